@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Debian's packages, from wherever this machine's apt gets them.
+
+debian_codename() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+# Prints, as sources.list lines, Debian's own sources for this release: no third party's, no backports.
+debian_sources() {
+    local codename suite uri found=
+    codename=$(debian_codename)
+    # shellcheck disable=SC2016 # apt expands these
+    while read -r suite uri; do
+        [[ $suite =~ ^$codename(-updates|-security)?$ ]] || continue
+        # Debian's cloud images name their mirrors in a file, which a guest would not have.
+        [[ $uri != mirror+file:* ]] || uri=$(mirror_list_head "${uri#mirror+file:}")
+        [[ $uri == http://* || $uri == https://* ]] || continue
+        echo "deb $uri $suite main"
+        found=yes
+    done < <(apt-get indextargets --format '$(CODENAME) $(REPO_URI)' \
+        'Origin: Debian' 'Identifier: Packages' 'Component: main' | sort -u)
+    [[ $found ]] || die "apt knows no Debian mirror for '$codename'; on Debian 12 or later, run: apt-get update"
+}
+
+mirror_list_head() {
+    awk '/^https?:/ { print $1; exit }' "${1%/}"
+}
+
+# Prints, as apt.conf lines, what apt needs to reach those sources from here: proxies, CAs and logins.
+debian_access_settings() {
+    apt-config dump --no-empty Acquire::http Acquire::https
+    echo 'Dir::Etc::netrc "/etc/apt/auth.conf";'
+    echo 'Dir::Etc::netrcparts "/etc/apt/auth.conf.d";'
+}
+
+# debian_kernel_package FLAVOUR: prints the name of the newest kernel package, such as of cloud-amd64.
+# Debian 12 has Linux 6.12 under a name of its own; from Debian 13 on, the default is new enough.
+debian_kernel_package() {
+    local meta package
+    for meta in "linux-image-6.12-$1" "linux-image-$1"; do
+        package=$(apt-cache depends "$meta" 2>/dev/null | awk '/Depends: linux-image-/ { print $2 }') || continue
+        if [[ $package ]] && dpkg --compare-versions "${package#linux-image-}" ge 6.12; then
+            echo "$package"
+            return
+        fi
+    done
+    die "apt has no $1 kernel of version 6.12 or later; enable Debian's security updates, then run: apt-get update"
+}
+
+# debian_unpack_kernel FLAVOUR DIR: unpacks a kernel without installing it, and prints its release.
+# DIR must not exist. It gets boot/vmlinuz-RELEASE and lib/modules/RELEASE.
+debian_unpack_kernel() {
+    local dir=$2 package
+    package=$(debian_kernel_package "$1")
+    step "downloading $package"
+    mkdir "$dir"
+    quietly env --chdir="$dir" apt-get download "$package"
+    dpkg-deb --extract "$dir"/*.deb "$dir"
+    rm "$dir"/*.deb
+    [[ -e $dir/lib ]] || ln -s usr/lib "$dir/lib"
+    basename "$dir"/lib/modules/*
+}
