@@ -1,0 +1,32 @@
+#include "common/rpc/identity.h"
+
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err)
+{
+    static const char suffix[] = "." PD_IDENTITY_DOMAIN;
+    size_t length = strlen(name);
+    size_t suffix_length = sizeof suffix - 1;
+    bool ours = length > suffix_length && strcmp(name + length - suffix_length, suffix) == 0;
+
+    pd_autofree char *labels = pd_strndup(name, ours ? length - suffix_length : 0);
+    char *dot = strchr(labels, '.');
+    if (dot)
+        *dot = '\0';
+    const char *service = dot ? dot + 1 : labels;
+    if (!pd_text_is_name(service, sizeof identity->service - 1) ||
+        (dot && !pd_text_is_name(labels, PD_MAX_HOST_ID)))
+        return pd_fail(err, PD_UNAUTHENTICATED, "the certificate of '%s' names no Paddock service",
+                       name);
+    pd_text_copy(identity->service, sizeof identity->service, service);
+    pd_text_copy(identity->host, sizeof identity->host, dot ? labels : "");
+    return 0;
+}
+
+char *pd_identity_name(const char *service, const char *host)
+{
+    return pd_format("%s%s%s." PD_IDENTITY_DOMAIN, host ? host : "", host ? "." : "", service);
+}

@@ -1,0 +1,1 @@
+pd_library(pd_stream USES pd_loop pd_message)

@@ -1,0 +1,67 @@
+#include "common/stream/pump.h"
+
+#include <stdlib.h>
+
+struct pump {
+    pd_stream *incoming;
+    pd_stream *outgoing;
+    pd_pump_hooks hooks;
+};
+
+typedef int filter_function(void *user, pd_buffer *message, pd_error *err);
+
+static void finish(struct pump *pump, pd_error status)
+{
+    pd_stream_cancel(pump->outgoing);
+    if (pump->hooks.finished)
+        pump->hooks.finished(pump->hooks.user, &status);
+    pd_stream_close(pump->incoming, &status);
+    free(pump);
+}
+
+/* Moves messages while there is room. Returns false, with `status` set, once the call is over. */
+static bool move(struct pump *pump, pd_stream *from, pd_stream *to, filter_function *filter,
+                 pd_error *status)
+{
+    while (pd_stream_writable(to) || !pd_stream_peek(from)) {
+        pd_autobuffer pd_buffer message = {0};
+        switch (pd_stream_receive_bytes(from, &message)) {
+        case PD_STREAM_MESSAGE:
+            if (filter && filter(pump->hooks.user, &message, status) < 0)
+                return false;
+            pd_stream_send_bytes(to, &message);
+            break;
+        case PD_STREAM_END:
+            pd_stream_end(to);
+            return true;
+        case PD_STREAM_WAIT:
+            return true;
+        case PD_STREAM_CLOSED:
+            *status = *pd_stream_status(from);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void wake(void *user)
+{
+    struct pump *pump = user;
+    pd_error status;
+    if (pd_stream_status(pump->incoming))
+        finish(pump, *pd_stream_status(pump->incoming));
+    else if (!move(pump, pump->incoming, pump->outgoing, pump->hooks.request, &status) ||
+             !move(pump, pump->outgoing, pump->incoming, pump->hooks.response, &status))
+        finish(pump, status);
+}
+
+void pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks)
+{
+    struct pump *pump = pd_new(struct pump);
+    pump->incoming = incoming;
+    pump->outgoing = outgoing;
+    if (hooks)
+        pump->hooks = *hooks;
+    pd_stream_watch(incoming, wake, pump);
+    pd_stream_watch(outgoing, wake, pump);
+}

@@ -1,0 +1,19 @@
+/* The stream pump: joins a call that came in to a call that goes out. */
+#pragma once
+
+#include "common/stream/stream.h"
+
+/* Every member may be NULL. */
+typedef struct pd_pump_hooks {
+    /* Each may change or replace the message, or fail, which ends both calls with that error. */
+    int (*request)(void *user, pd_buffer *message, pd_error *err);
+    int (*response)(void *user, pd_buffer *message, pd_error *err);
+    /* Runs once, last. It may change the status that `incoming` is then closed with. */
+    void (*finished)(void *user, pd_error *status);
+    void *user;
+} pd_pump_hooks;
+
+/* Takes both ends. Requests and their end go from `incoming` to `outgoing`; responses and then the
+ * status go back. If the caller behind `incoming` goes away, `outgoing` is cancelled at once.
+ * `hooks` is copied, and may be NULL. */
+void pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks);

@@ -1,0 +1,6 @@
+version: v2
+lint:
+  use:
+    - STANDARD
+  ignore:
+    - grpc/health/v1/health.proto
