@@ -1,0 +1,50 @@
+/* The one way in. Every adapter starts its calls here, where they are authenticated, authorized,
+ * limited, audited, checked and relayed to the scheduler or to their sandbox's host.
+ *
+ * Each function that returns a stream returns the caller's end, which also reports a refusal. */
+#pragma once
+
+#include "common/message/method.h"
+#include "common/service/service.h"
+#include "common/stream/stream.h"
+
+struct dispatcher;
+
+struct dispatcher_limits {
+    uint64_t tenant_calls_per_second;
+    uint64_t tenant_open_calls;
+    uint64_t failed_authentications_per_second; /* from one address */
+};
+
+struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
+                                  const struct dispatcher_limits *limits, pd_error *err);
+
+/* Ends every open call, and refuses new ones, with PD_UNAVAILABLE. */
+void dispatcher_stop(struct dispatcher *dispatcher);
+void dispatcher_free(struct dispatcher *dispatcher);
+
+struct credentials {
+    const char *secret; /* an API key or a sandbox's access token; NULL if none was shown */
+    const char *peer;   /* the client's IP address */
+};
+
+/* Starts a call of a public method. `credentials` is copied, and a `timeout_ms` of 0 means none.
+ * Responses have passed pd_message_check, and a status's text is UTF-8.
+ *
+ * The dispatcher's own refusals:
+ *   PD_UNAUTHENTICATED      a missing or wrong secret
+ *   PD_PERMISSION_DENIED    too low a role
+ *   PD_RESOURCE_EXHAUSTED   with reason RATE_LIMITED
+ *   PD_NOT_FOUND            with reason SANDBOX_NOT_FOUND: unknown, deleted or another tenant's
+ *   PD_FAILED_PRECONDITION  with reason SANDBOX_NOT_RUNNING */
+pd_stream *dispatcher_open(struct dispatcher *dispatcher, const pd_method *method,
+                           const struct credentials *credentials, int64_t timeout_ms);
+
+/* Two unary calls of DirectoryService for clients that show no secret; use pd_unary_start. One
+ * that finds nothing counts as a failed authentication of `peer`. */
+
+/* FindSigner. The access token in the response then serves as the credentials. */
+pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *peer);
+
+/* ResolveSandbox, never from a cache. Of the response, only `state` is set. */
+pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer);
