@@ -10,15 +10,10 @@
 
 #include "common/base/buffer.h"
 #include "common/base/random.h"
+#include "services/host-worker/launch/machine.h"
 
 typedef struct runtime runtime;
 typedef struct vm vm;
-
-typedef struct vm_shape {
-    uint32_t vcpus;
-    uint32_t memory_mib;
-    uint32_t disk_mib;
-} vm_shape;
 
 typedef struct runtime_info {
     char name[32];    /* "firecracker", "qemu-kvm" or "qemu-emulated" */

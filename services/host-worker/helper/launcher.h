@@ -1,0 +1,57 @@
+/* What differs between VMMs, on the privileged side. runtime/driver.h is the other side. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "common/vmm/vmm.h"
+#include "services/host-worker/launch/machine.h"
+
+/* The same for every VM of a host. Paths are absolute. */
+typedef struct launch_host {
+    pd_vmm_choice vmm;
+    const char *images_dir;
+    const char *scratch_dir; /* an empty folder that only root can enter, to mount things on */
+    uid_t worker_uid;
+    gid_t worker_gid;
+    disk_rate disk_rate;
+} launch_host;
+
+typedef struct launch_plan {
+    const char *vm_id;
+    uid_t uid; /* and the gid; no other VM of the machine has it */
+    vm_shape shape;
+    /* Belongs to root and the worker's group, with mode 0750. It holds `console` and `record`; the
+     * launcher adds what the driver needs. It is removed, with all in it, after the VMM's end. */
+    const char *folder;
+    /* Files of the pager, whose mount only root and the worker can enter. Writable ones belong to
+     * the worker, with mode 0600, until the launcher changes that. */
+    const char *disk;   /* writable */
+    const char *memory; /* for a boot, writable zeros; for a restore, an image */
+    const char *state;  /* for a boot, NULL; for a restore, an image */
+} launch_plan;
+
+typedef struct launcher {
+    /* Runs once, as the helper starts, and may be NULL. `*kept_fd`, which starts as -1, is for
+     * whatever `exec` needs. It must not touch the pager's mount. */
+    int (*prepare)(const launch_host *host, int *kept_fd, pd_error *err);
+
+    /* Runs in a child of the helper, and becomes the VMM without forking. It returns only if it
+     * fails, and the error then goes to the console.
+     *
+     * The child is root, in the VM's cgroups and under its rlimits. It is process 1 of a new pid
+     * namespace, and has new network, ipc and uts namespaces, but still the helper's mounts.
+     * MACHINE_TAP is up, belongs to `uid`, and is limited in both directions. Descriptor 0 is
+     * /dev/null, 1 and 2 are the console, which never blocks, and only `kept_fd` is open besides.
+     *
+     * The worker is answered without waiting for any of this, so the sockets may be missing when
+     * the driver first looks, unless they are named below. */
+    int (*exec)(const launch_host *host, int kept_fd, const launch_plan *plan,
+                const int *listeners, pd_error *err);
+
+    /* Names of stream sockets to make in the VM's folder before the worker is answered, ended by
+     * NULL. `listeners` has their descriptors, which are open in the child too. */
+    const char *sockets[3];
+} launcher;
+
+extern const launcher qemu_launcher;
