@@ -2,10 +2,6 @@
 
 #include "common/message/message.h"
 
-#define MIN_TIMESTAMP_SECONDS INT64_C(-62135596800)
-#define MAX_TIMESTAMP_SECONDS INT64_C(253402300799)
-#define MAX_DURATION_SECONDS INT64_C(315576000000)
-
 static int64_t clamp(int64_t value, int64_t low, int64_t high)
 {
     return value < low ? low : PD_MIN(value, high);
@@ -25,7 +21,7 @@ int64_t pd_timestamp_us(const Google__Protobuf__Timestamp *timestamp)
 {
     if (!timestamp)
         return 0;
-    return clamp(timestamp->seconds, MIN_TIMESTAMP_SECONDS, MAX_TIMESTAMP_SECONDS) * 1000000 +
+    return clamp(timestamp->seconds, PD_MIN_TIMESTAMP_SECONDS, PD_MAX_TIMESTAMP_SECONDS) * 1000000 +
            clamp(timestamp->nanos, 0, 999999999) / 1000;
 }
 
@@ -42,6 +38,6 @@ int64_t pd_duration_ms(const Google__Protobuf__Duration *duration)
 {
     if (!duration)
         return 0;
-    return clamp(duration->seconds, -MAX_DURATION_SECONDS, MAX_DURATION_SECONDS) * 1000 +
+    return clamp(duration->seconds, -PD_MAX_DURATION_SECONDS, PD_MAX_DURATION_SECONDS) * 1000 +
            duration->nanos / 1000000 + (duration->nanos % 1000000 > 0);
 }
