@@ -1,0 +1,1 @@
+pd_library(pd_channel USES pd_stream)
