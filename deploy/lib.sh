@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Progress and errors for Paddock's scripts. Both go to standard error.
+# What Paddock's scripts share. Progress and errors go to standard error.
+
+# A script that another one runs keeps counting from the first one's start.
+export PADDOCK_SCRIPT_START=${PADDOCK_SCRIPT_START:-$EPOCHSECONDS}
 
 # step MESSAGE: says what starts now, and how long the script has run.
 step() {
-    printf '[%3ds] %s\n' "$SECONDS" "$*" >&2
+    printf '[%3ds] %s\n' "$((EPOCHSECONDS - PADDOCK_SCRIPT_START))" "$*" >&2
 }
 
 die() {
@@ -32,4 +35,29 @@ quietly() {
     output=$("$@" 2>&1) && return
     tail -n 30 <<<"$output" >&2
     die "$1 failed"
+}
+
+# read_list FILE...: prints the words of these files one to a line, without their comments.
+read_list() {
+    awk '{ sub(/#.*/, ""); gsub(/\r/, ""); for (i = 1; i <= NF; i++) print $i }' "$@"
+}
+
+# with_install_progress PROGRAM [ARGUMENT]...: like quietly, but counts the packages that dpkg handles.
+with_install_progress() {
+    local output
+    output=$("$@" 2>&1 | count_packages) && return
+    tail -n 30 <<<"$output" >&2
+    die "$1 failed"
+}
+
+# Passes its input on, and reports every fiftieth package.
+count_packages() {
+    local line unpacked=0 configured=0
+    while IFS= read -r line; do
+        printf '%s\n' "$line"
+        case $line in
+        Unpacking*) ((++unpacked % 50)) || step "  $unpacked packages unpacked" ;;
+        "Setting up"*) ((++configured % 50)) || step "  $configured packages set up" ;;
+        esac
+    done
 }
