@@ -1,0 +1,1 @@
+pd_library(pd_bus USES pd_base PkgConfig::nats Threads::Threads)

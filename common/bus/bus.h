@@ -1,0 +1,40 @@
+/* A connection to NATS, by mutual TLS. It connects in the background, and again whenever it breaks,
+ * without end. Any thread may use it.
+ *
+ * Messages here reach whoever listens at that moment, at most once. journal.h keeps them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/memory.h"
+#include "common/rpc/identity.h"
+
+/* What the server's certificate must name. */
+#define PD_BUS_SERVER_NAME "nats." PD_IDENTITY_DOMAIN
+/* A host's heartbeats go to PREFIX, its id, SUFFIX. */
+#define PD_SUBJECT_HOST_PREFIX "paddock.host."
+#define PD_SUBJECT_HEARTBEAT_SUFFIX ".heartbeat"
+
+typedef struct pd_bus pd_bus;
+
+/* `url` is tls://host:port, or several with commas between. It fails only for a bad URL or bad
+ * files, and does not wait for a server. */
+pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err);
+
+/* Ends the subscriptions too. No handler runs once it has returned. */
+void pd_bus_free(pd_bus *bus);
+PD_DEFINE_CLEANUP(pd_bus, pd_bus_free)
+
+bool pd_bus_connected(const pd_bus *bus);
+
+/* Does not wait for the server, so an event loop may call it. While there is no connection it fails
+ * with PD_UNAVAILABLE, because such a message would be stale by the time it was sent. */
+int pd_bus_publish(pd_bus *bus, const char *subject, const void *data, size_t length,
+                   pd_error *err);
+
+/* Runs on the subscription's own thread, for one message at a time, and may block. */
+typedef void pd_bus_handler(void *user, const char *subject, const void *data, size_t length);
+
+/* Listens to `subjects`, which may have wildcards, until pd_bus_free. */
+int pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler, void *user,
+                     pd_error *err);

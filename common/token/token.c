@@ -1,0 +1,130 @@
+#include "common/token/token.h"
+
+#include <jwt.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#define MAX_KEY_FILE (16 * PD_KIB)
+
+struct pd_token_key {
+    pd_buffer pem;
+};
+
+typedef EVP_PKEY *pem_reader(BIO *input, EVP_PKEY **key, pem_password_cb *ask, void *password);
+
+PD_DEFINE_CLEANUP(jwt_t, jwt_free)
+PD_DEFINE_CLEANUP(BIO, BIO_free)
+PD_DEFINE_CLEANUP(EVP_PKEY, EVP_PKEY_free)
+
+static bool is_p256(const pd_buffer *pem, pem_reader *read_key)
+{
+    pd_auto(BIO) BIO *input = BIO_new_mem_buf(pem->data, (int)pem->length);
+    /* The empty password keeps OpenSSL from asking at the terminal. */
+    pd_auto(EVP_PKEY) EVP_PKEY *key = input ? read_key(input, NULL, NULL, "") : NULL;
+    char curve[32];
+    bool named = key && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL);
+    ERR_clear_error();
+    return named && pd_text_equal(curve, SN_X9_62_prime256v1);
+}
+
+static pd_token_key *load(const char *path, pem_reader *read_key, const char *kind, pd_error *err)
+{
+    pd_auto(pd_token_key) pd_token_key *key = pd_new(pd_token_key);
+    if (pd_file_read(AT_FDCWD, path, MAX_KEY_FILE, &key->pem, err) < 0)
+        return NULL;
+    if (!is_p256(&key->pem, read_key)) {
+        pd_error_set(err, PD_INVALID_ARGUMENT, "",
+                     "%s must hold an unencrypted P-256 %s key in PEM form", path, kind);
+        return NULL;
+    }
+    return pd_take(key);
+}
+
+pd_token_key *pd_token_key_load_private(const char *path, pd_error *err)
+{
+    return load(path, PEM_read_bio_PrivateKey, "private", err);
+}
+
+pd_token_key *pd_token_key_load_public(const char *path, pd_error *err)
+{
+    return load(path, PEM_read_bio_PUBKEY, "public", err);
+}
+
+void pd_token_key_free(pd_token_key *key)
+{
+    if (!key)
+        return;
+    if (key->pem.length)
+        explicit_bzero(key->pem.data, key->pem.length);
+    pd_buffer_done(&key->pem);
+    free(key);
+}
+
+char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_ms, pd_error *err)
+{
+    pd_auto(jwt_t) jwt_t *jwt = NULL;
+    bool failed = jwt_new(&jwt) ||
+                  jwt_set_alg(jwt, JWT_ALG_ES256, key->pem.data, (int)key->pem.length) ||
+                  jwt_add_grant(jwt, "iss", token->issuer) ||
+                  jwt_add_grant(jwt, "aud", token->audience) ||
+                  jwt_add_grant_int(jwt, "nbf", now_ms / 1000) ||
+                  jwt_add_grant_int(jwt, "exp", token->expire_ms / 1000);
+    for (size_t i = 0; i < token->claim_count && !failed; i++)
+        failed = jwt_add_grant(jwt, token->claims[i].name, token->claims[i].value);
+
+    char *text = failed ? NULL : jwt_encode_str(jwt);
+    if (!text) {
+        ERR_clear_error();
+        pd_error_set(err, PD_INTERNAL, "", "cannot sign a token for %s", token->audience);
+    }
+    return text;
+}
+
+/* A claim that is missing or no number reads as 0. */
+static int64_t time_claim_ms(jwt_t *jwt, const char *name)
+{
+    long seconds = jwt_get_grant_int(jwt, name);
+    return seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
+}
+
+static int check_claims(jwt_t *jwt, int64_t now_ms, pd_token *token, pd_arena *arena, pd_error *err)
+{
+    if (!pd_text_equal(jwt_get_grant(jwt, "iss"), token->issuer))
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token is not from %s", token->issuer);
+    if (!pd_text_equal(jwt_get_grant(jwt, "aud"), token->audience))
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token is not meant for %s", token->audience);
+    token->expire_ms = time_claim_ms(jwt, "exp");
+    if (token->expire_ms <= now_ms)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token has expired");
+    if (time_claim_ms(jwt, "nbf") > now_ms + PD_TOKEN_CLOCK_SKEW_MS)
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "the token is not valid yet; check that the machines' clocks agree");
+
+    for (pd_claim *claim = token->claims; claim < token->claims + token->claim_count; claim++) {
+        const char *value = jwt_get_grant(jwt, claim->name);
+        if (!value)
+            return pd_fail(err, PD_UNAUTHENTICATED, "the token lacks the claim %s", claim->name);
+        claim->value = pd_arena_strdup(arena, value);
+    }
+    return 0;
+}
+
+int pd_token_verify(const pd_token_key *key, const char *text, int64_t now_ms, pd_token *token,
+                    pd_arena *arena, pd_error *err)
+{
+    if (pd_text_empty(text) || strlen(text) > PD_MAX_TOKEN_LENGTH)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token is missing or too long");
+    pd_auto(jwt_t) jwt_t *jwt = NULL;
+    if (jwt_decode(&jwt, text, key->pem.data, (int)key->pem.length) != 0 ||
+        jwt_get_alg(jwt) != JWT_ALG_ES256) {
+        /* What libjwt leaves there would confuse this thread's next TLS call. */
+        ERR_clear_error();
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token has no valid signature");
+    }
+    return check_claims(jwt, now_ms, token, arena, err);
+}

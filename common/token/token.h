@@ -1,0 +1,42 @@
+/* Signed tokens: JWTs with ES256. This is the only way to libjwt, which on its own accepts expired
+ * tokens, any token when the key is empty, and whatever algorithm the token names.
+ *
+ * Signing and verifying each cost about 0.6 ms, so callers on a hot path cache the result. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/base/arena.h"
+
+#define PD_MAX_TOKEN_LENGTH 2048
+/* How far a verifier's clock may lag behind the signer's. Expiry gets no such allowance. */
+#define PD_TOKEN_CLOCK_SKEW_MS 60000
+
+/* A P-256 key from a PEM file: a private one signs, a public one verifies. Threads may share it. */
+typedef struct pd_token_key pd_token_key;
+
+pd_token_key *pd_token_key_load_private(const char *path, pd_error *err);
+pd_token_key *pd_token_key_load_public(const char *path, pd_error *err);
+void pd_token_key_free(pd_token_key *key);
+PD_DEFINE_CLEANUP(pd_token_key, pd_token_key_free)
+
+typedef struct pd_claim {
+    const char *name;
+    const char *value;
+} pd_claim;
+
+typedef struct pd_token {
+    const char *issuer;
+    const char *audience;
+    int64_t expire_ms; /* Unix time; signing rounds it down to a second */
+    pd_claim *claims;
+    size_t claim_count;
+} pd_token;
+
+/* A token that is valid from `now_ms` on. The caller frees it. */
+char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_ms, pd_error *err);
+
+/* The caller sets the issuer and audience that `token` must have, and the names of its claims. This
+ * fills in the expiry and the claims' values, in `arena`. Every failure is PD_UNAUTHENTICATED. */
+int pd_token_verify(const pd_token_key *key, const char *text, int64_t now_ms, pd_token *token,
+                    pd_arena *arena, pd_error *err);
