@@ -1,0 +1,1 @@
+pd_library(pd_config USES pd_base PkgConfig::yaml)

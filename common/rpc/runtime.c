@@ -1,0 +1,65 @@
+#include <grpc/support/log.h>
+#include <grpc/support/time.h>
+#include <stdlib.h>
+
+#include "common/base/log.h"
+#include "common/rpc/core.h"
+
+/* Whatever matters of gRPC's own complaints also reaches the caller as an error. */
+static void forward_log(gpr_log_func_args *record)
+{
+    pd_log_debug("gRPC: %s", record->message);
+}
+
+static void *poll_queue(void *user)
+{
+    pd_rpc *rpc = user;
+    for (;;) {
+        grpc_event event =
+            grpc_completion_queue_next(rpc->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        if (event.type != GRPC_OP_COMPLETE)
+            return NULL;
+        pd_rpc_tag *tag = event.tag;
+        tag->succeeded = event.success;
+        pd_loop_post(rpc->loop, tag->done, tag->user);
+    }
+}
+
+pd_rpc *pd_rpc_new(pd_loop *loop)
+{
+    gpr_set_log_function(forward_log);
+    grpc_init();
+    pd_rpc *rpc = pd_new(pd_rpc);
+    rpc->loop = loop;
+    rpc->queue = grpc_completion_queue_create_for_next(NULL);
+    pd_list_init(&rpc->bridges);
+    pd_assert(pthread_create(&rpc->poller, NULL, poll_queue, rpc) == 0);
+    return rpc;
+}
+
+static void set_flag(void *user)
+{
+    *(bool *)user = true;
+}
+
+void pd_rpc_settle(pd_rpc *rpc)
+{
+    bool reached = false;
+    pd_task marker;
+    pd_task_init(&marker, rpc->loop, set_flag, &reached);
+    pd_task_schedule(&marker);
+    while (!reached)
+        pd_loop_turn(rpc->loop);
+}
+
+void pd_rpc_free(pd_rpc *rpc)
+{
+    if (!rpc)
+        return;
+    pd_rpc_bridges_drain(rpc, NULL);
+    grpc_completion_queue_shutdown(rpc->queue);
+    pthread_join(rpc->poller, NULL);
+    grpc_completion_queue_destroy(rpc->queue);
+    free(rpc);
+    grpc_shutdown_blocking();
+}

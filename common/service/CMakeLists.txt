@@ -1,0 +1,1 @@
+pd_library(pd_service USES pd_config pd_rpc PkgConfig::seccomp)

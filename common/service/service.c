@@ -1,0 +1,121 @@
+#include "common/service/service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/base/log.h"
+#include "common/service/confine.h"
+
+struct shared_settings {
+    const char *user;
+    int log_level;
+    int log_format;
+    pd_tls_files tls;
+};
+
+#define AT(member) offsetof(struct shared_settings, member)
+
+static const pd_option shared_options[] = {
+    {"user", PD_OPTION_TEXT, AT(user), "The account to run as, when started as root."},
+    {"log.level", PD_OPTION_CHOICE, AT(log_level), "The least level that is logged.", "info",
+     .choices = (const char *const[]){"debug", "info", "warn", "error", NULL}},
+    {"log.format", PD_OPTION_CHOICE, AT(log_format), "The form of each line on stderr.", "text",
+     .choices = (const char *const[]){"text", "json", NULL}},
+    {"tls.ca_file", PD_OPTION_TEXT, AT(tls.ca_file), "The certificate of the fleet's CA.",
+     .required = true},
+    {"tls.cert_file", PD_OPTION_TEXT, AT(tls.cert_file), "This service's certificate.",
+     .required = true},
+    {"tls.key_file", PD_OPTION_TEXT, AT(tls.key_file), "This service's private key.",
+     .required = true},
+    {0},
+};
+
+static bool has_flag(int argc, char **argv, const char *flag)
+{
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], flag) == 0)
+            return true;
+    return false;
+}
+
+static void prepare_process(void)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    umask(077);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int run(const pd_service_spec *spec, const struct shared_settings *shared,
+               const void *settings, pd_error *err)
+{
+    prepare_process();
+    if (pd_confine(shared->user, err) < 0)
+        return -1;
+    pd_auto(pd_loop) pd_loop *loop = pd_loop_new();
+    pd_auto(pd_rpc) pd_rpc *rpc = pd_rpc_new(loop);
+    return spec->run(&(pd_service){loop, rpc, shared->tls}, settings, err);
+}
+
+int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
+{
+    pd_autoarena pd_arena arena = {0};
+    struct shared_settings shared = {0};
+    void *settings = pd_arena_alloc(&arena, spec->settings_size);
+    const pd_option_group groups[] = {{spec->options, settings}, {shared_options, &shared}};
+
+    if (has_flag(argc, argv, "--version")) {
+        printf("paddock-%s %s\n", spec->name, PADDOCK_VERSION);
+        return 0;
+    }
+    if (has_flag(argc, argv, "--help") || has_flag(argc, argv, "-h")) {
+        printf("%s\n\nExample: paddock-%s --config /etc/paddock/%s.yaml\n\n", spec->summary,
+               spec->name, spec->name);
+        pd_config_print_help(stdout, groups, PD_COUNT(groups));
+        return 0;
+    }
+
+    pd_error err;
+    pd_log_setup(spec->name, PD_LOG_INFO, PD_LOG_TEXT);
+    if (pd_config_load(groups, PD_COUNT(groups), argc - 1, argv + 1, &arena, &err) < 0) {
+        pd_log_error("%s", err.message);
+        return 2;
+    }
+    pd_log_setup(spec->name, shared.log_level, shared.log_format);
+    if (run(spec, &shared, settings, &err) < 0) {
+        pd_log_error("%s", err.message);
+        return 1;
+    }
+    return 0;
+}
+
+static void stop_on_signal(uv_signal_t *handle, int number)
+{
+    pd_log_info("stopping on SIG%s", sigabbrev_np(number));
+    pd_loop_stop(handle->data);
+}
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+void pd_service_wait(pd_service *service)
+{
+    static const int numbers[] = {SIGTERM, SIGINT};
+    uv_signal_t *handles[PD_COUNT(numbers)];
+    for (size_t i = 0; i < PD_COUNT(numbers); i++) {
+        handles[i] = pd_new(uv_signal_t);
+        uv_signal_init(pd_loop_uv(service->loop), handles[i]);
+        handles[i]->data = service->loop;
+        uv_signal_start(handles[i], stop_on_signal, numbers[i]);
+    }
+    pd_loop_run(service->loop);
+    /* From here, a second signal ends the process at once. */
+    for (size_t i = 0; i < PD_COUNT(numbers); i++)
+        uv_close((uv_handle_t *)handles[i], free_handle);
+}
