@@ -22,30 +22,21 @@ base_build() {
 
 install_debian() {
     local root=$1 packages
-    packages=$(sed 's/#.*//' "$here/base/packages" | xargs)
+    packages=$(read_list "$here/base/packages" | xargs)
     debian_sources >"$scratch/sources.list"
     debian_access_settings >"$scratch/apt.conf"
     step "installing Debian's packages, which takes a few minutes"
-    # In namespaces of its own, so that neither a mount nor a process outlasts it.
     # shellcheck disable=SC2016 # mmdebstrap expands the hooks
-    RECIPE=$here/base unshare --mount --pid --fork --kill-child --mount-proc \
-        mmdebstrap --mode=root --variant=minbase --format=directory --verbose --include="$packages" \
+    RECIPE=$here/base with_install_progress isolated_mmdebstrap \
+        --mode=root --variant=minbase --format=directory --verbose --include="$packages" \
         --aptopt="$scratch/apt.conf" --dpkgopt="$here/base/dpkg.cfg" \
         --customize-hook='"$RECIPE/customize.sh" "$1"' \
-        "$(debian_codename)" "$root" - <"$scratch/sources.list" 2>&1 |
-        tee "$scratch/mmdebstrap.log" | show_install_progress && return
-    tail -n 30 "$scratch/mmdebstrap.log" >&2
-    die "mmdebstrap failed"
+        "$(debian_codename)" "$root" - <"$scratch/sources.list"
 }
 
-show_install_progress() {
-    local line unpacked=0 configured=0
-    while read -r line; do
-        case $line in
-        Unpacking*) ((++unpacked % 100)) || step "  $unpacked packages unpacked" ;;
-        "Setting up"*) ((++configured % 100)) || step "  $configured packages set up" ;;
-        esac
-    done
+# In namespaces of its own, so that neither a mount nor a process outlasts it.
+isolated_mmdebstrap() {
+    unshare --mount --pid --fork --kill-child --mount-proc mmdebstrap "$@"
 }
 
 # make_disk ROOT FILE UUID
