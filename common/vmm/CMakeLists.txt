@@ -1,0 +1,1 @@
+pd_library(pd_vmm USES pd_base)
