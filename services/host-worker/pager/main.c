@@ -1,0 +1,65 @@
+/* paddock-pager serves a host's disks and RAM images over FUSE. launch.h says how to start it.
+ * It has no orderly shutdown: every start recovers as if from SIGKILL. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "services/host-worker/pager/control.h"
+#include "services/host-worker/pager/launch.h"
+#include "services/host-worker/pager/mount/session.h"
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* The lock is on a descriptor of our own, so it goes when the last thread of its holder has. */
+static int outwait_earlier_pager(pd_error *err)
+{
+    int folder = openat(PAGER_FD_DATA, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
+        return pd_fail_errno(err, errno, "cannot lock the data folder");
+    return 0;
+}
+
+static int run(file_system *system, pd_error *err)
+{
+    raise_descriptor_limit();
+    if (outwait_earlier_pager(err) < 0)
+        return -1;
+    mount_memory *memory = mount_memory_map(PAGER_FD_MEMORY, err);
+    system->files = memory ? store_open(PAGER_FD_DATA, err) : NULL;
+    if (!system->files)
+        return -1;
+    handles_init(&system->open, &memory->open, system->files);
+    if (store_sweep(system->files, err) < 0 ||
+        session_start(PAGER_FD_FUSE, memory, system, err) < 0)
+        return -1;
+    return control_serve(PAGER_FD_CONTROL, system->files, err);
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t worker;
+    if (argc != 2 || pd_parse_unsigned(argv[1], UINT32_MAX, &worker, NULL) < 0) {
+        (void)fputs("usage: " PAGER_PROGRAM " WORKER_UID\n"
+                    "Serves a host's disks and RAM images. paddock-host-helper starts it.\n",
+                    stderr);
+        return 2;
+    }
+    pd_log_setup("pager", PD_LOG_INFO, PD_LOG_TEXT);
+    file_system system = {.data_folder = PAGER_FD_DATA, .worker = worker};
+    pd_error err;
+    if (run(&system, &err) < 0)
+        pd_log_error("%s", err.message);
+    /* Not a return: other threads may be using `system`. */
+    _exit(EXIT_FAILURE);
+}

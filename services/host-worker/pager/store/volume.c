@@ -1,0 +1,217 @@
+#include "services/host-worker/pager/store/volume.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "services/host-worker/pager/store/lock.h"
+
+static const format_stamp stamp = {"pd-volume", 1};
+
+node_name node_name_of(uint64_t node)
+{
+    node_name name;
+    pd_text_format(name.text, sizeof name.text, "%016" PRIx64, node);
+    return name;
+}
+
+static volume *volume_new(const volume_home *home, const volume_record *record, layer *top)
+{
+    volume *self = pd_new(volume);
+    self->home = home;
+    /* Or a guest that reads without pause could keep its disk from being sealed. */
+    self->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    self->record = *record;
+    self->top = top;
+    self->changes = 1;
+    return self;
+}
+
+static int open_record(const volume *self, int flags)
+{
+    node_name name = node_name_of(self->record.node);
+    return openat(self->home->records, name.text, O_WRONLY | O_CLOEXEC | flags, 0600);
+}
+
+static int store_record(volume *self, const volume_record *record, pd_error *err)
+{
+    pd_autoclose int fd = open_record(self, O_CREAT);
+    if (fd < 0)
+        return pd_fail_errno(err, errno, "cannot open a file's record");
+    if (disk_write(fd, record, sizeof *record, 0, err) < 0)
+        return pd_wrap(err, "a file's record");
+    self->changes++;
+    return 0;
+}
+
+static uint64_t random_node(void)
+{
+    uint64_t node;
+    pd_random_bytes(&node, sizeof node);
+    return node >> 2 | UINT64_C(1) << 62; /* never 0, nor the root's 1 */
+}
+
+volume *volume_create(const volume_home *home, pager_entry entry, uint64_t token, layer *top,
+                      pd_error *err)
+{
+    volume_record record = {.stamp = stamp, .node = random_node(), .token = token, .entry = entry};
+    record.entry.size = top->header.size;
+    memcpy(record.top, top->name, sizeof record.top);
+    volume *self = volume_new(home, &record, top);
+    if (store_record(self, &record, err) < 0)
+        volume_delete(pd_take(self));
+    return self;
+}
+
+static int read_record(const volume_home *home, const char *name, volume_record *record,
+                       pd_error *err)
+{
+    pd_autoclose int fd = openat(home->records, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return pd_fail_errno(err, errno, "cannot open");
+    if (disk_read_header(fd, &stamp, record, sizeof *record, err) < 0)
+        return -1;
+    node_name expected = node_name_of(record->node);
+    if (!pd_text_equal(name, expected.text) || record->entry.id[PAGER_ID_SIZE - 1] ||
+        record->top[LAYER_NAME_SIZE - 1])
+        return pd_fail(err, PD_DATA_LOSS, "it is damaged");
+    return 0;
+}
+
+volume *volume_load(const volume_home *home, const char *name, pd_error *err)
+{
+    volume_record record;
+    if (read_record(home, name, &record, err) < 0) {
+        pd_error_prefix(err, "record %s", name);
+        return NULL;
+    }
+    layer *top = layer_set_load(home->layers, record.top, err);
+    if (!top) {
+        pd_error_prefix(err, "file '%s'", record.entry.id);
+        return NULL;
+    }
+    record.entry.size = top->header.size;
+    return volume_new(home, &record, top);
+}
+
+void volume_close(volume *self)
+{
+    free(self);
+}
+
+void volume_delete(volume *self)
+{
+    node_name name = node_name_of(self->record.node);
+    unlinkat(self->home->records, name.text, 0);
+    layer_set_release(self->home->layers, self->top);
+    volume_close(self);
+}
+
+pager_entry volume_describe(volume *self)
+{
+    HOLD_SHARED(&self->lock);
+    return self->record.entry;
+}
+
+int volume_set_owner(volume *self, uid_t owner, pd_error *err)
+{
+    HOLD_ALONE(&self->lock);
+    volume_record next = self->record;
+    next.entry.owner = owner;
+    if (store_record(self, &next, err) < 0)
+        return -1;
+    self->record.entry.owner = owner;
+    return 0;
+}
+
+int volume_forget_id(volume *self, pd_error *err)
+{
+    HOLD_ALONE(&self->lock);
+    volume_record next = self->record;
+    next.entry.id[0] = '\0';
+    if (store_record(self, &next, err) < 0)
+        return -1;
+    self->record.entry.id[0] = '\0';
+    return 0;
+}
+
+layer *volume_freeze(volume *self, pd_error *err)
+{
+    HOLD_ALONE(&self->lock);
+    layer *fresh = layer_set_add(self->home->layers, self->top, self->record.entry.size, err);
+    if (!fresh)
+        return NULL;
+    volume_record next = self->record;
+    memcpy(next.top, fresh->name, sizeof next.top);
+    if (store_record(self, &next, err) < 0) {
+        layer_set_release(self->home->layers, fresh);
+        return NULL;
+    }
+    memcpy(self->record.top, fresh->name, sizeof next.top);
+    self->top = fresh;
+    return fresh->parent;
+}
+
+static int check_range(const volume *self, uint64_t length, uint64_t offset, pd_error *err)
+{
+    uint64_t size = self->record.entry.size;
+    if (offset > size || length > size - offset)
+        return pd_fail(err, PD_OUT_OF_RANGE, "the file ends at %" PRIu64 " bytes", size);
+    return 0;
+}
+
+static int check_change(const volume *self, uint64_t length, uint64_t offset, pd_error *err)
+{
+    if (self->record.entry.sealed)
+        return pd_fail(err, PD_PERMISSION_DENIED, "an image cannot be changed");
+    return check_range(self, length, offset, err);
+}
+
+int volume_read(volume *self, void *out, size_t length, uint64_t offset, pd_error *err)
+{
+    if (check_range(self, length, offset, err) < 0)
+        return -1;
+    HOLD_SHARED(&self->lock);
+    return layer_read(self->top, out, length, offset, err);
+}
+
+int volume_write(volume *self, const void *data, size_t length, uint64_t offset, pd_error *err)
+{
+    if (check_change(self, length, offset, err) < 0)
+        return -1;
+    HOLD_ALONE(&self->lock);
+    return layer_write(self->top, data, length, offset, err);
+}
+
+int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err)
+{
+    if (check_change(self, length, offset, err) < 0)
+        return -1;
+    HOLD_ALONE(&self->lock);
+    return layer_zero(self->top, length, offset, err);
+}
+
+/* It outlasts the lock, because a later top keeps it as a parent. */
+static layer *present_top(volume *self)
+{
+    HOLD_SHARED(&self->lock);
+    return self->top;
+}
+
+int volume_sync(volume *self, pd_error *err)
+{
+    uint64_t changes = self->changes;
+    if (layer_sync(present_top(self), err) < 0)
+        return -1;
+    if (self->synced == changes)
+        return 0;
+    pd_autoclose int fd = open_record(self, 0);
+    if (fd < 0 || fdatasync(fd) < 0 || fsync(self->home->records) < 0)
+        return pd_fail_errno(err, errno, "cannot sync a file's record");
+    self->synced = changes;
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* One file of the mount: a stored record that names the top of a chain of layers.
+ * Safe from any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "services/host-worker/pager/client/client.h"
+#include "services/host-worker/pager/store/layer_set.h"
+
+/* A node id in hexadecimal. It names the record's file. */
+typedef struct node_name {
+    char text[17];
+} node_name;
+
+node_name node_name_of(uint64_t node);
+
+/* It is rewritten in place, in one write within one sector: that is all or nothing, and needs no
+ * free space. */
+typedef struct volume_record {
+    format_stamp stamp;
+    uint64_t node;     /* the kernel's name for the file; never used twice */
+    uint64_t token;    /* of the request that made it */
+    pager_entry entry; /* the id is empty once it is removed */
+    char top[LAYER_NAME_SIZE];
+} volume_record;
+
+/* Where records and layers are kept. */
+typedef struct volume_home {
+    int records;
+    layer_set *layers;
+} volume_home;
+
+typedef struct volume {
+    const volume_home *home;
+    pthread_rwlock_t lock;
+    volume_record record; /* `node`, `token`, `size` and `sealed` never change */
+    layer *top;
+    atomic_uint_fast64_t changes; /* of the record; as in a layer */
+    atomic_uint_fast64_t synced;
+    unsigned references; /* kept by the store */
+} volume;
+
+/* A new volume of `top`'s size. It takes the reference to `top`, even if it fails. */
+volume *volume_create(const volume_home *home, pager_entry entry, uint64_t token, layer *top,
+                      pd_error *err);
+/* For start-up. A volume that was never finished, or has lost a layer, gives PD_DATA_LOSS. */
+volume *volume_load(const volume_home *home, const char *name, pd_error *err);
+/* Both free the volume. Closing leaves its record and its layers. */
+void volume_close(volume *self);
+void volume_delete(volume *self);
+
+pager_entry volume_describe(volume *self);
+int volume_set_owner(volume *self, uid_t owner, pd_error *err);
+int volume_forget_id(volume *self, pd_error *err);
+
+/* Moves a writable volume on to a new layer, and returns a reference to the one it leaves. */
+layer *volume_freeze(volume *self, pd_error *err);
+
+/* A range that passes the end gives PD_OUT_OF_RANGE, and changing an image PD_PERMISSION_DENIED. */
+int volume_read(volume *self, void *out, size_t length, uint64_t offset, pd_error *err);
+int volume_write(volume *self, const void *data, size_t length, uint64_t offset, pd_error *err);
+int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err);
+
+/* Makes all that has been written durable. Reads and writes go on meanwhile. */
+int volume_sync(volume *self, pd_error *err);
