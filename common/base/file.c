@@ -95,6 +95,28 @@ int pd_directory_make(const char *path, mode_t mode, pd_error *err)
     return 0;
 }
 
+static int is_child(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+char **pd_directory_list(int dir, const char *path, pd_arena *arena, size_t *count, pd_error *err)
+{
+    pd_autofree struct dirent **entries = NULL;
+    int found = scandirat(dir, path, &entries, is_child, alphasort);
+    if (found < 0) {
+        pd_error_set_errno(err, errno, "cannot list %s", path);
+        return NULL;
+    }
+    *count = (size_t)found;
+    char **names = pd_arena_array(arena, *count + 1, sizeof *names);
+    for (size_t i = 0; i < *count; i++) {
+        names[i] = pd_arena_strdup(arena, entries[i]->d_name);
+        free(entries[i]);
+    }
+    return names;
+}
+
 static int remove_below(int dir, const char *path, unsigned depth, pd_error *err)
 {
     if (unlinkat(dir, path, 0) == 0 || errno == ENOENT)
@@ -114,8 +136,7 @@ static int remove_below(int dir, const char *path, unsigned depth, pd_error *err
         return pd_fail_errno(err, errno, "cannot list %s", path);
     pd_take_fd(&fd);
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            remove_below(dirfd(listing), entry->d_name, depth + 1, err) < 0)
+        if (is_child(entry) && remove_below(dirfd(listing), entry->d_name, depth + 1, err) < 0)
             return -1;
     if (unlinkat(dir, path, AT_REMOVEDIR) < 0)
         return pd_fail_errno(err, errno, "cannot remove %s", path);

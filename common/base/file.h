@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/types.h>
 
+#include "common/base/arena.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 
@@ -21,6 +22,9 @@ int pd_file_put(int dir, const char *path, const char *text, pd_error *err);
 
 /* Makes the directory and its parents. One that exists is left as it is. */
 int pd_directory_make(const char *path, mode_t mode, pd_error *err);
+
+/* The names in a directory but "." and "..", sorted, in `arena`. NULL on failure. */
+char **pd_directory_list(int dir, const char *path, pd_arena *arena, size_t *count, pd_error *err);
 
 /* Removes a file or a tree without following links or entering other mounts. A missing path is
  * no error. */

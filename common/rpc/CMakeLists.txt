@@ -1,1 +1,1 @@
-pd_library(pd_rpc USES pd_stream ${GRPC_LIBRARY} ${GPR_LIBRARY})
+pd_library(pd_rpc USES pd_stream PkgConfig::openssl ${GRPC_LIBRARY} ${GPR_LIBRARY})

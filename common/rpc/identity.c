@@ -1,5 +1,8 @@
 #include "common/rpc/identity.h"
 
+#include <errno.h>
+#include <openssl/pem.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/memory.h"
@@ -24,6 +27,22 @@ int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err)
     pd_text_copy(identity->service, sizeof identity->service, service);
     pd_text_copy(identity->host, sizeof identity->host, dot ? labels : "");
     return 0;
+}
+
+int pd_identity_of_certificate(const char *path, pd_identity *identity, pd_error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return pd_fail_errno(err, errno, "cannot open %s", path);
+    X509 *certificate = PEM_read_X509(file, NULL, NULL, NULL);
+    (void)fclose(file);
+    if (!certificate)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "%s holds no certificate in PEM form", path);
+    char name[256] = "";
+    X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
+                              sizeof name);
+    X509_free(certificate);
+    return pd_identity_parse(name, identity, err) < 0 ? pd_wrap(err, "%s", path) : 0;
 }
 
 char *pd_identity_name(const char *service, const char *host)

@@ -21,5 +21,8 @@ typedef struct pd_identity {
 
 int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err);
 
+/* Whom the first certificate in a PEM file names. */
+int pd_identity_of_certificate(const char *path, pd_identity *identity, pd_error *err);
+
 /* The name in the certificate of `service`; `host` may be NULL. The caller frees it. */
 char *pd_identity_name(const char *service, const char *host);
