@@ -1,0 +1,48 @@
+/* A VM together with the channel to its agent.
+ *
+ * Channels live on the loop, and control code runs on other threads, so the calls here block while
+ * the loop does their part. Unless it says otherwise, a call is not for the loop's thread. */
+#pragma once
+
+#include "common/message/method.h"
+#include "common/stream/stream.h"
+#include "services/host-worker/runtime/runtime.h"
+
+typedef struct guest guest;
+
+/* What all guests share. Its owner fills the first four members and calls guest_group_init. */
+typedef struct guest_group {
+    pd_loop *loop;
+    int64_t silence_ms;   /* how long an agent may leave the host unanswered */
+    pd_callback *on_fail; /* on the loop, once guest_failure is set for some guest */
+    void *user;
+    pd_list waiting_calls;
+    _Atomic bool interrupted;
+} guest_group;
+
+void guest_group_init(guest_group *group);
+/* On the loop: fails every guest_call and guest_open, now and later. VMs are left as they are. */
+void guest_group_interrupt(guest_group *group);
+
+/* Takes `machine`, and destroys it on failure. NULL is taken for a failure that has set `err`.
+ * With `booting`, the agent may take as long to answer as the first guest_call allows. */
+guest *guest_open(guest_group *group, vm *machine, bool booting, pd_error *err);
+
+/* Both end open calls and free the guest, and accept NULL. Releasing leaves the VM running. */
+void guest_destroy(guest *self);
+void guest_release(guest *self);
+PD_DEFINE_CLEANUP(guest, guest_destroy)
+
+vm *guest_vm(const guest *self);
+
+/* From any thread: NULL, or why the guest is of no more use. */
+const pd_error *guest_failure(const guest *self);
+/* Logs `cause` with the console's last words, and adds the one of those that explains most. */
+void guest_explain(guest *self, pd_error *cause);
+
+/* A unary call whose response does not matter. */
+int guest_call(guest *self, const pd_method *method, const ProtobufCMessage *request,
+               int64_t timeout_ms, pd_error *err);
+
+/* On the loop: the caller's end of a new call. */
+pd_stream *guest_stream(guest *self, const pd_method *method);

@@ -1,0 +1,82 @@
+#include "services/host-worker/worker/heartbeat.h"
+
+#include <stdlib.h>
+
+#include "common/base/log.h"
+
+#define INTERVAL_MS 2000
+/* After a change: long enough to stay out of the way of the create that caused it, and to put a
+ * burst of changes into one message. Also how often a broken connection is looked at. */
+#define SOON_MS 100
+
+struct heartbeat {
+    worker *host;
+    pd_bus *bus;
+    char *subject;
+    char *address;
+    pd_timer *timer;
+    bool hastened;
+};
+
+static void describe(const heartbeat *self, pd_buffer *out)
+{
+    pd_autoarena pd_arena arena = {0};
+    const worker *host = self->host;
+    const runtime_info *info = runtime_describe(host->rt);
+    Paddock__Internal__V1__Heartbeat message = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
+    message.address = self->address;
+    message.runtime = (char *)info->name;
+    message.runtime_reason = (char *)info->reason;
+    message.vcpus = (uint32_t)host->settings.capacity.vcpus;
+    message.memory_mib = host->settings.capacity.memory_mib;
+    message.pooled_count = (uint32_t)warm_pool_count(host->pool);
+    message.pool_size = (uint32_t)host->settings.pool_size;
+    message.sandboxes = sandboxes_list(host->table, &arena, &message.n_sandboxes);
+    templates_describe(host->settings.templates_dir, &message, &arena);
+    pd_message_encode(&message.base, out);
+}
+
+static void beat(void *user)
+{
+    heartbeat *self = user;
+    self->hastened = !pd_bus_connected(self->bus);
+    pd_timer_start(self->timer, self->hastened ? SOON_MS : INTERVAL_MS);
+    if (self->hastened)
+        return;
+    pd_autobuffer pd_buffer message = {0};
+    describe(self, &message);
+    pd_error err;
+    if (pd_bus_publish(self->bus, self->subject, message.data, message.length, &err) < 0)
+        pd_log_warn("cannot send a heartbeat: %s", err.message);
+}
+
+static void hasten(void *user)
+{
+    heartbeat *self = user;
+    if (!self->hastened)
+        pd_timer_start(self->timer, SOON_MS);
+    self->hastened = true;
+}
+
+heartbeat *heartbeat_start(worker *host, pd_bus *bus, const char *host_id, const char *address)
+{
+    heartbeat *self = pd_new(heartbeat);
+    self->host = host;
+    self->bus = bus;
+    self->subject = pd_format(PD_SUBJECT_HOST_PREFIX "%s" PD_SUBJECT_HEARTBEAT_SUFFIX, host_id);
+    self->address = pd_strdup(address);
+    self->timer = pd_timer_new(host->loop, beat, self);
+    host->on_change = hasten;
+    host->user = self;
+    beat(self);
+    return self;
+}
+
+void heartbeat_free(heartbeat *self)
+{
+    self->host->on_change = NULL;
+    pd_timer_free(self->timer);
+    free(self->subject);
+    free(self->address);
+    free(self);
+}

@@ -1,0 +1,106 @@
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/service/service.h"
+#include "services/host-worker/worker/control.h"
+#include "services/host-worker/worker/heartbeat.h"
+#include "services/host-worker/worker/relay.h"
+
+/* Starts can wait minutes for a template's first boot, and must leave threads for other calls. */
+#define CONTROL_THREADS 512
+
+#define AT(member) offsetof(worker_settings, member)
+
+static const pd_option options[] = {
+    {"listen", PD_OPTION_TEXT, AT(listen), "Where to listen, as HOST:PORT.", .required = true},
+    {"advertise", PD_OPTION_TEXT, AT(advertise),
+     "Where other services reach this host, if not at the address that it listens on."},
+    {"host_dir", PD_OPTION_TEXT, AT(host_dir), "The folder that it shares with the host helper.",
+     .required = true},
+    {"templates_dir", PD_OPTION_TEXT, AT(templates_dir), "A folder with one for each template.",
+     .required = true},
+    {"nats.url", PD_OPTION_TEXT, AT(nats_url), "tls://HOST:PORT.", .required = true},
+    {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
+     "The public half of the key that the scheduler signs grants with.", .required = true},
+    {"capacity.vcpus", PD_OPTION_NUMBER, AT(capacity.vcpus),
+     "The most that one sandbox may have, if not as many as the machine has.", .min = 1,
+     .max = MACHINE_MAX_VCPUS},
+    {"capacity.memory", PD_OPTION_MEBIBYTES, AT(capacity.memory_mib),
+     "What all sandboxes may have together, if not the machine's memory.",
+     .min = MACHINE_MIN_MEMORY_MIB},
+    {"pool.size", PD_OPTION_NUMBER, AT(pool_size), "How many warm VMs to keep.", "4", .max = 1024},
+    {"pool.template", PD_OPTION_TEXT, AT(pool_template), "Their template.", "base",
+     .required = true},
+    {"pool.vcpus", PD_OPTION_NUMBER, AT(pool_vcpus), "Their vCPUs.", "1", .min = 1,
+     .max = MACHINE_MAX_VCPUS},
+    {"pool.memory", PD_OPTION_MEBIBYTES, AT(pool_memory_mib), "Their memory.", "512M",
+     .min = MACHINE_MIN_MEMORY_MIB, .max = MACHINE_MAX_MEMORY_MIB},
+    {"pool.disk", PD_OPTION_MEBIBYTES, AT(pool_disk_mib), "Their disk.", "10G", .min = 1,
+     .max = UINT32_MAX},
+    {"snapshots.max", PD_OPTION_NUMBER, AT(max_snapshots),
+     "How many templates and shapes to keep a snapshot of.", "16", .min = 1},
+    {"guest.silence_timeout", PD_OPTION_DURATION, AT(silence_ms),
+     "A guest that leaves the host unanswered for this long fails.", "2m", .min = 1000},
+    {0},
+};
+
+static int read_host_id(const char *cert_file, pd_identity *identity, pd_error *err)
+{
+    if (pd_identity_of_certificate(cert_file, identity, err) < 0)
+        return -1;
+    if (strcmp(identity->service, "host-worker") != 0 || !identity->host[0])
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "%s must name <host id>.host-worker." PD_IDENTITY_DOMAIN, cert_file);
+    return 0;
+}
+
+static char *advertised_address(const worker_settings *settings, int port)
+{
+    const char *colon = strrchr(settings->listen, ':');
+    if (settings->advertise || !colon)
+        return pd_strdup(settings->advertise ? settings->advertise : settings->listen);
+    return pd_format("%.*s:%d", (int)(colon - settings->listen), settings->listen, port);
+}
+
+static int run(pd_service *service, const void *loaded, pd_error *err)
+{
+    const worker_settings *settings = loaded;
+    pd_identity identity;
+    if (read_host_id(service->tls.cert_file, &identity, err) < 0)
+        return -1;
+    pd_auto(pd_token_key) pd_token_key *grant_key =
+        pd_token_key_load_public(settings->grant_public_key_file, err);
+    pd_auto(pd_bus) pd_bus *bus =
+        grant_key ? pd_bus_connect(settings->nats_url, &service->tls, err) : NULL;
+    pd_auto(worker) worker *host = bus ? worker_open(service->loop, settings, err) : NULL;
+    if (!host)
+        return -1;
+
+    pd_auto(relay) relay *calls = relay_new(host->table, grant_key, identity.host);
+    pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, CONTROL_THREADS);
+    control_serve(host, server);
+    relay_serve(calls, server);
+    if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
+        return -1;
+
+    pd_autofree char *address = advertised_address(settings, pd_rpc_server_port(server));
+    pd_auto(heartbeat) heartbeat *beats = heartbeat_start(host, bus, identity.host, address);
+    const runtime_info *info = runtime_describe(host->rt);
+    pd_log_info("host %s serves at %s with %s: %s", identity.host, address, info->name,
+                info->reason);
+    pd_service_wait(service);
+    worker_interrupt(host);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const pd_service_spec spec = {
+        .name = "host-worker",
+        .summary = "Runs one host's sandboxes and its warm pool.",
+        .options = options,
+        .settings_size = sizeof(worker_settings),
+        .run = run,
+    };
+    return pd_service_main(&spec, argc, argv);
+}

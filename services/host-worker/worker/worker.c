@@ -1,0 +1,126 @@
+#include "services/host-worker/worker/worker.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The helper may start at the same time as the worker. */
+#define HELPER_WAIT_MS 30000
+
+static void announce(void *user)
+{
+    worker *self = user;
+    if (self->on_change)
+        self->on_change(self->user);
+}
+
+static void pool_changed(void *user)
+{
+    worker *self = user;
+    pd_loop_post(self->loop, announce, self);
+}
+
+static void reap(void *user)
+{
+    worker *self = user;
+    if (self->table)
+        sandboxes_reap(self->table);
+}
+
+static void guest_failed(void *user)
+{
+    worker *self = user;
+    if (!self->guests.interrupted)
+        pd_pool_submit(self->background, reap, announce, self);
+}
+
+struct job {
+    worker *worker;
+    pd_error *err;
+    bool done;
+};
+
+static void mark_done(void *user)
+{
+    ((struct job *)user)->done = true;
+}
+
+/* Guests need the loop to turn while they are opened and closed. */
+static void run_beside_loop(worker *self, pd_callback *work, pd_error *err)
+{
+    struct job job = {self, err};
+    pd_pool_submit(self->background, work, mark_done, &job);
+    while (!job.done)
+        pd_loop_turn(self->loop);
+}
+
+static void open_parts(void *user)
+{
+    struct job *job = user;
+    worker *self = job->worker;
+    const worker_settings *settings = &self->settings;
+    self->rt = runtime_open(settings->host_dir, HELPER_WAIT_MS, job->err);
+    if (!self->rt)
+        return;
+    self->table =
+        sandboxes_open(settings->host_dir, self->rt, &self->guests, &settings->capacity, job->err);
+    if (!self->table)
+        return;
+    self->cache = snapshots_open(settings->host_dir, self->rt, &self->guests,
+                                 settings->max_snapshots, job->err);
+    if (!self->cache)
+        return;
+    warm_pool_options pool = {
+        .size = settings->pool_size,
+        .templates_dir = settings->templates_dir,
+        .template_name = settings->pool_template,
+        .shape = {(uint32_t)settings->pool_vcpus, (uint32_t)settings->pool_memory_mib,
+                  (uint32_t)settings->pool_disk_mib},
+        .on_change = pool_changed,
+        .user = self,
+    };
+    self->pool = warm_pool_new(self->cache, &pool);
+}
+
+static void close_parts(void *user)
+{
+    worker *self = ((struct job *)user)->worker;
+    warm_pool_free(self->pool);
+    snapshots_free(self->cache);
+    sandboxes_free(self->table);
+    if (self->rt)
+        runtime_free(self->rt);
+}
+
+static void default_to_machine(host_capacity *capacity)
+{
+    if (capacity->vcpus == 0)
+        capacity->vcpus = PD_MIN((uint64_t)sysconf(_SC_NPROCESSORS_ONLN), MACHINE_MAX_VCPUS);
+    if (capacity->memory_mib == 0)
+        capacity->memory_mib = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / PD_MIB;
+}
+
+worker *worker_open(pd_loop *loop, const worker_settings *settings, pd_error *err)
+{
+    pd_auto(worker) worker *self = pd_new(worker);
+    self->settings = *settings;
+    default_to_machine(&self->settings.capacity);
+    self->loop = loop;
+    self->guests = (guest_group){loop, settings->silence_ms, guest_failed, self};
+    guest_group_init(&self->guests);
+    self->background = pd_pool_new(loop, 1);
+    run_beside_loop(self, open_parts, err);
+    return self->pool ? pd_take(self) : NULL;
+}
+
+void worker_interrupt(worker *self)
+{
+    guest_group_interrupt(&self->guests);
+}
+
+void worker_free(worker *self)
+{
+    worker_interrupt(self);
+    run_beside_loop(self, close_parts, NULL);
+    pd_pool_free(self->background);
+    free(self);
+}

@@ -1,0 +1,44 @@
+/* The parts of a host's worker, and how they start and stop together. All calls are for the loop's
+ * thread, while the loop is not running. */
+#pragma once
+
+#include "common/loop/pool.h"
+#include "services/host-worker/worker/sandboxes.h"
+#include "services/host-worker/worker/warm_pool.h"
+
+typedef struct worker_settings {
+    const char *listen;
+    const char *advertise;
+    const char *host_dir;
+    const char *templates_dir;
+    const char *nats_url;
+    const char *grant_public_key_file;
+    host_capacity capacity;
+    uint64_t pool_size;
+    const char *pool_template;
+    uint64_t pool_vcpus, pool_memory_mib, pool_disk_mib;
+    uint64_t max_snapshots;
+    int64_t silence_ms;
+} worker_settings;
+
+typedef struct worker {
+    worker_settings settings;
+    pd_loop *loop;
+    runtime *rt;
+    guest_group guests;
+    sandboxes *table;
+    snapshots *cache;
+    warm_pool *pool;
+    pd_pool *background; /* one thread, so its jobs run in order */
+    /* May be set: runs on the loop when a sandbox has failed or the pool has changed. */
+    pd_callback *on_change;
+    void *user;
+} worker;
+
+worker *worker_open(pd_loop *loop, const worker_settings *settings, pd_error *err);
+/* Makes starts that are under way fail, so that the server can be freed without waiting for them.
+ */
+void worker_interrupt(worker *self);
+/* Sandboxes run on, for the next worker to adopt. */
+void worker_free(worker *self);
+PD_DEFINE_CLEANUP(worker, worker_free)
