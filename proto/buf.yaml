@@ -4,3 +4,4 @@ lint:
     - STANDARD
   ignore:
     - grpc/health/v1/health.proto
+    - e2b

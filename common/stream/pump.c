@@ -29,7 +29,8 @@ static bool move(struct pump *pump, pd_stream *from, pd_stream *to, filter_funct
         case PD_STREAM_MESSAGE:
             if (filter && filter(pump->hooks.user, &message, status) < 0)
                 return false;
-            pd_stream_send_bytes(to, &message);
+            if (to == pump->outgoing || !pump->hooks.response_sends)
+                pd_stream_send_bytes(to, &message);
             break;
         case PD_STREAM_END:
             pd_stream_end(to);

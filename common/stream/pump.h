@@ -8,6 +8,8 @@ typedef struct pd_pump_hooks {
     /* Each may change or replace the message, or fail, which ends both calls with that error. */
     int (*request)(void *user, pd_buffer *message, pd_error *err);
     int (*response)(void *user, pd_buffer *message, pd_error *err);
+    /* `response` itself sends on `incoming` what takes the message's place: none, one or a few. */
+    bool response_sends;
     /* Runs once, last. It may change the status that `incoming` is then closed with. */
     void (*finished)(void *user, pd_error *status);
     void *user;
