@@ -44,15 +44,24 @@ void pd_http_add_trailer(pd_http_exchange *exchange, const char *name, const cha
  * another size breaks the response off. HEAD, 204 and 304 get no body, whatever is sent. */
 void pd_http_respond(pd_http_exchange *exchange, int status, int64_t length);
 
-/* Ends the response after what was sent. What is left of the request's body is thrown away. */
+/* Ends the response after what was sent. What is left of the request's body is thrown away. Right
+ * after pd_http_respond, it makes the head end an HTTP/2 stream, as gRPC's "Trailers-Only" must. */
 void pd_http_finish(pd_http_exchange *exchange);
 
-/* Breaks the response off after what was sent, so that the client cannot take it for complete. */
+/* Breaks the response off after what was sent, so that a client of HTTP/1.1 or later cannot take
+ * it for complete. */
 void pd_http_abort(pd_http_exchange *exchange);
 
 /* Responds with a whole body and finishes. `content_type` may be NULL. */
 void pd_http_reply(pd_http_exchange *exchange, int status, const char *content_type,
                    const void *data, size_t length);
+
+/* For a handler that gathers part of the body before it can act: says that it now holds `size`
+ * bytes and needs more. From the first such call, the client has the server's `gather_timeout_ms`
+ * until pd_http_gathered, or the exchange is broken off. Fails if the server's handlers together
+ * hold too much. */
+int pd_http_gathering(pd_http_exchange *exchange, size_t size, pd_error *err);
+void pd_http_gathered(pd_http_exchange *exchange);
 
 /* For a small body: call it on each wake. Appends what has come to `body`, and sets `complete` at
  * its end. Fails with PD_RESOURCE_EXHAUSTED beyond `limit` bytes, or when the client is gone. */

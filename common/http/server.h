@@ -9,6 +9,7 @@
 #define PD_HTTP_MAX_HEADERS 128
 /* Requests at once on one HTTP/2 connection. */
 #define PD_HTTP_MAX_STREAMS 1000
+#define PD_HTTP_SMALL_BODY (2 * PD_CHUNK_SIZE)
 
 typedef struct pd_http_server pd_http_server;
 
@@ -25,6 +26,8 @@ typedef struct pd_http_server_options {
     int64_t head_timeout_ms; /* for a TLS handshake and a request's head to arrive */
     int64_t idle_timeout_ms; /* for a connection without requests */
     int64_t send_timeout_ms; /* for a client that takes nothing of what waits for it */
+    int64_t gather_timeout_ms; /* see pd_http_gathering */
+    size_t max_gathered;       /* bytes, in all; it never refuses PD_HTTP_SMALL_BODY or less */
     pd_http_handler *handler;
     void *user;
 } pd_http_server_options;

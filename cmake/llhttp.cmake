@@ -1,0 +1,16 @@
+# Makes the target llhttp: from Debian 13's library, or else from the source in Debian 12's package.
+pkg_check_modules(llhttp QUIET IMPORTED_TARGET GLOBAL libllhttp)
+if(llhttp_FOUND)
+  add_library(llhttp ALIAS PkgConfig::llhttp)
+  return()
+endif()
+
+find_path(LLHTTP_SOURCE llhttp.c PATHS /usr/share/llhttp)
+find_path(LLHTTP_INCLUDE llhttp.h PATHS /usr/share/include/llhttp)
+if(NOT LLHTTP_SOURCE OR NOT LLHTTP_INCLUDE)
+  message(FATAL_ERROR "The library llhttp is missing. deploy/install-packages.sh installs it.")
+endif()
+add_library(llhttp STATIC ${LLHTTP_SOURCE}/api.c ${LLHTTP_SOURCE}/http.c ${LLHTTP_SOURCE}/llhttp.c)
+target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_INCLUDE})
+target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
+target_compile_options(llhttp PRIVATE -w)

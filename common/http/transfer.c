@@ -1,0 +1,191 @@
+#include "common/http/transfer.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callback *wake,
+                                       void *user)
+{
+    pd_http_server *server = connection->server;
+    pd_http_transfer *transfer = pd_new(pd_http_transfer);
+    *transfer = (pd_http_transfer){.server = server, .wake = wake, .user = user};
+    pd_http_exchange *exchange = &transfer->exchange;
+    exchange->peer = pd_arena_strdup(&exchange->arena, connection->peer);
+    exchange->http2 = connection->protocol == &pd_http2_protocol;
+    exchange->secure = server->tls != NULL;
+    exchange->content_length = -1;
+    return transfer;
+}
+
+static void free_if_unused(pd_http_transfer *transfer)
+{
+    if (transfer->wire || transfer->exchange.body)
+        return;
+    pd_buffer_done(&transfer->request_headers);
+    pd_buffer_done(&transfer->received);
+    pd_buffer_done(&transfer->headers);
+    pd_buffer_done(&transfer->trailers);
+    pd_arena_done(&transfer->exchange.arena);
+    free(transfer);
+}
+
+void pd_http_transfer_release(pd_http_transfer *transfer)
+{
+    static const pd_error gone = {.code = PD_CANCELLED, .message = "the client has gone"};
+    if (!transfer)
+        return;
+    pd_stream_close(pd_take(transfer->wire), &gone);
+    free_if_unused(transfer);
+}
+
+void pd_http_transfer_close(pd_http_transfer *transfer, const pd_error *status)
+{
+    pd_http_gathered(&transfer->exchange);
+    pd_stream_close(pd_take(transfer->exchange.body), status);
+    transfer->server->exchange_count--;
+    free_if_unused(transfer);
+}
+
+static bool head_too_large(const pd_http_transfer *transfer)
+{
+    return transfer->head_size > PD_HTTP_MAX_HEAD_SIZE ||
+           pd_http_fields_count(&transfer->request_headers) > PD_HTTP_MAX_HEADERS;
+}
+
+void pd_http_transfer_add(pd_http_transfer *transfer, const void *name, size_t name_length,
+                          const void *value, size_t value_length)
+{
+    pd_http_exchange *exchange = &transfer->exchange;
+    transfer->head_size += name_length + value_length;
+    if (head_too_large(transfer))
+        return;
+    char *lowered = pd_arena_copy(&exchange->arena, name, name_length);
+    for (char *at = lowered; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    char *text = pd_arena_copy(&exchange->arena, value, value_length);
+    while (value_length > 0 && isblank((unsigned char)text[value_length - 1]))
+        text[--value_length] = '\0';
+
+    if (pd_text_equal(lowered, ":method"))
+        exchange->method = text;
+    else if (pd_text_equal(lowered, ":path"))
+        transfer->target = text;
+    else if (pd_text_equal(lowered, ":authority"))
+        exchange->authority = text;
+    else if (*lowered != ':')
+        pd_buffer_append(&transfer->request_headers, &(pd_http_header){lowered, text},
+                         sizeof(pd_http_header));
+}
+
+static void open_body(pd_http_transfer *transfer)
+{
+    pd_buffer_append(&transfer->request_headers, &(pd_http_header){0}, sizeof(pd_http_header));
+    transfer->exchange.headers = pd_http_fields_items(&transfer->request_headers);
+    pd_stream_pair(transfer->server->loop, &transfer->wire, &transfer->exchange.body);
+    pd_stream_watch(transfer->wire, transfer->wake, transfer->user);
+    transfer->server->exchange_count++;
+}
+
+void pd_http_transfer_refuse(pd_http_transfer *transfer, int status, const char *text)
+{
+    open_body(transfer);
+    const char *line = pd_arena_format(&transfer->exchange.arena, "%s\n", text);
+    pd_http_reply(&transfer->exchange, status, "text/plain; charset=utf-8", line, strlen(line));
+}
+
+/* The target is a path, or a whole URL whose host then counts instead of the Host header. */
+static bool split_target(pd_http_exchange *exchange, const char *target)
+{
+    if (strncasecmp(target, "http://", 7) == 0 || strncasecmp(target, "https://", 8) == 0) {
+        const char *authority = strchr(target, '/') + 2;
+        target = authority + strcspn(authority, "/?");
+        exchange->authority = pd_arena_copy(&exchange->arena, authority, target - authority);
+    } else if (*target != '/') {
+        return false;
+    }
+    size_t length = strcspn(target, "?");
+    exchange->path = length ? pd_arena_copy(&exchange->arena, target, length) : "/";
+    exchange->query = target[length] ? target + length + 1 : "";
+    return true;
+}
+
+/* Returns what is wrong with the head, or NULL. */
+static const char *read_head(pd_http_transfer *transfer)
+{
+    pd_http_exchange *exchange = &transfer->exchange;
+    const char *host = NULL;
+    for (size_t i = 0; i < pd_http_fields_count(&transfer->request_headers); i++) {
+        const pd_http_header *header = &pd_http_fields_items(&transfer->request_headers)[i];
+        uint64_t length;
+        if (strpbrk(header->value, "\r\n"))
+            return "a header is folded over several lines";
+        if (pd_text_equal(header->name, "host")) {
+            if (host)
+                return "the request has two Host headers";
+            host = header->value;
+        } else if (pd_text_equal(header->name, "content-length")) {
+            if (pd_parse_unsigned(header->value, INT64_MAX, &length, NULL) < 0)
+                return "Content-Length is not a valid size";
+            exchange->content_length = (int64_t)length;
+        }
+    }
+    if (!transfer->target || !split_target(exchange, transfer->target))
+        return "the request's target must be a path";
+    if (!exchange->authority)
+        exchange->authority = host ? host : "";
+    return NULL;
+}
+
+void pd_http_transfer_start(pd_http_transfer *transfer)
+{
+    if (head_too_large(transfer)) {
+        pd_http_transfer_refuse(
+            transfer, 431,
+            pd_arena_format(&transfer->exchange.arena,
+                            "a request may have %d headers, and %zu KiB of URL and headers",
+                            PD_HTTP_MAX_HEADERS, PD_HTTP_MAX_HEAD_SIZE / PD_KIB));
+        return;
+    }
+    const char *fault = read_head(transfer);
+    if (fault) {
+        pd_http_transfer_refuse(transfer, 400, fault);
+        return;
+    }
+    open_body(transfer);
+    transfer->server->options.handler(transfer->server->options.user, &transfer->exchange);
+}
+
+bool pd_http_transfer_expects_continue(const pd_http_transfer *transfer)
+{
+    const char *expect = pd_http_header_value(&transfer->exchange, "expect");
+    return expect && strcasecmp(expect, "100-continue") == 0;
+}
+
+bool pd_http_transfer_abandoned(const pd_http_transfer *transfer)
+{
+    return transfer->overdue || (transfer->status == 0 && !transfer->exchange.body);
+}
+
+pd_http_output pd_http_transfer_output(pd_http_transfer *transfer, pd_buffer *data)
+{
+    pd_stream_event event;
+    while ((event = pd_stream_receive_bytes(transfer->wire, data)) == PD_STREAM_MESSAGE) {
+        if (!transfer->has_body || data->length == 0) {
+            pd_buffer_done(data);
+            continue;
+        }
+        if (transfer->remaining < 0)
+            return PD_HTTP_OUTPUT_DATA;
+        if (data->length > (uint64_t)transfer->remaining)
+            return PD_HTTP_OUTPUT_BROKEN;
+        transfer->remaining -= (int64_t)data->length;
+        return PD_HTTP_OUTPUT_DATA;
+    }
+    if (event != PD_STREAM_CLOSED)
+        return PD_HTTP_OUTPUT_WAIT;
+    bool whole = pd_stream_status(transfer->wire)->code == PD_OK && transfer->remaining <= 0;
+    return whole ? PD_HTTP_OUTPUT_END : PD_HTTP_OUTPUT_BROKEN;
+}

@@ -1,0 +1,74 @@
+/* Private to common/http: an exchange as the connection sees it. */
+#pragma once
+
+#include "common/http/connection.h"
+
+/* A growing array of pd_http_header. */
+typedef pd_buffer pd_http_fields;
+
+static inline const pd_http_header *pd_http_fields_items(const pd_http_fields *fields)
+{
+    return (const pd_http_header *)fields->data;
+}
+
+static inline size_t pd_http_fields_count(const pd_http_fields *fields)
+{
+    return fields->length / sizeof(pd_http_header);
+}
+
+/* It lasts until both the handler and the connection have let go. */
+typedef struct pd_http_transfer {
+    pd_http_exchange exchange;
+    pd_http_server *server;
+    pd_stream *wire; /* the other end of exchange.body; NULL once the connection has let go */
+    pd_callback *wake;
+    void *user;
+
+    const char *target;
+    pd_http_fields request_headers;
+    size_t head_size;
+    pd_buffer received; /* of the request's body, and not yet passed on */
+    size_t gathered;
+    pd_timer *gather_timer;
+    bool overdue;
+
+    int status;        /* 0 until the handler responds */
+    bool has_body;     /* whether the response may have one */
+    int64_t remaining; /* of its announced length, or -1 */
+    pd_http_fields headers;
+    pd_http_fields trailers;
+} pd_http_transfer;
+
+/* `wake` runs whenever the handler has done something. */
+pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callback *wake,
+                                       void *user);
+/* The connection lets go. Accepts NULL. */
+void pd_http_transfer_release(pd_http_transfer *transfer);
+/* The handler lets go; `status` is NULL if the response is whole. */
+void pd_http_transfer_close(pd_http_transfer *transfer, const pd_error *status);
+
+/* Notes a request header, or one of HTTP/2's pseudo-headers, by which HTTP/1.1 also gives its
+ * target. Past the limits it only counts. */
+void pd_http_transfer_add(pd_http_transfer *transfer, const void *name, size_t name_length,
+                          const void *value, size_t value_length);
+
+/* Hands the request to the handler, or refuses it. */
+void pd_http_transfer_start(pd_http_transfer *transfer);
+/* Answers in the handler's place. */
+void pd_http_transfer_refuse(pd_http_transfer *transfer, int status, const char *text);
+
+/* Whether the client holds its body back until it is told to go on. */
+bool pd_http_transfer_expects_continue(const pd_http_transfer *transfer);
+
+typedef enum pd_http_output {
+    PD_HTTP_OUTPUT_WAIT,
+    PD_HTTP_OUTPUT_DATA,
+    PD_HTTP_OUTPUT_END,
+    PD_HTTP_OUTPUT_BROKEN,
+} pd_http_output;
+
+/* Whether the exchange ends with no response at all, or has run out of time. */
+bool pd_http_transfer_abandoned(const pd_http_transfer *transfer);
+
+/* What comes next of the response's body. On DATA, `data` is replaced, and is not empty. */
+pd_http_output pd_http_transfer_output(pd_http_transfer *transfer, pd_buffer *data);
