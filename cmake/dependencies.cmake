@@ -31,3 +31,5 @@ endif()
 # gRPC's pkg-config file names all of Abseil, which the C core's users do not need.
 find_library(GRPC_LIBRARY grpc REQUIRED)
 find_library(GPR_LIBRARY gpr REQUIRED)
+
+include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
