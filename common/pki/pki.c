@@ -32,12 +32,9 @@ static const extension authority_extensions[] = {
 };
 
 static const extension leaf_extensions[] = {
-    {NID_basic_constraints, "critical,CA:FALSE"},
-    {NID_key_usage, "critical,digitalSignature"},
-    {NID_ext_key_usage, "serverAuth,clientAuth"},
-    {NID_subject_key_identifier, "hash"},
-    {NID_authority_key_identifier, "keyid"},
-    {0},
+    {NID_basic_constraints, "critical,CA:FALSE"}, {NID_key_usage, "critical,digitalSignature"},
+    {NID_ext_key_usage, "serverAuth,clientAuth"}, {NID_subject_key_identifier, "hash"},
+    {NID_authority_key_identifier, "keyid"},      {0},
 };
 
 static int fail_openssl(pd_error *err, const char *what)

@@ -29,7 +29,8 @@ char *pd_pki_public_key(const char *private_key, pd_error *err);
 int pd_pki_new_authority(const char *name, pd_validity validity, pd_credential *out, pd_error *err);
 
 /* Fills the empty `out` with a new key and its certificate, good for a client and for a server.
- * `names` holds DNS names and IP addresses, and ends with NULL; the first is the common name too. */
+ * `names` holds DNS names and IP addresses, and ends with NULL; the first is the common name too.
+ */
 int pd_pki_issue(const pd_credential *authority, const char *const *names, pd_validity validity,
                  pd_credential *out, pd_error *err);
 

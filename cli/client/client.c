@@ -1,0 +1,182 @@
+#include "cli/client/client.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/fleet/secrets.h"
+#include "cli/frame/interrupt.h"
+#include "common/base/clock.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/message/message.h"
+#include "paddock/v1/sandboxes.methods.h"
+
+enum {
+    RETRY_MS = 10000,
+    FIRST_PAUSE_MS = 50,
+    LONGEST_PAUSE_MS = 1000,
+    /* The first sandbox of a shape boots its template, which takes minutes on a busy emulator. */
+    CREATE_TIMEOUT_MS = 600000,
+};
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return pd_text_empty(value) ? NULL : value;
+}
+
+const char *local_operator_key(const fleet *f, pd_error *err)
+{
+    const char *key = secrets_read(f, SECRET_OPERATOR_KEY, err);
+    if (!key && err->code == PD_PERMISSION_DENIED)
+        pd_error_set(err, PD_PERMISSION_DENIED, "",
+                     "only root may read the key of the fleet in %s; use sudo, or run "
+                     "'eval \"$(sudo paddock env)\"' once",
+                     f->dir);
+    return key;
+}
+
+static int connect_with(client *api, const char *url, const char *key, pd_arena *arena,
+                        pd_error *err)
+{
+    /* A key that was pasted or read from a file often brings white space with it. */
+    key += strspn(key, " \t\r\n");
+    int length = 0;
+    while (isgraph((unsigned char)key[length]))
+        length++;
+    if (key[length + (int)strspn(key + length, " \t\r\n")])
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "the API key has characters that no key has; check PADDOCK_API_KEY");
+    api->url = url;
+    api->headers[0] =
+        (pd_header){"authorization", pd_arena_format(arena, "Bearer %.*s", length, key)};
+    api->loop = pd_loop_new();
+    api->rpc = pd_rpc_new(api->loop);
+    api->channel = pd_rpc_connect_url(api->rpc, url, variable("PADDOCK_CA_FILE"), err);
+    return api->channel ? 0 : -1;
+}
+
+int client_open_local(client *api, const fleet *f, pd_error *err)
+{
+    const char *key = local_operator_key(f, err);
+    return key ? connect_with(api, fleet_url(f), key, f->arena, err) : -1;
+}
+
+int client_open(client *api, const cli_call *call, pd_error *err)
+{
+    const char *url = call->state_dir ? NULL : variable("PADDOCK_URL");
+    const char *key = call->state_dir ? NULL : variable("PADDOCK_API_KEY");
+    api->retry_ms = RETRY_MS;
+    /* The local fleet's key is never sent to another address. */
+    if (url && !key)
+        return pd_fail(err, PD_UNAUTHENTICATED, "PADDOCK_URL is set, so set PADDOCK_API_KEY too");
+    if (url)
+        return connect_with(api, url, key, call->arena, err);
+
+    fleet f;
+    if (fleet_open(&f, call->state_dir, call->arena, err) < 0)
+        return -1;
+    if (fleet_require_existing(&f, err) < 0)
+        return call->state_dir ? -1 : pd_wrap(err, "PADDOCK_URL is not set");
+    member gateway = member_of(&f, &gateway_kind, 0);
+    if (!member_was_started(&gateway))
+        return pd_fail(err, PD_UNAVAILABLE,
+                       "the fleet in %s is down; start it with 'sudo paddock up'", f.dir);
+    return key ? connect_with(api, fleet_url(&f), key, call->arena, err)
+               : client_open_local(api, &f, err);
+}
+
+void client_done(client *api)
+{
+    if (api->channel)
+        pd_rpc_channel_free(api->channel);
+    if (api->rpc)
+        pd_rpc_free(api->rpc);
+    if (api->loop)
+        pd_loop_free(api->loop);
+}
+
+/* NULL if the message has no such field. */
+static char **string_field(ProtobufCMessage *message, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+    return field ? (char **)((char *)message + field->offset) : NULL;
+}
+
+/* Text from the command line may be anything, and the error for it names the field. */
+static int check_request(const ProtobufCMessage *request, pd_error *err)
+{
+    pd_autobuffer pd_buffer bytes = {0};
+    pd_message_encode(request, &bytes);
+    return pd_message_check(request->descriptor, bytes.data, bytes.length, err);
+}
+
+int client_call(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,
+                void *response, pd_error *err)
+{
+    char **key = string_field(request, "idempotency_key");
+    if (key && pd_text_empty(*key))
+        pd_random_id(*key = pd_arena_alloc(arena, PD_ID_SIZE));
+    if (check_request(request, err) < 0)
+        return -1;
+
+    pd_rpc_options options = {
+        .headers = api->headers,
+        .timeout_ms = method == &pd_method_create_sandbox ? CREATE_TIMEOUT_MS : 0,
+    };
+    void *unwanted = NULL;
+    int64_t deadline = 0;
+    for (int64_t pause = FIRST_PAUSE_MS;; pause = PD_MIN(2 * pause, LONGEST_PAUSE_MS)) {
+        if (pd_rpc_call(api->channel, method, &options, request, arena,
+                        response ? response : &unwanted, err) == 0)
+            return 0;
+        if (err->code != PD_UNAVAILABLE || *err->reason)
+            return -1;
+        deadline = deadline ? deadline : pd_monotonic_ms() + api->retry_ms;
+        if (pd_monotonic_ms() >= deadline || cli_interrupt())
+            return pd_wrap(err, "the API at %s is unavailable", api->url);
+        pd_sleep_ms(pause);
+    }
+}
+
+int client_list(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,
+                void *items, size_t *count, pd_error *err)
+{
+    const ProtobufCFieldDescriptor *field = &method->response->fields[0];
+    char **token = string_field(request, "page_token");
+    pd_autobuffer pd_buffer pointers = {0};
+    do {
+        ProtobufCMessage *page = NULL;
+        if (client_call(api, method, request, arena, &page, err) < 0)
+            return -1;
+        size_t on_page = *(size_t *)((char *)page + field->quantifier_offset);
+        if (on_page)
+            pd_buffer_append(&pointers, *(void **)((char *)page + field->offset),
+                             on_page * sizeof(void *));
+        *token = *string_field(page, "next_page_token");
+    } while (**token);
+    *count = pointers.length / sizeof(void *);
+    void *all = pd_arena_copy(arena, pd_buffer_text(&pointers), pointers.length);
+    memcpy(items, &all, sizeof all);
+    return 0;
+}
+
+pd_stream *client_stream(client *api, const pd_method *method)
+{
+    return pd_rpc_open(api->channel, method, &(pd_rpc_options){.headers = api->headers});
+}
+
+json_t *message_json(const ProtobufCMessage *message)
+{
+    return pd_json_from_message(message, PD_JSON_DEFAULTS);
+}
+
+void print_messages_json(const char *name, const void *items, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, message_json(((ProtobufCMessage *const *)items)[i]));
+    cli_print_json(stdout, json_pack("{s:o}", name, array));
+}

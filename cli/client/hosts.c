@@ -1,0 +1,58 @@
+#include "cli/client/hosts.h"
+
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "common/base/text.h"
+
+int list_hosts(client *api, pd_arena *arena, host_list *hosts, pd_error *err)
+{
+    Paddock__V1__ListHostsRequest request = PADDOCK__V1__LIST_HOSTS_REQUEST__INIT;
+    return client_list(api, &pd_method_list_hosts, &request.base, arena, &hosts->items,
+                       &hosts->count, err);
+}
+
+Paddock__V1__Host *find_host(const host_list *hosts, const char *id)
+{
+    for (size_t i = 0; i < hosts->count; i++)
+        if (pd_text_equal(hosts->items[i]->id, id))
+            return hosts->items[i];
+    return NULL;
+}
+
+void print_hosts(const host_list *hosts)
+{
+    cli_autotable cli_table table = {.columns = 6};
+    CLI_ROW(&table, "HOST", "STATE", "RUNTIME", "SANDBOXES", "POOL", "MEMORY");
+    for (size_t i = 0; i < hosts->count; i++) {
+        const Paddock__V1__Host *host = hosts->items[i];
+        cli_table_cell(&table, "%s", host->id);
+        cli_table_cell(&table, "%s", host->ready ? "ready" : "not ready");
+        cli_table_cell(&table, "%s", host->runtime);
+        cli_table_cell(&table, "%u", host->sandbox_count);
+        cli_table_cell(&table, "%u/%u", host->pooled_count, host->pool_size);
+        cli_table_cell(&table, "%" PRIu64 "/%" PRIu64 " MiB", host->memory_used_mib,
+                       host->memory_mib);
+    }
+    cli_table_print(&table, stdout);
+}
+
+static int run_list(cli_call *call, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    host_list hosts;
+    if (client_open(&api, call, err) < 0 || list_hosts(&api, call->arena, &hosts, err) < 0)
+        return -1;
+    if (call->json)
+        print_messages_json("hosts", hosts.items, hosts.count);
+    else
+        print_hosts(&hosts);
+    return 0;
+}
+
+const cli_command host_list_command = {
+    .name = "host list",
+    .summary = "List the machines that run sandboxes",
+    .example = "paddock host list",
+    .run = run_list,
+};

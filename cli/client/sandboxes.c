@@ -1,0 +1,255 @@
+#include "cli/client/sandboxes.h"
+
+#include "cli/client/format.h"
+#include "cli/commands.h"
+#include "cli/frame/notice.h"
+
+/* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */
+static const char *const state_names[] = {"starting", "running", "failed", NULL};
+
+const cli_option sandbox_spec_options[] = {
+    {"--template", "NAME", CLI_TEXT, offsetof(sandbox_spec, template),
+     "What the sandbox starts from (default: base)"},
+    {"--vcpus", "N", CLI_NUMBER, offsetof(sandbox_spec, vcpus), "Virtual CPUs (default: 1)",
+     .min = 1, .max = UINT32_MAX},
+    {"--memory", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, memory), "Memory (default: 512M)",
+     .min = 1, .max = UINT32_MAX},
+    {"--disk", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, disk), "Disk (default: 10G)", .min = 1,
+     .max = UINT32_MAX},
+    {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, labels),
+     "A label to find it by; may be repeated", 'l'},
+    {0},
+};
+
+static const cli_option lasting_sandbox_options[] = {
+    {"--env", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, env),
+     "A variable for every process; may be repeated", 'e'},
+    {"--timeout", "TIME", CLI_DURATION, offsetof(sandbox_spec, timeout),
+     "Delete it after this long, as in 90s or 2h (default: never)", .min = 1},
+    {0},
+};
+
+typedef struct list_filter {
+    cli_number state;
+    cli_pairs labels;
+    const char *template;
+    bool quiet;
+} list_filter;
+
+static const cli_option list_options[] = {
+    {"--state", "STATE", CLI_CHOICE, offsetof(list_filter, state),
+     "Only those that are starting, running or failed", .choices = state_names},
+    {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(list_filter, labels),
+     "Only those with this label; may be repeated", 'l'},
+    {"--template", "NAME", CLI_TEXT, offsetof(list_filter, template),
+     "Only those of this template"},
+    {"--quiet", NULL, CLI_FLAG, offsetof(list_filter, quiet), "Print only their ids", 'q'},
+    {0},
+};
+
+void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd_arena *arena)
+{
+    for (size_t i = 0; i < pairs.count; i++)
+        pd_message_put(message, field, pairs.items[i].key, pairs.items[i].value, arena);
+}
+
+static Google__Protobuf__UInt32Value *optional(pd_arena *arena, cli_number number)
+{
+    if (!number.given)
+        return NULL;
+    Google__Protobuf__UInt32Value *wrapper =
+        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
+    wrapper->value = (uint32_t)number.value;
+    return wrapper;
+}
+
+static int require_sandbox(const Paddock__V1__Sandbox *sandbox, pd_error *err)
+{
+    if (sandbox && sandbox->shape)
+        return 0;
+    return pd_fail(err, PD_INTERNAL, "the API's answer describes no sandbox");
+}
+
+int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
+                   Paddock__V1__CreateSandboxResponse **response, pd_error *err)
+{
+    Paddock__V1__CreateSandboxRequest request = PADDOCK__V1__CREATE_SANDBOX_REQUEST__INIT;
+    request.template_ = (char *)spec->template;
+    request.vcpus = optional(arena, spec->vcpus);
+    request.memory_mib = optional(arena, spec->memory);
+    request.disk_mib = optional(arena, spec->disk);
+    request.skip_pool = spec->skip_pool;
+    if (spec->timeout.given)
+        request.timeout = pd_duration_new(arena, (int64_t)spec->timeout.value);
+    put_pairs(&request.base, "env", spec->env, arena);
+    put_pairs(&request.base, "labels", spec->labels, arena);
+
+    pd_auto(cli_notice) cli_notice *notice = cli_notice_if_slow(
+        "Starting the sandbox. The first of a template and shape boots; later ones take a moment.");
+    if (client_call(api, &pd_method_create_sandbox, &request.base, arena, response, err) < 0)
+        return -1;
+    return require_sandbox((*response)->sandbox, err);
+}
+
+int delete_sandbox(client *api, const char *id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__DeleteSandboxRequest request = PADDOCK__V1__DELETE_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = (char *)id;
+    return client_call(api, &pd_method_delete_sandbox, &request.base, &arena, NULL, err);
+}
+
+static const char *state_name(Paddock__V1__SandboxState state)
+{
+    size_t index = (size_t)state - PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_STARTING;
+    return index < PD_COUNT(state_names) - 1 ? state_names[index] : "unknown";
+}
+
+static int run_create(cli_call *call, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    Paddock__V1__CreateSandboxResponse *response = NULL;
+    if (client_open(&api, call, err) < 0 ||
+        create_sandbox(&api, call->settings, call->arena, &response, err) < 0)
+        return -1;
+    if (call->json)
+        cli_print_json(stdout, message_json(&response->base));
+    else
+        cli_line(stdout, "%s", response->sandbox->id);
+    return 0;
+}
+
+static void print_sandboxes(Paddock__V1__Sandbox *const *sandboxes, size_t count, pd_arena *arena)
+{
+    cli_autotable cli_table table = {.columns = 6};
+    CLI_ROW(&table, "ID", "STATE", "TEMPLATE", "CREATED", "EXPIRES", "LABELS");
+    for (size_t i = 0; i < count; i++) {
+        const Paddock__V1__Sandbox *s = sandboxes[i];
+        CLI_ROW(&table, s->id, state_name(s->state), s->template_,
+                format_time(arena, s->create_time), format_time(arena, s->expire_time),
+                format_map(arena, PD_STRING_MAP(s, labels)));
+    }
+    cli_table_print(&table, stdout);
+}
+
+static int run_list(cli_call *call, pd_error *err)
+{
+    const list_filter *filter = call->settings;
+    Paddock__V1__SandboxState state =
+        PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_STARTING + filter->state.value;
+    Paddock__V1__ListSandboxesRequest request = PADDOCK__V1__LIST_SANDBOXES_REQUEST__INIT;
+    request.template_ = (char *)filter->template;
+    request.states = &state;
+    request.n_states = filter->state.given;
+    put_pairs(&request.base, "labels", filter->labels, call->arena);
+
+    cli_autoclient client api = {0};
+    Paddock__V1__Sandbox **sandboxes;
+    size_t count;
+    if (client_open(&api, call, err) < 0 ||
+        client_list(&api, &pd_method_list_sandboxes, &request.base, call->arena, &sandboxes, &count,
+                    err) < 0)
+        return -1;
+    if (call->json)
+        print_messages_json("sandboxes", sandboxes, count);
+    else if (!filter->quiet)
+        print_sandboxes(sandboxes, count, call->arena);
+    else
+        for (size_t i = 0; i < count; i++)
+            cli_line(stdout, "%s", sandboxes[i]->id);
+    return 0;
+}
+
+static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
+{
+    cli_autotable cli_table table = {.columns = 2};
+    CLI_ROW(&table, "id", s->id);
+    CLI_ROW(&table, "state", state_name(s->state));
+    if (*s->failure)
+        CLI_ROW(&table, "failure", s->failure);
+    CLI_ROW(&table, "template", s->template_);
+    CLI_ROW(&table, "shape",
+            pd_arena_format(arena, "%u vCPU, %u MiB of memory, %u MiB of disk", s->shape->vcpus,
+                            s->shape->memory_mib, s->shape->disk_mib));
+    CLI_ROW(&table, "host", s->host_id);
+    CLI_ROW(&table, "runtime", s->runtime);
+    CLI_ROW(&table, "created", format_time(arena, s->create_time));
+    CLI_ROW(&table, "expires", format_time(arena, s->expire_time));
+    CLI_ROW(&table, "labels", format_map(arena, PD_STRING_MAP(s, labels)));
+    cli_table_print(&table, stdout);
+}
+
+static int run_show(cli_call *call, pd_error *err)
+{
+    Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = call->operands[0];
+    cli_autoclient client api = {0};
+    Paddock__V1__GetSandboxResponse *response = NULL;
+    if (client_open(&api, call, err) < 0 ||
+        client_call(&api, &pd_method_get_sandbox, &request.base, call->arena, &response, err) < 0 ||
+        require_sandbox(response->sandbox, err) < 0)
+        return -1;
+    if (call->json)
+        cli_print_json(stdout, message_json(&response->base));
+    else
+        print_sandbox(response->sandbox, call->arena);
+    return 0;
+}
+
+static int run_delete(cli_call *call, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    if (client_open(&api, call, err) < 0)
+        return -1;
+    json_t *deleted = json_array();
+    for (char **id = call->operands; *id; id++) {
+        if (delete_sandbox(&api, *id, err) == 0) {
+            json_array_append_new(deleted, cli_json_text(*id));
+        } else {
+            cli_print_error(err, call->json);
+            call->exit_code = CLI_EXIT_FAILURE;
+        }
+    }
+    pd_auto(json_t) json_t *result = json_pack("{s:o}", "deleted", deleted);
+    if (call->json)
+        cli_print_json(stdout, pd_take(result));
+    return 0;
+}
+
+const cli_command sandbox_create_command = {
+    .name = "sandbox create",
+    .summary = "Create a sandbox, and print its id",
+    .example = "id=$(paddock sandbox create --memory 1G --timeout 2h --label job=ci)",
+    .groups = {{sandbox_spec_options}, {lasting_sandbox_options}},
+    .settings_size = sizeof(sandbox_spec),
+    .run = run_create,
+};
+
+const cli_command sandbox_list_command = {
+    .name = "sandbox list",
+    .summary = "List your sandboxes, newest first",
+    .example = "paddock sandbox list --label job=ci",
+    .groups = {{list_options}},
+    .settings_size = sizeof(list_filter),
+    .run = run_list,
+};
+
+const cli_command sandbox_show_command = {
+    .name = "sandbox show",
+    .summary = "Describe a sandbox",
+    .operands = "ID",
+    .example = "paddock sandbox show \"$id\"",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_show,
+};
+
+const cli_command sandbox_delete_command = {
+    .name = "sandbox delete",
+    .summary = "Delete sandboxes with all that they hold",
+    .operands = "ID...",
+    .example = "paddock sandbox delete $(paddock sandbox list --quiet --label job=ci)",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run_delete,
+};

@@ -1,0 +1,193 @@
+/* The commands `tenant` and `key`. */
+#include "cli/client/client.h"
+#include "cli/client/format.h"
+#include "cli/commands.h"
+#include "paddock/v1/tenants.methods.h"
+
+/* In the order of paddock.v1.Role, from ROLE_READ_ONLY on. */
+static const char *const role_names[] = {"read-only", "member", "admin", "operator", NULL};
+
+typedef struct key_settings {
+    const char *tenant;
+    const char *name;
+    cli_number role;
+} key_settings;
+
+static const cli_option tenant_option[] = {
+    {"--tenant", "TENANT", CLI_TEXT, offsetof(key_settings, tenant),
+     "Its name or id (default: your own)"},
+    {0},
+};
+
+static const cli_option new_key_options[] = {
+    {"--name", "TEXT", CLI_TEXT, offsetof(key_settings, name), "What the key is for"},
+    {"--role", "ROLE", CLI_CHOICE, offsetof(key_settings, role),
+     "read-only, member (the default), admin or operator", .choices = role_names},
+    {0},
+};
+
+/* With --json, the response is all there is to print. */
+static int call_once(cli_call *call, const pd_method *method, ProtobufCMessage *request,
+                     void *response, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    ProtobufCMessage *answer = NULL;
+    if (client_open(&api, call, err) < 0 ||
+        client_call(&api, method, request, call->arena, &answer, err) < 0)
+        return -1;
+    if (call->json)
+        cli_print_json(stdout, message_json(answer));
+    if (response)
+        *(void **)response = answer;
+    return 0;
+}
+
+static int create_tenant(cli_call *call, pd_error *err)
+{
+    Paddock__V1__CreateTenantRequest request = PADDOCK__V1__CREATE_TENANT_REQUEST__INIT;
+    request.name = call->operands[0];
+    if (call_once(call, &pd_method_create_tenant, &request.base, NULL, err) < 0)
+        return -1;
+    cli_progress("Created the tenant. Give it a key: paddock key create --tenant %s", request.name);
+    return 0;
+}
+
+static int list_tenants(cli_call *call, pd_error *err)
+{
+    Paddock__V1__ListTenantsRequest request = PADDOCK__V1__LIST_TENANTS_REQUEST__INIT;
+    cli_autoclient client api = {0};
+    Paddock__V1__Tenant **tenants;
+    size_t count;
+    if (client_open(&api, call, err) < 0 ||
+        client_list(&api, &pd_method_list_tenants, &request.base, call->arena, &tenants, &count,
+                    err) < 0)
+        return -1;
+    if (call->json) {
+        print_messages_json("tenants", tenants, count);
+        return 0;
+    }
+    cli_autotable cli_table table = {.columns = 3};
+    CLI_ROW(&table, "NAME", "ID", "CREATED");
+    for (size_t i = 0; i < count; i++)
+        CLI_ROW(&table, tenants[i]->name, tenants[i]->id,
+                format_time(call->arena, tenants[i]->create_time));
+    cli_table_print(&table, stdout);
+    return 0;
+}
+
+static int delete_tenant(cli_call *call, pd_error *err)
+{
+    Paddock__V1__DeleteTenantRequest request = PADDOCK__V1__DELETE_TENANT_REQUEST__INIT;
+    request.tenant = call->operands[0];
+    return call_once(call, &pd_method_delete_tenant, &request.base, NULL, err);
+}
+
+static int create_key(cli_call *call, pd_error *err)
+{
+    const key_settings *settings = call->settings;
+    Paddock__V1__CreateKeyRequest request = PADDOCK__V1__CREATE_KEY_REQUEST__INIT;
+    request.tenant = (char *)settings->tenant;
+    request.name = (char *)settings->name;
+    if (settings->role.given)
+        request.role = PADDOCK__V1__ROLE__ROLE_READ_ONLY + settings->role.value;
+    Paddock__V1__CreateKeyResponse *response = NULL;
+    if (call_once(call, &pd_method_create_key, &request.base, &response, err) < 0)
+        return -1;
+    cli_progress("Created the key %s. Its secret is shown this once:",
+                 response->key ? response->key->id : "");
+    if (!call->json)
+        cli_line(stdout, "%s", response->secret);
+    return 0;
+}
+
+static const char *role_name(Paddock__V1__Role role)
+{
+    size_t index = (size_t)role - PADDOCK__V1__ROLE__ROLE_READ_ONLY;
+    return index < PD_COUNT(role_names) - 1 ? role_names[index] : "unknown";
+}
+
+static int list_keys(cli_call *call, pd_error *err)
+{
+    const key_settings *settings = call->settings;
+    Paddock__V1__ListKeysRequest request = PADDOCK__V1__LIST_KEYS_REQUEST__INIT;
+    request.tenant = (char *)settings->tenant;
+    cli_autoclient client api = {0};
+    Paddock__V1__Key **keys;
+    size_t count;
+    if (client_open(&api, call, err) < 0 ||
+        client_list(&api, &pd_method_list_keys, &request.base, call->arena, &keys, &count, err) < 0)
+        return -1;
+    if (call->json) {
+        print_messages_json("keys", keys, count);
+        return 0;
+    }
+    cli_autotable cli_table table = {.columns = 5};
+    CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "NAME");
+    for (size_t i = 0; i < count; i++)
+        CLI_ROW(&table, keys[i]->id, role_name(keys[i]->role), keys[i]->prefix,
+                format_time(call->arena, keys[i]->create_time), keys[i]->name);
+    cli_table_print(&table, stdout);
+    return 0;
+}
+
+static int revoke_key(cli_call *call, pd_error *err)
+{
+    Paddock__V1__RevokeKeyRequest request = PADDOCK__V1__REVOKE_KEY_REQUEST__INIT;
+    request.key_id = call->operands[0];
+    return call_once(call, &pd_method_revoke_key, &request.base, NULL, err);
+}
+
+const cli_command tenant_create_command = {
+    .name = "tenant create",
+    .summary = "Create a tenant, which sees only its own sandboxes and keys",
+    .operands = "NAME",
+    .example = "paddock tenant create acme",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = create_tenant,
+};
+
+const cli_command tenant_list_command = {
+    .name = "tenant list",
+    .summary = "List the tenants",
+    .example = "paddock tenant list",
+    .run = list_tenants,
+};
+
+const cli_command tenant_delete_command = {
+    .name = "tenant delete",
+    .summary = "Delete a tenant with its keys and sandboxes",
+    .operands = "TENANT",
+    .example = "paddock tenant delete acme",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = delete_tenant,
+};
+
+const cli_command key_create_command = {
+    .name = "key create",
+    .summary = "Create an API key, and print its secret",
+    .example = "paddock key create --tenant acme --name ci --role member",
+    .groups = {{tenant_option}, {new_key_options}},
+    .settings_size = sizeof(key_settings),
+    .run = create_key,
+};
+
+const cli_command key_list_command = {
+    .name = "key list",
+    .summary = "List a tenant's API keys",
+    .example = "paddock key list --tenant acme",
+    .groups = {{tenant_option}},
+    .settings_size = sizeof(key_settings),
+    .run = list_keys,
+};
+
+const cli_command key_revoke_command = {
+    .name = "key revoke",
+    .summary = "Revoke an API key",
+    .operands = "KEY_ID",
+    .example = "paddock key revoke k3x9q0c7m1v5b8n2z4wd",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = revoke_key,
+};

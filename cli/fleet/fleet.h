@@ -1,0 +1,59 @@
+/* The local fleet's folder, and the settings that it remembers in fleet.json.
+ *
+ *   secrets/          root's: the CA and the originals of all keys
+ *   services/<name>/  a member's settings and its copies of keys, readable by it alone
+ *   postgres/ nats/   their data
+ *   hosts/<host id>/  a host's VMs and snapshots
+ *   run/ logs/        which process each member is, and what it wrote
+ *   images/           the guest images, unless they are elsewhere */
+#pragma once
+
+#include "common/base/arena.h"
+
+#define FLEET_ADDRESS "127.0.0.1"
+
+enum { FLEET_FORMAT = 1, FLEET_MAX_HOSTS = 16, FLEET_MAX_DIR_LENGTH = 72 };
+
+/* Where each listener's port is in fleet.ports. Each host's worker follows the one before. */
+enum { PORT_GATEWAY, PORT_SCHEDULER, PORT_NATS, PORT_FIRST_WORKER };
+
+typedef struct fleet_settings {
+    int hosts;
+    int pool_size;
+    int runtime; /* a pd_vmm_wish */
+    bool allow_emulation;
+    const char *images_dir;
+    const char *firecracker;                        /* NULL: wherever PATH has it */
+    int ports[PORT_FIRST_WORKER + FLEET_MAX_HOSTS]; /* 0 until one is picked */
+} fleet_settings;
+
+typedef struct fleet {
+    pd_arena *arena; /* holds every string that is made for this fleet */
+    const char *dir; /* absolute */
+    bool exists;     /* false until its settings are first saved; till then they are the defaults */
+    fleet_settings settings;
+} fleet;
+
+/* Reads the fleet at `dir`, or else at $PADDOCK_STATE_DIR or the default. It need not exist. */
+int fleet_open(fleet *f, const char *dir, pd_arena *arena, pd_error *err);
+int fleet_require_existing(const fleet *f, pd_error *err);
+int fleet_save(fleet *f, pd_error *err);
+
+/* Makes the folder and those in it. Refuses one that others may write to, and one where a new
+ * fleet's files would replace somebody else's. */
+int fleet_make_folders(const fleet *f, pd_error *err);
+
+/* Removes a stopped fleet's files, except for its logs and images. */
+int fleet_remove(const fleet *f, pd_error *err);
+
+/* Waits until no other `up` or `down` works on the folder, which must exist, and reads the settings
+ * again. Returns a descriptor that holds the lock until it is closed, or -1. */
+int fleet_lock(fleet *f, pd_error *err);
+
+/* An absolute path below the fleet's folder. */
+char *fleet_path(const fleet *f, const char *format, ...) PD_PRINTF(2, 3);
+const char *fleet_templates_dir(const fleet *f);
+const char *fleet_url(const fleet *f);
+
+/* `path` from the root, with links resolved as far as it exists. */
+const char *absolute_path(pd_arena *arena, const char *path);

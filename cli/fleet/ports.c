@@ -1,0 +1,58 @@
+#include "cli/fleet/ports.h"
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+
+#include "common/base/random.h"
+
+/* Below the range from which Linux numbers outgoing connections, one of which could otherwise take
+ * the port of a member while that is down. */
+enum { FIRST_PORT = 20000, PORT_COUNT = 12768, MAX_TRIES = 1000 };
+
+static struct sockaddr_in address_of(int port)
+{
+    return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {inet_addr(FLEET_ADDRESS)}};
+}
+
+bool port_is_free(int port)
+{
+    struct sockaddr_in address = address_of(port);
+    pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+           bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+bool port_answers(int port)
+{
+    struct sockaddr_in address = address_of(port);
+    pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+static int unused_port(const fleet_settings *settings, pd_error *err)
+{
+    for (int try = 0; try < MAX_TRIES; try++) {
+        uint32_t random;
+        pd_random_bytes(&random, sizeof random);
+        int port = FIRST_PORT + (int)(random % PORT_COUNT);
+        bool ours = false;
+        for (size_t i = 0; i < PD_COUNT(settings->ports); i++)
+            ours |= settings->ports[i] == port;
+        if (!ours && port_is_free(port))
+            return port;
+    }
+    return pd_fail(err, PD_UNAVAILABLE,
+                   "found no free port on " FLEET_ADDRESS "; is the loopback interface up?");
+}
+
+int pick_ports(fleet_settings *settings, bool may_move, pd_error *err)
+{
+    for (int i = 0; i < PORT_FIRST_WORKER + settings->hosts; i++) {
+        int port = settings->ports[i];
+        bool clashes = i != PORT_GATEWAY && may_move &&
+                       (port == settings->ports[PORT_GATEWAY] || !port_is_free(port));
+        if ((!port || clashes) && (settings->ports[i] = unused_port(settings, err)) < 0)
+            return -1;
+    }
+    return 0;
+}

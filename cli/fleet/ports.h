@@ -1,0 +1,11 @@
+/* The local fleet's listeners, all on loopback. */
+#pragma once
+
+#include "cli/fleet/fleet.h"
+
+bool port_is_free(int port);
+bool port_answers(int port);
+
+/* Gives a free port to each listener that has none. With `may_move`, an internal listener whose
+ * port has since been taken gets another. */
+int pick_ports(fleet_settings *settings, bool may_move, pd_error *err);

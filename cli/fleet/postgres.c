@@ -1,0 +1,130 @@
+#include "cli/fleet/postgres.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/fleet/member.h"
+#include "common/base/file.h"
+
+#define DATABASE "paddock"
+#define DATA_DIR "postgres/data"
+#define SOCKET_DIR "postgres/socket"
+
+const char *postgres_programs(const fleet *f, pd_error *err)
+{
+    pd_autobuffer pd_buffer recorded = {0};
+    pd_file_read(AT_FDCWD, fleet_path(f, DATA_DIR "/PG_VERSION"), PD_KIB, &recorded, NULL);
+    long major = strtol(pd_buffer_text(&recorded), NULL, 10);
+    const char *version = major ? pd_arena_format(f->arena, "%ld", major) : "*";
+
+    glob_t found = {0};
+    glob(pd_arena_format(f->arena, "/usr/lib/postgresql/%s/bin/initdb", version), 0, NULL, &found);
+    const char *newest = NULL;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (!newest || strverscmp(found.gl_pathv[i], newest) > 0)
+            newest = found.gl_pathv[i];
+    newest = newest ? dirname(pd_arena_strdup(f->arena, newest)) : NULL;
+    globfree(&found);
+    if (!newest)
+        pd_error_set(err, PD_FAILED_PRECONDITION, "",
+                     "Postgres is not in /usr/lib/postgresql/%s/bin; install the package "
+                     "'postgresql%s%s'",
+                     version, major ? "-" : "", major ? version : "");
+    return newest;
+}
+
+const char *postgres_url(const fleet *f)
+{
+    pd_autobuffer pd_buffer host = {0};
+    for (const char *c = fleet_path(f, SOCKET_DIR); *c; c++) {
+        if (isalnum((unsigned char)*c) || strchr("/-._", *c))
+            pd_buffer_append(&host, c, 1);
+        else
+            pd_buffer_printf(&host, "%%%02X", (unsigned char)*c);
+    }
+    return pd_arena_format(f->arena, "postgresql:///" DATABASE "?host=%s&user=%s",
+                           pd_buffer_text(&host), scheduler_kind.user);
+}
+
+/* The data gets its real name last, so a start that was cut short is done again from nothing. */
+static int create_database(const fleet *f, const char *programs, const account *owner,
+                           pd_error *err)
+{
+    const char *draft = fleet_path(f, DATA_DIR ".new");
+    const char *initdb[] = {pd_arena_format(f->arena, "%s/initdb", programs),
+                            "--auth-local=peer",
+                            "--auth-host=reject",
+                            "--encoding=UTF8",
+                            "--locale=C",
+                            draft,
+                            NULL};
+    const char *single_user[] = {pd_arena_format(f->arena, "%s/postgres", programs),
+                                 "--single",
+                                 "--exit-on-error=on",
+                                 "-D",
+                                 draft,
+                                 "postgres",
+                                 NULL};
+    const char *statements = pd_arena_format(
+        f->arena, "CREATE ROLE \"%s\" LOGIN\nCREATE DATABASE " DATABASE " OWNER \"%s\"\n",
+        scheduler_kind.user, scheduler_kind.user);
+    if (pd_tree_remove(AT_FDCWD, draft, err) < 0 ||
+        make_owned_directory(draft, *owner, 0700, err) < 0 ||
+        process_run(&(launch){initdb, owner}, NULL, err) < 0 ||
+        process_run(&(launch){single_user, owner}, statements, err) < 0)
+        return -1;
+    if (rename(draft, fleet_path(f, DATA_DIR)) < 0)
+        return pd_fail_errno(err, errno, "cannot rename %s", draft);
+    return 0;
+}
+
+static int prepare(const member *m, launch *how, pd_error *err)
+{
+    const fleet *f = m->fleet;
+    account *owner = pd_arena_new(f->arena, account);
+    account client;
+    const char *programs = postgres_programs(f, err);
+    if (!programs || account_ensure(m->user, owner, err) < 0 ||
+        account_ensure(scheduler_kind.user, &client, err) < 0)
+        return -1;
+
+    const char *data = fleet_path(f, DATA_DIR);
+    const char *socket_dir = fleet_path(f, SOCKET_DIR);
+    if (make_owned_directory(socket_dir, (account){owner->uid, client.gid}, 0750, err) < 0 ||
+        (access(data, F_OK) < 0 && create_database(f, programs, owner, err) < 0))
+        return -1;
+    const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs),
+                          "--listen-addresses=",
+                          "-D",
+                          data,
+                          "-k",
+                          socket_dir,
+                          NULL};
+    *how = (launch){(const char **)pd_arena_copy(f->arena, argv, sizeof argv), owner};
+    return 0;
+}
+
+/* As pg_ctl does it: the server's pid file starts with its pid and ends with its state. */
+static bool is_ready(const member *m)
+{
+    pd_autobuffer pd_buffer text = {0};
+    pd_file_read(AT_FDCWD, fleet_path(m->fleet, DATA_DIR "/postmaster.pid"), PD_KIB, &text, NULL);
+    return strstr(pd_buffer_text(&text), "\nready") &&
+           strtol(pd_buffer_text(&text), NULL, 10) == member_pid(m);
+}
+
+const member_kind postgres_kind = {
+    .name = "postgres",
+    .user = "paddock-postgres",
+    .port_index = NO_PORT,
+    .stop_signal = SIGINT, /* SIGTERM would wait for every client to leave */
+    .prepare = prepare,
+    .is_ready = is_ready,
+};

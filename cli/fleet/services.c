@@ -1,0 +1,178 @@
+#include "cli/fleet/services.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "cli/fleet/nats.h"
+#include "cli/fleet/postgres.h"
+#include "cli/fleet/secrets.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/pki/pki.h"
+#include "common/vmm/vmm.h"
+
+#define GRANT_PUBLIC_KEY_FILE "grant.pub"
+
+const char *service_program(const fleet *f, const char *name, pd_error *err)
+{
+    pd_autofree char *path = pd_sibling_program(pd_arena_format(f->arena, "paddock-%s", name));
+    if (access(path, X_OK) == 0)
+        return pd_arena_strdup(f->arena, path);
+    pd_error_set(err, PD_FAILED_PRECONDITION, "",
+                 "%s is missing; build Paddock with 'sudo deploy/quickstart.sh'", path);
+    return NULL;
+}
+
+/* Paths go between quotes as they are: `up` refuses those that would need an escape. */
+static int finish(const member *m, pd_buffer *config, launch *how, pd_error *err)
+{
+    if (m->user) {
+        pd_buffer_printf(config,
+                         "user: %s\n"
+                         "listen: \"" FLEET_ADDRESS ":%d\"\n"
+                         "tls:\n  ca_file: \"%s\"\n  cert_file: \"%s\"\n  key_file: \"%s\"\n",
+                         m->user, m->port, member_file(m, TLS_CA_FILE),
+                         member_file(m, TLS_CERT_FILE), member_file(m, TLS_KEY_FILE));
+        if (secrets_certify(m, err) < 0)
+            return -1;
+    }
+    /* It starts as root and becomes its user itself, who may have no way to the program's file. */
+    const char *argv[] = {service_program(m->fleet, m->kind->name, err), "--config",
+                          member_file(m, SERVICE_CONFIG_FILE), NULL};
+    *how = (launch){.argv = (const char **)pd_arena_copy(m->fleet->arena, argv, sizeof argv)};
+    return argv[0] ? member_write(m, SERVICE_CONFIG_FILE, pd_buffer_text(config), err) : -1;
+}
+
+static int share_secret(const member *m, const char *name, pd_error *err)
+{
+    const char *secret = secrets_read(m->fleet, name, err);
+    return secret ? member_write(m, name, secret, err) : -1;
+}
+
+static int prepare_scheduler(const member *m, launch *how, pd_error *err)
+{
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config,
+                     "database:\n  url: \"%s\"\n"
+                     "nats:\n  url: \"%s\"\n"
+                     "grant:\n  private_key_file: \"%s\"\n"
+                     "access_token:\n  secret_file: \"%s\"\n"
+                     "bootstrap:\n  key_file: \"%s\"\n",
+                     postgres_url(m->fleet), nats_url(m->fleet), member_file(m, SECRET_GRANT_KEY),
+                     member_file(m, SECRET_ACCESS_TOKEN), member_file(m, SECRET_OPERATOR_KEY));
+    if (share_secret(m, SECRET_GRANT_KEY, err) < 0 ||
+        share_secret(m, SECRET_ACCESS_TOKEN, err) < 0 ||
+        share_secret(m, SECRET_OPERATOR_KEY, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
+}
+
+static int prepare_gateway(const member *m, launch *how, pd_error *err)
+{
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config,
+                     "scheduler:\n  address: \"" FLEET_ADDRESS ":%d\"\n"
+                     "public:\n  url: \"%s\"\n",
+                     m->fleet->settings.ports[PORT_SCHEDULER], fleet_url(m->fleet));
+    return finish(m, &config, how, err);
+}
+
+static int prepare_helper(const member *m, launch *how, pd_error *err)
+{
+    const fleet_settings *settings = &m->fleet->settings;
+    const char *worker_user = member_of(m->fleet, &worker_kind, m->host).user;
+    const char *pager_user = pd_arena_format(m->fleet->arena, "paddock-pager-%d", m->host);
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config,
+                     "host_dir: \"%s\"\nimages_dir: \"%s\"\nworker_user: %s\npager_user: %s\n"
+                     "runtime:\n  kind: %s\n  allow_emulation: %s\n",
+                     member_host_dir(m), settings->images_dir, worker_user, pager_user,
+                     pd_vmm_wish_names[settings->runtime],
+                     settings->allow_emulation ? "true" : "false");
+    if (settings->firecracker)
+        pd_buffer_printf(&config, "  firecracker: \"%s\"\n", settings->firecracker);
+    if (account_ensure(worker_user, &(account){0}, err) < 0 ||
+        account_ensure(pager_user, &(account){0}, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
+}
+
+static bool helper_answers(const member *m)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    pd_text_format(address.sun_path, sizeof address.sun_path, "%s/helper.sock", member_host_dir(m));
+    pd_autoclose int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+static int tear_down_host(const member *m, pd_error *err)
+{
+    if (access(member_host_dir(m), F_OK) < 0)
+        return 0;
+    const char *argv[] = {service_program(m->fleet, m->kind->name, err), "teardown", "--config",
+                          member_file(m, SERVICE_CONFIG_FILE), NULL};
+    return argv[0] ? process_run(&(launch){.argv = argv}, NULL, err) : -1;
+}
+
+static int prepare_worker(const member *m, launch *how, pd_error *err)
+{
+    const fleet *f = m->fleet;
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config,
+                     "host_dir: \"%s\"\ntemplates_dir: \"%s\"\n"
+                     "nats:\n  url: \"%s\"\n"
+                     "grant:\n  public_key_file: \"%s\"\n"
+                     "pool:\n  size: %d\n",
+                     member_host_dir(m), fleet_templates_dir(f), nats_url(f),
+                     member_file(m, GRANT_PUBLIC_KEY_FILE), f->settings.pool_size);
+    /* Each host would otherwise count on the whole machine's memory. */
+    long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
+    if (f->settings.hosts > 1)
+        pd_buffer_printf(&config, "capacity:\n  memory: %ldM\n", machine_mib / f->settings.hosts);
+
+    const char *private_key = secrets_read(f, SECRET_GRANT_KEY, err);
+    pd_autofree char *public_key = private_key ? pd_pki_public_key(private_key, err) : NULL;
+    if (!public_key || member_write(m, GRANT_PUBLIC_KEY_FILE, public_key, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
+}
+
+const member_kind scheduler_kind = {
+    .name = "scheduler",
+    .user = "paddock-scheduler",
+    .port_index = PORT_SCHEDULER,
+    .stop_signal = SIGTERM,
+    .prepare = prepare_scheduler,
+    .is_ready = member_port_answers,
+};
+
+const member_kind gateway_kind = {
+    .name = "api-gateway",
+    .user = "paddock-gateway",
+    .port_index = PORT_GATEWAY,
+    .stop_signal = SIGTERM,
+    .prepare = prepare_gateway,
+    .is_ready = member_port_answers,
+};
+
+const member_kind helper_kind = {
+    .name = "host-helper",
+    .per_host = true,
+    .port_index = NO_PORT,
+    .stop_signal = SIGTERM,
+    .prepare = prepare_helper,
+    .is_ready = helper_answers,
+    .tear_down = tear_down_host,
+};
+
+const member_kind worker_kind = {
+    .name = "host-worker",
+    .per_host = true,
+    .user = "paddock-worker",
+    .port_index = PORT_FIRST_WORKER,
+    .stop_signal = SIGTERM,
+    .prepare = prepare_worker,
+    .is_ready = member_port_answers,
+};

@@ -1,0 +1,53 @@
+#include "cli/frame/interrupt.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/memory.h"
+
+static volatile sig_atomic_t last_interrupt;
+static int signal_pipe[2] = {-1, -1};
+
+static void note(int number)
+{
+    int saved_errno = errno;
+    if (number != SIGWINCH)
+        last_interrupt = number;
+    /* The pipe is full only when nobody reads it. */
+    (void)!write(signal_pipe[1], &(char){(char)number}, 1);
+    errno = saved_errno;
+}
+
+void cli_catch_interrupts(void)
+{
+    static const int caught[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+    if (signal_pipe[0] >= 0)
+        return;
+    pd_assert(pipe2(signal_pipe, O_CLOEXEC | O_NONBLOCK) == 0);
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < PD_COUNT(caught); i++) {
+        struct sigaction before;
+        if (sigaction(caught[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(caught[i], &(struct sigaction){.sa_handler = note, .sa_flags = SA_RESTART},
+                      NULL);
+    }
+}
+
+int cli_interrupt(void)
+{
+    return last_interrupt;
+}
+
+int cli_check_interrupt(pd_error *err)
+{
+    int number = last_interrupt;
+    return number ? pd_fail(err, PD_CANCELLED, "interrupted by SIG%s", sigabbrev_np(number)) : 0;
+}
+
+int cli_signal_fd(void)
+{
+    return signal_pipe[0];
+}

@@ -1,0 +1,40 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/frame/dispatch.h"
+
+/* In the order in which help lists them. */
+static const cli_command *const commands[] = {
+    &up_command,
+    &status_command,
+    &env_command,
+    &down_command,
+    &doctor_command,
+    &sandbox_create_command,
+    &sandbox_list_command,
+    &sandbox_show_command,
+    &sandbox_delete_command,
+    &tenant_create_command,
+    &tenant_list_command,
+    &tenant_delete_command,
+    &key_create_command,
+    &key_list_command,
+    &key_revoke_command,
+    &host_list_command,
+    NULL,
+};
+
+/* If one of them were closed, the next socket to be opened would take its place. */
+static void open_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            pd_assert(open("/dev/null", O_RDWR) == fd);
+}
+
+int main(int argc, char **argv)
+{
+    open_standard_descriptors();
+    return cli_dispatch(commands, argv + (argc > 0));
+}
