@@ -16,16 +16,17 @@
 
 typedef struct program_spec {
     const char *name;
-    pd_vmm_version oldest, newest; /* with any patch level */
+    pd_vmm_version oldest;
+    pd_vmm_version newest; /* with any patch level */
     const char *remedy;
 } program_spec;
 
 static const program_spec qemu = {
     "qemu-system-x86_64", {7, 2}, {10, 1}, "install the package qemu-system-x86"};
 static const program_spec firecracker = {
-    "firecracker", {1, 12}, {1, 16}, "docs/runtimes.md says how to install it"};
+    "firecracker", {1, 16, 1}, {1, 16}, "docs/runtimes.md says how to install it"};
 static const program_spec jailer = {
-    "jailer", {1, 12}, {1, 16}, "put the one from Firecracker's release beside it"};
+    "jailer", {1, 16, 1}, {1, 16}, "put the one from Firecracker's release beside it"};
 
 PD_DEFINE_CLEANUP(FILE, fclose)
 
@@ -101,7 +102,9 @@ static bool parse_version(const char *text, pd_vmm_version *version)
 
 static bool is_before(pd_vmm_version a, pd_vmm_version b)
 {
-    return a.major != b.major ? a.major < b.major : a.minor < b.minor;
+    if (a.major != b.major)
+        return a.major < b.major;
+    return a.minor != b.minor ? a.minor < b.minor : a.patch < b.patch;
 }
 
 static int check_version(const program_spec *spec, pd_vmm_program *program, pd_error *err)
@@ -113,11 +116,12 @@ static int check_version(const program_spec *spec, pd_vmm_program *program, pd_e
     if (!parse_version(pd_buffer_text(&output), &program->version))
         return pd_fail(err, PD_FAILED_PRECONDITION, "%s tells no version", program->path);
     pd_vmm_version found = program->version;
-    if (is_before(found, spec->oldest) || is_before(spec->newest, found))
+    pd_vmm_version series = {found.major, found.minor};
+    if (is_before(found, spec->oldest) || is_before(spec->newest, series))
         return pd_fail(err, PD_FAILED_PRECONDITION,
-                       "%s is version %u.%u.%u, and only %u.%u to %u.%u are supported", spec->name,
+                       "%s is version %u.%u.%u, and only %u.%u.%u to %u.%u.x are supported", spec->name,
                        found.major, found.minor, found.patch, spec->oldest.major,
-                       spec->oldest.minor, spec->newest.major, spec->newest.minor);
+                       spec->oldest.minor, spec->oldest.patch, spec->newest.major, spec->newest.minor);
     return 0;
 }
 

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "common/base/error.h"
+
 /* Part of the fingerprint. Raise it with any change to the devices or to the kernel's arguments. */
 #define MACHINE_REVISION 1
 
@@ -30,6 +32,8 @@ typedef struct vm_shape {
     uint32_t memory_mib;
     uint32_t disk_mib;
 } vm_shape;
+
+int vm_shape_check(const vm_shape *shape, pd_error *err);
 
 /* For the root disk, reads and writes together, per second. 0 means no limit. */
 typedef struct disk_rate {

@@ -7,6 +7,8 @@
 #include "services/host-worker/launch/machine.h"
 
 typedef struct vmm_link {
+    const struct runtime *rt;
+    const char *vm_id;
     int folder;          /* the VM's folder, in which its launcher put the sockets */
     int exit_fd;         /* readable once the VMM has ended */
     int64_t deadline_ms; /* by pd_monotonic_ms */
@@ -23,6 +25,9 @@ int link_open(const vmm_link *link, const char *path, int flags, int *fd, pd_err
 /* Connects to the stream socket at `path` below the VM's folder. `*fd` does not block. If nothing
  * listens there yet, it fails with PD_NOT_FOUND. */
 int link_connect(const vmm_link *link, const char *path, int *fd, pd_error *err);
+
+/* Stops or continues the whole VMM process, by a signal from the helper. */
+int link_suspend(const vmm_link *link, bool suspended, pd_error *err);
 
 /* Waits a little, for a driver that must try something again. */
 int link_pause(const vmm_link *link, int milliseconds, pd_error *err);

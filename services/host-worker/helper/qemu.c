@@ -1,0 +1,104 @@
+/* Starts QEMU in its jail. All that is the VM's own reaches it as open descriptors. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <unistd.h>
+
+#include "services/host-worker/helper/network.h"
+#include "services/host-worker/helper/process.h"
+#include "services/host-worker/helper/qemu_root.h"
+#include "services/host-worker/launch/qemu_command.h"
+
+enum { FD_MEMORY, FD_DISK = 3, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
+
+/* QEMU's own filter comes on top, and forbids new processes, namespaces and privileges. */
+static const int refused_calls[] = {
+    SCMP_SYS(add_key),        SCMP_SYS(bpf),         SCMP_SYS(io_uring_setup),
+    SCMP_SYS(keyctl),         SCMP_SYS(modify_ldt),  SCMP_SYS(perf_event_open),
+    SCMP_SYS(personality),    SCMP_SYS(ptrace),      SCMP_SYS(process_vm_readv),
+    SCMP_SYS(request_key),    SCMP_SYS(socket),      SCMP_SYS(process_vm_writev),
+    SCMP_SYS(unshare),        SCMP_SYS(userfaultfd), SCMP_SYS(vmsplice),
+};
+
+/* Returns 0 or a negative errno. */
+static int add_rules(scmp_filter_ctx filter)
+{
+    for (size_t i = 0; i < PD_COUNT(refused_calls); i++) {
+        int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused_calls[i], 0);
+        if (result < 0)
+            return result;
+    }
+    /* QEMU takes its RAM file by path alone, and opens it for writing even to map it privately.
+     * But a VMM that could write a snapshot's memory would reach into every other clone. It is the
+     * one file that QEMU opens with these very flags, so the filter answers that call itself: an
+     * "error" of 0 reads as descriptor 0, where the file is open with the access that it needs. */
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(FD_MEMORY), SCMP_SYS(openat), 1,
+                            SCMP_A2(SCMP_CMP_MASKED_EQ, UINT32_MAX, O_RDWR));
+}
+
+static int load_filter(pd_error *err)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int result = filter ? add_rules(filter) : -ENOMEM;
+    if (result == 0)
+        result = seccomp_load(filter);
+    seccomp_release(filter);
+    return result < 0 ? pd_fail_errno(err, -result, "cannot load a seccomp filter") : 0;
+}
+
+static int open_file(const char *path, int access, int *fd, pd_error *err)
+{
+    *fd = open(path, access);
+    return *fd < 0 ? pd_fail_errno(err, errno, "cannot open %s", path) : 0;
+}
+
+static int enter(int root, const launch_plan *plan, const int *listeners, pd_error *err)
+{
+    int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO, [STDERR_FILENO] = STDERR_FILENO,
+                         [FD_CONSOLE] = STDERR_FILENO,    [FD_MONITOR] = listeners[0],
+                         [FD_CHANNEL] = listeners[1]};
+    if (open_file(plan->memory, plan->state ? O_RDONLY : O_RDWR, &fds[FD_MEMORY], err) < 0 ||
+        open_file(plan->disk, O_RDWR, &fds[FD_DISK], err) < 0 ||
+        network_open_tap(&fds[FD_TAP], err) < 0)
+        return -1;
+    /* Copying the prepared namespace costs far less than leaving a copy of the host's. */
+    if (setns(root, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0)
+        return pd_fail_errno(err, errno, "cannot enter QEMU's root");
+    if (process_arrange_fds(fds, FD_COUNT, err) < 0 ||
+        process_drop_privileges(plan->uid, plan->uid, err) < 0)
+        return -1;
+    return load_filter(err);
+}
+
+static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
+                     const int *listeners, pd_error *err)
+{
+    qemu_setup setup = {
+        .kvm = host->vmm.kind == PD_VMM_QEMU_KVM,
+        .restoring = plan->state != NULL,
+        .shape = plan->shape,
+        .disk_rate = host->disk_rate,
+        .firmware = QEMU_ROOT_FIRMWARE,
+        .images_dir = QEMU_ROOT_IMAGES,
+        .memory = "/memory", /* there is no such file: see add_rules */
+        .disk_fd = FD_DISK,
+        .console_fd = FD_CONSOLE,
+        .tap_fd = FD_TAP,
+        .monitor_fd = FD_MONITOR,
+        .channel_fd = FD_CHANNEL,
+    };
+    char *environment[] = {"LD_LIBRARY_PATH=" QEMU_ROOT_LIBRARIES,
+                           "QEMU_MODULE_DIR=" QEMU_ROOT_LIBRARIES, NULL};
+    pd_autoarena pd_arena arena = {0};
+    if (enter(root, plan, listeners, err) < 0)
+        return -1;
+    execve(QEMU_ROOT_PROGRAM, qemu_command(&setup, &arena), environment);
+    return pd_fail_errno(err, errno, "cannot run QEMU");
+}
+
+const launcher qemu_launcher = {
+    .prepare = qemu_root_make,
+    .exec = exec_qemu,
+    .sockets = {QEMU_MONITOR_SOCKET, QEMU_CHANNEL_SOCKET},
+};

@@ -1,0 +1,59 @@
+#include "services/host-worker/helper/uids.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+
+#define CLAIMS_DIR "/run/paddock-vm-uids"
+
+PD_DEFINE_CLEANUP(DIR, closedir)
+
+/* The folder, locked against other helpers until it is closed; or -1. */
+static int lock_claims(void)
+{
+    pd_directory_make(CLAIMS_DIR, 0700, NULL);
+    pd_autoclose int claims = open(CLAIMS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return claims < 0 || TEMP_FAILURE_RETRY(flock(claims, LOCK_EX)) < 0 ? -1 : pd_take_fd(&claims);
+}
+
+int uid_claim(uid_range *range, const char *folder, uid_t *uid, pd_error *err)
+{
+    pd_autoclose int claims = lock_claims();
+    if (claims < 0)
+        return pd_fail_errno(err, errno, "cannot open " CLAIMS_DIR);
+    for (uid_t tried = 0; tried < range->count; tried++) {
+        uid_t candidate = range->first + range->cursor;
+        range->cursor = (range->cursor + 1) % range->count;
+        pd_autofree char *name = pd_format("%u", candidate);
+        if (symlinkat(folder, claims, name) == 0) {
+            *uid = candidate;
+            return 0;
+        }
+        if (errno != EEXIST)
+            return pd_fail_errno(err, errno, "cannot claim a uid in " CLAIMS_DIR);
+    }
+    return pd_fail(err, PD_RESOURCE_EXHAUSTED, "all %u uids for VMs are taken; raise vm.uid_count",
+                   range->count);
+}
+
+void uid_release(uid_t uid, const char *folder)
+{
+    pd_autoclose int claims = lock_claims();
+    pd_autofree char *name = pd_format("%u", uid);
+    char target[PATH_MAX] = "";
+    if (readlinkat(claims, name, target, sizeof target - 1) > 0 && strcmp(target, folder) == 0)
+        unlinkat(claims, name, 0);
+}
+
+void uids_sweep(void)
+{
+    pd_autoclose int claims = lock_claims();
+    pd_auto(DIR) DIR *listing = claims < 0 ? NULL : opendir(CLAIMS_DIR);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (faccessat(claims, entry->d_name, F_OK, 0) < 0 && errno == ENOENT)
+            unlinkat(claims, entry->d_name, 0);
+}

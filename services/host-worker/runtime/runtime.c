@@ -1,0 +1,150 @@
+/* Joining a host, and taking up what an earlier worker left on it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "services/host-worker/runtime/internal.h"
+
+enum { RETRY_MS = 20 };
+
+const vm_driver *driver_for(pd_vmm_kind kind)
+{
+    static const vm_driver *const drivers[] = {
+        [PD_VMM_QEMU_KVM] = &qemu_driver,
+        [PD_VMM_QEMU_EMULATED] = &qemu_driver,
+    };
+    return drivers[kind];
+}
+
+int check_id(const char *id, pd_error *err)
+{
+    if (!id_is_valid(id))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "'%.40s' is not an id", id);
+    return 0;
+}
+
+/* The helper makes the folder, and may be starting at this very moment. */
+static int open_host_dir(runtime *rt, int64_t deadline_ms, pd_error *err)
+{
+    while ((rt->host_fd = open(rt->host_dir, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0) {
+        if (errno != ENOENT || pd_monotonic_ms() >= deadline_ms)
+            return pd_fail_errno(err, errno, "cannot open %s, which paddock-host-helper makes",
+                                 rt->host_dir);
+        pd_sleep_ms(RETRY_MS);
+    }
+    return 0;
+}
+
+static int meet_helper(runtime *rt, int64_t deadline_ms, pd_error *err)
+{
+    helper_request request = {.verb = HELPER_DESCRIBE};
+    helper_reply reply;
+    if (helper_call(rt, &request, deadline_ms - pd_monotonic_ms(), &reply, NULL, err) < 0)
+        return -1;
+    pd_text_copy(rt->info.name, sizeof rt->info.name, pd_vmm_kind_name(reply.host.kind));
+    pd_text_copy(rt->info.reason, sizeof rt->info.reason, reply.host.reason);
+    pd_text_copy(rt->info.fingerprint, sizeof rt->info.fingerprint, reply.host.fingerprint);
+    rt->disk_rate = reply.host.disk_rate;
+    return 0;
+}
+
+static int meet_pager(runtime *rt, pd_error *err)
+{
+    pd_autofree char *path = pd_format("%s/" HOST_PAGER_SOCKET, rt->host_dir);
+    rt->pager = pager_client_new(path, RUNTIME_PATIENCE_MS);
+    pd_autofree pager_entry *files = NULL;
+    size_t count;
+    return pager_list(rt->pager, &files, &count, err);
+}
+
+runtime *runtime_open(const char *host_dir, int64_t wait_ms, pd_error *err)
+{
+    int64_t deadline = pd_monotonic_ms() + wait_ms;
+    pd_auto(runtime) runtime *rt = pd_new(runtime);
+    rt->host_dir = pd_strdup(host_dir);
+    if (open_host_dir(rt, deadline, err) < 0 || meet_helper(rt, deadline, err) < 0 ||
+        meet_pager(rt, err) < 0)
+        return NULL;
+    return pd_take(rt);
+}
+
+void runtime_free(runtime *rt)
+{
+    if (!rt)
+        return;
+    if (rt->pager)
+        pager_client_free(rt->pager);
+    pd_close(&rt->host_fd);
+    free(rt->host_dir);
+    free(rt);
+}
+
+const runtime_info *runtime_describe(const runtime *rt)
+{
+    return &rt->info;
+}
+
+static int collect_vms(runtime *rt, pd_map *whole, pd_error *err)
+{
+    for (helper_request request = {.verb = HELPER_NEXT};;) {
+        helper_reply reply;
+        pd_error cause;
+        int exit_fd;
+        if (helper_call(rt, &request, RUNTIME_PATIENCE_MS, &reply, &exit_fd, &cause) < 0)
+            return cause.code == PD_NOT_FOUND ? 0 : pd_fail_with(err, &cause);
+        pd_text_copy(request.vm_id, sizeof request.vm_id, reply.vm.id);
+        vm *machine = vm_new(rt, &reply.vm, exit_fd);
+        if (vm_is_whole(machine))
+            pd_map_put(whole, reply.vm.id, machine);
+        else if (vm_destroy(machine, &cause) < 0)
+            pd_log_warn("%s", cause.message);
+    }
+}
+
+static int remove_stray_files(runtime *rt, const pd_map *whole, pd_error *err)
+{
+    pd_autofree pager_entry *files = NULL;
+    size_t count;
+    if (pager_list(rt->pager, &files, &count, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = pd_text_after(files[i].id, VM_FILE_PREFIX);
+        pd_autofree char *owner = rest ? pd_strndup(rest, strcspn(rest, "-")) : NULL;
+        if (owner && !pd_map_get(whole, owner) && pager_remove(rt->pager, files[i].id, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void release_value(void *machine)
+{
+    vm_release(machine);
+}
+
+vm **runtime_adopt(runtime *rt, pd_error *err)
+{
+    pd_map whole = {0};
+    if (collect_vms(rt, &whole, err) < 0 || remove_stray_files(rt, &whole, err) < 0) {
+        pd_map_done(&whole, release_value);
+        return NULL;
+    }
+    vm **machines = (vm **)pd_map_values(&whole);
+    pd_map_done(&whole, NULL);
+    return machines;
+}
+
+int runtime_remove_snapshot(runtime *rt, const char *snapshot_id, pd_error *err)
+{
+    if (check_id(snapshot_id, err) < 0)
+        return -1;
+    /* The state goes first, since a snapshot that has it counts as whole. */
+    for (int part = PART_STATE; part >= 0; part--)
+        if (pager_remove(rt->pager, snapshot_file(snapshot_id, part).text, err) < 0)
+            return -1;
+    return 0;
+}
