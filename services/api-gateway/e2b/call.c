@@ -1,0 +1,129 @@
+#include "services/api-gateway/e2b/call.h"
+
+#include "services/api-gateway/protocol/connect.h"
+
+#define MAX_BODY PD_MIB
+
+struct e2b_call *e2b_call_new(struct dispatcher *dispatcher, pd_http_exchange *exchange)
+{
+    struct e2b_call *call = pd_arena_new(&exchange->arena, struct e2b_call);
+    *call = (struct e2b_call){
+        .dispatcher = dispatcher,
+        .exchange = exchange,
+        .arena = &exchange->arena,
+        .credentials.peer = exchange->peer,
+        .user = "",
+    };
+    return call;
+}
+
+void e2b_reply(struct e2b_call *call, int status, json_t *body)
+{
+    pd_autobuffer pd_buffer text = {0};
+    if (body)
+        pd_json_print(body, 0, &text);
+    pd_http_reply(call->exchange, status, body ? "application/json" : NULL, text.data, text.length);
+    json_decref(body);
+}
+
+void e2b_fail(struct e2b_call *call, const pd_error *err)
+{
+    if (call->dialect == E2B_ENVD_RPC) {
+        pd_error status = *err;
+        e2b_error_for_rpc(&status, call->user);
+        connect_refuse(call->exchange, &status);
+        return;
+    }
+    /* The SDKs repeat even a POST after these two, which leave its outcome unknown. */
+    if (call->unsafe_to_repeat &&
+        (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
+        pd_http_add_header(call->exchange, "should-retry", "false");
+    json_t *body = e2b_error_body(call->dialect, err, call->sandbox_id);
+    e2b_reply(call, (int)json_integer_value(json_object_get(body, "code")), body);
+}
+
+int e2b_no_route(const struct e2b_call *call, pd_error *err)
+{
+    return pd_fail(err, PD_NOT_FOUND, "there is no route %.20s %.200s", call->exchange->method,
+                   call->exchange->path);
+}
+
+struct reading {
+    struct e2b_call *call;
+    e2b_body_step *next;
+    pd_buffer text;
+};
+
+static int use_body(struct reading *reading, pd_error *err)
+{
+    pd_autobuffer pd_buffer text = pd_buffer_take(&reading->text);
+    pd_auto(json_t) json_t *body = NULL;
+    if (text.length == 0)
+        body = json_object();
+    else if (pd_json_parse(text.data, text.length, &body, err) < 0)
+        return -1;
+    return reading->next(reading->call, body, err);
+}
+
+static void read_more(void *user)
+{
+    struct reading *reading = user;
+    bool complete = false;
+    pd_error err;
+    if (pd_http_collect(reading->call->exchange, MAX_BODY, &reading->text, &complete, &err) < 0) {
+        pd_buffer_done(&reading->text);
+        err.code = PD_INVALID_ARGUMENT; /* the SDKs would take its own code for a rate limit */
+        e2b_fail(reading->call, &err);
+    } else if (complete && use_body(reading, &err) < 0) {
+        e2b_fail(reading->call, &err);
+    }
+}
+
+void e2b_read_body(struct e2b_call *call, e2b_body_step *next)
+{
+    struct reading *reading = pd_arena_new(call->arena, struct reading);
+    *reading = (struct reading){call, next};
+    pd_stream_watch(call->exchange->body, read_more, reading);
+}
+
+struct asking {
+    struct e2b_call *call;
+    e2b_response_step *next;
+    pd_unary *unary;
+};
+
+static void answered(void *user, const void *response, const pd_error *err)
+{
+    struct asking *asking = user;
+    if (err && err->code == PD_NOT_FOUND && asking->call->not_found)
+        e2b_fail(asking->call, asking->call->not_found);
+    else if (err)
+        e2b_fail(asking->call, err);
+    else
+        asking->next(asking->call, response);
+}
+
+static void notice_hangup(void *user)
+{
+    struct asking *asking = user;
+    if (!pd_stream_status(asking->call->exchange->body))
+        return;
+    pd_unary_cancel(asking->unary);
+    pd_http_abort(asking->call->exchange);
+}
+
+void e2b_ask_on(struct e2b_call *call, pd_stream *stream, const ProtobufCMessage *request,
+                const ProtobufCMessageDescriptor *response, e2b_response_step *next)
+{
+    struct asking *asking = pd_arena_new(call->arena, struct asking);
+    *asking = (struct asking){call, next};
+    asking->unary = pd_unary_start(stream, request, response, 0, answered, asking);
+    pd_stream_watch(call->exchange->body, notice_hangup, asking);
+}
+
+void e2b_ask(struct e2b_call *call, const pd_method *method, const ProtobufCMessage *request,
+             e2b_response_step *next)
+{
+    e2b_ask_on(call, dispatcher_open(call->dispatcher, method, &call->credentials, 0), request,
+               method->response, next);
+}

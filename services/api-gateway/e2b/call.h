@@ -1,0 +1,44 @@
+/* One request to the adapter, and the steps that its routes are made of.
+ *
+ * A route is a chain of steps. Each one either fails, and its caller answers with the error, or
+ * hands the call on to a function below. A call is freed with its answer. */
+#pragma once
+
+#include "common/http/exchange.h"
+#include "common/http/url.h"
+#include "common/stream/unary.h"
+#include "services/api-gateway/dispatch/dispatcher.h"
+#include "services/api-gateway/e2b/errors.h"
+
+struct e2b_call {
+    struct dispatcher *dispatcher;
+    pd_http_exchange *exchange;
+    pd_arena *arena; /* lasts as long as the call */
+    enum e2b_dialect dialect;
+    struct credentials credentials;
+    pd_url_query query;
+    char *sandbox_id;          /* NULL if the request names none */
+    char *user;                /* in the sandbox; empty for its default user */
+    bool unsafe_to_repeat;     /* a repeat after an unknown outcome might do the work twice */
+    const pd_error *not_found; /* if set, is answered in place of a unary call's NOT_FOUND */
+};
+
+struct e2b_call *e2b_call_new(struct dispatcher *dispatcher, pd_http_exchange *exchange);
+
+/* Answers, and takes the reference to `body`, which may be NULL. */
+void e2b_reply(struct e2b_call *call, int status, json_t *body);
+void e2b_fail(struct e2b_call *call, const pd_error *err);
+
+int e2b_no_route(const struct e2b_call *call, pd_error *err);
+
+/* Reads the request's JSON body for `next`. An empty one counts as {}. */
+typedef int e2b_body_step(struct e2b_call *call, json_t *body, pd_error *err);
+void e2b_read_body(struct e2b_call *call, e2b_body_step *next);
+
+/* Makes a unary call. A failure is answered; a response goes to `next`. */
+typedef void e2b_response_step(struct e2b_call *call, const void *response);
+void e2b_ask(struct e2b_call *call, const pd_method *method, const ProtobufCMessage *request,
+             e2b_response_step *next);
+/* The same on a stream that is open already. */
+void e2b_ask_on(struct e2b_call *call, pd_stream *stream, const ProtobufCMessage *request,
+                const ProtobufCMessageDescriptor *response, e2b_response_step *next);

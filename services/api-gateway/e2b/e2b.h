@@ -1,0 +1,11 @@
+/* The E2B adapter: serves E2B's SDKs by translating their requests onto paddock.v1.
+ *
+ * E2B has a control plane (sandboxes.h), and in each sandbox a daemon, envd, which has Connect
+ * calls (rpc.h) and a route for files (transfer.h). The adapter keeps nothing between requests. */
+#pragma once
+
+#include "common/http/exchange.h"
+#include "services/api-gateway/dispatch/dispatcher.h"
+
+/* Takes the exchange. A route that is not E2B's is answered with 404. */
+void e2b_handle(struct dispatcher *dispatcher, pd_http_exchange *exchange);

@@ -1,0 +1,257 @@
+#include "services/api-gateway/e2b/sandbox_forms.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/json/forms.h"
+#include "common/message/message.h"
+#include "e2b/api.pb-c.h"
+#include "services/api-gateway/e2b/errors.h"
+
+/* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
+#define ENVD_VERSION "0.6.4"
+/* E2B's sandboxes always have a deadline. */
+#define NO_DEADLINE "9999-01-01T00:00:00Z"
+
+/* A setting for a feature that Paddock lacks. */
+struct unsupported {
+    const char *field;
+    const char *harmless; /* the JSON of the value, besides null, that asks for nothing */
+    const char *feature;
+};
+
+static const struct unsupported create_settings[] = {
+    {"autoPause", "false", "pausing"},
+    {"autoPauseMemory", "true", "pausing"},
+    {"autoResume", "{\"enabled\":false}", "pausing"},
+    {"pausedRetentionSeconds", "null", "pausing"},
+    {"network", "{}", "network settings"},
+    {"iam", "{}", "identity tokens"},
+    {"mcp", "null", "MCP gateways"},
+    {"volumeMounts", "[]", "volumes"},
+    {NULL},
+};
+
+static const struct unsupported connect_settings[] = {
+    {"memory", "true", "rebooting a sandbox"},
+    {"cpuCount", "null", "resizing a sandbox"},
+    {"memoryMB", "null", "resizing a sandbox"},
+    {NULL},
+};
+
+/* Takes the settings out of `body`, and fails if one of them asks for something. */
+static int drop_settings(json_t *body, const struct unsupported *settings, pd_error *err)
+{
+    for (; settings->field; settings++) {
+        const json_t *value = json_object_get(body, settings->field);
+        pd_auto(json_t) json_t *harmless = json_loads(settings->harmless, JSON_DECODE_ANY, NULL);
+        if (value && !json_is_null(value) && !json_equal(value, harmless)) {
+            e2b_unsupported(settings->feature, err);
+            return pd_wrap(err, "%s", settings->field);
+        }
+        json_object_del(body, settings->field);
+    }
+    return 0;
+}
+
+static int decode(const ProtobufCMessageDescriptor *descriptor, const json_t *body, pd_arena *arena,
+                  void *message, pd_error *err)
+{
+    return pd_json_to_message(descriptor, body, PD_JSON_REFUSE_UNKNOWN, arena, message, err);
+}
+
+static Google__Protobuf__Duration *seconds_or(const Google__Protobuf__UInt32Value *given,
+                                              uint32_t fallback, pd_arena *arena)
+{
+    return pd_duration_new(arena, (int64_t)(given ? given->value : fallback) * 1000);
+}
+
+static void default_variable(Paddock__V1__CreateSandboxRequest *request, const char *name,
+                             const char *value, pd_arena *arena)
+{
+    if (!pd_string_map_get(PD_STRING_MAP(request, env), name))
+        pd_message_put(&request->base, "env", name, value, arena);
+}
+
+int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
+                    Paddock__V1__CreateSandboxRequest *request, pd_error *err)
+{
+    static char *id_variables[] = {"E2B_SANDBOX_ID"};
+    E2b__CreateBody *create;
+    if (drop_settings(body, create_settings, err) < 0 ||
+        decode(&e2b__create_body__descriptor, body, arena, &create, err) < 0)
+        return -1;
+    if (!*create->templateid)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "templateID is missing; the stock one is \"base\"");
+    request->template_ = create->templateid;
+    request->vcpus = create->cpucount;
+    request->memory_mib = create->memorymb;
+    request->timeout = seconds_or(create->timeout, default_seconds, arena);
+    pd_message_put_all(&request->base, "labels", PD_STRING_MAP(create, metadata), arena);
+    pd_message_put_all(&request->base, "env", PD_STRING_MAP(create, envvars), arena);
+    default_variable(request, "E2B_SANDBOX", "true", arena);
+    default_variable(request, "E2B_TEMPLATE_ID", create->templateid, arena);
+    request->id_variables = id_variables;
+    request->n_id_variables = PD_COUNT(id_variables);
+    return 0;
+}
+
+int e2b_read_connect(json_t *body, uint32_t default_seconds, pd_arena *arena,
+                     Paddock__V1__ConnectSandboxRequest *request, pd_error *err)
+{
+    E2b__TimeoutBody *connect;
+    if (drop_settings(body, connect_settings, err) < 0 ||
+        decode(&e2b__timeout_body__descriptor, body, arena, &connect, err) < 0)
+        return -1;
+    request->min_timeout = seconds_or(connect->timeout, default_seconds, arena);
+    return 0;
+}
+
+int e2b_read_refresh(const json_t *body, pd_arena *arena,
+                     Paddock__V1__ConnectSandboxRequest *request, pd_error *err)
+{
+    const uint32_t least_seconds = 15;
+    E2b__RefreshBody *refresh;
+    if (decode(&e2b__refresh_body__descriptor, body, arena, &refresh, err) < 0)
+        return -1;
+    request->min_timeout = seconds_or(NULL, PD_MAX(refresh->duration, least_seconds), arena);
+    return 0;
+}
+
+int e2b_read_timeout(const json_t *body, pd_arena *arena,
+                     Paddock__V1__SetSandboxTimeoutRequest *request, pd_error *err)
+{
+    E2b__TimeoutBody *change;
+    if (decode(&e2b__timeout_body__descriptor, body, arena, &change, err) < 0)
+        return -1;
+    if (!change->timeout)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "timeout is missing; give the seconds from now");
+    request->timeout = seconds_or(change->timeout, 0, arena);
+    return 0;
+}
+
+/* The filter is a query of its own, whose names and values were encoded once before that. */
+static int read_metadata(const char *filter, pd_arena *arena,
+                         Paddock__V1__ListSandboxesRequest *request, pd_error *err)
+{
+    pd_url_query pairs;
+    if (pd_url_parse_query(filter, arena, &pairs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < pairs.count; i++) {
+        const pd_url_parameter *pair = &pairs.parameters[i];
+        char *key;
+        char *value;
+        if (pd_url_decode(pair->name, strlen(pair->name), false, arena, &key, err) < 0 ||
+            pd_url_decode(pair->value, strlen(pair->value), false, arena, &value, err) < 0)
+            return -1;
+        pd_message_put(&request->base, "labels", key, value, arena);
+    }
+    return 0;
+}
+
+struct states {
+    bool running;
+    bool paused;
+};
+
+static int read_states(const char *list, struct states *states, pd_error *err)
+{
+    pd_autofree char *copy = pd_strdup(list);
+    char *rest = copy;
+    for (const char *state; (state = strsep(&rest, ","));) {
+        if (strcmp(state, "running") == 0)
+            states->running = true;
+        else if (strcmp(state, "paused") == 0)
+            states->paused = true;
+        else
+            return pd_fail(err, PD_INVALID_ARGUMENT, "expected running or paused");
+    }
+    return 0;
+}
+
+static int read_filter(const pd_url_parameter *filter, pd_arena *arena,
+                       Paddock__V1__ListSandboxesRequest *request, struct states *states,
+                       pd_error *err)
+{
+    if (strcmp(filter->name, "metadata") == 0)
+        return read_metadata(filter->value, arena, request, err);
+    if (strcmp(filter->name, "state") == 0)
+        return read_states(filter->value, states, err);
+    if (strcmp(filter->name, "startedAfter") == 0) {
+        request->min_create_time = pd_timestamp_new(arena, 0);
+        return pd_timestamp_parse(filter->value, request->min_create_time, err);
+    }
+    if (strcmp(filter->name, "order") == 0) {
+        request->oldest_first = strcmp(filter->value, "asc") == 0;
+        if (!request->oldest_first && strcmp(filter->value, "desc") != 0)
+            return pd_fail(err, PD_INVALID_ARGUMENT, "expected asc or desc");
+    } else if (strcmp(filter->name, "limit") == 0) {
+        uint64_t limit;
+        if (pd_parse_unsigned(filter->value, UINT32_MAX, &limit, err) < 0)
+            return -1;
+        request->page_size = (uint32_t)limit;
+    } else if (strcmp(filter->name, "template") == 0) {
+        request->template_ = filter->value;
+    } else if (strcmp(filter->name, "nextToken") == 0) {
+        request->page_token = filter->value;
+    } else {
+        /* A caller may go on to kill all that is listed, so no filter is ever ignored. */
+        return pd_fail(err, PD_INVALID_ARGUMENT, "there is no such filter");
+    }
+    return 0;
+}
+
+int e2b_read_list(const pd_url_query *query, pd_arena *arena,
+                  Paddock__V1__ListSandboxesRequest *request, bool *paused_only, pd_error *err)
+{
+    static Paddock__V1__SandboxState running[] = {
+        PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING,
+    };
+    request->states = running;
+    request->n_states = PD_COUNT(running);
+    struct states states = {0};
+    for (size_t i = 0; i < query->count; i++)
+        if (read_filter(&query->parameters[i], arena, request, &states, err) < 0)
+            return pd_wrap(err, "%.80s", query->parameters[i].name);
+    *paused_only = states.paused && !states.running;
+    return 0;
+}
+
+static json_t *describe_time(const Google__Protobuf__Timestamp *time)
+{
+    return time ? pd_json_from_message(&time->base, 0) : json_string(NO_DEADLINE);
+}
+
+json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *access_token)
+{
+    static const Paddock__V1__Shape no_shape = PADDOCK__V1__SHAPE__INIT;
+    const Paddock__V1__Shape *shape = sandbox->shape ? sandbox->shape : &no_shape;
+    json_t *metadata = json_object();
+    for (size_t i = 0; i < sandbox->n_labels; i++)
+        json_object_set_new(metadata, sandbox->labels[i]->key,
+                            json_string(sandbox->labels[i]->value));
+
+    json_t *object = json_object();
+    json_object_set_new(object, "sandboxID", json_string(sandbox->id));
+    json_object_set_new(object, "templateID", json_string(sandbox->template_));
+    json_object_set_new(object, "alias", json_string(sandbox->template_));
+    json_object_set_new(object, "clientID", json_string(sandbox->host_id));
+    json_object_set_new(object, "envdVersion", json_string(ENVD_VERSION));
+    json_object_set_new(object, "state", json_string("running"));
+    json_object_set_new(object, "startedAt", describe_time(sandbox->create_time));
+    json_object_set_new(object, "endAt", describe_time(sandbox->expire_time));
+    json_object_set_new(object, "cpuCount", json_integer(shape->vcpus));
+    json_object_set_new(object, "memoryMB", json_integer(shape->memory_mib));
+    json_object_set_new(object, "diskSizeMB", json_integer(shape->disk_mib));
+    json_object_set_new(object, "metadata", metadata);
+    json_object_set_new(object, "allowInternetAccess", json_false());
+    json_object_set_new(object, "lifecycle",
+                        json_pack("{ss sb}", "onTimeout", "kill", "autoResume", false));
+    json_object_set_new(object, "volumeMounts", json_array());
+    json_object_set_new(object, "pausedRetentionSeconds", json_null());
+    json_object_set_new(object, "expiresAt", json_null());
+    if (access_token)
+        json_object_set_new(object, "envdAccessToken", json_string(access_token));
+    return object;
+}
