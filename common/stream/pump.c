@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct pump {
+struct pd_pumping {
     pd_stream *incoming;
     pd_stream *outgoing;
     pd_pump_hooks hooks;
@@ -10,7 +10,7 @@ struct pump {
 
 typedef int filter_function(void *user, pd_buffer *message, pd_error *err);
 
-static void finish(struct pump *pump, pd_error status)
+static void finish(pd_pumping *pump, pd_error status)
 {
     pd_stream_cancel(pump->outgoing);
     if (pump->hooks.finished)
@@ -20,7 +20,7 @@ static void finish(struct pump *pump, pd_error status)
 }
 
 /* Moves messages while there is room. Returns false, with `status` set, once the call is over. */
-static bool move(struct pump *pump, pd_stream *from, pd_stream *to, filter_function *filter,
+static bool move(pd_pumping *pump, pd_stream *from, pd_stream *to, filter_function *filter,
                  pd_error *status)
 {
     while (pd_stream_writable(to) || !pd_stream_peek(from)) {
@@ -47,7 +47,7 @@ static bool move(struct pump *pump, pd_stream *from, pd_stream *to, filter_funct
 
 static void wake(void *user)
 {
-    struct pump *pump = user;
+    pd_pumping *pump = user;
     pd_error status;
     if (pd_stream_status(pump->incoming))
         finish(pump, *pd_stream_status(pump->incoming));
@@ -56,13 +56,19 @@ static void wake(void *user)
         finish(pump, status);
 }
 
-void pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks)
+pd_pumping *pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks)
 {
-    struct pump *pump = pd_new(struct pump);
+    pd_pumping *pump = pd_new(pd_pumping);
     pump->incoming = incoming;
     pump->outgoing = outgoing;
     if (hooks)
         pump->hooks = *hooks;
     pd_stream_watch(incoming, wake, pump);
     pd_stream_watch(outgoing, wake, pump);
+    return pump;
+}
+
+void pd_pump_stop(pd_pumping *pump, const pd_error *status)
+{
+    finish(pump, *status);
 }

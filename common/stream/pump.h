@@ -3,6 +3,8 @@
 
 #include "common/stream/stream.h"
 
+typedef struct pd_pumping pd_pumping;
+
 /* Every member may be NULL. */
 typedef struct pd_pump_hooks {
     /* Each may change or replace the message, or fail, which ends both calls with that error. */
@@ -17,5 +19,8 @@ typedef struct pd_pump_hooks {
 
 /* Takes both ends. Requests and their end go from `incoming` to `outgoing`; responses and then the
  * status go back. If the caller behind `incoming` goes away, `outgoing` is cancelled at once.
- * `hooks` is copied, and may be NULL. */
-void pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks);
+ * `hooks` is copied, and may be NULL. The result is valid until `finished` runs. */
+pd_pumping *pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks);
+
+/* Ends both calls now; `finished` runs with `status`. Not from inside a hook. */
+void pd_pump_stop(pd_pumping *pump, const pd_error *status);

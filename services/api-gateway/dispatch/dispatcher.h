@@ -40,6 +40,10 @@ struct credentials {
 pd_stream *dispatcher_open(struct dispatcher *dispatcher, const pd_method *method,
                            const struct credentials *credentials, int64_t timeout_ms);
 
+/* The same for an adapter that already has a callee's end, which this takes. */
+void dispatcher_serve(struct dispatcher *dispatcher, const pd_method *method,
+                      const struct credentials *credentials, int64_t timeout_ms, pd_stream *stream);
+
 /* Two unary calls of DirectoryService for clients that show no secret; use pd_unary_start. One
  * that finds nothing counts as a failed authentication of `peer`. */
 

@@ -1,0 +1,70 @@
+#include "services/api-gateway/dispatch/backends.h"
+
+#include <stdlib.h>
+
+#include "common/base/text.h"
+
+struct host {
+    char *address;
+    pd_rpc_channel *channel;
+};
+
+static pd_rpc_channel *connect_to(const pd_service *service, const char *address, const char *name,
+                                  const char *host_id, pd_error *err)
+{
+    pd_autofree char *peer_name = pd_identity_name(name, host_id);
+    return pd_rpc_connect(service->rpc, address, &service->tls, peer_name, err);
+}
+
+int backends_init(struct backends *backends, const pd_service *service,
+                  const char *scheduler_address, pd_error *err)
+{
+    *backends = (struct backends){.service = service};
+    backends->scheduler = connect_to(service, scheduler_address, "scheduler", NULL, err);
+    return backends->scheduler ? 0 : -1;
+}
+
+static void host_free(void *value)
+{
+    struct host *host = value;
+    pd_rpc_channel_free(host->channel);
+    free(host->address);
+    free(host);
+}
+
+void backends_done(struct backends *backends)
+{
+    pd_map_done(&backends->hosts, host_free);
+    pd_rpc_channel_free(backends->scheduler);
+}
+
+static pd_rpc_channel *host_channel(struct backends *backends, const char *id, const char *address,
+                                    pd_error *err)
+{
+    struct host *known = pd_map_get(&backends->hosts, id);
+    if (known && pd_text_equal(known->address, address))
+        return known->channel;
+    pd_rpc_channel *channel = connect_to(backends->service, address, "host-worker", id, err);
+    if (!channel)
+        return NULL;
+    struct host *host = pd_new(struct host);
+    *host = (struct host){pd_strdup(address), channel};
+    pd_map_put(&backends->hosts, id, host);
+    if (known)
+        host_free(known);
+    return channel;
+}
+
+pd_stream *backends_open_host(struct backends *backends, const Paddock__Internal__V1__Route *route,
+                              const pd_method *method, int64_t timeout_ms)
+{
+    pd_error err;
+    pd_rpc_channel *channel = host_channel(backends, route->host_id, route->host_address, &err);
+    if (!channel) {
+        pd_error_set(&err, PD_UNAVAILABLE, "", "cannot reach the sandbox's host: %s", err.message);
+        return pd_stream_failed(backends->service->loop, &err);
+    }
+    const pd_header headers[] = {{PD_HEADER_GRANT, route->grant}, {0}};
+    return pd_rpc_open(channel, method,
+                       &(pd_rpc_options){.timeout_ms = timeout_ms, .headers = headers});
+}

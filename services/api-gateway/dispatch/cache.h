@@ -1,0 +1,43 @@
+/* The answers of one unary method, by key. Callers that miss the same key share one lookup, and an
+ * answer that is used late in its life is renewed in the background. */
+#pragma once
+
+#include "common/message/method.h"
+#include "common/stream/unary.h"
+
+struct cache_source {
+    const pd_method *method;
+    /* Starts a call of `method`. */
+    pd_stream *(*open)(void *user, const pd_method *method);
+    /* How long an answer may be used, counted from when it was asked for. 0: only by its askers. */
+    int64_t (*lifetime_ms)(const void *response);
+    /* The error that says that the key is gone. After any other, an earlier answer stays. */
+    pd_code absent;
+    size_t capacity;
+    void *user;
+};
+
+struct cache;
+
+struct cache *cache_new(const struct cache_source *source);
+/* No waiter may be left. */
+void cache_free(struct cache *cache);
+
+/* The answer for `key`, valid until the loop turns or the cache changes, or NULL. `request` is what
+ * asks for it. */
+const void *cache_get(struct cache *cache, const char *key, const ProtobufCMessage *request,
+                      int64_t now_ms);
+
+/* To stop waiting, remove `link` from its list. */
+struct cache_waiter {
+    pd_list link;
+    pd_unary_callback *done;
+    void *user;
+};
+
+/* Looks `key` up, unless that is under way. `waiter` may be NULL; its `done` runs once, and never
+ * from inside this call. Fails if `capacity` lookups are under way. */
+int cache_fetch(struct cache *cache, const char *key, const ProtobufCMessage *request,
+                int64_t now_ms, struct cache_waiter *waiter, pd_error *err);
+
+void cache_drop(struct cache *cache, const char *key);

@@ -1,0 +1,105 @@
+#include "services/api-gateway/dispatch/call.h"
+
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/reason.h"
+#include "common/base/text.h"
+#include "common/http/url.h"
+
+static void time_out(void *user)
+{
+    call_fail(user, &(pd_error){.code = PD_DEADLINE_EXCEEDED,
+                                .message = "the call's deadline passed before it was done"});
+}
+
+struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, const char *peer,
+                      int64_t timeout_ms, pd_stream *incoming)
+{
+    struct call *call = pd_new(struct call);
+    *call = (struct call){.dispatcher = dispatcher, .method = method, .incoming = incoming};
+    call->peer = pd_arena_strdup(&call->arena, peer);
+    call->waiter.user = call;
+    pd_list_init(&call->waiter.link);
+    pd_list_append(&dispatcher->calls, &call->link);
+    if (timeout_ms > 0) {
+        call->deadline_ms = pd_monotonic_ms() + timeout_ms;
+        call->timer = pd_timer_new(dispatcher->loop, time_out, call);
+        pd_timer_start(call->timer, timeout_ms);
+    }
+    return call;
+}
+
+void call_free(struct call *call, const pd_error *status)
+{
+    call_audit(call, status);
+    if (call->account)
+        limiter_close(&call->dispatcher->tenants, call->account);
+    pd_list_remove(&call->waiter.link);
+    pd_list_remove(&call->link);
+    pd_timer_free(call->timer);
+    pd_arena_done(&call->arena);
+    free(call);
+}
+
+void call_fail(struct call *call, const pd_error *status)
+{
+    if (call->pump) {
+        pd_pump_stop(call->pump, status);
+        return;
+    }
+    pd_stream *incoming = call->incoming;
+    pd_error copy = *status; /* it may be the stream's own */
+    call_free(call, &copy);
+    pd_stream_close(incoming, &copy);
+}
+
+/* Values are percent-encoded, so that none can pass for another field. */
+static void add_field(pd_buffer *line, const char *name, const char *value)
+{
+    char shortened[128];
+    if (pd_text_empty(value))
+        return;
+    pd_text_copy(shortened, sizeof shortened, value);
+    pd_buffer_printf(line, " %s=", name);
+    pd_url_encode(line, shortened, "-_.:");
+}
+
+void call_audit(struct call *call, const pd_error *status)
+{
+    /* Were calls over a limit written, they could fill the log without one. */
+    bool over_limit = !call->pump && pd_error_is(status, PD_REASON_RATE_LIMITED);
+    if (!call->method->audited || call->audited || over_limit)
+        return;
+    call->audited = true;
+    pd_autobuffer pd_buffer line = {0};
+    add_field(&line, "method", call->method->name);
+    add_field(&line, "status", pd_code_name(status->code));
+    add_field(&line, "peer", call->peer);
+    add_field(&line, "tenant", call->key ? call->key->tenant_id : call->account);
+    add_field(&line, "key", call->key ? call->key->key_id : call->token ? "access-token" : NULL);
+    add_field(&line, "sandbox", call->sandbox_id);
+    add_field(&line, "subject", call->subject);
+    pd_log_info("audit%s", pd_buffer_text(&line));
+}
+
+static int too_many_failures(pd_error *err)
+{
+    return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_RATE_LIMITED,
+                          "too many calls from this address have failed to authenticate; fix "
+                          "their keys, and try again in a second");
+}
+
+void call_count_failure(struct call *call, pd_error *err)
+{
+    if (!limiter_spend(&call->dispatcher->failures, call->peer, pd_monotonic_ms()))
+        too_many_failures(err);
+}
+
+int call_check_failures(const struct call *call, pd_error *err)
+{
+    if (!limiter_allows(&call->dispatcher->failures, call->peer, pd_monotonic_ms()))
+        return too_many_failures(err);
+    return 0;
+}

@@ -1,0 +1,109 @@
+#include "services/api-gateway/dispatch/dispatcher.h"
+
+#include <stdlib.h>
+
+#include "paddock/internal/v1/directory.methods.h"
+#include "services/api-gateway/dispatch/call.h"
+
+/* Entries in each cache and limiter. */
+enum { CAPACITY = 16384 };
+
+static const pd_error shutting_down = {
+    .code = PD_UNAVAILABLE,
+    .message = "the gateway is shutting down; try again",
+};
+
+static pd_stream *ask_scheduler(void *user, const pd_method *method)
+{
+    struct dispatcher *dispatcher = user;
+    return pd_rpc_open(dispatcher->backends.scheduler, method, NULL);
+}
+
+static int64_t key_lifetime_ms(const void *key)
+{
+    (void)key;
+    return KEY_CACHE_MS;
+}
+
+static int64_t route_lifetime_ms(const void *sandbox)
+{
+    return policy_route_lifetime_ms(sandbox);
+}
+
+struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
+                                  const struct dispatcher_limits *limits, pd_error *err)
+{
+    pd_autofree struct dispatcher *dispatcher = pd_new(struct dispatcher);
+    if (backends_init(&dispatcher->backends, service, scheduler_address, err) < 0)
+        return NULL;
+    dispatcher->loop = service->loop;
+    dispatcher->keys = cache_new(&(struct cache_source){
+        &pd_method_resolve_key, ask_scheduler, key_lifetime_ms, PD_UNAUTHENTICATED, CAPACITY,
+        dispatcher});
+    dispatcher->sandboxes = cache_new(&(struct cache_source){
+        &pd_method_resolve_sandbox, ask_scheduler, route_lifetime_ms, PD_NOT_FOUND, CAPACITY,
+        dispatcher});
+    limiter_init(&dispatcher->tenants, limits->tenant_calls_per_second, limits->tenant_open_calls,
+                 CAPACITY);
+    limiter_init(&dispatcher->failures, limits->failed_authentications_per_second, 0, CAPACITY);
+    pd_list_init(&dispatcher->calls);
+    return pd_take(dispatcher);
+}
+
+void dispatcher_stop(struct dispatcher *dispatcher)
+{
+    dispatcher->stopped = true;
+    PD_LIST_EACH(node, &dispatcher->calls)
+        call_fail(PD_CONTAINER(node, struct call, link), &shutting_down);
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+    dispatcher_stop(dispatcher);
+    cache_free(dispatcher->keys);
+    cache_free(dispatcher->sandboxes);
+    limiter_done(&dispatcher->tenants);
+    limiter_done(&dispatcher->failures);
+    backends_done(&dispatcher->backends);
+    free(dispatcher);
+}
+
+void dispatcher_serve(struct dispatcher *dispatcher, const pd_method *method,
+                      const struct credentials *credentials, int64_t timeout_ms, pd_stream *stream)
+{
+    if (dispatcher->stopped)
+        pd_stream_close(stream, &shutting_down);
+    else
+        admit_secret(call_new(dispatcher, method, credentials->peer, timeout_ms, stream),
+                     credentials->secret);
+}
+
+pd_stream *dispatcher_open(struct dispatcher *dispatcher, const pd_method *method,
+                           const struct credentials *credentials, int64_t timeout_ms)
+{
+    pd_stream *caller, *callee;
+    pd_stream_pair(dispatcher->loop, &caller, &callee);
+    dispatcher_serve(dispatcher, method, credentials, timeout_ms, callee);
+    return caller;
+}
+
+static pd_stream *open_anonymous(struct dispatcher *dispatcher, const pd_method *method,
+                                 const char *peer)
+{
+    if (dispatcher->stopped)
+        return pd_stream_failed(dispatcher->loop, &shutting_down);
+    pd_stream *caller, *callee;
+    pd_stream_pair(dispatcher->loop, &caller, &callee);
+    admit_anonymous(call_new(dispatcher, method, peer, PD_RPC_DEFAULT_TIMEOUT_MS, callee));
+    return caller;
+}
+
+pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *peer)
+{
+    return open_anonymous(dispatcher, &pd_method_find_signer, peer);
+}
+
+pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer)
+{
+    return open_anonymous(dispatcher, &pd_method_resolve_sandbox, peer);
+}

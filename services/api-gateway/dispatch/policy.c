@@ -1,0 +1,114 @@
+#include "services/api-gateway/dispatch/policy.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "common/base/reason.h"
+#include "common/base/text.h"
+#include "common/message/time.h"
+#include "common/token/api_key.h"
+
+/* An HMAC-SHA-256 in hex. */
+enum { ACCESS_TOKEN_LENGTH = 64 };
+
+static bool looks_like_access_token(const char *secret)
+{
+    size_t digits = strspn(secret, "0123456789abcdef");
+    return digits == ACCESS_TOKEN_LENGTH && secret[digits] == '\0';
+}
+
+int policy_classify(const pd_method *method, const char *secret, enum secret_kind *kind,
+                    pd_error *err)
+{
+    if (pd_text_empty(secret))
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "the call has no API key; send the header 'Authorization: Bearer <key>'");
+    *kind = pd_api_key_well_formed(secret) ? SECRET_API_KEY : SECRET_ACCESS_TOKEN;
+    if (*kind == SECRET_API_KEY)
+        return 0;
+    if (!looks_like_access_token(secret))
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "the secret is neither an API key (e2b_ and 40 hex digits) nor a sandbox's "
+                       "access token; check that it was copied whole");
+    if (method->backend != PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "%s needs an API key; an access token opens only its sandbox's processes "
+                       "and files",
+                       method->name);
+    return 0;
+}
+
+static const char *role_name(int role)
+{
+    const ProtobufCEnumValue *value =
+        protobuf_c_enum_descriptor_get_value(&paddock__v1__role__descriptor, role);
+    return value ? value->name : NULL;
+}
+
+int policy_check_role(const pd_method *method, int role, pd_error *err)
+{
+    if (method->role == PADDOCK__V1__ROLE__ROLE_UNSPECIFIED || !role_name(role))
+        return pd_fail(err, PD_PERMISSION_DENIED, "%s is not open to this key", method->name);
+    if (role < method->role)
+        return pd_fail(err, PD_PERMISSION_DENIED, "%s needs a key with %s, and this one has %s",
+                       method->name, role_name(method->role), role_name(role));
+    return 0;
+}
+
+int policy_no_such_sandbox(const char *sandbox_id, pd_error *err)
+{
+    return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_SANDBOX_NOT_FOUND,
+                          "sandbox '%.64s' was not found; it may have been deleted or timed out",
+                          sandbox_id);
+}
+
+int policy_check_tenant(const sandbox_record *sandbox, const char *sandbox_id,
+                        const char *tenant_id, pd_error *err)
+{
+    if (pd_text_empty(tenant_id) || !pd_text_equal(sandbox->tenant_id, tenant_id))
+        return policy_no_such_sandbox(sandbox_id, err);
+    return 0;
+}
+
+int policy_check_token(const sandbox_record *sandbox, const char *token, pd_error *err)
+{
+    size_t length = strlen(token);
+    if (length == 0 || length != strlen(sandbox->access_token) ||
+        sodium_memcmp(token, sandbox->access_token, length) != 0)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the access token is not this sandbox's");
+    return 0;
+}
+
+static bool is_routed(const sandbox_record *sandbox)
+{
+    return sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING && sandbox->route;
+}
+
+int policy_check_running(const sandbox_record *sandbox, const char *sandbox_id, pd_error *err)
+{
+    if (is_routed(sandbox))
+        return 0;
+    if (sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_FAILED)
+        return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
+                              "sandbox '%s' has failed: %s", sandbox_id, sandbox->failure);
+    return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
+                          "sandbox '%s' is not running; wait until it has started", sandbox_id);
+}
+
+/* The other half of a grant's life allows for the host's clock. */
+int64_t policy_route_lifetime_ms(const sandbox_record *sandbox)
+{
+    if (!is_routed(sandbox))
+        return 0;
+    return PD_MIN(pd_duration_ms(sandbox->route->lifetime) / 2, ROUTE_CACHE_MS);
+}
+
+bool policy_review_host_status(pd_error *status)
+{
+    if (pd_error_is(status, PD_REASON_STALE_GENERATION) ||
+        (status->code == PD_UNAUTHENTICATED && !*status->reason))
+        pd_error_set(status, PD_UNAVAILABLE, "",
+                     "the route to the sandbox was out of date; try again (%s)", status->message);
+    return status->code == PD_UNAVAILABLE || pd_error_is(status, PD_REASON_SANDBOX_NOT_FOUND) ||
+           pd_error_is(status, PD_REASON_SANDBOX_NOT_RUNNING);
+}

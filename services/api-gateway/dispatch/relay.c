@@ -1,0 +1,127 @@
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/message/message.h"
+#include "paddock/internal/v1/directory.methods.h"
+#include "paddock/v1/sandboxes.methods.h"
+#include "services/api-gateway/dispatch/call.h"
+
+static int check_request(void *user, pd_buffer *message, pd_error *err)
+{
+    struct call *call = user;
+    if (message->length > PD_MAX_MESSAGE)
+        return pd_fail(err, PD_RESOURCE_EXHAUSTED, "the request is larger than the limit of %zu MiB",
+                       PD_MAX_MESSAGE / PD_MIB);
+    /* Admission has checked the first. */
+    if (++call->request_count == 1)
+        return 0;
+    if (!call->method->client_streams)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "%s takes one request message, and got more",
+                       call->method->name);
+
+    pd_autoarena pd_arena arena = {0};
+    ProtobufCMessage *request;
+    if (pd_message_decode(call->method->request, message->data, message->length, &arena, &request,
+                          err) < 0)
+        return -1;
+    const char *sandbox_id = pd_message_string(request, "sandbox_id");
+    if (!pd_text_empty(sandbox_id) && !pd_text_equal(sandbox_id, call->sandbox_id))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "a call cannot change its sandbox; set sandbox_id in the first message only");
+    return 0;
+}
+
+/* A new sandbox's first command follows at once, so its route is fetched while the answer travels.
+ */
+static int note_created(struct call *call, const pd_buffer *message, pd_error *err)
+{
+    Paddock__V1__CreateSandboxResponse *response;
+    if (pd_message_decode(call->method->response, message->data, message->length, &call->arena,
+                          &response, err) < 0)
+        return -1;
+    if (response->sandbox) {
+        call->sandbox_id = response->sandbox->id;
+        admit_prepare_route(call->dispatcher, call->sandbox_id);
+    }
+    return 0;
+}
+
+static int keep_only_state(struct call *call, pd_buffer *message, pd_error *err)
+{
+    sandbox_record *whole;
+    if (pd_message_decode(call->method->response, message->data, message->length, &call->arena,
+                          &whole, err) < 0)
+        return -1;
+    sandbox_record stripped = PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_RESPONSE__INIT;
+    stripped.state = whole->state;
+    pd_buffer_truncate(message, 0);
+    pd_message_encode(&stripped.base, message);
+    return 0;
+}
+
+static int check_response(void *user, pd_buffer *message, pd_error *err)
+{
+    struct call *call = user;
+    const pd_method *method = call->method;
+    if (++call->response_count > 1 && !method->server_streams)
+        return pd_fail(err, PD_INTERNAL, "%s was answered more than once", method->name);
+    if (pd_message_check(method->response, message->data, message->length, err) < 0)
+        return pd_fail(err, PD_INTERNAL, "the answer is malformed: %s", err->message);
+    /* A stream may last for days, so its record does not wait for its end. */
+    if (method->server_streams)
+        call_audit(call, &(pd_error){.code = PD_OK});
+    if (method == &pd_method_create_sandbox)
+        return note_created(call, message, err);
+    if (method == &pd_method_resolve_sandbox)
+        return keep_only_state(call, message, err);
+    return 0;
+}
+
+static bool route_is_over(const struct call *call, pd_error *status)
+{
+    if (call->method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
+        return policy_review_host_status(status);
+    return call->method == &pd_method_delete_sandbox && call->sandbox_id && status->code == PD_OK;
+}
+
+static void finished(void *user, pd_error *status)
+{
+    struct call *call = user;
+    if (status->code == PD_OK && !call->method->server_streams && call->response_count == 0)
+        pd_error_set(status, PD_INTERNAL, "", "%s ended without an answer", call->method->name);
+    if (route_is_over(call, status))
+        cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+    bool anonymous = !call->key && !call->token;
+    if (anonymous && status->code == PD_NOT_FOUND)
+        call_count_failure(call, status);
+    call_free(call, status);
+}
+
+static int64_t time_left_ms(const struct call *call)
+{
+    return call->deadline_ms ? PD_MAX(call->deadline_ms - pd_monotonic_ms(), 1) : 0;
+}
+
+static void relay(struct call *call, pd_stream *outgoing)
+{
+    pd_pump_hooks hooks = {check_request, check_response, finished, call};
+    call->pump = pd_pump(pd_take(call->incoming), outgoing, &hooks);
+}
+
+void relay_to_scheduler(struct call *call)
+{
+    pd_header headers[4] = {0};
+    if (call->key) {
+        headers[0] = (pd_header){PD_HEADER_TENANT, call->key->tenant_id};
+        headers[1] = (pd_header){PD_HEADER_KEY_ID, call->key->key_id};
+        headers[2] =
+            (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", call->key->role)};
+    }
+    pd_rpc_options options = {.timeout_ms = time_left_ms(call), .headers = headers};
+    relay(call, pd_rpc_open(call->dispatcher->backends.scheduler, call->method, &options));
+}
+
+void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route)
+{
+    relay(call,
+          backends_open_host(&call->dispatcher->backends, route, call->method, time_left_ms(call)));
+}

@@ -1,0 +1,106 @@
+#include <sys/resource.h>
+
+#include "common/base/log.h"
+#include "common/http/server.h"
+#include "common/service/service.h"
+#include "services/api-gateway/router.h"
+
+/* Descriptors that clients may not use up, so that the services behind stay within reach. */
+enum { RESERVED_DESCRIPTORS = 512 };
+
+struct settings {
+    const char *listen;
+    const char *scheduler_address;
+    const char *public_url;
+    const char *cert_file;
+    const char *key_file;
+    uint64_t max_connections;
+    struct dispatcher_limits limits;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const pd_option options[] = {
+    {"listen", PD_OPTION_TEXT, AT(listen), "Where clients connect, as host:port.",
+     .required = true},
+    {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as host:port.",
+     .required = true},
+    {"public.url", PD_OPTION_TEXT, AT(public_url), "The URL by which clients reach the gateway."},
+    {"public.cert_file", PD_OPTION_TEXT, AT(cert_file),
+     "The PEM certificate chain for clients. Without it they get plain HTTP."},
+    {"public.key_file", PD_OPTION_TEXT, AT(key_file), "The PEM key of that certificate."},
+    {"limits.connections", PD_OPTION_NUMBER, AT(max_connections), "Open connections from clients.",
+     "16384", .min = 1},
+    {"limits.calls_per_second", PD_OPTION_NUMBER, AT(limits.tenant_calls_per_second),
+     "Calls a second for each tenant.", "2000", .min = 1, .max = 1000000},
+    {"limits.open_calls", PD_OPTION_NUMBER, AT(limits.tenant_open_calls),
+     "Calls in progress for each tenant.", "4096", .min = 1},
+    {"limits.failed_logins_per_second", PD_OPTION_NUMBER,
+     AT(limits.failed_authentications_per_second),
+     "Calls a second from one address that fail to authenticate.", "100", .min = 1, .max = 1000000},
+    {0},
+};
+
+/* Raises the limit on descriptors as far as it goes, and returns how many connections fit. */
+static size_t affordable_connections(uint64_t wanted)
+{
+    struct rlimit limit;
+    pd_assert(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    size_t spare = limit.rlim_cur - PD_MIN(limit.rlim_cur / 2, RESERVED_DESCRIPTORS);
+    if (spare < wanted)
+        pd_log_warn("the limit on open files allows only %zu connections; raise it for more", spare);
+    return PD_MIN(spare, wanted);
+}
+
+static int serve(pd_service *service, const struct settings *settings, struct router *router,
+                 pd_error *err)
+{
+    pd_http_server_options http = {
+        .address = settings->listen,
+        .cert_file = settings->cert_file,
+        .key_file = settings->key_file,
+        .max_connections = affordable_connections(settings->max_connections),
+        .head_timeout_ms = 30000,
+        /* Longer than clients keep idle connections, so that it is they who close them. */
+        .idle_timeout_ms = 620000,
+        .send_timeout_ms = 600000,
+        .gather_timeout_ms = 120000,
+        .max_gathered = 256 * PD_MIB,
+        .handler = router_handle,
+        .user = router,
+    };
+    pd_auto(pd_http_server) pd_http_server *server = pd_http_server_new(service->loop, &http, err);
+    if (!server)
+        return -1;
+    pd_log_info("listening on %s, port %d", settings->listen, pd_http_server_port(server));
+    pd_service_wait(service);
+    dispatcher_stop(router->dispatcher);
+    return 0;
+}
+
+static int run(pd_service *service, const void *loaded, pd_error *err)
+{
+    const struct settings *settings = loaded;
+    struct router router = {
+        .dispatcher = dispatcher_new(service, settings->scheduler_address, &settings->limits, err),
+    };
+    if (!router.dispatcher)
+        return -1;
+    int result = serve(service, settings, &router, err);
+    dispatcher_free(router.dispatcher);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    static const pd_service_spec spec = {
+        .name = "api-gateway",
+        .summary = "Serves Paddock's public API: gRPC, Connect and E2B's routes, on one port.",
+        .options = options,
+        .settings_size = sizeof(struct settings),
+        .run = run,
+    };
+    return pd_service_main(&spec, argc, argv);
+}

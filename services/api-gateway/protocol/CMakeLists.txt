@@ -1,0 +1,1 @@
+pd_library(gateway_protocol USES pd_http pd_json)

@@ -1,0 +1,82 @@
+#include "services/api-gateway/router.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "grpc/health/v1/health.methods.h"
+#include "services/api-gateway/health.h"
+#include "services/api-gateway/protocol/connect.h"
+#include "services/api-gateway/protocol/grpc.h"
+
+static const char *bearer_secret(const pd_http_exchange *exchange)
+{
+    static const char scheme[] = "Bearer ";
+    const char *value = pd_http_header_value(exchange, "authorization");
+    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
+        return NULL;
+    value += strlen(scheme);
+    return value + strspn(value, " ");
+}
+
+static const pd_method *find_method(const char *path)
+{
+    if (pd_text_equal(path, pd_method_check.path))
+        return &pd_method_check;
+    return pd_method_find(pd_public_services, path);
+}
+
+static void refuse_unknown_method(pd_http_exchange *exchange)
+{
+    pd_autobuffer pd_buffer paths = {0};
+    for (const pd_service_table *const *table = pd_public_services; *table; table++)
+        for (size_t i = 0; i < (*table)->count; i++)
+            pd_buffer_append(&paths, &(*table)->methods[i]->path, sizeof(char *));
+    const char *closest =
+        pd_text_closest(exchange->path, (const char **)paths.data, paths.length / sizeof(char *));
+
+    pd_error err;
+    pd_error_set(&err, PD_UNIMPLEMENTED, "", "there is no method %.200s%s%s", exchange->path,
+                 closest ? "; the closest is " : "", closest ? closest : "");
+    if (grpc_wire_matches(exchange))
+        grpc_wire_refuse(exchange, &err);
+    else
+        connect_refuse(exchange, &err);
+}
+
+static void serve_rpc(struct router *router, pd_http_exchange *exchange)
+{
+    const pd_method *method = find_method(exchange->path);
+    if (!method) {
+        refuse_unknown_method(exchange);
+        return;
+    }
+    int64_t timeout_ms;
+    pd_stream *stream =
+        grpc_wire_matches(exchange)
+            ? grpc_wire_accept(exchange, method, &timeout_ms)
+            : connect_accept(exchange, method, &(struct connect_options){0}, &timeout_ms);
+    if (!stream)
+        return;
+    struct credentials credentials = {bearer_secret(exchange), exchange->peer};
+    if (method == &pd_method_check)
+        health_serve_check(stream);
+    else
+        dispatcher_serve(router->dispatcher, method, &credentials, timeout_ms, stream);
+}
+
+static bool is_rpc(const pd_http_exchange *exchange)
+{
+    return pd_text_after(exchange->path, "/paddock.") ||
+           pd_text_after(exchange->path, "/grpc.health.v1.") || grpc_wire_matches(exchange);
+}
+
+void router_handle(void *user, pd_http_exchange *exchange)
+{
+    struct router *router = user;
+    if (is_rpc(exchange))
+        serve_rpc(router, exchange);
+    else if (pd_text_equal(exchange->path, "/healthz"))
+        health_serve_plain(exchange);
+    else
+        refuse_unknown_method(exchange);
+}
