@@ -63,8 +63,10 @@ static void accept_connections(void *user)
         pd_autoclose int fd = accept4(server->listener, &address.any, &(socklen_t){sizeof address},
                                       SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
-            /* The kernel reports a shortage even if nobody waits, which only the first try shows. */
-            if (i == 0 && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM))
+            /* The kernel reports a shortage even if nobody waits, which only the first try shows.
+             */
+            if (i == 0 &&
+                (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM))
                 recover_descriptors(server);
             return;
         }
@@ -87,7 +89,8 @@ static int resolve(const char *address, address_list **found, pd_error *err)
     if (port < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "the address lacks a port, as in 127.0.0.1:8080");
     address_list hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    int result = getaddrinfo(*host ? host : NULL, pd_arena_format(&arena, "%d", port), &hints, found);
+    int result =
+        getaddrinfo(*host ? host : NULL, pd_arena_format(&arena, "%d", port), &hints, found);
     return result == 0 ? 0 : pd_fail(err, PD_INVALID_ARGUMENT, "%s", gai_strerror(result));
 }
 

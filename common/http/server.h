@@ -23,9 +23,9 @@ typedef struct pd_http_server_options {
     const char *key_file;
     /* Beyond this many, the longest idle connection makes room, or else the new one is closed. */
     size_t max_connections;
-    int64_t head_timeout_ms; /* for a TLS handshake and a request's head to arrive */
-    int64_t idle_timeout_ms; /* for a connection without requests */
-    int64_t send_timeout_ms; /* for a client that takes nothing of what waits for it */
+    int64_t head_timeout_ms;   /* for a TLS handshake and a request's head to arrive */
+    int64_t idle_timeout_ms;   /* for a connection without requests */
+    int64_t send_timeout_ms;   /* for a client that takes nothing of what waits for it */
     int64_t gather_timeout_ms; /* see pd_http_gathering */
     size_t max_gathered;       /* bytes, in all; it never refuses PD_HTTP_SMALL_BODY or less */
     pd_http_handler *handler;

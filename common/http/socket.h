@@ -14,7 +14,7 @@ typedef struct pd_socket {
     pd_buffer output;
     uint64_t sent; /* bytes that the kernel has taken */
     bool closed;   /* the peer has hung up or the connection has failed; `input` may hold more */
-    bool ended; /* the sending side is closed */
+    bool ended;    /* the sending side is closed */
     /* The rest is private. */
     int fd;
     uv_poll_t poll;

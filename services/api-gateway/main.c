@@ -35,7 +35,7 @@ static const pd_option options[] = {
      "Calls a second for each tenant.", "2000", .min = 1, .max = 1000000},
     {"limits.open_calls", PD_OPTION_NUMBER, AT(limits.tenant_open_calls),
      "Calls in progress for each tenant.", "4096", .min = 1},
-    {"limits.failed_logins_per_second", PD_OPTION_NUMBER,
+    {"limits.failed_authentications_per_second", PD_OPTION_NUMBER,
      AT(limits.failed_authentications_per_second),
      "Calls a second from one address that fail to authenticate.", "100", .min = 1, .max = 1000000},
     {0},
@@ -50,7 +50,8 @@ static size_t affordable_connections(uint64_t wanted)
         limit.rlim_cur = limit.rlim_max;
     size_t spare = limit.rlim_cur - PD_MIN(limit.rlim_cur / 2, RESERVED_DESCRIPTORS);
     if (spare < wanted)
-        pd_log_warn("the limit on open files allows only %zu connections; raise it for more", spare);
+        pd_log_warn("the limit on open files allows only %zu connections; raise it for more",
+                    spare);
     return PD_MIN(spare, wanted);
 }
 
@@ -74,7 +75,9 @@ static int serve(pd_service *service, const struct settings *settings, struct ro
     pd_auto(pd_http_server) pd_http_server *server = pd_http_server_new(service->loop, &http, err);
     if (!server)
         return -1;
-    pd_log_info("listening on %s, port %d", settings->listen, pd_http_server_port(server));
+    pd_log_info("serving %s on port %d",
+                settings->public_url ? settings->public_url : settings->listen,
+                pd_http_server_port(server));
     pd_service_wait(service);
     dispatcher_stop(router->dispatcher);
     return 0;

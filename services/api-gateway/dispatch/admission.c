@@ -1,6 +1,6 @@
 /* A call is admitted in steps, each of which may have to wait: its key is looked up, its first
- * message arrives, and the sandbox that this names is looked up. An access token can only be checked
- * at the last step. A step that fails returns -1, and whoever began it ends the call. */
+ * message arrives, and the sandbox that this names is looked up. An access token can only be
+ * checked at the last step. A step that fails returns -1, and whoever began it ends the call. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/message/message.h"

@@ -37,12 +37,12 @@ struct dispatcher *dispatcher_new(const pd_service *service, const char *schedul
     if (backends_init(&dispatcher->backends, service, scheduler_address, err) < 0)
         return NULL;
     dispatcher->loop = service->loop;
-    dispatcher->keys = cache_new(&(struct cache_source){
-        &pd_method_resolve_key, ask_scheduler, key_lifetime_ms, PD_UNAUTHENTICATED, CAPACITY,
-        dispatcher});
-    dispatcher->sandboxes = cache_new(&(struct cache_source){
-        &pd_method_resolve_sandbox, ask_scheduler, route_lifetime_ms, PD_NOT_FOUND, CAPACITY,
-        dispatcher});
+    dispatcher->keys =
+        cache_new(&(struct cache_source){&pd_method_resolve_key, ask_scheduler, key_lifetime_ms,
+                                         PD_UNAUTHENTICATED, CAPACITY, dispatcher});
+    dispatcher->sandboxes =
+        cache_new(&(struct cache_source){&pd_method_resolve_sandbox, ask_scheduler,
+                                         route_lifetime_ms, PD_NOT_FOUND, CAPACITY, dispatcher});
     limiter_init(&dispatcher->tenants, limits->tenant_calls_per_second, limits->tenant_open_calls,
                  CAPACITY);
     limiter_init(&dispatcher->failures, limits->failed_authentications_per_second, 0, CAPACITY);
@@ -53,7 +53,7 @@ struct dispatcher *dispatcher_new(const pd_service *service, const char *schedul
 void dispatcher_stop(struct dispatcher *dispatcher)
 {
     dispatcher->stopped = true;
-    PD_LIST_EACH(node, &dispatcher->calls)
+    PD_LIST_EACH (node, &dispatcher->calls)
         call_fail(PD_CONTAINER(node, struct call, link), &shutting_down);
 }
 

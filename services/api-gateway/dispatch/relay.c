@@ -9,8 +9,8 @@ static int check_request(void *user, pd_buffer *message, pd_error *err)
 {
     struct call *call = user;
     if (message->length > PD_MAX_MESSAGE)
-        return pd_fail(err, PD_RESOURCE_EXHAUSTED, "the request is larger than the limit of %zu MiB",
-                       PD_MAX_MESSAGE / PD_MIB);
+        return pd_fail(err, PD_RESOURCE_EXHAUSTED,
+                       "the request is larger than the limit of %zu MiB", PD_MAX_MESSAGE / PD_MIB);
     /* Admission has checked the first. */
     if (++call->request_count == 1)
         return 0;
@@ -25,8 +25,9 @@ static int check_request(void *user, pd_buffer *message, pd_error *err)
         return -1;
     const char *sandbox_id = pd_message_string(request, "sandbox_id");
     if (!pd_text_empty(sandbox_id) && !pd_text_equal(sandbox_id, call->sandbox_id))
-        return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "a call cannot change its sandbox; set sandbox_id in the first message only");
+        return pd_fail(
+            err, PD_INVALID_ARGUMENT,
+            "a call cannot change its sandbox; set sandbox_id in the first message only");
     return 0;
 }
 
@@ -103,7 +104,8 @@ static int64_t time_left_ms(const struct call *call)
 
 static void relay(struct call *call, pd_stream *outgoing)
 {
-    pd_pump_hooks hooks = {check_request, check_response, finished, call};
+    pd_pump_hooks hooks = {
+        .request = check_request, .response = check_response, .finished = finished, .user = call};
     call->pump = pd_pump(pd_take(call->incoming), outgoing, &hooks);
 }
 

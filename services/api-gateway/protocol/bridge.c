@@ -38,7 +38,8 @@ static void end_requests(struct bridge *bridge)
 static int read_bare_request(struct bridge *bridge, pd_error *err)
 {
     bool complete;
-    if (pd_http_collect(bridge->exchange, request_limit(bridge), &bridge->input, &complete, err) < 0)
+    if (pd_http_collect(bridge->exchange, request_limit(bridge), &bridge->input, &complete, err) <
+        0)
         return -1;
     if (!complete)
         return 0;
