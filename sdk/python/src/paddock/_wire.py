@@ -1,0 +1,182 @@
+"""Between Python's values and the API's messages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta, timezone
+from typing import Protocol, TypeVar, runtime_checkable
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+from google.protobuf.timestamp_pb2 import Timestamp
+from google.protobuf.wrappers_pb2 import UInt32Value
+
+from paddock import models
+from paddock.v1 import files_pb2, hosts_pb2, options_pb2, processes_pb2, sandboxes_pb2, tenants_pb2
+
+CHUNK_SIZE = 256 * 1024
+
+W = TypeVar("W", bound=models.Word)
+
+
+@runtime_checkable
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes | str: ...
+
+
+Seconds = float | timedelta
+GuestPath = str | bytes | os.PathLike[str]
+Data = str | bytes | bytearray | memoryview | Readable | Iterable[bytes | str]
+
+
+def to_bytes(value: GuestPath) -> bytes:
+    """Bytes that are not UTF-8 make the round trip through text, as with `os.fsencode`."""
+    plain = os.fspath(value)
+    return plain if isinstance(plain, bytes) else plain.encode(errors="surrogateescape")
+
+
+def to_text(value: bytes) -> str:
+    return value.decode(errors="surrogateescape")
+
+
+def chunks(data: Data) -> Iterator[bytes]:
+    """Pieces that fit in a message, each as soon as the source has it."""
+    if isinstance(data, str):
+        yield from chunks(to_bytes(data))
+    elif isinstance(data, bytes | bytearray | memoryview):
+        view = memoryview(data).cast("B")
+        yield from (bytes(view[at : at + CHUNK_SIZE]) for at in range(0, len(view), CHUNK_SIZE))
+    elif isinstance(data, Readable):
+        read = getattr(data, "read1", data.read)
+        while piece := read(CHUNK_SIZE):
+            yield from chunks(piece)
+    else:
+        for piece in data:
+            yield from chunks(piece)
+
+
+def duration(value: Seconds | None) -> Duration | None:
+    if value is None:
+        return None
+    message = Duration()
+    message.FromTimedelta(value if isinstance(value, timedelta) else timedelta(seconds=value))
+    return message
+
+
+def timestamp(value: datetime | None) -> Timestamp | None:
+    if value is None:
+        return None
+    message = Timestamp()
+    message.FromDatetime(value.astimezone(timezone.utc))
+    return message
+
+
+def optional_count(value: int | None) -> UInt32Value | None:
+    return None if value is None else UInt32Value(value=value)
+
+
+def _time(message: Timestamp) -> datetime:
+    return message.ToDatetime(timezone.utc)
+
+
+def _word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:
+    prefix = wire.Name(0).removesuffix("UNSPECIFIED")
+    name = wire.Name(number).removeprefix(prefix) if number in wire.values() else ""
+    return kind.__members__.get(name, kind["UNKNOWN"])
+
+
+def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
+    return models.SandboxInfo(
+        id=message.id,
+        template=message.template,
+        state=_word(models.SandboxState, sandboxes_pb2.SandboxState, message.state),
+        vcpus=message.shape.vcpus,
+        memory_mib=message.shape.memory_mib,
+        disk_mib=message.shape.disk_mib,
+        labels=dict(message.labels),
+        create_time=_time(message.create_time),
+        expire_time=_time(message.expire_time) if message.HasField("expire_time") else None,
+        host_id=message.host_id,
+        runtime=message.runtime,
+        generation=message.generation,
+        failure=message.failure,
+    )
+
+
+def event(message: sandboxes_pb2.WatchEventsResponse) -> models.Event:
+    return models.Event(
+        type=_word(models.EventType, sandboxes_pb2.EventType, message.event.type),
+        time=_time(message.event.time),
+        sandbox=sandbox_info(message.event.sandbox),
+        detail=message.event.detail,
+        cursor=message.cursor,
+    )
+
+
+def exit_status(message: processes_pb2.ExitStatus) -> models.ExitStatus:
+    return models.ExitStatus(message.code, message.signal, message.timed_out, message.out_of_memory)
+
+
+def process_info(message: processes_pb2.Process) -> models.ProcessInfo:
+    return models.ProcessInfo(
+        pid=message.pid,
+        argv=[to_text(word) for word in message.command.argv],
+        tag=message.command.tag,
+        start_time=_time(message.start_time),
+        status=exit_status(message.exit) if message.HasField("exit") else None,
+    )
+
+
+def file_info(message: files_pb2.FileInfo) -> models.FileInfo:
+    return models.FileInfo(
+        path=to_text(message.path),
+        type=_word(models.FileType, files_pb2.FileType, message.type),
+        size=message.size,
+        mode=message.mode,
+        owner=message.owner,
+        group=message.group,
+        modify_time=_time(message.modify_time),
+        link_target=to_text(message.link_target) or None,
+        attributes=dict(message.attributes),
+    )
+
+
+def file_event(message: files_pb2.FileEvent) -> models.FileEvent:
+    return models.FileEvent(
+        type=_word(models.FileEventType, files_pb2.FileEventType, message.type),
+        path=to_text(message.path),
+        file=file_info(message.file) if message.HasField("file") else None,
+    )
+
+
+def tenant(message: tenants_pb2.Tenant) -> models.Tenant:
+    return models.Tenant(message.id, message.name, _time(message.create_time))
+
+
+def key(message: tenants_pb2.Key) -> models.Key:
+    return models.Key(
+        id=message.id,
+        tenant_id=message.tenant_id,
+        name=message.name,
+        role=_word(models.Role, options_pb2.Role, message.role),
+        prefix=message.prefix,
+        create_time=_time(message.create_time),
+    )
+
+
+def host(message: hosts_pb2.Host) -> models.Host:
+    return models.Host(
+        id=message.id,
+        ready=message.ready,
+        runtime=message.runtime,
+        runtime_reason=message.runtime_reason,
+        vcpus=message.vcpus,
+        memory_mib=message.memory_mib,
+        memory_used_mib=message.memory_used_mib,
+        sandbox_count=message.sandbox_count,
+        pooled_count=message.pooled_count,
+        pool_size=message.pool_size,
+        templates=list(message.templates),
+        heartbeat_time=_time(message.heartbeat_time),
+    )

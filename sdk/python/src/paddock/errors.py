@@ -1,0 +1,130 @@
+"""Every failure is a PaddockError: one class for each status code, and below those one for each
+reason that the API gives."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from paddock.models import Result
+
+
+class PaddockError(Exception):
+    """`code` is gRPC's name for the status, and `reason` the API's stable word or ""."""
+
+    code: str = "UNKNOWN"
+    reason: str = ""
+    _kinds: ClassVar[dict[tuple[str, str], type[PaddockError]]] = {}
+
+    def __init_subclass__(cls, code: str = "", reason: str = "") -> None:
+        cls.code = code or cls.code
+        cls.reason = reason
+        if code or reason:
+            PaddockError._kinds[code, reason] = cls
+
+    @classmethod
+    def from_status(cls, code: str, reason: str, message: str) -> PaddockError:
+        kind = cls._kinds.get(("", reason)) or cls._kinds.get((code, "")) or PaddockError
+        error = kind(message)
+        error.code = code
+        error.reason = reason
+        return error
+
+
+class ConfigurationError(PaddockError):
+    """The address, the key or the CA file is missing or malformed."""
+
+
+class CommandError(PaddockError):
+    """A command that was run with `check=True` did not exit with 0."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"the command {self.result.status}\n{self.result.stderr[-2000:]}".rstrip()
+
+
+class InvalidArgumentError(PaddockError, code="INVALID_ARGUMENT"):
+    """The request can never work as it is."""
+
+
+class UnauthenticatedError(PaddockError, code="UNAUTHENTICATED"):
+    """The key is unknown or revoked."""
+
+
+class PermissionDeniedError(PaddockError, code="PERMISSION_DENIED"):
+    """The key's role does not allow the call, or the guest refused it."""
+
+
+class NotFoundError(PaddockError, code="NOT_FOUND"):
+    """There is no such thing, or it is another tenant's."""
+
+
+class AlreadyExistsError(PaddockError, code="ALREADY_EXISTS"):
+    """The name is taken."""
+
+
+class FailedPreconditionError(PaddockError, code="FAILED_PRECONDITION"):
+    """The thing is not in a state that allows the call."""
+
+
+class ResourceExhaustedError(PaddockError, code="RESOURCE_EXHAUSTED"):
+    """A limit is reached."""
+
+
+class AbortedError(PaddockError, code="ABORTED"):
+    """Another change got in the way."""
+
+
+class DeadlineExceededError(PaddockError, code="DEADLINE_EXCEEDED"):
+    """No answer came in time. The call may still take effect."""
+
+
+class UnavailableError(PaddockError, code="UNAVAILABLE"):
+    """The fleet could not be reached, even with retries."""
+
+
+class SandboxNotFoundError(NotFoundError, reason="SANDBOX_NOT_FOUND"):
+    """The sandbox was deleted, has expired, or never was."""
+
+
+class TemplateNotFoundError(NotFoundError, reason="TEMPLATE_NOT_FOUND"):
+    """No host has the template."""
+
+
+class ProcessNotFoundError(NotFoundError, reason="PROCESS_NOT_FOUND"):
+    """The sandbox remembers no such process."""
+
+
+class CommandNotFoundError(NotFoundError, reason="COMMAND_NOT_FOUND"):
+    """The program is not in the guest's PATH."""
+
+
+class PathNotFoundError(NotFoundError, reason="FILE_NOT_FOUND"):
+    """The guest has no such file or directory."""
+
+
+class UserNotFoundError(InvalidArgumentError, reason="USER_NOT_FOUND"):
+    """The guest has no such user."""
+
+
+class ShapeTooLargeError(InvalidArgumentError, reason="SHAPE_TOO_LARGE"):
+    """No host could ever hold the sandbox."""
+
+
+class IdempotencyKeyReusedError(InvalidArgumentError, reason="IDEMPOTENCY_KEY_REUSED"):
+    """The key was used for a different request."""
+
+
+class SandboxNotRunningError(FailedPreconditionError, reason="SANDBOX_NOT_RUNNING"):
+    """The sandbox is starting or has failed."""
+
+
+class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
+    """No host has room for the sandbox now."""
+
+
+class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):
+    """The sandbox's disk is full."""

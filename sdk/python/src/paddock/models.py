@@ -1,0 +1,209 @@
+"""What the API returns. Times are aware and in UTC."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from typing import Literal
+
+
+class Word(str, Enum):
+    """Equal to its text. A value from a later release of the API reads as UNKNOWN."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class SandboxState(Word):
+    UNKNOWN = "unknown"
+    STARTING = "starting"
+    RUNNING = "running"
+    FAILED = "failed"
+    DELETED = "deleted"
+
+
+class EventType(Word):
+    UNKNOWN = "unknown"
+    CREATED = "created"
+    STARTED = "started"
+    TIMEOUT_CHANGED = "timeout_changed"
+    FAILED = "failed"
+    DELETED = "deleted"
+
+
+class FileType(Word):
+    UNKNOWN = "unknown"
+    REGULAR = "regular"
+    DIRECTORY = "directory"
+    OTHER = "other"
+    BROKEN_LINK = "broken_link"
+
+
+class FileEventType(Word):
+    UNKNOWN = "unknown"
+    CREATED = "created"
+    WRITTEN = "written"
+    REMOVED = "removed"
+    MOVED = "moved"
+    ATTRIBUTES_CHANGED = "attributes_changed"
+    OVERFLOW = "overflow"
+
+
+class Role(Word):
+    UNKNOWN = "unknown"
+    READ_ONLY = "read_only"
+    MEMBER = "member"
+    ADMIN = "admin"
+    OPERATOR = "operator"
+
+
+@dataclass(frozen=True)
+class SandboxInfo:
+    id: str
+    template: str
+    state: SandboxState
+    vcpus: int
+    memory_mib: int
+    disk_mib: int
+    labels: dict[str, str]
+    create_time: datetime
+    expire_time: datetime | None
+    host_id: str
+    runtime: str
+    generation: int
+    failure: str
+
+
+@dataclass(frozen=True)
+class Event:
+    type: EventType
+    time: datetime
+    sandbox: SandboxInfo
+    detail: str
+    cursor: str
+    """Give it to `Client.events` to go on after this event."""
+
+
+@dataclass(frozen=True)
+class ExitStatus:
+    code: int
+    """As a shell has it: the exit code, or 128 plus the signal."""
+    signal: int
+    timed_out: bool
+    out_of_memory: bool
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return "timed out"
+        ending = f"ended by signal {self.signal}" if self.signal else f"exited with {self.code}"
+        return f"ran out of memory and {ending}" if self.out_of_memory else ending
+
+
+@dataclass(frozen=True)
+class Output:
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Result:
+    status: ExitStatus
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+    missed_bytes: int
+    """Output that is not here: past `max_output`, or gone from the sandbox's buffer."""
+
+    @property
+    def exit_code(self) -> int:
+        return self.status.code
+
+    @property
+    def stdout(self) -> str:
+        return self.stdout_bytes.decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self.stderr_bytes.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    pid: int
+    argv: list[str]
+    tag: str
+    start_time: datetime
+    status: ExitStatus | None
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """For a symbolic link, `type`, `size` and `mode` describe what it leads to."""
+
+    path: str
+    type: FileType
+    size: int
+    mode: int
+    owner: str
+    group: str
+    modify_time: datetime
+    link_target: str | None
+    attributes: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+
+@dataclass(frozen=True)
+class FileEvent:
+    type: FileEventType
+    path: str
+    """Relative to the watched directory."""
+    file: FileInfo | None
+
+
+@dataclass(frozen=True)
+class Tenant:
+    id: str
+    name: str
+    create_time: datetime
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    tenant_id: str
+    name: str
+    role: Role
+    prefix: str
+    create_time: datetime
+
+
+@dataclass(frozen=True)
+class NewKey:
+    key: Key
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Identity:
+    tenant: Tenant
+    key: Key
+
+
+@dataclass(frozen=True)
+class Host:
+    id: str
+    ready: bool
+    runtime: str
+    runtime_reason: str
+    vcpus: int
+    memory_mib: int
+    memory_used_mib: int
+    sandbox_count: int
+    pooled_count: int
+    pool_size: int
+    templates: list[str]
+    heartbeat_time: datetime

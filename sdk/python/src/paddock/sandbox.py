@@ -1,0 +1,225 @@
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from paddock import _wire
+from paddock._transport import new_key
+from paddock._wire import Data, GuestPath, Seconds
+from paddock.client import Client
+from paddock.errors import SandboxNotFoundError
+from paddock.files import Files
+from paddock.models import ProcessInfo, Result, SandboxInfo
+from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
+from paddock.v1 import processes_pb2, sandboxes_pb2
+
+Command = str | Sequence[GuestPath]
+"""A line for `/bin/sh -c`, or a program and its arguments, which no shell reads."""
+
+
+class Sandbox:
+    """A microVM. Threads may share the object.
+
+    Leaving its `with` block deletes a sandbox that came from `create`, and no other. The
+    constructor makes no call, so it also works on a Client whose key is an access token.
+    """
+
+    def __init__(self, sandbox_id: str, *, client: Client | None = None) -> None:
+        self.id = sandbox_id
+        self.access_token = ""
+        """From `create` and `connect`: opens this sandbox's processes and files, and no more."""
+        self._transport = (client or Client())._transport
+        self._created_here = False
+        self.files = Files(self._transport, sandbox_id)
+
+    @classmethod
+    def create(
+        cls,
+        template: str = "",
+        *,
+        vcpus: int | None = None,
+        memory_mib: int | None = None,
+        disk_mib: int | None = None,
+        env: Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        timeout: Seconds | None = None,
+        skip_pool: bool = False,
+        idempotency_key: str = "",
+        client: Client | None = None,
+    ) -> Sandbox:
+        """Creates a sandbox, and returns once it runs commands.
+
+        It is deleted after `timeout`, if there is one. Another call with the same
+        `idempotency_key`, from any process, returns the same sandbox.
+        """
+        client = client or Client()
+        request = sandboxes_pb2.CreateSandboxRequest(
+            template=template,
+            vcpus=_wire.optional_count(vcpus),
+            memory_mib=_wire.optional_count(memory_mib),
+            disk_mib=_wire.optional_count(disk_mib),
+            env=env,
+            labels=labels,
+            timeout=_wire.duration(timeout),
+            skip_pool=skip_pool,
+            idempotency_key=idempotency_key,
+        )
+        reply = client._transport.call(request, sandboxes_pb2.CreateSandboxResponse)
+        sandbox = cls(reply.sandbox.id, client=client)
+        sandbox.access_token = reply.access_token
+        sandbox._created_here = True
+        return sandbox
+
+    @classmethod
+    def connect(
+        cls, sandbox_id: str, *, min_timeout: Seconds | None = None, client: Client | None = None
+    ) -> Sandbox:
+        """Joins a running sandbox. `min_timeout` can move its deadline later, never earlier."""
+        sandbox = cls(sandbox_id, client=client)
+        request = sandboxes_pb2.ConnectSandboxRequest(
+            sandbox_id=sandbox_id, min_timeout=_wire.duration(min_timeout)
+        )
+        reply = sandbox._transport.call(request, sandboxes_pb2.ConnectSandboxResponse)
+        sandbox.access_token = reply.access_token
+        return sandbox
+
+    def __repr__(self) -> str:
+        return f"<Sandbox {self.id}>"
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._created_here:
+            with contextlib.suppress(SandboxNotFoundError):
+                self.delete()
+
+    def info(self) -> SandboxInfo:
+        request = sandboxes_pb2.GetSandboxRequest(sandbox_id=self.id)
+        reply = self._transport.call(request, sandboxes_pb2.GetSandboxResponse)
+        return _wire.sandbox_info(reply.sandbox)
+
+    def set_timeout(self, timeout: Seconds | None) -> SandboxInfo:
+        """Has the sandbox deleted this long from now, or with None, never."""
+        request = sandboxes_pb2.SetSandboxTimeoutRequest(
+            sandbox_id=self.id, timeout=_wire.duration(timeout)
+        )
+        reply = self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
+        return _wire.sandbox_info(reply.sandbox)
+
+    def delete(self) -> None:
+        request = sandboxes_pb2.DeleteSandboxRequest(sandbox_id=self.id)
+        self._transport.call(request, sandboxes_pb2.DeleteSandboxResponse)
+
+    def run(
+        self,
+        command: Command,
+        *,
+        stdin: Data | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: GuestPath = "",
+        user: str = "",
+        timeout: Seconds | None = None,
+        check: bool = False,
+        on_stdout: TextHandler | None = None,
+        on_stderr: TextHandler | None = None,
+        max_output: int = DEFAULT_MAX_OUTPUT,
+    ) -> Result:
+        """Runs a command to its exit. If the call is interrupted, the command is killed.
+
+        After `timeout` the command and its descendants are killed. With `check`, any exit but 0
+        raises CommandError. The handlers get the output as text while it comes, and the result
+        has the first `max_output` bytes of each stream.
+        """
+        process = self.start(
+            command, open_stdin=stdin is not None, env=env, cwd=cwd, user=user, timeout=timeout
+        )
+        with process, contextlib.nullcontext() if stdin is None else feeding(process, stdin):
+            return process.wait(
+                check=check, on_stdout=on_stdout, on_stderr=on_stderr, max_output=max_output
+            )
+
+    def start(
+        self,
+        command: Command,
+        *,
+        open_stdin: bool = False,
+        env: Mapping[str, str] | None = None,
+        cwd: GuestPath = "",
+        user: str = "",
+        timeout: Seconds | None = None,
+        tag: str = "",
+        detach: bool = False,
+    ) -> Process:
+        """Starts a command and returns at once.
+
+        As with a pipe, it is held up once its output goes unread. With `detach` it never is, and
+        only its newest output is kept: use that for a server. `attach` finds it by `tag`.
+        """
+        spec = _command(command, env, cwd, user, timeout, tag)
+        spec.open_stdin = open_stdin
+        return self._start(spec, detach=detach)
+
+    def terminal(
+        self,
+        command: Command = ("bash", "--login"),
+        *,
+        columns: int = 80,
+        rows: int = 24,
+        env: Mapping[str, str] | None = None,
+        cwd: GuestPath = "",
+        user: str = "",
+        timeout: Seconds | None = None,
+        tag: str = "",
+    ) -> Process:
+        """Starts a command on a terminal. All of its output is stdout."""
+        spec = _command(command, {"TERM": "xterm-256color", **(env or {})}, cwd, user, timeout, tag)
+        spec.terminal.CopyFrom(processes_pb2.TerminalSize(columns=columns, rows=rows))
+        return self._start(spec, detach=False)
+
+    def _start(self, command: processes_pb2.Command, *, detach: bool) -> Process:
+        request = processes_pb2.StartProcessRequest(
+            sandbox_id=self.id, command=command, detach=detach, idempotency_key=new_key()
+        )
+        return Process(self._transport, request)
+
+    def attach(self, process: int | str, *, offset: int | None = 0) -> Process:
+        """Attaches by pid or tag to a process that runs or has lately exited.
+
+        Its output is replayed from `offset`, or with None, not at all.
+        """
+        if isinstance(process, str):
+            selector = processes_pb2.ProcessSelector(tag=process)
+        else:
+            selector = processes_pb2.ProcessSelector(pid=process)
+        request = processes_pb2.AttachProcessRequest(
+            sandbox_id=self.id, process=selector, offset=offset, skip_replay=offset is None
+        )
+        return Process(self._transport, request)
+
+    def processes(self, *, include_exited: bool = False) -> list[ProcessInfo]:
+        """The processes that were started through the API, oldest first."""
+        request = processes_pb2.ListProcessesRequest(
+            sandbox_id=self.id, include_exited=include_exited
+        )
+        reply = self._transport.call(request, processes_pb2.ListProcessesResponse)
+        return [_wire.process_info(process) for process in reply.processes]
+
+
+def _command(
+    command: Command,
+    env: Mapping[str, str] | None,
+    cwd: GuestPath,
+    user: str,
+    timeout: Seconds | None,
+    tag: str,
+) -> processes_pb2.Command:
+    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+    return processes_pb2.Command(
+        argv=[_wire.to_bytes(word) for word in argv],
+        env=env,
+        cwd=_wire.to_bytes(cwd),
+        user=user,
+        timeout=_wire.duration(timeout),
+        tag=tag,
+    )
