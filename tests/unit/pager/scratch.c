@@ -4,13 +4,6 @@
 #include <sys/stat.h>
 
 #include "common/base/file.h"
-#include "services/host-worker/pager/store/disk.h"
-
-typedef struct tally {
-    int folder;
-    size_t names;
-    uint64_t bytes;
-} tally;
 
 scratch scratch_make(void)
 {
@@ -28,35 +21,27 @@ void scratch_remove(scratch *folder)
     assert_ok(pd_tree_remove(AT_FDCWD, folder->path, &err), &err);
 }
 
-static int tally_name(void *context, const char *name, pd_error *err)
-{
-    (void)err;
-    tally *sum = context;
-    struct stat status;
-    if (fstatat(sum->folder, name, &status, 0) == 0) {
-        sum->names++;
-        sum->bytes += status.st_blocks * 512;
-    }
-    return 0;
-}
-
-static tally tally_folder(const scratch *folder, const char *path)
-{
-    pd_error err;
-    pd_autoclose int fd = openat(folder->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    tally sum = {fd};
-    assert_ok(disk_each_name(fd, tally_name, &sum, &err), &err);
-    return sum;
-}
-
 size_t count_names(const scratch *folder, const char *path)
 {
-    return tally_folder(folder, path).names;
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    assert_non_null(pd_directory_list(folder->fd, path, &arena, &count, NULL));
+    return count;
 }
 
 uint64_t bytes_stored(const scratch *folder, const char *path)
 {
-    return tally_folder(folder, path).bytes;
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **names = pd_directory_list(folder->fd, path, &arena, &count, NULL);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stat status;
+        const char *file = pd_arena_format(&arena, "%s/%s", path, names[i]);
+        assert_int_equal(fstatat(folder->fd, file, &status, 0), 0);
+        bytes += status.st_blocks * 512;
+    }
+    return bytes;
 }
 
 void fill_random(void *out, size_t length, uint64_t *seed)

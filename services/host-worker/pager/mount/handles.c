@@ -1,10 +1,9 @@
 #include "services/host-worker/pager/mount/handles.h"
 
-#include "services/host-worker/pager/store/lock.h"
-
 void handles_init(handles *self, open_table *table, store *files)
 {
-    *self = (handles){PTHREAD_MUTEX_INITIALIZER, table, files};
+    *self = (handles){.table = table, .files = files};
+    pd_monitor_init(&self->lock);
     for (open_file *each = table->files; each < table->files + table->used; each++)
         if (each->handle && !store_find_node(files, each->node))
             each->handle = 0;
@@ -28,7 +27,7 @@ static unsigned count_for(const open_table *table, uid_t uid)
 
 bool handles_open(handles *self, uint64_t handle, volume *target, uid_t uid)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     open_table *table = self->table;
     if (find(table, handle))
         return true;
@@ -47,7 +46,7 @@ bool handles_open(handles *self, uint64_t handle, volume *target, uid_t uid)
 /* The node that the handle had, or 0. */
 static uint64_t clear(handles *self, uint64_t handle)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     open_file *entry = find(self->table, handle);
     if (!entry)
         return 0;

@@ -2,8 +2,7 @@
  * Both changes can be repeated, as a replayed request needs. Safe from any thread. */
 #pragma once
 
-#include <pthread.h>
-
+#include "common/base/lock.h"
 #include "services/host-worker/pager/mount/memory.h"
 #include "services/host-worker/pager/store/store.h"
 
@@ -11,7 +10,7 @@
 enum { HANDLES_PER_USER = 1024 };
 
 typedef struct handles {
-    pthread_mutex_t lock;
+    pd_monitor lock;
     open_table *table;
     store *files;
 } handles;

@@ -1,8 +1,6 @@
 #include "services/host-worker/pager/store/disk.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +12,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are stored as they lie");
 
 enum { PIECE_SIZE = 256 * 1024, SECTORS_FREED_QUICKLY = 512 };
-
-PD_DEFINE_CLEANUP(DIR, closedir)
 
 int disk_read_header(int fd, const format_stamp *expected, void *header, size_t size, pd_error *err)
 {
@@ -79,23 +75,6 @@ int disk_each_data(int fd, uint64_t start, uint64_t end, disk_data_visitor *visi
         }
     }
     return 0;
-}
-
-int disk_each_name(int folder, disk_name_visitor *visit, void *context, pd_error *err)
-{
-    pd_autoclose int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    pd_auto(DIR) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing)
-        return pd_fail_errno(err, errno, "cannot list a folder");
-    pd_take_fd(&fd);
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (!entry)
-            return errno ? pd_fail_errno(err, errno, "cannot list a folder") : 0;
-        if (entry->d_name[0] != '.' && visit(context, entry->d_name, err) < 0)
-            return -1;
-    }
 }
 
 static void *close_and_free(void *fd)

@@ -27,9 +27,5 @@ typedef int disk_data_visitor(void *context, const void *data, size_t length, ui
 int disk_each_data(int fd, uint64_t start, uint64_t end, disk_data_visitor *visit, void *context,
                    pd_error *err);
 
-/* Calls `visit` on each name in the folder. */
-typedef int disk_name_visitor(void *context, const char *name, pd_error *err);
-int disk_each_name(int folder, disk_name_visitor *visit, void *context, pd_error *err);
-
 /* Closes an unlinked file without waiting for the file system to free a great many blocks. */
 void disk_discard(int fd);

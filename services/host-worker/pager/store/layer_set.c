@@ -7,21 +7,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
+#include "common/base/lock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "services/host-worker/pager/store/lock.h"
 
 struct layer_set {
     int folder;
-    pthread_mutex_t import_lock; /* so that two imports of one file make one copy */
-    pthread_mutex_t lock;        /* of `layers` and their references; never held over I/O */
+    pd_monitor import_lock; /* so that two imports of one file make one copy */
+    pd_monitor lock;        /* of `layers` and their references; never held over I/O */
     pd_map layers;
 };
 
 layer_set *layer_set_new(int folder)
 {
     layer_set *set = pd_new(layer_set);
-    *set = (layer_set){folder, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    set->folder = folder;
+    pd_monitor_init(&set->import_lock);
+    pd_monitor_init(&set->lock);
     return set;
 }
 
@@ -35,20 +38,22 @@ void layer_set_free(layer_set *set)
     if (!set)
         return;
     pd_map_done(&set->layers, close_layer);
+    pd_monitor_done(&set->import_lock);
+    pd_monitor_done(&set->lock);
     pd_close(&set->folder);
     free(set);
 }
 
 layer *layer_set_retain(layer_set *set, layer *held)
 {
-    HOLD(&set->lock);
+    PD_LOCK(&set->lock);
     held->references++;
     return held;
 }
 
 static bool drop_reference(layer_set *set, layer *held)
 {
-    HOLD(&set->lock);
+    PD_LOCK(&set->lock);
     if (--held->references > 0)
         return false;
     pd_map_remove(&set->layers, held->name);
@@ -67,7 +72,7 @@ void layer_set_release(layer_set *set, layer *held)
 /* Takes the reference to `parent`. */
 static layer *enter(layer_set *set, layer *fresh, layer *parent)
 {
-    HOLD(&set->lock);
+    PD_LOCK(&set->lock);
     fresh->parent = parent;
     fresh->depth = parent ? parent->depth + 1 : 1;
     fresh->references = 1;
@@ -104,17 +109,17 @@ layer *layer_set_load(layer_set *set, const char *name, pd_error *err)
     return load(set, name, 0, err);
 }
 
-static int sweep_name(void *context, const char *name, pd_error *err)
-{
-    layer_set *set = context;
-    if (!pd_map_get(&set->layers, name) && unlinkat(set->folder, name, 0) < 0)
-        return pd_fail_errno(err, errno, "cannot remove the unused layer %s", name);
-    return 0;
-}
-
 int layer_set_sweep(layer_set *set, pd_error *err)
 {
-    return disk_each_name(set->folder, sweep_name, set, err);
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **names = pd_directory_list(set->folder, ".", &arena, &count, err);
+    if (!names)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (!pd_map_get(&set->layers, names[i]) && unlinkat(set->folder, names[i], 0) < 0)
+            return pd_fail_errno(err, errno, "cannot remove the unused layer %s", names[i]);
+    return 0;
 }
 
 static int check_new_layer(const layer *parent, uint64_t size, pd_error *err)
@@ -148,7 +153,7 @@ static uint64_t nanoseconds(struct timespec time)
 
 static layer *find_import(layer_set *set, const layer_origin *origin, uint64_t size)
 {
-    HOLD(&set->lock);
+    PD_LOCK(&set->lock);
     pd_autofree layer **all = (layer **)pd_map_values(&set->layers);
     for (layer **each = all; *each; each++) {
         const layer_header *header = &(*each)->header;
@@ -169,7 +174,7 @@ layer *layer_set_import(layer_set *set, int source, pd_error *err)
     }
     layer_origin origin = {status.st_dev, status.st_ino, nanoseconds(status.st_mtim),
                            nanoseconds(status.st_ctim)};
-    HOLD(&set->import_lock);
+    PD_LOCK(&set->import_lock);
     layer *copy = find_import(set, &origin, status.st_size);
     if (copy)
         return copy;

@@ -6,24 +6,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
+#include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "services/host-worker/pager/store/lock.h"
 
 struct store {
     volume_home home;
     /* One change at a time. Its holder may read `by_id` without `lock`. */
-    pthread_mutex_t change_lock;
+    pd_monitor change_lock;
     /* Of the maps and the volumes' references. Every read takes it, so no I/O is done under it. */
-    pthread_mutex_t lock;
+    pd_monitor lock;
     pd_map by_id; /* holds a reference */
     pd_map by_node;
 };
 
 static volume *find_in(store *self, const pd_map *map, const char *key)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     volume *found = pd_map_get(map, key);
     if (found)
         found->references++;
@@ -43,13 +44,13 @@ volume *store_find_node(store *self, uint64_t node)
 
 void store_retain(store *self, volume *held)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     held->references++;
 }
 
 static bool drop_reference(store *self, volume *held)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     if (--held->references > 0)
         return false;
     node_name name = node_name_of(held->record.node);
@@ -67,7 +68,7 @@ void store_release(store *self, volume *held)
  * cut two records may have one id, and only the first keeps it. */
 static void enter(store *self, volume *fresh)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     const char *id = fresh->record.entry.id;
     node_name name = node_name_of(fresh->record.node);
     fresh->references = 1;
@@ -78,13 +79,12 @@ static void enter(store *self, volume *fresh)
 
 static void free_id(store *self, const char *id)
 {
-    HOLD(&self->lock);
+    PD_LOCK(&self->lock);
     pd_map_remove(&self->by_id, id);
 }
 
-static int load_record(void *context, const char *name, pd_error *err)
+static int load_record(store *self, const char *name, pd_error *err)
 {
-    store *self = context;
     pd_error cause;
     volume *loaded = volume_load(&self->home, name, &cause);
     if (loaded) {
@@ -99,6 +99,19 @@ static int load_record(void *context, const char *name, pd_error *err)
     return 0;
 }
 
+static int load_records(store *self, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **names = pd_directory_list(self->home.records, ".", &arena, &count, err);
+    if (!names)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (load_record(self, names[i], err) < 0)
+            return -1;
+    return 0;
+}
+
 static int open_folder(int parent, const char *name, int *fd, pd_error *err)
 {
     if (mkdirat(parent, name, 0700) == 0 ? fsync(parent) < 0 : errno != EEXIST)
@@ -110,13 +123,15 @@ static int open_folder(int parent, const char *name, int *fd, pd_error *err)
 store *store_open(int folder, pd_error *err)
 {
     pd_auto(store) store *self = pd_new(store);
-    *self = (store){{.records = -1}, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    self->home.records = -1;
+    pd_monitor_init(&self->change_lock);
+    pd_monitor_init(&self->lock);
     int layers;
     if (open_folder(folder, "files", &self->home.records, err) < 0 ||
         open_folder(folder, "layers", &layers, err) < 0)
         return NULL;
     self->home.layers = layer_set_new(layers);
-    return disk_each_name(self->home.records, load_record, self, err) < 0 ? NULL : pd_take(self);
+    return load_records(self, err) < 0 ? NULL : pd_take(self);
 }
 
 int store_sweep(store *self, pd_error *err)
@@ -140,6 +155,8 @@ void store_free(store *self)
     pd_map_done(&self->by_id, NULL);
     pd_map_done(&self->by_node, close_volume);
     layer_set_free(self->home.layers);
+    pd_monitor_done(&self->change_lock);
+    pd_monitor_done(&self->lock);
     pd_close(&self->home.records);
     free(self);
 }
@@ -191,7 +208,7 @@ static int sync_for(store *self, const char *image_id, const char *id, pd_error 
 
 static int add_import(store *self, store_claim claim, layer *copy, pd_error *err)
 {
-    HOLD(&self->change_lock);
+    PD_LOCK(&self->change_lock);
     bool granted;
     if (check_claim(self, claim, &granted, err) < 0)
         return -1;
@@ -214,7 +231,7 @@ int store_import(store *self, store_claim claim, int source, pd_error *err)
 int store_create(store *self, store_claim claim, const char *base_id, uint64_t size, uid_t owner,
                  pd_error *err)
 {
-    HOLD(&self->change_lock);
+    PD_LOCK(&self->change_lock);
     bool granted;
     if (check_claim(self, claim, &granted, err) < 0)
         return -1;
@@ -232,7 +249,7 @@ int store_create(store *self, store_claim claim, const char *base_id, uint64_t s
 /* The source moves on before the image exists, so no stored image ever has a writable layer. */
 static int add_seal(store *self, store_claim claim, const char *source_id, pd_error *err)
 {
-    HOLD(&self->change_lock);
+    PD_LOCK(&self->change_lock);
     bool granted;
     if (check_claim(self, claim, &granted, err) < 0)
         return -1;
@@ -261,7 +278,7 @@ int store_seal(store *self, store_claim claim, const char *source_id, bool durab
 
 int store_remove(store *self, const char *id, pd_error *err)
 {
-    HOLD(&self->change_lock);
+    PD_LOCK(&self->change_lock);
     volume *found = pd_map_get(&self->by_id, id);
     if (!found)
         return 0;
@@ -274,7 +291,7 @@ int store_remove(store *self, const char *id, pd_error *err)
 
 void store_each(store *self, store_visitor *visit, void *context)
 {
-    HOLD(&self->change_lock);
+    PD_LOCK(&self->change_lock);
     pd_autofree volume **all = (volume **)pd_map_values(&self->by_id);
     for (volume **each = all; *each; each++) {
         pager_entry entry = volume_describe(*each);

@@ -8,7 +8,12 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "services/host-worker/pager/store/lock.h"
+
+/* Reads share a volume's lock. Both macros hold it until the end of the scope. */
+PD_DEFINE_CLEANUP(pthread_rwlock_t, pthread_rwlock_unlock)
+#define HOLD(take, lock) pd_auto(pthread_rwlock_t) pthread_rwlock_t *held = (take(lock), (lock))
+#define HOLD_SHARED(lock) __attribute__((unused)) HOLD(pthread_rwlock_rdlock, lock)
+#define HOLD_ALONE(lock) __attribute__((unused)) HOLD(pthread_rwlock_wrlock, lock)
 
 static const format_stamp stamp = {"pd-volume", 1};
 
