@@ -1,5 +1,6 @@
 #include <grpc/support/log.h>
 #include <grpc/support/time.h>
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
 #include "common/base/log.h"
@@ -27,6 +28,8 @@ static void *poll_queue(void *user)
 
 pd_rpc *pd_rpc_new(pd_loop *loop)
 {
+    /* Some of gRPC's threads are never joined, so OpenSSL must not be taken down under them. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     gpr_set_log_function(forward_log);
     grpc_init();
     pd_rpc *rpc = pd_new(pd_rpc);
