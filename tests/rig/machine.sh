@@ -38,9 +38,10 @@ machine_make_disk() {
     quietly mke2fs -t ext4 -O ^has_journal,^resize_inode,sparse_super2 -i 65536 -d "$work/files" "$work/disk"
 }
 
+# One CPU only: with more, QEMU now and then loses the state of those extensions, and the kernel crashes.
 machine_start() {
     local name index=0 options=(
-        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -cpu max -smp "$cpus" -m "$memory"
+        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -cpu max -smp 1 -m "$memory"
         -nodefaults -no-user-config -display none -no-reboot
         -kernel "$cache/vmlinux" -initrd "$cache/initramfs.cpio"
         -append "console=ttyS0 quiet panic=-1 reboot=t tsc=reliable no_timer_check cryptomgr.notests mitigations=off"

@@ -18,7 +18,7 @@ images=$here/../../deploy/images
 }
 
 cache_dir=${PADDOCK_RIG_CACHE:-/var/cache/paddock/rig}
-cpus=2 memory=4096 timeout=900 console='' shares=() command=()
+memory=4096 timeout=900 console='' shares=() command=()
 
 usage() {
     cat <<END
@@ -30,7 +30,6 @@ empty ext4 file system. The exit code is COMMAND's, 124 if time ran out, or 125 
 
   --share DIR        let writes under DIR reach this machine; may be repeated
   --timeout SECONDS  default $timeout
-  --cpus N           default $cpus
   --memory MIB       default $memory
   --console FILE     keep the kernel's messages
   --cache DIR        where the kernel is kept; default \$PADDOCK_RIG_CACHE or /var/cache/paddock/rig
@@ -45,7 +44,7 @@ parse_arguments() {
         case $1 in
         --) command=("${@:2}") && break ;;
         -h | --help) usage && exit ;;
-        --share | --timeout | --cpus | --memory | --console | --cache) set_option "$1" "${2-}" ;;
+        --share | --timeout | --memory | --console | --cache) set_option "$1" "${2-}" ;;
         *) die "unknown argument '$1'; the command goes after --" ;;
         esac
         shift 2
