@@ -35,6 +35,7 @@ int pd_vmm_choose(const pd_vmm_findings *findings, pd_vmm_wish wish, bool allow_
                   pd_vmm_choice *choice, pd_error *err)
 {
     const char *obstacle = firecracker_problem(findings);
+    choice->jailer = findings->jailer;
     if (wish != PD_VMM_WISH_QEMU && !obstacle)
         return pick(choice, PD_VMM_FIRECRACKER, &findings->firecracker,
                     "KVM works and Firecracker is installed", "");

@@ -24,7 +24,7 @@ typedef struct program_spec {
 static const program_spec qemu = {
     "qemu-system-x86_64", {7, 2}, {10, 1}, "install the package qemu-system-x86"};
 static const program_spec firecracker = {
-    "firecracker", {1, 16, 1}, {1, 16}, "docs/runtimes.md says how to install it"};
+    "firecracker", {1, 16, 1}, {1, 16}, "docs/firecracker.md says how to install it"};
 static const program_spec jailer = {
     "jailer", {1, 16, 1}, {1, 16}, "put the one from Firecracker's release beside it"};
 

@@ -40,6 +40,7 @@ void pd_vmm_probe(const char *firecracker, pd_vmm_findings *findings);
 typedef struct pd_vmm_choice {
     pd_vmm_kind kind;
     pd_vmm_program program; /* Firecracker or QEMU */
+    pd_vmm_program jailer;  /* for Firecracker alone */
     char reason[256];
 } pd_vmm_choice;
 

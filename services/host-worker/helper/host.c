@@ -17,6 +17,7 @@
 #define SCRATCH_DIR HOST_HELPER_DIR "/scratch"
 
 static const launcher *const launchers[] = {
+    [PD_VMM_FIRECRACKER] = &jailer_launcher,
     [PD_VMM_QEMU_KVM] = &qemu_launcher,
     [PD_VMM_QEMU_EMULATED] = &qemu_launcher,
 };

@@ -54,4 +54,5 @@ typedef struct launcher {
     const char *sockets[3];
 } launcher;
 
+extern const launcher jailer_launcher;
 extern const launcher qemu_launcher;

@@ -1,7 +1,6 @@
 /* Starts QEMU in its jail. All that is the VM's own reaches it as open descriptors. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <seccomp.h>
 #include <unistd.h>
 
@@ -14,11 +13,11 @@ enum { FD_MEMORY, FD_DISK = 3, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_CO
 
 /* QEMU's own filter comes on top, and forbids new processes, namespaces and privileges. */
 static const int refused_calls[] = {
-    SCMP_SYS(add_key),        SCMP_SYS(bpf),         SCMP_SYS(io_uring_setup),
-    SCMP_SYS(keyctl),         SCMP_SYS(modify_ldt),  SCMP_SYS(perf_event_open),
-    SCMP_SYS(personality),    SCMP_SYS(ptrace),      SCMP_SYS(process_vm_readv),
-    SCMP_SYS(request_key),    SCMP_SYS(socket),      SCMP_SYS(process_vm_writev),
-    SCMP_SYS(unshare),        SCMP_SYS(userfaultfd), SCMP_SYS(vmsplice),
+    SCMP_SYS(add_key),     SCMP_SYS(bpf),         SCMP_SYS(io_uring_setup),
+    SCMP_SYS(keyctl),      SCMP_SYS(modify_ldt),  SCMP_SYS(perf_event_open),
+    SCMP_SYS(personality), SCMP_SYS(ptrace),      SCMP_SYS(process_vm_readv),
+    SCMP_SYS(request_key), SCMP_SYS(socket),      SCMP_SYS(process_vm_writev),
+    SCMP_SYS(unshare),     SCMP_SYS(userfaultfd), SCMP_SYS(vmsplice),
 };
 
 /* Returns 0 or a negative errno. */
@@ -55,17 +54,16 @@ static int open_file(const char *path, int access, int *fd, pd_error *err)
 
 static int enter(int root, const launch_plan *plan, const int *listeners, pd_error *err)
 {
-    int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO, [STDERR_FILENO] = STDERR_FILENO,
-                         [FD_CONSOLE] = STDERR_FILENO,    [FD_MONITOR] = listeners[0],
+    int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO,
+                         [STDERR_FILENO] = STDERR_FILENO,
+                         [FD_CONSOLE] = STDERR_FILENO,
+                         [FD_MONITOR] = listeners[0],
                          [FD_CHANNEL] = listeners[1]};
     if (open_file(plan->memory, plan->state ? O_RDONLY : O_RDWR, &fds[FD_MEMORY], err) < 0 ||
         open_file(plan->disk, O_RDWR, &fds[FD_DISK], err) < 0 ||
         network_open_tap(&fds[FD_TAP], err) < 0)
         return -1;
-    /* Copying the prepared namespace costs far less than leaving a copy of the host's. */
-    if (setns(root, CLONE_NEWNS) < 0 || unshare(CLONE_NEWNS) < 0)
-        return pd_fail_errno(err, errno, "cannot enter QEMU's root");
-    if (process_arrange_fds(fds, FD_COUNT, err) < 0 ||
+    if (vmm_root_enter(root, err) < 0 || process_arrange_fds(fds, FD_COUNT, err) < 0 ||
         process_drop_privileges(plan->uid, plan->uid, err) < 0)
         return -1;
     return load_filter(err);
@@ -80,7 +78,7 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
         .shape = plan->shape,
         .disk_rate = host->disk_rate,
         .firmware = QEMU_ROOT_FIRMWARE,
-        .images_dir = QEMU_ROOT_IMAGES,
+        .images_dir = VMM_ROOT_IMAGES,
         .memory = "/memory", /* there is no such file: see add_rules */
         .disk_fd = FD_DISK,
         .console_fd = FD_CONSOLE,

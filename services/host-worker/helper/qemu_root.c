@@ -2,12 +2,9 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -32,19 +29,6 @@ char *qemu_find_firmware(const char *program, pd_error *err)
     return path;
 }
 
-/* Shows the host's file `source` at `target` of the new root, which is the working directory. */
-static int show(const char *source, const char *target, pd_error *err)
-{
-    pd_autofree char *path = pd_format(".%s", target);
-    pd_autofree char *parent = pd_strdup(path);
-    if (pd_directory_make(dirname(parent), 0755, err) < 0)
-        return -1;
-    if (mknod(path, S_IFREG | 0444, 0) < 0 || mount(source, path, NULL, MS_BIND, NULL) < 0 ||
-        mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0)
-        return pd_fail_errno(err, errno, "cannot put %s into QEMU's root", source);
-    return 0;
-}
-
 /* The loader lists "name => /path (address)" for a library, and "/path (address)" for itself. */
 static int show_libraries(char *listing, pd_error *err)
 {
@@ -58,7 +42,7 @@ static int show_libraries(char *listing, pd_error *err)
         pd_autofree char *target =
             name == path ? pd_strdup(path)
                          : pd_format(QEMU_ROOT_LIBRARIES "/%.*s", (int)strcspn(name, " "), name);
-        if (show(path, target, err) < 0)
+        if (vmm_root_show(path, target, err) < 0)
             return -1;
     }
     return 0;
@@ -72,7 +56,7 @@ static int show_emulator(const char *program, pd_error *err)
     for (size_t i = 0; i < PD_COUNT(places); i++) {
         pd_autofree char *module = find_installed(program, places[i]);
         if (module)
-            return show(module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE, err);
+            return vmm_root_show(module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE, err);
     }
     return 0;
 }
@@ -86,21 +70,6 @@ static int show_kvm(pd_error *err)
     return 0;
 }
 
-static int show_images(const char *images_dir, pd_error *err)
-{
-    static const char *const names[] = {MACHINE_KERNEL, MACHINE_INITRAMFS, MACHINE_MODULES};
-    for (size_t i = 0; i < PD_COUNT(names); i++) {
-        pd_autofree char *source = pd_format("%s/%s", images_dir, names[i]);
-        pd_autofree char *target = pd_format(QEMU_ROOT_IMAGES "/%s", names[i]);
-        struct stat image;
-        if (stat(source, &image) == 0 && !(image.st_mode & S_IROTH))
-            return pd_fail(err, PD_FAILED_PRECONDITION, "VMMs cannot read %s; chmod a+r it", source);
-        if (show(source, target, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 static int fill(const launch_host *host, pd_error *err)
 {
     const char *program = host->vmm.program.path;
@@ -110,35 +79,13 @@ static int fill(const launch_host *host, pd_error *err)
         return pd_wrap(err, "cannot list the libraries of %s", program);
     pd_autofree char *listing = pd_strdup(pd_buffer_text(&libraries));
     pd_autofree char *firmware = qemu_find_firmware(program, err);
-    if (!firmware || show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
-        show(program, QEMU_ROOT_PROGRAM, err) < 0 || show_libraries(listing, err) < 0 ||
-        show_images(host->images_dir, err) < 0)
+    if (!firmware || vmm_root_show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
+        vmm_root_show(program, QEMU_ROOT_PROGRAM, err) < 0 || show_libraries(listing, err) < 0)
         return -1;
     return host->vmm.kind == PD_VMM_QEMU_KVM ? show_kvm(err) : show_emulator(program, err);
 }
 
-static int build(const launch_host *host, int *namespace_fd, pd_error *err)
-{
-    if ((*namespace_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mount("paddock", host->scratch_dir, "tmpfs", MS_NOSUID, "mode=755") < 0 ||
-        chdir(host->scratch_dir) < 0)
-        return pd_fail_errno(err, errno, "cannot mount a root for QEMU");
-    if (fill(host, err) < 0)
-        return -1;
-    /* The old root ends up on top of the new one, from where it is unmounted. */
-    if (mount(NULL, ".", NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID, NULL) < 0 ||
-        syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
-        return pd_fail_errno(err, errno, "cannot change to QEMU's root");
-    return 0;
-}
-
 int qemu_root_make(const launch_host *host, int *namespace_fd, pd_error *err)
 {
-    pd_autoclose int home = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    if (home < 0 || unshare(CLONE_NEWNS) < 0)
-        return pd_fail_errno(err, errno, "cannot make a mount namespace");
-    int result = build(host, namespace_fd, err);
-    pd_assert(setns(home, CLONE_NEWNS) == 0);
-    return result;
+    return vmm_root_make(host, fill, namespace_fd, err);
 }

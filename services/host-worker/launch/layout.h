@@ -18,6 +18,9 @@
 /* In a VM's folder: where a launcher may mount a small file system for the VMM to write in. */
 #define VM_VMM_DIR "vmm"
 
+/* Where a VMM finds the images folder. */
+#define VMM_ROOT_IMAGES "/images"
+
 typedef enum file_part { PART_DISK, PART_MEMORY, PART_STATE, PART_COUNT } file_part;
 
 /* An id in the pager. */

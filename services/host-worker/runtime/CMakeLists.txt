@@ -1,1 +1,2 @@
-pd_library(worker_runtime FOLDERS . qemu USES worker_launch pager_client PkgConfig::jansson)
+pd_library(worker_runtime FOLDERS . firecracker qemu
+  USES worker_launch pager_client pd_json llhttp PkgConfig::jansson)

@@ -26,4 +26,5 @@ typedef struct vm_driver {
     int (*connect)(const vmm_link *link, int *fd, pd_error *err);
 } vm_driver;
 
+extern const vm_driver firecracker_driver;
 extern const vm_driver qemu_driver;

@@ -15,6 +15,7 @@ enum { RETRY_MS = 20 };
 const vm_driver *driver_for(pd_vmm_kind kind)
 {
     static const vm_driver *const drivers[] = {
+        [PD_VMM_FIRECRACKER] = &firecracker_driver,
         [PD_VMM_QEMU_KVM] = &qemu_driver,
         [PD_VMM_QEMU_EMULATED] = &qemu_driver,
     };

@@ -1,0 +1,173 @@
+/* Starts Firecracker under its own jailer.
+ *
+ * The jailer copies Firecracker into a folder, makes that the root of a new mount namespace, adds
+ * the device nodes and gives up root. Here that folder is a tmpfs which no other process sees, so
+ * nothing of it outlasts the VMM. Firecracker installs its seccomp filters itself. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "services/host-worker/helper/vmm_root.h"
+#include "services/host-worker/launch/firecracker.h"
+
+/* In the root that the jailer starts from. */
+#define FIRECRACKER "/firecracker"
+#define JAILER "/jailer"
+#define JAILS "/jails"
+
+/* Firecracker can write to both file systems, so both are small. The jail holds a copy of the
+ * program, and the VMM's folder two sockets and the state of the devices. */
+#define JAIL_OPTIONS "size=64m,nr_inodes=64,mode=700"
+#define VMM_FOLDER_OPTIONS "size=16m,nr_inodes=16,mode=2770"
+
+/* Copies of the host's mounts, each of one file or folder, that are not yet attached anywhere. */
+typedef struct belongings {
+    int vmm_folder;
+    int disk;
+    int memory;
+    int state; /* for a restore */
+} belongings;
+
+static void belongings_done(belongings *mounts)
+{
+    pd_close(&mounts->vmm_folder);
+    pd_close(&mounts->disk);
+    pd_close(&mounts->memory);
+    pd_close(&mounts->state);
+}
+
+static int add_programs(const launch_host *host, pd_error *err)
+{
+    if (vmm_root_show(host->vmm.program.path, FIRECRACKER, err) < 0 ||
+        vmm_root_show(host->vmm.jailer.path, JAILER, err) < 0)
+        return -1;
+    return pd_directory_make("." JAILS, 0700, err);
+}
+
+static int prepare(const launch_host *host, int *root, pd_error *err)
+{
+    return vmm_root_make(host, add_programs, root, err);
+}
+
+static int copy_mount(const char *path, uint64_t attributes, int *copy, pd_error *err)
+{
+    struct mount_attr wanted = {
+        .attr_set = attributes | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
+        .propagation = MS_PRIVATE,
+    };
+    *copy = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    if (*copy < 0 || mount_setattr(*copy, "", AT_EMPTY_PATH, &wanted, sizeof wanted) < 0)
+        return pd_fail_errno(err, errno, "cannot take %s into the jail", path);
+    return 0;
+}
+
+static int copy_writable(const char *path, uid_t owner, int *copy, pd_error *err)
+{
+    if (chown(path, owner, owner) < 0)
+        return pd_fail_errno(err, errno, "cannot give %s to the VMM", path);
+    return copy_mount(path, 0, copy, err);
+}
+
+/* What Firecracker makes in it inherits the worker's group. */
+static int make_vmm_folder(const launch_host *host, const launch_plan *plan, int *copy,
+                           pd_error *err)
+{
+    pd_autofree char *path = pd_format("%s/" VM_VMM_DIR, plan->folder);
+    pd_autofree char *options =
+        pd_format(VMM_FOLDER_OPTIONS ",uid=%u,gid=%u", plan->uid, host->worker_gid);
+    /* The worker may look in before it is mounted, and must find it empty rather than locked. */
+    umask(0);
+    if (mkdir(path, 0755) < 0 ||
+        mount("paddock", path, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options) < 0)
+        return pd_fail_errno(err, errno, "cannot mount %s", path);
+    return copy_mount(path, 0, copy, err);
+}
+
+static int gather(const launch_host *host, const launch_plan *plan, belongings *mounts,
+                  pd_error *err)
+{
+    if (make_vmm_folder(host, plan, &mounts->vmm_folder, err) < 0 ||
+        copy_writable(plan->disk, plan->uid, &mounts->disk, err) < 0)
+        return -1;
+    if (!plan->state)
+        return copy_writable(plan->memory, plan->uid, &mounts->memory, err);
+    if (copy_mount(plan->memory, MOUNT_ATTR_RDONLY, &mounts->memory, err) < 0)
+        return -1;
+    return copy_mount(plan->state, MOUNT_ATTR_RDONLY, &mounts->state, err);
+}
+
+/* `type` is S_IFREG or S_IFDIR, and `name` is in the working directory. */
+static int attach(int copy, mode_t type, const char *name, pd_error *err)
+{
+    int made = type == S_IFDIR ? mkdir(name, 0) : mknod(name, type, 0);
+    if (made < 0 || move_mount(copy, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return pd_fail_errno(err, errno, "cannot put %s into the jail", name);
+    return 0;
+}
+
+/* Makes and fills the folder that the jailer will choose. */
+static int furnish(const char *vm_id, const belongings *mounts, pd_error *err)
+{
+    pd_autofree char *jail = pd_format(JAILS FIRECRACKER "/%s/root", vm_id);
+    if (mount("paddock", JAILS, "tmpfs", MS_NOSUID, JAIL_OPTIONS) < 0)
+        return pd_fail_errno(err, errno, "cannot mount the jail");
+    if (pd_directory_make(jail, 0700, err) < 0)
+        return -1;
+    if (chdir(jail) < 0 || mkdir("." VMM_ROOT_IMAGES, 0) < 0 ||
+        mount(VMM_ROOT_IMAGES, "." VMM_ROOT_IMAGES, NULL, MS_BIND | MS_REC, NULL) < 0)
+        return pd_fail_errno(err, errno, "cannot put the images into the jail");
+
+    if (attach(mounts->vmm_folder, S_IFDIR, VM_VMM_DIR, err) < 0 ||
+        attach(mounts->disk, S_IFREG, JAIL_DISK, err) < 0 ||
+        attach(mounts->memory, S_IFREG, JAIL_MEMORY, err) < 0)
+        return -1;
+    return mounts->state < 0 ? 0 : attach(mounts->state, S_IFREG, JAIL_LOADED_STATE, err);
+}
+
+/* The helper has made the cgroups and the other namespaces, so the jailer is not asked to. */
+static int exec_jailer(const launch_plan *plan, pd_error *err)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return pd_fail_errno(err, errno, "cannot prepare to run the jailer");
+    /* The worker connects to Firecracker's sockets as a member of their group. */
+    umask(0007);
+
+    pd_autofree char *user = pd_format("%u", plan->uid);
+    pd_autofree char *file_limit = pd_format("no-file=%ju", (uintmax_t)files.rlim_cur);
+    /* clang-format off */
+    const char *arguments[] = {
+        JAILER,
+        "--id", plan->vm_id,
+        "--exec-file", FIRECRACKER,
+        "--uid", user,
+        "--gid", user,
+        "--chroot-base-dir", JAILS,
+        "--resource-limit", file_limit,
+        "--",
+        "--api-sock", JAIL_API_SOCKET,
+        "--level", "Error",
+        NULL,
+    };
+    /* clang-format on */
+    execve(JAILER, (char *const *)arguments, (char *const[]){NULL});
+    return pd_fail_errno(err, errno, "cannot run the jailer");
+}
+
+static int exec(const launch_host *host, int root, const launch_plan *plan, const int *listeners,
+                pd_error *err)
+{
+    (void)listeners; /* Firecracker makes its own. */
+    pd_cleanup(belongings_done) belongings mounts = {-1, -1, -1, -1};
+    if (gather(host, plan, &mounts, err) < 0 || vmm_root_enter(root, err) < 0 ||
+        furnish(plan->vm_id, &mounts, err) < 0)
+        return -1;
+    return exec_jailer(plan, err);
+}
+
+const launcher jailer_launcher = {.prepare = prepare, .exec = exec};

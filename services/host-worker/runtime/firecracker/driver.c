@@ -1,0 +1,184 @@
+/* Drives Firecracker through its API and its vsock. helper/jailer.c starts it. */
+#include "services/host-worker/runtime/driver.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "services/host-worker/launch/firecracker.h"
+#include "services/host-worker/runtime/firecracker/api.h"
+
+/* The guest's clock runs on while the VM is stopped, which its watchdogs would take for a hang. */
+#define KERNEL_ARGUMENTS                                                                           \
+    MACHINE_KERNEL_ARGUMENTS " paddock.channel=vsock 8250.nr_uarts=1"                              \
+                             " nosoftlockup tsc=nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
+
+#define AGENT_PORT "1024"
+
+enum { GUEST_CID = 3, MAX_GREETING = 32, MS_PER_SECOND = 1000 };
+
+#define auto_api pd_cleanup(firecracker_api_done)
+
+/* A bucket of size 0 is no limit. */
+static json_t *rate_limiter(const disk_rate *rate)
+{
+    return json_pack("{s:{s:I, s:i}, s:{s:I, s:i}}",                                             //
+                     "bandwidth", "size", (json_int_t)rate->bytes, "refill_time", MS_PER_SECOND, //
+                     "ops", "size", (json_int_t)rate->operations, "refill_time", MS_PER_SECOND);
+}
+
+/* Dirty pages are tracked for the sake of `save`. */
+static json_t *machine_config(const vmm_link *link)
+{
+    return json_pack("{s:I, s:I, s:b}", "vcpu_count", (json_int_t)link->shape.vcpus, "mem_size_mib",
+                     (json_int_t)link->shape.memory_mib, "track_dirty_pages", true);
+}
+
+static json_t *boot_source(void)
+{
+    return json_pack("{s:s, s:s, s:s}", "kernel_image_path", JAIL_KERNEL, "initrd_path",
+                     JAIL_INITRAMFS, "boot_args", KERNEL_ARGUMENTS);
+}
+
+/* No drive is the "root device", which would only add a root= argument: the agent does the
+ * mounting. Firecracker's default cache type would ignore the guest's flushes. */
+static json_t *root_drive(const vmm_link *link)
+{
+    return json_pack("{s:s, s:s, s:b, s:b, s:s, s:o}", "drive_id", "root", "path_on_host",
+                     JAIL_DISK, "is_root_device", false, "is_read_only", false, "cache_type",
+                     "Writeback", "rate_limiter", rate_limiter(&link->disk_rate));
+}
+
+static json_t *modules_drive(void)
+{
+    return json_pack("{s:s, s:s, s:b, s:b}", "drive_id", "modules", "path_on_host", JAIL_MODULES,
+                     "is_root_device", false, "is_read_only", true);
+}
+
+/* The helper limits the rate of the tap itself, in the same way for every VMM. */
+static json_t *network_interface(void)
+{
+    return json_pack("{s:s, s:s, s:s}", "iface_id", "eth0", "host_dev_name", MACHINE_TAP,
+                     "guest_mac", MACHINE_GUEST_MAC);
+}
+
+static json_t *vsock_device(void)
+{
+    return json_pack("{s:i, s:s}", "guest_cid", GUEST_CID, "uds_path", JAIL_VSOCK_SOCKET);
+}
+
+static json_t *balloon_device(void)
+{
+    return json_pack("{s:i, s:b}", "amount_mib", 0, "deflate_on_oom", true);
+}
+
+static int put(const firecracker_api *api, const char *path, json_t *body, pd_error *err)
+{
+    return firecracker_api_call(api, "PUT", path, body, err);
+}
+
+static int patch(const firecracker_api *api, const char *path, json_t *body, pd_error *err)
+{
+    return firecracker_api_call(api, "PATCH", path, body, err);
+}
+
+static int boot(const vmm_link *link, pd_error *err)
+{
+    auto_api firecracker_api api;
+    /* The guest names its disks in the order in which they are added. */
+    if (firecracker_api_open(&api, link, err) < 0 ||
+        put(&api, "/machine-config", machine_config(link), err) < 0 ||
+        put(&api, "/boot-source", boot_source(), err) < 0 ||
+        put(&api, "/drives/root", root_drive(link), err) < 0 ||
+        put(&api, "/drives/modules", modules_drive(), err) < 0 ||
+        put(&api, "/network-interfaces/eth0", network_interface(), err) < 0 ||
+        put(&api, "/vsock", vsock_device(), err) < 0 ||
+        put(&api, "/balloon", balloon_device(), err) < 0)
+        return -1;
+    return put(&api, "/actions", json_pack("{s:s}", "action_type", "InstanceStart"), err);
+}
+
+static int restore(const vmm_link *link, int state_fd, pd_error *err)
+{
+    (void)state_fd; /* Firecracker takes only paths, so the launcher put the file in the jail. */
+    auto_api firecracker_api api;
+    if (firecracker_api_open(&api, link, err) < 0)
+        return -1;
+
+    json_t *load =
+        json_pack("{s:s, s:{s:s, s:s}, s:b}", "snapshot_path", JAIL_LOADED_STATE, "mem_backend",
+                  "backend_type", "File", "backend_path", JAIL_MEMORY, "resume_vm", true);
+    if (put(&api, "/snapshot/load", load, err) < 0)
+        return -1;
+
+    /* The snapshot brings the limits of the day on which it was saved. */
+    json_t *drive =
+        json_pack("{s:s, s:o}", "drive_id", "root", "rate_limiter", rate_limiter(&link->disk_rate));
+    return patch(&api, "/drives/root", drive, err);
+}
+
+/* Not by the API: once Firecracker 1.16 has paused and resumed a VM without taking a snapshot in
+ * between, its vsock never delivers to the guest again. */
+static int stop(const vmm_link *link, pd_error *err)
+{
+    return link_suspend(link, true, err);
+}
+
+static int resume(const vmm_link *link, pd_error *err)
+{
+    return link_suspend(link, false, err);
+}
+
+static int save(const vmm_link *link, int *state_fd, pd_error *err)
+{
+    if (resume(link, err) < 0)
+        return -1;
+    auto_api firecracker_api api;
+    if (firecracker_api_open(&api, link, err) < 0 ||
+        patch(&api, "/vm", json_pack("{s:s}", "state", "Paused"), err) < 0)
+        return -1;
+
+    /* The memory file starts as zeros, so the pages written since the boot are all that it lacks.
+     */
+    json_t *create = json_pack("{s:s, s:s, s:s}", "snapshot_type", "Diff", "snapshot_path",
+                               JAIL_SAVED_STATE, "mem_file_path", JAIL_MEMORY);
+    if (put(&api, "/snapshot/create", create, err) < 0)
+        return -1;
+    return link_open(link, JAIL_SAVED_STATE, O_RDONLY, state_fd, err);
+}
+
+/* Reads "OK <port>\n" a byte at a time, since whatever follows it is the guest's. */
+static int await_greeting(const vmm_link *link, int fd, pd_error *err)
+{
+    pd_autobuffer pd_buffer line = {0};
+    do {
+        if (link_receive(link, fd, &line, line.length + 1, err) < 0)
+            return pd_wrap(err, "waiting for the guest to accept");
+    } while (line.data[line.length - 1] != '\n' && line.length < MAX_GREETING);
+
+    if (line.data[line.length - 1] != '\n' || !pd_text_after(pd_buffer_text(&line), "OK "))
+        return pd_fail(err, PD_INTERNAL, "Firecracker's vsock did not answer with OK");
+    return 0;
+}
+
+/* While nothing listens in the guest, Firecracker hangs up, which is PD_UNAVAILABLE. */
+static int connect_agent(const vmm_link *link, int *fd, pd_error *err)
+{
+    static const char request[] = "CONNECT " AGENT_PORT "\n";
+    pd_autoclose int stream = -1;
+    if (link_connect(link, JAIL_VSOCK_SOCKET, &stream, err) < 0 ||
+        link_send(link, stream, request, strlen(request), -1, err) < 0 ||
+        await_greeting(link, stream, err) < 0)
+        return -1;
+    *fd = pd_take_fd(&stream);
+    return 0;
+}
+
+const vm_driver firecracker_driver = {
+    .boot = boot,
+    .restore = restore,
+    .save = save,
+    .stop = stop,
+    .resume = resume,
+    .connect = connect_agent,
+};
