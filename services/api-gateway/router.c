@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "grpc/health/v1/health.methods.h"
+#include "services/api-gateway/e2b/e2b.h"
 #include "services/api-gateway/health.h"
 #include "services/api-gateway/protocol/connect.h"
 #include "services/api-gateway/protocol/grpc.h"
@@ -78,5 +79,5 @@ void router_handle(void *user, pd_http_exchange *exchange)
     else if (pd_text_equal(exchange->path, "/healthz"))
         health_serve_plain(exchange);
     else
-        refuse_unknown_method(exchange);
+        e2b_handle(router->dispatcher, exchange);
 }

@@ -1,0 +1,148 @@
+/* The control plane's bodies, filters and errors. */
+#include "common/base/reason.h"
+#include "common/message/message.h"
+#include "services/api-gateway/e2b/errors.h"
+#include "services/api-gateway/e2b/sandbox_forms.h"
+#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/unit.h"
+
+static const ProtobufCMessage *create(const char *text, pd_arena *arena, pd_error *err)
+{
+    pd_auto(json_t) json_t *body = quoted_json(text);
+    Paddock__V1__CreateSandboxRequest *request =
+        pd_message_new(arena, &paddock__v1__create_sandbox_request__descriptor);
+    return e2b_read_create(body, 300, arena, request, err) < 0 ? NULL : &request->base;
+}
+
+static const ProtobufCMessage *list(const char *text, pd_arena *arena, bool *paused_only,
+                                    pd_error *err)
+{
+    pd_url_query query;
+    assert_ok(pd_url_parse_query(text, arena, &query, err), err);
+    Paddock__V1__ListSandboxesRequest *request =
+        pd_message_new(arena, &paddock__v1__list_sandboxes_request__descriptor);
+    return e2b_read_list(&query, arena, request, paused_only, err) < 0 ? NULL : &request->base;
+}
+
+static void create_carries_every_setting_over(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    assert_message(create("{'templateID':'base','timeout':0,'cpuCount':2,'memoryMB':256,"
+                          "'metadata':{'a':'b'},'envVars':{'E2B_SANDBOX':'mine'}}",
+                          &arena, NULL),
+                   "{'template':'base','timeout':'0s','vcpus':2,'memoryMib':256,'labels':{'a':'b'},"
+                   "'env':{'E2B_SANDBOX':'mine','E2B_TEMPLATE_ID':'base'},"
+                   "'idVariables':['E2B_SANDBOX_ID']}");
+}
+
+static void settings_that_ask_for_nothing_are_taken(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    assert_message(create("{'templateID':'t','autoPause':false,'autoPauseMemory':true,"
+                          "'autoResume':{'enabled':false},'network':{},'mcp':null,'secure':true,"
+                          "'allow_internet_access':true,'volumeMounts':[]}",
+                          &arena, NULL),
+                   "{'template':'t','timeout':'300s','idVariables':['E2B_SANDBOX_ID'],"
+                   "'env':{'E2B_SANDBOX':'true','E2B_TEMPLATE_ID':'t'}}");
+}
+
+static void no_setting_is_ignored(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"'autoPause':true", "autoPause: Paddock does not support pausing"},
+        {"'autoResume':{'enabled':true}", "autoResume: Paddock does not support pausing"},
+        {"'network':{'allowPublicTraffic':false}", "network: Paddock does not support"},
+        {"'network':{'denyOut':['0.0.0.0/0']}", "network: Paddock does not support"},
+        {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
+        {"'mcp':{}", "mcp: Paddock does not support"},
+        {"'volumeMounts':[{}]", "volumeMounts: Paddock does not support volumes"},
+        {"'auto_pause':true", "unknown field \"auto_pause\""},
+        {"'timeout':-1", "timeout: expected a whole number"},
+    };
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        assert_null(
+            create(pd_arena_format(&arena, "{'templateID':'t',%s}", cases[i][0]), &arena, &err));
+        assert_contains(err.message, cases[i][1]);
+    }
+    assert_null(create("{}", &arena, &err));
+    assert_contains(err.message, "templateID is missing");
+}
+
+static void list_filters_and_pages_carry_over(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    bool paused_only = true;
+    assert_message(list("metadata=a%252520b%3Dc%252526d%26e%3D1%25252B1&state=paused,running"
+                        "&limit=2&nextToken=abc&template=base&order=asc"
+                        "&startedAfter=2030-01-01T01:00:00%2B01:00",
+                        &arena, &paused_only, NULL),
+                   "{'states':['SANDBOX_STATE_RUNNING'],'labels':{'a b':'c&d','e':'1+1'},"
+                   "'pageSize':2,'pageToken':'abc','template':'base','oldestFirst':true,"
+                   "'minCreateTime':'2030-01-01T00:00:00Z'}");
+    assert_false(paused_only);
+    assert_non_null(list("state=paused", &arena, &paused_only, NULL));
+    assert_true(paused_only);
+}
+
+static void a_filter_that_is_not_understood_is_refused(void **state)
+{
+    (void)state;
+    static const char *const queries[] = {
+        "state=asleep", "order=up", "limit=-1", "startedAfter=today", "metadata=%25zz", "owner=me",
+    };
+    pd_autoarena pd_arena arena = {0};
+    for (size_t i = 0; i < PD_COUNT(queries); i++) {
+        bool paused_only;
+        pd_error err;
+        assert_null(list(queries[i], &arena, &paused_only, &err));
+        assert_int_equal(err.code, PD_INVALID_ARGUMENT);
+        assert_memory_equal(err.message, queries[i], strcspn(queries[i], "="));
+    }
+}
+
+static void errors_get_the_status_that_the_sdks_expect(void **state)
+{
+    (void)state;
+    static const struct {
+        enum e2b_dialect dialect;
+        pd_code code;
+        const char *reason;
+        const char *body;
+    } cases[] = {
+        {E2B_CONTROL_PLANE, PD_UNAUTHENTICATED, "", "{'code':401,'message':'m'}"},
+        {E2B_CONTROL_PLANE, PD_NOT_FOUND, PD_REASON_SANDBOX_NOT_FOUND,
+         "{'code':404,'message':'m'}"},
+        {E2B_CONTROL_PLANE, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
+         "{'code':503,'message':'m'}"},
+        {E2B_ENVD, PD_RESOURCE_EXHAUSTED, PD_REASON_RATE_LIMITED, "{'code':429,'message':'m'}"},
+        {E2B_ENVD, PD_RESOURCE_EXHAUSTED, PD_REASON_DISK_FULL, "{'code':507,'message':'m'}"},
+        {E2B_ENVD, PD_NOT_FOUND, PD_REASON_FILE_NOT_FOUND, "{'code':404,'message':'m'}"},
+        {E2B_ENVD, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
+         "{'code':502,'message':'The sandbox was not found','sandboxId':'s?'}"},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_error err;
+        pd_error_set(&err, cases[i].code, cases[i].reason, "m");
+        pd_auto(json_t) json_t *body = e2b_error_body(cases[i].dialect, &err, "s\xff");
+        assert_json(body, cases[i].body);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(create_carries_every_setting_over),
+        cmocka_unit_test(settings_that_ask_for_nothing_are_taken),
+        cmocka_unit_test(no_setting_is_ignored),
+        cmocka_unit_test(list_filters_and_pages_carry_over),
+        cmocka_unit_test(a_filter_that_is_not_understood_is_refused),
+        cmocka_unit_test(errors_get_the_status_that_the_sdks_expect),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
