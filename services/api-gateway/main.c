@@ -55,7 +55,7 @@ static size_t affordable_connections(uint64_t wanted)
     return PD_MIN(spare, wanted);
 }
 
-static int serve(pd_service *service, const struct settings *settings, struct router *router,
+static int serve(pd_service *service, const struct settings *settings, struct dispatcher *dispatcher,
                  pd_error *err)
 {
     pd_http_server_options http = {
@@ -70,7 +70,7 @@ static int serve(pd_service *service, const struct settings *settings, struct ro
         .gather_timeout_ms = 120000,
         .max_gathered = 256 * PD_MIB,
         .handler = router_handle,
-        .user = router,
+        .user = dispatcher,
     };
     pd_auto(pd_http_server) pd_http_server *server = pd_http_server_new(service->loop, &http, err);
     if (!server)
@@ -79,20 +79,18 @@ static int serve(pd_service *service, const struct settings *settings, struct ro
                 settings->public_url ? settings->public_url : settings->listen,
                 pd_http_server_port(server));
     pd_service_wait(service);
-    dispatcher_stop(router->dispatcher);
+    dispatcher_stop(dispatcher);
     return 0;
 }
 
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct settings *settings = loaded;
-    struct router router = {
-        .dispatcher = dispatcher_new(service, settings->scheduler_address, &settings->limits, err),
-    };
-    if (!router.dispatcher)
+    struct dispatcher *dispatcher = dispatcher_new(service, settings->scheduler_address, &settings->limits, err);
+    if (!dispatcher)
         return -1;
-    int result = serve(service, settings, &router, err);
-    dispatcher_free(router.dispatcher);
+    int result = serve(service, settings, dispatcher, err);
+    dispatcher_free(dispatcher);
     return result;
 }
 

@@ -44,7 +44,7 @@ static void refuse_unknown_method(pd_http_exchange *exchange)
         connect_refuse(exchange, &err);
 }
 
-static void serve_rpc(struct router *router, pd_http_exchange *exchange)
+static void serve_rpc(struct dispatcher *dispatcher, pd_http_exchange *exchange)
 {
     const pd_method *method = find_method(exchange->path);
     if (!method) {
@@ -62,7 +62,7 @@ static void serve_rpc(struct router *router, pd_http_exchange *exchange)
     if (method == &pd_method_check)
         health_serve_check(stream);
     else
-        dispatcher_serve(router->dispatcher, method, &credentials, timeout_ms, stream);
+        dispatcher_serve(dispatcher, method, &credentials, timeout_ms, stream);
 }
 
 static bool is_rpc(const pd_http_exchange *exchange)
@@ -73,11 +73,11 @@ static bool is_rpc(const pd_http_exchange *exchange)
 
 void router_handle(void *user, pd_http_exchange *exchange)
 {
-    struct router *router = user;
+    struct dispatcher *dispatcher = user;
     if (is_rpc(exchange))
-        serve_rpc(router, exchange);
+        serve_rpc(dispatcher, exchange);
     else if (pd_text_equal(exchange->path, "/healthz"))
         health_serve_plain(exchange);
     else
-        e2b_handle(router->dispatcher, exchange);
+        e2b_handle(dispatcher, exchange);
 }

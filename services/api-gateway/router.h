@@ -4,9 +4,5 @@
 #include "common/http/exchange.h"
 #include "services/api-gateway/dispatch/dispatcher.h"
 
-struct router {
-    struct dispatcher *dispatcher;
-};
-
-/* A pd_http_handler whose `user` is a struct router. */
+/* A pd_http_handler whose `user` is the dispatcher. */
 void router_handle(void *user, pd_http_exchange *exchange);
