@@ -1,0 +1,109 @@
+#!/bin/bash
+# Installs, builds, lints and tests. Its fleets have ports and state of their own.
+set -euo pipefail
+shopt -s inherit_errexit
+umask 022
+PATH+=:/usr/sbin:/sbin
+
+root=$(dirname "$(dirname "$(realpath "$0")")")
+# shellcheck source-path=SCRIPTDIR
+source "$root/deploy/lib.sh"
+
+all_stages=(lint unit contract e2e)
+stages=() failed_stages=() full=()
+build=$root/build
+reports=$build/reports
+export PADDOCK_IMAGES_DIR=$build/images
+
+usage() {
+    cat <<END
+Usage: $0 [--full] [STAGE]...
+
+Runs the named stages, by default all, on programs built with AddressSanitizer and UBSan.
+
+  lint       clang-format, clang-tidy, ruff, mypy, shellcheck and buf
+  unit       the cmocka tests
+  contract   the runtimes' contract: emulated, and in a rig with nested KVM
+  e2e        real fleets, through the CLI and the SDKs
+
+  --full     adds the long runs
+
+Set PADDOCK_FIRECRACKER to a Firecracker binary to run the contract on it too.
+
+Example:
+  sudo $0 unit e2e
+END
+}
+
+parse_arguments() {
+    local argument
+    for argument; do
+        case $argument in
+        --full) full=(--full) ;;
+        -h | --help) usage && exit ;;
+        lint | unit | contract | e2e) stages+=("$argument") ;;
+        *) die "unknown argument '$argument'; see --help" ;;
+        esac
+    done
+    ((${#stages[@]})) || stages=("${all_stages[@]}")
+}
+
+install_python_packages() {
+    local wanted=$root/tests/requirements.txt installed=$build/venv/requirements.txt
+    if ! cmp --silent "$wanted" "$installed"; then
+        step "installing the tests' Python packages"
+        quietly /usr/bin/python3 -m venv --clear "$build/venv"
+        quietly "$build/venv/bin/pip" install --requirement "$wanted"
+        cp "$wanted" "$installed"
+    fi
+    # Each time, because installing is what generates the SDK's messages from the protos.
+    quietly "$build/venv/bin/pip" install --no-deps --no-build-isolation --editable "$root/sdk/python"
+    PATH=$build/venv/bin:$PATH
+}
+
+# build_programs DIR [CMAKE_OPTION]...
+build_programs() {
+    step "building in ${1#"$root"/}"
+    quietly cmake -S "$root" -B "$1" -G Ninja "${@:2}"
+    quietly cmake --build "$1" --parallel "$(nproc)"
+}
+
+prepare() {
+    "$root/deploy/install-packages.sh" --tests
+    install_python_packages
+    build_programs "$build/asan" -DPADDOCK_SANITIZE=ON -DPADDOCK_TESTS=ON
+    # Apart from the quickstart's build, whose programs a fleet may be running.
+    build_programs "$build/release"
+    "$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR" --agent "$build/release/bin/paddock-guest-agent"
+    rm -rf "$reports"
+    mkdir "$reports"
+}
+
+run_lint() {
+    "$root/tests/lint.sh" "$build/asan"
+}
+
+run_unit() {
+    ctest --test-dir "$build/asan" --parallel "$(nproc)" --output-on-failure --output-junit "$reports/unit.xml"
+}
+
+run_contract() {
+    "$root/tests/contract/run.sh" "${full[@]}"
+}
+
+run_e2e() {
+    pytest "$root/tests/e2e" --durations=10 --junit-xml="$reports/e2e.xml" "${full[@]}"
+}
+
+parse_arguments "$@"
+need_root
+cd "$root"
+prepare
+for stage in "${stages[@]}"; do
+    step "$stage"
+    "run_$stage" || failed_stages+=("$stage")
+done
+step "done"
+((${#failed_stages[@]} == 0)) || echo "Failed stages: ${failed_stages[*]}"
+python "$root/tests/tally.py" "$reports" "${failed_stages[@]}"
+((${#failed_stages[@]} == 0))
