@@ -306,6 +306,8 @@ static nghttp2_session *session_new(struct http2 *http)
     pd_assert(nghttp2_option_new(&options) == 0);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    /* Such blanks are trimmed instead, so that "Bearer " gets a refusal that explains itself. */
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_stream_reset_rate_limit(options, RESET_BURST, RESETS_PER_SECOND);
 
     nghttp2_session *session;

@@ -68,6 +68,7 @@ void pd_http_transfer_add(pd_http_transfer *transfer, const void *name, size_t n
     char *text = pd_arena_copy(&exchange->arena, value, value_length);
     while (value_length > 0 && isblank((unsigned char)text[value_length - 1]))
         text[--value_length] = '\0';
+    text += strspn(text, " \t");
 
     if (pd_text_equal(lowered, ":method"))
         exchange->method = text;

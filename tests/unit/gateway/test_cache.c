@@ -1,0 +1,158 @@
+#include <stdlib.h>
+
+#include "paddock/internal/v1/directory.methods.h"
+#include "services/api-gateway/dispatch/cache.h"
+#include "services/api-gateway/dispatch/policy.h"
+#include "tests/unit/unit.h"
+
+enum { LIFETIME_MS = 1000, CAPACITY = 2 };
+
+static const Paddock__Internal__V1__ResolveKeyRequest request =
+    PADDOCK__INTERNAL__V1__RESOLVE_KEY_REQUEST__INIT;
+
+struct fixture {
+    pd_loop *loop;
+    struct cache *cache;
+    pd_stream *lookups[8];
+    size_t lookup_count;
+    size_t answered_count;
+    int told_count;
+};
+
+static pd_stream *open_lookup(void *user, const pd_method *method)
+{
+    (void)method;
+    struct fixture *fixture = user;
+    pd_stream *caller;
+    pd_stream_pair(fixture->loop, &caller, &fixture->lookups[fixture->lookup_count++]);
+    return caller;
+}
+
+static int64_t lifetime_ms(const void *response)
+{
+    (void)response;
+    return LIFETIME_MS;
+}
+
+static int setup(void **state)
+{
+    struct fixture *fixture = *state = pd_new(struct fixture);
+    fixture->loop = pd_loop_new();
+    fixture->cache = cache_new(&(struct cache_source){&pd_method_resolve_key, open_lookup,
+                                                      lifetime_ms, PD_NOT_FOUND, CAPACITY, fixture});
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct fixture *fixture = *state;
+    cache_free(fixture->cache);
+    while (fixture->answered_count < fixture->lookup_count)
+        pd_stream_cancel(fixture->lookups[fixture->answered_count++]);
+    pd_loop_free(fixture->loop);
+    free(fixture);
+    return 0;
+}
+
+static void answer_next(struct fixture *fixture, pd_code code)
+{
+    key_record record = PADDOCK__INTERNAL__V1__RESOLVE_KEY_RESPONSE__INIT;
+    assert_true(fixture->answered_count < fixture->lookup_count);
+    pd_stream *lookup = fixture->lookups[fixture->answered_count++];
+    if (code == PD_OK)
+        pd_stream_send(lookup, &record.base);
+    pd_stream_close(lookup, &(pd_error){code});
+    pd_loop_turn(fixture->loop);
+}
+
+static void fill(struct fixture *fixture, const char *key, int64_t now_ms)
+{
+    assert_int_equal(cache_fetch(fixture->cache, key, &request.base, now_ms, NULL, NULL), 0);
+    answer_next(fixture, PD_OK);
+}
+
+static bool has(struct fixture *fixture, const char *key, int64_t now_ms)
+{
+    return cache_get(fixture->cache, key, &request.base, now_ms) != NULL;
+}
+
+static void count_telling(void *user, const void *response, const pd_error *err)
+{
+    assert_non_null(response);
+    assert_null(err);
+    ((struct fixture *)user)->told_count++;
+}
+
+static void misses_share_one_lookup_and_may_leave_it(void **state)
+{
+    struct fixture *fixture = *state;
+    struct cache_waiter waiters[3];
+    for (size_t i = 0; i < PD_COUNT(waiters); i++) {
+        waiters[i] = (struct cache_waiter){.done = count_telling, .user = fixture};
+        assert_int_equal(cache_fetch(fixture->cache, "a", &request.base, 0, &waiters[i], NULL), 0);
+    }
+    pd_list_remove(&waiters[0].link);
+    answer_next(fixture, PD_OK);
+    assert_int_equal(fixture->lookup_count, 1);
+    assert_int_equal(fixture->told_count, 2);
+}
+
+static void an_answer_is_renewed_once_in_the_second_half_of_its_life(void **state)
+{
+    struct fixture *fixture = *state;
+    fill(fixture, "a", 0);
+    assert_true(has(fixture, "a", LIFETIME_MS / 2 - 1));
+    assert_int_equal(fixture->lookup_count, 1);
+    assert_true(has(fixture, "a", LIFETIME_MS / 2));
+    assert_true(has(fixture, "a", LIFETIME_MS - 1));
+    assert_int_equal(fixture->lookup_count, 2);
+    answer_next(fixture, PD_OK);
+    assert_false(has(fixture, "a", LIFETIME_MS / 2 + LIFETIME_MS));
+    assert_true(has(fixture, "a", LIFETIME_MS / 2 + LIFETIME_MS - 1));
+}
+
+static void an_outage_neither_drops_an_answer_nor_lengthens_its_life(void **state)
+{
+    struct fixture *fixture = *state;
+    fill(fixture, "a", 0);
+    assert_true(has(fixture, "a", LIFETIME_MS / 2));
+    answer_next(fixture, PD_UNAVAILABLE);
+    assert_true(has(fixture, "a", LIFETIME_MS - 1));
+    assert_false(has(fixture, "a", LIFETIME_MS));
+}
+
+static void a_key_that_is_gone_is_dropped_at_once(void **state)
+{
+    struct fixture *fixture = *state;
+    fill(fixture, "a", 0);
+    assert_true(has(fixture, "a", LIFETIME_MS / 2));
+    answer_next(fixture, PD_NOT_FOUND);
+    assert_false(has(fixture, "a", LIFETIME_MS / 2));
+}
+
+static void answers_and_lookups_are_bounded(void **state)
+{
+    struct fixture *fixture = *state;
+    fill(fixture, "a", 0);
+    fill(fixture, "b", 0);
+    fill(fixture, "c", 0);
+    assert_false(has(fixture, "a", 0));
+    assert_true(has(fixture, "b", 0) && has(fixture, "c", 0));
+    assert_int_equal(cache_fetch(fixture->cache, "d", &request.base, 0, NULL, NULL), 0);
+    assert_int_equal(cache_fetch(fixture->cache, "e", &request.base, 0, NULL, NULL), 0);
+    assert_int_equal(cache_fetch(fixture->cache, "f", &request.base, 0, NULL, NULL), -1);
+}
+
+#define test(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        test(misses_share_one_lookup_and_may_leave_it),
+        test(an_answer_is_renewed_once_in_the_second_half_of_its_life),
+        test(an_outage_neither_drops_an_answer_nor_lengthens_its_life),
+        test(a_key_that_is_gone_is_dropped_at_once),
+        test(answers_and_lookups_are_bounded),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,108 @@
+#include "common/base/reason.h"
+#include "common/message/time.h"
+#include "paddock/internal/v1/directory.methods.h"
+#include "paddock/v1/files.methods.h"
+#include "paddock/v1/sandboxes.methods.h"
+#include "services/api-gateway/dispatch/policy.h"
+#include "tests/unit/gateway/secrets.h"
+#include "tests/unit/unit.h"
+
+static void a_secret_is_known_by_its_form(void **state)
+{
+    (void)state;
+    static const char *const malformed[] = {NULL, "", "e2b_", KEY "0", TOKEN "0", "x" TOKEN};
+    enum secret_kind kind;
+    pd_error err;
+    assert_ok(policy_classify(&pd_method_stat_file, KEY, &kind, &err), &err);
+    assert_int_equal(kind, SECRET_API_KEY);
+    assert_ok(policy_classify(&pd_method_stat_file, TOKEN, &kind, &err), &err);
+    assert_int_equal(kind, SECRET_ACCESS_TOKEN);
+    assert_int_equal(policy_classify(&pd_method_delete_sandbox, TOKEN, &kind, &err), -1);
+    for (size_t i = 0; i < PD_COUNT(malformed); i++) {
+        assert_int_equal(policy_classify(&pd_method_stat_file, malformed[i], &kind, &err), -1);
+        assert_int_equal(err.code, PD_UNAUTHENTICATED);
+    }
+}
+
+static void a_role_opens_the_methods_up_to_it(void **state)
+{
+    (void)state;
+    for (int role = -1; role <= PADDOCK__V1__ROLE__ROLE_OPERATOR + 1; role++) {
+        bool known = role <= PADDOCK__V1__ROLE__ROLE_OPERATOR;
+        assert_int_equal(policy_check_role(&pd_method_get_sandbox, role, NULL) == 0,
+                         known && role >= PADDOCK__V1__ROLE__ROLE_READ_ONLY);
+        assert_int_equal(policy_check_role(&pd_method_stat_file, role, NULL) == 0,
+                         known && role >= PADDOCK__V1__ROLE__ROLE_MEMBER);
+        assert_int_equal(policy_check_role(&pd_method_resolve_key, role, NULL), -1);
+    }
+}
+
+static void empty_owners_and_tokens_match_nothing(void **state)
+{
+    (void)state;
+    sandbox_record sandbox = PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_RESPONSE__INIT;
+    assert_int_equal(policy_check_tenant(&sandbox, "s", "", NULL), -1);
+    assert_int_equal(policy_check_token(&sandbox, "", NULL), -1);
+    sandbox.access_token = TOKEN;
+    assert_int_equal(policy_check_token(&sandbox, TOKEN, NULL), 0);
+    assert_int_equal(policy_check_token(&sandbox, "0123", NULL), -1);
+    assert_int_equal(policy_check_token(&sandbox, OTHER_TOKEN, NULL), -1);
+}
+
+static void only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    Paddock__Internal__V1__Route route = PADDOCK__INTERNAL__V1__ROUTE__INIT;
+    sandbox_record sandbox = PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_RESPONSE__INIT;
+    pd_error err;
+    sandbox.state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
+    assert_int_equal(policy_check_running(&sandbox, "s", NULL), -1);
+    sandbox.route = &route;
+    route.lifetime = pd_duration_new(&arena, 10000);
+    assert_int_equal(policy_route_lifetime_ms(&sandbox), 5000);
+    route.lifetime = pd_duration_new(&arena, 3600000);
+    assert_int_equal(policy_route_lifetime_ms(&sandbox), ROUTE_CACHE_MS);
+
+    sandbox.state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_FAILED;
+    sandbox.failure = "its VM ended";
+    assert_int_equal(policy_route_lifetime_ms(&sandbox), 0);
+    assert_int_equal(policy_check_running(&sandbox, "s", &err), -1);
+    assert_true(pd_error_is(&err, PD_REASON_SANDBOX_NOT_RUNNING));
+    assert_contains(err.message, "its VM ended");
+}
+
+static void a_host_says_when_a_route_is_over(void **state)
+{
+    (void)state;
+    static const struct {
+        pd_error status;
+        bool over;
+        pd_code told;
+    } cases[] = {
+        {{PD_OK}, false, PD_OK},
+        {{PD_NOT_FOUND, PD_REASON_FILE_NOT_FOUND}, false, PD_NOT_FOUND},
+        {{PD_NOT_FOUND, PD_REASON_SANDBOX_NOT_FOUND}, true, PD_NOT_FOUND},
+        {{PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING}, true, PD_FAILED_PRECONDITION},
+        {{PD_FAILED_PRECONDITION, PD_REASON_STALE_GENERATION}, true, PD_UNAVAILABLE},
+        {{PD_UNAUTHENTICATED}, true, PD_UNAVAILABLE},
+        {{PD_UNAVAILABLE}, true, PD_UNAVAILABLE},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_error status = cases[i].status;
+        assert_int_equal(policy_review_host_status(&status), cases[i].over);
+        assert_int_equal(status.code, cases[i].told);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_secret_is_known_by_its_form),
+        cmocka_unit_test(a_role_opens_the_methods_up_to_it),
+        cmocka_unit_test(empty_owners_and_tokens_match_nothing),
+        cmocka_unit_test(only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant),
+        cmocka_unit_test(a_host_says_when_a_route_is_over),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
