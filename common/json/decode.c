@@ -168,16 +168,16 @@ static int to_field(struct decoder *decoder, const ProtobufCFieldDescriptor *fie
     return to_member(decoder, field, value, message);
 }
 
-static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescriptor *type,
-                                                  const char *key)
+/* The field's index, or -1. */
+static int find_field(const ProtobufCMessageDescriptor *type, const char *key)
 {
     for (unsigned i = 0; i < type->n_fields; i++) {
         char name[PD_JSON_NAME_SIZE];
         pd_json_field_name(&type->fields[i], name);
         if (pd_text_equal(key, name) || pd_text_equal(key, type->fields[i].name))
-            return &type->fields[i];
+            return (int)i;
     }
-    return NULL;
+    return -1;
 }
 
 static int fail_unknown_field(struct decoder *decoder, const ProtobufCMessageDescriptor *type,
@@ -200,11 +200,12 @@ static int to_fields(struct decoder *decoder, const json_t *object, ProtobufCMes
     const char *key;
     const json_t *value;
     json_object_foreach ((json_t *)object, key, value) {
-        const ProtobufCFieldDescriptor *field = find_field(message->descriptor, key);
-        if (!field && decoder->unknown == PD_JSON_IGNORE_UNKNOWN)
+        int index = find_field(message->descriptor, key);
+        if (index < 0 && decoder->unknown == PD_JSON_IGNORE_UNKNOWN)
             continue;
-        if (!field)
+        if (index < 0)
             return fail_unknown_field(decoder, message->descriptor, key);
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[index];
         pd_buffer_printf(&decoder->path, "%s%s", parent ? "." : "", key);
         if (!pd_text_equal(key, field->name) && json_object_get(object, field->name))
             return pd_fail(decoder->err, PD_INVALID_ARGUMENT, "also given as %s", field->name);
