@@ -103,9 +103,9 @@ def test_errors_raise_the_right_exceptions(sandbox: Sandbox) -> None:
             use("/tmp", user="stranger")
     with pytest.raises(FileNotFoundException):
         files.rename("absent", "elsewhere")
-    for use in (files.list, files.make_dir, files.watch_dir):
+    for use_directory in (files.list, files.make_dir, files.watch_dir):
         with pytest.raises(InvalidArgumentException):
-            use("/etc/passwd")
+            use_directory("/etc/passwd")
     with pytest.raises(InvalidArgumentException):
         files.read("/etc")
     with pytest.raises(InvalidArgumentException):
@@ -189,7 +189,7 @@ def test_a_streamed_watch_in_the_async_sdk(sandbox_id: str) -> None:
         await files.write("streamed/file", "text")
         while (event := await asyncio.wait_for(events.get(), 60)).type != FilesystemEventType.WRITE:
             pass
-        await watch.stop()
+        await watch.stop()  # type: ignore[no-untyped-call]
         return event
 
     event = asyncio.run(first_write())
