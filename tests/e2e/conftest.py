@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cli, Fleet, Tenant  # noqa: E402
+from paddock import Sandbox  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,3 +61,9 @@ def sandbox_id(cli: Cli) -> Iterator[str]:
     created = cli("sandbox", "create").stdout.strip()
     yield created
     cli("sandbox", "delete", created)
+
+
+@pytest.fixture(scope="module")
+def sandbox(sandbox_id: str) -> Sandbox:
+    """The same sandbox, through the Python SDK."""
+    return Sandbox(sandbox_id)

@@ -26,7 +26,9 @@ def test_a_file_makes_the_round_trip(sandbox: Sandbox) -> None:
     assert abs(written.modify_time.timestamp() - time.time()) < 120
 
 
-@pytest.mark.parametrize("name", ["a b", "-rf", "line\nbreak", "$(x);'\"", "日本語", "\udcff\udcfe"])
+@pytest.mark.parametrize(
+    "name", ["a b", "-rf", "line\nbreak", "$(x);'\"", "日本語", "\udcff\udcfe"]
+)
 def test_any_name_works(sandbox: Sandbox, name: str) -> None:
     sandbox.files.write(f"names/{name}", b"")
     assert [file.name for file in sandbox.files.list("names")] == [name]
