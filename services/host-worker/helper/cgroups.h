@@ -9,6 +9,9 @@
 
 #include "common/base/arena.h"
 
+/* A VM's group is named by its id, which has no hyphen. */
+#define PAGER_CGROUP "the-pager"
+
 typedef enum cgroup_controller { CGROUP_CPU, CGROUP_MEMORY, CGROUP_PIDS, CGROUP_COUNT } cgroup_controller;
 
 typedef struct cgroups {

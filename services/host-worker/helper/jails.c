@@ -73,6 +73,9 @@ static int describe(const host *owner, helper_host *facts)
 {
     facts->kind = owner->launch.vmm.kind;
     facts->disk_rate = owner->launch.disk_rate;
+    pd_vmm_version version = owner->launch.vmm.program.version;
+    pd_text_format(facts->version, sizeof facts->version, "%u.%u.%u", version.major, version.minor,
+                   version.patch);
     pd_text_copy(facts->reason, sizeof facts->reason, owner->launch.vmm.reason);
     pd_text_copy(facts->fingerprint, sizeof facts->fingerprint, owner->fingerprint);
     return 0;

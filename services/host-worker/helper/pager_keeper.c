@@ -18,9 +18,6 @@
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/pager/launch.h"
 
-/* No VM's id has a hyphen. */
-#define PAGER_CGROUP "the-pager"
-
 enum { FD_PROGRAM = PAGER_FD_DATA + 1, FD_COUNT, MIN_START_INTERVAL_MS = 250 };
 
 struct pager_keeper {

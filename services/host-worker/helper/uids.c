@@ -8,15 +8,13 @@
 
 #include "common/base/file.h"
 
-#define CLAIMS_DIR "/run/paddock-vm-uids"
-
 PD_DEFINE_CLEANUP(DIR, closedir)
 
 /* The folder, locked against other helpers until it is closed; or -1. */
 static int lock_claims(void)
 {
-    pd_directory_make(CLAIMS_DIR, 0700, NULL);
-    pd_autoclose int claims = open(CLAIMS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    pd_directory_make(UID_CLAIMS_DIR, 0700, NULL);
+    pd_autoclose int claims = open(UID_CLAIMS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return claims < 0 || TEMP_FAILURE_RETRY(flock(claims, LOCK_EX)) < 0 ? -1 : pd_take_fd(&claims);
 }
 
@@ -24,7 +22,7 @@ int uid_claim(uid_range *range, const char *folder, uid_t *uid, pd_error *err)
 {
     pd_autoclose int claims = lock_claims();
     if (claims < 0)
-        return pd_fail_errno(err, errno, "cannot open " CLAIMS_DIR);
+        return pd_fail_errno(err, errno, "cannot open " UID_CLAIMS_DIR);
     for (uid_t tried = 0; tried < range->count; tried++) {
         uid_t candidate = range->first + range->cursor;
         range->cursor = (range->cursor + 1) % range->count;
@@ -34,7 +32,7 @@ int uid_claim(uid_range *range, const char *folder, uid_t *uid, pd_error *err)
             return 0;
         }
         if (errno != EEXIST)
-            return pd_fail_errno(err, errno, "cannot claim a uid in " CLAIMS_DIR);
+            return pd_fail_errno(err, errno, "cannot claim a uid in " UID_CLAIMS_DIR);
     }
     return pd_fail(err, PD_RESOURCE_EXHAUSTED, "all %u uids for VMs are taken; raise vm.uid_count",
                    range->count);
@@ -52,7 +50,7 @@ void uid_release(uid_t uid, const char *folder)
 void uids_sweep(void)
 {
     pd_autoclose int claims = lock_claims();
-    pd_auto(DIR) DIR *listing = claims < 0 ? NULL : opendir(CLAIMS_DIR);
+    pd_auto(DIR) DIR *listing = claims < 0 ? NULL : opendir(UID_CLAIMS_DIR);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (faccessat(claims, entry->d_name, F_OK, 0) < 0 && errno == ENOENT)
             unlinkat(claims, entry->d_name, 0);

@@ -6,6 +6,8 @@
 
 #include "common/base/error.h"
 
+#define UID_CLAIMS_DIR "/run/paddock-vm-uids"
+
 typedef struct uid_range {
     uid_t first;
     uid_t count;

@@ -32,6 +32,7 @@ typedef struct helper_request {
 typedef struct helper_host {
     uint32_t kind; /* a pd_vmm_kind */
     disk_rate disk_rate;
+    char version[32];
     char reason[256];
     char fingerprint[FINGERPRINT_SIZE];
 } helper_host;

@@ -48,6 +48,7 @@ static int meet_helper(runtime *rt, int64_t deadline_ms, pd_error *err)
     if (helper_call(rt, &request, deadline_ms - pd_monotonic_ms(), &reply, NULL, err) < 0)
         return -1;
     pd_text_copy(rt->info.name, sizeof rt->info.name, pd_vmm_kind_name(reply.host.kind));
+    pd_text_copy(rt->info.version, sizeof rt->info.version, reply.host.version);
     pd_text_copy(rt->info.reason, sizeof rt->info.reason, reply.host.reason);
     pd_text_copy(rt->info.fingerprint, sizeof rt->info.fingerprint, reply.host.fingerprint);
     rt->disk_rate = reply.host.disk_rate;

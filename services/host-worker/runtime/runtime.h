@@ -17,6 +17,7 @@ typedef struct vm vm;
 
 typedef struct runtime_info {
     char name[32];    /* "firecracker", "qemu-kvm" or "qemu-emulated" */
+    char version[32]; /* the VMM's */
     char reason[256]; /* why the helper chose it */
     /* Covers the VMM and its version, the guest's kernel and its initramfs. A snapshot is only of
      * use under the fingerprint that it was saved under. */

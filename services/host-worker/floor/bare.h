@@ -1,0 +1,33 @@
+/* QEMU with the host's command line and one of its snapshots, but with no jail, pager or fleet. */
+#pragma once
+
+#include "services/host-worker/helper/launcher.h"
+
+typedef struct bare_job {
+    const launch_host *host;
+    const char *host_dir;
+    const char *snapshot_id;
+    vm_shape shape;
+    const char *user;
+    const char *workdir;
+    const char *const *command;
+} bare_job;
+
+/* The three steps follow one another, from the VMM's spawn to the command's exit. */
+typedef struct bare_sample {
+    int64_t restore_us;
+    int64_t activate_us;
+    int64_t command_us;
+    int exit_code;
+} bare_sample;
+
+typedef struct bare bare;
+
+/* Copies the snapshot into plain files that have no name, and moves the process into a new network
+ * namespace. `job` must outlast the result. */
+bare *bare_new(const bare_job *job, pd_error *err);
+void bare_free(bare *self);
+PD_DEFINE_CLEANUP(bare, bare_free)
+
+/* When it returns, the VMM is gone and the disk is as it was. */
+int bare_measure(bare *self, bare_sample *sample, pd_error *err);

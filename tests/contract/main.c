@@ -1,0 +1,76 @@
+/* What every runtime must do, shown with real VMs. docs/runtimes.md says how to run it. */
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/config/config.h"
+#include "tests/contract/guest.h"
+#include "tests/contract/tests.h"
+
+#define AT(member) offsetof(suite_settings, member)
+#define TEST(function) cmocka_unit_test_teardown(function, guests_destroy_all)
+
+static const pd_option options[] = {
+    {"runtime", PD_OPTION_TEXT, AT(runtime), "auto, firecracker or qemu.", "auto"},
+    {"images", PD_OPTION_TEXT, AT(images_dir), "The folder of the guest images.", .required = true},
+    {"scratch", PD_OPTION_TEXT, AT(scratch_dir), "Where to make the host's folder.", "/var/tmp"},
+    {"only", PD_OPTION_TEXT, AT(only), "Runs the tests whose names match this, as in '*adopt*'."},
+    {"skip", PD_OPTION_TEXT, AT(skip), "Leaves out the tests whose names match this."},
+    {0},
+};
+
+static int set_up(void **state)
+{
+    host_create();
+    const runtime_info *info = runtime_describe(the_host.rt);
+    print_message("runtime: %s %s (%s), cgroup v%d\n", info->name, info->version, info->reason,
+                  the_host.groups.unified ? 2 : 1);
+    snapshot_make(&the_snapshot);
+    return guests_destroy_all(state);
+}
+
+static int run_tests_and_clean_up(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(test_runs_a_command),
+        TEST(test_moves_a_file),
+        TEST(test_has_its_devices),
+        TEST(test_clones_are_apart),
+        TEST(test_stops_and_continues),
+        TEST(test_adopts),
+        TEST(test_outlives_pager_and_helper),
+        TEST(test_delete_leaves_nothing),
+        TEST(test_bad_input_leaves_nothing),
+        TEST(test_vmm_is_confined),
+        TEST(test_pager_is_confined),
+        TEST(test_helper_serves_only_the_worker),
+        TEST(test_console_is_bounded),
+        TEST(test_rates_are_limited),
+        TEST(test_large_shape),
+        TEST(test_floor_restores_the_same_snapshot),
+        TEST(test_is_lost_with_both_pager_and_helper),
+        TEST(test_teardown_after_a_crash),
+    };
+    cmocka_set_test_filter(the_host.settings.only);
+    cmocka_set_skip_filter(the_host.settings.skip);
+    int failures = cmocka_run_group_tests_name("contract", tests, set_up, NULL);
+    return host_remove() && failures == 0 ? 0 : 1;
+}
+
+int main(int argc, char **argv)
+{
+    pd_option_group group = {options, &the_host.settings};
+    if (pd_text_equal(argv[1], "--help")) {
+        pd_config_print_help(stdout, &group, 1);
+        return 0;
+    }
+    pd_error err;
+    if (pd_config_load(&group, 1, argc - 1, argv + 1, &the_host.arena, &err) < 0 || geteuid() != 0) {
+        fprintf(stderr, "paddock-contract: %s\n", geteuid() ? "run this as root" : err.message);
+        return 2;
+    }
+    setlinebuf(stdout);
+    signal(SIGPIPE, SIG_IGN);
+    return run_tests_and_clean_up();
+}

@@ -1,0 +1,25 @@
+#pragma once
+
+/* use.c */
+void test_runs_a_command(void **state);
+void test_moves_a_file(void **state);
+void test_has_its_devices(void **state);
+void test_clones_are_apart(void **state);
+void test_stops_and_continues(void **state);
+void test_large_shape(void **state);
+void test_floor_restores_the_same_snapshot(void **state);
+
+/* life.c */
+void test_delete_leaves_nothing(void **state);
+void test_bad_input_leaves_nothing(void **state);
+void test_adopts(void **state);
+void test_outlives_pager_and_helper(void **state);
+void test_is_lost_with_both_pager_and_helper(void **state);
+void test_teardown_after_a_crash(void **state);
+
+/* jail.c */
+void test_vmm_is_confined(void **state);
+void test_pager_is_confined(void **state);
+void test_helper_serves_only_the_worker(void **state);
+void test_console_is_bounded(void **state);
+void test_rates_are_limited(void **state);
