@@ -1,6 +1,7 @@
 /* QEMU with the host's command line and one of its snapshots, but with no jail, pager or fleet. */
 #pragma once
 
+#include "common/base/memory.h"
 #include "services/host-worker/helper/launcher.h"
 
 typedef struct bare_job {
