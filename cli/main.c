@@ -11,9 +11,13 @@ static const cli_command *const commands[] = {
     &env_command,
     &down_command,
     &doctor_command,
+    &run_command,
     &sandbox_create_command,
     &sandbox_list_command,
     &sandbox_show_command,
+    &sandbox_exec_command,
+    &sandbox_shell_command,
+    &sandbox_cp_command,
     &sandbox_delete_command,
     &tenant_create_command,
     &tenant_list_command,
@@ -22,6 +26,7 @@ static const cli_command *const commands[] = {
     &key_list_command,
     &key_revoke_command,
     &host_list_command,
+    &bench_command,
     NULL,
 };
 

@@ -105,40 +105,49 @@ static char **string_field(ProtobufCMessage *message, const char *name)
     return field ? (char **)((char *)message + field->offset) : NULL;
 }
 
-/* Text from the command line may be anything, and the error for it names the field. */
-static int check_request(const ProtobufCMessage *request, pd_error *err)
+int client_prepare(ProtobufCMessage *request, pd_arena *arena, pd_error *err)
 {
+    char **key = string_field(request, "idempotency_key");
+    if (key && pd_text_empty(*key))
+        pd_random_id(*key = pd_arena_alloc(arena, PD_ID_SIZE));
+    /* Text from the command line may be anything, and this error names the field. */
     pd_autobuffer pd_buffer bytes = {0};
     pd_message_encode(request, &bytes);
     return pd_message_check(request->descriptor, bytes.data, bytes.length, err);
 }
 
+/* With a reason, it is the service's considered answer and not a broken connection. */
+static bool is_outage(const pd_error *err)
+{
+    return err->code == PD_UNAVAILABLE && !*err->reason;
+}
+
+bool client_should_retry(const client *api, backoff *state, const pd_error *err, int64_t now_ms)
+{
+    if (state->pause_ms == 0)
+        state->deadline_ms = now_ms + api->retry_ms;
+    state->pause_ms = PD_MIN(PD_MAX(2 * state->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+    return is_outage(err) && now_ms < state->deadline_ms;
+}
+
 int client_call(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,
                 void *response, pd_error *err)
 {
-    char **key = string_field(request, "idempotency_key");
-    if (key && pd_text_empty(*key))
-        pd_random_id(*key = pd_arena_alloc(arena, PD_ID_SIZE));
-    if (check_request(request, err) < 0)
+    if (client_prepare(request, arena, err) < 0)
         return -1;
-
     pd_rpc_options options = {
         .headers = api->headers,
         .timeout_ms = method == &pd_method_create_sandbox ? CREATE_TIMEOUT_MS : 0,
     };
     void *unwanted = NULL;
-    int64_t deadline = 0;
-    for (int64_t pause = FIRST_PAUSE_MS;; pause = PD_MIN(2 * pause, LONGEST_PAUSE_MS)) {
-        if (pd_rpc_call(api->channel, method, &options, request, arena,
-                        response ? response : &unwanted, err) == 0)
-            return 0;
-        if (err->code != PD_UNAVAILABLE || *err->reason)
-            return -1;
-        deadline = deadline ? deadline : pd_monotonic_ms() + api->retry_ms;
-        if (pd_monotonic_ms() >= deadline || cli_interrupt())
-            return pd_wrap(err, "the API at %s is unavailable", api->url);
-        pd_sleep_ms(pause);
+    backoff state = {0};
+    while (pd_rpc_call(api->channel, method, &options, request, arena,
+                       response ? response : &unwanted, err) < 0) {
+        if (!client_should_retry(api, &state, err, pd_monotonic_ms()) || cli_interrupt())
+            return is_outage(err) ? pd_wrap(err, "the API at %s is unavailable", api->url) : -1;
+        pd_sleep_ms(state.pause_ms);
     }
+    return 0;
 }
 
 int client_list(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,

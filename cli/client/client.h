@@ -32,6 +32,18 @@ const char *local_operator_key(const fleet *f, pd_error *err);
 int client_call(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,
                 void *response, pd_error *err);
 
+/* For calls on the loop: gives a request its idempotency key, and checks it. */
+int client_prepare(ProtobufCMessage *request, pd_arena *arena, pd_error *err);
+
+/* Zeroed before a call's first try. */
+typedef struct backoff {
+    int64_t deadline_ms;
+    int64_t pause_ms;
+} backoff;
+
+/* Whether to try again after `err`, and if so after `state->pause_ms`. */
+bool client_should_retry(const client *api, backoff *state, const pd_error *err, int64_t now_ms);
+
 /* Calls a List method for every page, and sets `items` to an array of the messages in the first
  * field of the responses. */
 int client_list(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,

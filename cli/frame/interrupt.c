@@ -6,16 +6,21 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
+#include "cli/frame/command.h"
 
 static volatile sig_atomic_t last_interrupt;
+static volatile sig_atomic_t interrupts_left = CLI_INSISTENT_INTERRUPTS;
+static volatile sig_atomic_t has_reader;
 static int signal_pipe[2] = {-1, -1};
 
 static void note(int number)
 {
     int saved_errno = errno;
-    if (number != SIGWINCH)
+    if (number != SIGWINCH) {
         last_interrupt = number;
+        if (!has_reader && --interrupts_left == 0)
+            _exit(CLI_EXIT_SIGNAL_BASE + number);
+    }
     /* The pipe is full only when nobody reads it. */
     (void)!write(signal_pipe[1], &(char){(char)number}, 1);
     errno = saved_errno;
@@ -49,5 +54,6 @@ int cli_check_interrupt(pd_error *err)
 
 int cli_signal_fd(void)
 {
+    has_reader = true;
     return signal_pipe[0];
 }

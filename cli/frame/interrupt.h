@@ -3,6 +3,9 @@
 
 #include "common/base/error.h"
 
+/* So many end the process without more ado, unless it reads cli_signal_fd. */
+enum { CLI_INSISTENT_INTERRUPTS = 3 };
+
 /* From now on SIGHUP, SIGINT, SIGQUIT and SIGTERM are noted, unless the process was started with
  * them ignored, and a closed pipe is an error of the write. */
 void cli_catch_interrupts(void);

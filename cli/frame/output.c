@@ -3,12 +3,17 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
-enum { COLUMN_GAP = 2, MAX_UTF8_LENGTH = 4 };
+#define ERASE_LINE "\r\033[K"
+
+enum { COLUMN_GAP = 2, MAX_UTF8_LENGTH = 4, METER_INTERVAL_MS = 200 };
 
 static bool progress_enabled;
+static int64_t meter_shown_ms;
 
 static bool is_control(uint32_t point)
 {
@@ -82,6 +87,26 @@ void cli_progress(const char *format, ...)
         fprintf(stderr, "%s\n", line);
 }
 
+void cli_meter(const char *format, ...)
+{
+    int64_t now = pd_monotonic_ms();
+    if (!progress_enabled || now - meter_shown_ms < METER_INTERVAL_MS || !isatty(STDERR_FILENO))
+        return;
+    meter_shown_ms = now;
+    va_list args;
+    va_start(args, format);
+    pd_autofree char *line = format_escaped(format, args);
+    va_end(args);
+    fprintf(stderr, ERASE_LINE "%s\r", line);
+}
+
+void cli_meter_clear(void)
+{
+    if (meter_shown_ms)
+        fputs(ERASE_LINE, stderr);
+    meter_shown_ms = 0;
+}
+
 void cli_progress_enable(bool enabled)
 {
     progress_enabled = enabled;
@@ -103,6 +128,7 @@ json_t *cli_json_text(const char *text)
 void cli_print_error(const pd_error *err, bool json)
 {
     fflush(stdout);
+    cli_meter_clear();
     if (!json) {
         cli_line(stderr, "paddock: %s", err->message);
         return;

@@ -26,6 +26,10 @@ void cli_print_error(const pd_error *err, bool json);
 void cli_progress(const char *format, ...) PD_PRINTF(1, 2);
 void cli_progress_enable(bool enabled);
 
+/* The same on a terminal only, where each replaces the last. It shows five a second at most. */
+void cli_meter(const char *format, ...) PD_PRINTF(1, 2);
+void cli_meter_clear(void);
+
 /* Aligned columns. Set `columns`, and add cells row by row. */
 typedef struct cli_table {
     size_t columns;

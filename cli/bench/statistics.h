@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* By nearest rank, so it is always one of the samples. Sorts them; there must be at least one. */
+int64_t percentile(int64_t *samples, size_t count, unsigned percent);

@@ -1,0 +1,161 @@
+#include "cli/copy/transfer.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/frame/interrupt.h"
+#include "common/base/file.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/message/message.h"
+#include "paddock/v1/files.methods.h"
+
+PD_DEFINE_CLEANUP(pd_stream, pd_stream_cancel)
+PD_DEFINE_CLEANUP(pd_watch, pd_watch_free)
+
+/* The code below turns the loop itself, and only needs each turn to end. */
+static void wake(void *user)
+{
+    (void)user;
+}
+
+static void drain_signals(void *user)
+{
+    (void)user;
+    for (char number; read(cli_signal_fd(), &number, 1) == 1;)
+        continue;
+}
+
+/* Waits for the next message. At the end of a call that succeeded, it leaves `*message` alone. */
+static int receive(pd_stream *stream, const pd_method *method, pd_arena *arena, void *message,
+                   pd_error *err)
+{
+    while (cli_check_interrupt(err) == 0) {
+        pd_stream_event event = pd_stream_receive(stream, method->response, arena, message);
+        if (event == PD_STREAM_MESSAGE)
+            return 0;
+        if (event == PD_STREAM_CLOSED)
+            return pd_stream_status(stream)->code ? pd_fail_with(err, pd_stream_status(stream)) : 0;
+        pd_loop_turn(pd_stream_loop(stream));
+    }
+    return -1;
+}
+
+static int send_contents(pd_stream *stream, int fd, const char *name, pd_error *err)
+{
+    uint8_t chunk[PD_CHUNK_SIZE];
+    Paddock__V1__WriteFileRequest request = PADDOCK__V1__WRITE_FILE_REQUEST__INIT;
+    for (uint64_t total = 0; !request.last && !pd_stream_status(stream);) {
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (count < 0)
+            return pd_fail_errno(err, errno, "cannot read %s", name);
+        request.data = (ProtobufCBinaryData){(size_t)count, chunk};
+        request.last = count == 0;
+        pd_stream_send(stream, &request.base);
+        show_transferred(total += request.data.len);
+        while (!pd_stream_writable(stream))
+            pd_loop_turn(pd_stream_loop(stream));
+    }
+    pd_stream_end(stream);
+    return 0;
+}
+
+int upload_file(const transfer *t, pd_error *err)
+{
+    bool piped = pd_text_equal(t->local, "-");
+    pd_autoclose int fd = piped ? dup(STDIN_FILENO) : open(t->local, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return pd_fail_errno(err, errno, "cannot read %s", t->local);
+
+    Paddock__V1__WriteFileRequest__Target target = PADDOCK__V1__WRITE_FILE_REQUEST__TARGET__INIT;
+    target.path = pd_bytes_of(t->remote);
+    target.user = (char *)t->user;
+    target.mode = !piped && S_ISREG(status.st_mode) ? status.st_mode & ACCESSPERMS : 0;
+    Paddock__V1__WriteFileRequest first = PADDOCK__V1__WRITE_FILE_REQUEST__INIT;
+    first.sandbox_id = (char *)t->sandbox_id;
+    first.target = &target;
+
+    pd_auto(pd_stream) pd_stream *stream = client_stream(t->api, &pd_method_write_file);
+    pd_stream_watch(stream, wake, NULL);
+    pd_stream_send(stream, &first.base);
+    Paddock__V1__WriteFileResponse *response = NULL;
+    if (send_contents(stream, fd, t->local, err) < 0 ||
+        receive(stream, &pd_method_write_file, t->arena, &response, err) < 0)
+        return -1;
+    return response ? 0 : pd_fail(err, PD_INTERNAL, "the sandbox did not confirm the file");
+}
+
+/* Sets `mode` to the remote file's permission bits. */
+static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *err)
+{
+    Paddock__V1__ReadFileRequest request = PADDOCK__V1__READ_FILE_REQUEST__INIT;
+    request.sandbox_id = (char *)t->sandbox_id;
+    request.path = pd_bytes_of(t->remote);
+    request.user = (char *)t->user;
+    pd_auto(pd_stream) pd_stream *stream = client_stream(t->api, &pd_method_read_file);
+    pd_stream_watch(stream, wake, NULL);
+    pd_stream_send(stream, &request.base);
+    pd_stream_end(stream);
+
+    for (uint64_t total = 0;;) {
+        pd_autoarena pd_arena arena = {0};
+        Paddock__V1__ReadFileResponse *response = NULL;
+        if (receive(stream, &pd_method_read_file, &arena, &response, err) < 0)
+            return -1;
+        if (!response)
+            return 0;
+        if (response->file)
+            *mode = response->file->mode & ACCESSPERMS;
+        if (pd_write_all(fd, response->data.data, response->data.len, err) < 0)
+            return pd_wrap(err, "%s", t->local);
+        if (!isatty(fd))
+            show_transferred(total += response->data.len);
+    }
+}
+
+static int download_and_replace(const transfer *t, pd_error *err)
+{
+    cli_catch_interrupts();
+    pd_auto(pd_watch) pd_watch *signals =
+        pd_watch_new(t->api->loop, cli_signal_fd(), drain_signals, NULL, err);
+    const char *folder = dirname(pd_arena_strdup(t->arena, t->local));
+    if (!signals || pd_directory_make(folder, 0755, err) < 0)
+        return -1;
+    pd_watch_want(signals, true, false);
+
+    char suffix[PD_ID_SIZE];
+    pd_random_id(suffix);
+    const char *draft = pd_arena_format(t->arena, "%s/.paddock-%s", folder, suffix);
+    mode_t mode = 0600;
+    pd_autoclose int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return pd_fail_errno(err, errno, "cannot create %s", t->local);
+    int result = receive_contents(t, fd, &mode, err);
+    if (result == 0 && (fchmod(fd, mode) < 0 || rename(draft, t->local) < 0))
+        result = pd_fail_errno(err, errno, "cannot write %s", t->local);
+    if (result < 0)
+        unlink(draft);
+    return result;
+}
+
+int download_file(const transfer *t, pd_error *err)
+{
+    if (pd_text_equal(t->local, "-"))
+        return receive_contents(t, STDOUT_FILENO, &(mode_t){0}, err);
+    struct stat status;
+    if (lstat(t->local, &status) < 0 || S_ISREG(status.st_mode))
+        return download_and_replace(t, err);
+    /* An earlier copy out of a sandbox may have put it there. */
+    if (S_ISLNK(status.st_mode))
+        return pd_fail(
+            err, PD_FAILED_PRECONDITION,
+            "%s is a symbolic link; remove it, name what it leads to, or use - for stdout",
+            t->local);
+    pd_autoclose int device = open(t->local, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (device < 0)
+        return pd_fail_errno(err, errno, "cannot write %s", t->local);
+    return receive_contents(t, device, &(mode_t){0}, err);
+}
