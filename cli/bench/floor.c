@@ -1,6 +1,5 @@
 #include "cli/bench/floor.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +14,12 @@
 
 enum { EXIT_UNSUPPORTED = 3, MAX_RECORD_SIZE = 65536, MAX_REPLY = 1024 };
 
-PD_DEFINE_CLEANUP(DIR, closedir)
-
-static bool is_snapshot_of(int dir, const char *file, const Paddock__V1__Sandbox *sandbox)
+static bool is_snapshot_of(const char *path, const Paddock__V1__Sandbox *sandbox)
 {
     pd_autoarena pd_arena arena = {0};
     pd_autobuffer pd_buffer text = {0};
     Paddock__Internal__V1__SnapshotRecord *record = NULL;
-    if (pd_file_read(dir, file, MAX_RECORD_SIZE, &text, NULL) < 0 ||
+    if (pd_file_read(AT_FDCWD, path, MAX_RECORD_SIZE, &text, NULL) < 0 ||
         pd_json_decode(&paddock__internal__v1__snapshot_record__descriptor, text.data, text.length,
                        PD_JSON_IGNORE_UNKNOWN, &arena, &record, NULL) < 0)
         return false;
@@ -36,12 +33,14 @@ static bool is_snapshot_of(int dir, const char *file, const Paddock__V1__Sandbox
 static const char *find_snapshot(const member *host, const Paddock__V1__Sandbox *sandbox)
 {
     pd_arena *arena = host->fleet->arena;
-    pd_auto(DIR) DIR *dir =
-        opendir(pd_arena_format(arena, "%s/worker/snapshots", member_host_dir(host)));
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        const char *suffix = strchrnul(entry->d_name, '.');
-        if (pd_text_equal(suffix, ".json") && is_snapshot_of(dirfd(dir), entry->d_name, sandbox))
-            return pd_arena_copy(arena, entry->d_name, (size_t)(suffix - entry->d_name));
+    const char *folder = pd_arena_format(arena, "%s/worker/snapshots", member_host_dir(host));
+    size_t count = 0;
+    char **names = pd_directory_list(AT_FDCWD, folder, arena, &count, NULL);
+    for (size_t i = 0; names && i < count; i++) {
+        const char *suffix = strchrnul(names[i], '.');
+        if (pd_text_equal(suffix, ".json") &&
+            is_snapshot_of(pd_arena_format(arena, "%s/%s", folder, names[i]), sandbox))
+            return pd_arena_copy(arena, names[i], (size_t)(suffix - names[i]));
     }
     return NULL;
 }
