@@ -1,0 +1,47 @@
+/* Short names for the messages that the agent serves. */
+#pragma once
+
+#include "paddock/internal/v1/guest.pb-c.h"
+#include "paddock/v1/files.pb-c.h"
+#include "paddock/v1/processes.pb-c.h"
+
+typedef Paddock__Internal__V1__ActivateRequest ActivateRequest;
+typedef Paddock__Internal__V1__WarmRequest WarmRequest;
+
+typedef Paddock__V1__AttachProcessRequest AttachProcessRequest;
+typedef Paddock__V1__Command Command;
+typedef Paddock__V1__ExitStatus ExitStatus;
+typedef Paddock__V1__ListProcessesRequest ListProcessesRequest;
+typedef Paddock__V1__ListProcessesResponse ListProcessesResponse;
+typedef Paddock__V1__ProcessEvent ProcessEvent;
+typedef Paddock__V1__ProcessSelector ProcessSelector;
+typedef Paddock__V1__ResizeTerminalRequest ResizeTerminalRequest;
+typedef Paddock__V1__SignalProcessRequest SignalProcessRequest;
+typedef Paddock__V1__StartProcessRequest StartProcessRequest;
+typedef Paddock__V1__StartProcessResponse StartProcessResponse;
+typedef Paddock__V1__StreamInputRequest StreamInputRequest;
+typedef Paddock__V1__TerminalSize TerminalSize;
+typedef Paddock__V1__WriteInputRequest WriteInputRequest;
+
+typedef Paddock__V1__CreateWatcherRequest CreateWatcherRequest;
+typedef Paddock__V1__CreateWatcherResponse CreateWatcherResponse;
+typedef Paddock__V1__DeleteWatcherRequest DeleteWatcherRequest;
+typedef Paddock__V1__FileEvent FileEvent;
+typedef Paddock__V1__FileInfo FileInfo;
+typedef Paddock__V1__ListFilesRequest ListFilesRequest;
+typedef Paddock__V1__ListFilesResponse ListFilesResponse;
+typedef Paddock__V1__MakeDirectoryRequest MakeDirectoryRequest;
+typedef Paddock__V1__MakeDirectoryResponse MakeDirectoryResponse;
+typedef Paddock__V1__MoveFileRequest MoveFileRequest;
+typedef Paddock__V1__MoveFileResponse MoveFileResponse;
+typedef Paddock__V1__PollWatcherRequest PollWatcherRequest;
+typedef Paddock__V1__ReadFileRequest ReadFileRequest;
+typedef Paddock__V1__ReadFileResponse ReadFileResponse;
+typedef Paddock__V1__RemoveFileRequest RemoveFileRequest;
+typedef Paddock__V1__StatFileRequest StatFileRequest;
+typedef Paddock__V1__StatFileResponse StatFileResponse;
+typedef Paddock__V1__WatchFilesRequest WatchFilesRequest;
+typedef Paddock__V1__WatchFilesResponse WatchFilesResponse;
+typedef Paddock__V1__WriteFileRequest WriteFileRequest;
+typedef Paddock__V1__WriteFileResponse WriteFileResponse;
+typedef Paddock__V1__WriteFileRequest__Target WriteTarget;

@@ -1,0 +1,25 @@
+/* The first process of every guest: boots it, then serves the host's calls for as long as it runs.
+ * If it ends, the kernel panics and the VM stops. */
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "services/guest-agent/agent.h"
+#include "services/guest-agent/boot/boot.h"
+#include "services/guest-agent/transport.h"
+
+int main(void)
+{
+    pd_log_setup("paddock-guest-agent", PD_LOG_INFO, PD_LOG_TEXT);
+    if (getpid() != 1) {
+        pd_log_error("this program runs only as the first process of a sandbox's VM");
+        return 2;
+    }
+    pd_error err;
+    struct agent agent = {0};
+    if (boot(&err) < 0 || agent_init(&agent, &err) < 0 || transport_start(&agent, &err) < 0) {
+        pd_log_error("cannot boot: %s", err.message);
+        return 1;
+    }
+    pd_loop_run(agent.loop);
+    return 1;
+}
