@@ -75,5 +75,6 @@ function(pd_guest_program name main)
   endif()
   target_link_libraries(${name} PRIVATE
     ${arg_LIBRARIES} ${UV_STATIC_LIBRARY} ${PROTOBUF_C_STATIC_LIBRARY})
-  target_link_options(${name} PRIVATE -static -Wl,--gc-sections)
+  # libuv names getpwuid_r, which needs shared libraries, in a function that nothing here calls.
+  target_link_options(${name} PRIVATE -static -Wl,--gc-sections,--wrap=getpwuid_r,--defsym=__wrap_getpwuid_r=abort)
 endfunction()

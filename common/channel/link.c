@@ -39,7 +39,7 @@ struct pd_link {
     pd_buffer greeting; /* still to be written, before any frame */
     pd_buffer log;      /* frames from `log_start` on */
     uint64_t log_start;
-    uint64_t written; /* on this descriptor */
+    uint64_t written;  /* on this descriptor */
     uint64_t acked;    /* by an ACK or a greeting */
     uint64_t last_ack; /* by an ACK */
 

@@ -74,9 +74,9 @@ int mount_root(pd_error *err)
      * option then stops. */
     if (mount_disk(&(struct mount){ROOT_DISK, NEW_ROOT, "ext4", MS_NOATIME}, err) < 0 ||
         grow_root(err) < 0 ||
-        mount_one(&(struct mount){ROOT_DISK, NEW_ROOT, NULL, MS_REMOUNT | MS_NOATIME,
-                                  "noinit_itable"},
-                  err) < 0 ||
+        mount_one(
+            &(struct mount){ROOT_DISK, NEW_ROOT, NULL, MS_REMOUNT | MS_NOATIME, "noinit_itable"},
+            err) < 0 ||
         mount_one(&(struct mount){"/dev", NEW_ROOT "/dev", NULL, MS_MOVE}, err) < 0)
         return -1;
     if (chdir(NEW_ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||

@@ -1,7 +1,6 @@
 #include "services/guest-agent/file/monitor.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "common/base/lock.h"
 #include "common/base/map.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
@@ -30,7 +30,7 @@ struct directory {
 
 struct monitor {
     atomic_uint references;
-    pthread_mutex_t lock;
+    pd_monitor lock;
     int fd;
     char *root;
     int root_number;
@@ -197,7 +197,7 @@ static int read_events(struct monitor *monitor, pd_error *err)
 
 int monitor_collect(struct monitor *monitor, pd_buffer *events, pd_error *err)
 {
-    pthread_mutex_lock(&monitor->lock);
+    PD_LOCK(&monitor->lock);
     pd_error cause;
     if (monitor->ended.code == PD_OK && read_events(monitor, &cause) < 0)
         monitor->ended = cause;
@@ -205,11 +205,9 @@ int monitor_collect(struct monitor *monitor, pd_buffer *events, pd_error *err)
         *events = pd_buffer_take(&monitor->kept);
         monitor->overflowed = false;
     }
-    int result = 0;
     if (monitor->ended.code != PD_OK && (!events || events->length == 0))
-        result = pd_fail_with(err, &monitor->ended);
-    pthread_mutex_unlock(&monitor->lock);
-    return result;
+        return pd_fail_with(err, &monitor->ended);
+    return 0;
 }
 
 static int start(struct monitor *monitor, pd_error *err)
@@ -228,7 +226,7 @@ static int start(struct monitor *monitor, pd_error *err)
 struct monitor *monitor_new(const char *path, bool recursive, bool describe_files, pd_error *err)
 {
     struct monitor *monitor = monitor_ref(pd_new(struct monitor));
-    pthread_mutex_init(&monitor->lock, NULL);
+    pd_monitor_init(&monitor->lock);
     monitor->root = pd_arena_strdup(&monitor->arena, path);
     monitor->recursive = recursive;
     monitor->describe_files = describe_files;
@@ -251,7 +249,7 @@ void monitor_unref(struct monitor *monitor)
     pd_map_done(&monitor->directories, directory_free);
     pd_buffer_done(&monitor->kept);
     pd_arena_done(&monitor->arena);
-    pthread_mutex_destroy(&monitor->lock);
+    pd_monitor_done(&monitor->lock);
     free(monitor);
 }
 

@@ -34,7 +34,7 @@ struct task {
     task_step *step;    /* the next one */
     int fd;
     void *state;
-    void (*release)(void *state);        /* if set, runs last on the pool, however the task ends */
+    void (*release)(void *state); /* if set, runs last on the pool, however the task ends */
     task_step *conclude; /* if set, a last step on the loop after the others have succeeded */
 
     struct call *call;

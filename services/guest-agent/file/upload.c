@@ -46,8 +46,9 @@ static int open_file(struct upload *upload, bool in_place, pd_arena *arena, pd_e
         if (upload->nameless || errno != EOPNOTSUPP)
             return upload->nameless ? 0 : file_fail(err, errno, "write", upload->path);
     }
-    upload->fd = open(upload->path,
-                      O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, DEFAULT_MODE);
+    upload->fd =
+        open(upload->path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+             DEFAULT_MODE);
     if (upload->fd < 0 && errno == ENXIO)
         return pd_fail(err, PD_FAILED_PRECONDITION, "cannot write '%s': nothing reads from it",
                        upload->path);

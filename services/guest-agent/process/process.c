@@ -234,9 +234,8 @@ static int take_stdio(struct process *process, struct stdio *stdio, pd_error *er
     for (size_t i = 0; i < PD_COUNT(process->sources); i++) {
         struct source *source = &process->sources[i];
         source->fd = pd_take_fd(&stdio->fds[STDOUT_FILENO + i]);
-        if (source->fd >= 0 &&
-            !(source->watch =
-                  pd_watch_new(process->table->loop, source->fd, on_output, source, err)))
+        if (source->fd >= 0 && !(source->watch = pd_watch_new(process->table->loop, source->fd,
+                                                              on_output, source, err)))
             return -1;
     }
     return input_open(process, pd_take_fd(&stdio->fds[STDIN_FILENO]), err);

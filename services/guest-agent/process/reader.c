@@ -81,6 +81,7 @@ void reader_attach(struct process *process, struct call *call, uint64_t offset, 
 {
     Paddock__V1__ProcessEvent__Started started = PADDOCK__V1__PROCESS_EVENT__STARTED__INIT;
     started.pid = (uint32_t)process->pid;
+    started.terminal = process->command->terminal != NULL;
     ProcessEvent event = PADDOCK__V1__PROCESS_EVENT__INIT;
     event.kind_case = PADDOCK__V1__PROCESS_EVENT__KIND_STARTED;
     event.started = &started;
