@@ -11,7 +11,7 @@ import pytest
 import paddock
 from harness import Fleet, Process
 from harness.output import output_of
-from paddock import FileEvent, FileEventType, FileType, Sandbox, Stream
+from paddock import Client, FileEvent, FileEventType, FileType, Sandbox, Stream
 
 MIB = 1024 * 1024
 
@@ -180,9 +180,14 @@ def move_both_ways(sandbox: Sandbox, mebibytes: int, sample: Callable[[], None])
 @pytest.mark.parametrize("mebibytes", [64, pytest.param(2048, marks=pytest.mark.full)])
 @pytest.mark.timeout(3600)
 def test_a_large_file_moves_in_little_memory(
-    fleet: Fleet, sandbox: Sandbox, mebibytes: int
+    monkeypatch: pytest.MonkeyPatch, mebibytes: int
 ) -> None:
-    growth = Growth(fleet.processes("paddock-"))
-    move_both_ways(sandbox, mebibytes, growth.sample)
+    # A fleet of its own, because AddressSanitizer holds 256 MiB of freed memory by default.
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
+    with Fleet("--pool-size=0") as fleet:
+        fleet.up()
+        with Client(fleet.url, fleet.api_key) as client, Sandbox.create(client=client) as sandbox:
+            growth = Growth(fleet.processes("paddock-"))
+            move_both_ways(sandbox, mebibytes, growth.sample)
     assert {"paddock-api-gateway", "paddock-host-worker", "paddock-pager"} <= growth.mib.keys()
     assert max(growth.mib.values()) < 16, growth.mib
