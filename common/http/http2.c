@@ -14,6 +14,7 @@ enum {
     MAX_QUEUED_FRAMES = 4 * PD_HTTP_MAX_STREAMS,
     RESET_BURST = 4 * PD_HTTP_MAX_STREAMS,
     RESETS_PER_SECOND = 500,
+    UPLOAD_GRACE_MS = 2000,
 };
 
 struct http2 {
@@ -29,6 +30,7 @@ struct stream {
     int32_t id;
     pd_http_transfer *transfer;
     pd_buffer unsent; /* what is left of a piece of the response */
+    pd_timer *grace;  /* runs while a request outlasts its response */
     bool handled;     /* a handler owns it */
     bool request_done;
     bool head_sent;
@@ -50,6 +52,7 @@ static void stream_free(struct stream *stream)
     set_handled(stream, false);
     pd_http_transfer_release(stream->transfer);
     pd_buffer_done(&stream->unsent);
+    pd_timer_free(stream->grace);
     pd_list_remove(&stream->link);
     free(stream);
 }
@@ -234,13 +237,23 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
     return 0;
 }
 
-/* After an early response, tells the client to stop sending, in the way that keeps the response. */
+static void stop_upload(void *user)
+{
+    struct stream *stream = user;
+    reset(stream, NGHTTP2_NO_ERROR);
+    pd_task_schedule(&stream->http->connection->step);
+}
+
+/* After an early response the client is told to stop sending, but not at once: curl 7.88 throws away
+ * a response that arrives together with a reset, even one that says "no error". */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
     (void)user;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (stream && ends_stream(frame) && !stream->request_done)
-        reset(stream, NGHTTP2_NO_ERROR);
+    if (stream && ends_stream(frame) && !stream->request_done) {
+        stream->grace = pd_timer_new(stream->http->connection->server->loop, stop_upload, stream);
+        pd_timer_start(stream->grace, UPLOAD_GRACE_MS);
+    }
     return 0;
 }
 

@@ -2,6 +2,7 @@
  * message arrives, and the sandbox that this names is looked up. An access token can only be
  * checked at the last step. A step that fails returns -1, and whoever began it ends the call. */
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/token/api_key.h"
@@ -17,10 +18,11 @@ static int count_against(struct call *call, const char *account, pd_error *err)
     return 0;
 }
 
+/* The cause names internal addresses, and the caller may be anyone. */
 static int lookup_failed(const pd_error *cause, pd_error *err)
 {
-    return pd_fail(err, PD_UNAVAILABLE, "the scheduler did not answer; try again (%s)",
-                   cause->message);
+    pd_log_debug("a lookup failed: %s", cause->message);
+    return pd_fail(err, PD_UNAVAILABLE, "the gateway cannot reach the scheduler; try again");
 }
 
 /* Until a call has proven who makes it, a refusal counts against its address. */
