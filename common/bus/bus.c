@@ -22,13 +22,11 @@ struct pd_bus {
     /* Asking libnats would block for as long as one of its attempts to connect takes. */
     atomic_bool connected;
     atomic_bool closing;
-    /* Posted after the last callback of the connection, and of each subscription. */
-    sem_t finished;
-    struct subscription *_Atomic subscriptions;
+    sem_t finished; /* posted by the last callback */
 };
 
-struct subscription {
-    struct subscription *next;
+struct pd_bus_subscription {
+    sem_t finished; /* posted after the last handler */
     natsSubscription *handle;
     pd_bus_handler *handler;
     void *user;
@@ -60,9 +58,9 @@ static void on_disconnected(natsConnection *connection, void *user)
         pd_log_warn("lost the connection to NATS; reconnecting");
 }
 
-static void on_finished(void *user)
+static void on_finished(void *semaphore)
 {
-    sem_post(&((pd_bus *)user)->finished);
+    sem_post(semaphore);
 }
 
 static void on_closed(natsConnection *connection, void *user)
@@ -74,7 +72,7 @@ static void on_closed(natsConnection *connection, void *user)
         natsConnection_GetLastError(connection, &cause);
         pd_log_error("NATS ended the connection for good: %s", cause);
     }
-    on_finished(bus);
+    on_finished(&bus->finished);
 }
 
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
@@ -160,9 +158,9 @@ pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err)
     return open_connection(bus, url, tls, err) < 0 ? NULL : pd_take(bus);
 }
 
-static void await_finished(pd_bus *bus)
+static void await_finished(sem_t *semaphore)
 {
-    while (sem_wait(&bus->finished) < 0)
+    while (sem_wait(semaphore) < 0)
         pd_assert(errno == EINTR);
 }
 
@@ -173,14 +171,7 @@ void pd_bus_free(pd_bus *bus)
     bus->closing = true;
     if (bus->connection) {
         natsConnection_Close(bus->connection);
-        await_finished(bus);
-    }
-    for (struct subscription *each = bus->subscriptions; each; each = each->next)
-        await_finished(bus);
-    while (bus->subscriptions) {
-        pd_autofree struct subscription *first = bus->subscriptions;
-        bus->subscriptions = first->next;
-        natsSubscription_Destroy(first->handle);
+        await_finished(&bus->finished);
     }
     jsCtx_Destroy(bus->jetstream);
     natsConnection_Destroy(bus->connection);
@@ -216,26 +207,39 @@ static void on_message(natsConnection *connection, natsSubscription *handle, nat
 {
     (void)connection;
     (void)handle;
-    struct subscription *subscription = user;
+    pd_bus_subscription *subscription = user;
     subscription->handler(subscription->user, natsMsg_GetSubject(message), natsMsg_GetData(message),
                           (size_t)natsMsg_GetDataLength(message));
     natsMsg_Destroy(message);
 }
 
-int pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler, void *user,
-                     pd_error *err)
+pd_bus_subscription *pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler,
+                                      void *user, pd_error *err)
 {
-    pd_autofree struct subscription *subscription = pd_new(struct subscription);
-    *subscription = (struct subscription){.handler = handler, .user = user};
+    pd_autofree pd_bus_subscription *subscription = pd_new(pd_bus_subscription);
+    *subscription = (pd_bus_subscription){.handler = handler, .user = user};
     natsStatus status = natsConnection_Subscribe(&subscription->handle, bus->connection, subjects,
                                                  on_message, subscription);
-    if (status != NATS_OK)
-        return pd_bus_fail(err, status, "subscribe to", subjects);
+    if (status != NATS_OK) {
+        pd_bus_fail(err, status, "subscribe to", subjects);
+        return NULL;
+    }
     natsSubscription_SetPendingLimits(subscription->handle, MAX_PENDING_MESSAGES,
                                       MAX_PENDING_BYTES);
-    if (natsSubscription_SetOnCompleteCB(subscription->handle, on_finished, bus) != NATS_OK)
-        on_finished(bus);
-    subscription->next = atomic_exchange(&bus->subscriptions, subscription);
-    subscription = NULL;
-    return 0;
+    sem_init(&subscription->finished, 0, 0);
+    if (natsSubscription_SetOnCompleteCB(subscription->handle, on_finished,
+                                         &subscription->finished) != NATS_OK)
+        on_finished(&subscription->finished);
+    return pd_take(subscription);
+}
+
+void pd_bus_subscription_free(pd_bus_subscription *subscription)
+{
+    if (!subscription)
+        return;
+    natsSubscription_Unsubscribe(subscription->handle);
+    await_finished(&subscription->finished);
+    natsSubscription_Destroy(subscription->handle);
+    sem_destroy(&subscription->finished);
+    free(subscription);
 }

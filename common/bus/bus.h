@@ -21,7 +21,7 @@ typedef struct pd_bus pd_bus;
  * files, and does not wait for a server. */
 pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err);
 
-/* Ends the subscriptions too. No handler runs once it has returned. */
+/* Free its subscriptions first. */
 void pd_bus_free(pd_bus *bus);
 PD_DEFINE_CLEANUP(pd_bus, pd_bus_free)
 
@@ -35,6 +35,11 @@ int pd_bus_publish(pd_bus *bus, const char *subject, const void *data, size_t le
 /* Runs on the subscription's own thread, for one message at a time, and may block. */
 typedef void pd_bus_handler(void *user, const char *subject, const void *data, size_t length);
 
-/* Listens to `subjects`, which may have wildcards, until pd_bus_free. */
-int pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler, void *user,
-                     pd_error *err);
+typedef struct pd_bus_subscription pd_bus_subscription;
+
+/* Listens to `subjects`, which may have wildcards, also across reconnects. */
+pd_bus_subscription *pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler,
+                                      void *user, pd_error *err);
+
+/* Waits for a handler that is running. None runs afterwards. */
+void pd_bus_subscription_free(pd_bus_subscription *subscription);

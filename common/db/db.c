@@ -143,6 +143,11 @@ void pd_db_queue(pd_db_transaction *transaction, pd_db_statement statement)
     pd_db_connection_send(transaction->connection, statement);
 }
 
+void pd_db_commit_lazily(pd_db_transaction *transaction)
+{
+    pd_db_queue(transaction, PD_SQL_PLAIN("SET LOCAL synchronous_commit = off"));
+}
+
 int pd_db_query(pd_db_transaction *transaction, pd_db_statement statement, pd_arena *arena,
                 pd_db_rows *rows, pd_error *err)
 {

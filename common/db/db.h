@@ -45,3 +45,7 @@ int pd_db_query(pd_db_transaction *transaction, pd_db_statement statement, pd_ar
 /* Saves a round trip: the statement travels with the next query or the commit, which also reports
  * its failure. Its values are copied. */
 void pd_db_queue(pd_db_transaction *transaction, pd_db_statement statement);
+
+/* The commit will not wait for the disk. If Postgres crashes within moments the transaction may be
+ * lost, whole, unless a later one has committed in the usual way. */
+void pd_db_commit_lazily(pd_db_transaction *transaction);

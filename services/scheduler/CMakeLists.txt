@@ -1,0 +1,5 @@
+pd_library(scheduler_policy FOLDERS policy USES pd_json pd_message)
+pd_library(scheduler FOLDERS . api auth events fleet store
+           USES scheduler_policy pd_bus pd_db pd_service pd_stubs pd_token PkgConfig::sodium)
+pd_migrations(scheduler scheduler migrations)
+pd_program(paddock-scheduler main.c USES scheduler)

@@ -1,0 +1,10 @@
+/* The services that the scheduler offers to gateways. */
+#pragma once
+
+#include "services/scheduler/scheduler.h"
+
+/* Each adds one service to the scheduler's server. */
+void api_serve_sandboxes(struct scheduler *scheduler);
+void api_serve_tenants(struct scheduler *scheduler);
+void api_serve_hosts(struct scheduler *scheduler);
+void api_serve_directory(struct scheduler *scheduler);

@@ -1,0 +1,65 @@
+#include "services/scheduler/api/call.h"
+
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/message/message.h"
+#include "services/scheduler/store/idempotency.h"
+
+int call_begin(struct call *call, pd_rpc_context *context, const void *request, void *response,
+               pd_error *err)
+{
+    const char *tenant_id = pd_rpc_header(context, PD_HEADER_TENANT);
+    const char *key_id = pd_rpc_header(context, PD_HEADER_KEY_ID);
+    const char *role_number = pd_rpc_header(context, PD_HEADER_ROLE);
+    uint64_t role;
+    if (!tenant_id || !pd_text_is_name(tenant_id, PD_ID_SIZE) || !key_id || !role_number ||
+        pd_parse_unsigned(role_number, ROLE_OPERATOR, &role, NULL) < 0)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the gateway did not say who calls");
+    if ((int)role < context->method->role)
+        return pd_fail(err, PD_PERMISSION_DENIED, "this API key's role does not allow %s",
+                       context->method->name);
+    *call = (struct call){.scheduler = context->user,
+                          .caller = {tenant_id, key_id, (Paddock__V1__Role)role},
+                          .arena = context->arena,
+                          .request = request,
+                          .response = response};
+    return 0;
+}
+
+struct attempt {
+    struct call call;
+    call_work *work;
+    bool mutates;
+    struct idempotency idempotency;
+};
+
+static int attempt_call(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct attempt *attempt = user;
+    ProtobufCMessage *response = attempt->call.response;
+    protobuf_c_message_init(response->descriptor, response);
+    bool found = false;
+    if (attempt->mutates && idempotency_find(transaction, &attempt->idempotency, &found, response,
+                                             attempt->call.arena, err) < 0)
+        return -1;
+    if (found)
+        return 0;
+    if (attempt->work(transaction, &attempt->call, err) < 0)
+        return -1;
+    idempotency_record(transaction, &attempt->idempotency, response);
+    return 0;
+}
+
+int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
+                  pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    struct attempt attempt = {.work = work,
+                              .mutates = pd_message_string(request, "idempotency_key") != NULL};
+    if (call_begin(&attempt.call, context, request, response, err) < 0)
+        return -1;
+    if (attempt.mutates && idempotency_init(&attempt.idempotency, &scheduler->secret,
+                                            &attempt.call.caller, request, err) < 0)
+        return -1;
+    return pd_db_transact(scheduler->db, attempt_call, &attempt, err);
+}

@@ -1,0 +1,25 @@
+/* What the handlers of public calls share. */
+#pragma once
+
+#include "services/scheduler/policy/access.h"
+#include "services/scheduler/scheduler.h"
+
+struct call {
+    struct scheduler *scheduler;
+    struct caller caller;
+    pd_arena *arena;
+    const void *request;
+    void *response;
+};
+
+/* Learns from the gateway's headers who calls, and checks the method's role once more. */
+int call_begin(struct call *call, pd_rpc_context *context, const void *request, void *response,
+               pd_error *err);
+
+/* The body of a call, which fills its response. It may run more than once. */
+typedef int call_work(pd_db_transaction *transaction, struct call *call, pd_error *err);
+
+/* Begins the call and runs `work` in a transaction. If the request has an idempotency key, the
+ * response is recorded in the same transaction, and a repeat gets that instead of running `work`. */
+int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
+                  pd_error *err);

@@ -1,0 +1,109 @@
+/* DirectoryService. */
+#include <sodium.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/message/time.h"
+#include "paddock/internal/v1/directory.rpc.h"
+#include "services/scheduler/api/api.h"
+#include "services/scheduler/auth/grants.h"
+#include "services/scheduler/store/keys.h"
+#include "services/scheduler/store/sandboxes.h"
+
+/* It is hashed once for each running sandbox. */
+#define MAX_SUFFIX_BYTES 256
+
+static int resolve_key(pd_rpc_context *context,
+                       const Paddock__Internal__V1__ResolveKeyRequest *request,
+                       Paddock__Internal__V1__ResolveKeyResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    Paddock__V1__Key *key;
+    if (keys_find_by_hash(scheduler->db, request->key_hash, &key, context->arena, err) < 0)
+        return -1;
+    if (!key)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the API key is unknown, or has been revoked");
+    response->tenant_id = key->tenant_id;
+    response->key_id = key->id;
+    response->role = key->role;
+    return 0;
+}
+
+static Paddock__Internal__V1__Route *route_to(struct grants *grants, const struct sandbox *sandbox,
+                                              pd_arena *arena, pd_error *err)
+{
+    Paddock__Internal__V1__Route *route =
+        pd_message_new(arena, &paddock__internal__v1__route__descriptor);
+    int64_t lifetime_ms;
+    route->grant = grants_issue(grants, sandbox, &lifetime_ms, arena, err);
+    route->lifetime = pd_duration_new(arena, lifetime_ms);
+    route->host_id = (char *)sandbox->host_id;
+    route->host_address = (char *)sandbox->host_address;
+    return route->grant ? route : NULL;
+}
+
+static int resolve_sandbox(pd_rpc_context *context,
+                           const Paddock__Internal__V1__ResolveSandboxRequest *request,
+                           Paddock__Internal__V1__ResolveSandboxResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    struct sandbox sandbox;
+    if (sandboxes_get(scheduler->db, request->sandbox_id, &sandbox, context->arena, err) < 0)
+        return -1;
+    if (sandbox_is_gone(&sandbox, pd_wall_us()))
+        return sandbox_fail_not_found(sandbox.id, err);
+    response->tenant_id = (char *)sandbox.tenant_id;
+    response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
+    response->state = sandbox.state;
+    response->failure = (char *)sandbox.failure;
+    if (sandbox.state != SANDBOX_RUNNING)
+        return 0;
+    response->route = route_to(scheduler->grants, &sandbox, context->arena, err);
+    return response->route ? 0 : -1;
+}
+
+/* `state` has taken in the prefix. */
+static bool has_signed(crypto_hash_sha256_state state, const char *token,
+                       const Paddock__Internal__V1__FindSignerRequest *request)
+{
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_update(&state, (const uint8_t *)token, strlen(token));
+    crypto_hash_sha256_update(&state, request->suffix.data, request->suffix.len);
+    crypto_hash_sha256_final(&state, digest);
+    return request->digest.len == sizeof digest &&
+           sodium_memcmp(digest, request->digest.data, sizeof digest) == 0;
+}
+
+static int find_signer(pd_rpc_context *context,
+                       const Paddock__Internal__V1__FindSignerRequest *request,
+                       Paddock__Internal__V1__FindSignerResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    if (request->suffix.len > MAX_SUFFIX_BYTES)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "at most %d signed bytes may follow the token",
+                       MAX_SUFFIX_BYTES);
+    pd_db_rows ids;
+    if (sandboxes_running_ids(scheduler->db, &ids, context->arena, err) < 0)
+        return -1;
+    crypto_hash_sha256_state prefix;
+    crypto_hash_sha256_init(&prefix);
+    crypto_hash_sha256_update(&prefix, request->prefix.data, request->prefix.len);
+    for (size_t i = 0; i < ids.count; i++) {
+        response->sandbox_id = pd_db_next_text(&ids);
+        response->access_token =
+            secret_access_token(&scheduler->secret, response->sandbox_id, context->arena);
+        if (has_signed(prefix, response->access_token, request))
+            return 0;
+    }
+    return pd_fail(err, PD_NOT_FOUND, "no running sandbox's token made this signature");
+}
+
+void api_serve_directory(struct scheduler *scheduler)
+{
+    static const pd_directory_service_handlers handlers = {
+        .resolve_key = resolve_key,
+        .resolve_sandbox = resolve_sandbox,
+        .find_signer = find_signer,
+    };
+    pd_serve_directory_service(scheduler->server, &handlers, scheduler);
+}

@@ -1,0 +1,56 @@
+/* HostService. */
+#include "services/scheduler/store/hosts.h"
+
+#include "common/base/clock.h"
+#include "common/message/message.h"
+#include "common/message/time.h"
+#include "paddock/v1/hosts.rpc.h"
+#include "services/scheduler/api/api.h"
+#include "services/scheduler/api/call.h"
+
+static Paddock__V1__Host *describe(const struct host *host, pd_arena *arena)
+{
+    const host_report *report = host->report;
+    Paddock__V1__Host *message = pd_message_new(arena, &paddock__v1__host__descriptor);
+    message->id = (char *)host->id;
+    message->ready = host_is_ready(host, pd_wall_us());
+    message->runtime = report->runtime;
+    message->runtime_reason = report->runtime_reason;
+    message->vcpus = report->vcpus;
+    message->memory_mib = report->memory_mib;
+    message->memory_used_mib = host->memory_used_mib;
+    message->sandbox_count = host->sandbox_count;
+    message->pooled_count = report->pooled_count;
+    message->pool_size = report->pool_size;
+    message->heartbeat_time = pd_timestamp_new(arena, host->heartbeat_time);
+    message->n_templates = report->n_templates;
+    message->templates = pd_arena_array(arena, report->n_templates, sizeof *message->templates);
+    for (size_t i = 0; i < report->n_templates; i++)
+        message->templates[i] = report->templates[i]->name;
+    return message;
+}
+
+static int list_hosts(pd_rpc_context *context, const Paddock__V1__ListHostsRequest *request,
+                      Paddock__V1__ListHostsResponse *response, pd_error *err)
+{
+    struct call call;
+    struct page page;
+    struct host_list list;
+    if (call_begin(&call, context, request, response, err) < 0 ||
+        page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+        hosts_list(call.scheduler->db, &page, &list, call.arena, err) < 0)
+        return -1;
+    response->n_hosts = PD_MIN(list.count, page.size);
+    response->hosts = pd_arena_array(call.arena, response->n_hosts, sizeof *response->hosts);
+    for (size_t i = 0; i < response->n_hosts; i++)
+        response->hosts[i] = describe(&list.items[i], call.arena);
+    if (list.count > page.size)
+        response->next_page_token = page_token(0, list.items[page.size - 1].id, call.arena);
+    return 0;
+}
+
+void api_serve_hosts(struct scheduler *scheduler)
+{
+    static const pd_host_service_handlers handlers = {.list_hosts = list_hosts};
+    pd_serve_host_service(scheduler->server, &handlers, scheduler);
+}

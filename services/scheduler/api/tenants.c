@@ -1,0 +1,177 @@
+/* TenantService. */
+#include "services/scheduler/store/tenants.h"
+
+#include "common/base/text.h"
+#include "common/message/time.h"
+#include "paddock/v1/tenants.rpc.h"
+#include "services/scheduler/api/api.h"
+#include "services/scheduler/api/call.h"
+#include "services/scheduler/store/keys.h"
+
+/* An empty `id_or_name` is the caller's own. */
+static int find_visible(pd_db_transaction *transaction, const struct call *call,
+                        const char *id_or_name, Paddock__V1__Tenant **tenant, pd_error *err)
+{
+    const char *wanted = *id_or_name ? id_or_name : call->caller.tenant_id;
+    if (tenants_find(transaction, wanted, tenant, call->arena, err) < 0)
+        return -1;
+    if (!*tenant || !access_sees_tenant(&call->caller, (*tenant)->id))
+        return pd_fail(err, PD_NOT_FOUND, "tenant '%.80s' was not found", wanted);
+    return 0;
+}
+
+static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    Paddock__V1__GetIdentityResponse *response = call->response;
+    if (keys_find(transaction, call->caller.key_id, &response->key, call->arena, err) < 0)
+        return -1;
+    if (!response->key)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
+    return find_visible(transaction, call, "", &response->tenant, err);
+}
+
+static int get_identity(pd_rpc_context *context, const Paddock__V1__GetIdentityRequest *request,
+                        Paddock__V1__GetIdentityResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, get_identity_work, err);
+}
+
+static int create_tenant_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__CreateTenantRequest *request = call->request;
+    Paddock__V1__CreateTenantResponse *response = call->response;
+    if (access_check_tenant_name(request->name, err) < 0 ||
+        tenants_add(transaction, request->name, &response->tenant, call->arena, err) < 0)
+        return -1;
+    if (!response->tenant)
+        return pd_fail(err, PD_ALREADY_EXISTS, "tenant %s exists already; choose another name",
+                       request->name);
+    return 0;
+}
+
+static int create_tenant(pd_rpc_context *context, const Paddock__V1__CreateTenantRequest *request,
+                         Paddock__V1__CreateTenantResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, create_tenant_work, err);
+}
+
+static int list_tenants_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__ListTenantsRequest *request = call->request;
+    Paddock__V1__ListTenantsResponse *response = call->response;
+    struct page page;
+    if (page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+        tenants_list(transaction, &page, &response->tenants, &response->n_tenants, call->arena,
+                     err) < 0)
+        return -1;
+    if (response->n_tenants > page.size) {
+        response->n_tenants = page.size;
+        response->next_page_token =
+            page_token(0, response->tenants[page.size - 1]->name, call->arena);
+    }
+    return 0;
+}
+
+static int list_tenants(pd_rpc_context *context, const Paddock__V1__ListTenantsRequest *request,
+                        Paddock__V1__ListTenantsResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, list_tenants_work, err);
+}
+
+/* Its VMs then have no records, so the reconciler stops them at their hosts' next heartbeats. */
+static int delete_tenant_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__DeleteTenantRequest *request = call->request;
+    if (pd_text_empty(request->tenant))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "give the name or id of the tenant to delete");
+    Paddock__V1__Tenant *tenant;
+    if (find_visible(transaction, call, request->tenant, &tenant, err) < 0 ||
+        access_check_tenant_deletion(&call->caller, tenant, err) < 0)
+        return -1;
+    tenants_remove(transaction, tenant->id);
+    return 0;
+}
+
+static int delete_tenant(pd_rpc_context *context, const Paddock__V1__DeleteTenantRequest *request,
+                         Paddock__V1__DeleteTenantResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, delete_tenant_work, err);
+}
+
+static int create_key_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__CreateKeyRequest *request = call->request;
+    Paddock__V1__CreateKeyResponse *response = call->response;
+    Paddock__V1__Role role;
+    Paddock__V1__Tenant *tenant;
+    if (access_check_new_key(&call->caller, request, &role, err) < 0 ||
+        find_visible(transaction, call, request->tenant, &tenant, err) < 0)
+        return -1;
+    response->secret = pd_arena_alloc(call->arena, PD_API_KEY_SIZE);
+    pd_api_key_generate(response->secret);
+    return keys_add(transaction, &(struct new_key){tenant->id, request->name, role, response->secret},
+                    &response->key, call->arena, err);
+}
+
+static int create_key(pd_rpc_context *context, const Paddock__V1__CreateKeyRequest *request,
+                      Paddock__V1__CreateKeyResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, create_key_work, err);
+}
+
+static int list_keys_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__ListKeysRequest *request = call->request;
+    Paddock__V1__ListKeysResponse *response = call->response;
+    struct page page;
+    Paddock__V1__Tenant *tenant;
+    if (page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+        find_visible(transaction, call, request->tenant, &tenant, err) < 0 ||
+        keys_list(transaction, tenant->id, &page, &response->keys, &response->n_keys, call->arena,
+                  err) < 0)
+        return -1;
+    if (response->n_keys > page.size) {
+        const Paddock__V1__Key *last = response->keys[page.size - 1];
+        response->n_keys = page.size;
+        response->next_page_token =
+            page_token(pd_timestamp_us(last->create_time), last->id, call->arena);
+    }
+    return 0;
+}
+
+static int list_keys(pd_rpc_context *context, const Paddock__V1__ListKeysRequest *request,
+                     Paddock__V1__ListKeysResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, list_keys_work, err);
+}
+
+static int revoke_key_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__RevokeKeyRequest *request = call->request;
+    Paddock__V1__Key *key;
+    if (keys_find(transaction, request->key_id, &key, call->arena, err) < 0 ||
+        access_check_revocation(&call->caller, request->key_id, key, err) < 0)
+        return -1;
+    keys_revoke(transaction, request->key_id);
+    return 0;
+}
+
+static int revoke_key(pd_rpc_context *context, const Paddock__V1__RevokeKeyRequest *request,
+                      Paddock__V1__RevokeKeyResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, revoke_key_work, err);
+}
+
+void api_serve_tenants(struct scheduler *scheduler)
+{
+    static const pd_tenant_service_handlers handlers = {
+        .get_identity = get_identity,
+        .create_tenant = create_tenant,
+        .list_tenants = list_tenants,
+        .delete_tenant = delete_tenant,
+        .create_key = create_key,
+        .list_keys = list_keys,
+        .revoke_key = revoke_key,
+    };
+    pd_serve_tenant_service(scheduler->server, &handlers, scheduler);
+}

@@ -1,0 +1,121 @@
+#include "services/scheduler/auth/grants.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/loop/pool.h"
+#include "common/token/grant.h"
+
+#define LIFETIME_MS 300000
+#define MAX_PREPARED 256
+
+struct prepared {
+    struct grants *grants;
+    pd_arena arena;
+    pd_grant grant;
+    char *text;
+};
+
+struct grants {
+    pd_token_key *key;
+    pd_pool *signer;
+    pthread_mutex_t lock;
+    struct prepared *ring[MAX_PREPARED]; /* the newest replaces the oldest */
+    size_t next;
+};
+
+static void prepared_free(struct prepared *prepared)
+{
+    if (!prepared)
+        return;
+    pd_arena_done(&prepared->arena);
+    free(prepared);
+}
+
+struct grants *grants_new(pd_loop *loop, const char *key_file, pd_error *err)
+{
+    pd_token_key *key = pd_token_key_load_private(key_file, err);
+    if (!key)
+        return NULL;
+    struct grants *grants = pd_new(struct grants);
+    grants->key = key;
+    grants->signer = pd_pool_new(loop, 1);
+    pthread_mutex_init(&grants->lock, NULL);
+    return grants;
+}
+
+void grants_free(struct grants *grants)
+{
+    if (!grants)
+        return;
+    pd_pool_free(grants->signer);
+    for (size_t i = 0; i < MAX_PREPARED; i++)
+        prepared_free(grants->ring[i]);
+    pthread_mutex_destroy(&grants->lock);
+    pd_token_key_free(grants->key);
+    free(grants);
+}
+
+static pd_grant grant_for(const struct sandbox *sandbox, pd_arena *arena)
+{
+    return (pd_grant){.tenant_id = pd_arena_strdup(arena, sandbox->tenant_id),
+                      .sandbox_id = pd_arena_strdup(arena, sandbox->id),
+                      .generation = sandbox->generation,
+                      .host_id = pd_arena_strdup(arena, sandbox->host_id),
+                      .expire_ms = pd_wall_ms() / 1000 * 1000 + LIFETIME_MS};
+}
+
+static char *sign(const struct grants *grants, const pd_grant *grant, pd_arena *arena,
+                  pd_error *err)
+{
+    pd_autofree char *text = pd_grant_sign(grants->key, grant, pd_wall_ms(), err);
+    return text ? pd_arena_strdup(arena, text) : NULL;
+}
+
+static void sign_prepared(void *user)
+{
+    struct prepared *prepared = user;
+    struct grants *grants = prepared->grants;
+    prepared->text = sign(grants, &prepared->grant, &prepared->arena, NULL);
+    pthread_mutex_lock(&grants->lock);
+    struct prepared **slot = &grants->ring[grants->next++ % MAX_PREPARED];
+    prepared_free(*slot);
+    *slot = prepared;
+    pthread_mutex_unlock(&grants->lock);
+}
+
+void grants_prepare(struct grants *grants, const struct sandbox *sandbox)
+{
+    if (pd_pool_backlog(grants->signer) >= MAX_PREPARED)
+        return;
+    struct prepared *prepared = pd_new(struct prepared);
+    prepared->grants = grants;
+    prepared->grant = grant_for(sandbox, &prepared->arena);
+    pd_pool_submit(grants->signer, sign_prepared, NULL, prepared);
+}
+
+static bool serves_for(const struct prepared *prepared, const pd_grant *wanted)
+{
+    return prepared && prepared->text && prepared->grant.generation == wanted->generation &&
+           pd_text_equal(prepared->grant.sandbox_id, wanted->sandbox_id) &&
+           wanted->expire_ms - prepared->grant.expire_ms < LIFETIME_MS / 2;
+}
+
+char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
+                   pd_arena *arena, pd_error *err)
+{
+    pd_grant grant = grant_for(sandbox, arena);
+    char *text = NULL;
+    pthread_mutex_lock(&grants->lock);
+    for (size_t i = 0; i < MAX_PREPARED && !text; i++) {
+        if (serves_for(grants->ring[i], &grant)) {
+            text = pd_arena_strdup(arena, grants->ring[i]->text);
+            grant.expire_ms = grants->ring[i]->grant.expire_ms;
+        }
+    }
+    pthread_mutex_unlock(&grants->lock);
+    *lifetime_ms = grant.expire_ms - pd_wall_ms();
+    return text ? text : sign(grants, &grant, arena, err);
+}

@@ -1,0 +1,17 @@
+/* Signs the grants that gateways show to hosts. Any thread may use it. */
+#pragma once
+
+#include "common/loop/loop.h"
+#include "services/scheduler/policy/sandbox.h"
+
+struct grants;
+
+struct grants *grants_new(pd_loop *loop, const char *key_file, pd_error *err);
+void grants_free(struct grants *grants);
+
+/* Signs in the background while the sandbox starts, so that its first command need not wait. */
+void grants_prepare(struct grants *grants, const struct sandbox *sandbox);
+
+/* A grant in `arena` for the sandbox's present activation, and how long it lasts from now. */
+char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
+                   pd_arena *arena, pd_error *err);

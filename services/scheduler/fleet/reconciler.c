@@ -1,0 +1,109 @@
+#include "services/scheduler/fleet/reconciler.h"
+
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "services/scheduler/events/relay.h"
+#include "services/scheduler/fleet/inspector.h"
+#include "services/scheduler/policy/reconcile.h"
+#include "services/scheduler/store/hosts.h"
+#include "services/scheduler/store/purge.h"
+#include "services/scheduler/store/sandboxes.h"
+#include "services/scheduler/ticker.h"
+
+#define ROUND_MS 250
+#define LEASE_CHECK_MS 2000
+#define PURGE_MS 10000
+#define BATCH_SIZE 100
+
+struct reconciler {
+    struct scheduler *scheduler;
+    int64_t lease;
+    struct vigil vigil;
+    int64_t next_lease_check_ms;
+    struct ticker *rounds;
+    struct ticker *purges;
+};
+
+static int end_overdue(struct scheduler *scheduler, size_t *count, pd_error *err)
+{
+    static const struct move expire = {MOVE_DELETE, "timeout"};
+    static const struct move give_up = {MOVE_FAIL, "it took too long to start"};
+    pd_autoarena pd_arena arena = {0};
+    int64_t now = pd_wall_us();
+    struct sandbox_list overdue;
+    if (sandboxes_overdue(scheduler->db, now, now - START_TIMEOUT, BATCH_SIZE, &overdue, &arena,
+                          err) < 0)
+        return -1;
+    *count = overdue.count;
+    for (struct sandbox *sandbox = overdue.items; sandbox < overdue.items + *count; sandbox++) {
+        const struct move *move = sandbox_is_gone(sandbox, now) ? &expire : &give_up;
+        if (sandboxes_move_if_unchanged(scheduler->db, sandbox, move, &arena, err) < 0)
+            return -1;
+        relay_notify(scheduler->relay);
+        inspector_request(scheduler->inspector,
+                          (struct worker){sandbox->host_id, sandbox->host_address}, false);
+    }
+    return 0;
+}
+
+static int check_leases(struct reconciler *reconciler, pd_error *err)
+{
+    if (pd_monotonic_ms() < reconciler->next_lease_check_ms)
+        return 0;
+    reconciler->next_lease_check_ms = pd_monotonic_ms() + LEASE_CHECK_MS;
+    pd_autoarena pd_arena arena = {0};
+    struct host_list hosts;
+    if (hosts_list(reconciler->scheduler->db, NULL, &hosts, &arena, err) < 0)
+        return -1;
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++)
+        if (host->sandbox_count > 0 && reconcile_lease_expired(host, &reconciler->vigil,
+                                                               reconciler->lease,
+                                                               reconciler->vigil.last_check))
+            inspector_request(reconciler->scheduler->inspector,
+                              (struct worker){host->id, host->report->address}, true);
+    return 0;
+}
+
+static int run_round(void *user, pd_error *err)
+{
+    struct reconciler *reconciler = user;
+    struct scheduler *scheduler = reconciler->scheduler;
+    size_t count;
+    int result;
+    do {
+        result = end_overdue(scheduler, &count, err);
+        vigil_update(&reconciler->vigil, result == 0 && pd_bus_connected(scheduler->bus),
+                     pd_wall_us());
+    } while (result == 0 && count >= BATCH_SIZE && !scheduler->stopping);
+    return result < 0 ? -1 : check_leases(reconciler, err);
+}
+
+static int purge(void *db, pd_error *err)
+{
+    return purge_old_rows(db, pd_wall_us(), err);
+}
+
+struct reconciler *reconciler_start(struct scheduler *scheduler, int64_t lease_ms)
+{
+    struct reconciler *reconciler = pd_new(struct reconciler);
+    reconciler->scheduler = scheduler;
+    reconciler->lease = lease_ms * US_PER_MS;
+    reconciler->rounds = ticker_start("reconciler", ROUND_MS, run_round, reconciler);
+    reconciler->purges = ticker_start("purge", PURGE_MS, purge, scheduler->db);
+    return reconciler;
+}
+
+void reconciler_stop(struct reconciler *reconciler)
+{
+    if (!reconciler)
+        return;
+    ticker_stop(reconciler->purges);
+    ticker_stop(reconciler->rounds);
+    free(reconciler);
+}
+
+void reconciler_expect_expiry(struct reconciler *reconciler, int64_t delay_ms)
+{
+    ticker_hurry(reconciler->rounds, delay_ms);
+}

@@ -1,0 +1,35 @@
+#include "services/scheduler/scheduler.h"
+
+#define AT(member) offsetof(struct scheduler_settings, member)
+
+static const pd_option options[] = {
+    {"listen", PD_OPTION_TEXT, AT(listen), "Where gateways reach it, as HOST:PORT.",
+     .required = true},
+    {"database.url", PD_OPTION_TEXT, AT(database_url),
+     "A Postgres database in which it may make its tables.", .required = true},
+    {"database.connections", PD_OPTION_NUMBER, AT(database_connections),
+     "The most connections that it opens to Postgres.", "16", .min = 2, .max = 1000},
+    {"nats.url", PD_OPTION_TEXT, AT(nats_url), "A NATS server with JetStream, as tls://HOST:PORT.",
+     .required = true},
+    {"grant.private_key_file", PD_OPTION_TEXT, AT(grant_key_file),
+     "The P-256 key, in PEM form, that signs grants.", .required = true},
+    {"access_token.secret_file", PD_OPTION_TEXT, AT(secret_file),
+     "At least 32 secret bytes, the same for all replicas.", .required = true},
+    {"bootstrap.key_file", PD_OPTION_TEXT, AT(bootstrap_key_file),
+     "An API key, which becomes the operator's key of the tenant `default`.", .required = true},
+    {"host.lease", PD_OPTION_DURATION, AT(lease_ms),
+     "How long a host may be silent and unreachable before its sandboxes fail.", "2m", .min = 5000},
+    {0},
+};
+
+int main(int argc, char **argv)
+{
+    static const pd_service_spec spec = {
+        .name = "scheduler",
+        .summary = "Keeps tenants, hosts and sandboxes, and makes the hosts match its records.",
+        .options = options,
+        .settings_size = sizeof(struct scheduler_settings),
+        .run = scheduler_run,
+    };
+    return pd_service_main(&spec, argc, argv);
+}

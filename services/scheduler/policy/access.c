@@ -1,0 +1,60 @@
+#include "services/scheduler/policy/access.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+
+bool access_sees_tenant(const struct caller *caller, const char *tenant_id)
+{
+    return caller->role == ROLE_OPERATOR || pd_text_equal(caller->tenant_id, tenant_id);
+}
+
+int access_check_tenant_name(const char *name, pd_error *err)
+{
+    if (!pd_text_is_name(name, MAX_TENANT_NAME))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "'%.80s' is no name for a tenant; use 1 to %d lower-case letters, digits "
+                       "and hyphens, with no hyphen at either end",
+                       name, MAX_TENANT_NAME);
+    return 0;
+}
+
+int access_check_tenant_deletion(const struct caller *caller, const Paddock__V1__Tenant *tenant,
+                                 pd_error *err)
+{
+    if (pd_text_equal(tenant->name, DEFAULT_TENANT))
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "the tenant %s holds the bootstrap key and cannot be deleted", tenant->name);
+    if (pd_text_equal(tenant->id, caller->tenant_id))
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "%s is the caller's own tenant; use an operator's key of another tenant",
+                       tenant->name);
+    return 0;
+}
+
+int access_check_new_key(const struct caller *caller, const Paddock__V1__CreateKeyRequest *request,
+                         Paddock__V1__Role *role, pd_error *err)
+{
+    *role = request->role ? request->role : ROLE_MEMBER;
+    if ((unsigned)*role > ROLE_OPERATOR)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "%d is no role", (int)*role);
+    if (*role > caller->role)
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "a key cannot make one with a higher role than its own");
+    if (strlen(request->name) > MAX_KEY_NAME_BYTES)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "a key's name may have at most %d bytes",
+                       MAX_KEY_NAME_BYTES);
+    return 0;
+}
+
+int access_check_revocation(const struct caller *caller, const char *key_id,
+                            const Paddock__V1__Key *key, pd_error *err)
+{
+    if (!key || !access_sees_tenant(caller, key->tenant_id))
+        return pd_fail(err, PD_NOT_FOUND, "key '%.20s' was not found; give its id, not its secret",
+                       key_id);
+    if (key->role > caller->role)
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "a key cannot revoke one with a higher role than its own");
+    return 0;
+}

@@ -1,0 +1,70 @@
+#include "services/scheduler/policy/host.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/bus/bus.h"
+#include "common/message/message.h"
+
+#define MAX_ADDRESS_BYTES 261
+#define MAX_NAME_BYTES 63
+#define MAX_REASON_BYTES 1024
+#define MAX_HOST_MEMORY_MIB (UINT64_C(1) << 32)
+
+bool host_is_ready(const struct host *host, int64_t now)
+{
+    return now - host->heartbeat_time < HOST_READY_WINDOW;
+}
+
+static const char *id_in_subject(const char *subject, pd_arena *arena)
+{
+    const char *start = pd_text_after(subject, PD_SUBJECT_HOST_PREFIX);
+    const char *end = start ? strchr(start, '.') : NULL;
+    if (!pd_text_equal(end, PD_SUBJECT_HEARTBEAT_SUFFIX))
+        return NULL;
+    const char *id = pd_arena_copy(arena, start, (size_t)(end - start));
+    return pd_text_is_name(id, PD_MAX_HOST_ID) ? id : NULL;
+}
+
+static bool is_address(const char *text)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]";
+    const char *colon = strrchr(text, ':');
+    uint64_t port;
+    return colon && colon > text && strlen(text) <= MAX_ADDRESS_BYTES &&
+           text[strspn(text, allowed)] == '\0' &&
+           pd_parse_unsigned(colon + 1, UINT16_MAX, &port, NULL) == 0;
+}
+
+static int check_report(const host_report *report, pd_error *err)
+{
+    if (!is_address(report->address))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "its address '%.64s' is not HOST:PORT",
+                       report->address);
+    if (!pd_text_is_name(report->runtime, MAX_NAME_BYTES) ||
+        strlen(report->runtime_reason) > MAX_REASON_BYTES)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "its runtime is malformed");
+    if (report->memory_mib > MAX_HOST_MEMORY_MIB)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "it claims more memory than a machine has");
+    if (report->n_templates > MAX_HOST_TEMPLATES)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "it has more than %d templates",
+                       MAX_HOST_TEMPLATES);
+    for (size_t i = 0; i < report->n_templates; i++)
+        if (strlen(report->templates[i]->name) > MAX_NAME_BYTES)
+            return pd_fail(err, PD_INVALID_ARGUMENT, "a template's name has more than %d bytes",
+                           MAX_NAME_BYTES);
+    return 0;
+}
+
+int host_parse_heartbeat(const char *subject, const void *data, size_t length, const char **id,
+                         host_report **report, pd_arena *arena, pd_error *err)
+{
+    *id = id_in_subject(subject, arena);
+    if (!*id)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "its subject names no host");
+    if (pd_message_decode(&paddock__internal__v1__heartbeat__descriptor, data, length, arena,
+                          report, err) < 0)
+        return -1;
+    return check_report(*report, err);
+}

@@ -1,0 +1,30 @@
+/* What the scheduler knows of a host, and how far it believes a heartbeat. */
+#pragma once
+
+#include "paddock/internal/v1/worker.pb-c.h"
+#include "services/scheduler/policy/sandbox.h"
+
+/* Five heartbeats. */
+#define HOST_READY_WINDOW (10 * US_PER_SECOND)
+#define MAX_HOST_TEMPLATES 1024
+
+typedef Paddock__Internal__V1__Heartbeat host_report;
+
+struct host {
+    const char *id;
+    const host_report *report; /* without its sandboxes */
+    int64_t heartbeat_time;
+    uint64_t memory_used_mib;
+    uint32_t sandbox_count;
+};
+
+struct host_list {
+    struct host *items;
+    size_t count;
+};
+
+bool host_is_ready(const struct host *host, int64_t now);
+
+/* Decodes a heartbeat. The host's id comes from the subject, which NATS lets only that host use. */
+int host_parse_heartbeat(const char *subject, const void *data, size_t length, const char **id,
+                         host_report **report, pd_arena *arena, pd_error *err);

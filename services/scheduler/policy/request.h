@@ -1,0 +1,38 @@
+/* Defaults and limits of requests about sandboxes. A refusal is PD_INVALID_ARGUMENT. */
+#pragma once
+
+#include "common/message/message.h"
+#include "services/scheduler/policy/sandbox.h"
+
+#define DEFAULT_TEMPLATE "base"
+#define DEFAULT_SHAPE ((struct shape){.vcpus = 1, .memory_mib = 512, .disk_mib = 10240})
+
+#define MAX_VCPUS 32
+#define MIN_MEMORY_MIB 128
+#define MAX_MEMORY_MIB (1024 * 1024)
+#define MAX_DISK_MIB (1024 * 1024)
+#define MAX_TIMEOUT_DAYS 365
+#define MAX_ID_VARIABLES 16
+
+/* Fills in the template, shape, labels and timeout of a sandbox that is yet to be placed. */
+int request_check_create(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
+                         pd_arena *arena, pd_error *err);
+
+/* An absent duration gives NO_TIMEOUT. */
+int request_check_timeout(const Google__Protobuf__Duration *duration, int64_t *timeout_ms,
+                          pd_error *err);
+
+struct sandbox_filter {
+    const char *states;   /* names with commas between; NULL for any */
+    const char *labels;   /* a JSON object */
+    const char *template; /* NULL for any */
+    int64_t min_create_time;
+    bool oldest_first;
+};
+
+int request_check_filter(const Paddock__V1__ListSandboxesRequest *request,
+                         struct sandbox_filter *filter, pd_arena *arena, pd_error *err);
+
+/* Puts the sandbox's whole environment into the map `env` of `message`, each name once. */
+void request_put_environment(const Paddock__V1__CreateSandboxRequest *request,
+                             const char *sandbox_id, ProtobufCMessage *message, pd_arena *arena);

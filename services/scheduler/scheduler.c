@@ -1,0 +1,99 @@
+#include "services/scheduler/scheduler.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/db/migrate.h"
+#include "services/scheduler/api/api.h"
+#include "services/scheduler/auth/grants.h"
+#include "services/scheduler/events/relay.h"
+#include "services/scheduler/events/watchers.h"
+#include "services/scheduler/fleet/inspector.h"
+#include "services/scheduler/fleet/reconciler.h"
+#include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/store/keys.h"
+
+#define DATABASE_WAIT_MS 5000
+#define STATEMENT_TIMEOUT_MS 15000
+#define STARTUP_WAIT_MS 60000
+#define STARTUP_RETRY_MS 200
+/* Threads start on demand. However slow the hosts are, this many are left for other calls. */
+#define SPARE_THREADS 64
+
+extern const pd_db_schema scheduler_schema;
+
+static int migrate_once_up(pd_db *db, pd_error *err)
+{
+    int64_t deadline_ms = pd_monotonic_ms() + STARTUP_WAIT_MS;
+    for (bool first = true; pd_db_migrate(db, &scheduler_schema, err) < 0; first = false) {
+        if (err->code != PD_UNAVAILABLE || pd_monotonic_ms() >= deadline_ms)
+            return pd_wrap(err, "cannot use the database at database.url");
+        if (first)
+            pd_log_warn("waiting for the database: %s", err->message);
+        pd_sleep_ms(STARTUP_RETRY_MS);
+    }
+    return 0;
+}
+
+static int open_database(struct scheduler *scheduler, const struct scheduler_settings *settings,
+                         pd_error *err)
+{
+    char bootstrap_key[PD_API_KEY_SIZE];
+    if (secret_load_api_key(settings->bootstrap_key_file, bootstrap_key, err) < 0)
+        return pd_wrap(err, "bootstrap.key_file");
+    scheduler->db = pd_db_new(&(pd_db_settings){.url = settings->database_url,
+                                                .max_connections = settings->database_connections,
+                                                .wait_ms = DATABASE_WAIT_MS,
+                                                .timeout_ms = STATEMENT_TIMEOUT_MS},
+                              err);
+    if (!scheduler->db || migrate_once_up(scheduler->db, err) < 0)
+        return -1;
+    return keys_bootstrap(scheduler->db, bootstrap_key, err);
+}
+
+static int start(struct scheduler *scheduler, pd_service *service,
+                 const struct scheduler_settings *settings, pd_error *err)
+{
+    if (secret_load(settings->secret_file, &scheduler->secret, err) < 0)
+        return pd_wrap(err, "access_token.secret_file");
+    if (!(scheduler->grants = grants_new(service->loop, settings->grant_key_file, err)))
+        return pd_wrap(err, "grant.private_key_file");
+    if (open_database(scheduler, settings, err) < 0 ||
+        !(scheduler->bus = pd_bus_connect(settings->nats_url, &service->tls, err)))
+        return -1;
+    scheduler->workers = workers_new(service->rpc, &service->tls);
+    scheduler->relay = relay_start(scheduler->db, scheduler->bus);
+    if (!(scheduler->watchers = watchers_new(scheduler, err)) ||
+        !(scheduler->inspector = inspector_start(scheduler, err)))
+        return -1;
+    scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
+    scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + SPARE_THREADS);
+    api_serve_sandboxes(scheduler);
+    api_serve_tenants(scheduler);
+    api_serve_hosts(scheduler);
+    api_serve_directory(scheduler);
+    return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);
+}
+
+static void stop(struct scheduler *scheduler)
+{
+    scheduler->stopping = true;
+    pd_rpc_server_free(scheduler->server);
+    reconciler_stop(scheduler->reconciler);
+    inspector_stop(scheduler->inspector);
+    watchers_free(scheduler->watchers);
+    relay_stop(scheduler->relay);
+    workers_free(scheduler->workers);
+    pd_bus_free(scheduler->bus);
+    pd_db_free(scheduler->db);
+    grants_free(scheduler->grants);
+}
+
+int scheduler_run(pd_service *service, const void *settings, pd_error *err)
+{
+    pd_cleanup(stop) struct scheduler scheduler = {.loop = service->loop};
+    if (start(&scheduler, service, settings, err) < 0)
+        return -1;
+    pd_log_info("listening on port %d", pd_rpc_server_port(scheduler.server));
+    pd_service_wait(service);
+    return 0;
+}

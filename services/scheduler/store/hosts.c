@@ -1,0 +1,72 @@
+#include "services/scheduler/store/hosts.h"
+
+#include <string.h>
+
+#include "common/json/json.h"
+
+#define SELECT_HOSTS                                                                               \
+    "SELECT id, report::text, heartbeat_time, memory_used_mib, sandbox_count FROM hosts "
+
+static int write_lazily(pd_db_transaction *transaction, void *statement, pd_error *err)
+{
+    (void)err;
+    pd_db_commit_lazily(transaction);
+    pd_db_queue(transaction, *(pd_db_statement *)statement);
+    return 0;
+}
+
+int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
+                           pd_error *err)
+{
+    host_report summary = *report;
+    summary.n_sandboxes = 0;
+    pd_autobuffer pd_buffer json = {0};
+    pd_json_encode(&summary.base, 0, &json);
+    /* Creates wait for this row, so it is not held while the disk is flushed. */
+    return pd_db_transact(
+        db, write_lazily,
+        &PD_SQL("INSERT INTO hosts (id, report, heartbeat_time) VALUES ($1, $2::jsonb, $3) "
+                "ON CONFLICT (id) DO UPDATE SET report = excluded.report, heartbeat_time = $3",
+                pd_db_text(id), pd_db_text(pd_buffer_text(&json)), pd_db_time(now)),
+        err);
+}
+
+static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, pd_error *err)
+{
+    list->count = rows->count;
+    list->items = pd_arena_array(arena, rows->count, sizeof *list->items);
+    for (struct host *host = list->items; host < list->items + list->count; host++) {
+        host->id = pd_db_next_text(rows);
+        const char *json = pd_db_next_text(rows);
+        if (pd_json_decode(&paddock__internal__v1__heartbeat__descriptor, json, strlen(json),
+                           PD_JSON_IGNORE_UNKNOWN, arena, &host->report, NULL) < 0)
+            return pd_fail(err, PD_INTERNAL, "the record of host %s is damaged", host->id);
+        host->heartbeat_time = pd_db_next_time(rows);
+        host->memory_used_mib = (uint64_t)pd_db_next_int(rows);
+        host->sandbox_count = (uint32_t)pd_db_next_int(rows);
+    }
+    return 0;
+}
+
+int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                   pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_query(transaction, PD_SQL_PLAIN(SELECT_HOSTS "ORDER BY id FOR NO KEY UPDATE"), arena,
+                    &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}
+
+int hosts_list(pd_db *db, const struct page *page, struct host_list *list, pd_arena *arena,
+               pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  PD_SQL(SELECT_HOSTS "WHERE id > coalesce($1, '') ORDER BY id LIMIT $2",
+                         pd_db_text(page ? page->after_name : NULL),
+                         pd_db_int(page ? (int64_t)page->size + 1 : INT32_MAX)),
+                  arena, &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}

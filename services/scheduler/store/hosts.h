@@ -1,0 +1,17 @@
+/* The table of hosts. Records that are read live in `arena`, in the order of their ids. */
+#pragma once
+
+#include "common/db/db.h"
+#include "services/scheduler/policy/host.h"
+#include "services/scheduler/policy/page.h"
+
+int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
+                           pd_error *err);
+
+/* Every host. No usage changes until the transaction ends, which makes placing free of races. */
+int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                   pd_error *err);
+
+/* Gives up to one more than the page's size. Without `page`, it gives all. */
+int hosts_list(pd_db *db, const struct page *page, struct host_list *list, pd_arena *arena,
+               pd_error *err);

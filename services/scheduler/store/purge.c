@@ -1,0 +1,26 @@
+#include "services/scheduler/store/purge.h"
+
+#include "services/scheduler/store/sandboxes.h"
+
+#define BATCH(table, condition)                                                                    \
+    "DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT ctid FROM " table " WHERE " condition    \
+    " LIMIT 10000 FOR UPDATE SKIP LOCKED))"
+
+static const struct {
+    const char *sql;
+    int64_t age;
+} purges[] = {
+    {BATCH("idempotency_keys", "expire_time < $1"), 0},
+    {BATCH("sandboxes", "state = 'deleted' AND update_time < $1"), DELETED_RETENTION},
+    {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},
+    {BATCH("hosts", "sandbox_count = 0 AND heartbeat_time < $1"), 7 * (24 * US_PER_HOUR)},
+};
+
+int purge_old_rows(pd_db *db, int64_t now, pd_error *err)
+{
+    for (size_t i = 0; i < PD_COUNT(purges); i++)
+        if (pd_db_run(db, PD_SQL(purges[i].sql, pd_db_time(now - purges[i].age)), NULL, NULL, err) <
+            0)
+            return pd_wrap(err, "cannot purge old rows");
+    return 0;
+}

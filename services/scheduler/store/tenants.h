@@ -1,0 +1,21 @@
+/* The table of tenants. Records that are read live in `arena`. */
+#pragma once
+
+#include "common/db/db.h"
+#include "paddock/v1/tenants.pb-c.h"
+#include "services/scheduler/policy/page.h"
+
+/* Sets `tenant` to NULL if the name is taken. */
+int tenants_add(pd_db_transaction *transaction, const char *name, Paddock__V1__Tenant **tenant,
+                pd_arena *arena, pd_error *err);
+
+/* By id, or else by name. Sets `tenant` to NULL if there is none. */
+int tenants_find(pd_db_transaction *transaction, const char *id_or_name,
+                 Paddock__V1__Tenant **tenant, pd_arena *arena, pd_error *err);
+
+/* Queues the removal of the tenant, its keys and its sandboxes' records. */
+void tenants_remove(pd_db_transaction *transaction, const char *id);
+
+/* By name. Gives up to one more than the page's size. */
+int tenants_list(pd_db_transaction *transaction, const struct page *page,
+                 Paddock__V1__Tenant ***tenants, size_t *count, pd_arena *arena, pd_error *err);

@@ -1,0 +1,18 @@
+/* A thread that repeats a chore. It logs a failure when it begins and when it is over. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+struct ticker;
+typedef int ticker_chore(void *user, pd_error *err);
+
+/* Runs the chore at once, and then after each pause of `interval_ms`. `name` must last. */
+struct ticker *ticker_start(const char *name, int64_t interval_ms, ticker_chore *chore, void *user);
+
+/* From any thread: has a run begin within `delay_ms`, or as soon after as the present one ends. */
+void ticker_hurry(struct ticker *ticker, int64_t delay_ms);
+
+/* Waits for a run that is under way. */
+void ticker_stop(struct ticker *ticker);
