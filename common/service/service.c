@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/log.h"
-#include "common/service/confine.h"
+#include "common/confine/confine.h"
 
 struct shared_settings {
     const char *user;

@@ -56,7 +56,7 @@ static int enable_controllers(const char *group, pd_error *err)
 int cgroups_make(const cgroups *groups, pd_error *err)
 {
     if ((groups->unified && enable_controllers(ROOT, err) < 0) ||
-        cgroup_make(groups, "", NULL, err) < 0 ||
+        cgroup_make(groups, "", err) < 0 ||
         (groups->unified && enable_controllers(groups->trees[0], err) < 0))
         return pd_wrap(err, "VMs need the cpu, memory and pids controllers, writable at " ROOT);
     return 0;
@@ -69,8 +69,16 @@ typedef struct setting {
     bool optional;
 } setting;
 
-static int apply_limits(const cgroups *groups, const char *name, const cgroup_limits *limits,
-                        pd_error *err)
+static int apply(const cgroups *groups, const char *name, const setting *wanted, pd_error *err)
+{
+    pd_autofree char *path = pd_format("%s/%s/%s", groups->trees[wanted->controller], name,
+                                       groups->unified ? wanted->v2_file : wanted->v1_file);
+    pd_autofree char *value =
+        pd_format("%" PRIu64, groups->unified ? wanted->v2_value : wanted->v1_value);
+    return wanted->optional && access(path, F_OK) < 0 ? 0 : pd_file_put(AT_FDCWD, path, value, err);
+}
+
+int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits, pd_error *err)
 {
     uint64_t quota = limits->cpu_percent * CPU_PERIOD_US / 100;
     uint64_t memory = limits->memory_bytes;
@@ -81,24 +89,27 @@ static int apply_limits(const cgroups *groups, const char *name, const cgroup_li
         /* Only kernels that account for swap have these. */
         {CGROUP_MEMORY, "memory.swap.max", "memory.memsw.limit_in_bytes", 0, memory, true},
     };
-    for (const setting *s = settings; s < settings + PD_COUNT(settings); s++) {
-        pd_autofree char *path = pd_format("%s/%s/%s", groups->trees[s->controller], name,
-                                           groups->unified ? s->v2_file : s->v1_file);
-        pd_autofree char *value = pd_format("%" PRIu64, groups->unified ? s->v2_value : s->v1_value);
-        if (!(s->optional && access(path, F_OK) < 0) && pd_file_put(AT_FDCWD, path, value, err) < 0)
+    for (size_t i = 0; i < PD_COUNT(settings); i++)
+        if (apply(groups, name, &settings[i], err) < 0)
             return -1;
-    }
     return 0;
 }
 
-int cgroup_make(const cgroups *groups, const char *name, const cgroup_limits *limits, pd_error *err)
+int cgroup_favour(const cgroups *groups, const char *name, pd_error *err)
+{
+    /* A hundred times the default of each. */
+    const setting weight = {CGROUP_CPU, "cpu.weight", "cpu.shares", 10000, 102400};
+    return apply(groups, name, &weight, err);
+}
+
+int cgroup_make(const cgroups *groups, const char *name, pd_error *err)
 {
     for (int i = 0; i < tree_count(groups); i++) {
         pd_autofree char *path = pd_format("%s/%s", groups->trees[i], name);
         if (mkdir(path, 0755) < 0 && errno != EEXIST)
             return pd_fail_errno(err, errno, "cannot make the cgroup %s", path);
     }
-    return limits ? apply_limits(groups, name, limits, err) : 0;
+    return 0;
 }
 
 int cgroup_remove(const cgroups *groups, const char *name, pd_error *err)

@@ -31,9 +31,10 @@ int cgroups_make(const cgroups *groups, pd_error *err);
 /* Kills all that is in them and removes them, waiting as long as that takes, within reason. */
 int cgroups_destroy(const cgroups *groups, pd_error *err);
 
-/* `limits` may be NULL. */
-int cgroup_make(const cgroups *groups, const char *name, const cgroup_limits *limits,
-                pd_error *err);
+int cgroup_make(const cgroups *groups, const char *name, pd_error *err);
+int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits, pd_error *err);
+/* Puts the group ahead of the host's others when they compete for the CPU. */
+int cgroup_favour(const cgroups *groups, const char *name, pd_error *err);
 /* Fails with PD_ABORTED while a process is in it. A missing group is no error. */
 int cgroup_remove(const cgroups *groups, const char *name, pd_error *err);
 

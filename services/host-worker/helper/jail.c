@@ -162,7 +162,8 @@ static int start(const host *owner, uid_range *uids, jail *self, const char *sna
     cgroup_limits limits = jail_limits(&self->vm.shape, &owner->settings->limits);
     if (uid_claim(uids, self->folder, &self->uid, err) < 0 ||
         furnish(owner, self, &sockets, err) < 0 ||
-        cgroup_make(&owner->groups, self->vm.id, &limits, err) < 0)
+        cgroup_make(&owner->groups, self->vm.id, err) < 0 ||
+ cgroup_limit(&owner->groups, self->vm.id, &limits, err) < 0)
         return -1;
     self->vm.pid = cgroup_fork(&owner->groups, self->vm.id, NAMESPACES, &self->pidfd, err);
     if (self->vm.pid == 0)

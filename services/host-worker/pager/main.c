@@ -10,6 +10,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/confine/confine.h"
 #include "services/host-worker/pager/control.h"
 #include "services/host-worker/pager/launch.h"
 #include "services/host-worker/pager/mount/session.h"
@@ -33,7 +34,7 @@ static int outwait_earlier_pager(pd_error *err)
 static int run(file_system *system, pd_error *err)
 {
     raise_descriptor_limit();
-    if (outwait_earlier_pager(err) < 0)
+    if (pd_confine(NULL, err) < 0 || outwait_earlier_pager(err) < 0)
         return -1;
     mount_memory *memory = mount_memory_map(PAGER_FD_MEMORY, err);
     system->files = memory ? store_open(PAGER_FD_DATA, err) : NULL;

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/service/confine.h"
+#include "common/confine/confine.h"
 #include "tests/unit/unit.h"
 
 static void *do_nothing(void *user)

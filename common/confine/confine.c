@@ -1,4 +1,4 @@
-#include "common/service/confine.h"
+#include "common/confine/confine.h"
 
 #include <errno.h>
 #include <grp.h>
