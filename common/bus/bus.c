@@ -70,7 +70,8 @@ static void on_closed(natsConnection *connection, void *user)
     if (!bus->closing) {
         const char *cause = "";
         natsConnection_GetLastError(connection, &cause);
-        pd_log_error("NATS ended the connection for good: %s", cause);
+        pd_log_error("NATS has refused this service for good; correct that and restart it: %s",
+                     cause);
     }
     on_finished(&bus->finished);
 }

@@ -1,5 +1,5 @@
 /* A connection to NATS, by mutual TLS. It connects in the background, and again whenever it breaks,
- * without end. Any thread may use it.
+ * without end, unless the server keeps refusing its user. Any thread may use it.
  *
  * Messages here reach whoever listens at that moment, at most once. journal.h keeps them. */
 #pragma once

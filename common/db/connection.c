@@ -58,10 +58,10 @@ PGconn *pd_db_dial(const pd_db_settings *settings, pd_error *err)
                                           " -c idle_in_transaction_session_timeout=%" PRId64,
                                           settings->timeout_ms, settings->timeout_ms);
     /* Later entries win, so the URL may change all but the encoding. */
-    const char *keys[] = {"connect_timeout", "options", "fallback_application_name", "dbname",
-                          "client_encoding", NULL};
-    const char *values[] = {"5", options, program_invocation_short_name, settings->url, "UTF8",
-                            NULL};
+    const char *keys[] = {"connect_timeout", "options",         "fallback_application_name",
+                          "dbname",          "client_encoding", NULL};
+    const char *values[] = {"5",           options, program_invocation_short_name,
+                            settings->url, "UTF8",  NULL};
     pd_auto(PGconn) PGconn *pg = PQconnectdbParams(keys, values, true);
     if (PQstatus(pg) != CONNECTION_OK) {
         const char *message = PQerrorMessage(pg);

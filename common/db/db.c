@@ -1,11 +1,11 @@
 #include "common/db/db.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/lock.h"
 #include "common/base/random.h"
 #include "common/db/connection.h"
 
@@ -15,7 +15,7 @@
 struct pd_db {
     pd_db_settings settings;
     sem_t vacancies;
-    pthread_mutex_t lock;
+    pd_monitor monitor;
     pd_list idle;
 };
 
@@ -39,7 +39,7 @@ pd_db *pd_db_new(const pd_db_settings *settings, pd_error *err)
     db->settings = *settings;
     db->settings.url = pd_strdup(settings->url);
     sem_init(&db->vacancies, 0, settings->max_connections);
-    pthread_mutex_init(&db->lock, NULL);
+    pd_monitor_init(&db->monitor);
     pd_list_init(&db->idle);
     return db;
 }
@@ -52,10 +52,9 @@ const pd_db_settings *pd_db_get_settings(const pd_db *db)
 /* The one used last, because it has the most statements prepared. */
 static pd_db_connection *take_idle(pd_db *db)
 {
-    pthread_mutex_lock(&db->lock);
+    PD_LOCK(&db->monitor);
     pd_list *node = db->idle.prev;
     pd_list_remove(node);
-    pthread_mutex_unlock(&db->lock);
     return node == &db->idle ? NULL : PD_CONTAINER(node, pd_db_connection, link);
 }
 
@@ -65,7 +64,7 @@ void pd_db_free(pd_db *db)
         return;
     for (pd_db_connection *connection; (connection = take_idle(db));)
         pd_db_connection_close(connection);
-    pthread_mutex_destroy(&db->lock);
+    pd_monitor_done(&db->monitor);
     sem_destroy(&db->vacancies);
     free((char *)db->settings.url);
     free(db);
@@ -106,9 +105,8 @@ static void release(pd_db *db, pd_db_connection *connection)
     if (connection->broken || PQtransactionStatus(connection->pg) != PQTRANS_IDLE) {
         pd_db_connection_close(connection);
     } else {
-        pthread_mutex_lock(&db->lock);
+        PD_LOCK(&db->monitor);
         pd_list_append(&db->idle, &connection->link);
-        pthread_mutex_unlock(&db->lock);
     }
     sem_post(&db->vacancies);
 }

@@ -87,6 +87,18 @@ static uint32_t header_flags(const pd_rpc_options *options)
 
 static const pd_rpc_options default_options;
 
+static void await_end(grpc_completion_queue *queue, grpc_call *call, const pd_rpc_options *options)
+{
+    for (;;) {
+        gpr_timespec soon =
+            gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_seconds(1, GPR_TIMESPAN));
+        if (grpc_completion_queue_pluck(queue, call, soon, NULL).type != GRPC_QUEUE_TIMEOUT)
+            return;
+        if (options->still_wanted && !options->still_wanted(options->user))
+            grpc_call_cancel(call, NULL);
+    }
+}
+
 /* Sends `message` and replaces it with the response. */
 static pd_error exchange(pd_rpc_channel *channel, const pd_method *method,
                          const pd_rpc_options *options, pd_buffer *message)
@@ -110,7 +122,7 @@ static pd_error exchange(pd_rpc_channel *channel, const pd_method *method,
     pd_rpc_outcome_request(&outcome, &operations[4]);
     pd_assert(grpc_call_start_batch(call, operations, PD_COUNT(operations), call, NULL) ==
               GRPC_CALL_OK);
-    grpc_completion_queue_pluck(queue, call, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+    await_end(queue, call, options);
 
     pd_error status = pd_rpc_outcome_status(&outcome, channel->peer);
     if (incoming)

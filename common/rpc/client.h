@@ -29,6 +29,9 @@ typedef struct pd_rpc_options {
     /* While the peer is down, wait for it until the timeout instead of failing at once. */
     bool wait_for_ready;
     const pd_header *headers; /* ended by a NULL name; may be NULL */
+    /* For pd_rpc_call, or NULL: asked once a second while the call waits. False cancels it. */
+    bool (*still_wanted)(void *user);
+    void *user;
 } pd_rpc_options;
 
 /* A unary call that blocks; it needs no loop, and is for any thread but a running loop's.

@@ -68,12 +68,11 @@ void pd_token_key_free(pd_token_key *key)
 char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_ms, pd_error *err)
 {
     pd_auto(jwt_t) jwt_t *jwt = NULL;
-    bool failed = jwt_new(&jwt) ||
-                  jwt_set_alg(jwt, JWT_ALG_ES256, key->pem.data, (int)key->pem.length) ||
-                  jwt_add_grant(jwt, "iss", token->issuer) ||
-                  jwt_add_grant(jwt, "aud", token->audience) ||
-                  jwt_add_grant_int(jwt, "nbf", now_ms / 1000) ||
-                  jwt_add_grant_int(jwt, "exp", token->expire_ms / 1000);
+    bool failed =
+        jwt_new(&jwt) || jwt_set_alg(jwt, JWT_ALG_ES256, key->pem.data, (int)key->pem.length) ||
+        jwt_add_grant(jwt, "iss", token->issuer) || jwt_add_grant(jwt, "aud", token->audience) ||
+        jwt_add_grant_int(jwt, "nbf", now_ms / 1000) ||
+        jwt_add_grant_int(jwt, "exp", token->expire_ms / 1000);
     for (size_t i = 0; i < token->claim_count && !failed; i++)
         failed = jwt_add_grant(jwt, token->claims[i].name, token->claims[i].value);
 

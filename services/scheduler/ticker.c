@@ -1,9 +1,9 @@
 #include "services/scheduler/ticker.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 
@@ -13,8 +13,7 @@ struct ticker {
     ticker_chore *chore;
     void *user;
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pd_monitor monitor;
     int64_t due_ms;
     bool stopping;
 };
@@ -22,15 +21,11 @@ struct ticker {
 /* False once the ticker is stopping. */
 static bool await_turn(struct ticker *ticker)
 {
-    pthread_mutex_lock(&ticker->lock);
-    while (!ticker->stopping && pd_monotonic_ms() < ticker->due_ms) {
-        struct timespec due = pd_timespec_from_ms(ticker->due_ms);
-        pthread_cond_clockwait(&ticker->changed, &ticker->lock, CLOCK_MONOTONIC, &due);
-    }
+    PD_LOCK(&ticker->monitor);
+    while (!ticker->stopping && pd_monotonic_ms() < ticker->due_ms)
+        pd_monitor_wait_until(&ticker->monitor, ticker->due_ms);
     ticker->due_ms = INT64_MAX;
-    bool stopping = ticker->stopping;
-    pthread_mutex_unlock(&ticker->lock);
-    return !stopping;
+    return !ticker->stopping;
 }
 
 static void *run(void *user)
@@ -53,8 +48,7 @@ struct ticker *ticker_start(const char *name, int64_t interval_ms, ticker_chore 
 {
     struct ticker *ticker = pd_new(struct ticker);
     *ticker = (struct ticker){name, interval_ms, chore, user};
-    pthread_mutex_init(&ticker->lock, NULL);
-    pthread_cond_init(&ticker->changed, NULL);
+    pd_monitor_init(&ticker->monitor);
     pd_assert(pthread_create(&ticker->thread, NULL, run, ticker) == 0);
     return ticker;
 }
@@ -62,24 +56,26 @@ struct ticker *ticker_start(const char *name, int64_t interval_ms, ticker_chore 
 void ticker_hurry(struct ticker *ticker, int64_t delay_ms)
 {
     int64_t due_ms = pd_monotonic_ms() + delay_ms;
-    pthread_mutex_lock(&ticker->lock);
+    PD_LOCK(&ticker->monitor);
     if (due_ms < ticker->due_ms) {
         ticker->due_ms = due_ms;
-        pthread_cond_signal(&ticker->changed);
+        pd_monitor_notify(&ticker->monitor);
     }
-    pthread_mutex_unlock(&ticker->lock);
+}
+
+static void request_stop(struct ticker *ticker)
+{
+    PD_LOCK(&ticker->monitor);
+    ticker->stopping = true;
+    pd_monitor_notify(&ticker->monitor);
 }
 
 void ticker_stop(struct ticker *ticker)
 {
     if (!ticker)
         return;
-    pthread_mutex_lock(&ticker->lock);
-    ticker->stopping = true;
-    pthread_cond_signal(&ticker->changed);
-    pthread_mutex_unlock(&ticker->lock);
+    request_stop(ticker);
     pthread_join(ticker->thread, NULL);
-    pthread_cond_destroy(&ticker->changed);
-    pthread_mutex_destroy(&ticker->lock);
+    pd_monitor_done(&ticker->monitor);
     free(ticker);
 }

@@ -20,6 +20,7 @@ int call_begin(struct call *call, pd_rpc_context *context, const void *request, 
 typedef int call_work(pd_db_transaction *transaction, struct call *call, pd_error *err);
 
 /* Begins the call and runs `work` in a transaction. If the request has an idempotency key, the
- * response is recorded in the same transaction, and a repeat gets that instead of running `work`. */
+ * response is recorded in the same transaction, and a repeat gets that instead of running `work`.
+ */
 int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err);

@@ -16,7 +16,8 @@
 #define RETRY_MS 200
 /* After a restart of the scheduler or NATS, the next heartbeats are this near. */
 #define HEARTBEAT_WAIT_MS 5000
-#define UNREACHABLE_WAIT_MS (START_ABANDONED / US_PER_MS)
+/* Enough to outlast a restart of the worker. */
+#define MAX_START_ATTEMPTS 150
 
 struct create {
     struct call call;
@@ -131,29 +132,43 @@ static int discard(struct create *create, const pd_error *cause, pd_error *err)
     return -1;
 }
 
+static bool start_is_wanted(void *user)
+{
+    const struct create *create = user;
+    pd_autoarena pd_arena arena = {0};
+    struct sandbox current;
+    pd_error err;
+    if (!may_wait(create))
+        return false;
+    if (sandboxes_get(create->call.scheduler->db, create->sandbox.id, &current, &arena, &err) < 0)
+        return err.code != PD_NOT_FOUND;
+    return current.state == SANDBOX_STARTING;
+}
+
 /* Succeeds once the sandbox is no longer starting, whoever moved it and wherever to. */
 static int drive_start(struct create *create, pd_error *err)
 {
     struct scheduler *scheduler = create->call.scheduler;
     struct sandbox *sandbox = &create->sandbox;
     const Paddock__Internal__V1__StartSandboxRequest *request = start_request(create);
-    for (int64_t reached_ms = pd_monotonic_ms(); may_wait(create);) {
+    const pd_rpc_options options = {
+        .timeout_ms = START_TIMEOUT / US_PER_MS, .still_wanted = start_is_wanted, .user = create};
+    for (int attempt = 1;; attempt++) {
         struct move move = {MOVE_START};
         pd_error failure;
-        if (workers_start_sandbox(scheduler->workers, worker_of(sandbox), request, &move.pooled,
-                                  &failure) == 0)
+        if (workers_start_sandbox(scheduler->workers, worker_of(sandbox), request, &options,
+                                  &move.pooled, &failure) == 0)
             return record_move(create, &move, err);
+        if (!may_wait(create))
+            break;
         if (sandboxes_get(scheduler->db, sandbox->id, sandbox, create->call.arena, err) < 0)
             return -1;
         if (sandbox->state != SANDBOX_STARTING)
             return 0;
-        if (failure.code == PD_DEADLINE_EXCEEDED)
-            reached_ms = pd_monotonic_ms();
-        else if ((failure.code != PD_UNAVAILABLE && failure.code != PD_CANCELLED) ||
-                 pd_monotonic_ms() - reached_ms >= UNREACHABLE_WAIT_MS)
+        bool worker_away = failure.code == PD_UNAVAILABLE || failure.code == PD_CANCELLED;
+        if (!worker_away || attempt == MAX_START_ATTEMPTS)
             return discard(create, &failure, err);
-        else
-            pd_sleep_ms(RETRY_MS);
+        pd_sleep_ms(RETRY_MS);
     }
     return pd_fail(err, scheduler->stopping ? PD_UNAVAILABLE : PD_DEADLINE_EXCEEDED,
                    "sandbox %s is still starting; repeat the call with the same idempotency key",
@@ -187,7 +202,8 @@ int create_sandbox(pd_rpc_context *context, const Paddock__V1__CreateSandboxRequ
     scoped_seat struct seat seat = {0};
     if (call_begin(&create.call, context, request, response, err) < 0 ||
         request_check_create(request, &create.wanted, context->arena, err) < 0 ||
-        idempotency_init(&create.idempotency, &scheduler->secret, caller, &request->base, err) < 0 ||
+        idempotency_init(&create.idempotency, &scheduler->secret, caller, &request->base, err) <
+            0 ||
         workers_take_seat(scheduler->workers, caller->tenant_id, &seat, err) < 0)
         return -1;
 

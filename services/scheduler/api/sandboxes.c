@@ -1,4 +1,5 @@
 /* SandboxService. */
+#include "services/scheduler/store/sandboxes.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -10,7 +11,6 @@
 #include "services/scheduler/events/watchers.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/workers.h"
-#include "services/scheduler/store/sandboxes.h"
 
 /* Large labels end a page early, so that it stays well within a message. */
 #define MAX_PAGE_BYTES (PD_MAX_MESSAGE / 2)
@@ -118,7 +118,8 @@ static int set_timeout_work(pd_db_transaction *transaction, struct call *call, p
     if (request_check_timeout(request->timeout, &timeout_ms, err) < 0 ||
         lock_visible(transaction, call, request->sandbox_id, &sandbox, err) < 0)
         return -1;
-    struct move move = {MOVE_SET_DEADLINE, .deadline = lifecycle_deadline(timeout_ms, pd_wall_us())};
+    struct move move = {MOVE_SET_DEADLINE,
+                        .deadline = lifecycle_deadline(timeout_ms, pd_wall_us())};
     if (sandboxes_move(transaction, &sandbox, &move, err) < 0)
         return -1;
     response->sandbox = sandbox_describe(&sandbox, call->arena);

@@ -109,7 +109,8 @@ static int create_key_work(pd_db_transaction *transaction, struct call *call, pd
         return -1;
     response->secret = pd_arena_alloc(call->arena, PD_API_KEY_SIZE);
     pd_api_key_generate(response->secret);
-    return keys_add(transaction, &(struct new_key){tenant->id, request->name, role, response->secret},
+    return keys_add(transaction,
+                    &(struct new_key){tenant->id, request->name, role, response->secret},
                     &response->key, call->arena, err);
 }
 

@@ -1,9 +1,9 @@
 #include "services/scheduler/auth/grants.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/lock.h"
 #include "common/base/text.h"
 #include "common/loop/pool.h"
 #include "common/token/grant.h"
@@ -21,7 +21,7 @@ struct prepared {
 struct grants {
     pd_token_key *key;
     pd_pool *signer;
-    pthread_mutex_t lock;
+    pd_monitor monitor;
     struct prepared *ring[MAX_PREPARED]; /* the newest replaces the oldest */
     size_t next;
 };
@@ -42,7 +42,7 @@ struct grants *grants_new(pd_loop *loop, const char *key_file, pd_error *err)
     struct grants *grants = pd_new(struct grants);
     grants->key = key;
     grants->signer = pd_pool_new(loop, 1);
-    pthread_mutex_init(&grants->lock, NULL);
+    pd_monitor_init(&grants->monitor);
     return grants;
 }
 
@@ -53,7 +53,7 @@ void grants_free(struct grants *grants)
     pd_pool_free(grants->signer);
     for (size_t i = 0; i < MAX_PREPARED; i++)
         prepared_free(grants->ring[i]);
-    pthread_mutex_destroy(&grants->lock);
+    pd_monitor_done(&grants->monitor);
     pd_token_key_free(grants->key);
     free(grants);
 }
@@ -79,11 +79,10 @@ static void sign_prepared(void *user)
     struct prepared *prepared = user;
     struct grants *grants = prepared->grants;
     prepared->text = sign(grants, &prepared->grant, &prepared->arena, NULL);
-    pthread_mutex_lock(&grants->lock);
+    PD_LOCK(&grants->monitor);
     struct prepared **slot = &grants->ring[grants->next++ % MAX_PREPARED];
     prepared_free(*slot);
     *slot = prepared;
-    pthread_mutex_unlock(&grants->lock);
 }
 
 void grants_prepare(struct grants *grants, const struct sandbox *sandbox)
@@ -103,19 +102,24 @@ static bool serves_for(const struct prepared *prepared, const pd_grant *wanted)
            wanted->expire_ms - prepared->grant.expire_ms < LIFETIME_MS / 2;
 }
 
+/* If it finds one, it also gives `grant` that one's expiry. */
+static char *find_prepared(struct grants *grants, pd_grant *grant, pd_arena *arena)
+{
+    PD_LOCK(&grants->monitor);
+    for (size_t i = 0; i < MAX_PREPARED; i++) {
+        if (serves_for(grants->ring[i], grant)) {
+            grant->expire_ms = grants->ring[i]->grant.expire_ms;
+            return pd_arena_strdup(arena, grants->ring[i]->text);
+        }
+    }
+    return NULL;
+}
+
 char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
                    pd_arena *arena, pd_error *err)
 {
     pd_grant grant = grant_for(sandbox, arena);
-    char *text = NULL;
-    pthread_mutex_lock(&grants->lock);
-    for (size_t i = 0; i < MAX_PREPARED && !text; i++) {
-        if (serves_for(grants->ring[i], &grant)) {
-            text = pd_arena_strdup(arena, grants->ring[i]->text);
-            grant.expire_ms = grants->ring[i]->grant.expire_ms;
-        }
-    }
-    pthread_mutex_unlock(&grants->lock);
+    char *text = find_prepared(grants, &grant, arena);
     *lifetime_ms = grant.expire_ms - pd_wall_ms();
     return text ? text : sign(grants, &grant, arena, err);
 }

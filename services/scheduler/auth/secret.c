@@ -32,8 +32,8 @@ int secret_load(const char *path, struct secret *secret, pd_error *err)
         return -1;
     if (contents.length < MIN_SECRET_BYTES)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "%s must hold at least %d bytes; `openssl rand -hex 32` makes a secret", path,
-                       MIN_SECRET_BYTES);
+                       "%s must hold at least %d bytes; `openssl rand -hex 32` makes a secret",
+                       path, MIN_SECRET_BYTES);
     crypto_hash_sha256(secret->key.bytes, contents.data, contents.length);
     return 0;
 }

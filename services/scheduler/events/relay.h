@@ -1,5 +1,5 @@
-/* Moves events from the outbox into the journal: at least once, which the journal makes once, and in
- * order for each sandbox. While NATS is down they wait in Postgres. */
+/* Moves events from the outbox into the journal: at least once, which the journal makes once, and
+ * in order for each sandbox. While NATS is down they wait in Postgres. */
 #pragma once
 
 #include "common/bus/journal.h"

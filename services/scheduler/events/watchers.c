@@ -91,7 +91,8 @@ static void advance(void *user)
     if (!watcher->reader.request)
         event = pd_stream_receive(watcher->stream, &paddock__v1__watch_events_request__descriptor,
                                   &watcher->arena, &watcher->reader.request);
-    const pd_error *status = event == PD_STREAM_END ? &no_request : pd_stream_status(watcher->stream);
+    const pd_error *status =
+        event == PD_STREAM_END ? &no_request : pd_stream_status(watcher->stream);
     if (status) {
         finish(watcher, status);
     } else if (watcher->reader.request && watcher->behind && pd_stream_writable(watcher->stream)) {
@@ -171,7 +172,8 @@ static size_t count_of_tenant(struct watchers *watchers, const char *tenant_id)
 {
     size_t count = 0;
     PD_LIST_EACH (node, &watchers->all)
-        count += pd_text_equal(PD_CONTAINER(node, struct watcher, link)->reader.tenant_id, tenant_id);
+        count +=
+            pd_text_equal(PD_CONTAINER(node, struct watcher, link)->reader.tenant_id, tenant_id);
     return count;
 }
 

@@ -140,6 +140,6 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
     Paddock__Internal__V1__GetInventoryResponse *inventory;
     if (workers_get_inventory(scheduler->workers, worker, &inventory, &arena, err) < 0)
         return lease_expired ? write_off(&inspection, err) : -1;
-    return remedy_all(&inspection, compare(&inspection, inventory->sandboxes, inventory->n_sandboxes),
-                      err);
+    return remedy_all(&inspection,
+                      compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err);
 }

@@ -5,8 +5,8 @@
 #include "services/scheduler/policy/host.h"
 #include "services/scheduler/scheduler.h"
 
-/* `heartbeat` may be NULL. If it agrees with the records, the host is not asked; it may be stale, so
- * nothing is ever changed on its word alone. With `lease_expired`, a host that does not answer has
- * lost its sandboxes. */
+/* `heartbeat` may be NULL. If it agrees with the records, the host is not asked; it may be stale,
+ * so nothing is ever changed on its word alone. With `lease_expired`, a host that does not answer
+ * has lost its sandboxes. */
 int inspect_host(struct scheduler *scheduler, struct worker worker, const host_report *heartbeat,
                  bool lease_expired, pd_error *err);

@@ -1,9 +1,9 @@
 #include "services/scheduler/fleet/inspector.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/loop/pool.h"
@@ -32,7 +32,7 @@ struct inspector {
     struct scheduler *scheduler;
     pd_bus_subscription *heartbeats;
     pd_pool *pool;
-    pthread_mutex_t lock;
+    pd_monitor monitor;
     pd_map desks; /* by host id */
 };
 
@@ -46,10 +46,9 @@ static void order_free(struct order *order)
 
 static struct order *take_order(struct desk *desk)
 {
-    pthread_mutex_lock(&desk->inspector->lock);
+    PD_LOCK(&desk->inspector->monitor);
     struct order *order = pd_take(desk->next);
     desk->busy = order != NULL;
-    pthread_mutex_unlock(&desk->inspector->lock);
     return order;
 }
 
@@ -75,7 +74,7 @@ static void work(void *user)
 
 static void submit(struct inspector *inspector, struct order *order)
 {
-    pthread_mutex_lock(&inspector->lock);
+    PD_LOCK(&inspector->monitor);
     struct desk *desk = pd_map_get(&inspector->desks, order->worker.host_id);
     if (!desk) {
         desk = pd_new(struct desk);
@@ -87,7 +86,6 @@ static void submit(struct inspector *inspector, struct order *order)
     if (!desk->busy)
         pd_pool_submit(inspector->pool, work, NULL, desk);
     desk->busy = true;
-    pthread_mutex_unlock(&inspector->lock);
 }
 
 void inspector_request(struct inspector *inspector, struct worker worker, bool lease_expired)
@@ -125,7 +123,7 @@ struct inspector *inspector_start(struct scheduler *scheduler, pd_error *err)
     struct inspector *inspector = pd_new(struct inspector);
     inspector->scheduler = scheduler;
     inspector->pool = pd_pool_new(scheduler->loop, MAX_THREADS);
-    pthread_mutex_init(&inspector->lock, NULL);
+    pd_monitor_init(&inspector->monitor);
     inspector->heartbeats =
         pd_bus_subscribe(scheduler->bus, PD_SUBJECT_HOST_PREFIX "*" PD_SUBJECT_HEARTBEAT_SUFFIX,
                          on_heartbeat, inspector, err);
@@ -141,6 +139,6 @@ void inspector_stop(struct inspector *inspector)
     pd_bus_subscription_free(inspector->heartbeats);
     pd_pool_free(inspector->pool);
     pd_map_done(&inspector->desks, free);
-    pthread_mutex_destroy(&inspector->lock);
+    pd_monitor_done(&inspector->monitor);
     free(inspector);
 }

@@ -1,5 +1,5 @@
-/* Records heartbeats, and has each host inspected: after every heartbeat, and on request. A host has
- * one inspection at a time, on a thread of its own, so one that hangs holds up no other. */
+/* Records heartbeats, and has each host inspected: after every heartbeat, and on request. A host
+ * has one inspection at a time, on a thread of its own, so one that hangs holds up no other. */
 #pragma once
 
 #include "services/scheduler/fleet/workers.h"

@@ -57,9 +57,9 @@ static int check_leases(struct reconciler *reconciler, pd_error *err)
     if (hosts_list(reconciler->scheduler->db, NULL, &hosts, &arena, err) < 0)
         return -1;
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++)
-        if (host->sandbox_count > 0 && reconcile_lease_expired(host, &reconciler->vigil,
-                                                               reconciler->lease,
-                                                               reconciler->vigil.last_check))
+        if (host->sandbox_count > 0 &&
+            reconcile_lease_expired(host, &reconciler->vigil, reconciler->lease,
+                                    reconciler->vigil.last_check))
             inspector_request(reconciler->scheduler->inspector,
                               (struct worker){host->id, host->report->address}, true);
     return 0;

@@ -1,14 +1,13 @@
 #include "services/scheduler/fleet/workers.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "common/base/lock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 
-#define START_WAIT_MS 2000
-#define CALL_TIMEOUT_MS 10000
+static const pd_rpc_options brief = {.timeout_ms = 10000};
 
 /* A host may move to another address while calls to its old one are under way. */
 struct link {
@@ -20,7 +19,7 @@ struct link {
 struct workers {
     pd_rpc *rpc;
     const pd_tls_files *tls;
-    pthread_mutex_t lock;
+    pd_monitor monitor;
     pd_map links;        /* by host id */
     pd_map tenant_seats; /* tenant id -> size_t */
     size_t seats;
@@ -41,7 +40,7 @@ struct workers *workers_new(pd_rpc *rpc, const pd_tls_files *tls)
     struct workers *workers = pd_new(struct workers);
     workers->rpc = rpc;
     workers->tls = tls;
-    pthread_mutex_init(&workers->lock, NULL);
+    pd_monitor_init(&workers->monitor);
     return workers;
 }
 
@@ -50,57 +49,51 @@ void workers_free(struct workers *workers)
     if (!workers)
         return;
     pd_map_done(&workers->links, link_release);
-    pthread_mutex_destroy(&workers->lock);
+    pd_monitor_done(&workers->monitor);
     free(workers);
 }
 
-static struct link *find_or_add_link(struct workers *workers, struct worker worker, pd_error *err)
+static struct link *link_acquire(struct workers *workers, struct worker worker, pd_error *err)
 {
+    PD_LOCK(&workers->monitor);
     struct link *link = pd_map_get(&workers->links, worker.host_id);
-    if (link && pd_text_equal(link->address, worker.address))
+    if (link && pd_text_equal(link->address, worker.address)) {
+        link->references++;
         return link;
+    }
     pd_autofree char *name = pd_identity_name("host-worker", worker.host_id);
     pd_rpc_channel *channel = pd_rpc_connect(workers->rpc, worker.address, workers->tls, name, err);
     if (!channel)
         return NULL;
     link = pd_new(struct link);
-    *link = (struct link){1, pd_strdup(worker.address), channel};
+    /* One for the map, and one for the caller. */
+    *link = (struct link){2, pd_strdup(worker.address), channel};
     link_release(pd_map_put(&workers->links, worker.host_id, link));
     return link;
 }
 
-static struct link *link_acquire(struct workers *workers, struct worker worker, pd_error *err)
-{
-    pthread_mutex_lock(&workers->lock);
-    struct link *link = find_or_add_link(workers, worker, err);
-    if (link)
-        link->references++;
-    pthread_mutex_unlock(&workers->lock);
-    return link;
-}
-
 static int call(struct workers *workers, struct worker worker, const pd_method *method,
-                const ProtobufCMessage *request, pd_arena *arena, void *response, pd_error *err)
+                const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
+                void *response, pd_error *err)
 {
     if (!worker.address)
         return pd_fail(err, PD_UNAVAILABLE, "host %s has left the fleet", worker.host_id);
     struct link *link = link_acquire(workers, worker, err);
     if (!link)
         return -1;
-    pd_rpc_options options = {.timeout_ms = method == &pd_method_start_sandbox ? START_WAIT_MS
-                                                                               : CALL_TIMEOUT_MS};
-    int result = pd_rpc_call(link->channel, method, &options, request, arena, response, err);
+    int result = pd_rpc_call(link->channel, method, options, request, arena, response, err);
     link_release(link);
     return result;
 }
 
 int workers_start_sandbox(struct workers *workers, struct worker worker,
-                          const Paddock__Internal__V1__StartSandboxRequest *request, bool *pooled,
-                          pd_error *err)
+                          const Paddock__Internal__V1__StartSandboxRequest *request,
+                          const pd_rpc_options *options, bool *pooled, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__StartSandboxResponse *response;
-    if (call(workers, worker, &pd_method_start_sandbox, &request->base, &arena, &response, err) < 0)
+    if (call(workers, worker, &pd_method_start_sandbox, options, &request->base, &arena, &response,
+             err) < 0)
         return -1;
     *pooled = response->pooled;
     return 0;
@@ -115,7 +108,8 @@ int workers_stop_sandbox(struct workers *workers, struct worker worker, const ch
     request.generation = generation;
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__StopSandboxResponse *response;
-    return call(workers, worker, &pd_method_stop_sandbox, &request.base, &arena, &response, err);
+    return call(workers, worker, &pd_method_stop_sandbox, &brief, &request.base, &arena, &response,
+                err);
 }
 
 int workers_get_inventory(struct workers *workers, struct worker worker,
@@ -124,31 +118,28 @@ int workers_get_inventory(struct workers *workers, struct worker worker,
 {
     Paddock__Internal__V1__GetInventoryRequest request =
         PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
-    return call(workers, worker, &pd_method_get_inventory, &request.base, arena, inventory, err);
+    return call(workers, worker, &pd_method_get_inventory, &brief, &request.base, arena, inventory,
+                err);
 }
 
 int workers_take_seat(struct workers *workers, const char *tenant_id, struct seat *seat,
                       pd_error *err)
 {
-    pthread_mutex_lock(&workers->lock);
+    PD_LOCK(&workers->monitor);
     size_t *taken = pd_map_get(&workers->tenant_seats, tenant_id);
-    bool vacant =
-        workers->seats < MAX_WAITING_CALLS && (!taken || *taken < MAX_WAITING_CALLS_PER_TENANT);
-    if (vacant) {
-        if (!taken) {
-            taken = pd_new(size_t);
-            pd_map_put(&workers->tenant_seats, tenant_id, taken);
-        }
-        ++*taken;
-        workers->seats++;
-        *seat = (struct seat){workers, tenant_id};
+    if (workers->seats >= MAX_WAITING_CALLS || (taken && *taken >= MAX_WAITING_CALLS_PER_TENANT))
+        return pd_fail(err, PD_UNAVAILABLE,
+                       "too many calls are waiting for hosts (at most %d for a tenant); try again "
+                       "when some have finished",
+                       MAX_WAITING_CALLS_PER_TENANT);
+    if (!taken) {
+        taken = pd_new(size_t);
+        pd_map_put(&workers->tenant_seats, tenant_id, taken);
     }
-    pthread_mutex_unlock(&workers->lock);
-    return vacant ? 0
-                  : pd_fail(err, PD_UNAVAILABLE,
-                            "too many calls are waiting for hosts (at most %d for a tenant); try "
-                            "again when some have finished",
-                            MAX_WAITING_CALLS_PER_TENANT);
+    ++*taken;
+    workers->seats++;
+    *seat = (struct seat){workers, tenant_id};
+    return 0;
 }
 
 void workers_leave_seat(struct seat *seat)
@@ -156,10 +147,9 @@ void workers_leave_seat(struct seat *seat)
     struct workers *workers = seat->workers;
     if (!workers)
         return;
-    pthread_mutex_lock(&workers->lock);
+    PD_LOCK(&workers->monitor);
     size_t *taken = pd_map_get(&workers->tenant_seats, seat->tenant_id);
     if (--*taken == 0)
         free(pd_map_remove(&workers->tenant_seats, seat->tenant_id));
     workers->seats--;
-    pthread_mutex_unlock(&workers->lock);
 }

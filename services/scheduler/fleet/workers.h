@@ -18,10 +18,10 @@ struct worker {
 struct workers *workers_new(pd_rpc *rpc, const pd_tls_files *tls);
 void workers_free(struct workers *workers);
 
-/* Waits only a moment. PD_DEADLINE_EXCEEDED means that the start may be going on: call again. */
+/* It may take minutes, so the caller says in `options` how long to wait. */
 int workers_start_sandbox(struct workers *workers, struct worker worker,
-                          const Paddock__Internal__V1__StartSandboxRequest *request, bool *pooled,
-                          pd_error *err);
+                          const Paddock__Internal__V1__StartSandboxRequest *request,
+                          const pd_rpc_options *options, bool *pooled, pd_error *err);
 
 int workers_stop_sandbox(struct workers *workers, struct worker worker, const char *sandbox_id,
                          uint32_t generation, pd_error *err);

@@ -37,6 +37,7 @@ struct vigil {
 /* Call it often. A long pause between calls counts as an outage too. */
 void vigil_update(struct vigil *vigil, bool listening, int64_t now);
 
-/* Whether the host has been silent for a whole lease, during all of which the scheduler listened. */
+/* Whether the host has been silent for a whole lease, during all of which the scheduler listened.
+ */
 bool reconcile_lease_expired(const struct host *host, const struct vigil *vigil, int64_t lease,
                              int64_t now);

@@ -9,7 +9,7 @@
 
 #define MAX_VCPUS 32
 #define MIN_MEMORY_MIB 128
-#define MAX_MEMORY_MIB (1024 * 1024)
+#define MAX_MEMORY_MIB (512 * 1024)
 #define MAX_DISK_MIB (1024 * 1024)
 #define MAX_TIMEOUT_DAYS 365
 #define MAX_ID_VARIABLES 16

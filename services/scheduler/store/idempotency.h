@@ -1,7 +1,8 @@
 /* The results of calls that changed something, by idempotency key. A call that fails leaves none.
  *
- * Neither keys nor requests are stored, only keyed digests of them. Results hold API keys and access
- * tokens, so they are sealed; opening one takes both the scheduler's secret and the caller's key. */
+ * Neither keys nor requests are stored, only keyed digests of them. Results hold API keys and
+ * access tokens, so they are sealed; opening one takes both the scheduler's secret and the caller's
+ * key. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

@@ -193,6 +193,7 @@ int sandboxes_overdue(pd_db *db, int64_t now, int64_t started_by, size_t limit,
 
 int sandboxes_running_ids(pd_db *db, pd_db_rows *ids, pd_arena *arena, pd_error *err)
 {
-    return pd_db_run(db, PD_SQL_PLAIN("SELECT id FROM sandboxes WHERE has_vm AND state = 'running'"),
+    return pd_db_run(db,
+                     PD_SQL_PLAIN("SELECT id FROM sandboxes WHERE has_vm AND state = 'running'"),
                      arena, ids, err);
 }
