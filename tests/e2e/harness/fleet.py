@@ -64,10 +64,13 @@ class Fleet:
 
     def down(self) -> None:
         """Stops the fleet, and fails if anything of it is left."""
-        ours = set(Process(os.getpid()).cgroups().values())
+        ours = set()
+        for folder in Process(os.getpid()).cgroups().values():
+            ours |= {folder, *folder.parents}
         for process in self.processes():
             with process_may_end():
-                self._cgroups |= set(process.cgroups().values()) - ours
+                for folder in process.cgroups().values():
+                    self._cgroups |= {folder, *folder.parents} - ours
         self.cli("down")
         assert not self.leftovers()
 
