@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include "cli/copy/tar.h"
-#include "common/base/file.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/scratch.h"
 
 typedef struct item {
     const char *name; /* NULL ends a list */
@@ -21,16 +20,16 @@ static pd_error err;
 /* Each test works in a new folder, with the target `inside` and its neighbour `outside/secret`. */
 static int enter_scratch(void **state)
 {
-    char *scratch = *state = pd_strdup("/tmp/paddock-tar-XXXXXX");
-    bool made = mkdtemp(scratch) && chdir(scratch) == 0 && mkdir("inside", 0700) == 0 &&
+
+    bool made = scratch_setup(state) == 0 && chdir(*state) == 0 && mkdir("inside", 0700) == 0 &&
                 mkdir("outside", 0700) == 0;
     return made ? pd_file_replace(AT_FDCWD, "outside/secret", "kept", 4, 0600, false, NULL) : -1;
 }
 
 static int leave_scratch(void **state)
 {
-    pd_autofree char *scratch = *state;
-    return chdir("/") < 0 ? -1 : pd_tree_remove(AT_FDCWD, scratch, NULL);
+
+    return chdir("/") < 0 ? -1 : scratch_teardown(state);
 }
 
 static int archive_of(const item *items)
