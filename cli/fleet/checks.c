@@ -156,9 +156,9 @@ static const char *closed_parent(const survey *s, const char *path)
 static const char *path_problem(const survey *s)
 {
     const fleet *f = s->fleet;
-    const char *paths[] = {f->dir, f->settings.images_dir, f->settings.firecracker};
+    const char *paths[] = {f->dir, f->settings.images_dir, f->settings.firecracker ? f->settings.firecracker : ""};
     for (size_t i = 0; i < PD_COUNT(paths); i++)
-        if (paths[i] && !path_is_plain(paths[i]))
+        if (!path_is_plain(paths[i]))
             return FORMAT(s,
                           "the path %s has a double quote, comma, backslash or control character, "
                           "or is not UTF-8",

@@ -78,9 +78,9 @@ int member_write(const member *m, const char *name, const char *text, pd_error *
     return 0;
 }
 
-bool member_port_answers(const member *m)
+bool member_listens(const member *m)
 {
-    return port_answers(m->port);
+    return !port_is_free(m->port);
 }
 
 static const char *record_path(const member *m)

@@ -68,4 +68,4 @@ const char *member_file(const member *m, const char *name);
 int member_write(const member *m, const char *name, const char *text, pd_error *err);
 
 /* A member_kind.is_ready. */
-bool member_port_answers(const member *m);
+bool member_listens(const member *m);

@@ -68,5 +68,5 @@ const member_kind nats_kind = {
     .port_index = PORT_NATS,
     .stop_signal = SIGINT,
     .prepare = prepare,
-    .is_ready = member_port_answers,
+    .is_ready = member_listens,
 };

@@ -9,24 +9,12 @@
  * the port of a member while that is down. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 12768, MAX_TRIES = 1000 };
 
-static struct sockaddr_in address_of(int port)
-{
-    return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {inet_addr(FLEET_ADDRESS)}};
-}
-
 bool port_is_free(int port)
 {
-    struct sockaddr_in address = address_of(port);
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {inet_addr(FLEET_ADDRESS)}};
     pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
            bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
-}
-
-bool port_answers(int port)
-{
-    struct sockaddr_in address = address_of(port);
-    pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
 }
 
 static int unused_port(const fleet_settings *settings, pd_error *err)

@@ -3,8 +3,8 @@
 
 #include "cli/fleet/fleet.h"
 
+/* Whether nothing listens there. Asking neither reaches a listener nor hinders one that starts. */
 bool port_is_free(int port);
-bool port_answers(int port);
 
 /* Gives a free port to each listener that has none. With `may_move`, an internal listener whose
  * port has since been taken gets another. */

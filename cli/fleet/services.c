@@ -145,7 +145,7 @@ const member_kind scheduler_kind = {
     .port_index = PORT_SCHEDULER,
     .stop_signal = SIGTERM,
     .prepare = prepare_scheduler,
-    .is_ready = member_port_answers,
+    .is_ready = member_listens,
 };
 
 const member_kind gateway_kind = {
@@ -154,7 +154,7 @@ const member_kind gateway_kind = {
     .port_index = PORT_GATEWAY,
     .stop_signal = SIGTERM,
     .prepare = prepare_gateway,
-    .is_ready = member_port_answers,
+    .is_ready = member_listens,
 };
 
 const member_kind helper_kind = {
@@ -174,5 +174,5 @@ const member_kind worker_kind = {
     .port_index = PORT_FIRST_WORKER,
     .stop_signal = SIGTERM,
     .prepare = prepare_worker,
-    .is_ready = member_port_answers,
+    .is_ready = member_listens,
 };

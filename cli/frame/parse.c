@@ -152,7 +152,7 @@ static int store(parser *p, const cli_option *option, const char *text, void *fi
     }
     if (!text && *p->next && !pd_text_after(*p->next, "--"))
         text = *p->next++;
-    if (pd_text_empty(text))
+    if (!text || !*text)
         return pd_fail(err, PD_INVALID_ARGUMENT, "it needs a value (%s)", option->value);
     if (option->type == CLI_TEXT) {
         *(const char **)field = text;
