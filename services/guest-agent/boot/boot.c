@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -84,6 +85,8 @@ static int prepare_self(pd_error *err)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     umask(022);
+    /* The agent then does not interrupt a command at each write, and finds more output at once. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 
     /* Commands inherit these. Their cgroups bound processes, in place of a limit per user. */
     const struct rlimit files = {16384, 1048576};

@@ -161,6 +161,15 @@ static int take_change(struct monitor *monitor, const char *parent,
     return added <= 0 ? added : add_below(monitor, path, event->mask & IN_CREATE, err);
 }
 
+/* An unfinished upload, which the kernel calls "#<inode>" while it has no name. */
+static bool is_of_upload(const struct inotify_event *event)
+{
+    uint64_t inode;
+    if ((event->mask & IN_ATTRIB) && event->name[0] == '#')
+        return pd_parse_unsigned(event->name + 1, UINT64_MAX, &inode, NULL) == 0;
+    return pd_text_after(event->name, TEMPORARY_PREFIX);
+}
+
 static int take_event(struct monitor *monitor, const struct inotify_event *event, pd_error *err)
 {
     if (event->mask & IN_Q_OVERFLOW) {
@@ -173,7 +182,7 @@ static int take_event(struct monitor *monitor, const struct inotify_event *event
     if (event->mask & IN_IGNORED)
         directory_free(pd_map_remove(&monitor->directories, key_of(event->wd).text));
     const struct directory *parent = pd_map_get(&monitor->directories, key_of(event->wd).text);
-    if (!parent || event->len == 0 || pd_text_after(event->name, TEMPORARY_PREFIX))
+    if (!parent || event->len == 0 || is_of_upload(event))
         return 0;
     return take_change(monitor, parent->path, event, err);
 }

@@ -43,7 +43,7 @@ static int open_file(struct upload *upload, bool in_place, pd_arena *arena, pd_e
         upload->fd = open(path_parent(upload->path, arena), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
         upload->nameless = upload->fd >= 0;
         /* /proc and /sys, for example, have no nameless files. */
-        if (upload->nameless || errno != EOPNOTSUPP)
+        if (upload->nameless || (errno != EOPNOTSUPP && errno != EACCES))
             return upload->nameless ? 0 : file_fail(err, errno, "write", upload->path);
     }
     upload->fd =

@@ -27,6 +27,7 @@ struct cgroup {
     int events;
     int memory_events;
     uint64_t memory_kills;
+    bool refused;
 };
 
 /* The number after `label` in a short file of the kernel's, or 0. */
@@ -110,9 +111,10 @@ void cgroup_free(struct cgroup *cgroup)
     free(cgroup);
 }
 
-int cgroup_join(const struct cgroup *cgroup)
+int cgroup_join(struct cgroup *cgroup)
 {
-    return write(cgroup->members, "0", 1) < 0 ? -1 : 0;
+    cgroup->refused = write(cgroup->members, "0", 1) < 0;
+    return cgroup->refused ? -1 : 0;
 }
 
 int cgroup_signal(const struct cgroup *cgroup, int signal, pd_error *err)
@@ -143,5 +145,6 @@ bool cgroup_ran_out_of_memory(struct cgroup *cgroup)
 bool cgroup_is_reusable(const struct cgroup *cgroup)
 {
     struct stat status;
-    return fstat(cgroup->directory, &status) == 0 && status.st_nlink == 2;
+    return !cgroup->refused && read_number(cgroup->events, "frozen ") == 0 &&
+ fstat(cgroup->directory, &status) == 0 && status.st_nlink == 2;
 }

@@ -21,7 +21,7 @@ struct cgroup *cgroup_new(const struct workload *workload, uint64_t number, pd_e
 void cgroup_free(struct cgroup *cgroup);
 
 /* Moves the calling process in, or is -1 with errno set. It is safe between vfork and exec. */
-int cgroup_join(const struct cgroup *cgroup);
+int cgroup_join(struct cgroup *cgroup);
 
 int cgroup_signal(const struct cgroup *cgroup, int signal, pd_error *err);
 bool cgroup_is_empty(const struct cgroup *cgroup);
@@ -29,5 +29,5 @@ bool cgroup_is_empty(const struct cgroup *cgroup);
 /* Whether the kernel has killed in it for want of memory, since this was last asked. */
 bool cgroup_ran_out_of_memory(struct cgroup *cgroup);
 
-/* Whether an empty one can serve another command: not if the last has made cgroups below it. */
+/* Whether an empty one can serve another command: not if root has removed, frozen or divided it. */
 bool cgroup_is_reusable(const struct cgroup *cgroup);

@@ -104,8 +104,13 @@ void serve_write_input(struct call *call)
 {
     const WriteInputRequest *request = call->request;
     struct process *process = select_process(call, request->process);
-    if (process)
+    if (process && process->state >= PROCESS_EXITED) {
+        pd_error err;
+        process_fail_exited(process, &err);
+        call_finish(call, &err);
+    } else if (process) {
         input_write(process, call, request->data, request->close);
+    }
 }
 
 void serve_stream_input(struct call *call)

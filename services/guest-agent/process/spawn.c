@@ -18,7 +18,7 @@ enum stage { STAGE_SETUP, STAGE_DIRECTORY, STAGE_PROGRAM };
 /* The child shares the agent's memory until it runs its program, and reports through this. */
 struct child {
     const struct plan *plan;
-    const struct cgroup *cgroup;
+    struct cgroup *cgroup;
     const struct stdio *stdio;
     bool on_terminal;
     enum stage stage;
@@ -99,7 +99,8 @@ static int open_pipes(bool open_stdin, const struct user *user, struct stdio *ou
 
 static int set_up(const struct child *child)
 {
-    if (cgroup_join(child->cgroup) < 0 || setsid() < 0)
+    if (cgroup_join(child->cgroup) < 0 || setsid() < 0 ||
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) < 0)
         return -1;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(child->stdio->fds[child->on_terminal ? STDIN_FILENO : fd], fd) < 0)
@@ -166,7 +167,7 @@ static int explain(const struct child *child, pd_error *err)
     return pd_fail_errno(err, child->errnum, "cannot run '%s'", plan->argv[0]);
 }
 
-int spawn(const Command *command, const struct plan *plan, const struct cgroup *cgroup,
+int spawn(const Command *command, const struct plan *plan, struct cgroup *cgroup,
           _Atomic pid_t *pid, struct stdio *ours, pd_error *err)
 {
     pd_cleanup(stdio_close) struct stdio theirs = STDIO_NONE;

@@ -17,5 +17,5 @@ int terminal_size(const TerminalSize *size, struct winsize *out, pd_error *err);
 
 /* Starts a process in `cgroup`, and blocks until it runs its program. `*pid` is set before the
  * process can end, so that whoever reaps it knows it. `ours` gets the agent's ends. */
-int spawn(const Command *command, const struct plan *plan, const struct cgroup *cgroup,
+int spawn(const Command *command, const struct plan *plan, struct cgroup *cgroup,
           _Atomic pid_t *pid, struct stdio *ours, pd_error *err);
