@@ -68,7 +68,7 @@ static int read_file(struct task *task, pd_error *err)
     };
     task->state = reading;
     task->release = release;
-    struct stat status;
+    struct stat status = {0};
     if (!reading->path || open_at_offset(reading, request->offset, &status, err) < 0)
         return -1;
 

@@ -146,5 +146,5 @@ bool cgroup_is_reusable(const struct cgroup *cgroup)
 {
     struct stat status;
     return !cgroup->refused && read_number(cgroup->events, "frozen ") == 0 &&
- fstat(cgroup->directory, &status) == 0 && status.st_nlink == 2;
+           fstat(cgroup->directory, &status) == 0 && status.st_nlink == 2;
 }
