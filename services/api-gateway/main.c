@@ -55,8 +55,8 @@ static size_t affordable_connections(uint64_t wanted)
     return PD_MIN(spare, wanted);
 }
 
-static int serve(pd_service *service, const struct settings *settings, struct dispatcher *dispatcher,
-                 pd_error *err)
+static int serve(pd_service *service, const struct settings *settings,
+                 struct dispatcher *dispatcher, pd_error *err)
 {
     pd_http_server_options http = {
         .address = settings->listen,
@@ -86,7 +86,8 @@ static int serve(pd_service *service, const struct settings *settings, struct di
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct settings *settings = loaded;
-    struct dispatcher *dispatcher = dispatcher_new(service, settings->scheduler_address, &settings->limits, err);
+    struct dispatcher *dispatcher =
+        dispatcher_new(service, settings->scheduler_address, &settings->limits, err);
     if (!dispatcher)
         return -1;
     int result = serve(service, settings, dispatcher, err);

@@ -47,7 +47,8 @@ static pd_code resolve_sandbox(struct stage *stage, const char *id, sandbox_reco
     sandbox->route->host_address = backend_address(stage);
     sandbox->route->grant = pd_arena_format(&stage->arena, "grant-for-%s", id);
     sandbox->route->lifetime = pd_duration_new(&stage->arena, 3600000);
-    return mine || (pd_text_equal(id, "theirs") && !stage->theirs_is_deleted) ? PD_OK : PD_NOT_FOUND;
+    return mine || (pd_text_equal(id, "theirs") && !stage->theirs_is_deleted) ? PD_OK
+                                                                              : PD_NOT_FOUND;
 }
 
 static void answer_question(void *user)

@@ -38,8 +38,8 @@ static int setup(void **state)
 {
     struct fixture *fixture = *state = pd_new(struct fixture);
     fixture->loop = pd_loop_new();
-    fixture->cache = cache_new(&(struct cache_source){&pd_method_resolve_key, open_lookup,
-                                                      lifetime_ms, PD_NOT_FOUND, CAPACITY, fixture});
+    fixture->cache = cache_new(&(struct cache_source){
+        &pd_method_resolve_key, open_lookup, lifetime_ms, PD_NOT_FOUND, CAPACITY, fixture});
     return 0;
 }
 

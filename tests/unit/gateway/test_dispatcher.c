@@ -131,8 +131,8 @@ static void deadlines_and_cancellation_reach_the_host(void **state)
     pd_stream_cancel(call);
     assert_int_equal(stage_outcome(stage, backend).code, PD_CANCELLED);
 
-    call = dispatcher_open(stage->dispatcher, &pd_method_read_file, &(struct credentials){KEY, "::1"},
-                           1);
+    call = dispatcher_open(stage->dispatcher, &pd_method_read_file,
+                           &(struct credentials){KEY, "::1"}, 1);
     assert_int_equal(stage_outcome(stage, call).code, PD_DEADLINE_EXCEEDED);
 }
 

@@ -146,8 +146,8 @@ pd_socket *bench_connect(struct bench *bench, SSL *ssl)
     pd_error err;
     if (!bench->server && !(bench->server = pd_http_server_new(bench->loop, &bench->options, &err)))
         fail_msg("%s", err.message);
-    struct sockaddr_in address = {AF_INET, htons(pd_http_server_port(bench->server)),
-                                  {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {
+        AF_INET, htons(pd_http_server_port(bench->server)), {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     pd_socket *client = pd_socket_new(bench->loop, fd, ssl, ignore, NULL);

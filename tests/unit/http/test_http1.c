@@ -21,9 +21,9 @@ static void the_head_reaches_the_handler_however_it_is_cut(void **state)
 
 static void pipelined_requests_are_answered_in_order(void **state)
 {
-    pd_socket *client =
-        send_request(*state, GET("/hello") "HEAD /hello HTTP/1.1\r\n\r\n" GET("http://other/describe")
-                                 "GET /refuse HTTP/1.1\r\nConnection: close\r\n\r\n");
+    pd_socket *client = send_request(
+        *state, GET("/hello") "HEAD /hello HTTP/1.1\r\n\r\n" GET(
+                    "http://other/describe") "GET /refuse HTTP/1.1\r\nConnection: close\r\n\r\n");
     expect_text(*state, client, "content-length: 5\r\n\r\nhello");
     expect_text(*state, client, "content-length: 5\r\n\r\nHTTP/1.1 200");
     expect_text(*state, client, "GET|other|");
@@ -49,8 +49,9 @@ static void an_old_client_gets_no_chunks(void **state)
 
 static void an_offer_to_upgrade_is_passed_over(void **state)
 {
-    pd_socket *client = send_request(*state, "POST /collect HTTP/1.1\r\nConnection: Upgrade\r\n"
-                                             "Upgrade: h2c\r\nContent-Length: 2\r\n\r\nhi" GET("/hello"));
+    pd_socket *client =
+        send_request(*state, "POST /collect HTTP/1.1\r\nConnection: Upgrade\r\n"
+                             "Upgrade: h2c\r\nContent-Length: 2\r\n\r\nhi" GET("/hello"));
     expect_text(*state, client, "got 2");
     expect_text(*state, client, "hello");
 }
@@ -178,7 +179,8 @@ static void malformed_requests_are_refused(void **state)
         {"GET /hello HTTP/2.0\r\n\r\n", "505"},
         {"PUT /collect HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "400"},
         {"PUT /collect HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxx", "400"},
-        {"PUT /collect HTTP/1.1\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        {"PUT /collect HTTP/1.1\r\nContent-Length: 5\r\nTransfer-Encoding: "
+         "chunked\r\n\r\n0\r\n\r\n",
          "400"},
         {"PUT /collect HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n", "501"},
         {CHUNKED("/collect") "zz\r\n", "400"},

@@ -138,8 +138,10 @@ static nghttp2_nv pair(const char *name, const char *value)
 static void post(struct client *client, const char *path, struct request *request)
 {
     nghttp2_nv head[] = {
-        pair(":method", "POST"), pair(":scheme", "http"),
-        pair(":authority", "h"), pair(":path", path),
+        pair(":method", "POST"),
+        pair(":scheme", "http"),
+        pair(":authority", "h"),
+        pair(":path", path),
         pair("x-note", request->note ? request->note : "n"),
     };
     nghttp2_data_provider body = {.source.ptr = request, .read_callback = provide};
@@ -248,7 +250,8 @@ static void a_reset_reaches_the_handler_and_an_abort_the_client(void **state)
 static void an_oversized_head_fails_only_its_stream(void **state)
 {
     autoclient client = client_of(*state);
-    pd_autofree char *note = memset(pd_alloc(PD_HTTP_MAX_HEAD_SIZE + 1), 'a', PD_HTTP_MAX_HEAD_SIZE);
+    pd_autofree char *note =
+        memset(pd_alloc(PD_HTTP_MAX_HEAD_SIZE + 1), 'a', PD_HTTP_MAX_HEAD_SIZE);
     struct request large = {.note = note}, small = {0};
     post(&client, "/hello", &large);
     post(&client, "/hello", &small);
@@ -265,7 +268,8 @@ static void a_flood_of_resets_ends_the_connection(void **state)
         for (int i = 0; i < 200; i++) {
             post(&client, "/hello", &request);
             write_frames(&client);
-            nghttp2_submit_rst_stream(client.session, NGHTTP2_FLAG_NONE, request.id, NGHTTP2_CANCEL);
+            nghttp2_submit_rst_stream(client.session, NGHTTP2_FLAG_NONE, request.id,
+                                      NGHTTP2_CANCEL);
             write_frames(&client);
         }
     }

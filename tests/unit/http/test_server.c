@@ -148,7 +148,8 @@ static void tls_carries_large_bodies_and_prefers_http2(void **state)
     pd_auto(SSL_CTX) SSL_CTX *context = SSL_CTX_new(TLS_client_method());
 
     pd_socket *client = bench_connect(bench, SSL_new(context));
-    pd_buffer_printf(&client->output, "PUT /collect HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", PD_MIB);
+    pd_buffer_printf(&client->output, "PUT /collect HTTP/1.1\r\nContent-Length: %zu\r\n\r\n",
+                     PD_MIB);
     queue_filler(client, PD_MIB);
     pd_buffer_append_text(&client->output, GET("/describe"));
     expect_text(bench, client, "got 1048576");

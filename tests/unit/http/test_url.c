@@ -54,9 +54,9 @@ static void decoding_undoes_encoding(void **state)
         char *decoded;
         pd_error err;
         pd_url_encode(&encoded, text, "-_");
-        assert_ok(pd_url_decode(pd_buffer_text(&encoded), encoded.length, true, &arena, &decoded,
-                                &err),
-                  &err);
+        assert_ok(
+            pd_url_decode(pd_buffer_text(&encoded), encoded.length, true, &arena, &decoded, &err),
+            &err);
         assert_string_equal(decoded, text);
     }
 }
@@ -68,9 +68,15 @@ static void authorities_are_split(void **state)
         const char *text, *host;
         int port;
     } cases[] = {
-        {"a.example", "a.example", -1}, {"a:80", "a", 80}, {"[::1]:65535", "::1", 65535},
-        {"[::1]", "::1", -1},           {":0", "", 0},     {"a:65536"},
-        {"a:"},                         {"[::1"},          {"::1"},
+        {"a.example", "a.example", -1},
+        {"a:80", "a", 80},
+        {"[::1]:65535", "::1", 65535},
+        {"[::1]", "::1", -1},
+        {":0", "", 0},
+        {"a:65536"},
+        {"a:"},
+        {"[::1"},
+        {"::1"},
         {"[::1]x"},
     };
     pd_autoarena pd_arena arena = {0};
