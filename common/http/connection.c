@@ -8,7 +8,7 @@
 
 static void stop_protocol(pd_http_connection *connection)
 {
-    if (connection->state)
+    if (connection->protocol && connection->state)
         connection->protocol->stop(pd_take(connection->state));
 }
 
@@ -96,7 +96,7 @@ static void step(void *user)
     pd_socket *socket = connection->socket;
     if (!connection->protocol)
         choose_protocol(connection);
-    if (connection->state && connection->phase != PD_HTTP_CLOSING)
+    if (connection->protocol && connection->phase != PD_HTTP_CLOSING)
         connection->protocol->advance(connection->state);
     if (connection->phase == PD_HTTP_CLOSING)
         linger(connection);

@@ -1,6 +1,7 @@
 #include "services/api-gateway/protocol/bridge.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/message/message.h"
 #include "services/api-gateway/protocol/envelope.h"
@@ -10,9 +11,23 @@ static size_t request_limit(const struct bridge *bridge)
     return bridge->dialect.json ? PD_MAX_JSON : PD_MAX_MESSAGE;
 }
 
-static int pass_request(struct bridge *bridge, pd_buffer *message, pd_error *err)
+int bridge_read_encoding(const pd_http_exchange *exchange, const char *name, bool *gzip,
+                         pd_error *err)
+{
+    const char *encoding = pd_http_header_value(exchange, name);
+    *gzip = encoding && strcasecmp(encoding, "gzip") == 0;
+    if (encoding && !*gzip && strcasecmp(encoding, "identity") != 0)
+        return pd_fail(err, PD_UNIMPLEMENTED, "%s must be gzip or identity", name);
+    return 0;
+}
+
+static int pass_request(struct bridge *bridge, pd_buffer *message, bool packed, pd_error *err)
 {
     bridge->got_request = true;
+    if (packed && !bridge->dialect.gzip)
+        return pd_fail(err, PD_INTERNAL, "a message is compressed, but no header says how");
+    if (packed && envelope_unpack(message, request_limit(bridge), err) < 0)
+        return -1;
     /* No bytes are the empty message, in JSON too. */
     if (!bridge->dialect.json || message->length == 0) {
         pd_stream_send_bytes(bridge->call, message);
@@ -43,7 +58,7 @@ static int read_bare_request(struct bridge *bridge, pd_error *err)
         return -1;
     if (!complete)
         return 0;
-    if (pass_request(bridge, &bridge->input, err) < 0)
+    if (pass_request(bridge, &bridge->input, bridge->dialect.gzip, err) < 0)
         return -1;
     end_requests(bridge);
     return 0;
@@ -62,12 +77,12 @@ static int read_enveloped_requests(struct bridge *bridge, pd_error *err)
 {
     while (pd_stream_writable(bridge->call)) {
         pd_autobuffer pd_buffer bytes = {0};
-        bool found;
-        if (envelope_take(&bridge->input, request_limit(bridge), &bytes, &found, err) < 0)
+        enum envelope_kind kind;
+        if (envelope_take(&bridge->input, request_limit(bridge), &bytes, &kind, err) < 0)
             return -1;
-        if (found) {
+        if (kind != ENVELOPE_INCOMPLETE) {
             pd_http_gathered(bridge->exchange);
-            if (pass_request(bridge, &bytes, err) < 0)
+            if (pass_request(bridge, &bytes, kind == ENVELOPE_PACKED, err) < 0)
                 return -1;
             continue;
         }

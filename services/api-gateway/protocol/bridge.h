@@ -12,6 +12,7 @@ struct dialect {
     const char *content_type;
     bool enveloped; /* otherwise each body is one bare message */
     bool json;
+    bool gzip; /* the client has said that it compresses so */
     pd_json_unknown unknown_fields;
     const char *abort_reason; /* see connect_options */
     /* Ends the response with `status`, and gives up the exchange. */
@@ -29,6 +30,10 @@ struct bridge {
     bool request_done;
     bool responded;
 };
+
+/* Reads the request header `name`, which says how messages are compressed. */
+int bridge_read_encoding(const pd_http_exchange *exchange, const char *name, bool *gzip,
+                         pd_error *err);
 
 /* Takes the exchange, and returns the callee's end. `dialect` is copied. */
 pd_stream *bridge_start(pd_http_exchange *exchange, const pd_method *method,

@@ -140,10 +140,6 @@ static int check_head(const pd_http_exchange *exchange, int64_t *timeout_ms, pd_
     const char *version = pd_http_header_value(exchange, "connect-protocol-version");
     if (version && !pd_text_equal(version, "1"))
         return pd_fail(err, PD_INVALID_ARGUMENT, "Connect-Protocol-Version must be 1");
-    const char *encoding = pd_http_header_value(exchange, "content-encoding");
-    if (encoding && strcasecmp(encoding, "identity") != 0)
-        return pd_fail(err, PD_UNIMPLEMENTED,
-                       "compressed requests are not supported; use the encoding 'identity'");
     const char *timeout = pd_http_header_value(exchange, "connect-timeout-ms");
     uint64_t value = 0;
     if (timeout && pd_parse_unsigned(timeout, MAX_TIMEOUT_MS, &value, NULL) < 0)
@@ -160,11 +156,12 @@ pd_stream *connect_accept(pd_http_exchange *exchange, const pd_method *method,
     pd_error err;
     if (!found)
         return NULL;
-    if (check_head(exchange, timeout_ms, &err) < 0) {
+    struct dialect dialect = *found;
+    const char *encoding = dialect.enveloped ? "connect-content-encoding" : "content-encoding";
+    if (check_head(exchange, timeout_ms, &err) < 0 || bridge_read_encoding(exchange, encoding, &dialect.gzip, &err) < 0) {
         connect_refuse(exchange, &err);
         return NULL;
     }
-    struct dialect dialect = *found;
     dialect.unknown_fields =
         options->ignore_unknown_fields ? PD_JSON_IGNORE_UNKNOWN : PD_JSON_REFUSE_UNKNOWN;
     dialect.abort_reason = options->abort_reason;

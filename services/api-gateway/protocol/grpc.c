@@ -54,7 +54,7 @@ static void add_status(pd_http_exchange *exchange, field_adder *add, const pd_er
 void grpc_wire_refuse(pd_http_exchange *exchange, const pd_error *err)
 {
     pd_http_add_header(exchange, "content-type", CONTENT_TYPE);
-    pd_http_add_header(exchange, "grpc-accept-encoding", "identity");
+    pd_http_add_header(exchange, "grpc-accept-encoding", "gzip,identity");
     add_status(exchange, pd_http_add_header, err);
     pd_http_respond(exchange, 200, -1);
     pd_http_finish(exchange);
@@ -83,13 +83,13 @@ static int check_head(const pd_http_exchange *exchange, int64_t *timeout_ms, pd_
 pd_stream *grpc_wire_accept(pd_http_exchange *exchange, const pd_method *method,
                             int64_t *timeout_ms)
 {
-    static const struct dialect dialect = {
+    struct dialect dialect = {
         .content_type = CONTENT_TYPE,
         .enveloped = true,
         .finish = finish,
     };
     pd_error err;
-    if (check_head(exchange, timeout_ms, &err) < 0) {
+    if (check_head(exchange, timeout_ms, &err) < 0 || bridge_read_encoding(exchange, "grpc-encoding", &dialect.gzip, &err) < 0) {
         grpc_wire_refuse(exchange, &err);
         return NULL;
     }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
@@ -11,6 +10,7 @@
 #include "paddock/internal/v1/directory.methods.h"
 #include "services/api-gateway/dispatch/policy.h"
 #include "services/api-gateway/router.h"
+#include "tests/unit/scratch.h"
 
 struct question {
     struct stage *stage;
@@ -95,13 +95,6 @@ static void take_call(pd_rpc_context *context, pd_stream *stream)
     stage->relayed_deadline_ms = context->deadline_ms;
 }
 
-static const char *write_pem(struct stage *stage, const char *name, const char *text)
-{
-    const char *path = pd_arena_format(&stage->arena, "%s/%s", stage->directory, name);
-    assert_int_equal(pd_file_replace(AT_FDCWD, path, text, strlen(text), 0600, false, NULL), 0);
-    return path;
-}
-
 /* One certificate plays every part: its first name is the caller's, and the others are dialled. */
 static void make_certificate(struct stage *stage)
 {
@@ -113,11 +106,10 @@ static void make_certificate(struct stage *stage)
     pd_error err;
     assert_ok(pd_pki_new_authority("test", always, &authority, &err), &err);
     assert_ok(pd_pki_issue(&authority, names, always, &leaf, &err), &err);
-    stage->directory = mkdtemp(pd_arena_strdup(&stage->arena, "/tmp/paddock-gateway-XXXXXX"));
-    assert_non_null(stage->directory);
-    stage->service.tls = (pd_tls_files){write_pem(stage, "ca", authority.certificate),
-                                        write_pem(stage, "cert", leaf.certificate),
-                                        write_pem(stage, "key", leaf.key)};
+    assert_int_equal(scratch_setup(&stage->directory), 0);
+    stage->service.tls = (pd_tls_files){scratch_write(stage->directory, "ca", authority.certificate, &stage->arena),
+                                        scratch_write(stage->directory, "cert", leaf.certificate, &stage->arena),
+                                        scratch_write(stage->directory, "key", leaf.key, &stage->arena)};
 }
 
 static void start_backend(struct stage *stage)
@@ -177,7 +169,7 @@ int stage_teardown(void **state)
     pd_rpc_server_free(stage->backend);
     pd_rpc_free(stage->service.rpc);
     pd_loop_free(stage->service.loop);
-    int result = pd_tree_remove(AT_FDCWD, stage->directory, NULL);
+    int result = scratch_teardown(&stage->directory);
     pd_arena_done(&stage->arena);
     free(stage);
     return result;

@@ -15,7 +15,7 @@ enum { STAGE_OPEN_CALLS = 4, STAGE_FAILURES_PER_SECOND = 1 };
 struct stage {
     pd_service service;
     pd_arena arena;
-    char *directory;
+    void *directory;
     pd_rpc_server *backend;
     struct dispatcher *dispatcher;
     pd_http_server *http;

@@ -34,9 +34,9 @@ static void messages_come_out_whole_however_the_bytes_are_cut(void **state)
     }
     for (size_t count = 0; count < 100;) {
         pd_autobuffer pd_buffer message = {0};
-        bool found;
-        assert_int_equal(envelope_take(&input, 99, &message, &found, NULL), 0);
-        if (found) {
+        enum envelope_kind kind;
+        assert_int_equal(envelope_take(&input, 99, &message, &kind, NULL), 0);
+        if (kind == ENVELOPE_PLAIN) {
             assert_int_equal(message.length, count++);
             assert_memory_equal(message.data, sent.data, message.length);
             continue;
@@ -57,16 +57,15 @@ static void a_prefix_alone_is_enough_to_refuse(void **state)
     } cases[] = {
         {{0, 0, 0, 0, 100}, PD_RESOURCE_EXHAUSTED},
         {{0, 0xff, 0xff, 0xff, 0xff}, PD_RESOURCE_EXHAUSTED},
-        {{ENVELOPE_COMPRESSED, 0, 0, 0, 1}, PD_UNIMPLEMENTED},
         {{ENVELOPE_END_OF_STREAM, 0, 0, 0, 1}, PD_INVALID_ARGUMENT},
         {{'{', '"', 'a', '"', ':'}, PD_INVALID_ARGUMENT},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_autobuffer pd_buffer input = {0}, message = {0};
-        bool found;
+        enum envelope_kind kind;
         pd_error err;
         pd_buffer_append(&input, cases[i].prefix, sizeof cases[i].prefix);
-        assert_int_equal(envelope_take(&input, 99, &message, &found, &err), -1);
+        assert_int_equal(envelope_take(&input, 99, &message, &kind, &err), -1);
         assert_int_equal(err.code, cases[i].code);
     }
 }

@@ -1,0 +1,152 @@
+"""Who may call what: keys, roles, access tokens, and the ports between services."""
+
+import base64
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import grpc
+import pytest
+
+from harness import Cli, Fleet, Tenant
+from harness.api import METHODS, Api, failure_of
+from paddock.v1 import files_pb2, options_pb2
+
+UNKNOWN_KEY = "e2b_" + "0" * 40
+KEY_CACHE_SECONDS = 5
+ROOT_PATH = base64.b64encode(b"/").decode()
+SANDBOX_METHODS = [method.name for method in METHODS.values() if method.in_sandbox]
+
+
+@pytest.fixture(scope="module")
+def token(fleet: Fleet, sandbox_id: str) -> str:
+    reply = Api(fleet.url, fleet.api_key).call("ConnectSandbox", sandboxId=sandbox_id)
+    return str(reply.json["accessToken"])
+
+
+@pytest.fixture
+def second_sandbox_id(cli: Cli) -> Iterator[str]:
+    created = cli("sandbox", "create").stdout.strip()
+    yield created
+    cli("sandbox", "delete", created)
+
+
+@pytest.mark.parametrize("secret", [None, "", "wrong", UNKNOWN_KEY])
+def test_every_method_refuses_a_missing_or_wrong_key(fleet: Fleet, secret: str | None) -> None:
+    api = Api(fleet.url, secret)
+    assert {"CreateSandbox", "WriteFile", "ListHosts"} <= METHODS.keys()
+    for name in METHODS:
+        assert api.call(name).error["code"] == "unauthenticated", name
+        assert api.grpc_error(name, b"").code() == grpc.StatusCode.UNAUTHENTICATED, name
+
+
+@pytest.mark.parametrize("role", ["read-only", "member", "admin"])
+def test_a_role_opens_exactly_the_methods_up_to_it(fleet: Fleet, role: str) -> None:
+    api = Api(fleet.url, fleet.new_tenant(role).api_key)
+    level = options_pb2.Role.Value("ROLE_" + role.upper().replace("-", "_"))
+    for method in METHODS.values():
+        # A malformed message is looked at only after the role, so nothing gets done.
+        code = api.grpc_error(method.name, b"\xff").code().name
+        assert code == ("INVALID_ARGUMENT" if level >= method.role else "PERMISSION_DENIED"), method
+
+
+def test_another_tenants_sandbox_is_as_one_that_never_was(
+    fleet: Fleet, other_tenant: Tenant, sandbox_id: str
+) -> None:
+    api = Api(fleet.url, other_tenant.api_key)
+    unknown = "x" * len(sandbox_id)
+    for name in [*SANDBOX_METHODS, "GetSandbox", "ConnectSandbox", "SetSandboxTimeout"]:
+        foreign = api.call(name, sandboxId=sandbox_id)
+        assert foreign.error["code"] == "not_found", name
+        assert foreign.body.replace(sandbox_id.encode(), unknown.encode()) == (
+            api.call(name, sandboxId=unknown).body
+        )
+
+
+def test_an_access_token_opens_its_own_sandbox_and_nothing_else(
+    fleet: Fleet, token: str, sandbox_id: str, second_sandbox_id: str
+) -> None:
+    api = Api(fleet.url, token)
+    assert api.call("StatFile", sandboxId=sandbox_id, path=ROOT_PATH).status == 200
+    for name in METHODS:
+        request = {"sandboxId": second_sandbox_id} if name in SANDBOX_METHODS else {}
+        assert api.call(name, **request).error["code"] == "unauthenticated", name
+
+    target = files_pb2.WriteFileRequest.Target(path=b"/tmp/switched")
+    first = files_pb2.WriteFileRequest(sandbox_id=sandbox_id, target=target)
+    second = files_pb2.WriteFileRequest(sandbox_id=second_sandbox_id, data=b"x", last=True)
+    error = api.grpc_error("WriteFile", first.SerializeToString(), second.SerializeToString())
+    assert "cannot change its sandbox" in error.details()
+
+
+def test_a_revoked_key_stops_working_within_the_stated_time(fleet: Fleet) -> None:
+    operator = Api(fleet.url, fleet.api_key)
+    created = operator.call("CreateKey", name="short-lived").json
+    holder = Api(fleet.url, created["secret"])
+    assert holder.call("GetIdentity").status == 200
+
+    assert operator.call("RevokeKey", keyId=created["key"]["id"]).status == 200
+    time.sleep(KEY_CACHE_SECONDS)
+    assert holder.call("GetIdentity").status == 401
+
+
+def test_audited_calls_are_logged_without_secrets(
+    fleet: Fleet, other_tenant: Tenant, token: str, sandbox_id: str
+) -> None:
+    Api(fleet.url, other_tenant.api_key).call("DeleteSandbox", sandboxId="a\nb status=ok")
+    Api(fleet.url, token).call("MakeDirectory", sandboxId=sandbox_id, path="L3RtcC9hdWRpdA==")
+
+    log = fleet.log("api-gateway")
+    records = [line.partition(" audit ")[2].split() for line in log.splitlines()]
+    refused, allowed = (dict(field.split("=") for field in r) for r in filter(None, records[-2:]))
+    assert (refused["method"], refused["status"]) == ("DeleteSandbox", "not_found")
+    assert (refused["tenant"], refused["sandbox"]) == (other_tenant.id, "a%0Ab%20status%3Dok")
+    assert (allowed["method"], allowed["status"]) == ("MakeDirectory", "ok")
+    assert (allowed["key"], allowed["sandbox"]) == ("access-token", sandbox_id)
+    assert not any(secret in log for secret in (token, other_tenant.api_key, fleet.api_key))
+
+
+def call_inside(fleet: Fleet, service: str, path: str, caller: str | None) -> Any:
+    """The error of a call to a service's own port, with the certificate of `caller`."""
+    folders: Path = fleet.state_dir / "services"
+    identity = [
+        (folders / caller / f"tls.{kind}").read_bytes() for kind in ("key", "crt") if caller
+    ]
+    credentials = grpc.ssl_channel_credentials(
+        (folders / service / "ca.crt").read_bytes(), *identity
+    )
+    name = {"scheduler": "scheduler", "host-worker-1": "host-1.host-worker"}[service]
+    options = [("grpc.ssl_target_name_override", f"{name}.paddock.internal")]
+    address = f"127.0.0.1:{fleet.service(service)['port']}"
+    with grpc.secure_channel(address, credentials, options) as channel:
+        return failure_of(channel, path, b"")
+
+
+@pytest.mark.parametrize(
+    ("service", "path", "caller", "code"),
+    [
+        ("scheduler", METHODS["ListSandboxes"].path, None, "UNAVAILABLE"),
+        ("scheduler", METHODS["ListSandboxes"].path, "host-worker-1", "PERMISSION_DENIED"),
+        (
+            "scheduler",
+            "/paddock.internal.v1.DirectoryService/ResolveSandbox",
+            "host-worker-1",
+            "PERMISSION_DENIED",
+        ),
+        ("host-worker-1", METHODS["StatFile"].path, None, "UNAVAILABLE"),
+        ("host-worker-1", METHODS["StatFile"].path, "scheduler", "PERMISSION_DENIED"),
+        # The gateway's certificate is not enough without a grant.
+        ("host-worker-1", METHODS["StatFile"].path, "api-gateway", "UNAUTHENTICATED"),
+        (
+            "host-worker-1",
+            "/paddock.internal.v1.WorkerService/GetInventory",
+            "api-gateway",
+            "PERMISSION_DENIED",
+        ),
+    ],
+)
+def test_internal_ports_refuse_the_wrong_certificate(
+    fleet: Fleet, service: str, path: str, caller: str | None, code: str
+) -> None:
+    assert call_inside(fleet, service, path, caller).code().name == code
