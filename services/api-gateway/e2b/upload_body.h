@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/stream/stream.h"
-#include "services/api-gateway/e2b/gunzip.h"
+#include "services/api-gateway/protocol/gunzip.h"
 #include "services/api-gateway/e2b/multipart.h"
 
 /* Set the first three members, and zero the rest. It owns the two decoders. */

@@ -1,1 +1,1 @@
-pd_library(gateway_protocol USES pd_http pd_json)
+pd_library(gateway_protocol USES pd_http pd_json PkgConfig::zlib)

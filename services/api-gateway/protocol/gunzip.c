@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/gunzip.h"
+#include "services/api-gateway/protocol/gunzip.h"
 
 #include <stdlib.h>
 #include <zlib.h>
