@@ -149,6 +149,12 @@ def test_a_bad_request_is_told_why(api: Api, case: str, version: str) -> None:
     assert cause in reply.error["message"]
 
 
+@pytest.mark.parametrize("version", HTTP_VERSIONS)
+def test_a_refusal_outruns_a_long_upload(fleet: Fleet, version: str) -> None:
+    reply = Api(fleet.url, None).post("ListSandboxes", b" " * 5 * MIB, HTTP_VERSIONS[version])
+    assert reply.error["code"] == "unauthenticated"
+
+
 def test_the_wrong_kind_of_request_is_shown_the_right_one(api: Api) -> None:
     reply = api.post("ReadFile", b"{}", content_type="application/json")
     assert reply.status == 415
