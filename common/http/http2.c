@@ -244,8 +244,8 @@ static void stop_upload(void *user)
     pd_task_schedule(&stream->http->connection->step);
 }
 
-/* After an early response the client is told to stop sending, but not at once: curl 7.88 throws away
- * a response that arrives together with a reset, even one that says "no error". */
+/* After an early response the client is told to stop sending, but not at once: curl 7.88 throws
+ * away a response that arrives together with a reset, even one that says "no error". */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
     (void)user;

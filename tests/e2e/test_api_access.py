@@ -1,9 +1,9 @@
 """Who may call what: keys, roles, access tokens, and the ports between services."""
 
 import base64
+import re
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -98,8 +98,8 @@ def test_audited_calls_are_logged_without_secrets(
     Api(fleet.url, token).call("MakeDirectory", sandboxId=sandbox_id, path="L3RtcC9hdWRpdA==")
 
     log = fleet.log("api-gateway")
-    records = [line.partition(" audit ")[2].split() for line in log.splitlines()]
-    refused, allowed = (dict(field.split("=") for field in r) for r in filter(None, records[-2:]))
+    records = re.findall(r" audit (.*)", log)[-2:]
+    refused, allowed = (dict(re.findall(r"(\w+)=(\S+)", record)) for record in records)
     assert (refused["method"], refused["status"]) == ("DeleteSandbox", "not_found")
     assert (refused["tenant"], refused["sandbox"]) == (other_tenant.id, "a%0Ab%20status%3Dok")
     assert (allowed["method"], allowed["status"]) == ("MakeDirectory", "ok")
@@ -109,7 +109,7 @@ def test_audited_calls_are_logged_without_secrets(
 
 def call_inside(fleet: Fleet, service: str, path: str, caller: str | None) -> Any:
     """The error of a call to a service's own port, with the certificate of `caller`."""
-    folders: Path = fleet.state_dir / "services"
+    folders = fleet.state_dir / "services"
     identity = [
         (folders / caller / f"tls.{kind}").read_bytes() for kind in ("key", "crt") if caller
     ]

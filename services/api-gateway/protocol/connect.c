@@ -158,7 +158,8 @@ pd_stream *connect_accept(pd_http_exchange *exchange, const pd_method *method,
         return NULL;
     struct dialect dialect = *found;
     const char *encoding = dialect.enveloped ? "connect-content-encoding" : "content-encoding";
-    if (check_head(exchange, timeout_ms, &err) < 0 || bridge_read_encoding(exchange, encoding, &dialect.gzip, &err) < 0) {
+    if (check_head(exchange, timeout_ms, &err) < 0 ||
+        bridge_read_encoding(exchange, encoding, &dialect.gzip, &err) < 0) {
         connect_refuse(exchange, &err);
         return NULL;
     }

@@ -20,7 +20,8 @@ void envelope_append(pd_buffer *out, uint8_t flags, const pd_buffer *message)
     pd_buffer_append(out, message->data, message->length);
 }
 
-int envelope_take(pd_buffer *input, size_t limit, pd_buffer *message, enum envelope_kind *kind, pd_error *err)
+int envelope_take(pd_buffer *input, size_t limit, pd_buffer *message, enum envelope_kind *kind,
+                  pd_error *err)
 {
     *kind = ENVELOPE_INCOMPLETE;
     if (input->length < PREFIX_SIZE)

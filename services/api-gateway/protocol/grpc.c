@@ -89,7 +89,8 @@ pd_stream *grpc_wire_accept(pd_http_exchange *exchange, const pd_method *method,
         .finish = finish,
     };
     pd_error err;
-    if (check_head(exchange, timeout_ms, &err) < 0 || bridge_read_encoding(exchange, "grpc-encoding", &dialect.gzip, &err) < 0) {
+    if (check_head(exchange, timeout_ms, &err) < 0 ||
+        bridge_read_encoding(exchange, "grpc-encoding", &dialect.gzip, &err) < 0) {
         grpc_wire_refuse(exchange, &err);
         return NULL;
     }

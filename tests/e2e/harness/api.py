@@ -110,7 +110,7 @@ class Api:
             options += ("--header", f"Authorization: Bearer {self.secret}")
         return curl(self.url + method.path, *self.curl_options, *options, body=body)
 
-    def call(self, name: str, *options: str, **request: Any) -> Reply:
+    def call(self, name: str, /, *options: str, **request: Any) -> Reply:
         body = json.dumps(request).encode()
         return self.post(name, envelope(body) if METHODS[name].streams else body, *options)
 

@@ -107,9 +107,10 @@ static void make_certificate(struct stage *stage)
     assert_ok(pd_pki_new_authority("test", always, &authority, &err), &err);
     assert_ok(pd_pki_issue(&authority, names, always, &leaf, &err), &err);
     assert_int_equal(scratch_setup(&stage->directory), 0);
-    stage->service.tls = (pd_tls_files){scratch_write(stage->directory, "ca", authority.certificate, &stage->arena),
-                                        scratch_write(stage->directory, "cert", leaf.certificate, &stage->arena),
-                                        scratch_write(stage->directory, "key", leaf.key, &stage->arena)};
+    stage->service.tls =
+        (pd_tls_files){scratch_write(stage->directory, "ca", authority.certificate, &stage->arena),
+                       scratch_write(stage->directory, "cert", leaf.certificate, &stage->arena),
+                       scratch_write(stage->directory, "key", leaf.key, &stage->arena)};
 }
 
 static void start_backend(struct stage *stage)
