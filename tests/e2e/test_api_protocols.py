@@ -20,7 +20,7 @@ from connectrpc.errors import ConnectError
 from connectrpc.method import IdempotencyLevel, MethodInfo
 
 from harness import BIN_DIR, Fleet, Tenant, wait_until
-from harness.api import END_OF_STREAM, METHODS, Api, curl, envelope
+from harness.api import END_OF_STREAM, METHODS, Api, curl, envelope, grpc_call
 from paddock.v1 import files_pb2, tenants_pb2
 
 MIB = 1024 * 1024
@@ -183,7 +183,7 @@ def test_a_bad_grpc_message_is_told_why(api: Api, message: bytes, code: str, cau
 def test_health_needs_no_key(fleet: Fleet) -> None:
     assert curl(f"{fleet.url}/healthz").body == b"ok\n"
     with grpc.insecure_channel(fleet.url.removeprefix("http://")) as channel:
-        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+        assert grpc_call(channel, "/grpc.health.v1.Health/Check", b"") == [b"\x08\x01"]
 
 
 def gateway_command(fleet: Fleet, *options: str) -> list[str]:
@@ -226,9 +226,8 @@ def test_tls_serves_both_http_versions_and_grpc(fleet: Fleet, tmp_path: Path) ->
 
         credentials = grpc.ssl_channel_credentials(cert.read_bytes())
         with grpc.secure_channel(f"127.0.0.1:{port}", credentials) as channel:
-            answer = channel.unary_unary(METHODS["GetIdentity"].path)(
-                b"", metadata=[("authorization", f"Bearer {fleet.api_key}")]
-            )
+            metadata = [("authorization", f"Bearer {fleet.api_key}")]
+            (answer,) = grpc_call(channel, METHODS["GetIdentity"].path, b"", metadata=metadata)
         assert tenants_pb2.GetIdentityResponse.FromString(answer).tenant.name == "default"
 
 

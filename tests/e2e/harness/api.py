@@ -30,7 +30,8 @@ class Method:
 
     @staticmethod
     def of(descriptor: MethodDescriptor) -> "Method":
-        rule = descriptor.GetOptions().Extensions[options_pb2.rule]
+        options: Any = descriptor.GetOptions()
+        rule = options.Extensions[options_pb2.rule]
         return Method(
             descriptor.name,
             f"/{descriptor.containing_service.full_name}/{descriptor.name}",
@@ -121,9 +122,15 @@ class Api:
             return failure_of(channel, METHODS[name].path, *messages, metadata=metadata)
 
 
+def grpc_call(channel: grpc.Channel, path: str, *messages: bytes, **options: Any) -> list[bytes]:
+    """A call of any kind, with messages as they are on the wire."""
+    call: grpc.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream(path)
+    return list(call(iter(messages), **options))
+
+
 def failure_of(channel: grpc.Channel, path: str, *messages: bytes, **options: Any) -> Any:
     try:
-        responses = list(channel.stream_stream(path)(iter(messages), **options))
+        responses = grpc_call(channel, path, *messages, **options)
     except grpc.RpcError as error:
         return error
     raise AssertionError(f"{path} succeeded with {responses}")
