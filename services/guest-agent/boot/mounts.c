@@ -44,7 +44,9 @@ static int mount_disk(const struct mount *entry, pd_error *err)
 
 int mount_devices(pd_error *err)
 {
-    if (mount_one(&(struct mount){"devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755"}, err) < 0)
+    /* By default, files written to /dev could take the half of memory that /dev/shm leaves. */
+    static const struct mount devices = {"devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "size=4m"};
+    if (mount_one(&devices, err) < 0)
         return -1;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/console", O_RDWR | O_NOCTTY) < 0 &&
