@@ -2,7 +2,9 @@
 
 import asyncio
 import base64
+import contextlib
 import hashlib
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -115,24 +117,37 @@ def test_kill_leaves_no_descendant(sandbox: Sandbox) -> None:
 
 
 def listener(port: int) -> str:
-    script = f"import signal, socket; s = socket.create_server(('', {port})); signal.pause()"
-    return f'python3 -S -c "{script}"'
+    """A command that listens, and then makes a file named after the port."""
+    script = f"s = _socket.socket(); s.bind(('', {port})); s.listen(); open('{port}', 'w')"
+    return f'python3 -S -c "import _socket, time; {script}; time.sleep(1000)"'
 
 
 def listens(sandbox: Sandbox, port: int) -> bool:
     return succeeds(sandbox, f": </dev/tcp/127.0.0.1/{port}")
 
 
-def test_a_time_limit_ends_the_tree_but_spares_a_finished_commands_server(sandbox: Sandbox) -> None:
-    """The two share one wait, since both limits must be long enough for a slow guest to start."""
-    sandbox.commands.run(f"{listener(8001)} >/dev/null 2>&1 &", timeout=10)
-    limited = sandbox.commands.run(f"{listener(8002)} & wait", background=True, timeout=12)
-    wait_until(lambda: listens(sandbox, 8002), "the child to listen")
-    with pytest.raises(TimeoutException):
-        limited.wait()
-    wait_until(lambda: not listens(sandbox, 8002), "the port to be free")
-    assert limited.pid not in [found.pid for found in sandbox.commands.list()]
-    assert listens(sandbox, 8001)
+# A busy machine may not get a guest through the set-up within the first time limits.
+LIMITS = (2, 4, 8, 16, 32)
+
+
+def test_a_time_limit_ends_a_parent_and_its_listening_child(sandbox: Sandbox) -> None:
+    for limit in LIMITS:
+        with pytest.raises(TimeoutException):
+            sandbox.commands.run(f"{listener(8001)} & wait", timeout=limit)
+        wait_until(lambda: not sandbox.commands.list(), "the parent to end")
+        if sandbox.files.exists("8001"):
+            break
+    assert sandbox.files.exists("8001")
+    assert not listens(sandbox, 8001)
+
+
+def test_a_server_outlives_its_command_and_that_commands_time_limit(sandbox: Sandbox) -> None:
+    for limit in LIMITS:
+        with contextlib.suppress(TimeoutException):
+            sandbox.commands.run(f"{listener(8002)} >/dev/null 2>&1 &", timeout=limit)
+            break
+    time.sleep(limit)
+    wait_until(lambda: listens(sandbox, 8002), "the server to listen")
 
 
 def test_a_stalled_reader_does_not_hold_up_another(sandbox: Sandbox) -> None:

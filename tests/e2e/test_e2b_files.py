@@ -21,7 +21,7 @@ from e2b import (
     Sandbox,
 )
 
-from harness import Fleet, Process, wait_until
+from harness import wait_until
 from harness.envd import envd_client, http_client
 
 MIB = 2**20
@@ -197,13 +197,13 @@ def test_a_streamed_watch_in_the_async_sdk(sandbox_id: str) -> None:
     assert event.entry and event.entry.path == "/home/user/streamed/file"
 
 
-def resident_mib(fleet: Fleet, service: str) -> float:
-    return int(Process(fleet.pid(service)).status()["RssAnon"].split()[0]) / 1024
+# The most that the sockets and services between a client and a guest may hold.
+IN_FLIGHT = 24 * MIB
 
 
-@pytest.mark.parametrize("mebibytes", [48, pytest.param(2048, marks=pytest.mark.full)])
+@pytest.mark.parametrize("mebibytes", [40, pytest.param(2048, marks=pytest.mark.full)])
 @pytest.mark.timeout(3600)
-def test_a_large_file_streams_both_ways(sandbox: Sandbox, fleet: Fleet, mebibytes: int) -> None:
+def test_a_large_file_streams_both_ways(sandbox: Sandbox, mebibytes: int) -> None:
     sent, received = hashlib.sha256(), hashlib.sha256()
 
     def chunks() -> Iterator[bytes]:
@@ -211,15 +211,28 @@ def test_a_large_file_streams_both_ways(sandbox: Sandbox, fleet: Fleet, mebibyte
         for _ in range(mebibytes):
             sent.update(chunk := source.randbytes(MIB))
             yield chunk
+        assert sandbox.files.get_info("large").size > mebibytes * MIB - IN_FLIGHT
 
     sandbox.files.write("large", chunks())
-    # The upload has warmed the allocator, which under a sanitizer holds on to freed memory.
-    before = resident_mib(fleet, "api-gateway")
     with sandbox.files.read("large", format="stream") as reader:
-        received.update(next(reader))
-        time.sleep(3)
-        assert resident_mib(fleet, "api-gateway") - before < 24
         for chunk in reader:
             received.update(chunk)
     assert received.digest() == sent.digest()
     sandbox.files.remove("large")
+
+
+def test_a_stalled_download_holds_the_guest_back(sandbox: Sandbox) -> None:
+    def read_by_agent() -> int:
+        return int(sandbox.files.read("/proc/1/io").split()[1])
+
+    def has_stopped() -> bool:
+        earlier = read_by_agent()
+        time.sleep(1)
+        return read_by_agent() - earlier < 2**15
+
+    sandbox.commands.run("truncate -s 8G sparse")
+    before = read_by_agent()
+    with sandbox.files.read("sparse", format="stream") as reader:
+        next(reader)
+        wait_until(has_stopped, "the guest to stop reading")
+        assert MIB // 16 < read_by_agent() - before < IN_FLIGHT
