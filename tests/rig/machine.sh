@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # run.sh sets the options, $here, $cache and $work
 # The rig's emulated machine. QEMU emulates AMD's virtualization extensions, which is all that KVM needs.
 
+# Less of the features that programs prefer when they find them, but that are slow to emulate.
+machine_cpu=max,-avx,-avx2,-fma,-f16c,-vaes,-ssse3,-sse4.1,-sse4.2,-erms,-mpx,-pku,-smap,-la57
 machine_pid=''
 
 # Runs the job in $work, and returns its exit code.
@@ -41,7 +43,7 @@ machine_make_disk() {
 # One CPU only: with more, QEMU now and then loses the state of those extensions, and the kernel crashes.
 machine_start() {
     local name index=0 options=(
-        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -cpu max -smp 1 -m "$memory"
+        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -icount shift=0 -cpu "$machine_cpu" -smp 1 -m "$memory"
         -nodefaults -no-user-config -display none -no-reboot
         -kernel "$cache/vmlinux" -initrd "$cache/initramfs.cpio"
         -append "console=ttyS0 quiet panic=-1 reboot=t tsc=reliable no_timer_check cryptomgr.notests mitigations=off"

@@ -185,7 +185,7 @@ static void half_an_answer_ends_at_the_deadline(void **state)
     vmm->link.deadline_ms = pd_monotonic_ms() + IMPATIENT_MS;
     assert_int_equal(failed_boot(vmm, "HTTP/1.1 204 \r\n").code, PD_DEADLINE_EXCEEDED);
     vmm->link.deadline_ms = pd_monotonic_ms() + IMPATIENT_MS;
-    assert_int_equal(failed_connect(vmm, "OK 1").code, PD_DEADLINE_EXCEEDED);
+    assert_int_equal(failed_connect(vmm, "OK 1").code, PD_UNAVAILABLE);
 }
 
 static void waiting_for_the_socket_ends_with_the_vmm(void **state)

@@ -151,9 +151,12 @@ static int save(const vmm_link *link, int *state_fd, pd_error *err)
 static int await_greeting(const vmm_link *link, int fd, pd_error *err)
 {
     pd_autobuffer pd_buffer line = {0};
+    pd_error cause;
     do {
-        if (link_receive(link, fd, &line, line.length + 1, err) < 0)
-            return pd_wrap(err, "waiting for the guest to accept");
+        /* Firecracker is silent until the guest's kernel has found the device, and then hangs up
+         * until the agent listens. Either way, the guest may only be slow to boot. */
+        if (link_receive(link, fd, &line, line.length + 1, &cause) < 0)
+            return pd_fail(err, PD_UNAVAILABLE, "the guest did not accept: %s", cause.message);
     } while (line.data[line.length - 1] != '\n' && line.length < MAX_GREETING);
 
     if (line.data[line.length - 1] != '\n' || !pd_text_after(pd_buffer_text(&line), "OK "))
@@ -161,7 +164,6 @@ static int await_greeting(const vmm_link *link, int fd, pd_error *err)
     return 0;
 }
 
-/* While nothing listens in the guest, Firecracker hangs up, which is PD_UNAVAILABLE. */
 static int connect_agent(const vmm_link *link, int *fd, pd_error *err)
 {
     static const char request[] = "CONNECT " AGENT_PORT "\n";
