@@ -68,7 +68,7 @@ static int copy_mount(const char *path, uint64_t attributes, int *copy, pd_error
 
 static int copy_writable(const char *path, uid_t owner, int *copy, pd_error *err)
 {
-    if (chown(path, owner, owner) < 0)
+    if (chown(path, owner, (gid_t)-1) < 0)
         return pd_fail_errno(err, errno, "cannot give %s to the VMM", path);
     return copy_mount(path, 0, copy, err);
 }

@@ -14,7 +14,7 @@ typedef struct vm_driver {
     int (*restore)(const vmm_link *link, int state_fd, pd_error *err);
 
     /* For a VM from `boot`. Stops it for good, flushes its disk, and leaves all of its RAM in its
-     * memory file, which the runtime then syncs and seals. `*state_fd` becomes a regular file with
+     * memory file, which the runtime then seals. `*state_fd` becomes a regular file with
      * the state of the devices, which the caller closes. */
     int (*save)(const vmm_link *link, int *state_fd, pd_error *err);
 

@@ -59,7 +59,8 @@ static char *started_path(const vm *machine)
 bool vm_is_whole(const vm *machine)
 {
     pd_autofree char *started = started_path(machine);
-    return !await_exit(machine, 0) && faccessat(machine->rt->host_fd, started, F_OK, AT_EACCESS) == 0;
+    return !await_exit(machine, 0) &&
+           faccessat(machine->rt->host_fd, started, F_OK, AT_EACCESS) == 0;
 }
 
 static const vm_driver *driver_of(const vm *machine)
@@ -276,20 +277,14 @@ static int seal(const vm *machine, const char *snapshot_id, file_part part, pd_e
 int vm_save(vm *machine, const char *snapshot_id, pd_error *err)
 {
     const runtime *rt = machine->rt;
-    pd_autoclose int memory = -1;
     pd_autoclose int state = -1;
     autolink vmm_link link = link_to(machine);
-    if (check_id(snapshot_id, err) < 0 ||
-        open_file(rt, vm_file(vm_id(machine), PART_MEMORY), &memory, err) < 0 ||
-        driver_of(machine)->save(&link, &state, err) < 0)
+    if (check_id(snapshot_id, err) < 0 || driver_of(machine)->save(&link, &state, err) < 0)
         return -1;
     struct stat status;
     if (fstat(state, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_STATE)
         return pd_fail(err, PD_INTERNAL, "the VMM's state is not a file of at most %d bytes",
                        MAX_STATE);
-    /* This hands the pager what the VMM stored through its mapping. */
-    if (fsync(memory) < 0)
-        return pd_fail_errno(err, errno, "cannot write out the VM's memory");
     if (seal(machine, snapshot_id, PART_DISK, err) < 0 ||
         seal(machine, snapshot_id, PART_MEMORY, err) < 0)
         return -1;

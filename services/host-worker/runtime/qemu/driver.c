@@ -52,7 +52,8 @@ static int save(const vmm_link *link, int *state_fd, pd_error *err)
     if (!monitor || qmp_execute(monitor, "stop", NULL, -1, err) < 0 ||
         qmp_execute(monitor, "add-fd", "{\"fdset-id\":9}", writer, err) < 0 ||
         qmp_execute(monitor, "xen-save-devices-state",
-                    "{\"filename\":\"/dev/fdset/9\",\"live\":false}", -1, err) < 0)
+                    "{\"filename\":\"/dev/fdset/9\",\"live\":false}", -1, err) < 0 ||
+        link_sync_memory(link, err) < 0)
         return -1;
     *state_fd = pd_take_fd(&state);
     return 0;
