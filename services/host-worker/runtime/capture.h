@@ -19,6 +19,8 @@ typedef struct capture_options {
  * sealed from the VM's own files, so pager_changes can compare them with those of its earlier
  * captures and of the snapshot that it started from. They are not durable.
  *
+ * It needs no earlier snapshot to be there still.
+ *
  * On failure the VM runs on and nothing is left. If the caller dies in here, vm_continue puts the
  * VM right, and the next capture is whole, though it may be slower.
  *
