@@ -6,9 +6,11 @@
 #include "common/base/random.h"
 #include "common/base/text.h"
 
+#define SNAPSHOT_FILE_PREFIX "snapshot-"
+
 static file_id name_file(const char *prefix, const char *id, file_part part)
 {
-    static const char *const parts[PART_COUNT] = {"disk", "memory", "state"};
+    static const char *const parts[PART_COUNT] = {"disk", "memory", "modules", "state"};
     file_id file;
     pd_assert(pd_text_format(file.text, sizeof file.text, "%s%s-%s", prefix, id, parts[part]));
     return file;
@@ -21,7 +23,18 @@ file_id vm_file(const char *vm_id, file_part part)
 
 file_id snapshot_file(const char *snapshot_id, file_part part)
 {
-    return name_file("snapshot-", snapshot_id, part);
+    return name_file(SNAPSHOT_FILE_PREFIX, snapshot_id, part);
+}
+
+bool snapshot_file_parse(const char *name, char snapshot_id[PD_ID_SIZE], file_part *part)
+{
+    const char *rest = pd_text_after(name, SNAPSHOT_FILE_PREFIX);
+    if (!rest || !pd_text_format(snapshot_id, PD_ID_SIZE, "%.*s", (int)strcspn(rest, "-"), rest))
+        return false;
+    for (*part = 0; *part < PART_COUNT; (*part)++)
+        if (pd_text_equal(snapshot_file(snapshot_id, *part).text, name))
+            return true;
+    return false;
 }
 
 char *file_path(const char *host_dir, file_id file)

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "common/base/random.h"
+
 #define HOST_HELPER_DIR "helper"   /* root's */
 #define HOST_PAGER_DIR "pager"     /* the pager's data */
 #define HOST_WORKER_DIR "worker"   /* the worker's */
@@ -21,7 +23,7 @@
 /* Where a VMM finds the images folder. */
 #define VMM_ROOT_IMAGES "/images"
 
-typedef enum file_part { PART_DISK, PART_MEMORY, PART_STATE, PART_COUNT } file_part;
+typedef enum file_part { PART_DISK, PART_MEMORY, PART_MODULES, PART_STATE, PART_COUNT } file_part;
 
 /* An id in the pager. */
 typedef struct file_id {
@@ -31,6 +33,8 @@ typedef struct file_id {
 #define VM_FILE_PREFIX "vm-"
 file_id vm_file(const char *vm_id, file_part part);
 file_id snapshot_file(const char *snapshot_id, file_part part);
+/* The reverse. False if `name` is not that of a snapshot's file. */
+bool snapshot_file_parse(const char *name, char snapshot_id[PD_ID_SIZE], file_part *part);
 
 /* Where the pager shows a file. The caller frees it. */
 char *file_path(const char *host_dir, file_id file);

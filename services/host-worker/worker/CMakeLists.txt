@@ -1,2 +1,3 @@
-pd_library(worker_core USES worker_runtime pd_bus pd_channel pd_json pd_service pd_stubs pd_token)
+pd_library(worker_core FOLDERS . guest sandboxes snapshots
+           USES worker_runtime pd_bus pd_channel pd_json pd_service pd_stubs pd_token)
 pd_program(paddock-host-worker main.c USES worker_core)

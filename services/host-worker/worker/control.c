@@ -1,14 +1,23 @@
 #include "services/host-worker/worker/control.h"
 
-#include "common/base/log.h"
+#include <stdlib.h>
+
 #include "common/base/text.h"
 #include "paddock/internal/v1/worker.rpc.h"
-#include "services/host-worker/worker/agent.h"
-#include "services/host-worker/worker/shape.h"
+#include "services/host-worker/worker/saver.h"
+#include "services/host-worker/worker/start.h"
 
 #define MAX_SANDBOX_ID 63
 
-typedef Paddock__Internal__V1__StartSandboxRequest start_request;
+struct control {
+    worker *host;
+    saver *saver;
+};
+
+static worker *host_of(const pd_rpc_context *context)
+{
+    return ((control *)context->user)->host;
+}
 
 static int check_activation(const char *sandbox_id, uint32_t generation, pd_error *err)
 {
@@ -17,60 +26,64 @@ static int check_activation(const char *sandbox_id, uint32_t generation, pd_erro
     return 0;
 }
 
-/* Takes `restored`, where NULL stands for a failure. */
-static guest *activate(guest *restored, const disk_template *source, const start_request *request,
-                       pd_error *err)
+static int check_snapshot(const char *snapshot_id, pd_error *err)
 {
-    if (restored && agent_activate(restored, source, request, err) < 0)
-        guest_destroy(pd_take(restored));
-    return restored;
+    if (!id_is_valid(snapshot_id))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "'%.40s' is not a snapshot's id", snapshot_id);
+    return 0;
 }
 
-static guest *start_guest(worker *self, const disk_template *source, const start_request *request,
-                          bool *pooled, pd_error *err)
+static int start(pd_rpc_context *context, const Paddock__Internal__V1__StartSandboxRequest *request,
+                 Paddock__Internal__V1__StartSandboxResponse *response, pd_error *err)
 {
-    vm_shape shape = shape_from_message(request->shape);
-    pd_auto(snapshot) snapshot *origin = snapshots_acquire(self->cache, source, &shape, err);
-    if (!origin)
-        return NULL;
-    guest *warm = request->skip_pool
-                      ? NULL
-                      : activate(warm_pool_take(self->pool, origin), source, request, err);
-    *pooled = warm != NULL;
-    return warm ? warm : activate(snapshot_restore(origin, err), source, request, err);
-}
-
-static int start_sandbox(pd_rpc_context *context, const start_request *request,
-                         Paddock__Internal__V1__StartSandboxResponse *response, pd_error *err)
-{
-    worker *self = context->user;
-    autotemplate disk_template source = {0};
-    sandbox *claimed = NULL;
-    bool pooled = false;
+    bool pooled;
     if (check_activation(request->sandbox_id, request->generation, err) < 0 ||
-        template_open(self->settings.templates_dir, request->template_, &source, err) < 0 ||
-        sandboxes_claim(self->table, request, source.min_disk_mib, &claimed, &pooled, err) < 0)
+        (*request->snapshot_id && check_snapshot(request->snapshot_id, err) < 0) ||
+        start_sandbox(host_of(context), request, &pooled, err) < 0)
         return -1;
-    if (claimed) {
-        guest *started = start_guest(self, &source, request, &pooled, err);
-        if (sandboxes_finish_start(self->table, claimed, started, pooled, err) < 0)
-            return -1;
-        pd_log_debug("started the sandbox %s%s", request->sandbox_id,
-                     pooled ? " from the pool" : "");
-    }
     response->pooled = pooled;
     return 0;
 }
 
-static int stop_sandbox(pd_rpc_context *context,
-                        const Paddock__Internal__V1__StopSandboxRequest *request,
-                        Paddock__Internal__V1__StopSandboxResponse *response, pd_error *err)
+static int stop(pd_rpc_context *context, const Paddock__Internal__V1__StopSandboxRequest *request,
+                Paddock__Internal__V1__StopSandboxResponse *response, pd_error *err)
 {
     (void)response;
-    worker *self = context->user;
     if (check_activation(request->sandbox_id, request->generation, err) < 0)
         return -1;
-    return sandboxes_stop(self->table, request->sandbox_id, request->generation, err);
+    return sandboxes_stop(host_of(context)->table, request->sandbox_id, request->generation, err);
+}
+
+static int take_snapshot(pd_rpc_context *context,
+                         const Paddock__Internal__V1__TakeSnapshotRequest *request,
+                         Paddock__Internal__V1__TakeSnapshotResponse *response, pd_error *err)
+{
+    if (check_snapshot(request->snapshot_id, err) < 0)
+        return -1;
+    return saver_take(((control *)context->user)->saver, request, response, err);
+}
+
+static int release(pd_rpc_context *context,
+                   const Paddock__Internal__V1__ReleaseSandboxRequest *request,
+                   Paddock__Internal__V1__ReleaseSandboxResponse *response, pd_error *err)
+{
+    (void)response;
+    return saver_release(((control *)context->user)->saver, request->sandbox_id,
+                         request->generation, err);
+}
+
+static int evict(pd_rpc_context *context,
+                 const Paddock__Internal__V1__EvictSnapshotsRequest *request,
+                 Paddock__Internal__V1__EvictSnapshotsResponse *response, pd_error *err)
+{
+    (void)response;
+    (void)err;
+    cache *copies = host_of(context)->copies;
+    for (size_t i = 0; i < request->n_snapshot_ids; i++)
+        cache_evict(copies, request->snapshot_ids[i]);
+    if (request->all_unused)
+        cache_evict(copies, NULL);
+    return 0;
 }
 
 static int get_inventory(pd_rpc_context *context,
@@ -79,16 +92,32 @@ static int get_inventory(pd_rpc_context *context,
 {
     (void)request;
     (void)err;
-    worker *self = context->user;
-    response->sandboxes = sandboxes_list(self->table, context->arena, &response->n_sandboxes);
+    response->sandboxes =
+        sandboxes_list(host_of(context)->table, context->arena, &response->n_sandboxes);
     return 0;
 }
 
-void control_serve(worker *self, pd_rpc_server *server)
+control *control_new(worker *host)
+{
+    control *self = pd_new(control);
+    *self = (control){host, saver_new(host)};
+    return self;
+}
+
+void control_free(control *self)
+{
+    saver_free(self->saver);
+    free(self);
+}
+
+void control_serve(control *self, pd_rpc_server *server)
 {
     static const pd_worker_service_handlers handlers = {
-        .start_sandbox = start_sandbox,
-        .stop_sandbox = stop_sandbox,
+        .start_sandbox = start,
+        .stop_sandbox = stop,
+        .take_snapshot = take_snapshot,
+        .release_sandbox = release,
+        .evict_snapshots = evict,
         .get_inventory = get_inventory,
     };
     pd_serve_worker_service(server, &handlers, self);

@@ -4,4 +4,11 @@
 #include "common/rpc/server.h"
 #include "services/host-worker/worker/worker.h"
 
-void control_serve(worker *self, pd_rpc_server *server);
+typedef struct control control;
+
+control *control_new(worker *host);
+/* Free the server first. */
+void control_free(control *self);
+PD_DEFINE_CLEANUP(control, control_free)
+
+void control_serve(control *self, pd_rpc_server *server);

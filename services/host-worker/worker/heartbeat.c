@@ -32,6 +32,7 @@ static void describe(const heartbeat *self, pd_buffer *out)
     message.pooled_count = (uint32_t)warm_pool_count(host->pool);
     message.pool_size = (uint32_t)host->settings.pool_size;
     message.sandboxes = sandboxes_list(host->table, &arena, &message.n_sandboxes);
+    message.fetched_bytes = store_fetched_bytes(host->remote);
     templates_describe(host->settings.templates_dir, &message, &arena);
     pd_message_encode(&message.base, out);
 }

@@ -20,6 +20,9 @@ static const pd_option options[] = {
     {"templates_dir", PD_OPTION_TEXT, AT(templates_dir), "A folder with one for each template.",
      .required = true},
     {"nats.url", PD_OPTION_TEXT, AT(nats_url), "tls://HOST:PORT.", .required = true},
+    {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "HOST:PORT.", .required = true},
+    {"store.address", PD_OPTION_TEXT, AT(store_address), "The snapshot store's HOST:PORT.",
+     .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
     {"capacity.vcpus", PD_OPTION_NUMBER, AT(capacity.vcpus),
@@ -37,8 +40,10 @@ static const pd_option options[] = {
      .min = MACHINE_MIN_MEMORY_MIB, .max = MACHINE_MAX_MEMORY_MIB},
     {"pool.disk", PD_OPTION_MEBIBYTES, AT(pool_disk_mib), "Their disk.", "10G", .min = 1,
      .max = UINT32_MAX},
-    {"snapshots.max", PD_OPTION_NUMBER, AT(max_snapshots),
-     "How many templates and shapes to keep a snapshot of.", "16", .min = 1},
+    {"bases.max", PD_OPTION_NUMBER, AT(max_bases),
+     "How many templates and shapes to keep a booted snapshot of.", "16", .min = 1},
+    {"cache.size", PD_OPTION_MEBIBYTES, AT(cache_mib),
+     "How much disk may go to copies of snapshots that no sandbox uses.", "20G", .max = UINT32_MAX},
     {"guest.silence_timeout", PD_OPTION_DURATION, AT(silence_ms),
      "A guest that leaves the host unanswered for this long fails.", "2m", .min = 1000},
     {0},
@@ -72,13 +77,20 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         pd_token_key_load_public(settings->grant_public_key_file, err);
     pd_auto(pd_bus) pd_bus *bus =
         grant_key ? pd_bus_connect(settings->nats_url, &service->tls, err) : NULL;
-    pd_auto(worker) worker *host = bus ? worker_open(service->loop, settings, err) : NULL;
+    if (!bus)
+        return -1;
+    pd_auto(store) store *remote =
+        store_connect(service->loop, service->rpc, &service->tls, settings->store_address,
+                      settings->scheduler_address, err);
+    pd_auto(worker) worker *host =
+        remote ? worker_open(service->loop, remote, settings, err) : NULL;
     if (!host)
         return -1;
 
     pd_auto(relay) relay *calls = relay_new(host->table, grant_key, identity.host);
+    pd_auto(control) control *commands = control_new(host);
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, CONTROL_THREADS);
-    control_serve(host, server);
+    control_serve(commands, server);
     relay_serve(calls, server);
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
         return -1;

@@ -89,8 +89,11 @@ static bool speaks_for_host(const pd_error *status)
 static void finish_call(void *user, pd_error *status)
 {
     struct relayed_call *call = user;
-    if (status->code != PD_OK && sandboxes_find(call->relay->table, &call->grant, status) &&
-        speaks_for_host(status))
+    pd_error cause;
+    bool runs = sandboxes_leave(call->relay->table, &call->grant, &cause) == 0;
+    if (status->code != PD_OK && !runs)
+        *status = cause;
+    else if (speaks_for_host(status))
         pd_error_set(status, PD_INTERNAL, "", "the sandbox says: %s", status->message);
     pd_arena_done(&call->arena);
     free(call);
@@ -101,7 +104,7 @@ static void relay_call(pd_rpc_context *context, pd_stream *stream)
     relay *self = context->user;
     pd_error err;
     const pd_grant *grant = verify(self, pd_rpc_header(context, PD_HEADER_GRANT), &err);
-    guest *target = grant ? sandboxes_find(self->table, grant, &err) : NULL;
+    guest *target = grant ? sandboxes_enter(self->table, grant, &err) : NULL;
     if (!target) {
         pd_stream_close(stream, &err);
         return;

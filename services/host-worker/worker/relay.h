@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/rpc/server.h"
-#include "services/host-worker/worker/sandboxes.h"
+#include "services/host-worker/worker/sandboxes/sandboxes.h"
 
 typedef struct relay relay;
 

@@ -5,6 +5,8 @@
 
 /* The helper may start at the same time as the worker. */
 #define HELPER_WAIT_MS 30000
+/* How often sandboxes are looked at to see whether they are idle. */
+#define SAMPLE_INTERVAL_MS 2000
 
 static void announce(void *user)
 {
@@ -31,6 +33,24 @@ static void guest_failed(void *user)
     worker *self = user;
     if (!self->guests.interrupted)
         pd_pool_submit(self->background, reap, announce, self);
+}
+
+static void sample(void *user)
+{
+    sandboxes_sample(((worker *)user)->table);
+}
+
+static void schedule_sample(void *user)
+{
+    worker *self = user;
+    if (self->sampler)
+        pd_timer_start(self->sampler, SAMPLE_INTERVAL_MS);
+}
+
+static void begin_sample(void *user)
+{
+    worker *self = user;
+    pd_pool_submit(self->background, sample, schedule_sample, self);
 }
 
 struct job {
@@ -61,13 +81,15 @@ static void open_parts(void *user)
     self->rt = runtime_open(settings->host_dir, HELPER_WAIT_MS, job->err);
     if (!self->rt)
         return;
-    self->table =
-        sandboxes_open(settings->host_dir, self->rt, &self->guests, &settings->capacity, job->err);
-    if (!self->table)
+    self->bases =
+        bases_open(settings->host_dir, self->rt, &self->guests, settings->max_bases, job->err);
+    if (!self->bases)
         return;
-    self->cache = snapshots_open(settings->host_dir, self->rt, &self->guests,
-                                 settings->max_snapshots, job->err);
-    if (!self->cache)
+    self->copies = cache_new(self->loop, self->remote, self->rt, settings->cache_mib * PD_MIB);
+    self->table = sandboxes_open(settings->host_dir, &settings->capacity, job->err);
+    if (!self->table ||
+        sandboxes_adopt(self->table, self->rt, &self->guests, self->copies, job->err) < 0 ||
+        cache_sweep(self->copies, self->bases, job->err) < 0)
         return;
     warm_pool_options pool = {
         .size = settings->pool_size,
@@ -78,15 +100,16 @@ static void open_parts(void *user)
         .on_change = pool_changed,
         .user = self,
     };
-    self->pool = warm_pool_new(self->cache, &pool);
+    self->pool = warm_pool_new(self->bases, &pool);
 }
 
 static void close_parts(void *user)
 {
     worker *self = ((struct job *)user)->worker;
     warm_pool_free(self->pool);
-    snapshots_free(self->cache);
+    bases_free(self->bases);
     sandboxes_free(self->table);
+    cache_free(self->copies);
     if (self->rt)
         runtime_free(self->rt);
 }
@@ -99,22 +122,29 @@ static void default_to_machine(host_capacity *capacity)
         capacity->memory_mib = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / PD_MIB;
 }
 
-worker *worker_open(pd_loop *loop, const worker_settings *settings, pd_error *err)
+worker *worker_open(pd_loop *loop, store *remote, const worker_settings *settings, pd_error *err)
 {
     pd_auto(worker) worker *self = pd_new(worker);
     self->settings = *settings;
     default_to_machine(&self->settings.capacity);
     self->loop = loop;
+    self->remote = remote;
     self->guests = (guest_group){loop, settings->silence_ms, guest_failed, self};
     guest_group_init(&self->guests);
     self->background = pd_pool_new(loop, 1);
     run_beside_loop(self, open_parts, err);
-    return self->pool ? pd_take(self) : NULL;
+    if (!self->pool)
+        return NULL;
+    self->sampler = pd_timer_new(loop, begin_sample, self);
+    schedule_sample(self);
+    return pd_take(self);
 }
 
 void worker_interrupt(worker *self)
 {
     guest_group_interrupt(&self->guests);
+    store_interrupt(self->remote);
+    pd_timer_free(pd_take(self->sampler));
 }
 
 void worker_free(worker *self)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/loop/pool.h"
-#include "services/host-worker/worker/sandboxes.h"
-#include "services/host-worker/worker/warm_pool.h"
+#include "services/host-worker/worker/sandboxes/sandboxes.h"
+#include "services/host-worker/worker/snapshots/warm_pool.h"
 
 typedef struct worker_settings {
     const char *listen;
@@ -12,12 +12,15 @@ typedef struct worker_settings {
     const char *host_dir;
     const char *templates_dir;
     const char *nats_url;
+    const char *scheduler_address;
+    const char *store_address;
     const char *grant_public_key_file;
     host_capacity capacity;
     uint64_t pool_size;
     const char *pool_template;
     uint64_t pool_vcpus, pool_memory_mib, pool_disk_mib;
-    uint64_t max_snapshots;
+    uint64_t max_bases;
+    uint64_t cache_mib;
     int64_t silence_ms;
 } worker_settings;
 
@@ -27,16 +30,21 @@ typedef struct worker {
     runtime *rt;
     guest_group guests;
     sandboxes *table;
-    snapshots *cache;
+    bases *bases;
     warm_pool *pool;
+    store *remote;
+    cache *copies;
+    pd_timer *sampler;
     pd_pool *background; /* one thread, so its jobs run in order */
     /* May be set: runs on the loop when a sandbox has failed or the pool has changed. */
     pd_callback *on_change;
     void *user;
 } worker;
 
-worker *worker_open(pd_loop *loop, const worker_settings *settings, pd_error *err);
-/* Makes starts that are under way fail, so that the server can be freed without waiting for them.
+/* Borrows `remote`. */
+worker *worker_open(pd_loop *loop, store *remote, const worker_settings *settings, pd_error *err);
+/* Makes starts and snapshots that are under way fail, so that the server can be freed without
+ * waiting for them.
  */
 void worker_interrupt(worker *self);
 /* Sandboxes run on, for the next worker to adopt. */

@@ -1,5 +1,5 @@
 #include "common/base/reason.h"
-#include "services/host-worker/worker/admission.h"
+#include "services/host-worker/worker/sandboxes/admission.h"
 #include "tests/unit/unit.h"
 
 static bool is_stale(const stop_log *log, const char *id, uint32_t generation, uint32_t held)

@@ -1,5 +1,5 @@
 #include "common/base/reason.h"
-#include "services/host-worker/worker/templates.h"
+#include "services/host-worker/worker/snapshots/templates.h"
 #include "tests/unit/scratch.h"
 
 static const record_entry *load_sandboxes(const char *folder, pd_arena *arena, pd_error *err)

@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/admission.h"
+#include "services/host-worker/worker/sandboxes/admission.h"
 
 #include <stdlib.h>
 #include <string.h>

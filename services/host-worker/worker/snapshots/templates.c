@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/templates.h"
+#include "services/host-worker/worker/snapshots/templates.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -24,9 +24,18 @@ void guest_group_init(guest_group *group);
 /* On the loop: fails every guest_call and guest_open, now and later. VMs are left as they are. */
 void guest_group_interrupt(guest_group *group);
 
-/* Takes `machine`, and destroys it on failure. NULL is taken for a failure that has set `err`.
- * With `booting`, the agent may take as long to answer as the first guest_call allows. */
-guest *guest_open(guest_group *group, vm *machine, bool booting, pd_error *err);
+typedef enum guest_phase {
+    GUEST_BOOTING, /* its agent is given longer to answer */
+    GUEST_RUNNING,
+    GUEST_STOPPED, /* it stays disconnected until guest_connect */
+} guest_phase;
+
+/* Takes `machine`, and destroys it on failure. NULL is taken for a failure that has set `err`. */
+guest *guest_open(guest_group *group, vm *machine, guest_phase phase, pd_error *err);
+
+/* Calls stay open between the two, and lose nothing. If connecting fails, so does the guest. */
+void guest_disconnect(guest *self);
+int guest_connect(guest *self, pd_error *err);
 
 /* Both end open calls and free the guest, and accept NULL. Releasing leaves the VM running. */
 void guest_destroy(guest *self);

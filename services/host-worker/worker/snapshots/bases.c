@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/snapshots.h"
+#include "services/host-worker/worker/snapshots/bases.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "services/host-worker/worker/agent.h"
+#include "services/host-worker/worker/guest/agent.h"
 #include "services/host-worker/worker/shape.h"
 
 /* A boot keeps a core busy for seconds, so a burst of new shapes takes turns. */
@@ -15,7 +15,7 @@
 
 typedef Paddock__Internal__V1__SnapshotRecord snapshot_record;
 
-struct snapshots {
+struct bases {
     runtime *rt;
     guest_group *guests;
     int dir;
@@ -27,9 +27,9 @@ struct snapshots {
 };
 
 /* It is removed once it is neither listed nor held. */
-struct snapshot {
+struct base {
     pd_list link;
-    snapshots *cache;
+    bases *owner;
     char id[PD_ID_SIZE];
     snapshot_record *record;
     vm_shape shape;
@@ -40,58 +40,58 @@ struct snapshot {
     pd_arena arena;
 };
 
-static snapshot *list_new(snapshots *cache, const char *id, const snapshot_record *record)
+static base *list_new(bases *owner, const char *id, const snapshot_record *record)
 {
-    snapshot *entry = pd_new(snapshot);
-    entry->cache = cache;
+    base *entry = pd_new(base);
+    entry->owner = owner;
     pd_text_copy(entry->id, sizeof entry->id, id);
     entry->record = pd_message_copy(&entry->arena, &record->base);
     entry->shape = shape_from_message(record->shape);
     entry->ready = record->saved;
-    pd_list_append(&cache->listed, &entry->link);
-    cache->count++;
+    pd_list_append(&owner->listed, &entry->link);
+    owner->count++;
     return entry;
 }
 
-static void unlist(snapshot *entry)
+static void unlist(base *entry)
 {
-    entry->cache->count -= !pd_list_empty(&entry->link);
+    entry->owner->count -= !pd_list_empty(&entry->link);
     pd_list_remove(&entry->link);
 }
 
-static void entry_free(snapshot *entry)
+static void entry_free(base *entry)
 {
     pd_arena_done(&entry->arena);
     free(entry);
 }
 
 /* If the runtime fails, the record stays, and the next worker tries again. */
-static void remove_stored(snapshots *cache, const char *id, snapshot_record *record)
+static void remove_stored(bases *owner, const char *id, snapshot_record *record)
 {
     pd_error err;
     record->saved = false;
-    if (records_put(cache->dir, id, &record->base, true, &err) < 0)
+    if (records_put(owner->dir, id, &record->base, true, &err) < 0)
         pd_log_warn("%s", err.message);
-    if (runtime_remove_snapshot(cache->rt, id, &err) < 0)
+    if (runtime_remove_snapshot(owner->rt, id, &err) < 0)
         pd_log_error("cannot remove the snapshot %s: %s", id, err.message);
     else
-        records_remove(cache->dir, id);
+        records_remove(owner->dir, id);
 }
 
-void snapshot_release(snapshot *held)
+void base_release(base *held)
 {
-    snapshots *cache = held->cache;
+    bases *owner = held->owner;
     {
-        PD_LOCK(&cache->monitor);
+        PD_LOCK(&owner->monitor);
         if (--held->holders > 0 || !pd_list_empty(&held->link))
             return;
     }
-    remove_stored(cache, held->id, held->record);
+    remove_stored(owner, held->id, held->record);
     entry_free(held);
 }
 
-snapshots *snapshots_open(const char *host_dir, runtime *rt, guest_group *guests, size_t limit,
-                          pd_error *err)
+bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, size_t limit,
+                  pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     pd_autoclose int dir = records_open(host_dir, "snapshots", err);
@@ -102,51 +102,51 @@ snapshots *snapshots_open(const char *host_dir, runtime *rt, guest_group *guests
     if (!stored)
         return NULL;
 
-    snapshots *cache = pd_new(snapshots);
-    *cache = (snapshots){rt, guests, pd_take_fd(&dir), limit};
-    pd_monitor_init(&cache->monitor);
-    pd_list_init(&cache->listed);
+    bases *owner = pd_new(bases);
+    *owner = (bases){rt, guests, pd_take_fd(&dir), limit};
+    pd_monitor_init(&owner->monitor);
+    pd_list_init(&owner->listed);
     for (; stored->id; stored++) {
         snapshot_record *record = stored->record;
         if (record->saved && pd_text_equal(record->fingerprint, runtime_describe(rt)->fingerprint))
-            list_new(cache, stored->id, record);
+            list_new(owner, stored->id, record);
         else
-            remove_stored(cache, stored->id, record);
+            remove_stored(owner, stored->id, record);
     }
-    return cache;
+    return owner;
 }
 
-void snapshots_free(snapshots *cache)
+void bases_free(bases *owner)
 {
-    if (!cache)
+    if (!owner)
         return;
-    for (pd_list *node; (node = pd_list_shift(&cache->listed));)
-        entry_free(PD_CONTAINER(node, snapshot, link));
-    pd_close(&cache->dir);
-    pd_monitor_done(&cache->monitor);
-    free(cache);
+    for (pd_list *node; (node = pd_list_shift(&owner->listed));)
+        entry_free(PD_CONTAINER(node, base, link));
+    pd_close(&owner->dir);
+    pd_monitor_done(&owner->monitor);
+    free(owner);
 }
 
-static bool is_of(const snapshot *entry, const disk_template *source)
+static bool is_of(const base *entry, const disk_template *source)
 {
     return pd_text_equal(entry->record->template_, source->name) &&
            pd_text_equal(entry->record->digest, source->record->digest);
 }
 
 /* Holds the snapshot, and says whether it is the caller's to make. */
-static snapshot *find_or_add(snapshots *cache, const disk_template *source, const vm_shape *shape,
-                             bool *is_new)
+static base *find_or_add(bases *owner, const disk_template *source, const vm_shape *shape,
+                         bool *is_new)
 {
-    PD_LOCK(&cache->monitor);
-    PD_LIST_EACH (node, &cache->listed) {
-        snapshot *entry = PD_CONTAINER(node, snapshot, link);
+    PD_LOCK(&owner->monitor);
+    PD_LIST_EACH (node, &owner->listed) {
+        base *entry = PD_CONTAINER(node, base, link);
         if (!is_of(entry, source) || !shape_equal(&entry->shape, shape))
             continue;
         pd_list_remove(node);
-        pd_list_append(&cache->listed, node);
+        pd_list_append(&owner->listed, node);
         entry->holders++;
         while (!entry->ready && entry->failure.code == PD_OK)
-            pd_monitor_wait(&cache->monitor);
+            pd_monitor_wait(&owner->monitor);
         return entry;
     }
 
@@ -155,36 +155,38 @@ static snapshot *find_or_add(snapshots *cache, const disk_template *source, cons
     record.format = RECORD_FORMAT;
     record.template_ = (char *)source->name;
     record.digest = source->record->digest;
-    record.fingerprint = (char *)runtime_describe(cache->rt)->fingerprint;
+    record.fingerprint = (char *)runtime_describe(owner->rt)->fingerprint;
     record.shape = shape_to_message(shape, &arena);
     char id[PD_ID_SIZE];
     pd_random_id(id);
-    snapshot *entry = list_new(cache, id, &record);
+    base *entry = list_new(owner, id, &record);
     entry->holders = 1;
-    while (cache->boots == MAX_BOOTS)
-        pd_monitor_wait(&cache->monitor);
-    cache->boots++;
+    while (owner->boots == MAX_BOOTS)
+        pd_monitor_wait(&owner->monitor);
+    owner->boots++;
     *is_new = true;
     return entry;
 }
 
-static int boot_and_save(snapshot *entry, const disk_template *source, pd_error *err)
+static int boot_and_save(base *entry, const disk_template *source, pd_error *err)
 {
-    snapshots *cache = entry->cache;
+    bases *owner = entry->owner;
     char id[PD_ID_SIZE];
     pd_random_id(id);
-    if (records_put(cache->dir, entry->id, &entry->record->base, true, err) < 0)
+    if (records_put(owner->dir, entry->id, &entry->record->base, true, err) < 0)
         return -1;
-    pd_auto(guest) guest *booted = guest_open(
-        cache->guests, vm_boot(cache->rt, id, source->disk_fd, &entry->shape, err), true, err);
-    if (!booted || agent_prepare(booted, source, err) < 0 ||
+    pd_auto(guest) guest *booted =
+        guest_open(owner->guests, vm_boot(owner->rt, id, source->disk_fd, &entry->shape, err),
+                   GUEST_BOOTING, err);
+    if (!booted || agent_await_boot(booted, err) < 0 ||
+        agent_warm(booted, source->record, true, err) < 0 ||
         vm_save(guest_vm(booted), entry->id, err) < 0)
         return -1;
     entry->record->saved = true;
-    return records_put(cache->dir, entry->id, &entry->record->base, true, err);
+    return records_put(owner->dir, entry->id, &entry->record->base, true, err);
 }
 
-static void make(snapshot *entry, const disk_template *source)
+static void make(base *entry, const disk_template *source)
 {
     int64_t began = pd_monotonic_ms();
     pd_error err;
@@ -194,26 +196,26 @@ static void make(snapshot *entry, const disk_template *source)
                     source->name, entry->shape.vcpus, entry->shape.memory_mib,
                     entry->shape.disk_mib, (double)(pd_monotonic_ms() - began) / 1000);
 
-    PD_LOCK(&entry->cache->monitor);
+    PD_LOCK(&entry->owner->monitor);
     entry->ready = made;
     if (!made) {
         entry->failure = err;
         unlist(entry);
     }
-    entry->cache->boots--;
-    pd_monitor_notify(&entry->cache->monitor);
+    entry->owner->boots--;
+    pd_monitor_notify(&entry->owner->monitor);
 }
 
 /* Unlists and holds one snapshot that is of an older disk of `source`, or one too many. */
-static snapshot *take_surplus(snapshots *cache, const disk_template *source)
+static base *take_surplus(bases *owner, const disk_template *source)
 {
-    PD_LOCK(&cache->monitor);
-    snapshot *surplus = NULL;
-    PD_LIST_EACH (node, &cache->listed) {
-        snapshot *entry = PD_CONTAINER(node, snapshot, link);
+    PD_LOCK(&owner->monitor);
+    base *surplus = NULL;
+    PD_LIST_EACH (node, &owner->listed) {
+        base *entry = PD_CONTAINER(node, base, link);
         bool outdated =
             pd_text_equal(entry->record->template_, source->name) && !is_of(entry, source);
-        if (entry->holders == 0 && (outdated || (!surplus && cache->count > cache->limit)))
+        if (entry->holders == 0 && (outdated || (!surplus && owner->count > owner->limit)))
             surplus = entry;
     }
     if (surplus) {
@@ -223,15 +225,14 @@ static snapshot *take_surplus(snapshots *cache, const disk_template *source)
     return surplus;
 }
 
-snapshot *snapshots_acquire(snapshots *cache, const disk_template *source, const vm_shape *shape,
-                            pd_error *err)
+base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *shape, pd_error *err)
 {
     bool is_new = false;
-    pd_auto(snapshot) snapshot *entry = find_or_add(cache, source, shape, &is_new);
+    pd_auto(base) base *entry = find_or_add(owner, source, shape, &is_new);
     if (is_new) {
         make(entry, source);
-        for (snapshot *surplus; (surplus = take_surplus(cache, source));)
-            snapshot_release(surplus);
+        for (base *surplus; (surplus = take_surplus(owner, source));)
+            base_release(surplus);
     }
     if (entry->ready)
         return pd_take(entry);
@@ -240,20 +241,33 @@ snapshot *snapshots_acquire(snapshots *cache, const disk_template *source, const
     return NULL;
 }
 
-const char *snapshot_id(const snapshot *held)
+base *bases_find(bases *owner, const char *id)
+{
+    PD_LOCK(&owner->monitor);
+    PD_LIST_EACH (node, &owner->listed) {
+        base *entry = PD_CONTAINER(node, base, link);
+        if (entry->ready && pd_text_equal(entry->id, id)) {
+            entry->holders++;
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+const char *base_id(const base *held)
 {
     return held->id;
 }
 
-guest *snapshot_restore(snapshot *held, pd_error *err)
+guest *base_restore(base *held, pd_error *err)
 {
-    snapshots *cache = held->cache;
+    bases *owner = held->owner;
     char id[PD_ID_SIZE];
     pd_random_id(id);
     guest *restored = guest_open(
-        cache->guests, vm_restore(cache->rt, id, held->id, &held->shape, err), false, err);
+        owner->guests, vm_restore(owner->rt, id, held->id, &held->shape, err), GUEST_RUNNING, err);
 
-    PD_LOCK(&cache->monitor);
+    PD_LOCK(&owner->monitor);
     held->failed_restores = restored ? 0 : held->failed_restores + 1;
     if (held->failed_restores >= MAX_FAILED_RESTORES)
         unlist(held);

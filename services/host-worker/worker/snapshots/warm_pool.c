@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/warm_pool.h"
+#include "services/host-worker/worker/snapshots/warm_pool.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "services/host-worker/worker/agent.h"
+#include "services/host-worker/worker/guest/agent.h"
 
 /* A refill waits this long, so that it does not compete with the new sandbox's first command. */
 #define REFILL_DELAY_MS 200
@@ -15,7 +15,7 @@
 #define MAX_RETRY_DELAY_MS 60000
 
 struct warm_pool {
-    snapshots *cache;
+    bases *origins;
     warm_pool_options options;
     pthread_t keeper;
     pd_monitor monitor;
@@ -32,14 +32,14 @@ struct member {
 };
 
 /* Takes out a VM that is fit to serve `origin`, or one that is unfit. All are unfit for NULL. */
-static guest *take_member(warm_pool *pool, const snapshot *origin, bool fit)
+static guest *take_member(warm_pool *pool, const base *origin, bool fit)
 {
     PD_LOCK(&pool->monitor);
     PD_LIST_EACH (node, &pool->members) {
         struct member *member = PD_CONTAINER(node, struct member, link);
         guest *found = member->guest;
         if (fit !=
-            (origin && pd_text_equal(member->origin, snapshot_id(origin)) && !guest_failure(found)))
+            (origin && pd_text_equal(member->origin, base_id(origin)) && !guest_failure(found)))
             continue;
         pd_list_remove(node);
         free(member);
@@ -52,20 +52,21 @@ static guest *take_member(warm_pool *pool, const snapshot *origin, bool fit)
     return NULL;
 }
 
-static void destroy_unfit(warm_pool *pool, const snapshot *origin)
+static void destroy_unfit(warm_pool *pool, const base *origin)
 {
     for (guest *unfit; (unfit = take_member(pool, origin, false));)
         guest_destroy(unfit);
 }
 
-static int add_member(warm_pool *pool, const disk_template *source, snapshot *origin, pd_error *err)
+static int add_member(warm_pool *pool, const disk_template *source, base *origin, pd_error *err)
 {
-    pd_auto(guest) guest *restored = snapshot_restore(origin, err);
-    if (!restored || agent_warm(restored, source, err) < 0 || vm_stop(guest_vm(restored), err) < 0)
+    pd_auto(guest) guest *restored = base_restore(origin, err);
+    if (!restored || agent_warm(restored, source->record, false, err) < 0 ||
+        vm_stop(guest_vm(restored), err) < 0)
         return -1;
     struct member *member = pd_new(struct member);
     member->guest = pd_take(restored);
-    pd_text_copy(member->origin, sizeof member->origin, snapshot_id(origin));
+    pd_text_copy(member->origin, sizeof member->origin, base_id(origin));
 
     PD_LOCK(&pool->monitor);
     pd_list_append(&pool->members, &member->link);
@@ -80,8 +81,7 @@ static int tend(warm_pool *pool, pd_error *err)
     autotemplate disk_template source;
     if (template_open(pool->options.templates_dir, pool->options.template_name, &source, err) < 0)
         return -1;
-    pd_auto(snapshot) snapshot *origin =
-        snapshots_acquire(pool->cache, &source, &pool->options.shape, err);
+    pd_auto(base) base *origin = bases_acquire(pool->origins, &source, &pool->options.shape, err);
     if (!origin)
         return -1;
     destroy_unfit(pool, origin);
@@ -114,10 +114,10 @@ static void *keep_full(void *user)
     return NULL;
 }
 
-warm_pool *warm_pool_new(snapshots *cache, const warm_pool_options *options)
+warm_pool *warm_pool_new(bases *origins, const warm_pool_options *options)
 {
     warm_pool *pool = pd_new(warm_pool);
-    pool->cache = cache;
+    pool->origins = origins;
     pool->options = *options;
     pd_monitor_init(&pool->monitor);
     pd_list_init(&pool->members);
@@ -142,7 +142,7 @@ void warm_pool_free(warm_pool *pool)
     free(pool);
 }
 
-guest *warm_pool_take(warm_pool *pool, const snapshot *origin)
+guest *warm_pool_take(warm_pool *pool, const base *origin)
 {
     for (guest *taken; (taken = take_member(pool, origin, true)); guest_destroy(taken)) {
         pd_error err;

@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/guest.h"
+#include "services/host-worker/worker/guest/guest.h"
 
 #include <poll.h>
 #include <semaphore.h>
@@ -11,8 +11,8 @@
 #include "common/channel/channel.h"
 #include "common/stream/unary.h"
 
-/* How long a booting guest may refuse connections, and how often it is asked. */
-#define BOOT_CONNECT_MS 300000
+/* How long a guest that starts by booting may be silent. */
+#define BOOT_SILENCE_MS 300000
 #define CONNECT_RETRY_MS 20
 #define LOGGED_CONSOLE_BYTES 1500
 
@@ -21,6 +21,7 @@ static const pd_error interrupted = {PD_UNAVAILABLE, .message = "the host's work
 struct guest {
     guest_group *group;
     vm *machine;
+    int64_t silence_ms;
     pd_channel *channel; /* NULL once it has failed */
     pd_watch *exit_watch;
     pd_error failure;
@@ -68,31 +69,37 @@ static void stream_lost(void *user, const pd_error *cause)
 struct attachment {
     guest *guest;
     int fd;
-    int64_t silence_ms;
-    pd_error *err;
-    bool succeeded;
+    pd_error status;
 };
 
-static void attach(void *user)
+static void create_channel(void *user)
 {
     struct attachment *job = user;
     guest *self = job->guest;
     pd_loop *loop = self->group->loop;
     self->channel = pd_channel_new_host(loop, &(pd_channel_options){.lost = stream_lost,
                                                                     .failed = fail_guest,
-                                                                    .silence_ms = job->silence_ms,
+                                                                    .silence_ms = self->silence_ms,
                                                                     .user = self});
-    if (pd_channel_attach(self->channel, job->fd, job->err) < 0)
-        return;
-    self->exit_watch = pd_watch_new(loop, vm_exit_fd(self->machine), vm_ended, self, job->err);
+    self->exit_watch = pd_watch_new(loop, vm_exit_fd(self->machine), vm_ended, self, &job->status);
     if (self->exit_watch)
         pd_watch_want(self->exit_watch, true, false);
-    job->succeeded = self->exit_watch != NULL;
 }
 
-static int connect_agent(guest *self, int64_t patience_ms, int *fd, pd_error *err)
+static void attach(void *user)
 {
-    int64_t deadline = pd_monotonic_ms() + patience_ms;
+    struct attachment *job = user;
+    guest *self = job->guest;
+    pd_autoclose int fd = job->fd;
+    if (!self->channel)
+        job->status = self->failure;
+    else if (fd < 0 || pd_channel_attach(self->channel, pd_take_fd(&fd), &job->status) < 0)
+        fail_guest(self, &job->status);
+}
+
+static int connect_agent(guest *self, int *fd, pd_error *err)
+{
+    int64_t deadline = pd_monotonic_ms() + self->silence_ms;
     struct pollfd ended = {.fd = vm_exit_fd(self->machine), .events = POLLIN};
     pd_error cause;
     while (vm_connect(self->machine, fd, &cause) < 0) {
@@ -107,18 +114,42 @@ static int connect_agent(guest *self, int64_t patience_ms, int *fd, pd_error *er
     return 0;
 }
 
-guest *guest_open(guest_group *group, vm *machine, bool booting, pd_error *err)
+int guest_connect(guest *self, pd_error *err)
+{
+    struct attachment job = {self, -1};
+    /* A worker that is stopping leaves the VM for the next one. */
+    if (connect_agent(self, &job.fd, &job.status) == 0 || !self->group->interrupted)
+        pd_loop_call(self->group->loop, attach, &job);
+    return job.status.code == PD_OK ? 0 : pd_fail_with(err, &job.status);
+}
+
+static void drop_stream(void *user)
+{
+    guest *self = user;
+    if (self->channel)
+        pd_channel_detach(self->channel);
+}
+
+void guest_disconnect(guest *self)
+{
+    pd_loop_call(self->group->loop, drop_stream, self);
+}
+
+guest *guest_open(guest_group *group, vm *machine, guest_phase phase, pd_error *err)
 {
     if (!machine)
         return NULL;
     pd_auto(guest) guest *self = pd_new(guest);
     self->group = group;
     self->machine = machine;
-    struct attachment job = {self, -1, booting ? 0 : group->silence_ms, err};
-    if (connect_agent(self, booting ? BOOT_CONNECT_MS : group->silence_ms, &job.fd, err) < 0)
-        return NULL;
-    pd_loop_call(group->loop, attach, &job);
-    return job.succeeded ? pd_take(self) : NULL;
+    self->silence_ms = PD_MAX(group->silence_ms, phase == GUEST_BOOTING ? BOOT_SILENCE_MS : 0);
+    struct attachment job = {self};
+    pd_loop_call(group->loop, create_channel, &job);
+    if (job.status.code != PD_OK)
+        (void)pd_fail_with(err, &job.status);
+    else if (phase == GUEST_STOPPED || guest_connect(self, err) == 0)
+        return pd_take(self);
+    return NULL;
 }
 
 static void detach(void *user)

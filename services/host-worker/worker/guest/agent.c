@@ -1,0 +1,60 @@
+#include "services/host-worker/worker/guest/agent.h"
+
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/message/message.h"
+#include "common/message/time.h"
+#include "paddock/internal/v1/guest.methods.h"
+
+/* Ample for an emulated guest on a busy host. */
+#define BOOT_TIMEOUT_MS 300000
+#define CALL_TIMEOUT_MS 120000
+#define CLOCK_TIMEOUT_MS 5000
+
+int agent_await_boot(guest *booting, pd_error *err)
+{
+    Paddock__Internal__V1__PingRequest request = PADDOCK__INTERNAL__V1__PING_REQUEST__INIT;
+    return guest_call(booting, &pd_method_ping, &request.base, BOOT_TIMEOUT_MS, err);
+}
+
+int agent_warm(guest *target, const template_record *source, bool thorough, pd_error *err)
+{
+    Paddock__Internal__V1__WarmRequest request = PADDOCK__INTERNAL__V1__WARM_REQUEST__INIT;
+    request.user = source->user;
+    request.thorough = thorough;
+    return guest_call(target, &pd_method_warm, &request.base, CALL_TIMEOUT_MS, err);
+}
+
+int agent_activate(guest *target, const template_record *source,
+                   const Paddock__Internal__V1__StartSandboxRequest *request, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    uint8_t entropy[64];
+    pd_random_bytes(entropy, sizeof entropy);
+    Paddock__Internal__V1__ActivateRequest activate = PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT;
+    activate.entropy = (ProtobufCBinaryData){sizeof entropy, entropy};
+    activate.hostname = request->sandbox_id;
+    activate.user = source->user;
+    activate.workdir = source->workdir;
+    pd_message_put_all(&activate.base, "template_env", PD_STRING_MAP(source, env), &arena);
+    pd_message_put_all(&activate.base, "env", PD_STRING_MAP(request, env), &arena);
+    activate.time = pd_timestamp_new(&arena, pd_wall_us());
+    int result = guest_call(target, &pd_method_activate, &activate.base, CALL_TIMEOUT_MS, err);
+    explicit_bzero(entropy, sizeof entropy);
+    return result;
+}
+
+void agent_set_clock(guest *target)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__Internal__V1__SetClockRequest request = PADDOCK__INTERNAL__V1__SET_CLOCK_REQUEST__INIT;
+    request.time = pd_timestamp_new(&arena, pd_wall_us());
+    guest_call(target, &pd_method_set_clock, &request.base, CLOCK_TIMEOUT_MS, NULL);
+}
+
+int agent_flush(guest *target, pd_error *err)
+{
+    Paddock__Internal__V1__FlushRequest request = PADDOCK__INTERNAL__V1__FLUSH_REQUEST__INIT;
+    return guest_call(target, &pd_method_flush, &request.base, CALL_TIMEOUT_MS, err);
+}

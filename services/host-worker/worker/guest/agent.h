@@ -1,0 +1,23 @@
+/* What the worker asks of a guest's agent. Each call blocks. */
+#pragma once
+
+#include "paddock/internal/v1/records.pb-c.h"
+#include "paddock/internal/v1/worker.pb-c.h"
+#include "services/host-worker/worker/guest/guest.h"
+
+typedef Paddock__Internal__V1__TemplateRecord template_record;
+
+int agent_await_boot(guest *booting, pd_error *err);
+
+/* Readies a guest for its first command, or with `thorough` to be saved as a base. */
+int agent_warm(guest *target, const template_record *source, bool thorough, pd_error *err);
+
+/* Sets a guest's clock, reseeds its generator, and makes it the sandbox of `request`. */
+int agent_activate(guest *target, const template_record *source,
+                   const Paddock__Internal__V1__StartSandboxRequest *request, pd_error *err);
+
+/* After its VM has stood still. A guest that does not answer soon keeps its wrong time. */
+void agent_set_clock(guest *target);
+
+/* Has the guest write its page cache to its disk. */
+int agent_flush(guest *target, pd_error *err);

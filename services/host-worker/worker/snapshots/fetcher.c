@@ -1,0 +1,174 @@
+#include "services/host-worker/worker/snapshots/fetcher.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/loop/pool.h"
+#include "common/message/message.h"
+#include "services/host-worker/pager/client/remote.h"
+
+#define DEMAND_THREADS 32
+/* Apart from those, so that a guest that waits never queues behind a prefetch. */
+#define PREFETCH_THREADS 8
+#define PREFETCH_JOB_BYTES (8 * PD_MIB)
+#define WAIT_MS 250
+
+typedef Paddock__Internal__V1__Range store_range;
+
+struct fetcher {
+    store *remote;
+    pager_client *pager;
+    fetcher_damage_callback *damaged;
+    void *user;
+    pd_pool *on_demand, *ahead;
+    pthread_t listener;
+    _Atomic bool closing;
+};
+
+/* One read, of one part. */
+struct job {
+    fetcher *fetcher;
+    char *snapshot_id;
+    file_part part;
+    pd_buffer ranges;    /* of store_range pointers */
+    pager_fetch *demand; /* NULL for a prefetch */
+    pd_arena arena;
+};
+
+static struct job *job_new(fetcher *self, const char *snapshot_id, file_part part)
+{
+    struct job *job = pd_new(struct job);
+    job->fetcher = self;
+    job->snapshot_id = pd_arena_strdup(&job->arena, snapshot_id);
+    job->part = part;
+    return job;
+}
+
+static void job_add(struct job *job, uint64_t offset, uint64_t length)
+{
+    store_range *range = store_range_new(&job->arena, job->part, offset, length);
+    pd_buffer_append(&job->ranges, &range, sizeof range);
+}
+
+static int supply(void *user, const Paddock__Internal__V1__ReadSnapshotResponse *batch,
+                  pd_error *err)
+{
+    const struct job *job = user;
+    pd_autofree pager_piece *pieces = pd_alloc_array(batch->n_extents + 1, sizeof *pieces);
+    for (size_t i = 0; i < batch->n_extents; i++) {
+        const store_range *range = batch->extents[i]->range;
+        ProtobufCBinaryData data = batch->extents[i]->data;
+        if (!range || range->part != store_part_of(job->part) ||
+            (data.len && data.len != range->length))
+            return pd_fail(err, PD_INTERNAL, "the store sent an extent that was not asked for");
+        pieces[i] = (pager_piece){{range->offset, range->length}, data.len ? data.data : NULL};
+    }
+    return pager_supply(job->fetcher->pager, snapshot_file(job->snapshot_id, job->part).text,
+                        pieces, batch->n_extents, err);
+}
+
+/* After any other failure the pager asks again. */
+static bool is_final(const pd_error *err)
+{
+    return err->code == PD_DATA_LOSS || err->code == PD_NOT_FOUND;
+}
+
+static void run_job(void *user)
+{
+    pd_autofree struct job *job = user;
+    fetcher *self = job->fetcher;
+    pd_error err;
+    if (!self->closing &&
+        store_read(self->remote, job->snapshot_id, (store_range **)job->ranges.data,
+                   job->ranges.length / sizeof(store_range *), supply, job, &err) < 0) {
+        pd_log(job->demand ? PD_LOG_WARN : PD_LOG_DEBUG, "cannot fetch from the snapshot %s: %s",
+               job->snapshot_id, err.message);
+        if (job->demand && is_final(&err)) {
+            self->damaged(self->user, job->snapshot_id, &err);
+            pager_refuse(self->pager, job->demand, NULL);
+        }
+    }
+    pd_buffer_done(&job->ranges);
+    pd_arena_done(&job->arena);
+}
+
+static void serve(fetcher *self, const pager_fetch *demand)
+{
+    char snapshot_id[PD_ID_SIZE];
+    file_part part;
+    if (!snapshot_file_parse(demand->image_id, snapshot_id, &part)) {
+        pd_log_error("the pager wants blocks of %s, which is no snapshot", demand->image_id);
+        pager_refuse(self->pager, demand, NULL);
+        return;
+    }
+    struct job *job = job_new(self, snapshot_id, part);
+    job->demand = pd_arena_new(&job->arena, pager_fetch);
+    *job->demand = *demand;
+    job_add(job, demand->extent.offset, demand->extent.length);
+    pd_pool_submit(self->on_demand, run_job, NULL, job);
+}
+
+static void *listen_to_pager(void *user)
+{
+    fetcher *self = user;
+    while (!self->closing) {
+        pager_fetch demand;
+        pd_error err;
+        if (pd_pool_backlog(self->on_demand) >= DEMAND_THREADS) {
+            pd_sleep_ms(1);
+        } else if (pager_next_fetch(self->pager, WAIT_MS, &demand, &err) == 0) {
+            serve(self, &demand);
+        } else if (err.code != PD_DEADLINE_EXCEEDED) {
+            pd_log_warn("%s", err.message);
+            pd_sleep_ms(WAIT_MS);
+        }
+    }
+    return NULL;
+}
+
+fetcher *fetcher_start(pd_loop *loop, store *remote, runtime *rt, fetcher_damage_callback *damaged,
+                       void *user)
+{
+    fetcher *self = pd_new(fetcher);
+    *self = (fetcher){remote,
+                      runtime_pager(rt),
+                      damaged,
+                      user,
+                      pd_pool_new(loop, DEMAND_THREADS),
+                      pd_pool_new(loop, PREFETCH_THREADS)};
+    pd_assert(pthread_create(&self->listener, NULL, listen_to_pager, self) == 0);
+    return self;
+}
+
+void fetcher_free(fetcher *self)
+{
+    self->closing = true;
+    pthread_join(self->listener, NULL);
+    pd_pool_free(self->on_demand);
+    pd_pool_free(self->ahead);
+    free(self);
+}
+
+static void prefetch(fetcher *self, const char *snapshot_id, store_range *const *ranges,
+                     size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        struct job *job = job_new(self, snapshot_id, PART_MEMORY);
+        for (uint64_t bytes = 0; i < count && bytes < PREFETCH_JOB_BYTES;
+             bytes += ranges[i++]->length)
+            job_add(job, ranges[i]->offset, ranges[i]->length);
+        pd_pool_submit(self->ahead, run_job, NULL, job);
+    }
+}
+
+void fetcher_prefetch(fetcher *self, const char *snapshot_id,
+                      const snapshot_description *description)
+{
+    struct job *state = job_new(self, snapshot_id, PART_STATE);
+    job_add(state, 0, store_part_size(description, PART_STATE));
+    pd_pool_submit(self->ahead, run_job, NULL, state);
+    prefetch(self, snapshot_id, description->working_set, description->n_working_set);
+    prefetch(self, snapshot_id, description->recent_set, description->n_recent_set);
+}

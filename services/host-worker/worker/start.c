@@ -1,0 +1,115 @@
+#include "services/host-worker/worker/start.h"
+
+#include "common/base/reason.h"
+#include "common/channel/frame.h"
+#include "services/host-worker/runtime/capture.h"
+#include "services/host-worker/worker/guest/agent.h"
+#include "services/host-worker/worker/shape.h"
+
+typedef Paddock__Internal__V1__StartSandboxRequest start_request;
+
+/* Takes `target`, where NULL stands for a failure. */
+static guest *activate(guest *target, const template_record *defaults, const start_request *request,
+                       pd_error *err)
+{
+    if (target && agent_activate(target, defaults, request, err) < 0)
+        guest_destroy(pd_take(target));
+    return target;
+}
+
+/* What a guest that boots here, or was booted here, runs on. */
+static Paddock__Internal__V1__Platform *own_platform(const worker *host, pd_arena *arena)
+{
+    Paddock__Internal__V1__Platform *platform = runtime_platform(host->rt, arena);
+    platform->agent_protocol = PD_CHANNEL_VERSION;
+    return platform;
+}
+
+static int start_from_template(worker *host, const start_request *request, bool *pooled,
+                               pd_error *err)
+{
+    autotemplate disk_template source;
+    sandbox *claimed = NULL;
+    if (template_open(host->settings.templates_dir, request->template_, &source, err) < 0 ||
+        sandboxes_claim(host->table, request, source.min_disk_mib, &claimed, pooled, err) < 0)
+        return -1;
+    if (!claimed)
+        return 0;
+
+    started_guest started = {.defaults = source.record,
+                             .platform = own_platform(host, &source.arena)};
+    vm_shape shape = shape_from_message(request->shape);
+    pd_auto(base) base *origin = bases_acquire(host->bases, &source, &shape, err);
+    if (origin) {
+        started.base_id = base_id(origin);
+        if (!request->skip_pool)
+            started.guest =
+                activate(warm_pool_take(host->pool, origin), source.record, request, err);
+        *pooled = started.pooled = started.guest != NULL;
+        if (!started.guest)
+            started.guest = activate(base_restore(origin, err), source.record, request, err);
+    }
+    return sandboxes_finish_start(claimed, &started, err);
+}
+
+static int check_loadable(const worker *host, const snapshot_description *saved,
+                          const vm_shape *shape, pd_error *err)
+{
+    vm_shape saved_shape = shape_from_message(saved->shape);
+    if (!shape_equal(shape, &saved_shape))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "only a boot from the disk can change a shape");
+    if (saved->platform->agent_protocol > PD_CHANNEL_VERSION)
+        return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_MEMORY_NOT_LOADABLE,
+                              "the snapshot's agent speaks version %u, and this host up to %d",
+                              saved->platform->agent_protocol, PD_CHANNEL_VERSION);
+    return runtime_check_platform(host->rt, saved->platform, err);
+}
+
+static guest *revive(worker *host, const char *snapshot_id, bool boots, const vm_shape *shape,
+                     pd_error *err)
+{
+    char id[PD_ID_SIZE];
+    pd_random_id(id);
+    if (!boots)
+        return guest_open(&host->guests, vm_restore(host->rt, id, snapshot_id, shape, err),
+                          GUEST_RUNNING, err);
+    pd_auto(guest) guest *booted = guest_open(
+        &host->guests, vm_boot_snapshot(host->rt, id, snapshot_id, shape, err), GUEST_BOOTING, err);
+    return booted && agent_await_boot(booted, err) == 0 ? pd_take(booted) : NULL;
+}
+
+static int start_from_snapshot(worker *host, const start_request *request, pd_error *err)
+{
+    pd_auto(cached) cached *origin =
+        cache_acquire(host->copies, request->snapshot_id, !request->disk_only, err);
+    if (!origin)
+        return -1;
+    const snapshot_description *saved = cached_description(origin);
+    bool boots = request->disk_only || !store_part_size(saved, PART_MEMORY);
+    vm_shape shape = shape_from_message(request->shape);
+    uint32_t min_disk_mib = (uint32_t)(store_part_size(saved, PART_DISK) / PD_MIB);
+    sandbox *claimed = NULL;
+    bool pooled;
+    if ((!boots && check_loadable(host, saved, &shape, err) < 0) ||
+        sandboxes_claim(host->table, request, min_disk_mib, &claimed, &pooled, err) < 0)
+        return -1;
+    if (!claimed)
+        return 0;
+
+    pd_autoarena pd_arena arena = {0};
+    started_guest started = {
+        .guest = activate(revive(host, request->snapshot_id, boots, &shape, err), saved->template_,
+                          request, err),
+        .origin = pd_take(origin),
+        .defaults = saved->template_,
+        .platform = boots ? own_platform(host, &arena) : saved->platform,
+    };
+    return sandboxes_finish_start(claimed, &started, err);
+}
+
+int start_sandbox(worker *host, const start_request *request, bool *pooled, pd_error *err)
+{
+    *pooled = false;
+    return *request->snapshot_id ? start_from_snapshot(host, request, err)
+                                 : start_from_template(host, request, pooled, err);
+}
