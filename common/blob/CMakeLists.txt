@@ -1,0 +1,1 @@
+pd_library(pd_blob USES pd_base pd_config)
