@@ -1,5 +1,7 @@
 #include "cli/fleet/status.h"
 
+#include <errno.h>
+
 #include "cli/client/hosts.h"
 #include "cli/commands.h"
 #include "cli/fleet/member.h"
@@ -137,10 +139,11 @@ void print_started(const fleet *f, bool json)
     cli_line(stdout, "Paddock is up at %s, with %d host%s.", fleet_url(f), f->settings.hosts,
              f->settings.hosts == 1 ? "" : "s");
     print_runtime(&status);
-    pd_autobuffer pd_buffer dir = {0};
-    cli_shell_quote(&dir, f->dir);
-    cli_line(stdout, "To connect: eval \"$(sudo paddock env --state-dir %s)\"",
-             pd_buffer_text(&dir));
+    pd_autobuffer pd_buffer command = {0};
+    cli_shell_quote(&command, program_invocation_name);
+    pd_buffer_append_text(&command, " env --state-dir ");
+    cli_shell_quote(&command, f->dir);
+    cli_line(stdout, "To connect: eval \"$(sudo %s)\"", pd_buffer_text(&command));
 }
 
 static int run_status(cli_call *call, pd_error *err)

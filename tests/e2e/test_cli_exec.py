@@ -180,6 +180,23 @@ def test_a_command_rides_out_a_restart_of_the_gateway(fleet: Fleet, sandbox_id: 
         assert (stdout.read(), process.wait()) == (b"typed meanwhile\n", 0)
 
 
+@pytest.mark.parametrize("service", ["api-gateway", "host-worker-1"])
+def test_input_that_is_cut_off_arrives_once(
+    fleet: Fleet, sandbox_id: str, tmp_path: Path, service: str
+) -> None:
+    data = random.Random(3).randbytes(3 << 20)
+    (tmp_path / "in").write_bytes(data)
+    # The first chunk is larger than a pipe, so it is half delivered when the service dies.
+    gate = f"/tmp/{service}"
+    script = f"(head -c 1; echo ready >&3; until rm {gate}; do sleep 1; done; cat) 2>&- | sha256sum"
+    command = ("sandbox", "exec", sandbox_id, "sh", "-c", f"exec 3>&1; {script}")
+    with (tmp_path / "in").open("rb") as source, fleet.cli.start(*command, stdin=source) as process:
+        assert process.stdout and process.stdout.readline() == b"ready\n"
+        fleet.restart(service)
+        fleet.cli("sandbox", "exec", sandbox_id, "touch", gate)
+        assert process.stdout.read().decode().split()[0] == hashlib.sha256(data).hexdigest()
+
+
 def test_json_has_a_line_for_each_event(cli: Cli, sandbox_id: str) -> None:
     script = "printf out; printf err >&2; exit 3"
     result = cli("sandbox", "exec", "--json", sandbox_id, "sh", "-c", script, check=False)

@@ -1,5 +1,6 @@
 """Help, mistakes, and the commands that manage sandboxes, tenants and keys."""
 
+import itertools
 import json
 import re
 import shlex
@@ -22,8 +23,9 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         text = cli(*command.split(), "--help").stdout
         assert f"Usage: paddock {command}" in text
         assert "--json" in text
-        example = text.split("Example:")[1].split(f"paddock {command}")[1].split("$(")[0]
-        words = shlex.split(example.strip().removesuffix('"').removesuffix(")"))
+        example = text.split("Example:")[1].split(f"paddock {command}")[1]
+        words = shlex.split(example.strip().removesuffix(')"'))
+        words = list(itertools.takewhile(lambda word: not word.startswith("$("), words))
         assert cli(*command.split(), "--help", *words).stdout == text
         for name in (f"paddock {command}", *re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", text, re.M)):
             assert name in manual

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import ssl
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -130,6 +131,16 @@ def test_a_failed_first_up_quotes_the_log_and_keeps_only_that(unstarted: Fleet) 
     assert os.listdir(unstarted.state_dir) == ["logs"]
 
 
+def test_an_interrupted_first_up_leaves_nothing(unstarted: Fleet) -> None:
+    arguments = unstarted.up_arguments("--pool-size=1")
+    with unstarted.launcher.start(*arguments, stderr=subprocess.PIPE) as up:
+        wait_until(unstarted.vmm_pids, "the template to boot")
+        up.terminate()
+        assert b"interrupted by SIGTERM" in up.communicate()[1]
+    assert not unstarted.leftovers()
+    assert os.listdir(unstarted.state_dir) == ["logs"]
+
+
 @pytest.mark.parametrize("change", [HIDE_KVM, BREAK_KVM], ids=["absent", "unusable"])
 def test_without_kvm_auto_emulates_unless_forbidden(unstarted: Fleet, change: str) -> None:
     cli = on_machine_where(unstarted.launcher, change)
@@ -180,7 +191,9 @@ def test_a_second_up_starts_only_what_is_not_running(own: Fleet) -> None:
         own.kill(name)
     assert own.cli("status", check=False).returncode == 3
     assert {s["name"] for s in own.status()["services"] if s["state"] == "crashed"} == victims
-    own.launcher("up")
+    rivals = [own.launcher.start("up") for _ in range(2)]
+    assert [rival.communicate() and rival.returncode for rival in rivals] == [0, 0]
+    assert len(own.processes("nats-server")) == 1
     assert {name for name, pid in pids(own).items() if pid != before[name]} == victims
     assert own.status()["state"] == "running"
 
@@ -210,11 +223,33 @@ def test_each_service_reads_its_own_keys_alone(own: Fleet) -> None:
         assert set(map(Path, readable.splitlines())) == expected
 
 
-def test_a_bad_certificate_is_reported_and_renewed(own: Fleet) -> None:
+@pytest.mark.parametrize(
+    ("request_line", "allowed"),
+    [
+        ("PUB paddock.host.host-1.test 0\r\n", True),
+        ("PUB paddock.host.host-2.test 0\r\n", False),
+        ("SUB paddock.> 1", False),
+    ],
+)
+def test_a_host_has_only_its_own_nats_subjects(
+    own: Fleet, request_line: str, allowed: bool
+) -> None:
+    folder = own.state_dir / "services/host-worker-1"
+    context = ssl.create_default_context(cafile=folder / "ca.crt")
+    context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+    with socket.create_connection(("127.0.0.1", own.service("nats")["port"])) as plain:
+        assert plain.makefile("rb").readline().startswith(b"INFO")
+        with context.wrap_socket(plain, server_hostname="nats.paddock.internal") as secure:
+            secure.sendall(f'CONNECT {{"verbose":false}}\r\n{request_line}\r\nPING\r\n'.encode())
+            reply = secure.makefile("rb").readline()
+    assert reply.startswith(b"PONG" if allowed else b"-ERR 'Permissions Violation")
+
+
+def test_an_expiring_certificate_is_reported_and_renewed(own: Fleet) -> None:
     folder = own.state_dir / "services/api-gateway"
     authority = own.state_dir / "secrets/authority.pem"
-    resign = ["-CA", authority, "-CAkey", authority, "-days", "30", "-set_serial", "1"]
-    expiring = subprocess.check_output(["openssl", "x509", "-in", folder / "tls.crt", *resign])
+    request = ["req", "-x509", "-days", "30", "-subj", "/CN=brief", "-key", f"{folder}/tls.key"]
+    expiring = subprocess.check_output(["openssl", *request, "-CA", authority, "-CAkey", authority])
     (folder / "tls.crt").write_bytes(expiring)
     warning = finding(own.cli.json("doctor"), "certificates")
     assert "api-gateway will not last 180 more days: certificate has expired" in warning["detail"]
