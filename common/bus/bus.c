@@ -1,207 +1,47 @@
+/* A thread of our own makes one connection after another. libnats can reconnect too, but gives up
+ * for good after a failed first handshake, or when a server has twice refused the user. */
 #include "common/bus/bus.h"
 
 #include <errno.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "common/base/clock.h"
+#include "common/base/list.h"
+#include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/bus/connection.h"
 
-#define RECONNECT_WAIT_MS 200
-#define PING_INTERVAL_MS 5000
-#define IO_TIMEOUT_MS 5000
-#define MAX_SERVERS 16
+#define REDIAL_MS 250
 #define MAX_PENDING_MESSAGES 16384
 #define MAX_PENDING_BYTES (32 * 1024 * 1024)
 
 struct pd_bus {
-    natsConnection *connection;
-    jsCtx *jetstream;
-    /* Asking libnats would block for as long as one of its attempts to connect takes. */
-    atomic_bool connected;
-    atomic_bool closing;
-    sem_t finished; /* posted by the last callback */
+    natsOptions *options;
+    pthread_t keeper;
+    pd_bus_connection connection;
+
+    pd_monitor state;
+    atomic_bool connected; /* the connection may be borrowed */
+    bool ended;            /* libnats has closed it */
+    bool closing;
+    size_t borrowers;
+
+    /* A lock of its own, because it is held while a handler finishes, which may use the bus. */
+    pd_monitor listening;
+    pd_list subscriptions;
 };
 
 struct pd_bus_subscription {
-    sem_t finished; /* posted after the last handler */
-    natsSubscription *handle;
+    pd_list link;
+    pd_bus *bus;
+    char *subjects;
     pd_bus_handler *handler;
     void *user;
+    natsSubscription *handle; /* on the present connection */
+    sem_t finished;           /* posted after the handle's last message */
 };
-
-PD_DEFINE_CLEANUP(natsOptions, natsOptions_Destroy)
-
-int pd_bus_fail(pd_error *err, natsStatus status, const char *action, const char *object)
-{
-    natsStatus last_status;
-    const char *detail = nats_GetLastError(&last_status);
-    if (!detail || last_status != status)
-        detail = natsStatus_GetText(status);
-    return pd_fail(err, PD_UNAVAILABLE, "NATS: cannot %s %s: %s", action, object, detail);
-}
-
-static void on_connected(natsConnection *connection, void *user)
-{
-    (void)connection;
-    ((pd_bus *)user)->connected = true;
-    pd_log_info("connected to NATS");
-}
-
-static void on_disconnected(natsConnection *connection, void *user)
-{
-    (void)connection;
-    pd_bus *bus = user;
-    if (atomic_exchange(&bus->connected, false) && !bus->closing)
-        pd_log_warn("lost the connection to NATS; reconnecting");
-}
-
-static void on_finished(void *semaphore)
-{
-    sem_post(semaphore);
-}
-
-static void on_closed(natsConnection *connection, void *user)
-{
-    pd_bus *bus = user;
-    bus->connected = false;
-    if (!bus->closing) {
-        const char *cause = "";
-        natsConnection_GetLastError(connection, &cause);
-        pd_log_error("NATS has refused this service for good; correct that and restart it: %s",
-                     cause);
-    }
-    on_finished(&bus->finished);
-}
-
-static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
-                     void *user)
-{
-    (void)connection;
-    (void)subscription;
-    (void)user;
-    pd_log_warn("NATS: %s", natsStatus_GetText(status));
-}
-
-static natsStatus set_servers(natsOptions *options, const char *url)
-{
-    pd_autofree char *list = pd_strdup(url);
-    const char *servers[MAX_SERVERS];
-    int count = 0;
-    for (char *rest = list, *server; (server = strtok_r(rest, ", ", &rest));) {
-        if (count == MAX_SERVERS)
-            return NATS_INVALID_ARG;
-        servers[count++] = server;
-    }
-    return count ? natsOptions_SetServers(options, servers, count) : NATS_INVALID_ARG;
-}
-
-static int set_tls(natsOptions *options, const pd_tls_files *tls, pd_error *err)
-{
-    natsStatus status = natsOptions_LoadCATrustedCertificates(options, tls->ca_file);
-    if (status != NATS_OK)
-        return pd_bus_fail(err, status, "load", tls->ca_file);
-    status = natsOptions_LoadCertificatesChain(options, tls->cert_file, tls->key_file);
-    if (status != NATS_OK)
-        return pd_bus_fail(err, status, "load", tls->cert_file);
-    pd_assert(!natsOptions_SetSecure(options, true) &&
-              !natsOptions_SetExpectedHostname(options, PD_BUS_SERVER_NAME));
-    return 0;
-}
-
-static void set_behaviour(natsOptions *options, pd_bus *bus)
-{
-    bool failed = natsOptions_SetRetryOnFailedConnect(options, true, on_connected, bus) ||
-                  natsOptions_SetMaxReconnect(options, -1) ||
-                  natsOptions_SetReconnectWait(options, RECONNECT_WAIT_MS) ||
-                  natsOptions_SetReconnectJitter(options, RECONNECT_WAIT_MS, RECONNECT_WAIT_MS) ||
-                  natsOptions_SetPingInterval(options, PING_INTERVAL_MS) ||
-                  natsOptions_SetWriteDeadline(options, IO_TIMEOUT_MS) ||
-                  natsOptions_SetFailRequestsOnDisconnect(options, true) ||
-                  natsOptions_SetReconnectedCB(options, on_connected, bus) ||
-                  natsOptions_SetDisconnectedCB(options, on_disconnected, bus) ||
-                  natsOptions_SetClosedCB(options, on_closed, bus) ||
-                  natsOptions_SetErrorHandler(options, on_error, bus);
-    pd_assert(!failed);
-}
-
-static int open_connection(pd_bus *bus, const char *url, const pd_tls_files *tls, pd_error *err)
-{
-    pd_auto(natsOptions) natsOptions *options = NULL;
-    pd_assert(natsOptions_Create(&options) == NATS_OK);
-    if (set_tls(options, tls, err) < 0)
-        return -1;
-    set_behaviour(options, bus);
-
-    natsStatus status = set_servers(options, url);
-    if (status == NATS_OK)
-        status = natsConnection_Connect(&bus->connection, options);
-    if (status == NATS_OK)
-        on_connected(bus->connection, bus);
-    else if (status == NATS_NOT_YET_CONNECTED)
-        pd_log_warn("NATS at %s is down or refuses this certificate; trying on", url);
-    else
-        return pd_bus_fail(err, status, "use the URL", url);
-
-    jsOptions settings;
-    jsOptions_Init(&settings);
-    settings.Wait = IO_TIMEOUT_MS;
-    pd_assert(natsConnection_JetStream(&bus->jetstream, bus->connection, &settings) == NATS_OK);
-    return 0;
-}
-
-pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err)
-{
-    pd_auto(pd_bus) pd_bus *bus = pd_new(pd_bus);
-    sem_init(&bus->finished, 0, 0);
-    return open_connection(bus, url, tls, err) < 0 ? NULL : pd_take(bus);
-}
-
-static void await_finished(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) < 0)
-        pd_assert(errno == EINTR);
-}
-
-void pd_bus_free(pd_bus *bus)
-{
-    if (!bus)
-        return;
-    bus->closing = true;
-    if (bus->connection) {
-        natsConnection_Close(bus->connection);
-        await_finished(&bus->finished);
-    }
-    jsCtx_Destroy(bus->jetstream);
-    natsConnection_Destroy(bus->connection);
-    sem_destroy(&bus->finished);
-    free(bus);
-}
-
-bool pd_bus_connected(const pd_bus *bus)
-{
-    return bus->connected;
-}
-
-static int require_connection(const pd_bus *bus, pd_error *err)
-{
-    return bus->connected ? 0 : pd_fail(err, PD_UNAVAILABLE, "NATS is unreachable; try again");
-}
-
-jsCtx *pd_bus_jetstream(pd_bus *bus, pd_error *err)
-{
-    return require_connection(bus, err) < 0 ? NULL : bus->jetstream;
-}
-
-int pd_bus_publish(pd_bus *bus, const char *subject, const void *data, size_t length, pd_error *err)
-{
-    if (require_connection(bus, err) < 0)
-        return -1;
-    natsStatus status = natsConnection_Publish(bus->connection, subject, data, (int)length);
-    return status == NATS_OK ? 0 : pd_bus_fail(err, status, "publish on", subject);
-}
 
 static void on_message(natsConnection *connection, natsSubscription *handle, natsMsg *message,
                        void *user)
@@ -214,33 +54,220 @@ static void on_message(natsConnection *connection, natsSubscription *handle, nat
     natsMsg_Destroy(message);
 }
 
-pd_bus_subscription *pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler,
-                                      void *user, pd_error *err)
+static void on_finished(void *semaphore)
 {
-    pd_autofree pd_bus_subscription *subscription = pd_new(pd_bus_subscription);
-    *subscription = (pd_bus_subscription){.handler = handler, .user = user};
-    natsStatus status = natsConnection_Subscribe(&subscription->handle, bus->connection, subjects,
-                                                 on_message, subscription);
-    if (status != NATS_OK) {
-        pd_bus_fail(err, status, "subscribe to", subjects);
-        return NULL;
-    }
+    sem_post(semaphore);
+}
+
+/* If it fails the connection has broken, and the next one gets another try. */
+static void attach(pd_bus_subscription *subscription, natsConnection *nats)
+{
+    if (subscription->handle ||
+        natsConnection_Subscribe(&subscription->handle, nats, subscription->subjects, on_message,
+                                 subscription) != NATS_OK)
+        return;
     natsSubscription_SetPendingLimits(subscription->handle, MAX_PENDING_MESSAGES,
                                       MAX_PENDING_BYTES);
-    sem_init(&subscription->finished, 0, 0);
     if (natsSubscription_SetOnCompleteCB(subscription->handle, on_finished,
                                          &subscription->finished) != NATS_OK)
         on_finished(&subscription->finished);
-    return pd_take(subscription);
+}
+
+static void detach(pd_bus_subscription *subscription)
+{
+    if (!subscription->handle)
+        return;
+    natsSubscription_Unsubscribe(subscription->handle);
+    while (sem_wait(&subscription->finished) < 0)
+        pd_assert(errno == EINTR);
+    natsSubscription_Destroy(pd_take(subscription->handle));
+}
+
+/* Without a connection, it detaches them. */
+static void move_subscriptions(pd_bus *bus, natsConnection *nats)
+{
+    PD_LOCK(&bus->listening);
+    PD_LIST_EACH (node, &bus->subscriptions) {
+        pd_bus_subscription *subscription = PD_CONTAINER(node, pd_bus_subscription, link);
+        if (nats)
+            attach(subscription, nats);
+        else
+            detach(subscription);
+    }
+}
+
+static void on_closed(natsConnection *connection, void *user)
+{
+    (void)connection;
+    pd_bus *bus = user;
+    PD_LOCK(&bus->state);
+    bus->connected = false;
+    bus->ended = true;
+    pd_monitor_notify(&bus->state);
+}
+
+static int dial(pd_bus *bus, pd_error *err)
+{
+    pd_bus_connection *connection = &bus->connection;
+    natsStatus status = natsConnection_Connect(&connection->nats, bus->options);
+    if (status != NATS_OK)
+        return pd_bus_fail(err, status, "connect to", "the server");
+    pd_assert(natsConnection_JetStream(&connection->jetstream, connection->nats, NULL) == NATS_OK);
+    pd_log_info("connected to NATS");
+    PD_LOCK(&bus->state);
+    bus->connected = !bus->ended;
+    return 0;
+}
+
+static void await_break(pd_bus *bus)
+{
+    PD_LOCK(&bus->state);
+    while (!bus->ended && !bus->closing)
+        pd_monitor_wait(&bus->state);
+    if (!bus->closing)
+        pd_log_warn("lost the connection to NATS");
+}
+
+static void await_disuse(pd_bus *bus)
+{
+    PD_LOCK(&bus->state);
+    while (!bus->ended || bus->borrowers > 0)
+        pd_monitor_wait(&bus->state);
+    bus->ended = false;
+}
+
+static void use_up_connection(pd_bus *bus)
+{
+    move_subscriptions(bus, bus->connection.nats);
+    await_break(bus);
+    natsConnection_Close(bus->connection.nats);
+    await_disuse(bus);
+    move_subscriptions(bus, NULL);
+    jsCtx_Destroy(pd_take(bus->connection.jetstream));
+    natsConnection_Destroy(pd_take(bus->connection.nats));
+}
+
+/* False once the bus is closing. */
+static bool pause_before_redial(pd_bus *bus)
+{
+    int64_t until_ms = pd_monotonic_ms() + REDIAL_MS;
+    PD_LOCK(&bus->state);
+    while (!bus->closing && pd_monotonic_ms() < until_ms)
+        pd_monitor_wait_until(&bus->state, until_ms);
+    return !bus->closing;
+}
+
+static void *keep_connected(void *user)
+{
+    pd_bus *bus = user;
+    for (bool warned = true;;) {
+        if (bus->connection.nats) {
+            use_up_connection(bus);
+            warned = false;
+        }
+        if (!pause_before_redial(bus))
+            return NULL;
+        pd_error err;
+        if (dial(bus, &err) < 0 && !warned)
+            pd_log_warn("%s; trying on", err.message);
+        warned = true;
+    }
+}
+
+pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err)
+{
+    natsOptions *options = pd_bus_options_new(url, tls, err);
+    if (!options)
+        return NULL;
+    pd_bus *bus = pd_new(pd_bus);
+    bus->options = options;
+    bus->connection.bus = bus;
+    pd_monitor_init(&bus->state);
+    pd_monitor_init(&bus->listening);
+    pd_list_init(&bus->subscriptions);
+    pd_assert(natsOptions_SetClosedCB(options, on_closed, bus) == NATS_OK);
+    pd_error failure;
+    if (dial(bus, &failure) < 0)
+        pd_log_warn("%s; trying on", failure.message);
+    pd_assert(pthread_create(&bus->keeper, NULL, keep_connected, bus) == 0);
+    return bus;
+}
+
+static void request_close(pd_bus *bus)
+{
+    PD_LOCK(&bus->state);
+    bus->closing = true;
+    pd_monitor_notify(&bus->state);
+}
+
+void pd_bus_free(pd_bus *bus)
+{
+    if (!bus)
+        return;
+    request_close(bus);
+    pthread_join(bus->keeper, NULL);
+    natsOptions_Destroy(bus->options);
+    pd_monitor_done(&bus->listening);
+    pd_monitor_done(&bus->state);
+    free(bus);
+}
+
+bool pd_bus_connected(const pd_bus *bus)
+{
+    return bus->connected;
+}
+
+pd_bus_connection *pd_bus_borrow(pd_bus *bus, pd_error *err)
+{
+    PD_LOCK(&bus->state);
+    if (!bus->connected) {
+        pd_error_set(err, PD_UNAVAILABLE, "", "NATS is unreachable; try again");
+        return NULL;
+    }
+    bus->borrowers++;
+    return &bus->connection;
+}
+
+void pd_bus_give_back(pd_bus_connection *connection)
+{
+    pd_bus *bus = connection->bus;
+    PD_LOCK(&bus->state);
+    if (--bus->borrowers == 0 && bus->ended)
+        pd_monitor_notify(&bus->state);
+}
+
+int pd_bus_publish(pd_bus *bus, const char *subject, const void *data, size_t length, pd_error *err)
+{
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    if (!connection)
+        return -1;
+    natsStatus status = natsConnection_Publish(connection->nats, subject, data, (int)length);
+    return status == NATS_OK ? 0 : pd_bus_fail(err, status, "publish on", subject);
+}
+
+pd_bus_subscription *pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler,
+                                      void *user)
+{
+    pd_bus_subscription *subscription = pd_new(pd_bus_subscription);
+    *subscription = (pd_bus_subscription){
+        .bus = bus, .subjects = pd_strdup(subjects), .handler = handler, .user = user};
+    sem_init(&subscription->finished, 0, 0);
+    PD_LOCK(&bus->listening);
+    pd_list_append(&bus->subscriptions, &subscription->link);
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, NULL);
+    if (connection)
+        attach(subscription, connection->nats);
+    return subscription;
 }
 
 void pd_bus_subscription_free(pd_bus_subscription *subscription)
 {
     if (!subscription)
         return;
-    natsSubscription_Unsubscribe(subscription->handle);
-    await_finished(&subscription->finished);
-    natsSubscription_Destroy(subscription->handle);
+    PD_LOCK(&subscription->bus->listening);
+    pd_list_remove(&subscription->link);
+    detach(subscription);
     sem_destroy(&subscription->finished);
+    free(subscription->subjects);
     free(subscription);
 }

@@ -1,5 +1,5 @@
 /* A connection to NATS, by mutual TLS. It connects in the background, and again whenever it breaks,
- * without end, unless the server keeps refusing its user. Any thread may use it.
+ * without end. Any thread may use it.
  *
  * Messages here reach whoever listens at that moment, at most once. journal.h keeps them. */
 #pragma once
@@ -17,8 +17,8 @@
 
 typedef struct pd_bus pd_bus;
 
-/* `url` is tls://host:port, or several with commas between. It fails only for a bad URL or bad
- * files, and does not wait for a server. */
+/* `url` is tls://host:port, or several with commas between. It returns after the first attempt
+ * to connect, but fails only for an empty URL or bad files. */
 pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err);
 
 /* Free its subscriptions first. */
@@ -39,7 +39,7 @@ typedef struct pd_bus_subscription pd_bus_subscription;
 
 /* Listens to `subjects`, which may have wildcards, also across reconnects. */
 pd_bus_subscription *pd_bus_subscribe(pd_bus *bus, const char *subjects, pd_bus_handler *handler,
-                                      void *user, pd_error *err);
+                                      void *user);
 
 /* Waits for a handler that is running. None runs afterwards. */
 void pd_bus_subscription_free(pd_bus_subscription *subscription);

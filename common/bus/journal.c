@@ -9,8 +9,8 @@ PD_DEFINE_CLEANUP(natsMsg, natsMsg_Destroy)
 
 int pd_journal_ensure(pd_bus *bus, const pd_journal *journal, pd_error *err)
 {
-    jsCtx *jetstream = pd_bus_jetstream(bus, err);
-    if (!jetstream)
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    if (!connection)
         return -1;
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
@@ -26,7 +26,7 @@ int pd_journal_ensure(pd_bus *bus, const pd_journal *journal, pd_error *err)
         .Source = journal->subjects, .Destination = journal->notices, .HeadersOnly = true};
 
     jsErrCode code = 0;
-    natsStatus status = js_AddStream(NULL, jetstream, &config, NULL, &code);
+    natsStatus status = js_AddStream(NULL, connection->jetstream, &config, NULL, &code);
     if (status != NATS_OK && code != JSStreamNameExistErr)
         return pd_bus_fail(err, status, "make the JetStream stream", journal->name);
     return 0;
@@ -35,24 +35,25 @@ int pd_journal_ensure(pd_bus *bus, const pd_journal *journal, pd_error *err)
 int pd_journal_append(pd_bus *bus, const char *subject, const char *id, const void *data,
                       size_t length, pd_error *err)
 {
-    jsCtx *jetstream = pd_bus_jetstream(bus, err);
-    if (!jetstream)
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    if (!connection)
         return -1;
     jsPubOptions options;
     jsPubOptions_Init(&options);
     options.MsgId = id;
-    natsStatus status = js_Publish(NULL, jetstream, subject, data, (int)length, &options, NULL);
+    natsStatus status =
+        js_Publish(NULL, connection->jetstream, subject, data, (int)length, &options, NULL);
     return status == NATS_OK ? 0 : pd_bus_fail(err, status, "store a message on", subject);
 }
 
 int pd_journal_get_range(pd_bus *bus, const pd_journal *journal, pd_journal_range *range,
                          pd_error *err)
 {
-    jsCtx *jetstream = pd_bus_jetstream(bus, err);
-    if (!jetstream)
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    if (!connection)
         return -1;
     pd_auto(jsStreamInfo) jsStreamInfo *info = NULL;
-    natsStatus status = js_GetStreamInfo(&info, jetstream, journal->name, NULL, NULL);
+    natsStatus status = js_GetStreamInfo(&info, connection->jetstream, journal->name, NULL, NULL);
     if (status != NATS_OK)
         return pd_bus_fail(err, status, "look up the JetStream stream", journal->name);
     range->last = info->State.LastSeq;
@@ -64,12 +65,13 @@ int pd_journal_read(pd_bus *bus, const pd_journal *journal, const char *filter, 
                     pd_journal_entry *entry, pd_arena *arena, pd_error *err)
 {
     *entry = (pd_journal_entry){0};
-    jsCtx *jetstream = pd_bus_jetstream(bus, err);
-    if (!jetstream)
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    if (!connection)
         return -1;
     jsDirectGetMsgOptions options = {.Sequence = after + 1, .NextBySubject = filter};
     pd_auto(natsMsg) natsMsg *message = NULL;
-    natsStatus status = js_DirectGetMsg(&message, jetstream, journal->name, NULL, &options);
+    natsStatus status =
+        js_DirectGetMsg(&message, connection->jetstream, journal->name, NULL, &options);
     if (status == NATS_NOT_FOUND)
         return 0;
     if (status != NATS_OK)

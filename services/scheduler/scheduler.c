@@ -62,9 +62,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
         return -1;
     scheduler->workers = workers_new(service->rpc, &service->tls);
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
-    if (!(scheduler->watchers = watchers_new(scheduler, err)) ||
-        !(scheduler->inspector = inspector_start(scheduler, err)))
-        return -1;
+    scheduler->watchers = watchers_new(scheduler);
+    scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
     scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + SPARE_THREADS);
     api_serve_sandboxes(scheduler);

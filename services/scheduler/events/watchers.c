@@ -141,7 +141,7 @@ static void on_notice(void *user, const char *subject, const void *data, size_t 
     pd_loop_post(watchers->scheduler->loop, deliver_notice, notice);
 }
 
-struct watchers *watchers_new(struct scheduler *scheduler, pd_error *err)
+struct watchers *watchers_new(struct scheduler *scheduler)
 {
     struct watchers *watchers = pd_new(struct watchers);
     watchers->scheduler = scheduler;
@@ -150,9 +150,7 @@ struct watchers *watchers_new(struct scheduler *scheduler, pd_error *err)
     pd_list_init(&watchers->all);
     pd_timer_start(watchers->poll, POLL_MS);
     watchers->notices =
-        pd_bus_subscribe(scheduler->bus, event_journal.notices, on_notice, watchers, err);
-    if (!watchers->notices)
-        watchers_free(pd_take(watchers));
+        pd_bus_subscribe(scheduler->bus, event_journal.notices, on_notice, watchers);
     return watchers;
 }
 

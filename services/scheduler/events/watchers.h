@@ -7,7 +7,7 @@
 /* On one replica. */
 #define MAX_WATCHERS_PER_TENANT 256
 
-struct watchers *watchers_new(struct scheduler *scheduler, pd_error *err);
+struct watchers *watchers_new(struct scheduler *scheduler);
 
 /* After the server is gone. It turns the loop until every watcher has ended. */
 void watchers_free(struct watchers *watchers);

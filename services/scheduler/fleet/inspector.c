@@ -118,7 +118,7 @@ static void on_heartbeat(void *user, const char *subject, const void *data, size
     submit(inspector, order);
 }
 
-struct inspector *inspector_start(struct scheduler *scheduler, pd_error *err)
+struct inspector *inspector_start(struct scheduler *scheduler)
 {
     struct inspector *inspector = pd_new(struct inspector);
     inspector->scheduler = scheduler;
@@ -126,9 +126,7 @@ struct inspector *inspector_start(struct scheduler *scheduler, pd_error *err)
     pd_monitor_init(&inspector->monitor);
     inspector->heartbeats =
         pd_bus_subscribe(scheduler->bus, PD_SUBJECT_HOST_PREFIX "*" PD_SUBJECT_HEARTBEAT_SUFFIX,
-                         on_heartbeat, inspector, err);
-    if (!inspector->heartbeats)
-        inspector_stop(pd_take(inspector));
+                         on_heartbeat, inspector);
     return inspector;
 }
 

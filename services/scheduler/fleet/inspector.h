@@ -5,7 +5,7 @@
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/scheduler.h"
 
-struct inspector *inspector_start(struct scheduler *scheduler, pd_error *err);
+struct inspector *inspector_start(struct scheduler *scheduler);
 void inspector_stop(struct inspector *inspector);
 
 /* From any thread: inspects the host soon, without waiting for a heartbeat. */

@@ -27,6 +27,7 @@ class Method:
     streams: bool
     role: int
     in_sandbox: bool
+    descriptor: MethodDescriptor
 
     @staticmethod
     def of(descriptor: MethodDescriptor) -> "Method":
@@ -38,6 +39,7 @@ class Method:
             descriptor.client_streaming or descriptor.server_streaming,
             rule.role,
             rule.backend == options_pb2.BACKEND_SANDBOX,
+            descriptor,
         )
 
 

@@ -122,6 +122,15 @@ class Fleet:
     def log(self, name: str) -> str:
         return (self.state_dir / f"logs/{name}.log").read_text(errors="replace")
 
+    def database(self, program: str, *arguments: str) -> str:
+        """What one of Postgres's clients prints, run as the scheduler's user."""
+        command = ["runuser", "-u", "paddock-scheduler", "--", program, "--dbname=paddock"]
+        command += [f"--host={self.state_dir}/postgres/socket", *arguments]
+        return subprocess.check_output(command, cwd="/", text=True).strip()
+
+    def sql(self, statement: str) -> str:
+        return self.database("psql", "--no-align", "--tuples-only", f"--command={statement}")
+
     def host_dir(self, host: int = 1) -> Path:
         return self.state_dir / f"hosts/host-{host}"
 

@@ -1,0 +1,242 @@
+"""Crashes and outages. The fleet has no warm pool, so its VMs and its sandboxes must match."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Any
+
+import pytest
+
+from harness import BIN_DIR, Fleet, wait_until
+from harness.rpc import Rpc
+from paddock import (
+    AbortedError,
+    Client,
+    Event,
+    NoCapacityError,
+    Sandbox,
+    SandboxInfo,
+    SandboxNotRunningError,
+)
+
+WORKER = "host-worker-1"
+
+
+@pytest.fixture(scope="module")
+def own_fleet() -> Iterator[Fleet]:
+    with Fleet("--pool-size=0") as fleet:
+        fleet.up()
+        # The first create boots the template.
+        Sandbox.create(client=Client(fleet.url, fleet.api_key)).delete()
+        yield fleet
+
+
+@pytest.fixture
+def client(own_fleet: Fleet) -> Iterator[Client]:
+    """Afterwards it deletes every sandbox, which must leave no VM and no memory counted as used."""
+    own_fleet.up()
+    client = Client(own_fleet.url, own_fleet.api_key, retry_for=120)
+    yield client
+    for info in client.list_sandboxes():
+        Sandbox(info.id, client=client).delete()
+    wait_until(lambda: not own_fleet.vmm_pids(), "every VM to end")
+    assert [(host.sandbox_count, host.memory_used_mib) for host in client.list_hosts()] == [(0, 0)]
+
+
+@contextlib.contextmanager
+def frozen(fleet: Fleet, service: str) -> Iterator[None]:
+    pid = fleet.pid(service)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+def await_state(client: Client, state: str) -> SandboxInfo:
+    return wait_until(lambda: next(client.list_sandboxes(states=[state]), None), f"one {state}")
+
+
+def events_of(events: Iterator[Event], sandbox_id: str) -> Iterator[Event]:
+    """Those of the test before may still have been on their way when the watch began."""
+    return (event for event in events if event.sandbox.id == sandbox_id)
+
+
+def cut_create_short(fleet: Fleet, client: Client, *, kill_worker: bool = False) -> str:
+    """Kills the scheduler after it has recorded a create, and before the worker has answered."""
+    pids = [fleet.pid("scheduler"), fleet.pid(WORKER)]
+    api = Rpc(fleet.url, fleet.api_key)
+    with ThreadPoolExecutor() as pool, frozen(fleet, WORKER):
+        call = pool.submit(api.refusal, "CreateSandbox", **cut_request())
+        starting = await_state(client, "starting")
+        for pid in pids if kill_worker else pids[:1]:
+            os.kill(pid, signal.SIGKILL)
+        assert call.result().startswith("UNAVAILABLE")
+        assert not fleet.vmm_pids()
+    fleet.up()
+    return starting.id
+
+
+def cut_request() -> dict[str, Any]:
+    return {"env": {"MARK": "kept"}, "idempotency_key": os.environ["PYTEST_CURRENT_TEST"]}
+
+
+@pytest.mark.parametrize("kill_worker", [False, True])
+def test_a_retry_after_sigkill_in_mid_create_gives_one_vm(
+    own_fleet: Fleet, client: Client, kill_worker: bool
+) -> None:
+    with client.events() as events:
+        first_id = cut_create_short(own_fleet, client, kill_worker=kill_worker)
+        sandbox = Sandbox.create(**cut_request(), client=client)
+        assert sandbox.id == first_id
+        assert sandbox.run("echo $MARK").stdout == "kept\n"
+        assert [info.id for info in client.list_sandboxes()] == [first_id]
+        assert len(own_fleet.vmm_pids()) == 1
+        sandbox.delete()
+        assert [event.type for event in islice(events_of(events, first_id), 3)] == [
+            "created",
+            "started",
+            "deleted",
+        ]
+
+
+def test_the_reconciler_finishes_a_create_that_nobody_retries(
+    own_fleet: Fleet, client: Client
+) -> None:
+    sandbox = Sandbox.create(client=client)
+    # As if the scheduler had died between the worker's answer and its own commit.
+    own_fleet.sql("UPDATE sandboxes SET state = 'starting', start_time = NULL WHERE has_vm")
+    assert await_state(client, "running").id == sandbox.id
+    assert sandbox.run("echo alive").stdout == "alive\n"
+
+
+def test_the_reconciler_fails_a_create_that_never_reached_the_host(
+    own_fleet: Fleet, client: Client
+) -> None:
+    first_id = cut_create_short(own_fleet, client, kill_worker=True)
+    own_fleet.sql("UPDATE sandboxes SET create_time = create_time - interval '1 minute'")
+    failed = await_state(client, "failed")
+    assert failed.id == first_id
+    assert "interrupted" in failed.failure
+
+    late_retry = Sandbox.create(**cut_request(), client=client)
+    assert [info.id for info in client.list_sandboxes()] == [late_retry.id]
+    assert len(own_fleet.vmm_pids()) == 1
+
+
+def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) -> None:
+    over_half = next(client.list_hosts()).memory_mib // 2 + 1
+    with ThreadPoolExecutor(8) as pool, frozen(own_fleet, WORKER):
+        calls = {pool.submit(Sandbox.create, memory_mib=over_half, client=client) for _ in range(8)}
+        while len(calls) > 1:
+            refused, calls = wait(calls, return_when=FIRST_COMPLETED)
+            assert all(isinstance(call.exception(), NoCapacityError) for call in refused)
+        (winner,) = client.list_sandboxes(states=["starting"])
+        deletion = pool.submit(Sandbox(winner.id, client=client).delete)
+        assert isinstance(calls.pop().exception(), AbortedError)
+        own_fleet.kill(WORKER)  # before it can boot so large a VM
+        deletion.result()
+    own_fleet.up()
+
+
+def test_a_killed_vmm_fails_only_its_own_sandbox(own_fleet: Fleet, client: Client) -> None:
+    victim = Sandbox.create(client=client)
+    (vmm,) = own_fleet.vmm_pids()
+    neighbour = Sandbox.create(client=client)
+    with client.events(sandbox_id=victim.id) as events:
+        os.kill(vmm, signal.SIGKILL)
+        event = next(event for event in events if event.type == "failed")
+    assert event.detail
+    assert (victim.info().state, victim.info().failure) == ("failed", event.detail)
+    with pytest.raises(SandboxNotRunningError, match="has failed"):
+        victim.run("true")
+    with pytest.raises(SandboxNotRunningError, match="has failed"):
+        Sandbox.connect(victim.id, client=client)
+    assert neighbour.run("echo alive").stdout == "alive\n"
+
+    neighbour.set_timeout(0)
+    wait_until(lambda: not own_fleet.vmm_pids(), "the expired sandbox's VM to end")
+
+
+@pytest.mark.parametrize("count", [3, pytest.param(10, marks=pytest.mark.full)])
+def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, count: int) -> None:
+    doomed, *sandboxes = (Sandbox.create(client=client) for _ in range(count + 1))
+    for sandbox in sandboxes:
+        sandbox.files.write("/dev/shm/id", sandbox.id)
+    vmms = own_fleet.vmm_pids()
+    own_fleet.kill(WORKER)
+    doomed.delete()
+    own_fleet.up()
+    for sandbox in sandboxes:
+        assert sandbox.run("cat /dev/shm/id").stdout == sandbox.id
+    wait_until(lambda: len(own_fleet.vmm_pids()) == count, "the deleted sandbox's VM to end")
+    assert own_fleet.vmm_pids() < vmms
+
+
+def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
+    sandbox = Sandbox.create(client=client)
+    vmms = own_fleet.vmm_pids()
+    restarts = [(name, signal.SIGKILL) for name in ("api-gateway", "nats", "host-helper-1")]
+    restarts += [("scheduler", signal.SIGTERM), (WORKER, signal.SIGTERM)]
+    restarts += [("postgres", signal.SIGQUIT)]  # no checkpoint, so it recovers as after a crash
+    with client.events(sandbox_id=sandbox.id) as events:
+        changes = (event for event in events if event.type == "timeout_changed")
+        for service, signal_number in restarts:
+            own_fleet.restart(service, signal_number)
+            assert sandbox.run(f"echo {service}").stdout == f"{service}\n"
+            deadline = sandbox.set_timeout(3600).expire_time
+            assert next(changes).sandbox.expire_time == deadline, service
+            Sandbox.create(client=client).delete()
+            assert own_fleet.vmm_pids() == vmms, service
+
+
+def test_events_wait_in_postgres_while_nats_is_down(own_fleet: Fleet, client: Client) -> None:
+    sandbox = Sandbox.create(client=client)
+    with client.events(sandbox_id=sandbox.id) as events:
+        own_fleet.kill("nats")
+        deadlines = [sandbox.set_timeout(3600).expire_time for _ in range(3)]
+        assert sandbox.run("echo alive").stdout == "alive\n"
+        own_fleet.up()
+        changes = (event for event in events if event.type == "timeout_changed")
+        assert [event.sandbox.expire_time for event in islice(changes, 3)] == deadlines
+
+
+@contextlib.contextmanager
+def second_scheduler(fleet: Fleet, *flags: str) -> Iterator[None]:
+    config = fleet.state_dir / "services/scheduler/config.yaml"
+    command = [str(BIN_DIR / "paddock-scheduler"), f"--config={config}", "--listen=127.0.0.1:0"]
+    with subprocess.Popen([*command, *flags]) as replica:
+        try:
+            yield
+        finally:
+            replica.terminate()
+    assert replica.returncode == 0
+
+
+def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
+    own_fleet: Fleet, client: Client
+) -> None:
+    with client.events() as events, second_scheduler(own_fleet, "--host-lease=5s"):
+        sandbox = Sandbox.create(client=client)
+        own_fleet.kill(WORKER)
+        assert "stopped answering" in await_state(client, "failed").failure
+        assert len(own_fleet.vmm_pids()) == 1
+        own_fleet.up()
+        wait_until(lambda: not own_fleet.vmm_pids(), "the host to stop the failed sandbox's VM")
+        sandbox.delete()
+        types = [event.type for event in islice(events_of(events, sandbox.id), 4)]
+    assert types == ["created", "started", "failed", "deleted"]
+
+
+def test_old_rows_are_purged(own_fleet: Fleet, client: Client) -> None:
+    kept = Sandbox.create(client=client)
+    Sandbox.create(client=client).delete()
+    own_fleet.sql("UPDATE sandboxes SET update_time = update_time - interval '26 hours'")
+    own_fleet.sql("UPDATE idempotency_keys SET expire_time = now()")
+    rows = "SELECT id FROM sandboxes UNION ALL SELECT 'key' FROM idempotency_keys"
+    wait_until(lambda: own_fleet.sql(rows) == kept.id, "the purge")

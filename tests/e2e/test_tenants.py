@@ -1,0 +1,153 @@
+"""Tenants, keys and roles, on every public RPC."""
+
+import secrets
+from typing import Any
+
+import grpc
+import pytest
+
+from harness import Fleet, Tenant, wait_until
+from harness.api import METHODS
+from harness.rpc import Rpc
+from paddock import Client, Sandbox
+from paddock.v1.options_pb2 import ROLE_ADMIN, ROLE_MEMBER, ROLE_OPERATOR, ROLE_READ_ONLY
+
+SANDBOX_METHODS = [
+    name
+    for name, method in METHODS.items()
+    if "sandbox_id" in method.descriptor.input_type.fields_by_name
+]
+OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "ListHosts"}
+ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey"}
+READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
+
+
+@pytest.fixture(scope="module")
+def operator(fleet: Fleet) -> Rpc:
+    return Rpc(fleet.url, fleet.api_key)
+
+
+def key_of(fleet: Fleet, tenant: str, role: int) -> Rpc:
+    created = Rpc(fleet.url, fleet.api_key)("CreateKey", tenant=tenant, role=role)
+    return Rpc(fleet.url, created.secret)
+
+
+def is_unauthenticated(api: Rpc) -> bool:
+    try:
+        api("ListSandboxes")
+    except grpc.RpcError as error:
+        return error.code() == grpc.StatusCode.UNAUTHENTICATED
+    return False
+
+
+def pages(api: Rpc, method: str, field: str, **fields: Any) -> list[Any]:
+    items, token = [], ""
+    while True:
+        page = api(method, page_size=1, page_token=token, **fields)
+        assert len(getattr(page, field)) == 1
+        items += getattr(page, field)
+        if not (token := page.next_page_token):
+            return items
+
+
+@pytest.mark.parametrize("role", [ROLE_MEMBER, ROLE_OPERATOR])
+def test_a_foreign_sandbox_is_like_one_that_never_was(
+    fleet: Fleet, other_tenant: Tenant, sandbox: Sandbox, role: int
+) -> None:
+    stranger = key_of(fleet, other_tenant.id, role)
+    assert sandbox.run("true").exit_code == 0  # the gateway now has its route cached
+    assert {"DeleteSandbox", "StartProcess", "WriteFile", "WatchEvents"} <= set(SANDBOX_METHODS)
+    unknown = "a" * len(sandbox.id)
+    for method in SANDBOX_METHODS:
+        refusal = stranger.refusal(method, sandbox_id=sandbox.id)
+        assert refusal.startswith("NOT_FOUND SANDBOX_NOT_FOUND"), method
+        assert refusal.replace(sandbox.id, unknown) == stranger.refusal(method, sandbox_id=unknown)
+    assert sandbox.id not in [each.id for each in stranger("ListSandboxes").sandboxes]
+    assert sandbox.info().state == "running"
+
+
+def test_foreign_tenants_and_keys_are_not_found(
+    fleet: Fleet, operator: Rpc, other_tenant: Tenant
+) -> None:
+    stranger = key_of(fleet, other_tenant.id, ROLE_ADMIN)
+    ours = operator("GetIdentity")
+    assert (ours.tenant.name, ours.key.role) == ("default", ROLE_OPERATOR)
+    for tenant in (ours.tenant.id, ours.tenant.name):
+        assert stranger.refusal("CreateKey", tenant=tenant).startswith("NOT_FOUND")
+        assert stranger.refusal("ListKeys", tenant=tenant).startswith("NOT_FOUND")
+    assert stranger.refusal("RevokeKey", key_id=ours.key.id).startswith("NOT_FOUND")
+
+
+def test_every_call_needs_a_key_with_its_role(fleet: Fleet, other_tenant: Tenant) -> None:
+    for role, forbidden in (
+        (ROLE_READ_ONLY, METHODS.keys() - READ_ONLY_METHODS),
+        (ROLE_MEMBER, OPERATOR_METHODS | ADMIN_METHODS),
+        (ROLE_ADMIN, OPERATOR_METHODS),
+    ):
+        api = key_of(fleet, other_tenant.id, role)
+        assert api("GetIdentity").key.role == role
+        for method in forbidden:
+            assert api.refusal(method).startswith("PERMISSION_DENIED"), method
+    nobody = Rpc(fleet.url, "e2b_" + "0" * 40)
+    for method in METHODS:
+        assert nobody.refusal(method).startswith("UNAUTHENTICATED"), method
+
+
+def test_keys(fleet: Fleet, operator: Rpc) -> None:
+    tenant = fleet.new_tenant("admin")
+    admin = Rpc(fleet.url, tenant.api_key)
+    made = admin("CreateKey", name="ci 'ключ'", idempotency_key="k")
+    assert admin("CreateKey", name="ci 'ключ'", idempotency_key="k") == made
+    assert (made.key.role, made.key.tenant_id) == (ROLE_MEMBER, tenant.id)
+    assert made.secret.startswith(made.key.prefix)
+    member = Rpc(fleet.url, made.secret)
+    assert member("GetIdentity").key == made.key
+
+    higher = operator("CreateKey", tenant=tenant.name, role=ROLE_OPERATOR, idempotency_key="k")
+    assert pages(admin, "ListKeys", "keys")[1:] == [made.key, higher.key]
+    assert admin.refusal("CreateKey", role=ROLE_OPERATOR).startswith("PERMISSION_DENIED")
+    assert admin.refusal("RevokeKey", key_id=higher.key.id).startswith("PERMISSION_DENIED")
+    Rpc(fleet.url, higher.secret)("CreateKey", role=ROLE_OPERATOR, idempotency_key="high")
+    assert "REUSED" in admin.refusal("CreateKey", role=ROLE_OPERATOR, idempotency_key="high")
+
+    admin("RevokeKey", key_id=made.key.id)
+    assert made.key not in admin("ListKeys").keys
+    wait_until(lambda: is_unauthenticated(member), "the gateway to drop the key")
+
+
+def test_the_database_holds_no_secret(fleet: Fleet, operator: Rpc) -> None:
+    name, value = secrets.token_hex(8), secrets.token_hex(8)
+    key = operator("CreateKey", name=name, idempotency_key=name)
+    created = operator("CreateSandbox", env={"PASSWORD": value}, idempotency_key=value)
+    operator("ConnectSandbox", sandbox_id=created.sandbox.id, idempotency_key=value + "2")
+    operator("DeleteSandbox", sandbox_id=created.sandbox.id)
+    dump = fleet.database("pg_dump")
+    assert name in dump
+    for secret in (fleet.api_key, key.secret, created.access_token, value):
+        assert secret not in dump
+        assert secret.encode().hex() not in dump
+
+
+def test_tenants(fleet: Fleet, operator: Rpc) -> None:
+    name = f"team-{secrets.token_hex(4)}"
+    tenant = operator("CreateTenant", name=name, idempotency_key=name).tenant
+    assert operator("CreateTenant", name=name, idempotency_key=name).tenant == tenant
+    assert operator.refusal("CreateTenant", name=name).startswith("ALREADY_EXISTS")
+    assert "lower-case letters" in operator.refusal("CreateTenant", name="My Team")
+    names = [each.name for each in pages(operator, "ListTenants", "tenants")]
+    assert names == sorted(names)
+    assert {"default", name} <= set(names)
+
+    theirs = key_of(fleet, name, ROLE_OPERATOR)
+    for protected in (name, "default"):
+        assert theirs.refusal("DeleteTenant", tenant=protected).startswith("FAILED_PRECONDITION")
+    fleet.wait_for_pool()
+    before = fleet.vmm_pids()
+    theirs("CreateSandbox", skip_pool=True)
+    their_vms = fleet.vmm_pids() - before
+    assert their_vms
+
+    Client().delete_tenant(name)
+    wait_until(lambda: not their_vms & fleet.vmm_pids(), "the tenant's VM to end")
+    wait_until(lambda: is_unauthenticated(theirs), "the gateway to drop the tenant's key")
+    assert operator.refusal("DeleteTenant", tenant=tenant.id).startswith("NOT_FOUND")

@@ -1,0 +1,185 @@
+#include "common/base/reason.h"
+#include "common/message/time.h"
+#include "services/scheduler/policy/lifecycle.h"
+#include "services/scheduler/policy/reconcile.h"
+#include "tests/unit/scheduler/samples.h"
+
+#define SECONDS(count) (NOW + (count)*US_PER_SECOND)
+#define REFUSED SANDBOX_NONE
+
+static void apply(struct sandbox *sandbox, struct move move, int64_t now)
+{
+    pd_error err;
+    assert_ok(lifecycle_apply(sandbox, &move, now, &err), &err);
+}
+
+static void every_move_from_every_state(void **state)
+{
+    (void)state;
+    /* Columns: create, start, set deadline, fail, delete. */
+    static const sandbox_state outcomes[][MOVE_DELETE + 1] = {
+        [SANDBOX_STARTING] = {REFUSED, SANDBOX_RUNNING, REFUSED, SANDBOX_FAILED, SANDBOX_DELETED},
+        [SANDBOX_RUNNING] = {REFUSED, REFUSED, SANDBOX_RUNNING, SANDBOX_FAILED, SANDBOX_DELETED},
+        [SANDBOX_FAILED] = {REFUSED, REFUSED, REFUSED, REFUSED, SANDBOX_DELETED},
+        [SANDBOX_DELETED] = {REFUSED, REFUSED, REFUSED, REFUSED, REFUSED},
+    };
+    for (sandbox_state from = SANDBOX_STARTING; from <= SANDBOX_DELETED; from++) {
+        assert_int_equal(sandbox_state_named(sandbox_state_name(from)), from);
+        for (enum move_kind kind = MOVE_CREATE; kind <= MOVE_DELETE; kind++) {
+            struct sandbox sandbox = sandbox_in(from);
+            pd_error err;
+            bool moved = lifecycle_apply(&sandbox, &(struct move){kind, "why"}, NOW, &err) == 0;
+            assert_int_equal(moved, outcomes[from][kind] != REFUSED);
+            assert_int_equal(sandbox.state, moved ? outcomes[from][kind] : from);
+            assert_int_equal(sandbox.revision, moved);
+            if (!moved)
+                assert_string_equal(err.reason, from == SANDBOX_DELETED
+                                                    ? PD_REASON_SANDBOX_NOT_FOUND
+                                                    : PD_REASON_SANDBOX_NOT_RUNNING);
+        }
+    }
+}
+
+static void a_slow_start_does_not_use_up_the_timeout(void **state)
+{
+    (void)state;
+    struct sandbox sandbox = sandbox_in(SANDBOX_NONE);
+    sandbox.timeout_ms = 15000;
+    apply(&sandbox, (struct move){MOVE_CREATE}, NOW);
+    assert_false(sandbox_is_gone(&sandbox, SECONDS(60)));
+    apply(&sandbox, (struct move){MOVE_START}, SECONDS(60));
+    assert_false(sandbox_is_gone(&sandbox, SECONDS(75) - 1));
+    assert_true(sandbox_is_gone(&sandbox, SECONDS(75)));
+}
+
+static void connecting_never_moves_a_deadline_earlier(void **state)
+{
+    (void)state;
+    struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
+    assert_int_equal(lifecycle_extended_deadline(&sandbox, 300000, NOW), 0);
+    sandbox.expire_time = SECONDS(3600);
+    assert_int_equal(lifecycle_extended_deadline(&sandbox, NO_TIMEOUT, NOW), SECONDS(3600));
+    assert_int_equal(lifecycle_extended_deadline(&sandbox, 300000, NOW), SECONDS(3600));
+    assert_int_equal(lifecycle_extended_deadline(&sandbox, 7200000, NOW), SECONDS(7200));
+}
+
+static void the_first_result_follows_from_any_later_record(void **state)
+{
+    (void)state;
+    struct sandbox sandbox = sandbox_in(SANDBOX_STARTING), never_ran = sandbox;
+    sandbox.timeout_ms = 5000;
+    assert_false(lifecycle_start_failed(&sandbox));
+    apply(&sandbox, (struct move){MOVE_START, .pooled = true}, SECONDS(1));
+    apply(&sandbox, (struct move){MOVE_SET_DEADLINE}, SECONDS(2));
+    apply(&sandbox, (struct move){MOVE_FAIL, "crash"}, SECONDS(3));
+    assert_false(lifecycle_start_failed(&sandbox));
+    struct sandbox started = lifecycle_as_started(&sandbox);
+    assert_int_equal(started.state, SANDBOX_RUNNING);
+    assert_int_equal(started.expire_time, SECONDS(6));
+    assert_string_equal(started.failure, "");
+    assert_true(started.pooled);
+
+    apply(&never_ran, (struct move){MOVE_FAIL, "crash"}, NOW);
+    assert_true(lifecycle_start_failed(&never_ran));
+}
+
+static void an_event_shows_the_sandbox_as_the_move_left_it(void **state)
+{
+    (void)state;
+    struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
+    struct move move = {MOVE_FAIL, "crash"};
+    apply(&sandbox, move, SECONDS(9));
+    const Paddock__V1__Event *event = lifecycle_event(&sandbox, &move, &arena);
+    assert_int_equal(event->type, PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_FAILED);
+    assert_int_equal(pd_timestamp_us(event->time), SECONDS(9));
+    assert_string_equal(event->sandbox->failure, "crash");
+    assert_string_equal(pd_string_map_get(PD_STRING_MAP(event->sandbox, labels), "team"), "red");
+    assert_null(event->sandbox->expire_time);
+}
+
+static void each_difference_has_its_remedy(void **state)
+{
+    (void)state;
+    static const struct {
+        sandbox_state recorded, hosted; /* SANDBOX_NONE where that side lacks it */
+        int64_t age;
+        enum remedy remedy;
+    } cases[] = {
+        {SANDBOX_RUNNING, SANDBOX_RUNNING, 0, REMEDY_NONE},
+        {SANDBOX_RUNNING, SANDBOX_FAILED, 0, REMEDY_FAIL},
+        {SANDBOX_RUNNING, SANDBOX_NONE, 0, REMEDY_FAIL},
+        {SANDBOX_STARTING, SANDBOX_NONE, START_ABANDONED - 1, REMEDY_NONE},
+        {SANDBOX_STARTING, SANDBOX_NONE, START_ABANDONED, REMEDY_FAIL},
+        {SANDBOX_STARTING, SANDBOX_STARTING, START_ABANDONED, REMEDY_NONE},
+        {SANDBOX_STARTING, SANDBOX_RUNNING, START_GRACE - 1, REMEDY_NONE},
+        {SANDBOX_STARTING, SANDBOX_RUNNING, START_GRACE, REMEDY_START},
+        {SANDBOX_STARTING, SANDBOX_FAILED, START_GRACE, REMEDY_FAIL},
+        {SANDBOX_FAILED, SANDBOX_RUNNING, 0, REMEDY_STOP},
+        {SANDBOX_FAILED, SANDBOX_FAILED, 0, REMEDY_STOP},
+        {SANDBOX_FAILED, SANDBOX_NONE, 0, REMEDY_NONE},
+        {SANDBOX_DELETED, SANDBOX_STARTING, 0, REMEDY_STOP},
+        {SANDBOX_DELETED, SANDBOX_NONE, 0, REMEDY_NONE},
+        {SANDBOX_NONE, SANDBOX_RUNNING, 0, REMEDY_STOP},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        struct sandbox record = sandbox_in(cases[i].recorded);
+        hosted_vm vm = {.generation = 1, .state = cases[i].hosted, .failure = ""};
+        const char *cause = "";
+        enum remedy remedy = reconcile_decide("h", record.state ? &record : NULL,
+                                              vm.state ? &vm : NULL, NOW + cases[i].age, &cause);
+        if (remedy != cases[i].remedy || (remedy == REMEDY_FAIL) != (*cause != '\0'))
+            fail_msg("case %zu gives remedy %d and cause '%s'", i, remedy, cause);
+    }
+}
+
+static void a_host_speaks_only_for_its_own_activation(void **state)
+{
+    (void)state;
+    struct sandbox record = sandbox_in(SANDBOX_RUNNING);
+    hosted_vm vm = {.generation = 1, .state = SANDBOX_FAILED, .failure = "it crashed"};
+    const char *cause;
+    assert_int_equal(reconcile_decide("h", &record, &vm, NOW, &cause), REMEDY_FAIL);
+    assert_string_equal(cause, "it crashed");
+    assert_int_equal(reconcile_decide("other", &record, &vm, NOW, &cause), REMEDY_STOP);
+    assert_int_equal(reconcile_decide("other", &record, NULL, NOW, &cause), REMEDY_NONE);
+    record.generation = 2;
+    assert_int_equal(reconcile_decide("h", &record, &vm, NOW, &cause), REMEDY_STOP);
+}
+
+/* Listens once a second from `start` on, and gives the second at which a 60 s lease runs out. */
+static int second_of_expiry(struct vigil *vigil, int start, int heartbeat)
+{
+    struct host host = {.heartbeat_time = SECONDS(heartbeat)};
+    for (int second = start;; second++) {
+        vigil_update(vigil, true, SECONDS(second));
+        if (reconcile_lease_expired(&host, vigil, 60 * US_PER_SECOND, SECONDS(second)))
+            return second;
+    }
+}
+
+static void a_lease_counts_only_while_the_scheduler_listens(void **state)
+{
+    (void)state;
+    struct vigil vigil = {0};
+    assert_int_equal(second_of_expiry(&vigil, 0, -1000), 60);
+    assert_int_equal(second_of_expiry(&vigil, 61, 50), 110);
+    vigil_update(&vigil, false, SECONDS(111));
+    assert_int_equal(second_of_expiry(&vigil, 112, 50), 171);
+    /* The process was suspended, or the clock jumped. */
+    assert_int_equal(second_of_expiry(&vigil, 1000, 50), 1060);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_move_from_every_state),
+        cmocka_unit_test(a_slow_start_does_not_use_up_the_timeout),
+        cmocka_unit_test(connecting_never_moves_a_deadline_earlier),
+        cmocka_unit_test(the_first_result_follows_from_any_later_record),
+        cmocka_unit_test(an_event_shows_the_sandbox_as_the_move_left_it),
+        cmocka_unit_test(each_difference_has_its_remedy),
+        cmocka_unit_test(a_host_speaks_only_for_its_own_activation),
+        cmocka_unit_test(a_lease_counts_only_while_the_scheduler_listens),
+    };
+    return cmocka_run_group_tests(tests, NULL, samples_teardown);
+}

@@ -1,0 +1,140 @@
+#include "services/scheduler/policy/page.h"
+#include "tests/unit/scheduler/samples.h"
+
+static Paddock__V1__CreateSandboxRequest *create_request(const char *json)
+{
+    return parse(&paddock__v1__create_sandbox_request__descriptor, json);
+}
+
+/* The refusal's message, or "". */
+static const char *refusal(const Paddock__V1__CreateSandboxRequest *request)
+{
+    struct sandbox sandbox;
+    pd_error err;
+    if (request_check_create(request, &sandbox, &arena, &err) == 0)
+        return "";
+    assert_int_equal(err.code, PD_INVALID_ARGUMENT);
+    return pd_arena_strdup(&arena, err.message);
+}
+
+static const char *refusal_of_map(const char *field, size_t count, size_t value_bytes)
+{
+    Paddock__V1__CreateSandboxRequest *request = create_request("{}");
+    for (size_t i = 0; i < count; i++)
+        pd_message_put(&request->base, field, pd_arena_format(&arena, "k%zu", i),
+                       repeated(value_bytes), &arena);
+    return refusal(request);
+}
+
+static void a_create_has_defaults(void **state)
+{
+    (void)state;
+    struct sandbox sandbox;
+    assert_int_equal(request_check_create(create_request("{}"), &sandbox, &arena, NULL), 0);
+    assert_string_equal(sandbox.template, "base");
+    assert_memory_equal(&sandbox.shape, (&(struct shape){1, 512, 10240}), sizeof sandbox.shape);
+    assert_string_equal(sandbox.labels, "{}");
+    assert_int_equal(sandbox.timeout_ms, NO_TIMEOUT);
+
+    const char *json = "{'vcpus':32,'memoryMib':128,'timeout':'0s'}";
+    assert_int_equal(request_check_create(create_request(json), &sandbox, &arena, NULL), 0);
+    assert_memory_equal(&sandbox.shape, (&(struct shape){32, 128, 10240}), sizeof sandbox.shape);
+    assert_int_equal(sandbox.timeout_ms, 0);
+}
+
+static void a_bad_create_is_told_why(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{'vcpus':0}", "vcpus is 0, but must be at least 1"},
+        {"{'vcpus':33}", "at most 32"},
+        {"{'memoryMib':127}", "at least 128"},
+        {"{'memoryMib':4294967295}", "at most 524288"},
+        {"{'diskMib':0}", "disk_mib is 0"},
+        {"{'timeout':'-0.001s'}", "from 0 to 365 days"},
+        {"{'timeout':'31536001s'}", "from 0 to 365 days"},
+        {"{'env':{'A=B':'c'}}", "'A=B' in env may not contain '='"},
+        {"{'env':{'':'c'}}", "each name in env"},
+        {"{'labels':{'':'c'}}", "each name in labels"},
+        {"{'idVariables':['']}", "each name in id_variables"},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++)
+        assert_contains(refusal(create_request(cases[i][0])), cases[i][1]);
+}
+
+static void maps_have_limits(void **state)
+{
+    (void)state;
+    assert_string_equal(refusal_of_map("labels", 64, 1), "");
+    assert_contains(refusal_of_map("labels", 65, 1), "65 entries; the limit is 64");
+    assert_string_equal(refusal_of_map("labels", 7, 4096), "");
+    assert_contains(refusal_of_map("labels", 1, 4097), "the limit is 4096");
+    assert_contains(refusal_of_map("labels", 8, 4096), "in all; the limit is 32768");
+    assert_string_equal(refusal_of_map("env", 1024, 200), "");
+    assert_contains(refusal_of_map("env", 1025, 1), "the limit is 1024");
+    assert_contains(refusal_of_map("env", 3, 100000), "in all; the limit is 262144");
+}
+
+static void the_id_variables_win_over_the_callers(void **state)
+{
+    (void)state;
+    Paddock__V1__CreateSandboxRequest *result = create_request("{}");
+    request_put_environment(
+        create_request(
+            "{'env':{'A':'1','B':'2','PADDOCK_SANDBOX_ID':'x'},'idVariables':['B','C']}"),
+        "id", &result->base, &arena);
+    pd_autobuffer pd_buffer json = {0};
+    pd_json_encode(&result->base, 0, &json);
+    assert_string_equal(pd_buffer_text(&json), "{\"env\":{\"A\":\"1\",\"B\":\"id\",\"C\":\"id\","
+                                               "\"PADDOCK_SANDBOX_ID\":\"id\"}}");
+    assert_int_equal(result->n_env, 4);
+}
+
+static void a_filter_takes_only_states_that_exist(void **state)
+{
+    (void)state;
+    Paddock__V1__ListSandboxesRequest *request =
+        parse(&paddock__v1__list_sandboxes_request__descriptor,
+              "{'states':['SANDBOX_STATE_RUNNING','SANDBOX_STATE_FAILED'],'labels':{'a':'b'}}");
+    struct sandbox_filter filter;
+    assert_int_equal(request_check_filter(request, &filter, &arena, NULL), 0);
+    assert_string_equal(filter.states, "running,failed");
+    assert_string_equal(filter.labels, "{\"a\":\"b\"}");
+    assert_null(filter.template);
+    for (int number = -5; number <= 5; number += 5) {
+        request->states[1] = (sandbox_state)number;
+        assert_int_equal(request_check_filter(request, &filter, &arena, NULL), -1);
+    }
+}
+
+static void page_tokens_come_back_or_are_refused(void **state)
+{
+    (void)state;
+    struct page page;
+    assert_int_equal(page_parse(0, "", &page, NULL), 0);
+    assert_int_equal(page.size, 100);
+    assert_null(page.after_name);
+    assert_int_equal(page_parse(1000, page_token(NOW, "a-1", &arena), &page, NULL), 0);
+    assert_int_equal(page.after_time, NOW);
+    assert_string_equal(page.after_name, "a-1");
+
+    assert_int_equal(page_parse(1001, "", &page, NULL), -1);
+    static const char *const bad[] = {
+        "x",     "1.",     "1.5",    "1.5.",    "1..a",
+        "2.5.a", "1.-5.a", "1.5.a'", "1.5.a.b", "1.9223372036854775807.a"};
+    for (size_t i = 0; i < PD_COUNT(bad); i++)
+        assert_int_equal(page_parse(1, bad[i], &page, NULL), -1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_create_has_defaults),
+        cmocka_unit_test(a_bad_create_is_told_why),
+        cmocka_unit_test(maps_have_limits),
+        cmocka_unit_test(the_id_variables_win_over_the_callers),
+        cmocka_unit_test(a_filter_takes_only_states_that_exist),
+        cmocka_unit_test(page_tokens_come_back_or_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, samples_teardown);
+}
