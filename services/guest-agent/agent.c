@@ -16,6 +16,8 @@ static const struct route routes[] = {
     {&pd_method_ping, serve_ping},
     {&pd_method_warm, serve_warm},
     {&pd_method_activate, serve_activate},
+    {&pd_method_set_clock, serve_set_clock},
+    {&pd_method_flush, serve_flush},
 
     {&pd_method_start_process, serve_start_process, .repeat = repeat_start_process},
     {&pd_method_attach_process, serve_attach_process},

@@ -74,9 +74,13 @@ int mount_root(pd_error *err)
     /* Inode tables need no zeros, and writing them would fill the sandbox's layer. Under
      * noinit_itable a resize writes them at once; otherwise it leaves them to a thread, which that
      * option then stops. */
-    if (mount_disk(&(struct mount){ROOT_DISK, NEW_ROOT, "ext4", MS_NOATIME}, err) < 0 ||
-        grow_root(err) < 0 ||
-        mount_one(
+    if (mount_disk(&(struct mount){ROOT_DISK, NEW_ROOT, "ext4", MS_NOATIME}, err) < 0)
+        return -1;
+    /* ext4 will not grow once it has seen errors, but its owner still wants the files. */
+    pd_error cause;
+    if (grow_root(&cause) < 0)
+        pd_log_warn("%s", cause.message);
+    if (mount_one(
             &(struct mount){ROOT_DISK, NEW_ROOT, NULL, MS_REMOUNT | MS_NOATIME, "noinit_itable"},
             err) < 0 ||
         mount_one(&(struct mount){"/dev", NEW_ROOT "/dev", NULL, MS_MOVE}, err) < 0)

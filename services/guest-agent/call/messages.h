@@ -6,6 +6,7 @@
 #include "paddock/v1/processes.pb-c.h"
 
 typedef Paddock__Internal__V1__ActivateRequest ActivateRequest;
+typedef Paddock__Internal__V1__SetClockRequest SetClockRequest;
 typedef Paddock__Internal__V1__WarmRequest WarmRequest;
 
 typedef Paddock__V1__AttachProcessRequest AttachProcessRequest;

@@ -104,3 +104,9 @@ void receipts_drop(struct receipts *receipts, struct receipt *receipt)
     pd_map_remove(&receipts->by_key, receipt->key);
     receipt_free(receipt);
 }
+
+void receipts_forget(struct receipts *receipts)
+{
+    PD_LIST_EACH (node, &receipts->settled)
+        receipts_drop(receipts, PD_CONTAINER(node, struct receipt, link));
+}

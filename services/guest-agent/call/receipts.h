@@ -40,3 +40,6 @@ struct receipt *receipts_claim(struct receipts *receipts, const char *key, uint6
 void receipts_settle(struct receipts *receipts, struct receipt *receipt, const void *result,
                      size_t length);
 void receipts_drop(struct receipts *receipts, struct receipt *receipt);
+
+/* Drops all that are settled. */
+void receipts_forget(struct receipts *receipts);

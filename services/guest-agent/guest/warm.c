@@ -77,17 +77,6 @@ static const struct step steps[] = {
     {COMMAND, false, {"true"}},
 };
 
-static void flush_disks(void *user)
-{
-    (void)user;
-    sync();
-}
-
-static void reply(void *user)
-{
-    call_reply(user, NULL);
-}
-
 static void await_step(void *user);
 
 static void start_next_step(struct warming *warming)
@@ -99,9 +88,9 @@ static void start_next_step(struct warming *warming)
     if (warming->next == PD_COUNT(steps)) {
         free(warming);
         if (thorough)
-            pd_pool_submit(call->agent->file_pool, flush_disks, reply, call);
+            serve_flush(call);
         else
-            reply(call);
+            call_reply(call, NULL);
         return;
     }
 
