@@ -5,8 +5,9 @@
 #include "common/base/reason.h"
 #include "services/api-gateway/protocol/connect.h"
 
-/* The SDKs look for these words. */
+/* The SDKs, and programs that use them, look for these words. */
 #define GONE_MESSAGE "The sandbox was not found"
+#define GONE_CAUSE "the sandbox was killed or reached its end of life"
 
 static bool is_gone(const pd_error *err)
 {
@@ -41,7 +42,7 @@ json_t *e2b_error_body(enum e2b_dialect dialect, const pd_error *err, const char
 void e2b_error_for_rpc(pd_error *status, const char *user)
 {
     if (is_gone(status))
-        pd_error_set(status, PD_UNAVAILABLE, PD_REASON_SANDBOX_NOT_FOUND, GONE_MESSAGE);
+        pd_error_set(status, PD_UNAVAILABLE, "", GONE_MESSAGE ": " GONE_CAUSE);
     else if (pd_error_is(status, PD_REASON_USER_NOT_FOUND))
         pd_error_set(status, PD_UNAUTHENTICATED, "", "invalid username: '%s'", user);
     else if (pd_error_is(status, PD_REASON_DISK_FULL))

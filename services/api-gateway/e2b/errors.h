@@ -13,8 +13,7 @@ enum e2b_dialect {
  */
 json_t *e2b_error_body(enum e2b_dialect dialect, const pd_error *err, const char *sandbox_id);
 
-/* Rewrites the status of one of envd's Connect calls, made as `user`. If the sandbox is gone, the
- * result has the reason SANDBOX_NOT_FOUND. */
+/* Rewrites the status of one of envd's Connect calls, made as `user`. */
 void e2b_error_for_rpc(pd_error *status, const char *user);
 
 /* Fails for a feature of E2B's that Paddock lacks. */

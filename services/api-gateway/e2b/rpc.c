@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/json/forms.h"
 #include "common/message/message.h"
@@ -147,11 +146,7 @@ static void start_relay(const struct e2b_call *call, const struct e2b_rpc *rpc, 
 
 int e2b_rpc_serve(struct e2b_call *call, const struct e2b_rpc *rpc, pd_error *err)
 {
-    /* Only a broken connection makes older SDKs ask whether the sandbox has died. */
-    static const struct connect_options options = {
-        .ignore_unknown_fields = true,
-        .abort_reason = PD_REASON_SANDBOX_NOT_FOUND,
-    };
+    static const struct connect_options options = {.ignore_unknown_fields = true};
     if (e2b_rpc_begin(call, err) < 0)
         return -1;
     pd_method *method = pd_arena_new(call->arena, pd_method);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/stream/stream.h"
-#include "services/api-gateway/protocol/gunzip.h"
 #include "services/api-gateway/e2b/multipart.h"
+#include "services/api-gateway/protocol/gunzip.h"
 
 /* Set the first three members, and zero the rest. It owns the two decoders. */
 struct upload_body {

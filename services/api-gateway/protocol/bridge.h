@@ -14,7 +14,6 @@ struct dialect {
     bool json;
     bool gzip; /* the client has said that it compresses so */
     pd_json_unknown unknown_fields;
-    const char *abort_reason; /* see connect_options */
     /* Ends the response with `status`, and gives up the exchange. */
     void (*finish)(struct bridge *bridge, const pd_error *status);
 };

@@ -78,11 +78,6 @@ static void send_closing_frame(pd_http_exchange *exchange, const pd_error *statu
 
 static void finish_stream(struct bridge *bridge, const pd_error *status)
 {
-    const char *abort_reason = bridge->dialect.abort_reason;
-    if (bridge->responded && abort_reason && pd_error_is(status, abort_reason)) {
-        pd_http_abort(bridge->exchange);
-        return;
-    }
     bridge_respond(bridge);
     send_closing_frame(bridge->exchange, status);
     pd_http_finish(bridge->exchange);
@@ -165,6 +160,5 @@ pd_stream *connect_accept(pd_http_exchange *exchange, const pd_method *method,
     }
     dialect.unknown_fields =
         options->ignore_unknown_fields ? PD_JSON_IGNORE_UNKNOWN : PD_JSON_REFUSE_UNKNOWN;
-    dialect.abort_reason = options->abort_reason;
     return bridge_start(exchange, method, &dialect);
 }

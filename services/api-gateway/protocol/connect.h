@@ -8,9 +8,6 @@
 struct connect_options {
     /* Skips JSON fields that the message's type lacks, instead of refusing them. */
     bool ignore_unknown_fields;
-    /* A stream that has sent a message and is closed with this reason is broken off, with no
-     * closing frame. May be NULL. */
-    const char *abort_reason;
 };
 
 /* Takes the exchange and returns the callee's end of a call of `method`, whose messages are binary
