@@ -119,9 +119,10 @@ static int check_version(const program_spec *spec, pd_vmm_program *program, pd_e
     pd_vmm_version series = {found.major, found.minor};
     if (is_before(found, spec->oldest) || is_before(spec->newest, series))
         return pd_fail(err, PD_FAILED_PRECONDITION,
-                       "%s is version %u.%u.%u, and only %u.%u.%u to %u.%u.x are supported", spec->name,
-                       found.major, found.minor, found.patch, spec->oldest.major,
-                       spec->oldest.minor, spec->oldest.patch, spec->newest.major, spec->newest.minor);
+                       "%s is version %u.%u.%u, and only %u.%u.%u to %u.%u.x are supported",
+                       spec->name, found.major, found.minor, found.patch, spec->oldest.major,
+                       spec->oldest.minor, spec->oldest.patch, spec->newest.major,
+                       spec->newest.minor);
     return 0;
 }
 

@@ -7,7 +7,11 @@
 #include "common/base/error.h"
 
 /* What the operator asks for. */
-typedef enum pd_vmm_wish { PD_VMM_WISH_AUTO, PD_VMM_WISH_FIRECRACKER, PD_VMM_WISH_QEMU } pd_vmm_wish;
+typedef enum pd_vmm_wish {
+    PD_VMM_WISH_AUTO,
+    PD_VMM_WISH_FIRECRACKER,
+    PD_VMM_WISH_QEMU
+} pd_vmm_wish;
 /* "auto", "firecracker", "qemu" and NULL: the choices of a pd_option. */
 extern const char *const pd_vmm_wish_names[];
 

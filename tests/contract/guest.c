@@ -112,9 +112,10 @@ const char *guest_shell(guest *self, const char *script)
 {
     command_result result;
     pd_error err;
-    check(self,
-          session_run(self->agent, (const char *[]){"/bin/bash", "-ec", script, NULL}, &result, &err),
-          &err);
+    check(
+        self,
+        session_run(self->agent, (const char *[]){"/bin/bash", "-ec", script, NULL}, &result, &err),
+        &err);
     if (result.exit_code != 0)
         fail_msg("'%s' exited with %d: %s", script, result.exit_code, result.output);
     return text_of("%s", result.output);

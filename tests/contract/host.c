@@ -34,7 +34,8 @@ void become_worker(void)
 }
 
 /* With `streams`, it has those for stdin, stdout and stderr. */
-static pid_t spawn(const char *program, const char *verb, const char *const *rest, const int *streams)
+static pid_t spawn(const char *program, const char *verb, const char *const *rest,
+                   const int *streams)
 {
     pd_autofree char *path = pd_sibling_program(program);
     const char *argv[MAX_WORDS] = {path, verb};
@@ -101,21 +102,12 @@ void host_create(void)
     pd_error err;
     assert_ok(pd_file_replace(AT_FDCWD, the_host.config, config, strlen(config), 0600, false, &err),
               &err);
-    become_worker();
-    host_start_helper(NULL);
-    host_rejoin();
 }
 
 bool host_remove(void)
 {
-    runtime_free(pd_take(the_host.rt));
-    become_root();
-    bool worked = true;
-    if (the_host.config) {
-        worked = await_child(spawn("paddock-host-helper", "teardown", NULL, NULL)) == 0 &&
-                 pd_tree_remove(AT_FDCWD, the_host.base_dir, NULL) == 0;
-    }
-    return worked;
+    return await_child(spawn("paddock-host-helper", "teardown", NULL, NULL)) == 0 &&
+           pd_tree_remove(AT_FDCWD, the_host.base_dir, NULL) == 0;
 }
 
 void host_start_helper(const char *const *flags)
@@ -138,7 +130,8 @@ void host_end_helper(int signal_number)
     become_root();
     assert_int_equal(kill(the_host.helper, signal_number), 0);
     become_worker();
-    assert_int_equal(await_child(the_host.helper), signal_number == SIGTERM ? 0 : 128 + signal_number);
+    assert_int_equal(await_child(the_host.helper),
+                     signal_number == SIGTERM ? 0 : 128 + signal_number);
 }
 
 void host_rejoin(void)

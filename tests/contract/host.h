@@ -36,6 +36,7 @@ extern test_host the_host;
 void become_root(void);
 void become_worker(void);
 
+/* Makes the folder and the config, and starts nothing. */
 void host_create(void);
 /* Fails nothing. Returns whether the teardown worked. */
 bool host_remove(void);

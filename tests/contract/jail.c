@@ -171,13 +171,33 @@ void test_helper_serves_only_the_worker(void **state)
     assert_contains(output, text_of("another host helper (pid %d)", the_host.helper));
 }
 
+static void assert_helper_refuses(const char *flag, const char *value, const char *complaint)
+{
+    const char *elsewhere = text_of("%s/elsewhere", the_host.base_dir);
+    const char *flags[] = {"--host-dir", elsewhere, flag, value, NULL};
+    const char *output;
+    assert_int_equal(host_run("paddock-host-helper", NULL, flags, "", &output), 1);
+    assert_contains(output, complaint);
+    assert_int_equal(access(elsewhere, F_OK), -1);
+}
+
+void test_helper_says_what_it_lacks(void **state)
+{
+    (void)state;
+    assert_helper_refuses("--images-dir", "/nonexistent", "deploy/images/build.sh");
+    assert_helper_refuses("--images-dir", the_host.base_dir, MACHINE_KERNEL);
+    assert_helper_refuses("--worker-user", "root", "must not be root");
+    assert_helper_refuses("--pager-user", "no-such-user", "useradd");
+}
+
 void test_console_is_bounded(void **state)
 {
     (void)state;
     guest *one = guest_restore(&the_snapshot);
     /* More than a FIFO holds, so it ends only if the helper makes room. */
     guest_shell(one, "{ printf %070000d 0; echo last words; } >/dev/ttyS0");
-    const char *path = text_of("%s/" HOST_VMS_DIR "/%s/" VM_CONSOLE, the_host.dir, vm_id(one->machine));
+    const char *path =
+        text_of("%s/" HOST_VMS_DIR "/%s/" VM_CONSOLE, the_host.dir, vm_id(one->machine));
     pd_autoclose int console = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     int64_t deadline = pd_monotonic_ms() + SESSION_PATIENCE_MS;
     for (int held = INT32_MAX; held > VM_CONSOLE_TAIL; pd_sleep_ms(50)) {
@@ -241,7 +261,8 @@ static void restart_helper(const char *const *flags)
 void test_rates_are_limited(void **state)
 {
     (void)state;
-    restart_helper((const char *[]){"--limits-disk-rate", "1M", "--limits-network-rate", "1M", NULL});
+    restart_helper(
+        (const char *[]){"--limits-disk-rate", "1M", "--limits-network-rate", "1M", NULL});
     guest *one = guest_restore(&the_snapshot);
     /* Loading the programs must not count towards the times. */
     guest_shell(one, "dd --version; head --version; wc --version");

@@ -143,8 +143,8 @@ void test_adopts(void **state)
 
 static void assert_disk_works(guest *one)
 {
-    assert_string_equal(guest_shell(one, "dd if=kept iflag=direct status=none; date >new; sync new"),
-                        "kept\n");
+    assert_string_equal(
+        guest_shell(one, "dd if=kept iflag=direct status=none; date >new; sync new"), "kept\n");
 }
 
 void test_outlives_pager_and_helper(void **state)

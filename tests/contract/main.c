@@ -1,6 +1,8 @@
 /* What every runtime must do, shown with real VMs. docs/runtimes.md says how to run it. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -22,7 +24,9 @@ static const pd_option options[] = {
 
 static int set_up(void **state)
 {
-    host_create();
+    become_worker();
+    host_start_helper(NULL);
+    host_rejoin();
     const runtime_info *info = runtime_describe(the_host.rt);
     print_message("runtime: %s %s (%s), cgroup v%d\n", info->name, info->version, info->reason,
                   the_host.groups.unified ? 2 : 1);
@@ -30,7 +34,7 @@ static int set_up(void **state)
     return guests_destroy_all(state);
 }
 
-static int run_tests_and_clean_up(void)
+static int run_suite(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_runs_a_command),
@@ -45,6 +49,7 @@ static int run_tests_and_clean_up(void)
         TEST(test_vmm_is_confined),
         TEST(test_pager_is_confined),
         TEST(test_helper_serves_only_the_worker),
+        TEST(test_helper_says_what_it_lacks),
         TEST(test_console_is_bounded),
         TEST(test_rates_are_limited),
         TEST(test_large_shape),
@@ -55,7 +60,32 @@ static int run_tests_and_clean_up(void)
     cmocka_set_test_filter(the_host.settings.only);
     cmocka_set_skip_filter(the_host.settings.skip);
     int failures = cmocka_run_group_tests_name("contract", tests, set_up, NULL);
-    return host_remove() && failures == 0 ? 0 : 1;
+    runtime_free(pd_take(the_host.rt));
+    become_root();
+    return failures == 0 ? 0 : 1;
+}
+
+/* VMs outlive whoever made them, so the tests run in a child, which may crash or be interrupted. */
+static int run_suite_and_clean_up(void)
+{
+    sigset_t endings, before;
+    sigemptyset(&endings);
+    const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < PD_COUNT(numbers); i++)
+        sigaddset(&endings, numbers[i]);
+    sigprocmask(SIG_BLOCK, &endings, &before);
+    host_create();
+    pid_t child = fork();
+    pd_assert(child >= 0);
+    if (child == 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        return run_suite();
+    }
+    if (TEMP_FAILURE_RETRY(sigwaitinfo(&endings, NULL)) != SIGCHLD)
+        kill(child, SIGKILL);
+    int status = -1;
+    waitpid(child, &status, 0);
+    return host_remove() && status == 0 ? 0 : 1;
 }
 
 int main(int argc, char **argv)
@@ -66,11 +96,12 @@ int main(int argc, char **argv)
         return 0;
     }
     pd_error err;
-    if (pd_config_load(&group, 1, argc - 1, argv + 1, &the_host.arena, &err) < 0 || geteuid() != 0) {
+    if (pd_config_load(&group, 1, argc - 1, argv + 1, &the_host.arena, &err) < 0 ||
+        geteuid() != 0) {
         fprintf(stderr, "paddock-contract: %s\n", geteuid() ? "run this as root" : err.message);
         return 2;
     }
     setlinebuf(stdout);
     signal(SIGPIPE, SIG_IGN);
-    return run_tests_and_clean_up();
+    return run_suite_and_clean_up();
 }

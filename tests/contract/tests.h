@@ -21,5 +21,6 @@ void test_teardown_after_a_crash(void **state);
 void test_vmm_is_confined(void **state);
 void test_pager_is_confined(void **state);
 void test_helper_serves_only_the_worker(void **state);
+void test_helper_says_what_it_lacks(void **state);
 void test_console_is_bounded(void **state);
 void test_rates_are_limited(void **state);

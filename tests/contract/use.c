@@ -46,8 +46,9 @@ void test_moves_a_file(void **state)
     write.target = &target;
     write.data = (ProtobufCBinaryData){size, content};
     write.last = true;
-    assert_ok(session_perform(one->agent, &(session_call){&pd_method_write_file, &write.base}, &err),
-              &err);
+    assert_ok(
+        session_perform(one->agent, &(session_call){&pd_method_write_file, &write.base}, &err),
+        &err);
 
     /* So that the bytes come back from the disk, and not from the guest's cache. */
     guest_shell(one, "sync in; dd if=in of=out bs=1M iflag=direct");
@@ -65,13 +66,16 @@ void test_has_its_devices(void **state)
 {
     (void)state;
     guest *one = guest_restore(&the_snapshot);
-    assert_string_equal(guest_shell(one, "cd /sys/block; cat vda/{size,ro,queue/write_cache} vdb/ro"),
-                        text_of("%u\n0\nwrite back\n1\n", the_snapshot.shape.disk_mib * 2048));
-    assert_string_equal(guest_shell(one, "cat /sys/class/net/eth0/address"), MACHINE_GUEST_MAC "\n");
+    assert_string_equal(
+        guest_shell(one, "cd /sys/block; cat vda/{size,ro,queue/write_cache} vdb/ro"),
+        text_of("%u\n0\nwrite back\n1\n", the_snapshot.shape.disk_mib * 2048));
+    assert_string_equal(guest_shell(one, "cat /sys/class/net/eth0/address"),
+                        MACHINE_GUEST_MAC "\n");
     const char *balloon = "0x0005";
     assert_contains(guest_shell(one, "cat /sys/bus/virtio/devices/*/device"), balloon);
     if (!is_firecracker()) /* whose disks cannot discard */
-        assert_string_not_equal(guest_shell(one, "cat /sys/block/vda/queue/discard_max_bytes"), "0\n");
+        assert_string_not_equal(guest_shell(one, "cat /sys/block/vda/queue/discard_max_bytes"),
+                                "0\n");
 }
 
 void test_clones_are_apart(void **state)
@@ -128,9 +132,11 @@ void test_floor_restores_the_same_snapshot(void **state)
 {
     (void)state;
     const char *flags[] = {
-        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib), "--",
+        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib),
+        "--",
         /* The second sample fails this if it sees the disk of the first. */
-        "sh", "-c", "grep -q saved /dev/shm/from-the-template && mkdir new && sync && exit 9", NULL};
+        "sh", "-c", "grep -q saved /dev/shm/from-the-template && mkdir new && sync && exit 9",
+        NULL};
     const char *output;
     int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
     if (is_firecracker()) {

@@ -73,7 +73,8 @@ static int run(const floor_settings *settings, const helper_settings *helper, ch
     if (host_choose_launch(helper, &arena, &launch, err) < 0)
         return -1;
     if (launch.vmm.kind == PD_VMM_FIRECRACKER)
-        return pd_fail(err, PD_UNIMPLEMENTED, "there is a floor for QEMU only, not for Firecracker");
+        return pd_fail(err, PD_UNIMPLEMENTED,
+                       "there is a floor for QEMU only, not for Firecracker");
     bare_job job = {
         .host = &launch,
         .host_dir = helper->host_dir,

@@ -42,8 +42,8 @@ cgroups cgroups_locate(const char *host_dir, pd_arena *arena)
     struct statfs root;
     cgroups groups = {.unified = statfs(ROOT, &root) == 0 && root.f_type == CGROUP2_SUPER_MAGIC};
     for (int i = 0; i < CGROUP_COUNT; i++)
-        groups.trees[i] =
-            pd_arena_format(arena, ROOT "%s/paddock-%s", groups.unified ? "" : controllers[i], name);
+        groups.trees[i] = pd_arena_format(arena, ROOT "%s/paddock-%s",
+                                          groups.unified ? "" : controllers[i], name);
     return groups;
 }
 
@@ -78,7 +78,8 @@ static int apply(const cgroups *groups, const char *name, const setting *wanted,
     return wanted->optional && access(path, F_OK) < 0 ? 0 : pd_file_put(AT_FDCWD, path, value, err);
 }
 
-int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits, pd_error *err)
+int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits,
+                 pd_error *err)
 {
     uint64_t quota = limits->cpu_percent * CPU_PERIOD_US / 100;
     uint64_t memory = limits->memory_bytes;

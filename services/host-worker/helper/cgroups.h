@@ -12,7 +12,12 @@
 /* A VM's group is named by its id, which has no hyphen. */
 #define PAGER_CGROUP "the-pager"
 
-typedef enum cgroup_controller { CGROUP_CPU, CGROUP_MEMORY, CGROUP_PIDS, CGROUP_COUNT } cgroup_controller;
+typedef enum cgroup_controller {
+    CGROUP_CPU,
+    CGROUP_MEMORY,
+    CGROUP_PIDS,
+    CGROUP_COUNT
+} cgroup_controller;
 
 typedef struct cgroups {
     bool unified;
@@ -32,7 +37,8 @@ int cgroups_make(const cgroups *groups, pd_error *err);
 int cgroups_destroy(const cgroups *groups, pd_error *err);
 
 int cgroup_make(const cgroups *groups, const char *name, pd_error *err);
-int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits, pd_error *err);
+int cgroup_limit(const cgroups *groups, const char *name, const cgroup_limits *limits,
+                 pd_error *err);
 /* Puts the group ahead of the host's others when they compete for the CPU. */
 int cgroup_favour(const cgroups *groups, const char *name, pd_error *err);
 /* Fails with PD_ABORTED while a process is in it. A missing group is no error. */

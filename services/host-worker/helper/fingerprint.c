@@ -22,7 +22,8 @@ static int hash_image(crypto_generichash_state *hash, const char *folder, const 
     while (fd >= 0 && (count = read(fd, chunk, READ_STEP)) > 0)
         crypto_generichash_update(hash, chunk, (size_t)count);
     if (count < 0)
-        return pd_fail_errno(err, errno, "cannot read %s, which deploy/images/build.sh makes", path);
+        return pd_fail_errno(err, errno, "cannot read %s, which deploy/images/build.sh makes",
+                             path);
     return 0;
 }
 
@@ -40,8 +41,8 @@ int fingerprint_host(const launch_host *host, char out[FINGERPRINT_SIZE], pd_err
         return pd_fail(err, PD_INTERNAL, "libsodium cannot start");
     pd_vmm_version version = host->vmm.program.version;
     pd_autofree char *facts =
-        pd_format("%s %u.%u.%u machine %d cpu %x\n", pd_vmm_kind_name(host->vmm.kind), version.major,
-                  version.minor, version.patch, MACHINE_REVISION, cpu_signature());
+        pd_format("%s %u.%u.%u machine %d cpu %x\n", pd_vmm_kind_name(host->vmm.kind),
+                  version.major, version.minor, version.patch, MACHINE_REVISION, cpu_signature());
     uint8_t digest[FINGERPRINT_SIZE / 2];
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, NULL, 0, sizeof digest);

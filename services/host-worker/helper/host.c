@@ -27,11 +27,12 @@ static int find_account(const helper_settings *settings, const char *key, const 
 {
     const struct passwd *entry = getpwnam(name);
     if (!entry)
-        return pd_fail(err, PD_NOT_FOUND, "%s: there is no user '%s'; make it with useradd --system",
-                       key, name);
+        return pd_fail(err, PD_NOT_FOUND,
+                       "%s: there is no user '%s'; make it with useradd --system", key, name);
     if (entry->pw_uid == 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "%s: what reads a guest's bytes must not be root; name another account", key);
+                       "%s: what reads a guest's bytes must not be root; name another account",
+                       key);
     if (entry->pw_uid - settings->first_uid < settings->uid_count)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "%s: the uid of '%s' is one of the VMs'; change vm.first_uid", key, name);
@@ -44,8 +45,10 @@ int host_choose_launch(const helper_settings *settings, pd_arena *arena, launch_
 {
     pd_autofree char *images = realpath(settings->images_dir, NULL);
     if (!images)
-        return pd_fail_errno(err, errno, "cannot find the images, which deploy/images/build.sh "
-                             "makes, in %s", settings->images_dir);
+        return pd_fail_errno(err, errno,
+                             "cannot find the images, which deploy/images/build.sh "
+                             "makes, in %s",
+                             settings->images_dir);
     launch->images_dir = pd_arena_strdup(arena, images);
     launch->disk_rate = (disk_rate){settings->limits.disk_mib_per_second * PD_MIB,
                                     settings->limits.disk_operations_per_second};
@@ -58,8 +61,8 @@ static int check_device(const char *path, const char *module, pd_error *err)
 {
     pd_autoclose int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
-        return pd_fail_errno(err, errno, "VMs need %s (try modprobe %s, or give it to the container)",
-                             path, module);
+        return pd_fail_errno(
+            err, errno, "VMs need %s (try modprobe %s, or give it to the container)", path, module);
     return 0;
 }
 
@@ -68,7 +71,8 @@ static int check_needs(host *self, pd_error *err)
     const helper_settings *settings = self->settings;
     if (find_account(settings, "worker_user", settings->worker_user, &self->worker, err) < 0 ||
         find_account(settings, "pager_user", settings->pager_user, &self->pager, err) < 0 ||
-        check_device("/dev/fuse", "fuse", err) < 0 || check_device("/dev/net/tun", "tun", err) < 0 ||
+        check_device("/dev/fuse", "fuse", err) < 0 ||
+        check_device("/dev/net/tun", "tun", err) < 0 ||
         host_choose_launch(settings, &self->arena, &self->launch, err) < 0 ||
         fingerprint_host(&self->launch, self->fingerprint, err) < 0)
         return -1;
@@ -124,7 +128,8 @@ static int prepare_launcher(host *self, pd_error *err)
     self->launch.worker_uid = self->worker.uid;
     self->launch.worker_gid = self->worker.gid;
     self->launcher = launchers[self->launch.vmm.kind];
-    return self->launcher->prepare ? self->launcher->prepare(&self->launch, &self->kept_fd, err) : 0;
+    return self->launcher->prepare ? self->launcher->prepare(&self->launch, &self->kept_fd, err)
+                                   : 0;
 }
 
 host *host_open(const helper_settings *settings, pd_error *err)

@@ -78,8 +78,8 @@ static int limit_resources(pd_error *err)
         int resource;
         rlim_t limit;
     } limits[] = {
-        {RLIMIT_CORE, 0},   {RLIMIT_NOFILE, MAX_OPEN_FILES}, {RLIMIT_MSGQUEUE, 0},
-        {RLIMIT_RTPRIO, 0}, {RLIMIT_NICE, 0},
+        {RLIMIT_CORE, 0}, {RLIMIT_NOFILE, MAX_OPEN_FILES}, {RLIMIT_MSGQUEUE, 0}, {RLIMIT_RTPRIO, 0},
+        {RLIMIT_NICE, 0},
     };
     for (size_t i = 0; i < PD_COUNT(limits); i++)
         if (setrlimit(limits[i].resource, &(struct rlimit){limits[i].limit, limits[i].limit}) < 0)
@@ -163,7 +163,7 @@ static int start(const host *owner, uid_range *uids, jail *self, const char *sna
     if (uid_claim(uids, self->folder, &self->uid, err) < 0 ||
         furnish(owner, self, &sockets, err) < 0 ||
         cgroup_make(&owner->groups, self->vm.id, err) < 0 ||
- cgroup_limit(&owner->groups, self->vm.id, &limits, err) < 0)
+        cgroup_limit(&owner->groups, self->vm.id, &limits, err) < 0)
         return -1;
     self->vm.pid = cgroup_fork(&owner->groups, self->vm.id, NAMESPACES, &self->pidfd, err);
     if (self->vm.pid == 0)
@@ -193,7 +193,8 @@ jail *jail_recover(const host *owner, const char *vm_id)
     pd_autofree char *path = pd_format("%s/" RECORD, self->folder);
     pd_autobuffer pd_buffer bytes = {0};
     record facts = {0};
-    if (pd_file_read(AT_FDCWD, path, sizeof facts, &bytes, NULL) == 0 && bytes.length == sizeof facts)
+    if (pd_file_read(AT_FDCWD, path, sizeof facts, &bytes, NULL) == 0 &&
+        bytes.length == sizeof facts)
         memcpy(&facts, bytes.data, sizeof facts);
     if (facts.format == RECORD_FORMAT) {
         self->uid = facts.uid;

@@ -1,11 +1,11 @@
 #include "services/host-worker/helper/jails.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -20,8 +20,6 @@ struct jails {
     pd_timer *trimmer;
 };
 
-PD_DEFINE_CLEANUP(DIR, closedir)
-
 static void trim_consoles(void *user)
 {
     jails *all = user;
@@ -33,12 +31,13 @@ static void trim_consoles(void *user)
 
 static void recover(jails *all, bool doomed)
 {
-    pd_autofree char *path = pd_format("%s/" HOST_VMS_DIR, all->owner->dir);
-    pd_auto(DIR) DIR *listing = opendir(path);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (!id_is_valid(entry->d_name))
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **ids = pd_directory_list(all->owner->dir_fd, HOST_VMS_DIR, &arena, &count, NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (!id_is_valid(ids[i]))
             continue;
-        jail *found = jail_recover(all->owner, entry->d_name);
+        jail *found = jail_recover(all->owner, ids[i]);
         pd_map_put(&all->by_id, found->vm.id, found);
         if (doomed && pidfd_send_signal(found->pidfd, SIGKILL, NULL, 0) == 0)
             pd_log_warn("VM %s is lost: the pager ended while no helper ran", found->vm.id);

@@ -46,8 +46,8 @@ typedef struct launcher {
      *
      * The worker is answered without waiting for any of this, so the sockets may be missing when
      * the driver first looks, unless they are named below. */
-    int (*exec)(const launch_host *host, int kept_fd, const launch_plan *plan,
-                const int *listeners, pd_error *err);
+    int (*exec)(const launch_host *host, int kept_fd, const launch_plan *plan, const int *listeners,
+                pd_error *err);
 
     /* Names of stream sockets to make in the VM's folder before the worker is answered, ended by
      * NULL. `listeners` has their descriptors, which are open in the child too. */

@@ -13,9 +13,10 @@
 
 static int print_help(const pd_option_group *options)
 {
-    puts("Usage: paddock-host-helper [teardown] [--config FILE] [OPTION]...\n\n"
-         "Jails this host's VMs for the host-worker, and keeps the pager running. Both outlive it.\n"
-         "`teardown` ends them and the helper, and keeps the snapshots.\n");
+    puts(
+        "Usage: paddock-host-helper [teardown] [--config FILE] [OPTION]...\n\n"
+        "Jails this host's VMs for the host-worker, and keeps the pager running. Both outlive it.\n"
+        "`teardown` ends them and the helper, and keeps the snapshots.\n");
     pd_config_print_help(stdout, options, 1);
     return 0;
 }

@@ -148,7 +148,8 @@ static int limit_tap(mnl_socket *netlink, int tap, uint32_t rate, pd_error *err)
 
 int network_open_tap(int *fd, pd_error *err)
 {
-    struct ifreq device = {.ifr_name = MACHINE_TAP, .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
+    struct ifreq device = {.ifr_name = MACHINE_TAP,
+                           .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
     pd_autoclose int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
     if (tap < 0 || ioctl(tap, TUNSETIFF, &device) < 0)
         return pd_fail_errno(err, errno, "cannot open a tap");

@@ -86,7 +86,7 @@ static int start_pager(pager_keeper *keeper, pd_error *err)
     pd_autoclose int program = -1;
     if (open_program(&program, err) < 0 ||
         cgroup_make(&keeper->owner->groups, PAGER_CGROUP, err) < 0 ||
- cgroup_favour(&keeper->owner->groups, PAGER_CGROUP, err) < 0)
+        cgroup_favour(&keeper->owner->groups, PAGER_CGROUP, err) < 0)
         return -1;
     keeper->started_ms = pd_monotonic_ms();
     pid_t pid = cgroup_fork(&keeper->owner->groups, PAGER_CGROUP, 0, &keeper->pidfd, err);

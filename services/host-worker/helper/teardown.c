@@ -1,6 +1,5 @@
 #include "services/host-worker/helper/teardown.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,15 +9,15 @@
 #include "services/host-worker/helper/pager_keeper.h"
 #include "services/host-worker/launch/layout.h"
 
-PD_DEFINE_CLEANUP(DIR, closedir)
-
 static int remove_files(const char *host_dir, pd_error *err)
 {
     pd_autofree char *vms = pd_format("%s/" HOST_VMS_DIR, host_dir);
-    pd_auto(DIR) DIR *listing = opendir(vms);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        pd_autofree char *folder = pd_format("%s/%s", vms, entry->d_name);
-        if (id_is_valid(entry->d_name) && jail_remove_folder(folder, err) < 0)
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **ids = pd_directory_list(AT_FDCWD, vms, &arena, &count, NULL);
+    for (size_t i = 0; i < count; i++) {
+        pd_autofree char *folder = pd_format("%s/%s", vms, ids[i]);
+        if (jail_remove_folder(folder, err) < 0)
             return -1;
     }
     const char *const others[] = {HOST_STARTED_DIR, HOST_HELPER_SOCKET, HOST_PAGER_SOCKET};

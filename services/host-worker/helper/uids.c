@@ -1,14 +1,12 @@
 #include "services/host-worker/helper/uids.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
-
-PD_DEFINE_CLEANUP(DIR, closedir)
 
 /* The folder, locked against other helpers until it is closed; or -1. */
 static int lock_claims(void)
@@ -50,8 +48,10 @@ void uid_release(uid_t uid, const char *folder)
 void uids_sweep(void)
 {
     pd_autoclose int claims = lock_claims();
-    pd_auto(DIR) DIR *listing = claims < 0 ? NULL : opendir(UID_CLAIMS_DIR);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (faccessat(claims, entry->d_name, F_OK, 0) < 0 && errno == ENOENT)
-            unlinkat(claims, entry->d_name, 0);
+    pd_autoarena pd_arena arena = {0};
+    size_t count = 0;
+    char **uids = pd_directory_list(claims, ".", &arena, &count, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (faccessat(claims, uids[i], F_OK, 0) < 0 && errno == ENOENT)
+            unlinkat(claims, uids[i], 0);
 }

@@ -70,7 +70,8 @@ static void add_machine(command *line, const qemu_setup *setup)
     add_word(line, "-no-user-config");
     add_word(line, "-no-reboot");
     add(line, "-display", "none");
-    add(line, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    add(line, "-sandbox",
+        "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     add(line, "-machine",
         "microvm,rtc=on,pic=off,x-option-roms=off,suppress-vmdesc=on,memory-backend=ram");
     add(line, "-bios", "%s", setup->firmware);

@@ -43,7 +43,8 @@ int link_suspend(const vmm_link *link, bool suspended, pd_error *err)
     helper_request request = {.verb = suspended ? HELPER_SUSPEND : HELPER_WAKE};
     pd_text_copy(request.vm_id, sizeof request.vm_id, link->vm_id);
     helper_reply reply;
-    return helper_call(link->rt, &request, link->deadline_ms - pd_monotonic_ms(), &reply, NULL, err);
+    return helper_call(link->rt, &request, link->deadline_ms - pd_monotonic_ms(), &reply, NULL,
+                       err);
 }
 
 int link_sync_memory(const vmm_link *link, pd_error *err)
@@ -58,7 +59,8 @@ int link_sync_memory(const vmm_link *link, pd_error *err)
 int link_open(const vmm_link *link, const char *path, int flags, int *fd, pd_error *err)
 {
     /* O_NONBLOCK, because a FIFO in the file's place would otherwise hold the caller. */
-    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK)),
+    struct open_how how = {.flags =
+                               (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK)),
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
     *fd = (int)syscall(SYS_openat2, link->folder, path, &how, sizeof how);
     return *fd < 0 ? pd_fail_errno(err, errno, "cannot open the VM's %s", path) : 0;

@@ -145,10 +145,10 @@ static int remove_jail(const vm *machine, pd_error *err)
     }
 }
 
-int vm_destroy(vm *doomed, pd_error *err)
+int vm_destroy(vm *machine, pd_error *err)
 {
-    pd_auto(vm) vm *machine = doomed;
-    if (!machine)
+    pd_auto(vm) vm *freed = machine;
+    if (!freed)
         return 0;
     const char *id = vm_id(machine);
     pd_autofree char *started = started_path(machine);
