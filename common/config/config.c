@@ -9,7 +9,7 @@
 static const pd_option config_option = {
     .key = "config",
     .type = PD_OPTION_TEXT,
-    .help = "A YAML file with any of the keys below.",
+    .help = "A YAML file with any of the keys below. Given again, the later file wins.",
 };
 
 /* The first item is the config file's own option. */
@@ -54,7 +54,17 @@ static int read_environment(const pd_settings *settings, pd_error *err)
     return 0;
 }
 
-static int read_flags(const pd_settings *settings, int argc, char *const *argv, pd_error *err)
+/* Reads the file that the first setting names, if it does. */
+static int read_file(const pd_settings *settings, pd_error *err)
+{
+    const char *path = *(const char **)settings->items[0].value;
+    pd_settings in_file = {settings->items + 1, settings->count - 1, settings->arena};
+    return path ? pd_settings_read_file(&in_file, path, err) : 0;
+}
+
+/* With `files`, it also reads each file that a flag names. */
+static int read_flags(const pd_settings *settings, int argc, char *const *argv, bool files,
+                      pd_error *err)
 {
     for (int i = 0; i < argc; i++) {
         const char *flag = pd_text_after(argv[i], "--");
@@ -76,13 +86,10 @@ static int read_flags(const pd_settings *settings, int argc, char *const *argv, 
             return pd_fail(err, PD_INVALID_ARGUMENT, "--%s needs a value", name);
         if (pd_setting_assign(setting, text, settings->arena, err) < 0)
             return pd_wrap(err, "--%s", name);
+        if (files && setting == settings->items && read_file(settings, err) < 0)
+            return -1;
     }
     return 0;
-}
-
-static int read_overrides(const pd_settings *settings, int argc, char *const *argv, pd_error *err)
-{
-    return read_environment(settings, err) < 0 ? -1 : read_flags(settings, argc, argv, err);
 }
 
 static int check_required(const pd_settings *settings, pd_error *err)
@@ -103,11 +110,11 @@ int pd_config_load(const pd_option_group *groups, size_t group_count, int argc, 
 {
     const char *path = NULL;
     pd_settings all = gather(groups, group_count, &path, arena);
-    pd_settings in_file = {all.items + 1, all.count - 1, arena};
-    /* The overrides are read twice: first because they name the file, then because they beat it. */
-    if (read_defaults(&all, err) < 0 || read_overrides(&all, argc, argv, err) < 0 ||
-        (path && pd_settings_read_file(&in_file, path, err) < 0) ||
-        read_overrides(&all, argc, argv, err) < 0)
+    /* The overrides are read twice: first because they name the files, then because they beat them.
+     */
+    if (read_defaults(&all, err) < 0 || read_environment(&all, err) < 0 ||
+        read_file(&all, err) < 0 || read_flags(&all, argc, argv, true, err) < 0 ||
+        read_environment(&all, err) < 0 || read_flags(&all, argc, argv, false, err) < 0)
         return -1;
     return check_required(&all, err);
 }

@@ -1,4 +1,4 @@
-/* A program's settings, from one table. Later sources win: defaults, the YAML file that `--config`
+/* A program's settings, from one table. Later sources win: defaults, the YAML files that `--config`
  * names, the environment, flags.
  *
  * The key `tls.ca_file` is `tls: {ca_file: ...}` in the file, PADDOCK_TLS_CA_FILE in the

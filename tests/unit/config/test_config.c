@@ -68,6 +68,17 @@ static void flags_beat_variables_beat_the_file_beats_defaults(void **state)
     assert_true(loaded.settings.verbose);
 }
 
+static void a_later_file_beats_an_earlier_one(void **state)
+{
+    pd_autoarena pd_arena arena = {0};
+    char *later = scratch_write(*state, "later.yaml", "pool: {size: 6}\nkind: qemu\n", &arena);
+    autoloaded struct loaded loaded = load(*state, "listen: here\npool: {size: 5}\n",
+                                           (char *[]){"--kind=auto", "--config", later, NULL});
+    assert_string_equal(loaded.settings.listen, "here");
+    assert_int_equal(loaded.settings.size, 6);
+    assert_int_equal(loaded.settings.kind, 0);
+}
+
 static void a_file_as_people_save_it_works_like_a_clean_one(void **state)
 {
     static const char *const files[] = {
@@ -132,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_scratch(flags_beat_variables_beat_the_file_beats_defaults),
+        cmocka_unit_test_in_scratch(a_later_file_beats_an_earlier_one),
         cmocka_unit_test_in_scratch(a_file_as_people_save_it_works_like_a_clean_one),
         cmocka_unit_test_in_scratch(a_bad_file_is_refused_with_its_line_and_the_remedy),
         cmocka_unit_test_in_scratch(a_bad_flag_is_named),
