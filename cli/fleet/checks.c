@@ -156,7 +156,8 @@ static const char *closed_parent(const survey *s, const char *path)
 static const char *path_problem(const survey *s)
 {
     const fleet *f = s->fleet;
-    const char *paths[] = {f->dir, f->settings.images_dir, f->settings.firecracker ? f->settings.firecracker : ""};
+    const char *paths[] = {f->dir, f->settings.images_dir,
+                           f->settings.firecracker ? f->settings.firecracker : ""};
     for (size_t i = 0; i < PD_COUNT(paths); i++)
         if (!path_is_plain(paths[i]))
             return FORMAT(s,
