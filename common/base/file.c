@@ -1,5 +1,6 @@
 #include "common/base/file.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <libgen.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/random.h"
+#include "common/base/text.h"
 
 enum { READ_STEP = 4096, MAX_TREE_DEPTH = 256 };
 
@@ -44,6 +46,34 @@ int pd_file_read(int dir, const char *path, size_t limit, pd_buffer *out, pd_err
     }
     return pd_fail(err, PD_INVALID_ARGUMENT, "%s is larger than the limit of %zu bytes", path,
                    limit);
+}
+
+static char *trim(char *text)
+{
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text + strspn(text, " \t");
+}
+
+char **pd_file_read_lines(const char *path, size_t limit, pd_arena *arena, pd_error *err)
+{
+    pd_autobuffer pd_buffer contents = {0};
+    if (pd_file_read(AT_FDCWD, path, limit, &contents, err) < 0)
+        return NULL;
+    const char *text = pd_buffer_text(&contents);
+    if (strlen(text) != contents.length) {
+        pd_error_set(err, PD_INVALID_ARGUMENT, "", "%s is not text; save it as UTF-8", path);
+        return NULL;
+    }
+    const char *unmarked = pd_text_after(text, "\xef\xbb\xbf");
+    char *rest = pd_arena_strdup(arena, unmarked ? unmarked : text);
+    size_t count = 1;
+    for (const char *at = rest; *at; at++)
+        count += *at == '\n';
+    char **lines = pd_arena_array(arena, count + 1, sizeof *lines);
+    for (size_t i = 0; rest; i++)
+        lines[i] = trim(strsep(&rest, "\n"));
+    return lines;
 }
 
 static int sync_parent(int dir, const char *path, pd_error *err)

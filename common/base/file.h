@@ -13,6 +13,10 @@ int pd_write_all(int fd, const void *data, size_t length, pd_error *err);
 /* Appends the file to `out`. A file of more than `limit` bytes is an error. */
 int pd_file_read(int dir, const char *path, size_t limit, pd_buffer *out, pd_error *err);
 
+/* The lines of a text file as editors save it, in `arena` and ended by NULL: without a byte order
+ * mark, and without white space at either end of each. NULL on failure. */
+char **pd_file_read_lines(const char *path, size_t limit, pd_arena *arena, pd_error *err);
+
 /* Replaces the file in one step. With `durable`, it also survives a power cut. */
 int pd_file_replace(int dir, const char *path, const void *data, size_t length, mode_t mode,
                     bool durable, pd_error *err);

@@ -1,8 +1,11 @@
 #include "common/db/migrate.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/db/connection.h"
+
+enum { STARTUP_WAIT_MS = 60000, STARTUP_RETRY_MS = 200 };
 
 /* All services take one lock, because they share the table of versions. */
 static const char begin[] = "BEGIN ISOLATION LEVEL READ COMMITTED;"
@@ -64,4 +67,19 @@ int pd_db_migrate(pd_db *db, const pd_db_schema *schema, pd_error *err)
         if (apply(pg, schema, ++version, err) < 0)
             return -1;
     return run_script(pg, "COMMIT", err);
+}
+
+int pd_db_migrate_once_up(pd_db *db, const pd_db_schema *schema, pd_error *err)
+{
+    int64_t deadline_ms = pd_monotonic_ms() + STARTUP_WAIT_MS;
+    pd_error cause;
+    for (bool first = true; pd_db_migrate(db, schema, &cause) < 0; first = false) {
+        if (cause.code != PD_UNAVAILABLE || pd_monotonic_ms() >= deadline_ms)
+            return pd_fail(err, cause.code, "cannot use the database at database.url: %s",
+                           cause.message);
+        if (first)
+            pd_log_warn("waiting for the database: %s", cause.message);
+        pd_sleep_ms(STARTUP_RETRY_MS);
+    }
+    return 0;
 }

@@ -14,3 +14,6 @@ typedef struct pd_db_schema {
  * turns. A database that a newer program has migrated is PD_FAILED_PRECONDITION. It does not wait
  * for a Postgres that is down: that is PD_UNAVAILABLE. */
 int pd_db_migrate(pd_db *db, const pd_db_schema *schema, pd_error *err);
+
+/* For a service that starts: the same, but it waits up to a minute for Postgres. */
+int pd_db_migrate_once_up(pd_db *db, const pd_db_schema *schema, pd_error *err);
