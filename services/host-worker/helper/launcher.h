@@ -26,9 +26,12 @@ typedef struct launch_plan {
     const char *folder;
     /* Files of the pager, whose mount only root and the worker can enter. Writable ones belong to
      * the worker, with mode 0600, until the launcher changes that. */
-    const char *disk;   /* writable */
-    const char *memory; /* for a boot, writable zeros; for a restore, an image */
-    const char *state;  /* for a boot, NULL; for a restore, an image */
+    const char *disk;    /* writable */
+    const char *modules; /* writable, but the VMM must only read it */
+    const char *memory;  /* writable: RAM as of the last save; before that, `origin` or zeros */
+    /* For a restore, the images of RAM and of the devices' state. For a boot, NULL. */
+    const char *origin;
+    const char *state;
 } launch_plan;
 
 typedef struct launcher {

@@ -13,12 +13,17 @@ typedef struct vm_driver {
     int (*boot)(const vmm_link *link, pd_error *err);
     int (*restore)(const vmm_link *link, int state_fd, pd_error *err);
 
-    /* For a VM from `boot`. Stops it for good, flushes its disk, and leaves all of its RAM in its
-     * memory file, which the runtime then seals. `*state_fd` becomes a regular file with
-     * the state of the devices, which the caller closes. */
+    /* For any VM, running or stopped, and any number of times. Leaves it stopped with no I/O in
+     * flight and its disk flushed. `*state_fd` becomes a regular file with the state of the
+     * devices, which the caller closes. */
     int (*save)(const vmm_link *link, int *state_fd, pd_error *err);
+    /* Whether `save` also writes the pages changed since the last one into the VM's memory file.
+     * If not, RAM must be a private mapping of a pager's file, and the runtime reads them there. */
+    bool saves_memory;
+    bool save_cuts_stream;
 
-    /* Both can be repeated. */
+    /* Both can be repeated. `resume` also follows a `save`, even one that failed or whose caller
+     * died. */
     int (*stop)(const vmm_link *link, pd_error *err);
     int (*resume)(const vmm_link *link, pd_error *err);
 
