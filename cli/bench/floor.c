@@ -98,20 +98,15 @@ int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *
     if (!snapshot)
         return pd_fail(err, PD_NOT_FOUND, "%s has no snapshot of the template %s", sandbox->host_id,
                        sandbox->template_);
-    const char *argv[] = {service_program(f, "floor", err),
-                          "--config",
-                          member_file(&helper, SERVICE_CONFIG_FILE),
-                          "--snapshot",
-                          snapshot,
-                          "--vcpus",
-                          pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
-                          "--memory",
-                          pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
-                          "--",
-                          program,
-                          NULL};
+    const char *words[] = {
+        "--snapshot", snapshot,
+        "--vcpus",    pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
+        "--memory",   pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
+        "--",         program,
+        NULL};
     pd_auto(json_t) json_t *ready = NULL;
-    if (!argv[0] || spawn(meter, argv, err) < 0)
+    const char **argv = service_command(&helper, "floor", words, err);
+    if (!argv || spawn(meter, argv, err) < 0)
         return -1;
     return read_reply(meter, &ready, err);
 }

@@ -100,8 +100,9 @@ static void check_cgroups(survey *s)
 
 static void check_programs(survey *s)
 {
-    static const char *const needed[] = {"scheduler", "api-gateway", "host-helper", "host-worker",
-                                         "pager"};
+    static const char *const needed[] = {
+        "credential-broker", "snapshot-store", "scheduler", "api-gateway",
+        "host-helper",       "host-worker",    "pager"};
     pd_error err;
     note_lookup(s, "postgres", postgres_programs(s->fleet, &err), &err);
     note_lookup(s, "nats", nats_program(s->fleet, &err), &err);

@@ -2,7 +2,9 @@
  *
  *   secrets/          root's: the CA and the originals of all keys
  *   services/<name>/  a member's settings and its copies of keys, readable by it alone
+ *   settings/         what the operator lays over those settings
  *   postgres/ nats/   their data
+ *   store/            the snapshots, unless they are in S3
  *   hosts/<host id>/  a host's VMs and snapshots
  *   run/ logs/        which process each member is, and what it wrote
  *   images/           the guest images, unless they are elsewhere */
@@ -15,7 +17,7 @@
 enum { FLEET_FORMAT = 1, FLEET_MAX_HOSTS = 16, FLEET_MAX_DIR_LENGTH = 72 };
 
 /* Where each listener's port is in fleet.ports. Each host's worker follows the one before. */
-enum { PORT_GATEWAY, PORT_SCHEDULER, PORT_NATS, PORT_FIRST_WORKER };
+enum { PORT_GATEWAY, PORT_SCHEDULER, PORT_NATS, PORT_BROKER, PORT_STORE, PORT_FIRST_WORKER };
 
 typedef struct fleet_settings {
     int hosts;

@@ -9,8 +9,9 @@ typedef struct member member;
 typedef struct member_kind {
     const char *name;
     bool per_host;
-    const char *user; /* NULL: root */
-    int port_index;   /* in fleet_settings.ports, or NO_PORT */
+    const char *user;     /* NULL: root */
+    int port_index;       /* in fleet_settings.ports, or NO_PORT */
+    const char *database; /* the name of its own, or NULL */
     int stop_signal;
     /* Writes the files that it needs, and says how to start it. */
     int (*prepare)(const member *m, launch *how, pd_error *err);
@@ -31,8 +32,8 @@ struct member {
     int port;            /* or 0 */
 };
 
-extern const member_kind postgres_kind, nats_kind, scheduler_kind, gateway_kind, helper_kind,
-    worker_kind;
+extern const member_kind postgres_kind, nats_kind, broker_kind, store_kind, scheduler_kind,
+    gateway_kind, helper_kind, worker_kind;
 
 member member_of(const fleet *f, const member_kind *kind, int host);
 

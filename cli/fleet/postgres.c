@@ -10,12 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/fleet/member.h"
 #include "common/base/file.h"
 
-#define DATABASE "paddock"
 #define DATA_DIR "postgres/data"
-#define SOCKET_DIR "postgres/socket"
 
 const char *postgres_programs(const fleet *f, pd_error *err)
 {
@@ -40,22 +37,56 @@ const char *postgres_programs(const fleet *f, pd_error *err)
     return newest;
 }
 
-const char *postgres_url(const fleet *f)
+static const char *socket_dir(const member *owner)
+{
+    return fleet_path(owner->fleet, "postgres/%s", owner->kind->database);
+}
+
+const char *postgres_url(const member *owner)
 {
     pd_autobuffer pd_buffer host = {0};
-    for (const char *c = fleet_path(f, SOCKET_DIR); *c; c++) {
+    for (const char *c = socket_dir(owner); *c; c++) {
         if (isalnum((unsigned char)*c) || strchr("/-._", *c))
             pd_buffer_append(&host, c, 1);
         else
             pd_buffer_printf(&host, "%%%02X", (unsigned char)*c);
     }
-    return pd_arena_format(f->arena, "postgresql:///" DATABASE "?host=%s&user=%s",
-                           pd_buffer_text(&host), scheduler_kind.user);
+    return pd_arena_format(owner->fleet->arena, "postgresql:///%s?host=%s&user=%s",
+                           owner->kind->database, pd_buffer_text(&host), owner->user);
+}
+
+/* In single-user mode, a line is a statement. */
+static void write_statements(const fleet *f, pd_buffer *sql)
+{
+    member_list members = fleet_members(f);
+    for (const member *m = members.items; m < members.items + members.count; m++)
+        if (m->kind->database)
+            pd_buffer_printf(sql,
+                             "CREATE ROLE \"%s\" LOGIN\n"
+                             "CREATE DATABASE %s OWNER \"%s\"\n"
+                             "REVOKE ALL ON DATABASE %s FROM PUBLIC\n",
+                             m->user, m->kind->database, m->user, m->kind->database);
+}
+
+/* Lists them in `list`, with commas between. */
+static int make_socket_dirs(const fleet *f, uid_t server, pd_buffer *list, pd_error *err)
+{
+    member_list members = fleet_members(f);
+    for (const member *m = members.items; m < members.items + members.count; m++) {
+        account client;
+        if (!m->kind->database)
+            continue;
+        if (account_ensure(m->user, &client, err) < 0 ||
+            make_owned_directory(socket_dir(m), (account){server, client.gid}, 0750, err) < 0)
+            return -1;
+        pd_buffer_printf(list, "%s%s", list->length ? "," : "", socket_dir(m));
+    }
+    return 0;
 }
 
 /* The data gets its real name last, so a start that was cut short is done again from nothing. */
-static int create_database(const fleet *f, const char *programs, const account *owner,
-                           pd_error *err)
+static int create_databases(const fleet *f, const char *programs, const account *owner,
+                            pd_error *err)
 {
     const char *draft = fleet_path(f, DATA_DIR ".new");
     const char *initdb[] = {pd_arena_format(f->arena, "%s/initdb", programs),
@@ -72,13 +103,12 @@ static int create_database(const fleet *f, const char *programs, const account *
                                  draft,
                                  "postgres",
                                  NULL};
-    const char *statements = pd_arena_format(
-        f->arena, "CREATE ROLE \"%s\" LOGIN\nCREATE DATABASE " DATABASE " OWNER \"%s\"\n",
-        scheduler_kind.user, scheduler_kind.user);
+    pd_autobuffer pd_buffer statements = {0};
+    write_statements(f, &statements);
     if (pd_tree_remove(AT_FDCWD, draft, err) < 0 ||
         make_owned_directory(draft, *owner, 0700, err) < 0 ||
         process_run(&(launch){initdb, owner}, NULL, err) < 0 ||
-        process_run(&(launch){single_user, owner}, statements, err) < 0)
+        process_run(&(launch){single_user, owner}, pd_buffer_text(&statements), err) < 0)
         return -1;
     if (rename(draft, fleet_path(f, DATA_DIR)) < 0)
         return pd_fail_errno(err, errno, "cannot rename %s", draft);
@@ -89,23 +119,21 @@ static int prepare(const member *m, launch *how, pd_error *err)
 {
     const fleet *f = m->fleet;
     account *owner = pd_arena_new(f->arena, account);
-    account client;
     const char *programs = postgres_programs(f, err);
-    if (!programs || account_ensure(m->user, owner, err) < 0 ||
-        account_ensure(scheduler_kind.user, &client, err) < 0)
+    if (!programs || account_ensure(m->user, owner, err) < 0)
         return -1;
 
     const char *data = fleet_path(f, DATA_DIR);
-    const char *socket_dir = fleet_path(f, SOCKET_DIR);
-    if (make_owned_directory(socket_dir, (account){owner->uid, client.gid}, 0750, err) < 0 ||
-        (access(data, F_OK) < 0 && create_database(f, programs, owner, err) < 0))
+    pd_autobuffer pd_buffer sockets = {0};
+    if (make_socket_dirs(f, owner->uid, &sockets, err) < 0 ||
+        (access(data, F_OK) < 0 && create_databases(f, programs, owner, err) < 0))
         return -1;
     const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs),
                           "--listen-addresses=",
                           "-D",
                           data,
                           "-k",
-                          socket_dir,
+                          pd_arena_strdup(f->arena, pd_buffer_text(&sockets)),
                           NULL};
     *how = (launch){(const char **)pd_arena_copy(f->arena, argv, sizeof argv), owner};
     return 0;

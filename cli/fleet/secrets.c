@@ -21,7 +21,7 @@ enum {
     CERTIFICATE_LIFETIME = 730 * DAY,
     RENEWAL_MARGIN = 180 * DAY,
     MAX_SECRET_SIZE = 16384,
-    TOKEN_SECRET_BYTES = 32,
+    SECRET_BYTES = 32,
 };
 
 static const char *secret_path(const fleet *f, const char *name)
@@ -43,6 +43,12 @@ const char *secrets_read(const fleet *f, const char *name, pd_error *err)
     for (size_t end = text ? strlen(text) : 0; end > 0 && strchr("\r\n", text[end - 1]); end--)
         text[end - 1] = '\0';
     return text;
+}
+
+int secrets_share(const member *m, const char *name, pd_error *err)
+{
+    const char *secret = secrets_read(m->fleet, name, err);
+    return secret ? member_write(m, name, secret, err) : -1;
 }
 
 /* The result's strings belong to the fleet's arena. */
@@ -81,10 +87,10 @@ static char *make_operator_key(pd_error *err)
     return key;
 }
 
-static char *make_token_secret(pd_error *err)
+static char *make_hex_secret(pd_error *err)
 {
     (void)err;
-    uint8_t bytes[TOKEN_SECRET_BYTES];
+    uint8_t bytes[SECRET_BYTES];
     char *hex = pd_alloc(2 * sizeof bytes + 1);
     pd_random_bytes(bytes, sizeof bytes);
     pd_hex_encode(hex, bytes, sizeof bytes);
@@ -95,10 +101,9 @@ static const struct secret {
     const char *name;
     char *(*make)(pd_error *err);
 } secrets[] = {
-    {SECRET_AUTHORITY, make_authority},
-    {SECRET_OPERATOR_KEY, make_operator_key},
-    {SECRET_GRANT_KEY, pd_pki_new_key},
-    {SECRET_ACCESS_TOKEN, make_token_secret},
+    {SECRET_AUTHORITY, make_authority},   {SECRET_OPERATOR_KEY, make_operator_key},
+    {SECRET_GRANT_KEY, pd_pki_new_key},   {SECRET_ACCESS_TOKEN, make_hex_secret},
+    {SECRET_MASTER_KEY, make_hex_secret},
 };
 
 static bool is_good_for(const pd_credential *credential, const char *authority, int64_t seconds,

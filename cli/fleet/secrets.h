@@ -6,6 +6,7 @@
 #define SECRET_OPERATOR_KEY "operator.key"
 #define SECRET_GRANT_KEY "grant.key"
 #define SECRET_ACCESS_TOKEN "access-token.secret"
+#define SECRET_MASTER_KEY "master.key"
 
 /* The files that secrets_certify writes in a member's folder. */
 #define TLS_CA_FILE "ca.crt"
@@ -18,6 +19,9 @@ int secrets_ensure(const fleet *f, bool may_renew, pd_error *err);
 
 /* The secret without its final newline, or NULL. */
 const char *secrets_read(const fleet *f, const char *name, pd_error *err);
+
+/* Gives the member a copy, in its folder and under the same name. */
+int secrets_share(const member *m, const char *name, pd_error *err);
 
 /* Gives the member a certificate, unless it has one that is far from expiry. */
 int secrets_certify(const member *m, pd_error *err);

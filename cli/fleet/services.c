@@ -13,6 +13,7 @@
 #include "common/pki/pki.h"
 #include "common/vmm/vmm.h"
 
+#define CONFIG_FILE "config.yaml"
 #define GRANT_PUBLIC_KEY_FILE "grant.pub"
 
 const char *service_program(const fleet *f, const char *name, pd_error *err)
@@ -25,9 +26,41 @@ const char *service_program(const fleet *f, const char *name, pd_error *err)
     return NULL;
 }
 
+static void append_words(pd_buffer *argv, const char *const *words)
+{
+    for (; words && *words; words++)
+        pd_buffer_append(argv, words, sizeof *words);
+}
+
+const char **service_command(const member *m, const char *program, const char *const *more,
+                             pd_error *err)
+{
+    const char *path = service_program(m->fleet, program, err);
+    if (!path)
+        return NULL;
+    const char *overrides = fleet_path(m->fleet, "settings/%s.yaml", m->kind->name);
+    pd_autobuffer pd_buffer argv = {0};
+    append_words(&argv, (const char *[]){path, NULL});
+
+    append_words(&argv, (const char *[]){"--config", member_file(m, CONFIG_FILE), NULL});
+    if (access(overrides, F_OK) == 0)
+        append_words(&argv, (const char *[]){"--config", overrides, NULL});
+    append_words(&argv, more);
+    pd_buffer_append(&argv, &(const char *){NULL}, sizeof(char *));
+    return (const char **)pd_arena_copy(m->fleet->arena, argv.data, argv.length);
+}
+
+static void write_address(pd_buffer *config, const char *section, const fleet *f, int port_index)
+{
+    pd_buffer_printf(config, "%s:\n  address: \"" FLEET_ADDRESS ":%d\"\n", section,
+                     f->settings.ports[port_index]);
+}
+
 /* Paths go between quotes as they are: `up` refuses those that would need an escape. */
 static int finish(const member *m, pd_buffer *config, launch *how, pd_error *err)
 {
+    if (m->kind->database)
+        pd_buffer_printf(config, "database:\n  url: \"%s\"\n", postgres_url(m));
     if (m->user) {
         pd_buffer_printf(config,
                          "user: %s\n"
@@ -39,32 +72,55 @@ static int finish(const member *m, pd_buffer *config, launch *how, pd_error *err
             return -1;
     }
     /* It starts as root and becomes its user itself, who may have no way to the program's file. */
-    const char *argv[] = {service_program(m->fleet, m->kind->name, err), "--config",
-                          member_file(m, SERVICE_CONFIG_FILE), NULL};
-    *how = (launch){.argv = (const char **)pd_arena_copy(m->fleet->arena, argv, sizeof argv)};
-    return argv[0] ? member_write(m, SERVICE_CONFIG_FILE, pd_buffer_text(config), err) : -1;
+    *how = (launch){.argv = service_command(m, m->kind->name, NULL, err)};
+    return how->argv ? member_write(m, CONFIG_FILE, pd_buffer_text(config), err) : -1;
 }
 
-static int share_secret(const member *m, const char *name, pd_error *err)
+static int share_grant_public_key(const member *m, pd_buffer *config, pd_error *err)
 {
-    const char *secret = secrets_read(m->fleet, name, err);
-    return secret ? member_write(m, name, secret, err) : -1;
+    pd_buffer_printf(config, "grant:\n  public_key_file: \"%s\"\n",
+                     member_file(m, GRANT_PUBLIC_KEY_FILE));
+    const char *private_key = secrets_read(m->fleet, SECRET_GRANT_KEY, err);
+    pd_autofree char *public_key = private_key ? pd_pki_public_key(private_key, err) : NULL;
+    return public_key ? member_write(m, GRANT_PUBLIC_KEY_FILE, public_key, err) : -1;
+}
+
+static int prepare_broker(const member *m, launch *how, pd_error *err)
+{
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "master_key_file: \"%s\"\n", member_file(m, SECRET_MASTER_KEY));
+    return secrets_share(m, SECRET_MASTER_KEY, err) < 0 ? -1 : finish(m, &config, how, err);
+}
+
+static int prepare_store(const member *m, launch *how, pd_error *err)
+{
+    const char *folder = fleet_path(m->fleet, "store");
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "storage:\n  folder: \"%s\"\n", folder);
+    write_address(&config, "broker", m->fleet, PORT_BROKER);
+    account owner;
+    if (account_ensure(m->user, &owner, err) < 0 ||
+        make_owned_directory(folder, owner, 0700, err) < 0 ||
+        share_grant_public_key(m, &config, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
 }
 
 static int prepare_scheduler(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
     pd_buffer_printf(&config,
-                     "database:\n  url: \"%s\"\n"
                      "nats:\n  url: \"%s\"\n"
                      "grant:\n  private_key_file: \"%s\"\n"
                      "access_token:\n  secret_file: \"%s\"\n"
                      "bootstrap:\n  key_file: \"%s\"\n",
-                     postgres_url(m->fleet), nats_url(m->fleet), member_file(m, SECRET_GRANT_KEY),
+                     nats_url(m->fleet), member_file(m, SECRET_GRANT_KEY),
                      member_file(m, SECRET_ACCESS_TOKEN), member_file(m, SECRET_OPERATOR_KEY));
-    if (share_secret(m, SECRET_GRANT_KEY, err) < 0 ||
-        share_secret(m, SECRET_ACCESS_TOKEN, err) < 0 ||
-        share_secret(m, SECRET_OPERATOR_KEY, err) < 0)
+    write_address(&config, "store", m->fleet, PORT_STORE);
+    write_address(&config, "broker", m->fleet, PORT_BROKER);
+    if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
+        secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
+        secrets_share(m, SECRET_OPERATOR_KEY, err) < 0)
         return -1;
     return finish(m, &config, how, err);
 }
@@ -72,10 +128,8 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config,
-                     "scheduler:\n  address: \"" FLEET_ADDRESS ":%d\"\n"
-                     "public:\n  url: \"%s\"\n",
-                     m->fleet->settings.ports[PORT_SCHEDULER], fleet_url(m->fleet));
+    pd_buffer_printf(&config, "public:\n  url: \"%s\"\n", fleet_url(m->fleet));
+    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
     return finish(m, &config, how, err);
 }
 
@@ -111,8 +165,9 @@ static int tear_down_host(const member *m, pd_error *err)
 {
     if (access(member_host_dir(m), F_OK) < 0)
         return 0;
+    /* Only our own file: a mistake in the operator's must not keep a host from being stopped. */
     const char *argv[] = {service_program(m->fleet, m->kind->name, err), "teardown", "--config",
-                          member_file(m, SERVICE_CONFIG_FILE), NULL};
+                          member_file(m, CONFIG_FILE), NULL};
     return argv[0] ? process_run(&(launch){.argv = argv}, NULL, err) : -1;
 }
 
@@ -123,26 +178,44 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
     pd_buffer_printf(&config,
                      "host_dir: \"%s\"\ntemplates_dir: \"%s\"\n"
                      "nats:\n  url: \"%s\"\n"
-                     "grant:\n  public_key_file: \"%s\"\n"
                      "pool:\n  size: %d\n",
                      member_host_dir(m), fleet_templates_dir(f), nats_url(f),
-                     member_file(m, GRANT_PUBLIC_KEY_FILE), f->settings.pool_size);
+                     f->settings.pool_size);
+    write_address(&config, "scheduler", f, PORT_SCHEDULER);
+    write_address(&config, "store", f, PORT_STORE);
     /* Each host would otherwise count on the whole machine's memory. */
     long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
     if (f->settings.hosts > 1)
         pd_buffer_printf(&config, "capacity:\n  memory: %ldM\n", machine_mib / f->settings.hosts);
 
-    const char *private_key = secrets_read(f, SECRET_GRANT_KEY, err);
-    pd_autofree char *public_key = private_key ? pd_pki_public_key(private_key, err) : NULL;
-    if (!public_key || member_write(m, GRANT_PUBLIC_KEY_FILE, public_key, err) < 0)
-        return -1;
-    return finish(m, &config, how, err);
+    return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
+
+const member_kind broker_kind = {
+    .name = "credential-broker",
+    .user = "paddock-broker",
+    .port_index = PORT_BROKER,
+    .database = "broker",
+    .stop_signal = SIGTERM,
+    .prepare = prepare_broker,
+    .is_ready = member_listens,
+};
+
+const member_kind store_kind = {
+    .name = "snapshot-store",
+    .user = "paddock-store",
+    .port_index = PORT_STORE,
+    .database = "store",
+    .stop_signal = SIGTERM,
+    .prepare = prepare_store,
+    .is_ready = member_listens,
+};
 
 const member_kind scheduler_kind = {
     .name = "scheduler",
     .user = "paddock-scheduler",
     .port_index = PORT_SCHEDULER,
+    .database = "scheduler",
     .stop_signal = SIGTERM,
     .prepare = prepare_scheduler,
     .is_ready = member_listens,

@@ -3,7 +3,10 @@
 
 #include "cli/fleet/member.h"
 
-#define SERVICE_CONFIG_FILE "config.yaml"
-
 /* The path of `paddock-<name>` beside the CLI, or NULL if it is not there. */
 const char *service_program(const fleet *f, const char *name, pd_error *err);
+
+/* The command line of `paddock-<program>`: the flags that name the member's settings, then `more`,
+ * which ends with NULL or is NULL. The result is NULL if the program is missing. */
+const char **service_command(const member *m, const char *program, const char *const *more,
+                             pd_error *err);

@@ -163,7 +163,7 @@ def test_status_shows_every_service_and_host(own: Fleet) -> None:
     ]
     text = own.cli("status").stdout
     assert status["hosts"][0]["runtimeReason"] in text
-    assert len(status["services"]) == 8
+    assert len(status["services"]) == 10
     assert all(service["name"] in text for service in status["services"])
     assert "host-2" in own.cli("host", "list").stdout
     assert finding(own.cli.json("doctor"), "certificates")["result"] == "ok"
@@ -198,6 +198,15 @@ def test_a_second_up_starts_only_what_is_not_running(own: Fleet) -> None:
     assert own.status()["state"] == "running"
 
 
+def test_the_operators_settings_are_laid_over_ours(own: Fleet) -> None:
+    own.configure("api-gateway", "log: {levle: debug}")
+    own.kill("api-gateway")
+    assert "did you mean" in own.launcher.fails("up")
+    own.configure("api-gateway", "log: {format: json}")
+    own.up()
+    assert json.loads(own.log("api-gateway").splitlines()[-1])
+
+
 def test_a_running_fleet_keeps_its_settings(own: Fleet) -> None:
     assert "'paddock down' first" in own.launcher.fails("up", "--hosts=3")
     assert len(own.cli.json("status")["hosts"]) == 2
@@ -207,19 +216,21 @@ def test_each_service_reads_its_own_keys_alone(own: Fleet) -> None:
     files = [
         path for pattern in ("services/*/*", "secrets/*") for path in own.state_dir.glob(pattern)
     ]
-    database = own.state_dir / "postgres/socket/.s.PGSQL.5432"
-    assert database.is_socket()
+    sockets = {
+        f"paddock-{path.parent.name}": path for path in own.state_dir.glob("postgres/*/.s.*.5432")
+    }
+    assert sockets.keys() == {"paddock-scheduler", "paddock-store", "paddock-broker"}
     script = 'for file; do test -r "$file" && echo "$file"; done; true'
     for service in own.status()["services"]:
         name, user = service["name"], service["user"]
         if user == "root":
             continue
-        argv = ["sh", "-c", script, "-", *map(str, files), str(database)]
+        argv = ["sh", "-c", script, "-", *map(str, (*files, *sockets.values()))]
         readable = subprocess.check_output(
             argv, user=user, group=user, extra_groups=[], cwd="/", text=True
         )
         expected = {path for path in files if path.parent.name == name}
-        expected |= {database} if name in ("postgres", "scheduler") else set()
+        expected |= {path for owner, path in sockets.items() if user in (owner, "paddock-postgres")}
         assert set(map(Path, readable.splitlines())) == expected
 
 

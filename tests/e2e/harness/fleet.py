@@ -56,6 +56,12 @@ class Fleet:
     def up_arguments(self, *options: str) -> list[str]:
         return ["up", "--port=0", f"--images-dir={self.images_dir}", *self.options, *options]
 
+    def configure(self, kind: str, settings: str) -> None:
+        """Lays YAML over what `up` writes for a kind of service, from that service's next start."""
+        folder = self.state_dir / "settings"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{kind}.yaml").write_text(settings)
+
     def up(self, *options: str) -> "Fleet":
         """Starts whatever is not running, and waits until the hosts are ready."""
         self.launcher(*self.up_arguments(*options))
@@ -112,7 +118,7 @@ class Fleet:
         return self.cli.json("status", check=False)
 
     def service(self, name: str) -> Any:
-        """`name` is postgres, nats, scheduler, api-gateway, host-helper-N or host-worker-N."""
+        """`name` is as `paddock status` has it, such as scheduler or host-worker-1."""
         return next(service for service in self.status()["services"] if service["name"] == name)
 
     def pid(self, name: str) -> int:
@@ -130,6 +136,22 @@ class Fleet:
 
     def sql(self, statement: str) -> str:
         return self.database("psql", "--no-align", "--tuples-only", f"--command={statement}")
+
+    def sql(self, database: str, statement: str) -> list[list[str]]:
+        """The rows of a statement in the database `scheduler`, `store` or `broker`."""
+        psql = [
+            "psql",
+            "-XAtq",
+            "-F",
+            "\t",
+            "-h",
+            f"{self.state_dir}/postgres/{database}",
+            database,
+        ]
+        output = subprocess.check_output(
+            [*psql, "-c", statement], user="paddock-postgres", cwd="/", text=True
+        )
+        return [line.split("\t") for line in output.splitlines()]
 
     def host_dir(self, host: int = 1) -> Path:
         return self.state_dir / f"hosts/host-{host}"
