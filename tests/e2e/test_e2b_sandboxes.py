@@ -75,7 +75,7 @@ def test_list_filters(pair: tuple[Sandbox, Sandbox]) -> None:
     assert listed(metadata=GROUP | AWKWARD) == [older]
     assert listed(metadata=GROUP, started_after=pair[1].get_info().started_at) == [newer]
     assert listed(metadata=GROUP, state=list(SandboxState), template="base") == [newer, older]
-    assert listed(state=[SandboxState.PAUSED]) == []
+    assert listed(metadata=GROUP, state=[SandboxState.PAUSED]) == []
     assert listed(template="absent") == []
 
 
@@ -180,7 +180,7 @@ def test_a_wrong_key_is_refused() -> None:
     with pytest.raises(AuthenticationException):
         Sandbox.create(api_key=wrong)
     with pytest.raises(AuthenticationException):
-        listed(wrong, state=[SandboxState.PAUSED])
+        listed(wrong)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_a_wrong_key_is_refused() -> None:
         ({"timeout": -1}, "400: timeout: expected a whole number"),
         ({"network": {"allow_public_traffic": False}}, "501: network: "),
         ({"network": {"deny_out": ["0.0.0.0/0"]}}, "501: network: "),
-        ({"lifecycle": {"on_timeout": "pause"}}, "501: autoPause: "),
+        ({"lifecycle": {"on_timeout": "pause", "paused_retention": 3600}}, "501: pausedRetention"),
         ({"volume_mounts": {"/data": "data"}}, "501: volumeMounts: "),
     ],
 )
@@ -222,9 +222,6 @@ def test_a_malformed_body_is_explained(body: bytes, message: str) -> None:
 
 def test_missing_features_say_so(sandbox: Sandbox) -> None:
     features: list[Callable[[], object]] = [
-        sandbox.pause,
-        sandbox.fork,
-        sandbox.create_snapshot,
         sandbox.get_metrics,
         lambda: sandbox.update_network({"deny_out": ["0.0.0.0/0"]}),
         lambda: Template.exists("base"),

@@ -1,5 +1,6 @@
 #include "services/api-gateway/e2b/call.h"
 
+#include "common/base/text.h"
 #include "services/api-gateway/protocol/connect.h"
 
 #define MAX_BODY PD_MIB
@@ -38,8 +39,22 @@ void e2b_fail(struct e2b_call *call, const pd_error *err)
     if (call->unsafe_to_repeat &&
         (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
         pd_http_add_header(call->exchange, "should-retry", "false");
-    json_t *body = e2b_error_body(call->dialect, err, call->sandbox_id);
+    json_t *body = e2b_error_body(call->dialect, err, call->id);
     e2b_reply(call, (int)json_integer_value(json_object_get(body, "code")), body);
+}
+
+char *e2b_idempotency_key(struct e2b_call *call)
+{
+    const char *key = pd_http_header_value(call->exchange, "idempotency-key");
+    call->unsafe_to_repeat = pd_text_empty(key);
+    return pd_arena_strdup(call->arena, key ? key : "");
+}
+
+void e2b_reply_page(struct e2b_call *call, json_t *items, const char *next_token)
+{
+    if (*next_token)
+        pd_http_add_header(call->exchange, "x-next-token", next_token);
+    e2b_reply(call, 200, items);
 }
 
 int e2b_no_route(const struct e2b_call *call, pd_error *err)
@@ -95,9 +110,7 @@ struct asking {
 static void answered(void *user, const void *response, const pd_error *err)
 {
     struct asking *asking = user;
-    if (err && err->code == PD_NOT_FOUND && asking->call->not_found)
-        e2b_fail(asking->call, asking->call->not_found);
-    else if (err)
+    if (err && !(err->code == PD_NOT_FOUND && asking->call->may_find_nothing))
         e2b_fail(asking->call, err);
     else
         asking->next(asking->call, response);
@@ -126,4 +139,10 @@ void e2b_ask(struct e2b_call *call, const pd_method *method, const ProtobufCMess
 {
     e2b_ask_on(call, dispatcher_open(call->dispatcher, method, &call->credentials, 0), request,
                method->response, next);
+}
+
+void e2b_reply_done(struct e2b_call *call, const void *response)
+{
+    (void)response;
+    e2b_reply(call, 204, NULL);
 }

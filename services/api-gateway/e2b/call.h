@@ -17,10 +17,11 @@ struct e2b_call {
     enum e2b_dialect dialect;
     struct credentials credentials;
     pd_url_query query;
-    char *sandbox_id;          /* NULL if the request names none */
-    char *user;                /* in the sandbox; empty for its default user */
-    bool unsafe_to_repeat;     /* a repeat after an unknown outcome might do the work twice */
-    const pd_error *not_found; /* if set, is answered in place of a unary call's NOT_FOUND */
+    char *id;              /* of the sandbox or snapshot that the request names, or NULL */
+    char *user;            /* in the sandbox; empty for its default user */
+    bool unsafe_to_repeat; /* a repeat after an unknown outcome might do the work twice */
+    bool may_find_nothing; /* a unary call's NOT_FOUND is no failure, but a NULL response */
+    void *kept;            /* in `arena`, by one step for the next */
 };
 
 struct e2b_call *e2b_call_new(struct dispatcher *dispatcher, pd_http_exchange *exchange);
@@ -28,6 +29,13 @@ struct e2b_call *e2b_call_new(struct dispatcher *dispatcher, pd_http_exchange *e
 /* Answers, and takes the reference to `body`, which may be NULL. */
 void e2b_reply(struct e2b_call *call, int status, json_t *body);
 void e2b_fail(struct e2b_call *call, const pd_error *err);
+
+/* For a call that makes something: the client's Idempotency-Key, or else an empty one, in which
+ * case the call becomes unsafe to repeat. */
+char *e2b_idempotency_key(struct e2b_call *call);
+
+/* Answers with a list, and takes the reference to it. `next_token` is empty on the last page. */
+void e2b_reply_page(struct e2b_call *call, json_t *items, const char *next_token);
 
 int e2b_no_route(const struct e2b_call *call, pd_error *err);
 
@@ -42,3 +50,6 @@ void e2b_ask(struct e2b_call *call, const pd_method *method, const ProtobufCMess
 /* The same on a stream that is open already. */
 void e2b_ask_on(struct e2b_call *call, pd_stream *stream, const ProtobufCMessage *request,
                 const ProtobufCMessageDescriptor *response, e2b_response_step *next);
+
+/* A `next` that answers 204. */
+e2b_response_step e2b_reply_done;

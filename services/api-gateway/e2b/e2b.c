@@ -6,9 +6,9 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "paddock/internal/v1/directory.pb-c.h"
+#include "services/api-gateway/e2b/control_plane.h"
 #include "services/api-gateway/e2b/listing.h"
 #include "services/api-gateway/e2b/rpc.h"
-#include "services/api-gateway/e2b/sandboxes.h"
 #include "services/api-gateway/e2b/transfer.h"
 
 #define ENVD_PORT "49983"
@@ -26,7 +26,7 @@ static int check_health(struct e2b_call *call)
 {
     Paddock__Internal__V1__ResolveSandboxRequest request =
         PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     e2b_ask_on(call, dispatcher_probe_sandbox(call->dispatcher, call->credentials.peer),
                &request.base, &paddock__internal__v1__resolve_sandbox_response__descriptor,
                report_health);
@@ -59,7 +59,7 @@ static int serve(struct e2b_call *call, pd_error *err)
     /* The header comes first, since both sides have /health. A signed URL comes without it. */
     const char *sandbox_id = pd_http_header_value(exchange, "e2b-sandbox-id");
     if (sandbox_id)
-        call->sandbox_id = pd_arena_strdup(call->arena, sandbox_id);
+        call->id = pd_arena_strdup(call->arena, sandbox_id);
     if (sandbox_id || strcmp(exchange->path, "/files") == 0)
         return serve_envd(call, err);
     call->credentials.secret = pd_http_header_value(exchange, "x-api-key");

@@ -33,7 +33,7 @@ static int list(struct e2b_call *call, json_t *body, pd_error *err)
                            &listing, err) < 0)
         return -1;
     Paddock__V1__ListFilesRequest request = PADDOCK__V1__LIST_FILES_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     request.user = call->user;
     request.path = pd_bytes_of(listing->path);
     request.depth = listing->depth;

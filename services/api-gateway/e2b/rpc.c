@@ -125,7 +125,7 @@ static void start_relay(const struct e2b_call *call, const struct e2b_rpc *rpc, 
     struct relay *relay = pd_new(struct relay);
     relay->rpc = rpc;
     relay->translation = (struct e2b_translation){
-        .sandbox_id = pd_strdup(call->sandbox_id),
+        .sandbox_id = pd_strdup(call->id),
         .user = pd_strdup(call->user),
         .timeout_ms = timeout_ms,
         .client = client,

@@ -2,16 +2,19 @@
 
 #include <string.h>
 
-#include "common/base/text.h"
 #include "common/json/forms.h"
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
 #include "services/api-gateway/e2b/errors.h"
+#include "services/api-gateway/e2b/snapshot_forms.h"
 
 /* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
 #define ENVD_VERSION "0.6.4"
 /* E2B's sandboxes always have a deadline. */
 #define NO_DEADLINE "9999-01-01T00:00:00Z"
+
+#define RUNNING PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING
+#define PAUSED PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_PAUSED
 
 /* A setting for a feature that Paddock lacks. */
 struct unsupported {
@@ -21,10 +24,7 @@ struct unsupported {
 };
 
 static const struct unsupported create_settings[] = {
-    {"autoPause", "false", "pausing"},
-    {"autoPauseMemory", "true", "pausing"},
-    {"autoResume", "{\"enabled\":false}", "pausing"},
-    {"pausedRetentionSeconds", "null", "pausing"},
+    {"pausedRetentionSeconds", "null", "expiry of paused sandboxes"},
     {"network", "{}", "network settings"},
     {"iam", "{}", "identity tokens"},
     {"mcp", "null", "MCP gateways"},
@@ -33,9 +33,12 @@ static const struct unsupported create_settings[] = {
 };
 
 static const struct unsupported connect_settings[] = {
-    {"memory", "true", "rebooting a sandbox"},
-    {"cpuCount", "null", "resizing a sandbox"},
-    {"memoryMB", "null", "resizing a sandbox"},
+    {"autoPause", "false", "changing a sandbox's lifecycle"},
+    {NULL},
+};
+
+static const struct unsupported pause_settings[] = {
+    {"requireHealthyGuest", "false", "strict pauses"},
     {NULL},
 };
 
@@ -73,6 +76,28 @@ static void default_variable(Paddock__V1__CreateSandboxRequest *request, const c
         pd_message_put(&request->base, "env", name, value, arena);
 }
 
+static bool is_false(const Google__Protobuf__BoolValue *given)
+{
+    return given && !given->value;
+}
+
+static int read_lifecycle(const E2b__CreateBody *create, Paddock__V1__Lifecycle *lifecycle,
+                          pd_error *err)
+{
+    bool disk_only = is_false(create->autopausememory);
+    lifecycle->wake_on_access = create->autoresume && create->autoresume->enabled;
+    if (disk_only && (!create->autopause || lifecycle->wake_on_access))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "autoPauseMemory can be false only with autoPause and without autoResume");
+    if (!create->autopause)
+        lifecycle->on_timeout = PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE;
+    else if (disk_only)
+        lifecycle->on_timeout = PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_PAUSE_DISK_ONLY;
+    else
+        lifecycle->on_timeout = PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_PAUSE;
+    return 0;
+}
+
 int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err)
 {
@@ -84,27 +109,57 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
     if (!*create->templateid)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "templateID is missing; the stock one is \"base\"");
-    request->template_ = create->templateid;
+    request->lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor);
+    if (read_lifecycle(create, request->lifecycle, err) < 0)
+        return -1;
+    request->template_ = e2b_template_name(create->templateid, arena);
     request->vcpus = create->cpucount;
     request->memory_mib = create->memorymb;
     request->timeout = seconds_or(create->timeout, default_seconds, arena);
     pd_message_put_all(&request->base, "labels", PD_STRING_MAP(create, metadata), arena);
     pd_message_put_all(&request->base, "env", PD_STRING_MAP(create, envvars), arena);
     default_variable(request, "E2B_SANDBOX", "true", arena);
-    default_variable(request, "E2B_TEMPLATE_ID", create->templateid, arena);
+    default_variable(request, "E2B_TEMPLATE_ID", request->template_, arena);
     request->id_variables = id_variables;
     request->n_id_variables = PD_COUNT(id_variables);
     return 0;
 }
 
-int e2b_read_connect(json_t *body, uint32_t default_seconds, pd_arena *arena,
-                     Paddock__V1__ConnectSandboxRequest *request, pd_error *err)
+int e2b_read_resume(json_t *body, uint32_t default_seconds, pd_arena *arena,
+                    Paddock__V1__ResumeSandboxRequest *request, pd_error *err)
 {
-    E2b__TimeoutBody *connect;
+    E2b__ConnectBody *connect;
     if (drop_settings(body, connect_settings, err) < 0 ||
-        decode(&e2b__timeout_body__descriptor, body, arena, &connect, err) < 0)
+        decode(&e2b__connect_body__descriptor, body, arena, &connect, err) < 0)
         return -1;
-    request->min_timeout = seconds_or(connect->timeout, default_seconds, arena);
+    request->timeout = seconds_or(connect->timeout, default_seconds, arena);
+    request->disk_only = is_false(connect->memory);
+    request->vcpus = connect->cpucount;
+    request->memory_mib = connect->memorymb;
+    return 0;
+}
+
+int e2b_read_pause(json_t *body, pd_arena *arena, Paddock__V1__PauseSandboxRequest *request,
+                   pd_error *err)
+{
+    E2b__PauseBody *pause;
+    if (drop_settings(body, pause_settings, err) < 0 ||
+        decode(&e2b__pause_body__descriptor, body, arena, &pause, err) < 0)
+        return -1;
+    request->disk_only = is_false(pause->memory);
+    return 0;
+}
+
+int e2b_read_fork(const json_t *body, uint32_t default_seconds, pd_arena *arena,
+                  Paddock__V1__ForkSandboxRequest *request, pd_error *err)
+{
+    E2b__ForkBody *fork;
+    if (decode(&e2b__fork_body__descriptor, body, arena, &fork, err) < 0)
+        return -1;
+    request->count = fork->count ? fork->count->value : 1;
+    if (request->count == 0)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "count must be at least 1");
+    request->timeout = seconds_or(fork->timeout, default_seconds, arena);
     return 0;
 }
 
@@ -150,49 +205,41 @@ static int read_metadata(const char *filter, pd_arena *arena,
     return 0;
 }
 
-struct states {
-    bool running;
-    bool paused;
-};
-
-static int read_states(const char *list, struct states *states, pd_error *err)
+/* `request` has room for both states. */
+static int read_states(const char *list, Paddock__V1__ListSandboxesRequest *request, pd_error *err)
 {
     pd_autofree char *copy = pd_strdup(list);
     char *rest = copy;
-    for (const char *state; (state = strsep(&rest, ","));) {
-        if (strcmp(state, "running") == 0)
-            states->running = true;
-        else if (strcmp(state, "paused") == 0)
-            states->paused = true;
-        else
+    for (const char *name; (name = strsep(&rest, ","));) {
+        bool paused = strcmp(name, "paused") == 0;
+        if (!paused && strcmp(name, "running") != 0)
             return pd_fail(err, PD_INVALID_ARGUMENT, "expected running or paused");
+        Paddock__V1__SandboxState state = paused ? PAUSED : RUNNING;
+        if (request->n_states == 0 || (request->n_states == 1 && request->states[0] != state))
+            request->states[request->n_states++] = state;
     }
     return 0;
 }
 
 static int read_filter(const pd_url_parameter *filter, pd_arena *arena,
-                       Paddock__V1__ListSandboxesRequest *request, struct states *states,
-                       pd_error *err)
+                       Paddock__V1__ListSandboxesRequest *request, pd_error *err)
 {
     if (strcmp(filter->name, "metadata") == 0)
         return read_metadata(filter->value, arena, request, err);
     if (strcmp(filter->name, "state") == 0)
-        return read_states(filter->value, states, err);
+        return read_states(filter->value, request, err);
     if (strcmp(filter->name, "startedAfter") == 0) {
         request->min_create_time = pd_timestamp_new(arena, 0);
         return pd_timestamp_parse(filter->value, request->min_create_time, err);
     }
+    if (strcmp(filter->name, "limit") == 0)
+        return e2b_read_limit(filter->value, &request->page_size, err);
     if (strcmp(filter->name, "order") == 0) {
         request->oldest_first = strcmp(filter->value, "asc") == 0;
         if (!request->oldest_first && strcmp(filter->value, "desc") != 0)
             return pd_fail(err, PD_INVALID_ARGUMENT, "expected asc or desc");
-    } else if (strcmp(filter->name, "limit") == 0) {
-        uint64_t limit;
-        if (pd_parse_unsigned(filter->value, UINT32_MAX, &limit, err) < 0)
-            return -1;
-        request->page_size = (uint32_t)limit;
     } else if (strcmp(filter->name, "template") == 0) {
-        request->template_ = filter->value;
+        request->template_ = e2b_template_name(filter->value, arena);
     } else if (strcmp(filter->name, "nextToken") == 0) {
         request->page_token = filter->value;
     } else {
@@ -202,20 +249,22 @@ static int read_filter(const pd_url_parameter *filter, pd_arena *arena,
     return 0;
 }
 
-int e2b_read_list(const pd_url_query *query, pd_arena *arena,
-                  Paddock__V1__ListSandboxesRequest *request, bool *paused_only, pd_error *err)
+int e2b_read_list(const pd_url_query *query, const char *default_states, pd_arena *arena,
+                  Paddock__V1__ListSandboxesRequest *request, pd_error *err)
 {
-    static Paddock__V1__SandboxState running[] = {
-        PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING,
-    };
-    request->states = running;
-    request->n_states = PD_COUNT(running);
-    struct states states = {0};
+    request->states = pd_arena_array(arena, 2, sizeof *request->states);
     for (size_t i = 0; i < query->count; i++)
-        if (read_filter(&query->parameters[i], arena, request, &states, err) < 0)
+        if (read_filter(&query->parameters[i], arena, request, err) < 0)
             return pd_wrap(err, "%.80s", query->parameters[i].name);
-    *paused_only = states.paused && !states.running;
-    return 0;
+    return request->n_states ? 0 : read_states(default_states, request, err);
+}
+
+static json_t *describe_lifecycle(const Paddock__V1__Lifecycle *lifecycle)
+{
+    bool kills =
+        lifecycle && lifecycle->on_timeout == PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE;
+    return json_pack("{ss sb}", "onTimeout", kills ? "kill" : "pause", "autoResume",
+                     lifecycle && lifecycle->wake_on_access);
 }
 
 static json_t *describe_time(const Google__Protobuf__Timestamp *time)
@@ -238,7 +287,8 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
     json_object_set_new(object, "alias", json_string(sandbox->template_));
     json_object_set_new(object, "clientID", json_string(sandbox->host_id));
     json_object_set_new(object, "envdVersion", json_string(ENVD_VERSION));
-    json_object_set_new(object, "state", json_string("running"));
+    json_object_set_new(object, "state",
+                        json_string(sandbox->state == PAUSED ? "paused" : "running"));
     json_object_set_new(object, "startedAt", describe_time(sandbox->create_time));
     json_object_set_new(object, "endAt", describe_time(sandbox->expire_time));
     json_object_set_new(object, "cpuCount", json_integer(shape->vcpus));
@@ -246,11 +296,13 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
     json_object_set_new(object, "diskSizeMB", json_integer(shape->disk_mib));
     json_object_set_new(object, "metadata", metadata);
     json_object_set_new(object, "allowInternetAccess", json_false());
-    json_object_set_new(object, "lifecycle",
-                        json_pack("{ss sb}", "onTimeout", "kill", "autoResume", false));
+    json_object_set_new(object, "lifecycle", describe_lifecycle(sandbox->lifecycle));
     json_object_set_new(object, "volumeMounts", json_array());
     json_object_set_new(object, "pausedRetentionSeconds", json_null());
     json_object_set_new(object, "expiresAt", json_null());
+    if (sandbox->state == PAUSED)
+        json_object_set_new(object, "pauseMode",
+                            json_string(sandbox->paused_disk_only ? "filesystem" : "full"));
     if (access_token)
         json_object_set_new(object, "envdAccessToken", json_string(access_token));
     return object;

@@ -8,16 +8,21 @@
 /* These fill `request`, which is initialised, from `arena`. They may change `body`. */
 int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err);
-int e2b_read_connect(json_t *body, uint32_t default_seconds, pd_arena *arena,
-                     Paddock__V1__ConnectSandboxRequest *request, pd_error *err);
+int e2b_read_resume(json_t *body, uint32_t default_seconds, pd_arena *arena,
+                    Paddock__V1__ResumeSandboxRequest *request, pd_error *err);
+int e2b_read_pause(json_t *body, pd_arena *arena, Paddock__V1__PauseSandboxRequest *request,
+                   pd_error *err);
+int e2b_read_fork(const json_t *body, uint32_t default_seconds, pd_arena *arena,
+                  Paddock__V1__ForkSandboxRequest *request, pd_error *err);
 int e2b_read_refresh(const json_t *body, pd_arena *arena,
                      Paddock__V1__ConnectSandboxRequest *request, pd_error *err);
 int e2b_read_timeout(const json_t *body, pd_arena *arena,
                      Paddock__V1__SetSandboxTimeoutRequest *request, pd_error *err);
 
-/* `paused_only` is set if the filters leave out every running sandbox. */
-int e2b_read_list(const pd_url_query *query, pd_arena *arena,
-                  Paddock__V1__ListSandboxesRequest *request, bool *paused_only, pd_error *err);
+/* `default_states` is written as the filter `state` is. */
+int e2b_read_list(const pd_url_query *query, const char *default_states, pd_arena *arena,
+                  Paddock__V1__ListSandboxesRequest *request, pd_error *err);
 
-/* A running sandbox. One form has the fields of every route. `access_token` may be NULL. */
+/* One that runs or is paused. One form has the fields of every route. `access_token` may be NULL.
+ */
 json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *access_token);

@@ -1,50 +1,51 @@
 #include "services/api-gateway/e2b/sandboxes.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "services/api-gateway/e2b/sandbox_forms.h"
 
 #define MAX_PAGE_SIZE 1000
+#define DEFAULT_SECONDS 300
+#define OLD_DEFAULT_SECONDS 15
 
 static bool is_v2(const struct e2b_call *call)
 {
     return pd_text_after(call->exchange->path, "/v2/");
 }
 
-static uint32_t default_timeout_seconds(const struct e2b_call *call)
+static uint32_t default_seconds(const struct e2b_call *call)
 {
-    return is_v2(call) ? 300 : 15;
+    return is_v2(call) ? DEFAULT_SECONDS : OLD_DEFAULT_SECONDS;
 }
 
-static char *idempotency_key(const struct e2b_call *call)
+static bool is_running(const Paddock__V1__Sandbox *sandbox)
 {
-    const char *key = pd_http_header_value(call->exchange, "idempotency-key");
-    return pd_arena_strdup(call->arena, key ? key : "");
+    return sandbox && sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
 }
 
-static void reply_done(struct e2b_call *call, const void *response)
+static bool is_paused(const Paddock__V1__Sandbox *sandbox)
 {
-    (void)response;
-    e2b_reply(call, 204, NULL);
+    return sandbox && sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_PAUSED;
+}
+
+static void fail_not_running(struct e2b_call *call, const Paddock__V1__Sandbox *sandbox)
+{
+    const char *failure = sandbox ? sandbox->failure : "";
+    pd_error err;
+    pd_error_set(&err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
+                 "the sandbox is not running%s%s", *failure ? ": " : "", failure);
+    e2b_fail(call, &err);
 }
 
 /* To E2B's SDKs, a sandbox that is starting or has failed does not exist. */
 static void reply_sandbox(struct e2b_call *call, int status, const Paddock__V1__Sandbox *sandbox,
                           const char *access_token)
 {
-    if (sandbox && sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING) {
+    if (is_running(sandbox) || is_paused(sandbox))
         e2b_reply(call, status, e2b_describe_sandbox(sandbox, access_token));
-        return;
-    }
-    const char *failure = sandbox ? sandbox->failure : "";
-    pd_error err;
-    pd_error_set(&err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
-                 "the sandbox is not running%s%s", *failure ? ": " : "", failure);
-    e2b_fail(call, &err);
+    else
+        fail_not_running(call, sandbox);
 }
 
 static void reply_created(struct e2b_call *call, const void *response)
@@ -53,50 +54,134 @@ static void reply_created(struct e2b_call *call, const void *response)
     reply_sandbox(call, 201, created->sandbox, created->access_token);
 }
 
-static int create(struct e2b_call *call, json_t *body, pd_error *err)
+int e2b_create(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__CreateSandboxRequest request = PADDOCK__V1__CREATE_SANDBOX_REQUEST__INIT;
-    if (e2b_read_create(body, default_timeout_seconds(call), call->arena, &request, err) < 0)
+    if (e2b_read_create(body, default_seconds(call), call->arena, &request, err) < 0)
         return -1;
-    request.idempotency_key = idempotency_key(call);
-    call->unsafe_to_repeat = !*request.idempotency_key;
+    request.idempotency_key = e2b_idempotency_key(call);
     e2b_ask(call, &pd_method_create_sandbox, &request.base, reply_created);
     return 0;
 }
 
-static void reply_connected(struct e2b_call *call, const void *response)
+/* ConnectSandbox resumes a sandbox only as it was. Any other way takes a second call. */
+struct connection {
+    Paddock__V1__ResumeSandboxRequest resume;
+    char *access_token;
+};
+
+static void reply_resumed(struct e2b_call *call, const void *response)
 {
-    const Paddock__V1__ConnectSandboxResponse *connected = response;
-    reply_sandbox(call, 200, connected->sandbox, connected->access_token);
+    const struct connection *connection = call->kept;
+    const Paddock__V1__ResumeSandboxResponse *resumed = response;
+    reply_sandbox(call, 201, resumed->sandbox, connection->access_token);
 }
 
-static int connect_to(struct e2b_call *call, json_t *body, pd_error *err)
+static void connected(struct e2b_call *call, const void *response)
 {
-    Paddock__V1__ConnectSandboxRequest request = PADDOCK__V1__CONNECT_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
-    if (e2b_read_connect(body, default_timeout_seconds(call), call->arena, &request, err) < 0)
+    struct connection *connection = call->kept;
+    const Paddock__V1__ConnectSandboxResponse *found = response;
+    if (is_paused(found->sandbox)) {
+        connection->access_token = pd_arena_strdup(call->arena, found->access_token);
+        e2b_ask(call, &pd_method_resume_sandbox, &connection->resume.base, reply_resumed);
+    } else {
+        reply_sandbox(call, found->resumed ? 201 : 200, found->sandbox, found->access_token);
+    }
+}
+
+int e2b_connect(struct e2b_call *call, json_t *body, pd_error *err)
+{
+    struct connection *connection = call->kept = pd_arena_new(call->arena, struct connection);
+    Paddock__V1__ResumeSandboxRequest *resume = &connection->resume;
+    paddock__v1__resume_sandbox_request__init(resume);
+    resume->sandbox_id = call->id;
+    if (e2b_read_resume(body, default_seconds(call), call->arena, resume, err) < 0)
         return -1;
-    e2b_ask(call, &pd_method_connect_sandbox, &request.base, reply_connected);
+
+    Paddock__V1__ConnectSandboxRequest request = PADDOCK__V1__CONNECT_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    request.min_timeout = resume->timeout;
+    request.resume = !resume->disk_only && !resume->vcpus && !resume->memory_mib;
+    e2b_ask(call, &pd_method_connect_sandbox, &request.base, connected);
     return 0;
 }
 
-static int refresh(struct e2b_call *call, json_t *body, pd_error *err)
+static void reply_refreshed(struct e2b_call *call, const void *response)
+{
+    const Paddock__V1__ConnectSandboxResponse *found = response;
+    if (is_running(found->sandbox))
+        e2b_reply(call, 204, NULL);
+    else
+        fail_not_running(call, found->sandbox);
+}
+
+int e2b_refresh(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__ConnectSandboxRequest request = PADDOCK__V1__CONNECT_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     if (e2b_read_refresh(body, call->arena, &request, err) < 0)
         return -1;
-    e2b_ask(call, &pd_method_connect_sandbox, &request.base, reply_done);
+    e2b_ask(call, &pd_method_connect_sandbox, &request.base, reply_refreshed);
     return 0;
 }
 
-static int set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
+int e2b_set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__SetSandboxTimeoutRequest request = PADDOCK__V1__SET_SANDBOX_TIMEOUT_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     if (e2b_read_timeout(body, call->arena, &request, err) < 0)
         return -1;
-    e2b_ask(call, &pd_method_set_sandbox_timeout, &request.base, reply_done);
+    e2b_ask(call, &pd_method_set_sandbox_timeout, &request.base, e2b_reply_done);
+    return 0;
+}
+
+static void reply_paused(struct e2b_call *call, const void *response)
+{
+    if (((const Paddock__V1__PauseSandboxResponse *)response)->already_paused)
+        e2b_fail(call, &(pd_error){PD_ALREADY_EXISTS, .message = "the sandbox is paused already"});
+    else
+        e2b_reply(call, 204, NULL);
+}
+
+int e2b_pause(struct e2b_call *call, json_t *body, pd_error *err)
+{
+    Paddock__V1__PauseSandboxRequest request = PADDOCK__V1__PAUSE_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    if (e2b_read_pause(body, call->arena, &request, err) < 0)
+        return -1;
+    e2b_ask(call, &pd_method_pause_sandbox, &request.base, reply_paused);
+    return 0;
+}
+
+static json_t *describe_child(const Paddock__V1__ForkSandboxResponse__Child *child)
+{
+    if (is_running(child->sandbox) || is_paused(child->sandbox))
+        return json_pack("{so}", "sandbox",
+                         e2b_describe_sandbox(child->sandbox, child->access_token));
+    pd_error err;
+    pd_error_set(&err, PD_INTERNAL, "", "the fork did not start: %s",
+                 child->sandbox ? child->sandbox->failure : "");
+    return json_pack("{so}", "error", e2b_error_body(E2B_CONTROL_PLANE, &err, NULL));
+}
+
+static void reply_forked(struct e2b_call *call, const void *response)
+{
+    const Paddock__V1__ForkSandboxResponse *forked = response;
+    json_t *children = json_array();
+    for (size_t i = 0; i < forked->n_children; i++)
+        json_array_append_new(children, describe_child(forked->children[i]));
+    e2b_reply(call, 201, children);
+}
+
+int e2b_fork(struct e2b_call *call, json_t *body, pd_error *err)
+{
+    Paddock__V1__ForkSandboxRequest request = PADDOCK__V1__FORK_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    /* Newer SDKs send no timeout here, and their users expect a sandbox's usual one. */
+    if (e2b_read_fork(body, DEFAULT_SECONDS, call->arena, &request, err) < 0)
+        return -1;
+    request.idempotency_key = e2b_idempotency_key(call);
+    e2b_ask(call, &pd_method_fork_sandbox, &request.base, reply_forked);
     return 0;
 }
 
@@ -105,125 +190,41 @@ static void reply_info(struct e2b_call *call, const void *response)
     reply_sandbox(call, 200, ((const Paddock__V1__GetSandboxResponse *)response)->sandbox, NULL);
 }
 
-static int get_info(struct e2b_call *call, pd_error *err)
+int e2b_get_info(struct e2b_call *call, pd_error *err)
 {
     (void)err;
     Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     e2b_ask(call, &pd_method_get_sandbox, &request.base, reply_info);
     return 0;
 }
 
-static int kill_sandbox(struct e2b_call *call, pd_error *err)
-{
-    (void)err;
-    Paddock__V1__DeleteSandboxRequest request = PADDOCK__V1__DELETE_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
-    e2b_ask(call, &pd_method_delete_sandbox, &request.base, reply_done);
-    return 0;
-}
-
-static void reply_page(struct e2b_call *call, const void *response)
+static void reply_list(struct e2b_call *call, const void *response)
 {
     const Paddock__V1__ListSandboxesResponse *page = response;
     json_t *sandboxes = json_array();
     for (size_t i = 0; i < page->n_sandboxes; i++)
         json_array_append_new(sandboxes, e2b_describe_sandbox(page->sandboxes[i], NULL));
-    if (*page->next_page_token)
-        pd_http_add_header(call->exchange, "x-next-token", page->next_page_token);
-    e2b_reply(call, 200, sandboxes);
+    e2b_reply_page(call, sandboxes, page->next_page_token);
 }
 
-/* No sandbox is ever paused. The call was made all the same, to check the key. */
-static void reply_paused_page(struct e2b_call *call, const void *response)
-{
-    (void)response;
-    e2b_reply(call, 200, json_array());
-}
-
-static int list(struct e2b_call *call, pd_error *err)
+int e2b_list_sandboxes(struct e2b_call *call, pd_error *err)
 {
     Paddock__V1__ListSandboxesRequest request = PADDOCK__V1__LIST_SANDBOXES_REQUEST__INIT;
-    /* Clients of the old route do not ask for further pages. */
+    /* Clients of the old route know neither pages nor paused sandboxes. */
     request.page_size = is_v2(call) ? 0 : MAX_PAGE_SIZE;
-    bool paused_only;
-    if (e2b_read_list(&call->query, call->arena, &request, &paused_only, err) < 0)
+    const char *states = is_v2(call) ? "running,paused" : "running";
+    if (e2b_read_list(&call->query, states, call->arena, &request, err) < 0)
         return -1;
-    e2b_ask(call, &pd_method_list_sandboxes, &request.base,
-            paused_only ? reply_paused_page : reply_page);
+    e2b_ask(call, &pd_method_list_sandboxes, &request.base, reply_list);
     return 0;
 }
 
-static int report_health(struct e2b_call *call, pd_error *err)
+int e2b_kill(struct e2b_call *call, pd_error *err)
 {
     (void)err;
-    e2b_reply(call, 204, NULL);
-    return 0;
-}
-
-/* Patterns are fnmatch's, also match below a path if `unsupported`, and leave out the version. A
- * route has one of its last three members. */
-static const struct route {
-    const char *method;
-    const char *pattern;
-    int (*serve)(struct e2b_call *call, pd_error *err);
-    e2b_body_step *serve_body;
-    const char *unsupported;
-} routes[] = {
-    {"GET", "/health", .serve = report_health},
-    {"GET", "/sandboxes", .serve = list},
-    {"POST", "/sandboxes", .serve_body = create},
-    {.pattern = "/sandboxes/metrics", .unsupported = "metrics"},
-    {"GET", "/sandboxes/?*", .serve = get_info},
-    {"DELETE", "/sandboxes/?*", .serve = kill_sandbox},
-    {"POST", "/sandboxes/?*/connect", .serve_body = connect_to},
-    {"POST", "/sandboxes/?*/refreshes", .serve_body = refresh},
-    {"POST", "/sandboxes/?*/timeout", .serve_body = set_timeout},
-    {.pattern = "/sandboxes/*/fork", .unsupported = "forking"},
-    {.pattern = "/sandboxes/*/logs", .unsupported = "sandbox logs"},
-    {.pattern = "/sandboxes/*/metrics", .unsupported = "metrics"},
-    {.pattern = "/sandboxes/*/network", .unsupported = "network settings"},
-    {.pattern = "/sandboxes/*/pause*", .unsupported = "pausing"},
-    {.pattern = "/sandboxes/*/resume", .unsupported = "pausing"},
-    {.pattern = "/sandboxes/*/snapshots", .unsupported = "snapshots"},
-    {.pattern = "/secrets", .unsupported = "secrets"},
-    {.pattern = "/snapshots", .unsupported = "snapshots"},
-    {.pattern = "/teams", .unsupported = "teams"},
-    {.pattern = "/templates", .unsupported = "managing templates"},
-    {.pattern = "/volume*", .unsupported = "volumes"},
-};
-
-static const char *without_version(const char *path)
-{
-    return fnmatch("/v[23]/*", path, 0) == 0 ? path + strlen("/v2") : path;
-}
-
-static const struct route *find_route(const char *method, const char *path)
-{
-    for (const struct route *route = routes; route < routes + PD_COUNT(routes); route++) {
-        int flags = FNM_PATHNAME | (route->unsupported ? FNM_LEADING_DIR : 0);
-        if ((route->unsupported || strcmp(route->method, method) == 0) &&
-            fnmatch(route->pattern, path, flags) == 0)
-            return route;
-    }
-    return NULL;
-}
-
-int e2b_serve_control_plane(struct e2b_call *call, pd_error *err)
-{
-    const char *path = without_version(call->exchange->path);
-    const struct route *route = find_route(call->exchange->method, path);
-    if (!route)
-        return e2b_no_route(call, err);
-    if (route->unsupported)
-        return e2b_unsupported(route->unsupported, err);
-
-    pd_url_path parsed;
-    if (pd_url_parse_path(path, call->arena, &parsed, err) < 0)
-        return -1;
-    call->sandbox_id = parsed.count > 1 ? parsed.segments[1] : NULL;
-    if (route->serve)
-        return route->serve(call, err);
-    e2b_read_body(call, route->serve_body);
+    Paddock__V1__DeleteSandboxRequest request = PADDOCK__V1__DELETE_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    e2b_ask(call, &pd_method_delete_sandbox, &request.base, e2b_reply_done);
     return 0;
 }

@@ -38,7 +38,7 @@ static int download(struct e2b_call *call, pd_error *err)
     if (pd_text_empty(path))
         return pd_fail(err, PD_INVALID_ARGUMENT, "the query parameter `path` is missing");
     Paddock__V1__ReadFileRequest request = PADDOCK__V1__READ_FILE_REQUEST__INIT;
-    request.sandbox_id = call->sandbox_id;
+    request.sandbox_id = call->id;
     request.user = call->user;
     request.path = pd_bytes_of(path);
     e2b_stream_reply(call, &contents, &request.base);
@@ -58,18 +58,17 @@ static int start(struct e2b_call *call, pd_error *err)
 static int start_as(struct e2b_call *call, const Paddock__Internal__V1__FindSignerResponse *signer,
                     pd_error *err)
 {
-    if (call->sandbox_id && strcmp(call->sandbox_id, signer->sandbox_id) != 0)
+    if (!signer || (call->id && strcmp(call->id, signer->sandbox_id) != 0))
         return pd_fail_with(err, &e2b_signature_invalid);
     if (e2b_signature_expired(&call->query, pd_wall_ms() / 1000))
         return pd_fail(err, PD_UNAUTHENTICATED, "signature is already expired");
-    call->sandbox_id = pd_arena_strdup(call->arena, signer->sandbox_id);
+    call->id = pd_arena_strdup(call->arena, signer->sandbox_id);
     call->credentials.secret = pd_arena_strdup(call->arena, signer->access_token);
     return start(call, err);
 }
 
 static void signer_found(struct e2b_call *call, const void *response)
 {
-    call->not_found = NULL;
     pd_error err;
     if (start_as(call, response, &err) < 0)
         e2b_fail(call, &err);
@@ -82,7 +81,7 @@ static int find_signer(struct e2b_call *call, pd_error *err)
     const char *operation = is_upload(call) ? "write" : "read";
     if (e2b_signature_read(&call->query, operation, call->arena, &request, err) < 0)
         return -1;
-    call->not_found = &e2b_signature_invalid;
+    call->may_find_nothing = true;
     e2b_ask_on(call, dispatcher_find_signer(call->dispatcher, call->credentials.peer),
                &request.base, &paddock__internal__v1__find_signer_response__descriptor,
                signer_found);
@@ -96,7 +95,7 @@ int e2b_transfer(struct e2b_call *call, pd_error *err)
     const char *user = pd_url_query_get(&call->query, "username");
     if (user)
         call->user = pd_arena_strdup(call->arena, user);
-    if (call->sandbox_id && call->credentials.secret)
+    if (call->id && call->credentials.secret)
         return start(call, err);
     if (pd_url_query_get(&call->query, "signature"))
         return find_signer(call, err);

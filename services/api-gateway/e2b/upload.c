@@ -55,7 +55,7 @@ static void send_data(struct upload *upload, const pd_buffer *data, bool last)
         upload->write =
             dispatcher_open(call->dispatcher, &pd_method_write_file, &call->credentials, 0);
         pd_stream_watch(upload->write, wake, upload);
-        request.sandbox_id = call->sandbox_id;
+        request.sandbox_id = call->id;
         request.target = &upload->target;
     }
     pd_stream_send(upload->write, &request.base);

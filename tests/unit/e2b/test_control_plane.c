@@ -3,6 +3,7 @@
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/errors.h"
 #include "services/api-gateway/e2b/sandbox_forms.h"
+#include "services/api-gateway/e2b/snapshot_forms.h"
 #include "tests/unit/e2b/quotes.h"
 #include "tests/unit/unit.h"
 
@@ -14,26 +15,26 @@ static const ProtobufCMessage *create(const char *text, pd_arena *arena, pd_erro
     return e2b_read_create(body, 300, arena, request, err) < 0 ? NULL : &request->base;
 }
 
-static const ProtobufCMessage *list(const char *text, pd_arena *arena, bool *paused_only,
-                                    pd_error *err)
+static const ProtobufCMessage *list(const char *text, pd_arena *arena, pd_error *err)
 {
     pd_url_query query;
     assert_ok(pd_url_parse_query(text, arena, &query, err), err);
     Paddock__V1__ListSandboxesRequest *request =
         pd_message_new(arena, &paddock__v1__list_sandboxes_request__descriptor);
-    return e2b_read_list(&query, arena, request, paused_only, err) < 0 ? NULL : &request->base;
+    return e2b_read_list(&query, "running,paused", arena, request, err) < 0 ? NULL : &request->base;
 }
 
 static void create_carries_every_setting_over(void **state)
 {
     (void)state;
     pd_autoarena pd_arena arena = {0};
-    assert_message(create("{'templateID':'base','timeout':0,'cpuCount':2,'memoryMB':256,"
+    assert_message(create("{'templateID':'Base:default','timeout':0,'cpuCount':2,'memoryMB':256,"
                           "'metadata':{'a':'b'},'envVars':{'E2B_SANDBOX':'mine'}}",
                           &arena, NULL),
                    "{'template':'base','timeout':'0s','vcpus':2,'memoryMib':256,'labels':{'a':'b'},"
                    "'env':{'E2B_SANDBOX':'mine','E2B_TEMPLATE_ID':'base'},"
-                   "'idVariables':['E2B_SANDBOX_ID']}");
+                   "'idVariables':['E2B_SANDBOX_ID'],"
+                   "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
 }
 
 static void settings_that_ask_for_nothing_are_taken(void **state)
@@ -45,15 +46,46 @@ static void settings_that_ask_for_nothing_are_taken(void **state)
                           "'allow_internet_access':true,'volumeMounts':[]}",
                           &arena, NULL),
                    "{'template':'t','timeout':'300s','idVariables':['E2B_SANDBOX_ID'],"
-                   "'env':{'E2B_SANDBOX':'true','E2B_TEMPLATE_ID':'t'}}");
+                   "'env':{'E2B_SANDBOX':'true','E2B_TEMPLATE_ID':'t'},"
+                   "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
+}
+
+static void the_lifecycle_carries_over(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"'autoResume':{'enabled':true}",
+         "{'onTimeout':'TIMEOUT_ACTION_PAUSE','wakeOnAccess':true}"},
+        {"'autoPauseMemory':false", "{'onTimeout':'TIMEOUT_ACTION_PAUSE_DISK_ONLY'}"},
+    };
+    pd_autoarena pd_arena arena = {0};
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        const char *body =
+            pd_arena_format(&arena, "{'templateID':'t','autoPause':true,%s}", cases[i][0]);
+        const Paddock__V1__CreateSandboxRequest *request = (const void *)create(body, &arena, NULL);
+        assert_non_null(request);
+        assert_message(&request->lifecycle->base, cases[i][1]);
+    }
+}
+
+static void only_the_default_tag_is_dropped(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    assert_string_equal(e2b_template_name("My_Snap:default", &arena), "my_snap");
+    assert_string_equal(e2b_template_name("snap:v2", &arena), "snap:v2");
+    /* An empty name would mean the stock template. */
+    assert_string_equal(e2b_template_name(":default", &arena), ":default");
 }
 
 static void no_setting_is_ignored(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"'autoPause':true", "autoPause: Paddock does not support pausing"},
-        {"'autoResume':{'enabled':true}", "autoResume: Paddock does not support pausing"},
+        {"'pausedRetentionSeconds':3600", "pausedRetentionSeconds: Paddock does not support"},
+        {"'autoPauseMemory':false", "only with autoPause"},
+        {"'autoPause':true,'autoPauseMemory':false,'autoResume':{'enabled':true}",
+         "without autoResume"},
         {"'network':{'allowPublicTraffic':false}", "network: Paddock does not support"},
         {"'network':{'denyOut':['0.0.0.0/0']}", "network: Paddock does not support"},
         {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
@@ -77,17 +109,17 @@ static void list_filters_and_pages_carry_over(void **state)
 {
     (void)state;
     pd_autoarena pd_arena arena = {0};
-    bool paused_only = true;
-    assert_message(list("metadata=a%252520b%3Dc%252526d%26e%3D1%25252B1&state=paused,running"
+    assert_message(list("metadata=a%252520b%3Dc%252526d%26e%3D1%25252B1&state=paused,paused"
                         "&limit=2&nextToken=abc&template=base&order=asc"
                         "&startedAfter=2030-01-01T01:00:00%2B01:00",
-                        &arena, &paused_only, NULL),
-                   "{'states':['SANDBOX_STATE_RUNNING'],'labels':{'a b':'c&d','e':'1+1'},"
+                        &arena, NULL),
+                   "{'states':['SANDBOX_STATE_PAUSED'],'labels':{'a b':'c&d','e':'1+1'},"
                    "'pageSize':2,'pageToken':'abc','template':'base','oldestFirst':true,"
                    "'minCreateTime':'2030-01-01T00:00:00Z'}");
-    assert_false(paused_only);
-    assert_non_null(list("state=paused", &arena, &paused_only, NULL));
-    assert_true(paused_only);
+    assert_message(list("", &arena, NULL),
+                   "{'states':['SANDBOX_STATE_RUNNING','SANDBOX_STATE_PAUSED']}");
+    assert_message(list("state=paused&state=running,paused,running", &arena, NULL),
+                   "{'states':['SANDBOX_STATE_PAUSED','SANDBOX_STATE_RUNNING']}");
 }
 
 static void a_filter_that_is_not_understood_is_refused(void **state)
@@ -98,9 +130,8 @@ static void a_filter_that_is_not_understood_is_refused(void **state)
     };
     pd_autoarena pd_arena arena = {0};
     for (size_t i = 0; i < PD_COUNT(queries); i++) {
-        bool paused_only;
         pd_error err;
-        assert_null(list(queries[i], &arena, &paused_only, &err));
+        assert_null(list(queries[i], &arena, &err));
         assert_int_equal(err.code, PD_INVALID_ARGUMENT);
         assert_memory_equal(err.message, queries[i], strcspn(queries[i], "="));
     }
@@ -139,6 +170,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(create_carries_every_setting_over),
         cmocka_unit_test(settings_that_ask_for_nothing_are_taken),
+        cmocka_unit_test(the_lifecycle_carries_over),
+        cmocka_unit_test(only_the_default_tag_is_dropped),
         cmocka_unit_test(no_setting_is_ignored),
         cmocka_unit_test(list_filters_and_pages_carry_over),
         cmocka_unit_test(a_filter_that_is_not_understood_is_refused),

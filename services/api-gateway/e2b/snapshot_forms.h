@@ -1,0 +1,21 @@
+/* Snapshots, which E2B has as templates: their names, bodies, queries and JSON. */
+#pragma once
+
+#include "common/http/url.h"
+#include "common/json/json.h"
+#include "paddock/v1/snapshots.pb-c.h"
+
+/* The native name of a template or a snapshot: in lower case, and without the tag ":default". */
+char *e2b_template_name(const char *text, pd_arena *arena);
+
+/* The query parameter `limit` of any list. */
+int e2b_read_limit(const char *text, uint32_t *page_size, pd_error *err);
+
+/* Both fill `request`, which is initialised, from `arena`. */
+int e2b_read_snapshot(const json_t *body, pd_arena *arena,
+                      Paddock__V1__CreateSnapshotRequest *request, pd_error *err);
+/* `name` is the filter of that name, which the native list lacks, or NULL. */
+int e2b_read_snapshot_list(const pd_url_query *query, pd_arena *arena,
+                           Paddock__V1__ListSnapshotsRequest *request, char **name, pd_error *err);
+
+json_t *e2b_describe_snapshot(const Paddock__V1__Snapshot *snapshot);
