@@ -26,7 +26,7 @@ def assert_answers(*sandboxes: Sandbox) -> None:
 
 def test_memory(greedy: Sandbox, sandbox: Sandbox) -> None:
     with greedy.start(["sleep", "7000"]) as bystander:
-        hog = greedy.start(["dd", "if=/dev/zero", "of=/dev/null", "bs=900M"])
+        hog = greedy.start(["tail", "/dev/zero"])
         assert_answers(sandbox)
         status = hog.wait().status
         assert (status.out_of_memory, status.code) == (True, 137)
@@ -80,6 +80,8 @@ def test_processor(greedy: Sandbox, sandbox: Sandbox) -> None:
 
 def test_output_that_nobody_reads(greedy: Sandbox, sandbox: Sandbox) -> None:
     flood = greedy.start("yes | tee /dev/console", user="root", detach=True)
+    with greedy.attach(flood.pid) as reader:
+        read_until(reader, b"y\n")
     assert_answers(greedy, sandbox)
     flood.kill()
     assert 0 < len(flood.wait().stdout_bytes) <= MIB

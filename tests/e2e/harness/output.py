@@ -13,4 +13,8 @@ def read_until(process: Process, marker: bytes) -> bytes:
 
 def output_of(sandbox: Sandbox, script: str, user: str = "") -> str:
     """The stripped stdout of a script that must succeed."""
-    return sandbox.run(script, user=user, check=True).stdout.strip()
+    result = sandbox.run(script, user=user)
+    if result.exit_code != 0:
+        kernel_log = sandbox.run("dmesg | tail", user="root").stdout
+        raise AssertionError(f"{script}: {result}\n{kernel_log}")
+    return result.stdout.strip()
