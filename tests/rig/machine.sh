@@ -43,7 +43,7 @@ machine_make_disk() {
 # One CPU only: with more, QEMU now and then loses the state of those extensions, and the kernel crashes.
 machine_start() {
     local name index=0 options=(
-        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -icount shift=0 -cpu "$machine_cpu" -smp 1 -m "$memory"
+        -machine "q35,sata=off,smbus=off,i8042=off" -accel tcg -cpu "$machine_cpu" -smp 1 -m "$memory"
         -nodefaults -no-user-config -display none -no-reboot
         -kernel "$cache/vmlinux" -initrd "$cache/initramfs.cpio"
         -append "console=ttyS0 quiet panic=-1 reboot=t tsc=reliable no_timer_check cryptomgr.notests mitigations=off"

@@ -40,6 +40,9 @@ int link_pause(const vmm_link *link, int milliseconds, pd_error *err)
 
 int link_suspend(const vmm_link *link, bool suspended, pd_error *err)
 {
+    /* A signal to a process that has ended but is not yet reaped would succeed. */
+    if (link_pause(link, 0, err) < 0)
+        return -1;
     helper_request request = {.verb = suspended ? HELPER_SUSPEND : HELPER_WAKE};
     pd_text_copy(request.vm_id, sizeof request.vm_id, link->vm_id);
     helper_reply reply;
