@@ -70,13 +70,11 @@ int member_write(const member *m, const char *name, const char *text, pd_error *
     account reader = {0};
     if (m->user && account_ensure(m->user, &reader, err) < 0)
         return -1;
-    const char *path = member_file(m, name);
-    if (make_owned_directory(member_file(m, ""), (account){0, reader.gid}, 0750, err) < 0 ||
-        pd_file_replace(AT_FDCWD, path, text, strlen(text), 0640, false, err) < 0)
+
+    /* A file takes the group of a setgid folder, so it is never there without its reader. */
+    if (make_owned_directory(member_file(m, ""), (account){0, reader.gid}, S_ISGID | 0750, err) < 0)
         return -1;
-    if (chown(path, 0, reader.gid) < 0)
-        return pd_fail_errno(err, errno, "cannot set the owner of %s", path);
-    return 0;
+    return pd_file_replace(AT_FDCWD, member_file(m, name), text, strlen(text), 0640, true, err);
 }
 
 bool member_listens(const member *m)

@@ -97,13 +97,28 @@ static char *make_hex_secret(pd_error *err)
     return hex;
 }
 
+int secrets_add_master_key(const member *broker, pd_error *err)
+{
+    const char *path = member_file(broker, MASTER_KEY_FILE);
+    const char *old = access(path, F_OK) == 0 ? read_text(broker->fleet, path, err) : "";
+    if (!old)
+        return -1;
+    /* A byte order mark is harmless only at the start of a file. */
+    const char *after_mark = pd_text_after(old, "\xef\xbb\xbf");
+    pd_autofree char *key = make_hex_secret(err);
+    pd_autofree char *keys = pd_format("%s\n%s", key, after_mark ? after_mark : old);
+    return member_write(broker, MASTER_KEY_FILE, keys, err);
+}
+
 static const struct secret {
     const char *name;
     char *(*make)(pd_error *err);
 } secrets[] = {
-    {SECRET_AUTHORITY, make_authority},   {SECRET_OPERATOR_KEY, make_operator_key},
-    {SECRET_GRANT_KEY, pd_pki_new_key},   {SECRET_ACCESS_TOKEN, make_hex_secret},
-    {SECRET_MASTER_KEY, make_hex_secret},
+    {SECRET_AUTHORITY, make_authority},
+    {SECRET_OPERATOR_KEY, make_operator_key},
+    {SECRET_GRANT_KEY, pd_pki_new_key},
+    {SECRET_ACCESS_TOKEN, make_hex_secret},
+
 };
 
 static bool is_good_for(const pd_credential *credential, const char *authority, int64_t seconds,

@@ -6,7 +6,6 @@
 #define SECRET_OPERATOR_KEY "operator.key"
 #define SECRET_GRANT_KEY "grant.key"
 #define SECRET_ACCESS_TOKEN "access-token.secret"
-#define SECRET_MASTER_KEY "master.key"
 
 /* The files that secrets_certify writes in a member's folder. */
 #define TLS_CA_FILE "ca.crt"
@@ -19,6 +18,13 @@ int secrets_ensure(const fleet *f, bool may_renew, pd_error *err);
 
 /* The secret without its final newline, or NULL. */
 const char *secrets_read(const fleet *f, const char *name, pd_error *err);
+
+/* The master key's file is in the broker's folder alone: with two copies, a rotation might change
+ * one, and a later start put back the other. */
+#define MASTER_KEY_FILE "master.key"
+
+/* Puts a new master key before those that the broker has, if any. */
+int secrets_add_master_key(const member *broker, pd_error *err);
 
 /* Gives the member a copy, in its folder and under the same name. */
 int secrets_share(const member *m, const char *name, pd_error *err);

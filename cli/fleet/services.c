@@ -87,16 +87,24 @@ static int share_grant_public_key(const member *m, pd_buffer *config, pd_error *
 
 static int prepare_broker(const member *m, launch *how, pd_error *err)
 {
+    const char *path = member_file(m, MASTER_KEY_FILE);
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config, "master_key_file: \"%s\"\n", member_file(m, SECRET_MASTER_KEY));
-    return secrets_share(m, SECRET_MASTER_KEY, err) < 0 ? -1 : finish(m, &config, how, err);
+    pd_buffer_printf(&config, "master_key_file: \"%s\"\n", path);
+    /* A broker that has run may have wrapped keys. If its file is lost, it must say so. */
+    bool is_new = access(member_file(m, CONFIG_FILE), F_OK) < 0 && access(path, F_OK) < 0;
+    if (is_new && secrets_add_master_key(m, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
 }
 
 static int prepare_store(const member *m, launch *how, pd_error *err)
 {
     const char *folder = fleet_path(m->fleet, "store");
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config, "storage:\n  folder: \"%s\"\n", folder);
+    const char *delay = fleet_path(m->fleet, READ_DELAY_FILE);
+    unlink(delay); /* a benchmark that was killed leaves it */
+    pd_buffer_printf(&config, "storage:\n  folder: \"%s\"\nfaults:\n  read_delay_file: \"%s\"\n",
+                     folder, delay);
     write_address(&config, "broker", m->fleet, PORT_BROKER);
     account owner;
     if (account_ensure(m->user, &owner, err) < 0 ||
@@ -128,7 +136,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config, "public:\n  url: \"%s\"\n", fleet_url(m->fleet));
+
     write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
     return finish(m, &config, how, err);
 }

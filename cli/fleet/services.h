@@ -3,6 +3,9 @@
 
 #include "cli/fleet/member.h"
 
+/* In the fleet's folder. While it holds a duration, the store waits that long before each read. */
+#define READ_DELAY_FILE "run/store-read-delay"
+
 /* The path of `paddock-<name>` beside the CLI, or NULL if it is not there. */
 const char *service_program(const fleet *f, const char *name, pd_error *err);
 

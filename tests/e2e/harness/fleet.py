@@ -128,30 +128,16 @@ class Fleet:
     def log(self, name: str) -> str:
         return (self.state_dir / f"logs/{name}.log").read_text(errors="replace")
 
-    def database(self, program: str, *arguments: str) -> str:
-        """What one of Postgres's clients prints, run as the scheduler's user."""
-        command = ["runuser", "-u", "paddock-scheduler", "--", program, "--dbname=paddock"]
-        command += [f"--host={self.state_dir}/postgres/socket", *arguments]
+    def database(self, program: str, *arguments: str, name: str = "scheduler") -> str:
+        """Runs psql or pg_dump on the database `scheduler`, `store` or `broker`, as its owner."""
+        command = ["runuser", f"--user=paddock-{name}", "--", program, f"--dbname={name}"]
+        command += [f"--host={self.state_dir}/postgres/{name}", *arguments]
         return subprocess.check_output(command, cwd="/", text=True).strip()
 
-    def sql(self, statement: str) -> str:
-        return self.database("psql", "--no-align", "--tuples-only", f"--command={statement}")
-
-    def sql(self, database: str, statement: str) -> list[list[str]]:
-        """The rows of a statement in the database `scheduler`, `store` or `broker`."""
-        psql = [
-            "psql",
-            "-XAtq",
-            "-F",
-            "\t",
-            "-h",
-            f"{self.state_dir}/postgres/{database}",
-            database,
-        ]
-        output = subprocess.check_output(
-            [*psql, "-c", statement], user="paddock-postgres", cwd="/", text=True
-        )
-        return [line.split("\t") for line in output.splitlines()]
+    def sql(self, statement: str, name: str = "scheduler") -> str:
+        """A line for each row, with "|" between its columns."""
+        options = ("--no-align", "--tuples-only", f"--command={statement}")
+        return self.database("psql", *options, name=name)
 
     def host_dir(self, host: int = 1) -> Path:
         return self.state_dir / f"hosts/host-{host}"
