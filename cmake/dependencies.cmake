@@ -10,6 +10,8 @@ function(pd_dependency name)
 endfunction()
 
 pd_dependency(archive libarchive)
+pd_dependency(curl libcurl)
+pd_dependency(expat expat)
 pd_dependency(jansson jansson)
 pd_dependency(jwt libjwt)
 pd_dependency(mnl libmnl)

@@ -8,20 +8,20 @@
 #define AT(member) offsetof(pd_blob_settings, member)
 
 const pd_option pd_blob_options[] = {
-    {"storage.folder", PD_OPTION_TEXT, AT(folder), .help = "The folder that holds the data"},
+    {"storage.folder", PD_OPTION_TEXT, AT(folder), .help = "The folder that holds the data."},
     {"storage.s3.endpoint", PD_OPTION_TEXT, AT(endpoint),
-     .help = "Instead of a folder: the S3 server, as https://HOST[:PORT]"},
-    {"storage.s3.bucket", PD_OPTION_TEXT, AT(bucket), .help = "A bucket that exists"},
-    {"storage.s3.region", PD_OPTION_TEXT, AT(region), .help = "The bucket's region",
+     .help = "Instead of a folder: the S3 server, as https://HOST[:PORT]."},
+    {"storage.s3.bucket", PD_OPTION_TEXT, AT(bucket), .help = "A bucket that exists."},
+    {"storage.s3.region", PD_OPTION_TEXT, AT(region), .help = "The bucket's region.",
      .fallback = "us-east-1"},
     {"storage.s3.prefix", PD_OPTION_TEXT, AT(prefix),
-     .help = "A folder in the bucket that nothing else uses"},
+     .help = "A folder in the bucket that nothing else uses."},
     {"storage.s3.credentials_file", PD_OPTION_TEXT, AT(credentials_file),
-     .help = "A file that sets aws_access_key_id and aws_secret_access_key"},
+     .help = "A file that sets aws_access_key_id and aws_secret_access_key."},
     {"storage.s3.ca_file", PD_OPTION_TEXT, AT(ca_file),
-     .help = "The CA of the server's certificate, if the system does not trust it"},
+     .help = "The CA of the server's certificate, if the system does not trust it."},
     {"storage.s3.timeout", PD_OPTION_DURATION, AT(timeout_ms),
-     .help = "How long a request may make no progress", .fallback = "10s", .min = 1000},
+     .help = "How long a request may make no progress.", .fallback = "10s", .min = 1000},
     {0},
 };
 
@@ -32,7 +32,8 @@ pd_blobs *pd_blobs_open(const pd_blob_settings *settings, pd_error *err)
                      "set either storage.folder or storage.s3.endpoint, and not both");
         return NULL;
     }
-    return pd_blobs_open_folder(settings->folder, err);
+    return settings->folder ? pd_blobs_open_folder(settings->folder, err)
+                            : pd_blobs_open_s3(settings, err);
 }
 
 void pd_blobs_free(pd_blobs *blobs)
