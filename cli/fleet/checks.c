@@ -62,6 +62,9 @@ static void check_runtime(survey *s)
     note_vmm(s, "firecracker", &vmm.firecracker,
              "for production, install its makers' release in PATH or set PADDOCK_FIRECRACKER");
     note_vmm(s, "jailer", &vmm.jailer, "put the jailer of the same release beside Firecracker");
+    note(s, "snapshots", *vmm.tracking_problem ? VERDICT_WARNING : VERDICT_OK,
+         *vmm.tracking_problem ? vmm.tracking_problem : "write-protection finds the changed memory",
+         "use Linux 6.7 or later, with userfaultfd");
 
     pd_vmm_choice choice;
     pd_error err;

@@ -32,6 +32,7 @@ typedef struct pd_vmm_program {
 
 typedef struct pd_vmm_findings {
     char kvm_problem[256];
+    char tracking_problem[256]; /* with write-protection, which makes QEMU's snapshots cheap */
     pd_vmm_program firecracker;
     pd_vmm_program jailer; /* beside Firecracker, and of its version */
     pd_vmm_program qemu;

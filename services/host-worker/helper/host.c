@@ -52,6 +52,7 @@ int host_choose_launch(const helper_settings *settings, pd_arena *arena, launch_
     launch->images_dir = pd_arena_strdup(arena, images);
     launch->disk_rate = (disk_rate){settings->limits.disk_mib_per_second * PD_MIB,
                                     settings->limits.disk_operations_per_second};
+    launch->write_protection = settings->write_protection;
     pd_vmm_findings findings;
     pd_vmm_probe(settings->firecracker, &findings);
     return pd_vmm_choose(&findings, settings->wish, settings->allow_emulation, &launch->vmm, err);
@@ -66,6 +67,21 @@ static int check_device(const char *path, const char *module, pd_error *err)
     return 0;
 }
 
+static int open_images(host *self, pd_error *err)
+{
+    const char *folder = self->launch.images_dir;
+    const char *modules = pd_arena_format(&self->arena, "%s/" MACHINE_MODULES, folder);
+    const char *release = pd_arena_format(&self->arena, "%s/" MACHINE_KERNEL_RELEASE, folder);
+    if ((self->modules_fd = open(modules, O_RDONLY | O_CLOEXEC)) < 0)
+        return pd_fail_errno(err, errno, "cannot open %s", modules);
+    pd_autobuffer pd_buffer text = {0};
+    if (pd_file_read(AT_FDCWD, release, PD_KIB, &text, err) < 0)
+        return -1;
+    const char *line = pd_buffer_text(&text);
+    self->guest_kernel = pd_arena_copy(&self->arena, line, strcspn(line, "\r\n"));
+    return 0;
+}
+
 static int check_needs(host *self, pd_error *err)
 {
     const helper_settings *settings = self->settings;
@@ -74,7 +90,7 @@ static int check_needs(host *self, pd_error *err)
         check_device("/dev/fuse", "fuse", err) < 0 ||
         check_device("/dev/net/tun", "tun", err) < 0 ||
         host_choose_launch(settings, &self->arena, &self->launch, err) < 0 ||
-        fingerprint_host(&self->launch, self->fingerprint, err) < 0)
+        fingerprint_host(&self->launch, self->fingerprint, err) < 0 || open_images(self, err) < 0)
         return -1;
     return network_check(settings->limits.network_mib_per_second * PD_MIB, err);
 }
@@ -135,7 +151,7 @@ static int prepare_launcher(host *self, pd_error *err)
 host *host_open(const helper_settings *settings, pd_error *err)
 {
     pd_auto(host) host *self = pd_new(host);
-    *self = (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .kept_fd = -1};
+    *self = (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .kept_fd = -1, .modules_fd = -1};
     if (check_needs(self, err) < 0 || open_dir(self, err) < 0 ||
         lock_take(self->dir, false, &self->lock_fd, err) < 0 || make_folders(self, err) < 0 ||
         prepare_launcher(self, err) < 0)
@@ -147,6 +163,7 @@ host *host_open(const helper_settings *settings, pd_error *err)
 void host_free(host *self)
 {
     pd_close(&self->kept_fd);
+    pd_close(&self->modules_fd);
     pd_close(&self->dir_fd);
     pd_close(&self->lock_fd);
     pd_arena_done(&self->arena);

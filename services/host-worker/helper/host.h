@@ -22,6 +22,8 @@ typedef struct host {
     launch_host launch;
     const launcher *launcher;
     int kept_fd; /* the launcher's */
+    int modules_fd;
+    const char *guest_kernel;
     char fingerprint[FINGERPRINT_SIZE];
 } host;
 

@@ -19,6 +19,7 @@
 #include "services/host-worker/helper/network.h"
 #include "services/host-worker/helper/process.h"
 #include "services/host-worker/launch/layout.h"
+#include "services/host-worker/launch/qemu_command.h"
 
 #define RECORD "record"
 #define NAMESPACES (CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
@@ -118,8 +119,9 @@ static launch_plan plan_for(const host *owner, const jail *self, const char *sna
         .shape = self->vm.shape,
         .folder = self->folder,
         .disk = file_path(owner->dir, vm_file(id, PART_DISK)),
-        .memory = file_path(owner->dir, restoring ? snapshot_file(snapshot_id, PART_MEMORY)
-                                                  : vm_file(id, PART_MEMORY)),
+        .modules = file_path(owner->dir, vm_file(id, PART_MODULES)),
+        .memory = file_path(owner->dir, vm_file(id, PART_MEMORY)),
+        .origin = restoring ? file_path(owner->dir, snapshot_file(snapshot_id, PART_MEMORY)) : NULL,
         .state = restoring ? file_path(owner->dir, snapshot_file(snapshot_id, PART_STATE)) : NULL,
     };
 }
@@ -204,6 +206,23 @@ jail *jail_recover(const host *owner, const char *vm_id)
     self->vm.pid = cgroup_find_process(&owner->groups, vm_id, &self->pidfd);
     console_open(self->folder, O_RDWR, &self->console_fd, NULL);
     return self;
+}
+
+int jail_open_handle(const jail *self, helper_handle handle, int *fd, pd_error *err)
+{
+    static const char *const files[] = {
+        [HANDLE_MAPS] = "maps", [HANDLE_PAGEMAP] = "pagemap", [HANDLE_MEMORY] = "mem"};
+    /* Until it has become the VMM, the process is a copy of the helper, and root. */
+    pd_autofree char *path = pd_format("/proc/%d", self->vm.pid);
+    pd_autoclose int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (process_has_ended(self->pidfd, 0) || fstat(process, &status) < 0)
+        return pd_fail(err, PD_UNAVAILABLE, "the VMM has ended");
+    if (status.st_uid == 0 || status.st_uid != self->uid)
+        return pd_fail(err, PD_UNAVAILABLE, "the VMM has not started yet");
+    *fd = handle == HANDLE_TRACKER ? pidfd_getfd(self->pidfd, QEMU_TRACKER_FD, 0)
+                                   : openat(process, files[handle], O_RDONLY | O_CLOEXEC);
+    return *fd < 0 ? pd_fail_errno(err, errno, "cannot look into the VMM") : 0;
 }
 
 int jail_remove_folder(const char *folder, pd_error *err)

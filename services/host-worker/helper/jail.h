@@ -20,6 +20,9 @@ jail *jail_launch(const host *owner, uid_range *uids, const helper_request *requ
 /* Takes up the jail that an earlier helper made, however little of it there is. */
 jail *jail_recover(const host *owner, const char *vm_id);
 
+/* Any handle but HANDLE_MODULES. The caller closes `*fd`. */
+int jail_open_handle(const jail *self, helper_handle handle, int *fd, pd_error *err);
+
 /* Kills the VMM, and removes the jail if it has ended. If not, it fails with PD_ABORTED. */
 int jail_remove(const host *owner, jail *self, pd_error *err);
 

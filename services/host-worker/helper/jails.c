@@ -1,5 +1,6 @@
 #include "services/host-worker/helper/jails.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,16 +76,31 @@ static int describe(const host *owner, helper_host *facts)
     pd_vmm_version version = owner->launch.vmm.program.version;
     pd_text_format(facts->version, sizeof facts->version, "%u.%u.%u", version.major, version.minor,
                    version.patch);
+    pd_text_copy(facts->guest_kernel, sizeof facts->guest_kernel, owner->guest_kernel);
     pd_text_copy(facts->reason, sizeof facts->reason, owner->launch.vmm.reason);
     pd_text_copy(facts->fingerprint, sizeof facts->fingerprint, owner->fingerprint);
     return 0;
 }
 
-static int present(const jail *found, helper_reply *reply, int *fd)
+static int copy_fd(int original, int *fd, pd_error *err)
+{
+    *fd = fcntl(original, F_DUPFD_CLOEXEC, 0);
+    return *fd < 0 ? pd_fail_errno(err, errno, "the host helper cannot copy a descriptor") : 0;
+}
+
+static int present(const jail *found, helper_reply *reply, int *fd, pd_error *err)
 {
     reply->vm = found->vm;
-    *fd = found->pidfd;
-    return 0;
+    return found->pidfd < 0 ? 0 : copy_fd(found->pidfd, fd, err);
+}
+
+static int open_handle(const host *owner, const jail *found, helper_handle handle, int *fd,
+                       pd_error *err)
+{
+    if (handle == HANDLE_MODULES)
+        return copy_fd(owner->modules_fd, fd, err);
+    return found ? jail_open_handle(found, handle, fd, err)
+                 : pd_fail(err, PD_UNAVAILABLE, "the VMM has ended");
 }
 
 static int launch(jails *all, const helper_request *request, helper_reply *reply, int *fd,
@@ -97,7 +113,7 @@ static int launch(jails *all, const helper_request *request, helper_reply *reply
     if (!made)
         return -1;
     pd_map_put(&all->by_id, made->vm.id, made);
-    return present(made, reply, fd);
+    return present(made, reply, fd, err);
 }
 
 static int next(const jails *all, const char *after, helper_reply *reply, int *fd, pd_error *err)
@@ -105,7 +121,7 @@ static int next(const jails *all, const char *after, helper_reply *reply, int *f
     pd_autofree jail **each = (jail **)pd_map_values(&all->by_id);
     for (size_t i = 0; each[i]; i++)
         if (strcmp(each[i]->vm.id, after) > 0)
-            return present(each[i], reply, fd);
+            return present(each[i], reply, fd, err);
     return pd_fail(err, PD_NOT_FOUND, "there are no more VMs");
 }
 
@@ -132,9 +148,11 @@ int jails_answer(jails *all, const helper_request *request, helper_reply *reply,
     case HELPER_DESCRIBE:
         return describe(all->owner, &reply->host);
     case HELPER_LAUNCH:
-        return found ? present(found, reply, fd) : launch(all, request, reply, fd, err);
+        return found ? present(found, reply, fd, err) : launch(all, request, reply, fd, err);
     case HELPER_NEXT:
         return next(all, request->vm_id, reply, fd, err);
+    case HELPER_OPEN:
+        return open_handle(all->owner, found, request->handle, fd, err);
     case HELPER_SUSPEND:
         return send_signal(found, SIGSTOP, err);
     case HELPER_WAKE:

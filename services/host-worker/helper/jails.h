@@ -13,6 +13,6 @@ void jails_free(jails *all);
 PD_DEFINE_CLEANUP(jails, jails_free)
 
 /* `request` has been checked. `*fd` is set to a descriptor that goes with the reply, if there is
- * one; it is only lent. Nothing here waits for a VMM or for the pager. */
+ * one; the caller closes it. Nothing here waits for a VMM or for the pager. */
 int jails_answer(jails *all, const helper_request *request, helper_reply *reply, int *fd,
                  pd_error *err);

@@ -15,6 +15,7 @@ typedef struct launch_host {
     uid_t worker_uid;
     gid_t worker_gid;
     disk_rate disk_rate;
+    bool write_protection;
 } launch_host;
 
 typedef struct launch_plan {

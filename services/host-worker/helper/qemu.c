@@ -9,7 +9,7 @@
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/qemu_command.h"
 
-enum { FD_MEMORY, FD_DISK = 3, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
+enum { FD_MEMORY, FD_TRACKER = QEMU_TRACKER_FD, FD_DISK, FD_MODULES, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
 
 /* QEMU's own filter comes on top, and forbids new processes, namespaces and privileges. */
 static const int refused_calls[] = {
@@ -17,7 +17,7 @@ static const int refused_calls[] = {
     SCMP_SYS(keyctl),      SCMP_SYS(modify_ldt),  SCMP_SYS(perf_event_open),
     SCMP_SYS(personality), SCMP_SYS(ptrace),      SCMP_SYS(process_vm_readv),
     SCMP_SYS(request_key), SCMP_SYS(socket),      SCMP_SYS(process_vm_writev),
-    SCMP_SYS(unshare),     SCMP_SYS(userfaultfd), SCMP_SYS(vmsplice),
+    SCMP_SYS(unshare),     SCMP_SYS(vmsplice),
 };
 
 /* Returns 0 or a negative errno. */
@@ -31,7 +31,7 @@ static int add_rules(scmp_filter_ctx filter)
     /* QEMU takes its RAM file by path alone, and opens it for writing even to map it privately.
      * But a VMM that could write a snapshot's memory would reach into every other clone. It is the
      * one file that QEMU opens with these very flags, so the filter answers that call itself: an
-     * "error" of 0 reads as descriptor 0, where the file is open with the access that it needs. */
+     * "error" of 0 reads as descriptor 0, where the file is open for reading. */
     return seccomp_rule_add(filter, SCMP_ACT_ERRNO(FD_MEMORY), SCMP_SYS(openat), 1,
                             SCMP_A2(SCMP_CMP_MASKED_EQ, UINT32_MAX, O_RDWR));
 }
@@ -56,10 +56,14 @@ static int enter(int root, const launch_plan *plan, const int *listeners, pd_err
 {
     int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO,
                          [STDERR_FILENO] = STDERR_FILENO,
-                         [FD_CONSOLE] = STDERR_FILENO,
+                         [FD_TRACKER] = STDIN_FILENO, /* holds its place */
+[FD_CONSOLE] = STDERR_FILENO,
                          [FD_MONITOR] = listeners[0],
                          [FD_CHANNEL] = listeners[1]};
-    if (open_file(plan->memory, plan->state ? O_RDONLY : O_RDWR, &fds[FD_MEMORY], err) < 0 ||
+    /* A VM that boots can map its own memory file, since a capture writes there only the pages
+     * that QEMU has private copies of. */
+    if (open_file(plan->origin ? plan->origin : plan->memory, O_RDONLY, &fds[FD_MEMORY], err) < 0 ||
+        open_file(plan->modules, O_RDONLY, &fds[FD_MODULES], err) < 0 ||
         open_file(plan->disk, O_RDWR, &fds[FD_DISK], err) < 0 ||
         network_open_tap(&fds[FD_TAP], err) < 0)
         return -1;
@@ -81,13 +85,15 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
         .images_dir = VMM_ROOT_IMAGES,
         .memory = "/memory", /* there is no such file: see add_rules */
         .disk_fd = FD_DISK,
+        .modules_fd = FD_MODULES,
         .console_fd = FD_CONSOLE,
         .tap_fd = FD_TAP,
         .monitor_fd = FD_MONITOR,
         .channel_fd = FD_CHANNEL,
     };
     char *environment[] = {"LD_LIBRARY_PATH=" QEMU_ROOT_LIBRARIES,
-                           "QEMU_MODULE_DIR=" QEMU_ROOT_LIBRARIES, NULL};
+                           "QEMU_MODULE_DIR=" QEMU_ROOT_LIBRARIES,
+ host->write_protection ? "LD_PRELOAD=" QEMU_ROOT_TRACKER : NULL, NULL};
     pd_autoarena pd_arena arena = {0};
     if (enter(root, plan, listeners, err) < 0)
         return -1;

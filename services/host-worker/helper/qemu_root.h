@@ -5,6 +5,7 @@
 
 #define QEMU_ROOT_PROGRAM "/qemu-system-x86_64"
 #define QEMU_ROOT_LIBRARIES "/lib"
+#define QEMU_ROOT_TRACKER "/tracker.so" /* from preload/tracker.c */
 #define QEMU_ROOT_FIRMWARE "/firmware"
 
 /* As vmm_root_make. */

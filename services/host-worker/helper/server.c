@@ -79,7 +79,7 @@ static void answer(void *user)
         return;
     if (length > 0) {
         helper_reply reply = {0};
-        int fd = -1;
+        pd_autoclose int fd = -1;
         if (check_peer(peer->served_by, peer->socket.fd, &reply.status) == 0 &&
             helper_request_check(&request, (size_t)length, &reply.status) == 0)
             jails_answer(peer->served_by->vms, &request, &reply, &fd, &reply.status);

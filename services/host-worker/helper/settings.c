@@ -19,6 +19,8 @@ const pd_option helper_options[] = {
      "Whether QEMU may emulate the CPU where KVM is unusable.", "true"},
     {"runtime.firecracker", PD_OPTION_TEXT, AT(firecracker),
      "Firecracker's path, if it is not in PADDOCK_FIRECRACKER or on PATH."},
+    {"runtime.write_protection", PD_OPTION_BOOL, AT(write_protection),
+     "Whether QEMU's changed memory is found by write-protection, where the kernel can.", "true"},
     {"vm.first_uid", PD_OPTION_NUMBER, AT(first_uid),
      "The first of the uids and gids for VMMs. No account may have them; other hosts may.",
      "1900000000", .min = 1000, .max = 4000000000},

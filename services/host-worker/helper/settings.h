@@ -19,6 +19,7 @@ typedef struct helper_settings {
     const char *pager_user;
     int wish; /* a pd_vmm_wish */
     bool allow_emulation;
+    bool write_protection;
     const char *firecracker;
     uint64_t first_uid;
     uint64_t uid_count;

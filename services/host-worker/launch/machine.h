@@ -6,10 +6,11 @@
 #include "common/base/error.h"
 
 /* Part of the fingerprint. Raise it with any change to the devices or to the kernel's arguments. */
-#define MACHINE_REVISION 1
+#define MACHINE_REVISION 2
 
 /* Files of the images folder. */
 #define MACHINE_KERNEL "vmlinux"
+#define MACHINE_KERNEL_RELEASE "kernel-release"
 #define MACHINE_INITRAMFS "initramfs.cpio"
 #define MACHINE_MODULES "modules.erofs"
 

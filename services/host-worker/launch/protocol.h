@@ -8,21 +8,32 @@
 #include "common/base/random.h"
 #include "services/host-worker/launch/machine.h"
 
-#define HELPER_PROTOCOL 1
+#define HELPER_PROTOCOL 2
 #define FINGERPRINT_SIZE 65
 
 typedef enum helper_verb {
     HELPER_DESCRIBE, /* replies with `host` */
     HELPER_LAUNCH,   /* starts a VMM, from a snapshot if one is named; replies with `vm` */
     HELPER_NEXT,     /* replies with the `vm` whose id follows `vm_id`, or with PD_NOT_FOUND */
+    HELPER_OPEN,     /* replies with the descriptor that `handle` names */
     HELPER_SUSPEND,  /* sends the VMM SIGSTOP */
     HELPER_WAKE,     /* sends it SIGCONT */
     HELPER_DESTROY,  /* PD_ABORTED: the VMM is still ending, so ask again */
 } helper_verb;
 
+/* The worker has no right to open these itself. */
+typedef enum helper_handle {
+    HANDLE_MODULES, /* the host's modules disk; it needs no VM */
+    HANDLE_MAPS,    /* these three are the VMM's files in /proc, for reading */
+    HANDLE_PAGEMAP,
+    HANDLE_MEMORY,
+    HANDLE_TRACKER, /* a copy of QEMU_TRACKER_FD */
+} helper_handle;
+
 typedef struct helper_request {
     uint32_t protocol;
     uint32_t verb;
+    uint32_t handle;
     vm_shape shape;
     char vm_id[PD_ID_SIZE];
     char snapshot_id[PD_ID_SIZE];
@@ -33,6 +44,7 @@ typedef struct helper_host {
     uint32_t kind; /* a pd_vmm_kind */
     disk_rate disk_rate;
     char version[32];
+    char guest_kernel[64];
     char reason[256];
     char fingerprint[FINGERPRINT_SIZE];
 } helper_host;

@@ -4,10 +4,9 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#include "common/base/buffer.h"
 #include "common/base/clock.h"
 
-enum { MAX_ARGUMENTS = 96, DISK_FD_SET = 1, CONSOLE_FD_SET = 2 };
+enum { MAX_ARGUMENTS = 96, DISK_FD_SET = 1, MODULES_FD_SET, CONSOLE_FD_SET };
 
 typedef struct command {
     pd_arena *arena;
@@ -23,15 +22,6 @@ static void add_word(command *line, const char *word)
 
 #define add(line, option, ...)                                                                     \
     (add_word(line, option), add_word(line, pd_arena_format((line)->arena, __VA_ARGS__)))
-
-/* Inside an option's value, a comma is written twice. */
-static const char *quoted(command *line, const char *text)
-{
-    pd_autobuffer pd_buffer out = {0};
-    for (; *text; text++)
-        pd_buffer_append(&out, *text == ',' ? ",," : text, *text == ',' ? 2 : 1);
-    return pd_arena_strdup(line->arena, pd_buffer_text(&out));
-}
 
 typedef struct tsc_reading {
     uint64_t ticks;
@@ -80,8 +70,7 @@ static void add_machine(command *line, const qemu_setup *setup)
     add(line, "-cpu", setup->kvm ? "host" : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
     add(line, "-smp", "%u", setup->shape.vcpus);
     add(line, "-m", "%uM", setup->shape.memory_mib);
-    add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=%s",
-        setup->shape.memory_mib, quoted(line, setup->memory), setup->restoring ? "off" : "on");
+    add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off", setup->shape.memory_mib, setup->memory);
     add(line, "-global", "virtio-mmio.force-legacy=false");
     /* A saved state of the devices alone has no such section. */
     add(line, "-global", "migration.send-configuration=off");
@@ -95,8 +84,8 @@ static void add_disks(command *line, const qemu_setup *setup)
         "id=root,%s,file=/dev/fdset/%d,auto-read-only=off,discard=unmap,werror=report,"
         "throttling.bps-total=%" PRIu64 ",throttling.iops-total=%" PRIu64,
         common, DISK_FD_SET, setup->disk_rate.bytes, setup->disk_rate.operations);
-    add(line, "-drive", "id=modules,%s,readonly=on,file=%s/" MACHINE_MODULES, common,
-        quoted(line, setup->images_dir));
+    add(line, "-add-fd", "fd=%d,set=%d", setup->modules_fd, MODULES_FD_SET);
+    add(line, "-drive", "id=modules,%s,readonly=on,file=/dev/fdset/%d", common, MODULES_FD_SET);
     add(line, "-device", "virtio-blk-device,drive=root");
     add(line, "-device", "virtio-blk-device,drive=modules");
 }

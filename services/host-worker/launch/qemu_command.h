@@ -10,6 +10,9 @@
 #define QEMU_MONITOR_SOCKET "monitor.sock"
 #define QEMU_CHANNEL_SOCKET "channel.sock"
 
+/* Where a jailed QEMU keeps a userfaultfd for its memory, if it could make one. */
+#define QEMU_TRACKER_FD 3
+
 /* Paths are as QEMU sees them. Descriptors must be above 2, and stay open across exec. */
 typedef struct qemu_setup {
     bool kvm;
@@ -18,8 +21,9 @@ typedef struct qemu_setup {
     disk_rate disk_rate;
     const char *firmware;
     const char *images_dir;
-    const char *memory;
+    const char *memory; /* it is mapped privately */
     int disk_fd;
+    int modules_fd; /* open for reading only */
     int console_fd; /* open for writing only */
     int tap_fd;
     int monitor_fd;

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "services/host-worker/runtime/internal.h"
 
 enum { RETRY_MS = 20 };
@@ -49,4 +50,14 @@ int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, hel
     if (fd)
         *fd = pd_take_fd(&received);
     return reply->status.code == PD_OK ? 0 : pd_fail_with(err, &reply->status);
+}
+
+int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err)
+{
+    helper_request request = {.verb = HELPER_OPEN, .handle = handle};
+    pd_text_copy(request.vm_id, sizeof request.vm_id, vm_id);
+    helper_reply reply;
+    if (helper_call(rt, &request, RUNTIME_PATIENCE_MS, &reply, fd, err) < 0)
+        return -1;
+    return *fd < 0 ? pd_fail(err, PD_RESOURCE_EXHAUSTED, "the worker has too many open files") : 0;
 }

@@ -6,6 +6,7 @@
 #include "services/host-worker/launch/protocol.h"
 #include "services/host-worker/pager/client/client.h"
 #include "services/host-worker/runtime/driver.h"
+#include "services/host-worker/runtime/platform.h"
 #include "services/host-worker/runtime/runtime.h"
 
 /* How long the helper, the pager or a VMM gets for one step. */
@@ -17,6 +18,8 @@ struct runtime {
     pager_client *pager;
     runtime_info info;
     disk_rate disk_rate;
+    pd_arena arena;
+    vm_platform *platform;
 };
 
 struct vm {
@@ -30,11 +33,30 @@ struct vm {
 int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, helper_reply *reply,
                 int *fd, pd_error *err);
 
+/* `vm_id` is empty for HANDLE_MODULES. */
+int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err);
+
+/* Opens it for reading. */
+int open_pager_file(const runtime *rt, file_id file, int *fd, pd_error *err);
+
 /* Takes `exit_fd`. */
 vm *vm_new(runtime *rt, const helper_vm *facts, int exit_fd);
 
 /* Whether it came up, and its VMM still lives. */
 bool vm_is_whole(const vm *machine);
 
-const vm_driver *driver_for(pd_vmm_kind kind);
+/* Whether the VMM has ended within that time. */
+bool vm_await_exit(const vm *machine, int milliseconds);
+
+/* Facts about a VM that must outlast the worker. Unmarking says whether the mark was there. */
+typedef enum vm_mark_kind { MARK_STARTED, MARK_TRACKED } vm_mark_kind;
+int vm_mark(const vm *machine, vm_mark_kind kind, pd_error *err);
+bool vm_unmark(const vm *machine, vm_mark_kind kind);
+
+/* If the VM's folder has gone, whatever the driver opens in it fails. */
+vmm_link link_to(const vm *machine);
+void link_done(vmm_link *link);
+#define autolink pd_cleanup(link_done)
+
+const vm_driver *driver_of(const vm *machine);
 int check_id(const char *id, pd_error *err);

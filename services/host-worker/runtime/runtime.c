@@ -3,23 +3,27 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/message/message.h"
+#include "services/host-worker/runtime/capture.h"
 #include "services/host-worker/runtime/internal.h"
 
 enum { RETRY_MS = 20 };
 
-const vm_driver *driver_for(pd_vmm_kind kind)
+const vm_driver *driver_of(const vm *machine)
 {
     static const vm_driver *const drivers[] = {
         [PD_VMM_FIRECRACKER] = &firecracker_driver,
         [PD_VMM_QEMU_KVM] = &qemu_driver,
         [PD_VMM_QEMU_EMULATED] = &qemu_driver,
     };
-    return drivers[kind];
+    return drivers[machine->facts.kind];
 }
 
 int check_id(const char *id, pd_error *err)
@@ -41,6 +45,28 @@ static int open_host_dir(runtime *rt, int64_t deadline_ms, pd_error *err)
     return 0;
 }
 
+static int describe_platform(runtime *rt, const helper_host *host, pd_error *err)
+{
+    struct utsname system;
+    uname(&system);
+    vm_platform *platform = pd_message_new(&rt->arena, &paddock__internal__v1__platform__descriptor);
+    platform->architecture = pd_arena_strdup(&rt->arena, system.machine);
+    platform->runtime = rt->info.name;
+    platform->vmm_version = rt->info.version;
+    platform->machine_revision = MACHINE_REVISION;
+    platform->host_kernel = pd_arena_strdup(&rt->arena, system.release);
+    platform->guest_kernel = pd_arena_strdup(&rt->arena, host->guest_kernel);
+    rt->platform = platform;
+    /* An emulated CPU is the same on every host. */
+    if (host->kind == PD_VMM_QEMU_EMULATED)
+        return 0;
+    pd_autobuffer pd_buffer cpuinfo = {0};
+    if (pd_file_read(AT_FDCWD, "/proc/cpuinfo", 16 * PD_MIB, &cpuinfo, err) < 0)
+        return -1;
+    platform_add_cpu(platform, pd_buffer_text(&cpuinfo), &rt->arena);
+    return 0;
+}
+
 static int meet_helper(runtime *rt, int64_t deadline_ms, pd_error *err)
 {
     helper_request request = {.verb = HELPER_DESCRIBE};
@@ -52,7 +78,7 @@ static int meet_helper(runtime *rt, int64_t deadline_ms, pd_error *err)
     pd_text_copy(rt->info.reason, sizeof rt->info.reason, reply.host.reason);
     pd_text_copy(rt->info.fingerprint, sizeof rt->info.fingerprint, reply.host.fingerprint);
     rt->disk_rate = reply.host.disk_rate;
-    return 0;
+    return describe_platform(rt, &reply.host, err);
 }
 
 static int meet_pager(runtime *rt, pd_error *err)
@@ -82,6 +108,7 @@ void runtime_free(runtime *rt)
     if (rt->pager)
         pager_client_free(rt->pager);
     pd_close(&rt->host_fd);
+    pd_arena_done(&rt->arena);
     free(rt->host_dir);
     free(rt);
 }
@@ -89,6 +116,36 @@ void runtime_free(runtime *rt)
 const runtime_info *runtime_describe(const runtime *rt)
 {
     return &rt->info;
+}
+
+vm_platform *runtime_platform(const runtime *rt, pd_arena *arena)
+{
+    return pd_message_copy(arena, &rt->platform->base);
+}
+
+int runtime_check_platform(const runtime *rt, const vm_platform *platform, pd_error *err)
+{
+    return platform_check(rt->platform, platform, err);
+}
+
+pager_client *runtime_pager(const runtime *rt)
+{
+    return rt->pager;
+}
+
+int open_pager_file(const runtime *rt, file_id file, int *fd, pd_error *err)
+{
+    pd_autofree char *path = file_path(rt->host_dir, file);
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    return *fd < 0 ? pd_fail_errno(err, errno, "cannot open %s", path) : 0;
+}
+
+int runtime_open_part(const runtime *rt, const char *snapshot_id, file_part part, int *fd,
+                      pd_error *err)
+{
+    if (check_id(snapshot_id, err) < 0)
+        return -1;
+    return open_pager_file(rt, snapshot_file(snapshot_id, part), fd, err);
 }
 
 static int collect_vms(runtime *rt, pd_map *whole, pd_error *err)

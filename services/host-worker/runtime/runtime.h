@@ -41,8 +41,7 @@ vm **runtime_adopt(runtime *rt, pd_error *err);
  * size. The image must never change. Returns once the VMM runs, before the guest has booted. */
 vm *vm_boot(runtime *rt, const char *vm_id, int disk_fd, const vm_shape *shape, pd_error *err);
 
-/* Saves the memory, devices and disk of a VM from vm_boot, durably. The VM is left stopped, and is
- * good only for vm_destroy. */
+/* Saves the memory, devices and disks of a VM, durably, and leaves it stopped. */
 int vm_save(vm *machine, const char *snapshot_id, pd_error *err);
 
 /* A running VM with copy-on-write views of a snapshot's memory and disk. */

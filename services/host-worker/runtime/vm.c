@@ -9,9 +9,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "services/host-worker/runtime/capture.h"
 #include "services/host-worker/runtime/internal.h"
 
-enum { RETRY_MS = 5, LAST_WORDS_WAIT_MS = 500, MAX_LAST_WORDS = 400, MAX_STATE = 16 << 20 };
+enum { RETRY_MS = 5, LAST_WORDS_WAIT_MS = 500, MAX_LAST_WORDS = 400 };
 
 PD_DEFINE_CLEANUP(vm, vm_release)
 
@@ -45,31 +46,39 @@ int vm_exit_fd(const vm *machine)
     return machine->exit_fd;
 }
 
-static bool await_exit(const vm *machine, int milliseconds)
+bool vm_await_exit(const vm *machine, int milliseconds)
 {
     struct pollfd exit = {.fd = machine->exit_fd, .events = POLLIN};
     return machine->exit_fd < 0 || poll(&exit, 1, milliseconds) > 0;
 }
 
-static char *started_path(const vm *machine)
+static char *mark_path(const vm *machine, vm_mark_kind kind)
 {
-    return pd_format(HOST_STARTED_DIR "/%s", vm_id(machine));
+    return pd_format(HOST_STARTED_DIR "/%s%s", vm_id(machine), kind == MARK_TRACKED ? ".tracked" : "");
+}
+
+int vm_mark(const vm *machine, vm_mark_kind kind, pd_error *err)
+{
+    pd_autofree char *path = mark_path(machine, kind);
+    if (mknodat(machine->rt->host_fd, path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+        return pd_fail_errno(err, errno, "cannot make %s/%s", machine->rt->host_dir, path);
+    return 0;
+}
+
+bool vm_unmark(const vm *machine, vm_mark_kind kind)
+{
+    pd_autofree char *path = mark_path(machine, kind);
+    return unlinkat(machine->rt->host_fd, path, 0) == 0;
 }
 
 bool vm_is_whole(const vm *machine)
 {
-    pd_autofree char *started = started_path(machine);
-    return !await_exit(machine, 0) &&
+    pd_autofree char *started = mark_path(machine, MARK_STARTED);
+    return !vm_await_exit(machine, 0) &&
            faccessat(machine->rt->host_fd, started, F_OK, AT_EACCESS) == 0;
 }
 
-static const vm_driver *driver_of(const vm *machine)
-{
-    return driver_for(machine->facts.kind);
-}
-
-/* If the folder has gone, whatever the driver opens in it fails. */
-static vmm_link link_to(const vm *machine)
+vmm_link link_to(const vm *machine)
 {
     pd_autofree char *folder = pd_format(HOST_VMS_DIR "/%s", vm_id(machine));
     return (vmm_link){
@@ -83,11 +92,10 @@ static vmm_link link_to(const vm *machine)
     };
 }
 
-static void link_done(vmm_link *link)
+void link_done(vmm_link *link)
 {
     pd_close(&link->folder);
 }
-#define autolink pd_cleanup(link_done)
 
 int vm_stop(vm *machine, pd_error *err)
 {
@@ -138,10 +146,10 @@ static int remove_jail(const vm *machine, pd_error *err)
             return 0;
         if (cause.code != PD_ABORTED || pd_monotonic_ms() >= deadline)
             return pd_fail_with(err, &cause);
-        if (await_exit(machine, 0))
+        if (vm_await_exit(machine, 0))
             pd_sleep_ms(RETRY_MS);
         else
-            await_exit(machine, RUNTIME_PATIENCE_MS);
+            vm_await_exit(machine, RUNTIME_PATIENCE_MS);
     }
 }
 
@@ -151,20 +159,19 @@ int vm_destroy(vm *machine, pd_error *err)
     if (!freed)
         return 0;
     const char *id = vm_id(machine);
-    pd_autofree char *started = started_path(machine);
-    unlinkat(machine->rt->host_fd, started, 0);
-    if (remove_jail(machine, err) < 0 ||
-        pager_remove(machine->rt->pager, vm_file(id, PART_DISK).text, err) < 0 ||
-        pager_remove(machine->rt->pager, vm_file(id, PART_MEMORY).text, err) < 0)
-        return pd_wrap(err, "cannot remove VM %s", id);
-    return 0;
+    vm_unmark(machine, MARK_STARTED);
+    vm_unmark(machine, MARK_TRACKED);
+    int result = remove_jail(machine, err);
+    for (file_part part = 0; result == 0 && part < PART_STATE; part++)
+        result = pager_remove(machine->rt->pager, vm_file(id, part).text, err);
+    return result < 0 ? pd_wrap(err, "cannot remove VM %s", id) : 0;
 }
 
 /* Only the console knows why a VMM could not start. */
 static void add_last_words(vm *machine, pd_error *err)
 {
     pd_autobuffer pd_buffer text = {0};
-    if (!err || machine->exit_fd < 0 || !await_exit(machine, LAST_WORDS_WAIT_MS))
+    if (!err || machine->exit_fd < 0 || !vm_await_exit(machine, LAST_WORDS_WAIT_MS))
         return;
     vm_console_tail(machine, &text);
     pd_buffer_consume(&text, text.length - PD_MIN(text.length, (size_t)MAX_LAST_WORDS));
@@ -211,52 +218,94 @@ static int launch(vm *machine, const char *snapshot_id, pd_error *err)
     return 0;
 }
 
-static int mark_started(const vm *machine, pd_error *err)
+static int create_file(const vm *machine, file_part part, const char *base, uint64_t size,
+                       pd_error *err)
 {
-    pd_autofree char *started = started_path(machine);
-    if (mknodat(machine->rt->host_fd, started, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
-        return pd_fail_errno(err, errno, "cannot record the VM's start");
-    return 0;
+    return pager_create(machine->rt->pager, vm_file(vm_id(machine), part).text, base, size,
+                        geteuid(), err);
+}
+
+static int create_memory(const vm *machine, const char *base, pd_error *err)
+{
+    return create_file(machine, PART_MEMORY, base, machine->facts.shape.memory_mib * PD_MIB, err);
+}
+
+static int create_modules(const vm *machine, file_id base, pd_error *err)
+{
+    pd_autofree char *path = file_path(machine->rt->host_dir, base);
+    struct stat image;
+    if (stat(path, &image) < 0)
+        return pd_fail_errno(err, errno, "cannot find %s", path);
+    return create_file(machine, PART_MODULES, base.text, (uint64_t)image.st_size, err);
+}
+
+/* Named like the disk of a VM that does not exist, so that runtime_adopt clears it away. */
+static int import_briefly(const runtime *rt, int fd, file_id *image, pd_error *err)
+{
+    char nobody[PD_ID_SIZE];
+    pd_random_id(nobody);
+    *image = vm_file(nobody, PART_DISK);
+    return pager_import(rt->pager, image->text, fd, err);
+}
+
+static int create_host_modules(const vm *machine, pd_error *err)
+{
+    pd_autoclose int modules = -1;
+    file_id image;
+    if (helper_open(machine->rt, "", HANDLE_MODULES, &modules, err) < 0 ||
+        import_briefly(machine->rt, modules, &image, err) < 0)
+        return -1;
+    int result = create_modules(machine, image, err);
+    pager_remove(machine->rt->pager, image.text, NULL);
+    return result;
 }
 
 static int boot(vm *machine, pd_error *err)
 {
-    if (pager_create(machine->rt->pager, vm_file(vm_id(machine), PART_MEMORY).text, NULL,
-                     machine->facts.shape.memory_mib * PD_MIB, geteuid(), err) < 0 ||
+    if (create_memory(machine, NULL, err) < 0 || create_host_modules(machine, err) < 0 ||
         launch(machine, "", err) < 0)
         return -1;
     autolink vmm_link link = link_to(machine);
-    return driver_of(machine)->boot(&link, err) < 0 ? -1 : mark_started(machine, err);
+    return driver_of(machine)->boot(&link, err) < 0 ? -1 : vm_mark(machine, MARK_STARTED, err);
+}
+
+static vm *boot_image(runtime *rt, const char *id, file_id disk, const vm_shape *shape,
+                      pd_error *err)
+{
+    vm *machine = begin(rt, id, disk, shape, err);
+    return machine && boot(machine, err) < 0 ? abandon(machine, err) : machine;
 }
 
 vm *vm_boot(runtime *rt, const char *id, int disk_fd, const vm_shape *shape, pd_error *err)
 {
-    /* Named like the disk of a VM that does not exist, so that runtime_adopt clears it away. */
-    char nobody[PD_ID_SIZE];
-    pd_random_id(nobody);
-    file_id base = vm_file(nobody, PART_DISK);
-    if (pager_import(rt->pager, base.text, disk_fd, err) < 0)
+    file_id image;
+    if (import_briefly(rt, disk_fd, &image, err) < 0)
         return NULL;
-    vm *machine = begin(rt, id, base, shape, err);
-    pager_remove(rt->pager, base.text, NULL);
-    return machine && boot(machine, err) < 0 ? abandon(machine, err) : machine;
+    vm *machine = boot_image(rt, id, image, shape, err);
+    pager_remove(rt->pager, image.text, NULL);
+    return machine;
 }
 
-static int open_file(const runtime *rt, file_id file, int *fd, pd_error *err)
+vm *vm_boot_snapshot(runtime *rt, const char *id, const char *snapshot_id, const vm_shape *shape,
+                     pd_error *err)
 {
-    pd_autofree char *path = file_path(rt->host_dir, file);
-    *fd = open(path, O_RDONLY | O_CLOEXEC);
-    return *fd < 0 ? pd_fail_errno(err, errno, "cannot open %s", path) : 0;
+    if (check_id(snapshot_id, err) < 0)
+        return NULL;
+    return boot_image(rt, id, snapshot_file(snapshot_id, PART_DISK), shape, err);
 }
 
 static int restore(vm *machine, const char *snapshot_id, pd_error *err)
 {
     pd_autoclose int state = -1;
-    if (open_file(machine->rt, snapshot_file(snapshot_id, PART_STATE), &state, err) < 0 ||
+    if (runtime_open_part(machine->rt, snapshot_id, PART_STATE, &state, err) < 0 ||
+        create_memory(machine, snapshot_file(snapshot_id, PART_MEMORY).text, err) < 0 ||
+        create_modules(machine, snapshot_file(snapshot_id, PART_MODULES), err) < 0 ||
         launch(machine, snapshot_id, err) < 0)
         return -1;
     autolink vmm_link link = link_to(machine);
-    return driver_of(machine)->restore(&link, state, err) < 0 ? -1 : mark_started(machine, err);
+    if (driver_of(machine)->restore(&link, state, err) < 0)
+        return -1;
+    return vm_mark(machine, MARK_STARTED, err);
 }
 
 vm *vm_restore(runtime *rt, const char *id, const char *snapshot_id, const vm_shape *shape,
@@ -266,27 +315,4 @@ vm *vm_restore(runtime *rt, const char *id, const char *snapshot_id, const vm_sh
         return NULL;
     vm *machine = begin(rt, id, snapshot_file(snapshot_id, PART_DISK), shape, err);
     return machine && restore(machine, snapshot_id, err) < 0 ? abandon(machine, err) : machine;
-}
-
-static int seal(const vm *machine, const char *snapshot_id, file_part part, pd_error *err)
-{
-    return pager_seal(machine->rt->pager, vm_file(vm_id(machine), part).text,
-                      snapshot_file(snapshot_id, part).text, true, err);
-}
-
-int vm_save(vm *machine, const char *snapshot_id, pd_error *err)
-{
-    const runtime *rt = machine->rt;
-    pd_autoclose int state = -1;
-    autolink vmm_link link = link_to(machine);
-    if (check_id(snapshot_id, err) < 0 || driver_of(machine)->save(&link, &state, err) < 0)
-        return -1;
-    struct stat status;
-    if (fstat(state, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > MAX_STATE)
-        return pd_fail(err, PD_INTERNAL, "the VMM's state is not a file of at most %d bytes",
-                       MAX_STATE);
-    if (seal(machine, snapshot_id, PART_DISK, err) < 0 ||
-        seal(machine, snapshot_id, PART_MEMORY, err) < 0)
-        return -1;
-    return pager_import(rt->pager, snapshot_file(snapshot_id, PART_STATE).text, state, err);
 }

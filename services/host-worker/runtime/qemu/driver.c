@@ -43,7 +43,7 @@ static int restore(const vmm_link *link, int state_fd, pd_error *err)
  * is mapped, so a clone's state has the same form as a template's. */
 static int save(const vmm_link *link, int *state_fd, pd_error *err)
 {
-    pd_autoclose int state = memfd_create("state", MFD_CLOEXEC);
+    pd_autoclose int state = memfd_create("state", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     pd_autofree char *path = pd_format("/proc/self/fd/%d", state);
     pd_autoclose int writer = state < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC);
     if (writer < 0)
