@@ -22,9 +22,10 @@
 #include "services/host-worker/launch/protocol.h"
 #include "services/host-worker/launch/qemu_command.h"
 #include "services/host-worker/runtime/driver.h"
+#include "services/host-worker/runtime/qemu/qmp.h"
 
 /* QEMU's descriptors. */
-enum { FD_MEMORY = 3, FD_DISK, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
+enum { FD_MEMORY = 3, FD_DISK, FD_MODULES, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
 
 struct bare {
     const bare_job *job;
@@ -33,17 +34,23 @@ struct bare {
     int parts[PART_COUNT]; /* plain copies of the snapshot's */
     int folder;            /* of the sockets */
     int fds[FD_COUNT];
+    pid_t pid; /* 0 between samples */
+    int exit_fd;
 };
+
+static int make_plain_file(const bare *self, int *fd, pd_error *err)
+{
+    pd_autofree char *folder = pd_format("%s/" HOST_HELPER_DIR, self->job->host_dir);
+    *fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return *fd < 0 ? pd_fail_errno(err, errno, "cannot make a file in %s", folder) : 0;
+}
 
 static int copy_to_plain_file(const bare *self, int source, int *copy, pd_error *err)
 {
-    pd_autofree char *folder = pd_format("%s/" HOST_HELPER_DIR, self->job->host_dir);
-    if ((*copy = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) < 0)
-        return pd_fail_errno(err, errno, "cannot make a file in %s", folder);
-    if (mirror_file(source, *copy, err) < 0)
+    if (make_plain_file(self, copy, err) < 0 || mirror_file(source, *copy, err) < 0)
         return -1;
     /* Writing it back later would disturb the samples. */
-    return fdatasync(*copy) < 0 ? pd_fail_errno(err, errno, "cannot write in %s", folder) : 0;
+    return fdatasync(*copy) < 0 ? pd_fail_errno(err, errno, "cannot write a copy") : 0;
 }
 
 static int copy_snapshot(bare *self, pd_error *err)
@@ -58,6 +65,8 @@ static int copy_snapshot(bare *self, pd_error *err)
             return -1;
     }
     self->fds[FD_MEMORY] = pd_take_fd(&self->parts[PART_MEMORY]);
+    pd_autofree char *modules = pd_format("/proc/self/fd/%d", self->parts[PART_MODULES]);
+    self->fds[FD_MODULES] = open(modules, O_RDONLY | O_CLOEXEC);
     return copy_to_plain_file(self, self->parts[PART_DISK], &self->fds[FD_DISK], err);
 }
 
@@ -97,6 +106,7 @@ static int make_command(bare *self, pd_error *err)
         .images_dir = host->images_dir,
         .memory = pd_arena_format(&self->arena, "/proc/self/fd/%d", FD_MEMORY),
         .disk_fd = FD_DISK,
+        .modules_fd = FD_MODULES,
         .console_fd = FD_CONSOLE,
         .tap_fd = FD_TAP,
         .monitor_fd = FD_MONITOR,
@@ -109,7 +119,9 @@ static int make_command(bare *self, pd_error *err)
 bare *bare_new(const bare_job *job, pd_error *err)
 {
     pd_auto(bare) bare *self = pd_new(bare);
-    *self = (bare){.job = job, .parts = {-1, -1, -1}, .folder = -1};
+    *self = (bare){.job = job, .folder = -1, .exit_fd = -1};
+    for (int i = 0; i < PART_COUNT; i++)
+        self->parts[i] = -1;
     for (int i = 0; i < FD_COUNT; i++)
         self->fds[i] = -1;
     if (copy_snapshot(self, err) < 0 || make_folder(self, err) < 0 || make_devices(self, err) < 0 ||
@@ -118,8 +130,17 @@ bare *bare_new(const bare_job *job, pd_error *err)
     return pd_take(self);
 }
 
+static void kill_vmm(bare *self)
+{
+    if (self->pid > 0 && kill(self->pid, SIGKILL) == 0)
+        waitpid(self->pid, NULL, 0);
+    self->pid = 0;
+    pd_close(&self->exit_fd);
+}
+
 void bare_free(bare *self)
 {
+    kill_vmm(self);
     for (int i = 0; i < FD_COUNT; i++)
         pd_close(&self->fds[i]);
     for (int i = 0; i < PART_COUNT; i++)
@@ -158,14 +179,18 @@ static int64_t lap(int64_t *clock_us)
     return *clock_us - before;
 }
 
-static int drive(const bare *self, pid_t pid, int64_t clock_us, bare_sample *sample, pd_error *err)
+static vmm_link link_of(const bare *self)
+{
+    return (vmm_link){.folder = self->folder,
+                      .exit_fd = self->exit_fd,
+                      .deadline_ms = pd_monotonic_ms() + SESSION_PATIENCE_MS,
+                      .shape = self->job->shape};
+}
+
+static int drive(const bare *self, int64_t clock_us, bare_sample *sample, pd_error *err)
 {
     const bare_job *job = self->job;
-    pd_autoclose int exit_fd = pidfd_open(pid, 0);
-    vmm_link link = {.folder = self->folder,
-                     .exit_fd = exit_fd,
-                     .deadline_ms = pd_monotonic_ms() + SESSION_PATIENCE_MS,
-                     .shape = job->shape};
+    vmm_link link = link_of(self);
     int stream;
     if (qemu_driver.restore(&link, self->parts[PART_STATE], err) < 0 ||
         qemu_driver.connect(&link, &stream, err) < 0)
@@ -183,20 +208,59 @@ static int drive(const bare *self, pid_t pid, int64_t clock_us, bare_sample *sam
     return 0;
 }
 
-int bare_measure(bare *self, bare_sample *sample, pd_error *err)
+int bare_start(bare *self, bare_sample *sample, pd_error *err)
 {
     if (listen_anew(self->folder, QEMU_MONITOR_SOCKET, &self->fds[FD_MONITOR], err) < 0 ||
         listen_anew(self->folder, QEMU_CHANNEL_SOCKET, &self->fds[FD_CHANNEL], err) < 0)
         return -1;
     lseek(self->parts[PART_STATE], 0, SEEK_SET);
     int64_t start_us = pd_monotonic_us();
-    pid_t pid = fork();
-    if (pid < 0)
+    if ((self->pid = fork()) < 0)
         return pd_fail_errno(err, errno, "cannot start QEMU");
-    if (pid == 0)
+    if (self->pid == 0)
         become_qemu(self);
-    int result = drive(self, pid, start_us, sample, err);
-    kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    return result < 0 ? -1 : mirror_file(self->parts[PART_DISK], self->fds[FD_DISK], err);
+    self->exit_fd = pidfd_open(self->pid, 0);
+    return drive(self, start_us, sample, err);
+}
+
+static qmp *prepare_migration(const vmm_link *link, int file, pd_error *err)
+{
+    int fd;
+    if (link_connect(link, QEMU_MONITOR_SOCKET, &fd, err) < 0)
+        return NULL;
+    pd_auto(qmp) qmp *monitor = qmp_open(link, fd, err);
+    if (!monitor ||
+        qmp_execute(monitor, "migrate-set-capabilities",
+                    "{\"capabilities\":[{\"capability\":\"events\",\"state\":true}]}", -1, err) < 0 ||
+        qmp_execute(monitor, "migrate-set-parameters", "{\"max-bandwidth\":1099511627776}", -1, err) < 0 ||
+        qmp_execute(monitor, "getfd", "{\"fdname\":\"save\"}", file, err) < 0)
+        return NULL;
+    return pd_take(monitor);
+}
+
+int bare_save(bare *self, int64_t *stall_us, int64_t *bytes, pd_error *err)
+{
+    vmm_link link = link_of(self);
+    pd_autoclose int file = -1;
+    if (make_plain_file(self, &file, err) < 0)
+        return -1;
+    pd_auto(qmp) qmp *monitor = prepare_migration(&link, file, err);
+    int64_t clock_us = pd_monotonic_us();
+    if (!monitor || qmp_execute(monitor, "stop", NULL, -1, err) < 0 ||
+        qmp_execute(monitor, "migrate", "{\"uri\":\"fd:save\"}", -1, err) < 0 ||
+        qmp_await_migration(monitor, err) < 0)
+        return -1;
+    *stall_us = lap(&clock_us);
+    *bytes = lseek(file, 0, SEEK_END);
+    /* QEMU reports the end just before it can be continued. */
+    while (qmp_execute(monitor, "cont", NULL, -1, NULL) < 0)
+        if (link_pause(&link, 10, err) < 0)
+            return -1;
+    return 0;
+}
+
+int bare_end(bare *self, pd_error *err)
+{
+    kill_vmm(self);
+    return mirror_file(self->parts[PART_DISK], self->fds[FD_DISK], err);
 }

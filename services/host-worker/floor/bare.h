@@ -30,5 +30,11 @@ bare *bare_new(const bare_job *job, pd_error *err);
 void bare_free(bare *self);
 PD_DEFINE_CLEANUP(bare, bare_free)
 
-/* When it returns, the VMM is gone and the disk is as it was. */
-int bare_measure(bare *self, bare_sample *sample, pd_error *err);
+/* Spawns the VMM and runs the command. The VM then runs until bare_end. */
+int bare_start(bare *self, bare_sample *sample, pd_error *err);
+
+/* Stops the VM, migrates all of it into a plain file without a sync, and lets it run on. */
+int bare_save(bare *self, int64_t *stall_us, int64_t *bytes, pd_error *err);
+
+/* Ends the VMM, and puts the disk back as it was. */
+int bare_end(bare *self, pd_error *err);

@@ -16,6 +16,7 @@ typedef struct floor_settings {
     uint64_t memory_mib;
     const char *user;
     const char *workdir;
+    bool full_save;
 } floor_settings;
 
 #define AT(member) offsetof(floor_settings, member)
@@ -29,6 +30,8 @@ static const pd_option floor_options[] = {
      .min = MACHINE_MIN_MEMORY_MIB, .max = MACHINE_MAX_MEMORY_MIB},
     {"user", PD_OPTION_TEXT, AT(user), "Whom the guest runs the command as.", "user"},
     {"workdir", PD_OPTION_TEXT, AT(workdir), "Where the guest runs it.", "/home/user"},
+    {"full_save", PD_OPTION_BOOL, AT(full_save),
+     "Runs COMMAND once, and then times a save of the whole VM for each line.", "false"},
     {0},
 };
 
@@ -41,23 +44,39 @@ static int print_help(const pd_option_group *options)
     return 0;
 }
 
-static int take_samples(const bare_job *job, pd_error *err)
+static int sample_start(bare *vmm, pd_error *err)
+{
+    bare_sample sample;
+    if (bare_start(vmm, &sample, err) < 0 || bare_end(vmm, err) < 0)
+        return -1;
+    printf("{\"total_us\":%" PRId64 ",\"restore_us\":%" PRId64 ",\"activate_us\":%" PRId64
+           ",\"command_us\":%" PRId64 ",\"exit_code\":%d}\n",
+           sample.restore_us + sample.activate_us + sample.command_us, sample.restore_us,
+           sample.activate_us, sample.command_us, sample.exit_code);
+    return 0;
+}
+
+static int sample_save(bare *vmm, pd_error *err)
+{
+    int64_t stall_us, bytes;
+    if (bare_save(vmm, &stall_us, &bytes, err) < 0)
+        return -1;
+    printf("{\"save_us\":%" PRId64 ",\"bytes\":%" PRId64 "}\n", stall_us, bytes);
+    return 0;
+}
+
+static int take_samples(const bare_job *job, bool full_save, pd_error *err)
 {
     pd_auto(bare) bare *vmm = bare_new(job, err);
-    if (!vmm)
+    bare_sample filling = {0};
+    if (!vmm || (full_save && bare_start(vmm, &filling, err) < 0))
         return -1;
+    if (filling.exit_code != 0)
+        return pd_fail(err, PD_FAILED_PRECONDITION, "the command exited with %d", filling.exit_code);
     printf("{\"ready\":true,\"runtime\":\"%s\"}\n", pd_vmm_kind_name(job->host->vmm.kind));
-    for (int c; (c = getchar()) != EOF;) {
-        bare_sample sample;
-        if (c != '\n')
-            continue;
-        if (bare_measure(vmm, &sample, err) < 0)
+    for (int c; (c = getchar()) != EOF;)
+        if (c == '\n' && (full_save ? sample_save : sample_start)(vmm, err) < 0)
             return -1;
-        printf("{\"total_us\":%" PRId64 ",\"restore_us\":%" PRId64 ",\"activate_us\":%" PRId64
-               ",\"command_us\":%" PRId64 ",\"exit_code\":%d}\n",
-               sample.restore_us + sample.activate_us + sample.command_us, sample.restore_us,
-               sample.activate_us, sample.command_us, sample.exit_code);
-    }
     return 0;
 }
 
@@ -84,7 +103,7 @@ static int run(const floor_settings *settings, const helper_settings *helper, ch
         .workdir = settings->workdir,
         .command = (const char *const *)command,
     };
-    return take_samples(&job, err);
+    return take_samples(&job, settings->full_save, err);
 }
 
 static int complain(const char *message, int exit_code)

@@ -12,6 +12,9 @@
 #include "paddock/internal/v1/guest.methods.h"
 #include "paddock/v1/processes.methods.h"
 
+/* An emulated guest takes its time to fill gigabytes. */
+#define COMMAND_PATIENCE_MS 1200000
+
 struct session {
     pd_loop *loop;
     pd_channel *channel;
@@ -149,7 +152,7 @@ int session_run(session *guest, const char *const *argv, command_result *result,
     Paddock__V1__StartProcessRequest request = PADDOCK__V1__START_PROCESS_REQUEST__INIT;
     request.command = &command;
     *result = (command_result){.exit_code = -1};
-    session_call call = {&pd_method_start_process, &request.base, .received = note_event,
+    session_call call = {&pd_method_start_process, &request.base, COMMAND_PATIENCE_MS, .received = note_event,
                          .user = result};
     return session_perform(guest, &call, err);
 }

@@ -3,7 +3,7 @@
 #include "services/host-worker/helper/jail.h"
 #include "tests/unit/unit.h"
 
-static const helper_request good = {HELPER_PROTOCOL, HELPER_LAUNCH, {1, 512, 1024}, "vm1", "snap1"};
+static const helper_request good = {HELPER_PROTOCOL, HELPER_LAUNCH, HANDLE_MAPS, {1, 512, 1024}, "vm1", "snap1"};
 
 static int check(helper_request request)
 {
@@ -21,7 +21,7 @@ static void takes_only_ids(void **state)
         assert_int_equal(check(request), -1);
         request = good;
         pd_text_copy(request.vm_id, sizeof request.vm_id, ids[i]);
-        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_SUSPEND, HELPER_WAKE, HELPER_DESTROY};
+        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_OPEN, HELPER_SUSPEND, HELPER_WAKE, HELPER_DESTROY};
         for (size_t j = 0; j < PD_COUNT(verbs); j++) {
             request.verb = verbs[j];
             assert_int_equal(check(request), -1);
@@ -32,13 +32,14 @@ static void takes_only_ids(void **state)
 static void refuses_malformed_requests(void **state)
 {
     (void)state;
-    helper_request bad[] = {good, good, good, good, good, good, good};
+    helper_request bad[] = {good, good, good, good, good, good, good, good};
     bad[0].protocol++;
     bad[1].verb = UINT32_MAX;
     bad[2].vm_id[0] = '\0';
     memset(bad[3].vm_id, 'a', sizeof bad[3].vm_id);
     memset(bad[4].fingerprint, 'a', sizeof bad[4].fingerprint);
     bad[5].shape.vcpus = MACHINE_MAX_VCPUS + 1;
+    bad[7].handle = HANDLE_TRACKER + 1;
     bad[6].shape.memory_mib = MACHINE_MIN_MEMORY_MIB - 1;
     for (size_t i = 0; i < PD_COUNT(bad); i++)
         assert_int_equal(check(bad[i]), -1);

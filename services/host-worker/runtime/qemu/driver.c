@@ -53,8 +53,11 @@ static int save(const vmm_link *link, int *state_fd, pd_error *err)
         qmp_execute(monitor, "add-fd", "{\"fdset-id\":9}", writer, err) < 0 ||
         qmp_execute(monitor, "xen-save-devices-state",
                     "{\"filename\":\"/dev/fdset/9\",\"live\":false}", -1, err) < 0 ||
-        link_sync_memory(link, err) < 0)
+        qmp_execute(monitor, "remove-fd", "{\"fdset-id\":9}", -1, err) < 0)
         return -1;
+    /* QEMU closes its descriptor only later. */
+    if (fcntl(state, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
+        return pd_fail_errno(err, errno, "cannot seal the devices' state");
     *state_fd = pd_take_fd(&state);
     return 0;
 }

@@ -11,7 +11,20 @@ struct qmp {
     int fd;
     pd_buffer input;
     bool resumed;
+    enum { MIGRATION_UNFINISHED, MIGRATION_COMPLETED, MIGRATION_FAILED } migration;
 };
+
+static void note_event(qmp *monitor, const json_t *message)
+{
+    const char *event = json_string_value(json_object_get(message, "event"));
+    const char *status = json_string_value(json_object_get(json_object_get(message, "data"), "status"));
+    if (pd_text_equal(event, "RESUME"))
+        monitor->resumed = true;
+    if (pd_text_equal(event, "MIGRATION") && pd_text_equal(status, "completed"))
+        monitor->migration = MIGRATION_COMPLETED;
+    if (pd_text_equal(event, "MIGRATION") && pd_text_equal(status, "failed"))
+        monitor->migration = MIGRATION_FAILED;
+}
 
 static json_t *receive(qmp *monitor, pd_error *err)
 {
@@ -27,8 +40,7 @@ static json_t *receive(qmp *monitor, pd_error *err)
         pd_error_set(err, PD_INTERNAL, "", "QEMU's monitor sent something that is not QMP");
         return NULL;
     }
-    if (pd_text_equal(json_string_value(json_object_get(message, "event")), "RESUME"))
-        monitor->resumed = true;
+    note_event(monitor, message);
     return pd_take(message);
 }
 
@@ -60,6 +72,18 @@ int qmp_await_resume(qmp *monitor, pd_error *err)
         if (!message)
             return -1;
     }
+    return 0;
+}
+
+int qmp_await_migration(qmp *monitor, pd_error *err)
+{
+    while (monitor->migration == MIGRATION_UNFINISHED) {
+        json_auto_t *message = receive(monitor, err);
+        if (!message)
+            return -1;
+    }
+    if (monitor->migration == MIGRATION_FAILED)
+        return pd_fail(err, PD_INTERNAL, "QEMU's migration failed");
     return 0;
 }
 

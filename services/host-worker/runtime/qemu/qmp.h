@@ -20,3 +20,6 @@ int qmp_execute(qmp *monitor, const char *command, const char *arguments, int pa
 
 /* Waits until QEMU has said, on this connection, that its vCPUs have started. */
 int qmp_await_resume(qmp *monitor, pd_error *err);
+
+/* The same for the end of a migration, which needs the capability "events". */
+int qmp_await_migration(qmp *monitor, pd_error *err);
