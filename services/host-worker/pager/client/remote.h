@@ -55,3 +55,7 @@ typedef struct pager_usage {
 } pager_usage;
 
 int pager_read_usage(pager_client *client, const char *id, pager_usage *usage, pd_error *err);
+
+/* Writes pieces, in order, into the writable file `id`. */
+int pager_write(pager_client *client, const char *id, const pager_piece *pieces, size_t count,
+                pd_error *err);
