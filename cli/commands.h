@@ -6,6 +6,12 @@ extern const cli_command up_command, down_command, status_command, env_command, 
 extern const cli_command run_command, bench_command;
 extern const cli_command sandbox_create_command, sandbox_list_command, sandbox_show_command,
     sandbox_exec_command, sandbox_shell_command, sandbox_cp_command, sandbox_delete_command;
-extern const cli_command tenant_create_command, tenant_list_command, tenant_delete_command;
-extern const cli_command key_create_command, key_list_command, key_revoke_command;
-extern const cli_command host_list_command;
+extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_fork_command,
+    sandbox_rollback_command;
+extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,
+    snapshot_delete_command, snapshot_verify_command, snapshot_collect_command;
+extern const cli_command tenant_create_command, tenant_list_command, tenant_update_command,
+    tenant_delete_command;
+extern const cli_command key_create_command, key_list_command, key_revoke_command,
+    key_rotate_master_command;
+extern const cli_command host_list_command, host_clear_cache_command;

@@ -1,157 +1,140 @@
 /* The command `bench`. */
 #include <unistd.h>
 
-#include "cli/bench/floor.h"
-#include "cli/bench/report.h"
-#include "cli/bench/settle.h"
+#include "cli/bench/bench.h"
 #include "cli/commands.h"
-#include "cli/exec/lease.h"
-#include "cli/exec/session.h"
-#include "common/base/clock.h"
+#include "cli/frame/interrupt.h"
+#include "common/base/reason.h"
 #include "common/base/text.h"
-#include "common/message/time.h"
 
-#define PROGRAM "/bin/true"
+enum { MAX_SAMPLES = 10000, FULL_SCALE = 100 };
 
-enum { DEFAULT_SAMPLES = 100, MAX_SAMPLES = 100000 };
+typedef struct suite {
+    const char *name;
+    size_t rounds;
+    bool scales;
+    int (*run)(bench *b, pd_error *err);
+} suite;
+
+static const suite suites[] = {
+    {"create", 100, false, bench_creates},
+    {"snapshot", 5, true, bench_snapshots},
+    {"fork", 3, true, bench_forks},
+    {"cold", 3, true, bench_cold_host},
+};
 
 typedef struct bench_settings {
     cli_number samples;
+    cli_number scale;
 } bench_settings;
 
 static const cli_option bench_options[] = {
     {"--samples", "N", CLI_NUMBER, offsetof(bench_settings, samples),
-     "How many of each path (default: 100)", .min = 1, .max = MAX_SAMPLES},
+     "How many of each measurement (default: 100 creates; 3 to 5 of the rest)", .min = 1,
+     .max = MAX_SAMPLES},
+    {"--scale", "PERCENT", CLI_NUMBER, offsetof(bench_settings, scale),
+     "Shrink the filled memory, the changes and the forks (default: 100)", .min = 1,
+     .max = FULL_SCALE},
     {0},
 };
 
-typedef struct bench {
-    const cli_call *call;
-    client api;
-    floor_meter floor;
-    int64_t pool_taken_us; /* when a pool last gave a VM, by the fleet's clock */
-    bench_results results;
-} bench;
-
-static void bench_done(bench *b)
+static int choose_suites(cli_call *call, bool chosen[], pd_error *err)
 {
-    floor_stop(&b->floor);
-    client_done(&b->api);
-}
-
-/* Creates a sandbox and runs the program in it: the whole of what is timed. */
-static int first_command(bench *b, bench_path path, lease *sandbox, pd_error *err)
-{
-    if (lease_take(sandbox, &b->api, &(sandbox_spec){.skip_pool = path == PATH_UNPOOLED}, err) < 0)
-        return -1;
-    session_spec spec = {
-        .sandbox_id = sandbox->id,
-        .command = command_new(&sandbox->arena, (const char *const[]){PROGRAM, NULL}),
-        .output = STDERR_FILENO,
-        .errors = STDERR_FILENO,
-    };
-    Paddock__V1__ExitStatus status;
-    if (session_run(&b->api, &spec, &status, err) < 0)
-        return -1;
-    if (status.code != 0)
-        return pd_fail(err, PD_INTERNAL, PROGRAM " ended with status %d", status.code);
+    for (size_t i = 0; i < PD_COUNT(suites); i++)
+        chosen[i] = call->operand_count == 0;
+    for (char **name = call->operands; *name; name++) {
+        size_t i = 0;
+        while (i < PD_COUNT(suites) && !pd_text_equal(suites[i].name, *name))
+            i++;
+        if (i == PD_COUNT(suites))
+            return cli_misuse(
+                call,
+                pd_arena_format(call->arena,
+                                "there is no suite '%s'; they are create, snapshot, fork and cold",
+                                *name),
+                err);
+        chosen[i] = true;
+    }
     return 0;
 }
 
-static int sample_fleet(bench *b, bench_path path, int64_t *microseconds, pd_error *err)
+static void add_caveats(bench *b, const suite *which)
 {
-    cli_autolease lease sandbox = {0};
-    int64_t start = pd_monotonic_us();
-    if (first_command(b, path, &sandbox, err) < 0)
-        return -1;
-    *microseconds = pd_monotonic_us() - start;
-    if (sandbox.created->pooled != (path == PATH_POOLED))
-        return pd_fail(err, PD_ABORTED,
-                       "a create did not take the path that was being measured; run the benchmark "
-                       "while nobody else uses the fleet");
-    if (path == PATH_POOLED)
-        b->pool_taken_us = pd_timestamp_us(sandbox.created->sandbox->create_time);
-    return 0;
+    if (which->scales && b->percent != FULL_SCALE)
+        report_note(&b->report, "the targets are meant for --scale 100");
+    if (b->disturbed)
+        report_note(&b->report,
+                    pd_arena_format(b->arena,
+                                    "this machine was busy with other work before %zu samples",
+                                    b->disturbed));
 }
 
-static int sample(bench *b, bench_path path, pd_error *err)
+/* Prints the suite's report, or adds it to `all` for --json. */
+static int run_suite(const cli_call *call, bench b, const suite *which, json_t *all, pd_error *err)
 {
-    series *s = &b->results.paths[path];
-    if (await_full_pools(&b->api, b->pool_taken_us, &(bool){false}, err) < 0)
-        return -1;
-    b->results.disturbed += !await_idle_machine();
-    int64_t *result = &s->microseconds[s->count++];
-    return path == PATH_FLOOR ? floor_sample(&b->floor, result, err)
-                              : sample_fleet(b, path, result, err);
-}
-
-static int start_floor(bench *b, const Paddock__V1__Sandbox *sandbox, pd_error *err)
-{
-    fleet f;
-    if (geteuid() != 0 || fleet_open(&f, b->call->state_dir, b->call->arena, NULL) < 0 ||
-        !f.exists || !pd_text_equal(fleet_url(&f), b->api.url))
-        return pd_fail(err, PD_UNIMPLEMENTED, "it needs root and the local fleet");
-    if (floor_start(&b->floor, &f, sandbox, PROGRAM, err) < 0)
-        return -1;
-    return floor_sample(&b->floor, &(int64_t){0}, err);
-}
-
-/* One untimed round, which makes the snapshot and the connections, and finds what can be measured.
- */
-static int warm_up(bench *b, pd_error *err)
-{
-    cli_autolease lease sandbox = {0};
-    bool any_pool = false;
-    if (await_full_pools(&b->api, 0, &any_pool, err) < 0 ||
-        first_command(b, PATH_UNPOOLED, &sandbox, err) < 0)
-        return -1;
-    b->results.runtime = pd_arena_strdup(b->call->arena, sandbox.created->sandbox->runtime);
-    if (!any_pool)
-        b->results.paths[PATH_POOLED].skipped = "no host keeps a warm pool";
-    if (start_floor(b, sandbox.created->sandbox, err) < 0) {
-        if (err->code != PD_UNIMPLEMENTED)
-            return -1;
-        b->results.paths[PATH_FLOOR].skipped = pd_arena_strdup(b->call->arena, err->message);
+    const bench_settings *settings = call->settings;
+    b.percent = settings->scale.given ? (unsigned)settings->scale.value : FULL_SCALE;
+    b.report = (report){b.arena, settings->samples.given ? settings->samples.value : which->rounds};
+    pd_random_id(b.mark);
+    cli_progress("Running the suite '%s'", which->name);
+    int result = which->run(&b, err);
+    cli_meter_clear();
+    bench_done(&b);
+    if (result < 0) {
+        bool too_large =
+            pd_error_is(err, PD_REASON_NO_CAPACITY) || pd_error_is(err, PD_REASON_SHAPE_TOO_LARGE);
+        return pd_wrap(err, "the suite '%s' %s", which->name,
+                       too_large ? "needs more memory or a lower --scale" : "failed");
+    }
+    add_caveats(&b, which);
+    json_object_set_new(all, "runtime", cli_json_text(b.runtime));
+    json_object_set_new(all, which->name, report_json(&b.report));
+    if (!call->json) {
+        cli_line(stdout, "[%s, on %s]", which->name, b.runtime);
+        report_print(&b.report);
+        fflush(stdout);
     }
     return 0;
 }
 
 static int run_bench(cli_call *call, pd_error *err)
 {
-    const bench_settings *settings = call->settings;
-    size_t rounds = settings->samples.given ? settings->samples.value : DEFAULT_SAMPLES;
-    pd_cleanup(bench_done) bench b = {.call = call, .results.command = PROGRAM};
-    for (bench_path path = 0; path < PATH_COUNT; path++)
-        b.results.paths[path].microseconds = pd_arena_array(call->arena, rounds, sizeof(int64_t));
-    if (client_open(&b.api, call, err) < 0)
+    bool chosen[PD_COUNT(suites)];
+    cli_autoclient client api = {0};
+    if (choose_suites(call, chosen, err) < 0 || client_open(&api, call, err) < 0)
         return -1;
-    cli_progress("Warming up");
-    if (warm_up(&b, err) < 0)
-        return -1;
+    fleet f;
+    bool is_ours = geteuid() == 0 && client_is_local(&api, call, &f);
+    const bench common = {.api = &api, .arena = call->arena, .local = is_ours ? &f : NULL};
+    cli_catch_interrupts();
 
-    cli_progress("Taking %zu samples of each path", rounds);
-    for (size_t round = 0; round < rounds; round++) {
-        cli_meter("Round %zu of %zu", round + 1, rounds);
-        /* The order rotates, so that no path always comes first. */
-        for (size_t turn = 0; turn < PATH_COUNT; turn++) {
-            bench_path path = (round + turn) % PATH_COUNT;
-            if (!b.results.paths[path].skipped && sample(&b, path, err) < 0)
-                return -1;
+    pd_auto(json_t) json_t *all = json_object();
+    for (size_t i = 0; i < PD_COUNT(suites) && !cli_interrupt(); i++) {
+        if (chosen[i] && run_suite(call, common, &suites[i], all, err) < 0) {
+            cli_print_error(err, call->json);
+            call->exit_code = CLI_EXIT_FAILURE;
         }
     }
-    cli_meter_clear();
-    (call->json ? report_json : report_text)(&b.results);
+    if (call->json)
+        cli_print_json(stdout, pd_take(all));
     return 0;
 }
 
 const cli_command bench_command = {
     .name = "bench",
-    .summary = "Measure the time from create to the first command's exit",
+    .summary = "Measure creates, snapshots, forks and cold restores against their targets",
     .details =
-        "It takes turns between a create from the warm pool, one without, and the floor: the\n"
-        "bare VMM restoring the same snapshot, setting the clock, reseeding and running the\n"
-        "same command. It needs the operator's key; the floor needs root and the local fleet.",
-    .example = "sudo paddock bench --samples 20",
+        "Suites (default: all):\n"
+        "  create    From create to the first command's exit, beside the bare VMM's restore\n"
+        "  snapshot  Stall and size with 512 MiB and 4 GiB filled, beside its full save\n"
+        "  fork      Twenty forks beside twenty unpooled creates; needs 17 GiB of capacity\n"
+        "  cold      A 2 GiB snapshot on a host without a copy; it clears the hosts' caches\n"
+        "\n"
+        "It needs the operator's key and an otherwise idle fleet. The bare VMM and the delayed\n"
+        "store need root and the local fleet.",
+    .operands = "[SUITE...]",
+    .example = "sudo paddock bench create --samples 20",
+    .max_operands = SIZE_MAX,
     .groups = {{bench_options}},
     .settings_size = sizeof(bench_settings),
     .run = run_bench,

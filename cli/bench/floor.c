@@ -88,7 +88,7 @@ static int spawn(floor_meter *meter, const char *const *argv, pd_error *err)
 }
 
 int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
-                const char *program, pd_error *err)
+                floor_mode mode, const char *const *command, pd_error *err)
 {
     member helper = {0};
     for (int host = 1;
@@ -99,15 +99,17 @@ int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *
         return pd_fail(err, PD_NOT_FOUND, "%s has no snapshot of the template %s", sandbox->host_id,
                        sandbox->template_);
     const char *words[] = {
-        "--snapshot", snapshot,
-        "--vcpus",    pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
-        "--memory",   pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
-        "--",         program,
-        NULL};
+        "--snapshot",  snapshot,
+        "--vcpus",     pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
+        "--memory",    pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
+        "--full-save", mode == FLOOR_FULL_SAVE ? "true" : "false",
+        "--",          NULL};
     pd_auto(json_t) json_t *ready = NULL;
-    const char **argv = service_command(&helper, "floor", words, err);
+    const char **argv =
+        service_command(&helper, "floor", join_words(f->arena, words, command), err);
     if (!argv || spawn(meter, argv, err) < 0)
         return -1;
+    meter->mode = mode;
     return read_reply(meter, &ready, err);
 }
 
@@ -120,7 +122,8 @@ int floor_sample(floor_meter *meter, int64_t *microseconds, pd_error *err)
     send(fileno(meter->channel), "\n", 1, MSG_NOSIGNAL);
     if (read_reply(meter, &reply, err) < 0)
         return -1;
-    if (json_unpack(reply, "{s:I, s:i}", "total_us", &total, "exit_code", &exit_code) < 0 ||
+    if (json_unpack(reply, "{s:I, s?i}", meter->mode == FLOOR_FULL_SAVE ? "save_us" : "total_us",
+                    &total, "exit_code", &exit_code) < 0 ||
         exit_code != 0)
         return pd_fail(err, PD_INTERNAL, "the command failed in the floor's VM");
     *microseconds = total;

@@ -1,4 +1,4 @@
-/* The floor: how long the bare VMM takes to restore a snapshot and run a command in it. The program
+/* The floor: how long the bare VMM takes to restore a snapshot, or to save a VM. The program
  * paddock-floor measures it, on request, beside a host of the local fleet. */
 #pragma once
 
@@ -7,16 +7,22 @@
 #include "cli/fleet/member.h"
 #include "paddock/v1/sandboxes.pb-c.h"
 
+typedef enum floor_mode {
+    FLOOR_RESTORE,   /* each sample restores the snapshot and runs the command */
+    FLOOR_FULL_SAVE, /* the command runs once, and each sample saves the whole VM */
+} floor_mode;
+
 /* A zeroed one may be passed to floor_stop. */
 typedef struct floor_meter {
     pid_t pid;
     FILE *channel; /* a socket that is its stdin and its stdout */
+    floor_mode mode;
 } floor_meter;
 
-/* Gets ready to run `program` in the snapshot from which `sandbox` came. It fails with
+/* Gets ready to run `command` in the snapshot from which `sandbox` came. It fails with
  * PD_UNIMPLEMENTED if there can be no floor for this fleet. */
 int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
-                const char *program, pd_error *err);
+                floor_mode mode, const char *const *command, pd_error *err);
 
 int floor_sample(floor_meter *meter, int64_t *microseconds, pd_error *err);
 

@@ -5,93 +5,114 @@
 
 static const struct {
     const char *name;
-    double target; /* the most that its p50 may be, as a multiple of the floor's; 0 for none */
-} paths[PATH_COUNT] = {
-    [PATH_FLOOR] = {"floor"},
-    [PATH_POOLED] = {"pooled", 0.5},
-    [PATH_UNPOOLED] = {"unpooled", 1.3},
+    double samples; /* how many of a sample's units make one */
+} shown_units[] = {
+    [UNIT_MICROSECONDS] = {"ms", 1000},
+    [UNIT_BYTES] = {"MiB", PD_MIB},
 };
 
-static double milliseconds(const series *s, unsigned percent)
+series *report_series(report *r, const char *name, unit kind)
 {
-    return (double)percentile(s->microseconds, s->count, percent) / 1000;
+    pd_assert(r->series_count < MAX_SERIES);
+    r->series[r->series_count] =
+        (series){name, kind, pd_arena_array(r->arena, r->rounds, sizeof(int64_t))};
+    return &r->series[r->series_count++];
 }
 
-static bool is_compared(const bench_results *results, bench_path path)
+int64_t *next_sample(series *s)
 {
-    return path != PATH_FLOOR && !results->paths[PATH_FLOOR].skipped;
+    return &s->samples[s->count++];
 }
 
-static double ratio(const bench_results *results, bench_path path, unsigned percent)
+static double quantile(const series *s, unsigned percent)
 {
-    return milliseconds(&results->paths[path], percent) /
-           milliseconds(&results->paths[PATH_FLOOR], percent);
+    return (double)percentile(s->samples, s->count, percent);
 }
 
-static bool meets_target(const bench_results *results, bench_path path)
+static double shown(const series *s, double sample)
 {
-    return ratio(results, path, 50) <= paths[path].target;
+    return sample / shown_units[s->unit].samples;
 }
 
-static void add_row(cli_table *table, const bench_results *results, bench_path path)
+static void add_target(report *r, target made)
 {
-    const series *s = &results->paths[path];
-    cli_table_cell(table, "%s", paths[path].name);
-    cli_table_cell(table, "%zu", s->count);
-    cli_table_cell(table, "%.1f ms", milliseconds(s, 50));
-    cli_table_cell(table, "%.1f ms", milliseconds(s, 99));
-    if (is_compared(results, path)) {
-        cli_table_cell(table, "%.2f", ratio(results, path, 50));
-        cli_table_cell(table, "%.2f", ratio(results, path, 99));
-        cli_table_cell(table, "p50 at most %.1f: %s", paths[path].target,
-                       meets_target(results, path) ? "met" : "missed");
+    pd_assert(r->target_count < MAX_TARGETS);
+    r->targets[r->target_count++] = made;
+}
+
+void report_ratio(report *r, const series *part, const series *whole, double limit)
+{
+    if (part->count && whole->count && quantile(whole, 50) > 0)
+        add_target(r, (target){pd_arena_format(r->arena, "%s / %s", part->name, whole->name),
+                               quantile(part, 50) / quantile(whole, 50), limit});
+}
+
+void report_ceiling(report *r, const char *name, const series *s, double scale, double limit)
+{
+    if (s->count)
+        add_target(r, (target){name, quantile(s, 100) / scale, limit});
+}
+
+void report_note(report *r, const char *text)
+{
+    pd_assert(r->note_count < MAX_NOTES);
+    r->notes[r->note_count++] = pd_arena_strdup(r->arena, text);
+}
+
+static bool is_met(const target *t)
+{
+    return t->value <= t->limit;
+}
+
+void report_print(const report *r)
+{
+    cli_line(stdout, "%s", r->title);
+    cli_autotable cli_table table = {.columns = 4};
+    CLI_ROW(&table, "  MEASURED", "SAMPLES", "P50", "P99");
+    for (const series *s = r->series; s < r->series + r->series_count; s++) {
+        if (!s->count)
+            continue;
+        cli_table_cell(&table, "  %s", s->name);
+        cli_table_cell(&table, "%zu", s->count);
+        cli_table_cell(&table, "%.1f %s", shown(s, quantile(s, 50)), shown_units[s->unit].name);
+        cli_table_cell(&table, "%.1f %s", shown(s, quantile(s, 99)), shown_units[s->unit].name);
     }
-    while (table->count % table->columns)
-        cli_table_cell(table, "-");
-}
-
-void report_text(const bench_results *results)
-{
-    cli_line(stdout, "From create to the exit of '%s', on %s:", results->command, results->runtime);
-    cli_autotable cli_table table = {.columns = 7};
-    CLI_ROW(&table, "PATH", "SAMPLES", "P50", "P99", "P50/FLOOR", "P99/FLOOR", "TARGET");
-    for (bench_path path = 0; path < PATH_COUNT; path++)
-        if (!results->paths[path].skipped)
-            add_row(&table, results, path);
+    if (r->target_count)
+        CLI_ROW(&table, "  TARGET", "VALUE", "AT MOST", "");
+    for (const target *t = r->targets; t < r->targets + r->target_count; t++) {
+        cli_table_cell(&table, "  %s", t->name);
+        cli_table_cell(&table, "%.3g", t->value);
+        cli_table_cell(&table, "%g", t->limit);
+        cli_table_cell(&table, "%s", is_met(t) ? "met" : "missed");
+    }
     cli_table_print(&table, stdout);
-    for (bench_path path = 0; path < PATH_COUNT; path++)
-        if (results->paths[path].skipped)
-            cli_line(stdout, "Not measured: %s, because %s.", paths[path].name,
-                     results->paths[path].skipped);
-    if (results->disturbed)
-        printf("%zu samples began while this machine was busy with other work.\n",
-               results->disturbed);
+    for (size_t i = 0; i < r->note_count; i++)
+        cli_line(stdout, "  Note: %s.", r->notes[i]);
 }
 
-static json_t *path_json(const bench_results *results, bench_path path)
+static json_t *series_json(const series *s)
 {
-    const series *s = &results->paths[path];
-    if (s->skipped)
-        return json_pack("{s:o}", "skipped", cli_json_text(s->skipped));
     json_t *samples = json_array();
     for (size_t i = 0; i < s->count; i++)
-        json_array_append_new(samples, json_real((double)s->microseconds[i] / 1000));
-    json_t *object = json_pack("{s:f, s:f, s:o}", "p50Ms", milliseconds(s, 50), "p99Ms",
-                               milliseconds(s, 99), "samplesMs", samples);
-    if (is_compared(results, path))
-        json_object_update_new(
-            object, json_pack("{s:f, s:f, s:f, s:b}", "p50Ratio", ratio(results, path, 50),
-                              "p99Ratio", ratio(results, path, 99), "target", paths[path].target,
-                              "met", meets_target(results, path)));
-    return object;
+        json_array_append_new(samples, json_real(shown(s, (double)s->samples[i])));
+    return json_pack("{s:s, s:f, s:f, s:o}", "unit", shown_units[s->unit].name, "p50",
+                     shown(s, quantile(s, 50)), "p99", shown(s, quantile(s, 99)), "samples",
+                     samples);
 }
 
-void report_json(const bench_results *results)
+json_t *report_json(const report *r)
 {
-    json_t *report =
-        json_pack("{s:o, s:s, s:i}", "runtime", cli_json_text(results->runtime), "command",
-                  results->command, "disturbedSamples", (int)results->disturbed);
-    for (bench_path path = 0; path < PATH_COUNT; path++)
-        json_object_set_new(report, paths[path].name, path_json(results, path));
-    cli_print_json(stdout, report);
+    json_t *measured = json_object();
+    for (const series *s = r->series; s < r->series + r->series_count; s++)
+        if (s->count)
+            json_object_set_new(measured, s->name, series_json(s));
+    json_t *targets = json_object();
+    for (const target *t = r->targets; t < r->targets + r->target_count; t++)
+        json_object_set_new(
+            targets, t->name,
+            json_pack("{s:f, s:f, s:b}", "value", t->value, "atMost", t->limit, "met", is_met(t)));
+    json_t *notes = json_array();
+    for (size_t i = 0; i < r->note_count; i++)
+        json_array_append_new(notes, cli_json_text(r->notes[i]));
+    return json_pack("{s:o, s:o, s:o}", "measured", measured, "targets", targets, "notes", notes);
 }

@@ -1,23 +1,46 @@
-/* What `bench` has measured, and how it is shown. */
+/* What one suite of `bench` has measured, and how it is shown. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/json/json.h"
 
-typedef enum bench_path { PATH_FLOOR, PATH_POOLED, PATH_UNPOOLED, PATH_COUNT } bench_path;
+enum { MAX_SERIES = 6, MAX_TARGETS = 4, MAX_NOTES = 4 };
+
+typedef enum unit { UNIT_MICROSECONDS, UNIT_BYTES } unit;
 
 typedef struct series {
-    int64_t *microseconds;
+    const char *name;
+    unit unit;
+    int64_t *samples;
     size_t count;
-    const char *skipped; /* why it was not measured, or NULL */
 } series;
 
-typedef struct bench_results {
-    const char *runtime;
-    const char *command;
-    series paths[PATH_COUNT];
-    size_t disturbed; /* samples that began on a busy machine */
-} bench_results;
+typedef struct target {
+    const char *name;
+    double value;
+    double limit; /* the most that `value` may be */
+} target;
 
-void report_text(const bench_results *results);
-void report_json(const bench_results *results);
+/* A series without samples is left out, and so is a target that rests on one. */
+typedef struct report {
+    pd_arena *arena;
+    size_t rounds; /* the most samples that a series will have */
+    const char *title;
+    series series[MAX_SERIES];
+    target targets[MAX_TARGETS];
+    const char *notes[MAX_NOTES];
+    size_t series_count, target_count, note_count;
+} report;
+
+series *report_series(report *r, const char *name, unit kind);
+/* Where the series' next sample goes. */
+int64_t *next_sample(series *s);
+
+/* The median of `part` may be `limit` times that of `whole`. */
+void report_ratio(report *r, const series *part, const series *whole, double limit);
+/* No sample may be more than `limit` times `scale`. */
+void report_ceiling(report *r, const char *name, const series *s, double scale, double limit);
+
+void report_note(report *r, const char *text);
+
+void report_print(const report *r);
+json_t *report_json(const report *r);

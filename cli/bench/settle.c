@@ -10,6 +10,7 @@
 
 enum {
     POOL_TIMEOUT_MS = 300000,
+    HEARTBEAT_TIMEOUT_MS = 60000,
     POLL_MS = 100,
     IDLE_TIMEOUT_MS = 2000,
     IDLE_PERCENT = 85,
@@ -43,6 +44,38 @@ int await_full_pools(client *api, int64_t since_us, bool *any_pool, pd_error *er
                            "the pool of %s does not fill; is its memory taken by sandboxes?",
                            lagging);
     }
+}
+
+static bool all_newer(const host_list *now, const host_list *before)
+{
+    for (size_t i = 0; i < now->count; i++) {
+        const Paddock__V1__Host *host = now->items[i];
+        const Paddock__V1__Host *earlier = find_host(before, host->id);
+        if (host->ready && earlier &&
+            pd_timestamp_us(host->heartbeat_time) == pd_timestamp_us(earlier->heartbeat_time))
+            return false;
+    }
+    return true;
+}
+
+int read_fetched_bytes(client *api, uint64_t *bytes, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    host_list before;
+    if (list_hosts(api, &arena, &before, err) < 0)
+        return -1;
+    host_list now = before;
+    for (int64_t deadline = pd_monotonic_ms() + HEARTBEAT_TIMEOUT_MS; !all_newer(&now, &before);) {
+        if (pd_monotonic_ms() > deadline)
+            return pd_fail(err, PD_DEADLINE_EXCEEDED, "a host sends no heartbeats");
+        pd_sleep_ms(POLL_MS);
+        if (cli_check_interrupt(err) < 0 || list_hosts(api, &arena, &now, err) < 0)
+            return -1;
+    }
+    *bytes = 0;
+    for (size_t i = 0; i < now.count; i++)
+        *bytes += now.items[i]->fetched_bytes;
+    return 0;
 }
 
 typedef struct cpu_ticks {

@@ -7,6 +7,10 @@
  * `any_pool` to whether one of them keeps a pool. */
 int await_full_pools(client *api, int64_t since_us, bool *any_pool, pd_error *err);
 
+/* What the hosts have fetched from the store, by heartbeats that are sent after this call begins.
+ */
+int read_fetched_bytes(client *api, uint64_t *bytes, pd_error *err);
+
 /* Waits a few seconds at most for this machine's CPUs to fall idle, and returns whether they did.
  */
 bool await_idle_machine(void);

@@ -6,18 +6,19 @@
 
 #include "cli/fleet/secrets.h"
 #include "cli/frame/interrupt.h"
+#include "cli/frame/notice.h"
 #include "common/base/clock.h"
 #include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
-#include "paddock/v1/sandboxes.methods.h"
+#include "paddock/v1/options.pb-c.h"
 
 enum {
     RETRY_MS = 10000,
     FIRST_PAUSE_MS = 50,
     LONGEST_PAUSE_MS = 1000,
-    /* The first sandbox of a shape boots its template, which takes minutes on a busy emulator. */
-    CREATE_TIMEOUT_MS = 600000,
+    /* A change may have to boot a template, or move gigabytes to the store. */
+    CHANGE_TIMEOUT_MS = 3600000,
 };
 
 static const char *variable(const char *name)
@@ -87,6 +88,12 @@ int client_open(client *api, const cli_call *call, pd_error *err)
                : client_open_local(api, &f, err);
 }
 
+bool client_is_local(const client *api, const cli_call *call, fleet *f)
+{
+    return fleet_open(f, call->state_dir, call->arena, NULL) == 0 && f->exists &&
+           pd_text_equal(fleet_url(f), api->url);
+}
+
 void client_done(client *api)
 {
     if (api->channel)
@@ -135,10 +142,9 @@ int client_call(client *api, const pd_method *method, ProtobufCMessage *request,
 {
     if (client_prepare(request, arena, err) < 0)
         return -1;
-    pd_rpc_options options = {
-        .headers = api->headers,
-        .timeout_ms = method == &pd_method_create_sandbox ? CREATE_TIMEOUT_MS : 0,
-    };
+    bool is_change = method->audited && method->backend == PADDOCK__V1__BACKEND__BACKEND_SCHEDULER;
+    pd_rpc_options options = {.headers = api->headers,
+                              .timeout_ms = is_change ? CHANGE_TIMEOUT_MS : 0};
     void *unwanted = NULL;
     backoff state = {0};
     while (pd_rpc_call(api->channel, method, &options, request, arena,
@@ -175,6 +181,72 @@ int client_list(client *api, const pd_method *method, ProtobufCMessage *request,
 pd_stream *client_stream(client *api, const pd_method *method)
 {
     return pd_rpc_open(api->channel, method, &(pd_rpc_options){.headers = api->headers});
+}
+
+static void end_turn(void *user)
+{
+    (void)user;
+}
+
+pd_stream *client_begin(client *api, const pd_method *method, const ProtobufCMessage *request)
+{
+    pd_stream *stream = client_stream(api, method);
+    pd_stream_watch(stream, end_turn, NULL);
+    pd_stream_send(stream, request);
+    if (!method->client_streams)
+        pd_stream_end(stream);
+    return stream;
+}
+
+int client_receive(pd_stream *stream, const pd_method *method, pd_arena *arena, void *message,
+                   pd_error *err)
+{
+    while (cli_check_interrupt(err) == 0) {
+        pd_stream_event event = pd_stream_receive(stream, method->response, arena, message);
+        if (event == PD_STREAM_MESSAGE)
+            return 0;
+        if (event == PD_STREAM_CLOSED)
+            return pd_stream_status(stream)->code ? pd_fail_with(err, pd_stream_status(stream)) : 0;
+        pd_loop_turn(pd_stream_loop(stream));
+    }
+    return -1;
+}
+
+int client_command(cli_call *call, const char *doing, const pd_method *method,
+                   ProtobufCMessage *request, void *response, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    pd_auto(cli_notice) cli_notice *notice = doing ? cli_notice_if_slow(doing) : NULL;
+    ProtobufCMessage *answer = NULL;
+    if (client_open(&api, call, err) < 0 ||
+        client_call(&api, method, request, call->arena, &answer, err) < 0)
+        return -1;
+    if (call->json)
+        cli_print_json(stdout, message_json(answer));
+    if (response)
+        *(void **)response = answer;
+    return 0;
+}
+
+int client_delete_each(cli_call *call, client_deleter *delete_one, pd_error *err)
+{
+
+    cli_autoclient client api = {0};
+    if (client_open(&api, call, err) < 0)
+        return -1;
+    json_t *deleted = json_array();
+    for (char **id = call->operands; *id; id++) {
+        if (delete_one(call, &api, *id, err) == 0) {
+            json_array_append_new(deleted, cli_json_text(*id));
+        } else {
+            cli_print_error(err, call->json);
+            call->exit_code = CLI_EXIT_FAILURE;
+        }
+    }
+    pd_auto(json_t) json_t *result = json_pack("{s:o}", "deleted", deleted);
+    if (call->json)
+        cli_print_json(stdout, pd_take(result));
+    return 0;
 }
 
 json_t *message_json(const ProtobufCMessage *message)

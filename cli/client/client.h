@@ -24,6 +24,9 @@ int client_open_local(client *api, const fleet *f, pd_error *err);
 void client_done(client *api);
 #define cli_autoclient pd_cleanup(client_done)
 
+/* Whether the client talks to the local fleet, which it then opens as `f`. */
+bool client_is_local(const client *api, const cli_call *call, fleet *f);
+
 /* NULL if it cannot be read. */
 const char *local_operator_key(const fleet *f, pd_error *err);
 
@@ -51,6 +54,24 @@ int client_list(client *api, const pd_method *method, ProtobufCMessage *request,
 
 /* Starts a call of any kind on the client's loop. */
 pd_stream *client_stream(client *api, const pd_method *method);
+
+PD_DEFINE_CLEANUP(pd_stream, pd_stream_cancel)
+
+/* The same for code that turns the loop itself. It sends the first request, or the only one. */
+pd_stream *client_begin(client *api, const pd_method *method, const ProtobufCMessage *request);
+
+/* Waits for such a call's next message. At the end of one that succeeded, `*message` stays. */
+int client_receive(pd_stream *stream, const pd_method *method, pd_arena *arena, void *message,
+                   pd_error *err);
+
+/* For a command that is one call: connects, calls, and prints the response if --json asks for it.
+ * `doing` is said on a terminal if it takes long. It and `response` may be NULL. */
+int client_command(cli_call *call, const char *doing, const pd_method *method,
+                   ProtobufCMessage *request, void *response, pd_error *err);
+
+/* For a command that deletes what its operands name. It reports each failure, and goes on. */
+typedef int client_deleter(const cli_call *call, client *api, const char *name, pd_error *err);
+int client_delete_each(cli_call *call, client_deleter *delete_one, pd_error *err);
 
 /* A message as --json shows it. */
 json_t *message_json(const ProtobufCMessage *message);

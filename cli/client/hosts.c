@@ -12,6 +12,14 @@ int list_hosts(client *api, pd_arena *arena, host_list *hosts, pd_error *err)
                        &hosts->count, err);
 }
 
+int clear_host_cache(client *api, const char *id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__ClearHostCacheRequest request = PADDOCK__V1__CLEAR_HOST_CACHE_REQUEST__INIT;
+    request.host_id = (char *)id;
+    return client_call(api, &pd_method_clear_host_cache, &request.base, &arena, NULL, err);
+}
+
 Paddock__V1__Host *find_host(const host_list *hosts, const char *id)
 {
     for (size_t i = 0; i < hosts->count; i++)
@@ -49,6 +57,26 @@ static int run_list(cli_call *call, pd_error *err)
         print_hosts(&hosts);
     return 0;
 }
+
+static int run_clear_cache(cli_call *call, pd_error *err)
+{
+    cli_autoclient client api = {0};
+    if (client_open(&api, call, err) < 0 || clear_host_cache(&api, call->operands[0], err) < 0)
+        return -1;
+    if (call->json)
+        cli_print_json(stdout, json_object());
+    return 0;
+}
+
+const cli_command host_clear_cache_command = {
+    .name = "host clear-cache",
+    .summary = "Have a host drop its copies of the snapshots that it is not using",
+    .operands = "HOST",
+    .example = "paddock host clear-cache host-1",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_clear_cache,
+};
 
 const cli_command host_list_command = {
     .name = "host list",

@@ -5,17 +5,18 @@
 #include "cli/frame/notice.h"
 
 /* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */
-static const char *const state_names[] = {"starting", "running", "failed", NULL};
+static const char *const state_names[] = {"starting", "running", "failed",
+                                          "deleted",  "paused",  NULL};
 
 const cli_option sandbox_spec_options[] = {
     {"--template", "NAME", CLI_TEXT, offsetof(sandbox_spec, template),
-     "What the sandbox starts from (default: base)"},
-    {"--vcpus", "N", CLI_NUMBER, offsetof(sandbox_spec, vcpus), "Virtual CPUs (default: 1)",
+     "A stock template or a snapshot (default: base)"},
+    {"--vcpus", "N", CLI_NUMBER, offsetof(sandbox_spec, shape.vcpus), "Virtual CPUs (default: 1)",
      .min = 1, .max = UINT32_MAX},
-    {"--memory", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, memory), "Memory (default: 512M)",
+    {"--memory", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, shape.memory),
+     "Memory (default: 512M)", .min = 1, .max = UINT32_MAX},
+    {"--disk", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, shape.disk), "Disk (default: 10G)",
      .min = 1, .max = UINT32_MAX},
-    {"--disk", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, disk), "Disk (default: 10G)", .min = 1,
-     .max = UINT32_MAX},
     {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, labels),
      "A label to find it by; may be repeated", 'l'},
     {0},
@@ -25,7 +26,7 @@ static const cli_option lasting_sandbox_options[] = {
     {"--env", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, env),
      "A variable for every process; may be repeated", 'e'},
     {"--timeout", "TIME", CLI_DURATION, offsetof(sandbox_spec, timeout),
-     "Delete it after this long, as in 90s or 2h (default: never)", .min = 1},
+     "Pause it after this long, as in 90s or 2h (default: never)", .min = 1},
     {0},
 };
 
@@ -33,17 +34,29 @@ typedef struct list_filter {
     cli_number state;
     cli_pairs labels;
     const char *template;
+    const char *parent;
     bool quiet;
 } list_filter;
 
 static const cli_option list_options[] = {
     {"--state", "STATE", CLI_CHOICE, offsetof(list_filter, state),
-     "Only those that are starting, running or failed", .choices = state_names},
+     "Only those that are starting, running, paused or failed", .choices = state_names},
     {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(list_filter, labels),
      "Only those with this label; may be repeated", 'l'},
     {"--template", "NAME", CLI_TEXT, offsetof(list_filter, template),
      "Only those of this template"},
+    {"--parent", "ID", CLI_TEXT, offsetof(list_filter, parent), "Only this sandbox's forks"},
     {"--quiet", NULL, CLI_FLAG, offsetof(list_filter, quiet), "Print only their ids", 'q'},
+    {0},
+};
+
+typedef struct delete_settings {
+    bool purge;
+} delete_settings;
+
+static const cli_option delete_options[] = {
+    {"--purge", NULL, CLI_FLAG, offsetof(delete_settings, purge),
+     "Erase their history too; this works on a deleted sandbox as well"},
     {0},
 };
 
@@ -53,7 +66,7 @@ void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd
         pd_message_put(message, field, pairs.items[i].key, pairs.items[i].value, arena);
 }
 
-static Google__Protobuf__UInt32Value *optional(pd_arena *arena, cli_number number)
+Google__Protobuf__UInt32Value *optional_number(pd_arena *arena, cli_number number)
 {
     if (!number.given)
         return NULL;
@@ -70,20 +83,27 @@ static int require_sandbox(const Paddock__V1__Sandbox *sandbox, pd_error *err)
     return pd_fail(err, PD_INTERNAL, "the API's answer describes no sandbox");
 }
 
+int describe_create(const sandbox_spec *spec, pd_arena *arena,
+                    Paddock__V1__CreateSandboxRequest *request, pd_error *err)
+{
+    paddock__v1__create_sandbox_request__init(request);
+    request->template_ = (char *)spec->template;
+    request->vcpus = optional_number(arena, spec->shape.vcpus);
+    request->memory_mib = optional_number(arena, spec->shape.memory);
+    request->disk_mib = optional_number(arena, spec->shape.disk);
+    request->timeout = optional_duration(arena, spec->timeout);
+    request->skip_pool = spec->skip_pool;
+    put_pairs(&request->base, "env", spec->env, arena);
+    put_pairs(&request->base, "labels", spec->labels, arena);
+    return describe_lifecycle(&spec->lifecycle, arena, &request->lifecycle, err);
+}
+
 int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
                    Paddock__V1__CreateSandboxResponse **response, pd_error *err)
 {
-    Paddock__V1__CreateSandboxRequest request = PADDOCK__V1__CREATE_SANDBOX_REQUEST__INIT;
-    request.template_ = (char *)spec->template;
-    request.vcpus = optional(arena, spec->vcpus);
-    request.memory_mib = optional(arena, spec->memory);
-    request.disk_mib = optional(arena, spec->disk);
-    request.skip_pool = spec->skip_pool;
-    if (spec->timeout.given)
-        request.timeout = pd_duration_new(arena, (int64_t)spec->timeout.value);
-    put_pairs(&request.base, "env", spec->env, arena);
-    put_pairs(&request.base, "labels", spec->labels, arena);
-
+    Paddock__V1__CreateSandboxRequest request;
+    if (describe_create(spec, arena, &request, err) < 0)
+        return -1;
     pd_auto(cli_notice) cli_notice *notice = cli_notice_if_slow(
         "Starting the sandbox. The first of a template and shape boots; later ones take a moment.");
     if (client_call(api, &pd_method_create_sandbox, &request.base, arena, response, err) < 0)
@@ -91,18 +111,13 @@ int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
     return require_sandbox((*response)->sandbox, err);
 }
 
-int delete_sandbox(client *api, const char *id, pd_error *err)
+int delete_sandbox(client *api, const char *id, bool purge, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     Paddock__V1__DeleteSandboxRequest request = PADDOCK__V1__DELETE_SANDBOX_REQUEST__INIT;
     request.sandbox_id = (char *)id;
+    request.purge = purge;
     return client_call(api, &pd_method_delete_sandbox, &request.base, &arena, NULL, err);
-}
-
-static const char *state_name(Paddock__V1__SandboxState state)
-{
-    size_t index = (size_t)state - PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_STARTING;
-    return index < PD_COUNT(state_names) - 1 ? state_names[index] : "unknown";
 }
 
 static int run_create(cli_call *call, pd_error *err)
@@ -122,10 +137,10 @@ static int run_create(cli_call *call, pd_error *err)
 static void print_sandboxes(Paddock__V1__Sandbox *const *sandboxes, size_t count, pd_arena *arena)
 {
     cli_autotable cli_table table = {.columns = 6};
-    CLI_ROW(&table, "ID", "STATE", "TEMPLATE", "CREATED", "EXPIRES", "LABELS");
+    CLI_ROW(&table, "ID", "STATE", "TEMPLATE", "CREATED", "TIMES OUT", "LABELS");
     for (size_t i = 0; i < count; i++) {
         const Paddock__V1__Sandbox *s = sandboxes[i];
-        CLI_ROW(&table, s->id, state_name(s->state), s->template_,
+        CLI_ROW(&table, s->id, format_enum(state_names, s->state), s->template_,
                 format_time(arena, s->create_time), format_time(arena, s->expire_time),
                 format_map(arena, PD_STRING_MAP(s, labels)));
     }
@@ -139,6 +154,7 @@ static int run_list(cli_call *call, pd_error *err)
         PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_STARTING + filter->state.value;
     Paddock__V1__ListSandboxesRequest request = PADDOCK__V1__LIST_SANDBOXES_REQUEST__INIT;
     request.template_ = (char *)filter->template;
+    request.parent_sandbox_id = (char *)filter->parent;
     request.states = &state;
     request.n_states = filter->state.given;
     put_pairs(&request.base, "labels", filter->labels, call->arena);
@@ -164,17 +180,23 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
 {
     cli_autotable cli_table table = {.columns = 2};
     CLI_ROW(&table, "id", s->id);
-    CLI_ROW(&table, "state", state_name(s->state));
+    CLI_ROW(&table, "state", format_enum(state_names, s->state));
     if (*s->failure)
         CLI_ROW(&table, "failure", s->failure);
+    if (*s->pause_snapshot_id)
+        CLI_ROW(&table, s->paused_disk_only ? "disk saved in" : "saved in", s->pause_snapshot_id);
+    if (*s->parent_snapshot_id)
+        CLI_ROW(&table, "parent",
+                pd_arena_format(arena, "%s, at snapshot %s", s->parent_sandbox_id,
+                                s->parent_snapshot_id));
     CLI_ROW(&table, "template", s->template_);
-    CLI_ROW(&table, "shape",
-            pd_arena_format(arena, "%u vCPU, %u MiB of memory, %u MiB of disk", s->shape->vcpus,
-                            s->shape->memory_mib, s->shape->disk_mib));
+    CLI_ROW(&table, "shape", format_shape(arena, s->shape));
     CLI_ROW(&table, "host", s->host_id);
     CLI_ROW(&table, "runtime", s->runtime);
     CLI_ROW(&table, "created", format_time(arena, s->create_time));
-    CLI_ROW(&table, "expires", format_time(arena, s->expire_time));
+    CLI_ROW(&table, "times out", format_time(arena, s->expire_time));
+    if (s->lifecycle)
+        show_lifecycle(&table, s->lifecycle, arena);
     CLI_ROW(&table, "labels", format_map(arena, PD_STRING_MAP(s, labels)));
     cli_table_print(&table, stdout);
 }
@@ -196,31 +218,24 @@ static int run_show(cli_call *call, pd_error *err)
     return 0;
 }
 
+static int delete_one(const cli_call *call, client *api, const char *id, pd_error *err)
+{
+    const delete_settings *settings = call->settings;
+    return delete_sandbox(api, id, settings->purge, err);
+}
+
 static int run_delete(cli_call *call, pd_error *err)
 {
-    cli_autoclient client api = {0};
-    if (client_open(&api, call, err) < 0)
-        return -1;
-    json_t *deleted = json_array();
-    for (char **id = call->operands; *id; id++) {
-        if (delete_sandbox(&api, *id, err) == 0) {
-            json_array_append_new(deleted, cli_json_text(*id));
-        } else {
-            cli_print_error(err, call->json);
-            call->exit_code = CLI_EXIT_FAILURE;
-        }
-    }
-    pd_auto(json_t) json_t *result = json_pack("{s:o}", "deleted", deleted);
-    if (call->json)
-        cli_print_json(stdout, pd_take(result));
-    return 0;
+    return client_delete_each(call, delete_one, err);
 }
 
 const cli_command sandbox_create_command = {
     .name = "sandbox create",
     .summary = "Create a sandbox, and print its id",
     .example = "id=$(paddock sandbox create --memory 1G --timeout 2h --label job=ci)",
-    .groups = {{sandbox_spec_options}, {lasting_sandbox_options}},
+    .groups = {{sandbox_spec_options},
+               {lasting_sandbox_options},
+               {lifecycle_options, offsetof(sandbox_spec, lifecycle)}},
     .settings_size = sizeof(sandbox_spec),
     .run = run_create,
 };
@@ -246,10 +261,12 @@ const cli_command sandbox_show_command = {
 
 const cli_command sandbox_delete_command = {
     .name = "sandbox delete",
-    .summary = "Delete sandboxes with all that they hold",
+    .summary = "Delete sandboxes; their history stays until it expires",
     .operands = "ID...",
     .example = "paddock sandbox delete $(paddock sandbox list --quiet --label job=ci)",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
+    .groups = {{delete_options}},
+    .settings_size = sizeof(delete_settings),
     .run = run_delete,
 };

@@ -2,24 +2,36 @@
 #pragma once
 
 #include "cli/client/client.h"
+#include "cli/client/lifecycle.h"
 #include "paddock/v1/sandboxes.methods.h"
+
+typedef struct shape_spec {
+    cli_number vcpus, memory, disk;
+} shape_spec;
 
 typedef struct sandbox_spec {
     const char *template;
-    cli_number vcpus, memory, disk;
+    shape_spec shape;
     cli_pairs env, labels;
     cli_number timeout;
+    lifecycle_spec lifecycle;
     bool skip_pool;
 } sandbox_spec;
 
 /* Fills a sandbox_spec's template, shape and labels. */
 extern const cli_option sandbox_spec_options[];
 
+int describe_create(const sandbox_spec *spec, pd_arena *arena,
+                    Paddock__V1__CreateSandboxRequest *request, pd_error *err);
+
 /* The response lives in `arena`, and has its sandbox. Says on a terminal when it takes long. */
 int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
                    Paddock__V1__CreateSandboxResponse **response, pd_error *err);
 
-int delete_sandbox(client *api, const char *id, pd_error *err);
+int delete_sandbox(client *api, const char *id, bool purge, pd_error *err);
+
+/* NULL for an option that was not given. */
+Google__Protobuf__UInt32Value *optional_number(pd_arena *arena, cli_number number);
 
 /* Adds the pairs to the map field `field`. */
 void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd_arena *arena);

@@ -7,6 +7,18 @@
 /* In the order of paddock.v1.Role, from ROLE_READ_ONLY on. */
 static const char *const role_names[] = {"read-only", "member", "admin", "operator", NULL};
 
+static const char *const switch_names[] = {"off", "on", NULL};
+
+typedef struct tenant_settings {
+    cli_number purge_on_delete;
+} tenant_settings;
+
+static const cli_option update_options[] = {
+    {"--purge-on-delete", "on|off", CLI_CHOICE, offsetof(tenant_settings, purge_on_delete),
+     "Whether deleting a sandbox always erases its history", .choices = switch_names},
+    {0},
+};
+
 typedef struct key_settings {
     const char *tenant;
     const char *name;
@@ -26,27 +38,11 @@ static const cli_option new_key_options[] = {
     {0},
 };
 
-/* With --json, the response is all there is to print. */
-static int call_once(cli_call *call, const pd_method *method, ProtobufCMessage *request,
-                     void *response, pd_error *err)
-{
-    cli_autoclient client api = {0};
-    ProtobufCMessage *answer = NULL;
-    if (client_open(&api, call, err) < 0 ||
-        client_call(&api, method, request, call->arena, &answer, err) < 0)
-        return -1;
-    if (call->json)
-        cli_print_json(stdout, message_json(answer));
-    if (response)
-        *(void **)response = answer;
-    return 0;
-}
-
 static int create_tenant(cli_call *call, pd_error *err)
 {
     Paddock__V1__CreateTenantRequest request = PADDOCK__V1__CREATE_TENANT_REQUEST__INIT;
     request.name = call->operands[0];
-    if (call_once(call, &pd_method_create_tenant, &request.base, NULL, err) < 0)
+    if (client_command(call, NULL, &pd_method_create_tenant, &request.base, NULL, err) < 0)
         return -1;
     cli_progress("Created the tenant. Give it a key: paddock key create --tenant %s", request.name);
     return 0;
@@ -66,20 +62,35 @@ static int list_tenants(cli_call *call, pd_error *err)
         print_messages_json("tenants", tenants, count);
         return 0;
     }
-    cli_autotable cli_table table = {.columns = 3};
-    CLI_ROW(&table, "NAME", "ID", "CREATED");
+    cli_autotable cli_table table = {.columns = 4};
+    CLI_ROW(&table, "NAME", "ID", "CREATED", "PURGE ON DELETE");
     for (size_t i = 0; i < count; i++)
         CLI_ROW(&table, tenants[i]->name, tenants[i]->id,
-                format_time(call->arena, tenants[i]->create_time));
+                format_time(call->arena, tenants[i]->create_time),
+                switch_names[tenants[i]->purge_on_delete != 0]);
     cli_table_print(&table, stdout);
     return 0;
+}
+
+static int update_tenant(cli_call *call, pd_error *err)
+{
+    const tenant_settings *settings = call->settings;
+    if (!settings->purge_on_delete.given)
+        return cli_misuse(call, "name the setting to change, as in --purge-on-delete on", err);
+    Google__Protobuf__BoolValue purge = GOOGLE__PROTOBUF__BOOL_VALUE__INIT;
+    purge.value = settings->purge_on_delete.value != 0;
+    Paddock__V1__UpdateTenantRequest request = PADDOCK__V1__UPDATE_TENANT_REQUEST__INIT;
+    request.tenant = call->operands[0];
+    request.purge_on_delete = &purge;
+    return client_command(call, NULL, &pd_method_update_tenant, &request.base, NULL, err);
 }
 
 static int delete_tenant(cli_call *call, pd_error *err)
 {
     Paddock__V1__DeleteTenantRequest request = PADDOCK__V1__DELETE_TENANT_REQUEST__INIT;
     request.tenant = call->operands[0];
-    return call_once(call, &pd_method_delete_tenant, &request.base, NULL, err);
+    return client_command(call, "Deleting the tenant's sandboxes and snapshots",
+                          &pd_method_delete_tenant, &request.base, NULL, err);
 }
 
 static int create_key(cli_call *call, pd_error *err)
@@ -91,19 +102,13 @@ static int create_key(cli_call *call, pd_error *err)
     if (settings->role.given)
         request.role = PADDOCK__V1__ROLE__ROLE_READ_ONLY + settings->role.value;
     Paddock__V1__CreateKeyResponse *response = NULL;
-    if (call_once(call, &pd_method_create_key, &request.base, &response, err) < 0)
+    if (client_command(call, NULL, &pd_method_create_key, &request.base, &response, err) < 0)
         return -1;
     cli_progress("Created the key %s. Its secret is shown this once:",
                  response->key ? response->key->id : "");
     if (!call->json)
         cli_line(stdout, "%s", response->secret);
     return 0;
-}
-
-static const char *role_name(Paddock__V1__Role role)
-{
-    size_t index = (size_t)role - PADDOCK__V1__ROLE__ROLE_READ_ONLY;
-    return index < PD_COUNT(role_names) - 1 ? role_names[index] : "unknown";
 }
 
 static int list_keys(cli_call *call, pd_error *err)
@@ -124,7 +129,7 @@ static int list_keys(cli_call *call, pd_error *err)
     cli_autotable cli_table table = {.columns = 5};
     CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "NAME");
     for (size_t i = 0; i < count; i++)
-        CLI_ROW(&table, keys[i]->id, role_name(keys[i]->role), keys[i]->prefix,
+        CLI_ROW(&table, keys[i]->id, format_enum(role_names, keys[i]->role), keys[i]->prefix,
                 format_time(call->arena, keys[i]->create_time), keys[i]->name);
     cli_table_print(&table, stdout);
     return 0;
@@ -134,7 +139,7 @@ static int revoke_key(cli_call *call, pd_error *err)
 {
     Paddock__V1__RevokeKeyRequest request = PADDOCK__V1__REVOKE_KEY_REQUEST__INIT;
     request.key_id = call->operands[0];
-    return call_once(call, &pd_method_revoke_key, &request.base, NULL, err);
+    return client_command(call, NULL, &pd_method_revoke_key, &request.base, NULL, err);
 }
 
 const cli_command tenant_create_command = {
@@ -154,9 +159,20 @@ const cli_command tenant_list_command = {
     .run = list_tenants,
 };
 
+const cli_command tenant_update_command = {
+    .name = "tenant update",
+    .summary = "Change the settings of a tenant, by default your own",
+    .operands = "[TENANT]",
+    .example = "paddock tenant update acme --purge-on-delete on",
+    .max_operands = 1,
+    .groups = {{update_options}},
+    .settings_size = sizeof(tenant_settings),
+    .run = update_tenant,
+};
+
 const cli_command tenant_delete_command = {
     .name = "tenant delete",
-    .summary = "Delete a tenant with its keys and sandboxes",
+    .summary = "Delete a tenant with its keys, sandboxes and snapshots",
     .operands = "TENANT",
     .example = "paddock tenant delete acme",
     .min_operands = 1,

@@ -72,13 +72,12 @@ static int run_copy(cli_call *call, pd_error *err)
 {
     location from = location_parse(call->arena, call->operands[0]);
     location to = location_parse(call->arena, call->operands[1]);
-    if (!from.sandbox_id == !to.sandbox_id || !*from.path || !*to.path) {
-        call->exit_code = CLI_EXIT_USAGE;
-        return pd_fail(
-            err, PD_INVALID_ARGUMENT,
+    if (!from.sandbox_id == !to.sandbox_id || !*from.path || !*to.path)
+        return cli_misuse(
+            call,
             "give one local path and one of the form ID:PATH; write a local name that has "
-            "a colon as ./NAME");
-    }
+            "a colon as ./NAME",
+            err);
     bool sending = to.sandbox_id;
     cli_autoclient client api = {0};
     transfer t = {

@@ -12,35 +12,13 @@
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
 
-PD_DEFINE_CLEANUP(pd_stream, pd_stream_cancel)
-PD_DEFINE_CLEANUP(pd_watch, pd_watch_free)
-
-/* The code below turns the loop itself, and only needs each turn to end. */
-static void wake(void *user)
-{
-    (void)user;
-}
+PD_DEFINE_CLEANUP(pd_watch, cli_unwatch_signals)
 
 static void drain_signals(void *user)
 {
     (void)user;
-    for (char number; read(cli_signal_fd(), &number, 1) == 1;)
+    while (cli_next_signal())
         continue;
-}
-
-/* Waits for the next message. At the end of a call that succeeded, it leaves `*message` alone. */
-static int receive(pd_stream *stream, const pd_method *method, pd_arena *arena, void *message,
-                   pd_error *err)
-{
-    while (cli_check_interrupt(err) == 0) {
-        pd_stream_event event = pd_stream_receive(stream, method->response, arena, message);
-        if (event == PD_STREAM_MESSAGE)
-            return 0;
-        if (event == PD_STREAM_CLOSED)
-            return pd_stream_status(stream)->code ? pd_fail_with(err, pd_stream_status(stream)) : 0;
-        pd_loop_turn(pd_stream_loop(stream));
-    }
-    return -1;
 }
 
 static int send_contents(pd_stream *stream, int fd, const char *name, pd_error *err)
@@ -78,12 +56,10 @@ int upload_file(const transfer *t, pd_error *err)
     first.sandbox_id = (char *)t->sandbox_id;
     first.target = &target;
 
-    pd_auto(pd_stream) pd_stream *stream = client_stream(t->api, &pd_method_write_file);
-    pd_stream_watch(stream, wake, NULL);
-    pd_stream_send(stream, &first.base);
+    pd_auto(pd_stream) pd_stream *stream = client_begin(t->api, &pd_method_write_file, &first.base);
     Paddock__V1__WriteFileResponse *response = NULL;
     if (send_contents(stream, fd, t->local, err) < 0 ||
-        receive(stream, &pd_method_write_file, t->arena, &response, err) < 0)
+        client_receive(stream, &pd_method_write_file, t->arena, &response, err) < 0)
         return -1;
     return response ? 0 : pd_fail(err, PD_INTERNAL, "the sandbox did not confirm the file");
 }
@@ -95,15 +71,13 @@ static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *e
     request.sandbox_id = (char *)t->sandbox_id;
     request.path = pd_bytes_of(t->remote);
     request.user = (char *)t->user;
-    pd_auto(pd_stream) pd_stream *stream = client_stream(t->api, &pd_method_read_file);
-    pd_stream_watch(stream, wake, NULL);
-    pd_stream_send(stream, &request.base);
-    pd_stream_end(stream);
+    pd_auto(pd_stream) pd_stream *stream =
+        client_begin(t->api, &pd_method_read_file, &request.base);
 
     for (uint64_t total = 0;;) {
         pd_autoarena pd_arena arena = {0};
         Paddock__V1__ReadFileResponse *response = NULL;
-        if (receive(stream, &pd_method_read_file, &arena, &response, err) < 0)
+        if (client_receive(stream, &pd_method_read_file, &arena, &response, err) < 0)
             return -1;
         if (!response)
             return 0;
@@ -118,13 +92,10 @@ static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *e
 
 static int download_and_replace(const transfer *t, pd_error *err)
 {
-    cli_catch_interrupts();
-    pd_auto(pd_watch) pd_watch *signals =
-        pd_watch_new(t->api->loop, cli_signal_fd(), drain_signals, NULL, err);
+    pd_auto(pd_watch) pd_watch *signals = cli_watch_signals(t->api->loop, drain_signals, NULL, err);
     const char *folder = dirname(pd_arena_strdup(t->arena, t->local));
     if (!signals || pd_directory_make(folder, 0755, err) < 0)
         return -1;
-    pd_watch_want(signals, true, false);
 
     char suffix[PD_ID_SIZE];
     pd_random_id(suffix);

@@ -10,7 +10,6 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
-#include "common/message/time.h"
 
 #define EXIT_CODES                                                                                 \
     "Stdin, signals and the exit code are passed on. The code is 124 if --timeout ended the\n"     \
@@ -57,8 +56,7 @@ static Paddock__V1__Command *describe(pd_arena *arena, const process_settings *s
     command->user = (char *)settings->user;
     command->cwd = pd_bytes_of(settings->workdir ? settings->workdir : "");
     command->open_stdin = !settings->no_stdin;
-    if (settings->timeout.given)
-        command->timeout = pd_duration_new(arena, (int64_t)settings->timeout.value);
+    command->timeout = optional_duration(arena, settings->timeout);
     if (settings->tty) {
         const char *term = getenv("TERM");
         pd_message_put(&command->base, "env", "TERM", pd_text_empty(term) ? "xterm" : term, arena);

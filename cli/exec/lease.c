@@ -21,11 +21,12 @@ int lease_take(lease *l, client *api, const sandbox_spec *spec, pd_error *err)
 {
     sandbox_spec expiring = *spec;
     expiring.timeout = (cli_number){true, LEASE_MS};
+    expiring.lifecycle = disposable;
     Paddock__V1__CreateSandboxResponse *created = NULL;
     cli_catch_interrupts();
     if (create_sandbox(api, &expiring, &l->arena, &created, err) < 0)
         return -1;
-    l->created = created;
+
     l->id = created->sandbox->id;
     background_init(&l->calls, api);
     l->renewal = pd_timer_new(api->loop, renew, l);
@@ -39,7 +40,7 @@ void lease_end(lease *l)
         pd_timer_free(l->renewal);
         background_done(&l->calls);
         pd_error err;
-        if (delete_sandbox(l->calls.api, l->id, &err) < 0 && err.code != PD_NOT_FOUND)
+        if (delete_sandbox(l->calls.api, l->id, false, &err) < 0 && err.code != PD_NOT_FOUND)
             cli_progress(
                 "paddock: cannot delete the sandbox %s, which expires within %d minutes: %s", l->id,
                 LEASE_MINUTES, err.message);

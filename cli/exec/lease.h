@@ -10,7 +10,7 @@
 /* A zeroed lease may be passed to lease_end. */
 typedef struct lease {
     const char *id;
-    const Paddock__V1__CreateSandboxResponse *created;
+
     pd_arena arena;
     background calls;
     pd_timer *renewal;

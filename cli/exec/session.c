@@ -145,7 +145,7 @@ static bool user_insists(session *s)
 static void on_signal(void *user)
 {
     session *s = user;
-    for (char number; read(cli_signal_fd(), &number, 1) == 1;) {
+    for (int number; (number = cli_next_signal());) {
         pd_error err;
         bool ends =
             number != SIGWINCH && (!s->spec->forward_signals || s->exited || user_insists(s));
@@ -275,7 +275,7 @@ static void session_done(session *s)
     pd_stream_cancel(s->events);
     pd_timer_free(s->reconnect);
     if (s->signals)
-        pd_watch_free(s->signals);
+        cli_unwatch_signals(s->signals);
     if (s->process.pid && !s->exited) {
         Paddock__V1__SignalProcessRequest request = signal_request(s, SIGKILL);
         s->api->retry_ms = 0;
@@ -303,12 +303,10 @@ int session_run(client *api, const session_spec *spec, Paddock__V1__ExitStatus *
     s.start.sandbox_id = (char *)spec->sandbox_id;
     s.start.command = spec->command;
     background_init(&s.calls, s.api);
-    cli_catch_interrupts();
     if (cli_check_interrupt(err) < 0 || client_prepare(&s.start.base, &s.arena, err) < 0 ||
         !(s.io = local_io_new(api->loop, err)) ||
-        !(s.signals = pd_watch_new(api->loop, cli_signal_fd(), on_signal, &s, err)))
+        !(s.signals = cli_watch_signals(api->loop, on_signal, &s, err)))
         return -1;
-    pd_watch_want(s.signals, true, false);
 
     open_events(&s);
     while (!s.finished) {

@@ -58,7 +58,7 @@ static int prepare(const member *m, launch *how, pd_error *err)
     if (!argv[0] || account_ensure(m->user, owner, err) < 0 ||
         make_owned_directory(store, *owner, 0700, err) < 0 || secrets_certify(m, err) < 0)
         return -1;
-    *how = (launch){(const char **)pd_arena_copy(f->arena, argv, sizeof argv), owner};
+    *how = (launch){join_words(f->arena, argv, NULL), owner};
     return member_write(m, CONFIG_FILE, pd_buffer_text(&config), err);
 }
 

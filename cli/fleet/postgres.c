@@ -135,7 +135,7 @@ static int prepare(const member *m, launch *how, pd_error *err)
                           "-k",
                           pd_arena_strdup(f->arena, pd_buffer_text(&sockets)),
                           NULL};
-    *how = (launch){(const char **)pd_arena_copy(f->arena, argv, sizeof argv), owner};
+    *how = (launch){join_words(f->arena, argv, NULL), owner};
     return 0;
 }
 

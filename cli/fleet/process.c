@@ -27,6 +27,24 @@ static const char *const inherited[] = {
     "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "PADDOCK_LOG_LEVEL", "PADDOCK_LOG_FORMAT",
 };
 
+static size_t count_words(const char *const *words)
+{
+    size_t count = 0;
+    while (words && words[count])
+        count++;
+    return count;
+}
+
+const char **join_words(pd_arena *arena, const char *const *first, const char *const *second)
+{
+    size_t first_count = count_words(first);
+    size_t count = first_count + count_words(second);
+    const char **joined = pd_arena_array(arena, count + 1, sizeof *joined);
+    for (size_t i = 0; i < count; i++)
+        joined[i] = i < first_count ? first[i] : second[i - first_count];
+    return joined;
+}
+
 static char *search_path(void)
 {
     const char *path = getenv("PATH");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/fleet/account.h"
+#include "common/base/arena.h"
 #include "common/base/buffer.h"
 
 /* A pid may be used again, so a process is known by when it started too. */
@@ -15,6 +16,9 @@ typedef struct launch {
     const char *const *argv; /* ended by NULL; the first is the program's path */
     const account *user;     /* NULL: the caller's */
 } launch;
+
+/* One list after the other. Each ends with NULL; `second` may be NULL. */
+const char **join_words(pd_arena *arena, const char *const *first, const char *const *second);
 
 /* Starts a child in a session of its own, with nothing of ours but these three descriptors and a
  * few variables. A descriptor of -1 stands for /dev/null. Returns its pid, or -1. */

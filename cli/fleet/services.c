@@ -26,12 +26,6 @@ const char *service_program(const fleet *f, const char *name, pd_error *err)
     return NULL;
 }
 
-static void append_words(pd_buffer *argv, const char *const *words)
-{
-    for (; words && *words; words++)
-        pd_buffer_append(argv, words, sizeof *words);
-}
-
 const char **service_command(const member *m, const char *program, const char *const *more,
                              pd_error *err)
 {
@@ -39,15 +33,11 @@ const char **service_command(const member *m, const char *program, const char *c
     if (!path)
         return NULL;
     const char *overrides = fleet_path(m->fleet, "settings/%s.yaml", m->kind->name);
-    pd_autobuffer pd_buffer argv = {0};
-    append_words(&argv, (const char *[]){path, NULL});
-
-    append_words(&argv, (const char *[]){"--config", member_file(m, CONFIG_FILE), NULL});
-    if (access(overrides, F_OK) == 0)
-        append_words(&argv, (const char *[]){"--config", overrides, NULL});
-    append_words(&argv, more);
-    pd_buffer_append(&argv, &(const char *){NULL}, sizeof(char *));
-    return (const char **)pd_arena_copy(m->fleet->arena, argv.data, argv.length);
+    bool overridden = access(overrides, F_OK) == 0;
+    const char *argv[] = {
+        path,      "--config", member_file(m, CONFIG_FILE), overridden ? "--config" : NULL,
+        overrides, NULL};
+    return join_words(m->fleet->arena, argv, more);
 }
 
 static void write_address(pd_buffer *config, const char *section, const fleet *f, int port_index)

@@ -85,5 +85,12 @@ typedef struct cli_command {
     int (*run)(cli_call *call, pd_error *err);
 } cli_command;
 
+/* Fails a command whose arguments parse, but make no sense together. */
+static inline int cli_misuse(cli_call *call, const char *message, pd_error *err)
+{
+    call->exit_code = CLI_EXIT_USAGE;
+    return pd_fail(err, PD_INVALID_ARGUMENT, "%s", message);
+}
+
 /* The options of every command. They fill the cli_call itself. */
 extern const cli_option cli_common_options[];

@@ -52,8 +52,24 @@ int cli_check_interrupt(pd_error *err)
     return number ? pd_fail(err, PD_CANCELLED, "interrupted by SIG%s", sigabbrev_np(number)) : 0;
 }
 
-int cli_signal_fd(void)
+pd_watch *cli_watch_signals(pd_loop *loop, pd_callback *callback, void *user, pd_error *err)
 {
-    has_reader = true;
-    return signal_pipe[0];
+    cli_catch_interrupts();
+    pd_watch *watch = pd_watch_new(loop, signal_pipe[0], callback, user, err);
+    if (watch)
+        pd_watch_want(watch, true, false);
+    has_reader = watch != NULL;
+    return watch;
+}
+
+void cli_unwatch_signals(pd_watch *watch)
+{
+    pd_watch_free(watch);
+    has_reader = false;
+}
+
+int cli_next_signal(void)
+{
+    char number;
+    return read(signal_pipe[0], &number, 1) == 1 ? number : 0;
 }

@@ -1,9 +1,9 @@
 /* For commands that must tidy up before they end: notes the signals that would end the process. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/loop/loop.h"
 
-/* So many end the process without more ado, unless it reads cli_signal_fd. */
+/* So many end the process without more ado, unless it watches them. */
 enum { CLI_INSISTENT_INTERRUPTS = 3 };
 
 /* From now on SIGHUP, SIGINT, SIGQUIT and SIGTERM are noted, unless the process was started with
@@ -16,5 +16,9 @@ int cli_interrupt(void);
 /* Fails with PD_CANCELLED once there has been one. */
 int cli_check_interrupt(pd_error *err);
 
-/* A descriptor that yields one byte, the number, for each such signal and each SIGWINCH. */
-int cli_signal_fd(void);
+/* Has the loop call `callback` at each such signal and each SIGWINCH, until cli_unwatch_signals. */
+pd_watch *cli_watch_signals(pd_loop *loop, pd_callback *callback, void *user, pd_error *err);
+void cli_unwatch_signals(pd_watch *watch);
+
+/* For that callback: the next signal that has come, or 0. */
+int cli_next_signal(void);

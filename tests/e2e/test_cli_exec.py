@@ -73,6 +73,8 @@ def test_the_sandbox_of_a_killed_run_expires(cli: Cli) -> None:
     (sandbox,) = labelled(cli, "test=killed")
     cli("sandbox", "delete", sandbox["id"])
     assert sandbox["expireTime"] > sandbox["createTime"]
+    assert sandbox["lifecycle"]["onTimeout"] == "TIMEOUT_ACTION_DELETE"
+    assert sandbox["lifecycle"]["ephemeral"]
 
 
 @pytest.mark.full

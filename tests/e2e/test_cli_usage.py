@@ -16,7 +16,7 @@ ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\nforged line"
 
 def test_every_command_has_help_with_an_example_that_parses() -> None:
     cli = Cli()
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?) +[A-Z]", cli("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", cli("--help").stdout, re.MULTILINE)
     assert {"up", "run", "sandbox cp", "key revoke", "bench"} <= set(commands)
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     for command in commands:
@@ -45,6 +45,12 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         ("run --vcpus 0 true", "--vcpus: it must be at least 1"),
         ("sandbox create --memory lots", "--memory"),
         ("sandbox cp a b", "ID:PATH"),
+        ("sandbox rollback abc", "--snapshot or --at"),
+        ("sandbox rollback abc --at yesterday", "'20 minutes ago'"),
+        ("sandbox fork abc --at now --snapshot s", "not both"),
+        ("sandbox fork abc --count 101", "at most 100"),
+        ("tenant update", "--purge-on-delete"),
+        ("bench speed", "no suite 'speed'"),
     ],
 )
 def test_a_mistake_is_explained(line: str, hint: str) -> None:
@@ -148,24 +154,3 @@ def test_text_from_others_cannot_drive_the_terminal(cli: Cli) -> None:
     for output in outputs:
         assert "forged line" in output
         assert not re.search("[\x1b\x07\x9b]|^forged", output, re.M)
-
-
-def test_bench_compares_both_paths_with_the_floor(cli: Cli) -> None:
-    before = cli.json("sandbox list")
-    report = cli.json("bench", "--samples", "2")
-    assert report["runtime"] == cli.json("host list")["hosts"][0]["runtime"]
-    assert cli.json("sandbox list") == before
-    if report["runtime"] == "firecracker":
-        pytest.skip(report["floor"]["skipped"])
-    for path, target in (("pooled", 0.5), ("unpooled", 1.3)):
-        result = report[path]
-        assert sorted(result["samplesMs"]) == [result["p50Ms"], result["p99Ms"]]
-        assert result["p50Ratio"] == pytest.approx(result["p50Ms"] / report["floor"]["p50Ms"])
-        assert result["met"] == (result["p50Ratio"] <= target)
-
-
-def test_bench_says_what_it_cannot_measure(fleet: Fleet, tmp_path: Path) -> None:
-    elsewhere = Cli({**fleet.variables, "PADDOCK_STATE_DIR": str(tmp_path)})
-    text = elsewhere("bench", "--samples", "1").stdout
-    assert re.search(r"^pooled +1 +[\d.]+ ms", text, re.M)
-    assert "Not measured: floor, because it needs root and the local fleet" in text

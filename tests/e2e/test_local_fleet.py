@@ -268,6 +268,16 @@ def test_an_expiring_certificate_is_reported_and_renewed(own: Fleet) -> None:
     assert finding(own.cli.json("doctor"), "certificates")["result"] == "ok"
 
 
+def test_a_lost_master_key_is_not_replaced(own: Fleet) -> None:
+    path = own.state_dir / "services/credential-broker/master.key"
+    own.kill("credential-broker")
+    moved = path.rename(own.scratch / "master.key")
+    assert "master.key" in own.launcher.fails("up")
+    assert not path.exists()
+    moved.rename(path)
+    own.up()
+
+
 def test_down_leaves_nothing_even_after_crashes_and_keeps_the_data(own: Fleet) -> None:
     tenant = own.new_tenant()
     tenant.cli("sandbox", "create")

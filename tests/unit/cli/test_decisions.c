@@ -1,3 +1,4 @@
+#include "cli/bench/report.h"
 #include "cli/bench/statistics.h"
 #include "cli/client/client.h"
 #include "cli/copy/location.h"
@@ -14,6 +15,28 @@ static void percentiles_go_by_nearest_rank(void **state)
     assert_int_equal(percentile((int64_t[]){30, 10, 20}, 3, 50), 20);
     assert_int_equal(percentile((int64_t[]){30, 10, 20}, 3, 99), 30);
     assert_int_equal(percentile((int64_t[]){7}, 1, 50), 7);
+}
+
+static void a_target_needs_samples_on_both_sides(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    report r = {.arena = &arena, .rounds = 3};
+    series *part = report_series(&r, "part", UNIT_MICROSECONDS);
+    series *whole = report_series(&r, "whole", UNIT_MICROSECONDS);
+    *next_sample(part) = 9000;
+    *next_sample(part) = 1000;
+    *next_sample(part) = 2000;
+    report_ratio(&r, part, whole, 0.5);
+    assert_int_equal(r.target_count, 0);
+
+    *next_sample(whole) = 4000;
+    report_ratio(&r, part, whole, 0.5);
+    report_ceiling(&r, "most", part, 1000, 8);
+    pd_auto(json_t) json_t *shown = report_json(&r);
+    pd_autofree char *text = json_dumps(json_object_get(shown, "targets"), JSON_COMPACT);
+    assert_string_equal(text, "{\"part / whole\":{\"value\":0.5,\"atMost\":0.5,\"met\":true},"
+                              "\"most\":{\"value\":9.0,\"atMost\":8.0,\"met\":false}}");
 }
 
 static void only_outages_are_retried_and_not_for_ever(void **state)
@@ -62,6 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_go_by_nearest_rank),
+        cmocka_unit_test(a_target_needs_samples_on_both_sides),
         cmocka_unit_test(only_outages_are_retried_and_not_for_ever),
         cmocka_unit_test(a_colon_after_an_id_means_a_sandbox),
         cmocka_unit_test(a_copy_lands_where_cp_would_put_it),

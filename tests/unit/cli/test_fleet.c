@@ -5,7 +5,8 @@
 #include "cli/fleet/options.h"
 #include "cli/fleet/ports.h"
 #include "cli/fleet/process.h"
-#include "tests/unit/unit.h"
+#include "common/vmm/vmm.h"
+#include "tests/unit/scratch.h"
 
 static pd_error err;
 
@@ -67,6 +68,22 @@ static void options_change_only_what_they_name(void **state)
     assert_int_equal(after.settings.hosts, 3);
 }
 
+static void settings_of_the_first_format_are_read(void **state)
+{
+    pd_autoarena pd_arena arena = {0};
+    scratch_write(*state, "fleet.json",
+                  "{\"format\": 1, \"hosts\": 2, \"poolSize\": 3, \"runtime\": \"qemu\", "
+                  "\"allowEmulation\": false, \"imagesDir\": \"/images\", "
+                  "\"ports\": [8717, 20001, 20002, 20003, 20004, 20005, 20006]}",
+                  &arena);
+    fleet f;
+    assert_ok(fleet_open(&f, *state, &arena, &err), &err);
+    fleet_settings expected = {2, 3, PD_VMM_WISH_QEMU, false, "/images", .ports = {8717}};
+    assert_null(changed_option(&expected, &f.settings));
+    assert_int_equal(f.settings.ports[PORT_STORE], 20004);
+    assert_int_equal(f.settings.ports[PORT_FIRST_WORKER + 1], 20006);
+}
+
 static void each_listener_gets_a_port_of_its_own(void **state)
 {
     (void)state;
@@ -96,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_reused_pid_is_not_stopped),
         cmocka_unit_test(a_failed_program_is_quoted),
         cmocka_unit_test(options_change_only_what_they_name),
+        cmocka_unit_test_in_scratch(settings_of_the_first_format_are_read),
         cmocka_unit_test(each_listener_gets_a_port_of_its_own),
         cmocka_unit_test(paths_that_would_break_a_settings_file_are_refused),
     };

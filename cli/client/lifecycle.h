@@ -1,0 +1,29 @@
+/* What happens to a sandbox without a call, as options and as `show` has it. */
+#pragma once
+
+#include "cli/frame/command.h"
+#include "cli/frame/output.h"
+#include "paddock/v1/sandboxes.pb-c.h"
+
+typedef struct lifecycle_spec {
+    cli_number on_timeout;
+    cli_number idle_timeout;
+    bool wake_on_access;
+    bool ephemeral;
+    const char *retention;
+    cli_number max_history;
+} lifecycle_spec;
+
+extern const cli_option lifecycle_options[];
+
+/* For the CLI's own sandboxes: no history, and deleted on timeout. */
+extern const lifecycle_spec disposable;
+
+int describe_lifecycle(const lifecycle_spec *spec, pd_arena *arena, Paddock__V1__Lifecycle **out,
+                       pd_error *err);
+
+/* Adds rows to a table of two columns. */
+void show_lifecycle(cli_table *table, const Paddock__V1__Lifecycle *lifecycle, pd_arena *arena);
+
+/* NULL for an option that was not given. */
+Google__Protobuf__Duration *optional_duration(pd_arena *arena, cli_number milliseconds);
