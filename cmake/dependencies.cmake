@@ -25,6 +25,7 @@ pd_dependency(sodium libsodium)
 pd_dependency(uv libuv)
 pd_dependency(yaml yaml-0.1)
 pd_dependency(zlib zlib)
+pd_dependency(zstd libzstd)
 
 if(PADDOCK_TESTS)
   pd_dependency(cmocka cmocka)

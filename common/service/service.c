@@ -66,7 +66,13 @@ int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
     pd_autoarena pd_arena arena = {0};
     struct shared_settings shared = {0};
     void *settings = pd_arena_alloc(&arena, spec->settings_size);
-    const pd_option_group groups[] = {{spec->options, settings}, {shared_options, &shared}};
+    static const pd_option none[] = {{0}};
+    const pd_option_group groups[] = {
+        {spec->options, settings},
+        {spec->member_options ? spec->member_options : none,
+         (char *)settings + spec->member_offset},
+        {shared_options, &shared},
+    };
 
     if (has_flag(argc, argv, "--version")) {
         printf("paddock-%s %s\n", spec->name, PADDOCK_VERSION);

@@ -19,6 +19,9 @@ typedef struct pd_service_spec {
     const char *summary; /* one sentence for --help */
     const pd_option *options;
     size_t settings_size; /* of the struct that `options` fills */
+    /* May be NULL: a library's table, which fills a member of that struct. */
+    const pd_option *member_options;
+    size_t member_offset;
     /* Builds the service, calls pd_service_wait, and takes it down again. By then the process is
      * `user`. `settings` lasts until it returns. */
     int (*run)(pd_service *service, const void *settings, pd_error *err);

@@ -15,6 +15,7 @@ struct pd_blocking {
     pd_stream *(*open)(void *user);
     void *user;
     pd_stream *stream; /* the loop's */
+    bool is_callee;
 
     pd_monitor monitor;
     step wanted; /* set by the thread, and cleared by the loop once it is done */
@@ -27,7 +28,7 @@ static bool try_step(pd_blocking *call)
 {
     if (call->wanted == STEP_RECEIVE) {
         pd_stream_event event = pd_stream_receive_bytes(call->stream, &call->message);
-        call->closed = event == PD_STREAM_CLOSED;
+        call->closed = event == PD_STREAM_CLOSED || (event == PD_STREAM_END && call->is_callee);
         return call->closed || event == PD_STREAM_MESSAGE;
     }
     if (call->wanted == STEP_END)
@@ -46,7 +47,7 @@ static void wake(void *user)
     PD_LOCK(&call->monitor);
     if (call->wanted == STEP_NONE || !try_step(call))
         return;
-    if (call->closed)
+    if (call->closed && pd_stream_status(call->stream))
         call->status = *pd_stream_status(call->stream);
     call->wanted = STEP_NONE;
     pd_monitor_notify(&call->monitor);
@@ -89,14 +90,37 @@ pd_blocking *pd_blocking_open(const pd_blocking_options *options, pd_stream *(*o
     return call;
 }
 
+static pd_stream *as_it_is(void *stream)
+{
+    return stream;
+}
+
+pd_blocking *pd_blocking_accept(const pd_blocking_options *options, pd_stream *stream)
+{
+    pd_blocking *call = pd_blocking_open(options, as_it_is, stream);
+    call->is_callee = true;
+    return call;
+}
+
+struct closing {
+    pd_stream *stream;
+    const pd_error *status;
+};
+
 static void close_stream(void *user)
 {
-    pd_stream_cancel(((pd_blocking *)user)->stream);
+    const struct closing *closing = user;
+    pd_stream_close(closing->stream, closing->status);
 }
 
 void pd_blocking_free(pd_blocking *call)
 {
-    pd_loop_call(call->options.loop, close_stream, call);
+    pd_blocking_close(call, &(pd_error){PD_CANCELLED, "", "the call was cancelled"});
+}
+
+void pd_blocking_close(pd_blocking *call, const pd_error *status)
+{
+    pd_loop_call(call->options.loop, close_stream, &(struct closing){call->stream, status});
     pd_buffer_done(&call->message);
     pd_monitor_done(&call->monitor);
     free(call);

@@ -15,6 +15,10 @@ typedef struct pd_blocking_options {
 /* Has the loop call `open`, and takes the end that it returns. */
 pd_blocking *pd_blocking_open(const pd_blocking_options *options, pd_stream *(*open)(void *user),
                               void *user);
+/* The same for a callee's end, for which the end of the requests counts as the call ending well. */
+pd_blocking *pd_blocking_accept(const pd_blocking_options *options, pd_stream *stream);
+/* Frees it, and closes the stream with `status`, where NULL means success. */
+void pd_blocking_close(pd_blocking *call, const pd_error *status);
 /* Cancels the call unless it is over. */
 void pd_blocking_free(pd_blocking *call);
 PD_DEFINE_CLEANUP(pd_blocking, pd_blocking_free)

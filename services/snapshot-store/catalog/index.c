@@ -52,24 +52,24 @@ int index_add_pack(const struct lease *lease, const char *tenant, const char *ke
                    const pd_buffer *list, pd_error *err)
 {
     /* In the order of their names, so that two uploads of the same pages do not deadlock. */
-    return lease_run(
-        lease,
-        PD_SQL("WITH pack AS (INSERT INTO packs (key, tenant, size, chunk_count)"
-               "  VALUES ($1, $2, $3, length($4) / 24) RETURNING id)"
-               " INSERT INTO chunks (pack, name, place)"
-               " SELECT id, substr(record, 1, 16), substr(record, 17)"
-               " FROM pack, records($4, 24) ORDER BY record"
-               " ON CONFLICT (name) DO UPDATE"
-               " SET pack = excluded.pack, place = excluded.place, condemned = false",
-               pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
-               pd_db_bytes(list->data, list->length)),
-        NULL, NULL, err);
+    return lease_run(lease,
+                     PD_SQL("WITH pack AS (INSERT INTO packs (key, tenant, size, chunk_count)"
+                            "  VALUES ($1, $2, $3, length($4) / 24) RETURNING id)"
+                            " INSERT INTO chunks (pack, name, place)"
+                            " SELECT id, substr(record, 1, 16), substr(record, 17)"
+                            " FROM pack, records($4, 24) ORDER BY record"
+                            " ON CONFLICT (name) DO UPDATE"
+                            " SET pack = excluded.pack, place = excluded.place, condemned = false",
+                            pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
+                            pd_db_bytes(list->data, list->length)),
+                     NULL, NULL, err);
 }
 
 int index_suspect_pack(pd_db *db, const char *key, pd_error *err)
 {
     return pd_db_run(
-        db, PD_SQL("UPDATE packs SET damaged = true WHERE key = $1 AND NOT damaged", pd_db_text(key)),
+        db,
+        PD_SQL("UPDATE packs SET damaged = true WHERE key = $1 AND NOT damaged", pd_db_text(key)),
         NULL, NULL, err);
 }
 
@@ -77,10 +77,11 @@ struct pack_row *index_list_packs(pd_db *db, const char *tenant, pd_arena *arena
                                   pd_error *err)
 {
     pd_db_rows rows;
-    if (pd_db_run(db,
-                  PD_SQL("SELECT id, key, size, chunk_count FROM packs WHERE tenant = $1 ORDER BY id",
-                         pd_db_text(tenant)),
-                  arena, &rows, err) < 0)
+    if (pd_db_run(
+            db,
+            PD_SQL("SELECT id, key, size, chunk_count FROM packs WHERE tenant = $1 ORDER BY id",
+                   pd_db_text(tenant)),
+            arena, &rows, err) < 0)
         return NULL;
     *count = rows.count;
     struct pack_row *packs = pd_arena_array(arena, *count, sizeof *packs);
@@ -97,7 +98,10 @@ int index_total_size(pd_db *db, const char *tenant, uint64_t *bytes, pd_error *e
 {
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (pd_db_run(db, PD_SQL("SELECT sum(size)::bigint FROM packs WHERE $1 IS NULL OR tenant = $1", pd_db_text(tenant)), &arena, &rows, err) < 0)
+    if (pd_db_run(db,
+                  PD_SQL("SELECT sum(size)::bigint FROM packs WHERE $1 IS NULL OR tenant = $1",
+                         pd_db_text(tenant)),
+                  &arena, &rows, err) < 0)
         return -1;
     *bytes = (uint64_t)pd_db_next_int(&rows);
     return 0;
@@ -124,10 +128,10 @@ struct chunk_row *index_list_chunks(pd_db *db, const struct pack_row *pack, pd_a
                                     size_t *count, pd_error *err)
 {
     pd_db_rows rows;
-    if (pd_db_run(db,
-                  PD_SQL("SELECT name, condemned FROM chunks_of($1) ORDER BY place",
-                         pd_db_int(pack->id)),
-                  arena, &rows, err) < 0)
+    if (pd_db_run(
+            db,
+            PD_SQL("SELECT name, condemned FROM chunks_of($1) ORDER BY place", pd_db_int(pack->id)),
+            arena, &rows, err) < 0)
         return NULL;
     *count = rows.count;
     struct chunk_row *chunks = pd_arena_array(arena, *count, sizeof *chunks);
@@ -162,21 +166,23 @@ int index_remove_pack(const struct lease *lease, const struct pack_row *pack, pd
 {
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (lease_run(lease,
-                  PD_SQL("DELETE FROM packs WHERE id = $1 AND NOT EXISTS (SELECT FROM chunks_of($1))"
-                         " RETURNING id",
-                         pd_db_int(pack->id)),
-                  &arena, &rows, err) < 0)
+    if (lease_run(
+            lease,
+            PD_SQL("DELETE FROM packs WHERE id = $1 AND NOT EXISTS (SELECT FROM chunks_of($1))"
+                   " RETURNING id",
+                   pd_db_int(pack->id)),
+            &arena, &rows, err) < 0)
         return -1;
     return rows.count > 0;
 }
 
 char **index_find_orphans(pd_db *db, const char *joined, pd_arena *arena, pd_error *err)
 {
-    return list_texts(db,
-                      PD_SQL("SELECT blob FROM unnest(string_to_array($1, ' ')) blob"
-                             " WHERE NOT EXISTS (SELECT FROM packs WHERE key = blob)"
-                             " AND NOT EXISTS (SELECT FROM leases WHERE id = split_part(blob, '-', 2))",
-                             pd_db_text(joined)),
-                      arena, err);
+    return list_texts(
+        db,
+        PD_SQL("SELECT blob FROM unnest(string_to_array($1, ' ')) blob"
+               " WHERE NOT EXISTS (SELECT FROM packs WHERE key = blob)"
+               " AND NOT EXISTS (SELECT FROM leases WHERE id = split_part(blob, '-', 2))",
+               pd_db_text(joined)),
+        arena, err);
 }

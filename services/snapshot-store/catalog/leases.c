@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base/buffer.h"
 #include "common/base/clock.h"
 #include "common/base/lock.h"
 #include "common/base/log.h"
@@ -133,9 +134,10 @@ int lease_check(const struct lease *lease, pd_db_transaction *transaction, pd_er
 {
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (pd_db_query(transaction,
-                    PD_SQL("SELECT id FROM leases WHERE id = $1 FOR KEY SHARE", pd_db_text(lease->id)),
-                    &arena, &rows, err) < 0)
+    if (pd_db_query(
+            transaction,
+            PD_SQL("SELECT id FROM leases WHERE id = $1 FOR KEY SHARE", pd_db_text(lease->id)),
+            &arena, &rows, err) < 0)
         return -1;
     if (rows.count == 0)
         return pd_fail(err, PD_UNAVAILABLE,

@@ -5,7 +5,8 @@
 int fail_snapshot_not_found(struct snapshot_key key, pd_error *err)
 {
     return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_SNAPSHOT_NOT_FOUND,
-                          "the store has no snapshot %s; it was deleted, or never finished", key.id);
+                          "the store has no snapshot %s; it was deleted, or never finished",
+                          key.id);
 }
 
 int fail_parent_not_found(struct snapshot_key key, pd_error *err)

@@ -68,7 +68,8 @@ static int open_blocks(const struct get *get, const uint8_t *bytes, pd_error *er
         while (end < get->count && get->items[end].at.offset == item->at.offset)
             end++;
         struct span sealed = {bytes + (item->at.offset - get->items[0].at.offset), item->at.length};
-        const struct keys *keys = name_is_shared(&item->wanted->name) ? &scope->shared : &scope->own;
+        const struct keys *keys =
+            name_is_shared(&item->wanted->name) ? &scope->shared : &scope->own;
         if (block_open(&codec, keys, sealed, &plain, err) < 0)
             return err->code == PD_DATA_LOSS ? fail_damaged(get, item, err->message, err) : -1;
         take_chunks(scope, &plain, item, end - first);

@@ -5,4 +5,5 @@
 
 typedef Paddock__Internal__V1__Extent Extent;
 typedef Paddock__Internal__V1__Range Range;
+typedef Paddock__Internal__V1__SnapshotAccess SnapshotAccess;
 typedef Paddock__Internal__V1__SnapshotDescription SnapshotDescription;

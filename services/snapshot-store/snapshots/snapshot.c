@@ -20,7 +20,8 @@ int snapshot_open(struct snapshot *snapshot, struct store *store, struct snapsho
         return -1;
     if (!row.root.data)
         return fail_snapshot_not_found(key, err);
-    return snapshot_open_row(snapshot, store, &row, err) < 0 ? snapshot_explain(store, key, err) : 0;
+    return snapshot_open_row(snapshot, store, &row, err) < 0 ? snapshot_explain(store, key, err)
+                                                             : 0;
 }
 
 void snapshot_done(struct snapshot *snapshot)
@@ -41,7 +42,7 @@ int snapshot_explain(struct store *store, struct snapshot_key key, pd_error *err
 
 int range_check(const struct root *root, const Range *range, pd_error *err)
 {
-    if (!range || range->part <= DESCRIPTION_PART || (int)range->part >= PART_SLOTS)
+    if (!range || (int)range->part <= DESCRIPTION_PART || (int)range->part >= PART_SLOTS)
         return pd_fail(err, PD_INVALID_ARGUMENT, "a range names no part");
     uint64_t size = root->sizes[range->part];
     if (range->offset > size || range->length > size - range->offset)

@@ -1,4 +1,5 @@
-/* The tree that names a part's pages. A change makes new nodes up to the top, and shares the rest. */
+/* The tree that names a part's pages. A change makes new nodes up to the top, and shares the rest.
+ */
 #pragma once
 
 #include "services/snapshot-store/format/root.h"
@@ -28,7 +29,8 @@ struct tree_editor {
 void tree_edit(struct tree_editor *editor, const struct scope *scope, struct name top,
                tree_sink *sink, void *user);
 int tree_set(struct tree_editor *editor, uint64_t page, const struct name *name, pd_error *err);
-/* Makes the pages from `first` up to `end` zeros, in a time that does not depend on their number. */
+/* Makes the pages from `first` up to `end` zeros, in a time that does not depend on their number.
+ */
 int tree_clear(struct tree_editor *editor, uint64_t first, uint64_t end, pd_error *err);
 /* Afterwards `top` names the new tree. */
 int tree_finish(struct tree_editor *editor, pd_error *err);

@@ -98,7 +98,8 @@ static int mark_and_judge(struct pass *pass, bool final, pd_error *err)
     if (!packs || mark(pass, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (store_check_running(pass->store, err) < 0 || judge_pack(pass, &packs[i], final, err) < 0)
+        if (store_check_running(pass->store, err) < 0 ||
+            judge_pack(pass, &packs[i], final, err) < 0)
             return -1;
     return 0;
 }
@@ -107,8 +108,8 @@ static int collect_tenant(struct store *store, struct collection *collection, co
                           pd_error *err)
 {
     bool shared = !tenant[0];
-    pd_cleanup(pass_done) struct pass pass = {
-        store, collection, tenant, shared ? NULL : tenant, .marks = {store, .follows_shared = shared}};
+    pd_cleanup(pass_done) struct pass pass = {store, collection, tenant, shared ? NULL : tenant,
+                                              .marks = {store, .follows_shared = shared}};
     /* An upload that fails may add packs until it ends. Those of one that is under way now must not
      * outlast an erasure, so that waits for it first. */
     if (await_turn(&pass, err) < 0 || (collection->erase && await_uploads(&pass, err) < 0) ||
