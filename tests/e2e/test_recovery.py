@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from harness import BIN_DIR, Fleet, wait_until
+from harness.holding import frozen
 from harness.rpc import Rpc
 from paddock import (
     AbortedError,
@@ -47,17 +48,6 @@ def client(own_fleet: Fleet) -> Iterator[Client]:
     assert [(host.sandbox_count, host.memory_used_mib) for host in client.list_hosts()] == [(0, 0)]
 
 
-@contextlib.contextmanager
-def frozen(fleet: Fleet, service: str) -> Iterator[None]:
-    pid = fleet.pid(service)
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
-
-
 def await_state(client: Client, state: str) -> SandboxInfo:
     return wait_until(lambda: next(client.list_sandboxes(states=[state]), None), f"one {state}")
 
@@ -71,7 +61,7 @@ def cut_create_short(fleet: Fleet, client: Client, *, kill_worker: bool = False)
     """Kills the scheduler after it has recorded a create, and before the worker has answered."""
     pids = [fleet.pid("scheduler"), fleet.pid(WORKER)]
     api = Rpc(fleet.url, fleet.api_key)
-    with ThreadPoolExecutor() as pool, frozen(fleet, WORKER):
+    with ThreadPoolExecutor() as pool, frozen(fleet.pid(WORKER)):
         call = pool.submit(api.refusal, "CreateSandbox", **cut_request())
         starting = await_state(client, "starting")
         for pid in pids if kill_worker else pids[:1]:
@@ -131,7 +121,7 @@ def test_the_reconciler_fails_a_create_that_never_reached_the_host(
 
 def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) -> None:
     over_half = next(client.list_hosts()).memory_mib // 2 + 1
-    with ThreadPoolExecutor(8) as pool, frozen(own_fleet, WORKER):
+    with ThreadPoolExecutor(8) as pool, frozen(own_fleet.pid(WORKER)):
         calls = {pool.submit(Sandbox.create, memory_mib=over_half, client=client) for _ in range(8)}
         while len(calls) > 1:
             refused, calls = wait(calls, return_when=FIRST_COMPLETED)

@@ -128,10 +128,13 @@ class Fleet:
     def log(self, name: str) -> str:
         return (self.state_dir / f"logs/{name}.log").read_text(errors="replace")
 
-    def database(self, program: str, *arguments: str, name: str = "scheduler") -> str:
-        """Runs psql or pg_dump on the database `scheduler`, `store` or `broker`, as its owner."""
+    def database_command(self, program: str, *arguments: str, name: str) -> list[str]:
+        """Has psql or pg_dump open the database `scheduler`, `store` or `broker`, as its owner."""
         command = ["runuser", f"--user=paddock-{name}", "--", program, f"--dbname={name}"]
-        command += [f"--host={self.state_dir}/postgres/{name}", *arguments]
+        return [*command, f"--host={self.state_dir}/postgres/{name}", *arguments]
+
+    def database(self, program: str, *arguments: str, name: str = "scheduler") -> str:
+        command = self.database_command(program, *arguments, name=name)
         return subprocess.check_output(command, cwd="/", text=True).strip()
 
     def sql(self, statement: str, name: str = "scheduler") -> str:
