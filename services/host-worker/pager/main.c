@@ -31,6 +31,14 @@ static int outwait_earlier_pager(pd_error *err)
     return 0;
 }
 
+static void *keep_merging(void *files)
+{
+    for (;;)
+        if (store_merge(files) == 0)
+            store_await_merge(files);
+    return NULL;
+}
+
 static int run(file_system *system, pd_error *err)
 {
     raise_descriptor_limit();
@@ -41,10 +49,15 @@ static int run(file_system *system, pd_error *err)
     if (!system->files)
         return -1;
     handles_init(&system->open, &memory->open, system->files);
+    waiting *waiters = waiting_new(&memory->waiting, system);
     if (store_sweep(system->files, err) < 0 ||
-        session_start(PAGER_FD_FUSE, memory, system, err) < 0)
+        session_start(PAGER_FD_FUSE, memory, system, waiters, err) < 0)
         return -1;
-    return control_serve(PAGER_FD_CONTROL, system->files, err);
+    pthread_t merger;
+    int cause = pthread_create(&merger, NULL, keep_merging, system->files);
+    if (cause != 0)
+        return pd_fail_errno(err, cause, "cannot start a thread");
+    return control_serve(PAGER_FD_CONTROL, system->files, waiters, err);
 }
 
 int main(int argc, char **argv)

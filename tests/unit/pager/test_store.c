@@ -169,7 +169,7 @@ static void store_first_format(char layer_version)
     memcpy(layer_file + 24, "bottom", sizeof "bottom");
     close(plain_file(&folder, "layers/top", layer_file, sizeof layer_file));
 
-    char record[136] = "pd-volume";
+    char record[200] = "pd-volume";
     record[12] = 1;
     record[16] = 0x2a; /* the node */
     memcpy(record + 32, "old", sizeof "old");

@@ -11,7 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/random.h"
 #include "common/base/text.h"
-#include "services/host-worker/pager/client/protocol.h"
+#include "services/host-worker/pager/client/call.h"
 
 enum {
     RETRY_PAUSE_MS = 20,
@@ -61,7 +61,7 @@ static int connect_to(const pager_client *client, int64_t timeout_ms, int *out, 
 static int attempt(const pager_client *client, const pager_request *request, int fd,
                    pager_reply *reply, pd_error *err)
 {
-    int64_t timeout_ms = PD_MAX(client->wait_ms, 1) + (request->durable ? BULK_WORK_MS : 0);
+    int64_t timeout_ms = PD_MAX(client->wait_ms, 1) + request->wait_ms;
     pd_autoclose int connection = -1;
     if (connect_to(client, timeout_ms, &connection, err) < 0 ||
         pager_request_send(connection, request, fd, err) < 0)
@@ -75,8 +75,8 @@ static int attempt(const pager_client *client, const pager_request *request, int
     return 0;
 }
 
-static int call(const pager_client *client, pager_request request, int fd, pager_reply *reply,
-                pd_error *err)
+int pager_call(const pager_client *client, pager_request request, int fd, pager_reply *reply,
+               pd_error *err)
 {
     request.version = PAGER_PROTOCOL_VERSION;
     pd_random_bytes(&request.token, sizeof request.token);
@@ -90,7 +90,7 @@ static int call(const pager_client *client, pager_request request, int fd, pager
     return reply->error.code == PD_OK ? 0 : pd_fail_with(err, &reply->error);
 }
 
-static int put_id(char out[PAGER_ID_SIZE], const char *id, pd_error *err)
+int pager_put_id(char out[PAGER_ID_SIZE], const char *id, pd_error *err)
 {
     if (!pd_text_is_name(id, PAGER_ID_SIZE - 1))
         return pd_fail(err, PD_INVALID_ARGUMENT,
@@ -100,38 +100,40 @@ static int put_id(char out[PAGER_ID_SIZE], const char *id, pd_error *err)
     return 0;
 }
 
-static int change(const pager_client *client, pager_request request, const char *id,
+int pager_call_on(const pager_client *client, pager_request request, const char *id,
                   const char *source, int fd, pd_error *err)
 {
     pager_reply reply;
-    if (put_id(request.id, id, err) < 0 || (source && put_id(request.source, source, err) < 0))
+    if (pager_put_id(request.id, id, err) < 0 ||
+        (source && pager_put_id(request.source, source, err) < 0))
         return -1;
-    return call(client, request, fd, &reply, err);
+    return pager_call(client, request, fd, &reply, err);
 }
 
 int pager_import(pager_client *client, const char *image_id, int fd, pd_error *err)
 {
-    pager_request request = {.operation = PAGER_IMPORT, .durable = true};
-    return change(client, request, image_id, NULL, fd, err);
+    pager_request request = {.operation = PAGER_IMPORT, .wait_ms = BULK_WORK_MS};
+    return pager_call_on(client, request, image_id, NULL, fd, err);
 }
 
 int pager_create(pager_client *client, const char *id, const char *base_id, uint64_t size,
                  uid_t owner, pd_error *err)
 {
     pager_request request = {.operation = PAGER_CREATE, .size = size, .owner = owner};
-    return change(client, request, id, base_id, -1, err);
+    return pager_call_on(client, request, id, base_id, -1, err);
 }
 
 int pager_seal(pager_client *client, const char *id, const char *image_id, bool durable,
                pd_error *err)
 {
-    pager_request request = {.operation = PAGER_SEAL, .durable = durable};
-    return change(client, request, image_id, id, -1, err);
+    pager_request request = {
+        .operation = PAGER_SEAL, .durable = durable, .wait_ms = durable ? BULK_WORK_MS : 0};
+    return pager_call_on(client, request, image_id, id, -1, err);
 }
 
 int pager_remove(pager_client *client, const char *id, pd_error *err)
 {
-    return change(client, (pager_request){.operation = PAGER_REMOVE}, id, NULL, -1, err);
+    return pager_call_on(client, (pager_request){.operation = PAGER_REMOVE}, id, NULL, -1, err);
 }
 
 int pager_list(pager_client *client, pager_entry **entries, size_t *count, pd_error *err)
@@ -143,7 +145,7 @@ int pager_list(pager_client *client, pager_entry **entries, size_t *count, pd_er
     do {
         if (total > 0)
             memcpy(request.id, all[total - 1].id, sizeof request.id);
-        if (call(client, request, -1, &reply, err) < 0)
+        if (pager_call(client, request, -1, &reply, err) < 0)
             return -1;
         all = pd_resize(all, total + PAGER_PAGE_ENTRIES, sizeof *all);
         memcpy(all + total, reply.entries, reply.count * sizeof *all);

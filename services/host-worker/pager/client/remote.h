@@ -12,8 +12,8 @@ typedef struct pager_extent {
 
 /* Appends a pager_extent, in order, for each run in which the image `id` may differ from the image
  * `since_id`. That must be an earlier seal of the same file, or the image that the file was created
- * from; anything else is PD_FAILED_PRECONDITION. With NULL, the runs are those that may not be zero.
- * Reading the runs of a comparison never needs a fetch. */
+ * from; anything else is PD_FAILED_PRECONDITION. With NULL, the runs are those that may not be
+ * zero. Reading the runs of a comparison never needs a fetch. */
 int pager_changes(pager_client *client, const char *id, const char *since_id, pd_buffer *extents,
                   pd_error *err);
 

@@ -7,15 +7,15 @@
 
 #include "common/base/log.h"
 
-enum { MEMORY_VERSION = 1 };
+enum { MEMORY_VERSION = 2 };
 
 /* The kernel fails a request with EIO if SIGKILL arrives while it must fault in a page to copy the
  * request or its reply. Pages that are present and locked leave no such moment. */
 static int pin_slots(mount_memory *memory, pd_error *err)
 {
-    if (madvise(memory->slots, sizeof memory->slots, MADV_POPULATE_WRITE) < 0)
+    if (madvise(&memory->pinned, sizeof memory->pinned, MADV_POPULATE_WRITE) < 0)
         return pd_fail_errno(err, errno, "cannot allocate the request buffers");
-    if (mlock(memory->slots, sizeof memory->slots) < 0)
+    if (mlock(&memory->pinned, sizeof memory->pinned) < 0)
         pd_log_warn("cannot lock the request buffers (%m): raise RLIMIT_MEMLOCK to 8 MiB");
     return 0;
 }

@@ -13,7 +13,8 @@
 enum {
     /* Attributes change only through the kernel, so it may keep them. It may not keep names. */
     ATTRIBUTE_SECONDS = 24 * 60 * 60,
-    MAX_BACKGROUND_REQUESTS = 1024,
+    MAX_BACKGROUND_REQUESTS = MOUNT_MAX_WAITING / 2,
+    FETCH_UNIT = 256 * 1024,
 };
 
 typedef struct request {
@@ -242,6 +243,55 @@ static const struct operation {
 bool operation_has_reply(uint32_t opcode)
 {
     return opcode != FUSE_FORGET && opcode != FUSE_BATCH_FORGET && opcode != FUSE_INTERRUPT;
+}
+
+/* A change needs only the blocks at its ends, and only those that it does not wholly replace. */
+static pager_extent lacking_edge(volume *target, uint64_t offset, uint64_t length)
+{
+    uint64_t edges[] = {offset, offset + length};
+    pager_extent block = {0};
+    for (size_t i = 0; i < PD_COUNT(edges) && !block.length; i++)
+        if (edges[i] % LAYER_BLOCK)
+            block = volume_missing_span(target, edges[i], edges[i] + 1);
+    return block;
+}
+
+static pager_extent lacking_blocks(volume *target, const struct fuse_in_header *header)
+{
+    const void *body = header + 1;
+    const struct fuse_read_in *reading = body;
+    const struct fuse_write_in *writing = body;
+    const struct fuse_fallocate_in *zeroing = body;
+    if (header->opcode == FUSE_READ)
+        return volume_missing_span(target, reading->offset, reading->offset + reading->size);
+    if (header->opcode == FUSE_WRITE)
+        return lacking_edge(target, writing->offset, writing->size);
+    return lacking_edge(target, zeroing->offset, zeroing->length);
+}
+
+static bool find_shortfall(volume *target, const struct fuse_in_header *header, shortfall *lack)
+{
+    lack->needed = lacking_blocks(target, header);
+    if (!lack->needed.length)
+        return false;
+    uint64_t start = lack->needed.offset / FETCH_UNIT * FETCH_UNIT;
+    uint64_t last = lack->needed.offset + lack->needed.length - 1;
+    lack->fetch.extent = volume_missing_span(target, start, (last / FETCH_UNIT + 1) * FETCH_UNIT);
+    if (!lack->fetch.extent.length) /* they came this moment */
+        lack->fetch.extent = lack->needed;
+    memcpy(lack->fetch.image_id, target->record.fetch_id, PAGER_ID_SIZE);
+    return true;
+}
+
+bool operation_lacks(file_system *system, const struct fuse_in_header *header, shortfall *lack)
+{
+    if (header->opcode != FUSE_READ && header->opcode != FUSE_WRITE &&
+        header->opcode != FUSE_FALLOCATE)
+        return false;
+    volume *target = store_find_node(system->files, header->nodeid);
+    bool lacks = target && find_shortfall(target, header, lack);
+    store_release(system->files, target);
+    return lacks;
 }
 
 int operation_run(file_system *system, const struct fuse_in_header *header, void *reply)

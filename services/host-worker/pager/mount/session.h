@@ -1,8 +1,9 @@
 /* The threads that take requests from the kernel, and finish those of a pager that died. */
 #pragma once
 
-#include "services/host-worker/pager/mount/operations.h"
+#include "services/host-worker/pager/mount/waiting.h"
 
 /* The threads run for good, and end the process once the mount is gone. Every earlier pager must
  * have ended. */
-int session_start(int fuse, mount_memory *memory, file_system *system, pd_error *err);
+int session_start(int fuse, mount_memory *memory, file_system *system, waiting *waiters,
+                  pd_error *err);

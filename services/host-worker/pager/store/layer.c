@@ -16,30 +16,20 @@ static const format_stamp stamp = {"pd-layer", 1};
 
 PD_DEFINE_CLEANUP(layer, layer_close)
 
-static uint64_t round_down(uint64_t offset)
+uint64_t layer_map_size(const layer *self)
 {
-    return offset - offset % LAYER_BLOCK;
-}
-
-static uint64_t round_up(uint64_t offset)
-{
-    return round_down(offset + LAYER_BLOCK - 1);
-}
-
-static uint64_t map_size(const layer *self)
-{
-    return round_up((round_up(self->header.size) / LAYER_BLOCK + 7) / 8);
+    return layer_round_up((layer_round_up(self->header.size) / LAYER_BLOCK + 7) / 8);
 }
 
 /* Where the byte at `offset` lies in the layer's file. */
 static uint64_t place_of(const layer *self, uint64_t offset)
 {
-    return MAP_OFFSET + map_size(self) + offset;
+    return MAP_OFFSET + layer_map_size(self) + offset;
 }
 
 static uint64_t file_size(const layer *self)
 {
-    return place_of(self, round_up(self->header.size));
+    return place_of(self, layer_round_up(self->header.size));
 }
 
 static layer *layer_new(int folder, const char *name)
@@ -49,6 +39,7 @@ static layer *layer_new(int folder, const char *name)
     self->folder = folder;
     self->fd = -1;
     self->changes = 1;
+    pd_monitor_init(&self->map_lock);
     return self;
 }
 
@@ -60,18 +51,17 @@ static int create_file(layer *self, pd_error *err)
     return disk_write(self->fd, &self->header, sizeof self->header, 0, err);
 }
 
-layer *layer_create(int folder, const char *name, const char *parent_name, uint64_t size,
-                    pd_error *err)
+layer *layer_create(int folder, const char *name, layer_header header, pd_error *err)
 {
     layer *self = layer_new(folder, name);
-    self->header = (layer_header){.stamp = stamp, .size = size};
-    pd_text_copy(self->header.parent, sizeof self->header.parent, parent_name);
+    self->header = header;
+    self->header.stamp = stamp;
     if (create_file(self, err) < 0) {
         pd_error_prefix(err, "layer %s", name);
         layer_delete(self);
         return NULL;
     }
-    self->map = pd_alloc(map_size(self));
+    self->map = pd_alloc(layer_map_size(self));
     return self;
 }
 
@@ -97,7 +87,7 @@ static int load_file(layer *self, pd_error *err)
     if (self->header.size == 0 || self->header.size > LAYER_MAX_SIZE ||
         self->header.parent[LAYER_NAME_SIZE - 1] || (uint64_t)status.st_size != file_size(self))
         return pd_fail(err, PD_DATA_LOSS, "it is damaged");
-    self->map = pd_alloc(map_size(self));
+    self->map = pd_alloc(layer_map_size(self));
     return disk_each_data(self->fd, MAP_OFFSET, place_of(self, 0), load_map_piece, self, err);
 }
 
@@ -114,6 +104,7 @@ layer *layer_open(int folder, const char *name, pd_error *err)
 void layer_close(layer *self)
 {
     pd_close(&self->fd);
+    pd_monitor_done(&self->map_lock);
     free(self->map);
     free(self);
 }
@@ -127,32 +118,50 @@ void layer_delete(layer *self)
     layer_close(self);
 }
 
-static bool holds(const layer *self, uint64_t offset)
+bool layer_is_import(const layer *self)
 {
-    uint64_t block = offset / LAYER_BLOCK;
-    return round_down(offset) < self->header.size && (self->map[block / 8] >> block % 8 & 1);
+    return self->header.origin.inode != 0;
 }
 
-/* The nearest layer that has the block at `offset`, or NULL if it is zeros. */
-static const layer *holder(const layer *self, uint64_t offset)
+bool layer_holds(const layer *self, uint64_t offset)
 {
-    while (self && !holds(self, offset))
-        self = self->parent;
-    return self;
+    uint64_t block = offset / LAYER_BLOCK;
+    return layer_round_down(offset) < self->header.size &&
+           (__atomic_load_n(&self->map[block / 8], __ATOMIC_ACQUIRE) >> block % 8 & 1);
+}
+
+const layer *layer_holder(const layer *self, uint64_t offset)
+{
+    for (; self; self = self->parent)
+        if (self->header.remote ? layer_round_down(offset) < self->header.size
+                                : layer_holds(self, offset))
+            return self;
+    return NULL;
+}
+
+static bool is_fetched(const layer *source, uint64_t start, uint64_t end)
+{
+    for (uint64_t at = layer_round_down(start); source->header.remote && at < end;
+         at += LAYER_BLOCK)
+        if (!layer_holds(source, at))
+            return false;
+    return true;
 }
 
 int layer_read(const layer *self, void *out, size_t length, uint64_t offset, pd_error *err)
 {
     uint64_t end = offset + length;
     for (uint64_t at = offset; at < end;) {
-        const layer *source = holder(self, at);
-        uint64_t stop = round_up(at + 1);
-        while (stop < end && holder(self, stop) == source)
+        const layer *source = layer_holder(self, at);
+        uint64_t stop = layer_round_up(at + 1);
+        while (stop < end && layer_holder(self, stop) == source)
             stop += LAYER_BLOCK;
         size_t run = PD_MIN(stop, end) - at;
         char *into = (char *)out + (at - offset);
         if (!source)
             memset(into, 0, run);
+        else if (!is_fetched(source, at, at + run))
+            return pd_fail(err, PD_UNAVAILABLE, "a block is still to be fetched");
         else if (disk_read(source->fd, into, run, place_of(source, at), err) < 0)
             return pd_wrap(err, "layer %s", source->name);
         at += run;
@@ -164,6 +173,7 @@ int layer_read(const layer *self, void *out, size_t length, uint64_t offset, pd_
  * claims a block that the next process would not find. */
 static int claim(layer *self, uint64_t start, uint64_t end, pd_error *err)
 {
+    PD_LOCK(&self->map_lock);
     uint64_t first_byte = start / LAYER_BLOCK / 8;
     size_t length = (end - 1) / LAYER_BLOCK / 8 + 1 - first_byte;
     pd_autofree uint8_t *bits = memcpy(pd_alloc(length), self->map + first_byte, length);
@@ -172,34 +182,34 @@ static int claim(layer *self, uint64_t start, uint64_t end, pd_error *err)
     if (memcmp(bits, self->map + first_byte, length) != 0 &&
         disk_write(self->fd, bits, length, MAP_OFFSET + first_byte, err) < 0)
         return -1;
-    memcpy(self->map + first_byte, bits, length);
+    /* Bytewise, so that a reader meets each byte old or new. */
+    for (size_t i = 0; i < length; i++)
+        __atomic_store_n(&self->map[first_byte + i], bits[i], __ATOMIC_RELEASE);
     self->changes++;
     return 0;
 }
 
-/* Replaces whole blocks with `data`, or with a hole if it is NULL. */
-static int put_blocks(layer *self, const void *data, uint64_t length, uint64_t offset,
-                      pd_error *err)
+int layer_put_blocks(layer *self, const void *data, uint64_t length, uint64_t offset, pd_error *err)
 {
     uint64_t place = place_of(self, offset);
     if (data && disk_write(self->fd, data, length, place, err) < 0)
         return -1;
     if (!data && fallocate(self->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, place, length) < 0)
         return pd_fail_errno(err, errno, "cannot punch a hole");
-    return claim(self, offset, offset + length, err);
+    return claim(self, offset, layer_round_up(offset + length), err);
 }
 
 /* Replaces a part of one block with `data`, or with zeros if it is NULL. */
 static int put_part(layer *self, const void *data, size_t length, uint64_t offset, pd_error *err)
 {
     char block[LAYER_BLOCK];
-    if (layer_read(self, block, sizeof block, round_down(offset), err) < 0)
+    if (layer_read(self, block, sizeof block, layer_round_down(offset), err) < 0)
         return -1;
     if (data)
         memcpy(block + offset % LAYER_BLOCK, data, length);
     else
         memset(block + offset % LAYER_BLOCK, 0, length);
-    return put_blocks(self, block, sizeof block, round_down(offset), err);
+    return layer_put_blocks(self, block, sizeof block, layer_round_down(offset), err);
 }
 
 static int put(layer *self, const char *data, uint64_t length, uint64_t offset, pd_error *err)
@@ -208,8 +218,9 @@ static int put(layer *self, const char *data, uint64_t length, uint64_t offset, 
     for (uint64_t at = offset; at < end;) {
         const char *from = data ? data + (at - offset) : NULL;
         bool whole = at % LAYER_BLOCK == 0 && end - at >= LAYER_BLOCK;
-        uint64_t run = (whole ? round_down(end) : PD_MIN(round_up(at + 1), end)) - at;
-        if ((whole ? put_blocks(self, from, run, at, err) : put_part(self, from, run, at, err)) < 0)
+        uint64_t run = (whole ? layer_round_down(end) : PD_MIN(layer_round_up(at + 1), end)) - at;
+        if ((whole ? layer_put_blocks(self, from, run, at, err)
+                   : put_part(self, from, run, at, err)) < 0)
             return pd_wrap(err, "layer %s", self->name);
         at += run;
     }
@@ -226,17 +237,17 @@ int layer_zero(layer *self, uint64_t length, uint64_t offset, pd_error *err)
     return put(self, NULL, length, offset, err);
 }
 
+bool layer_is_synced(const layer *self)
+{
+    return self->synced == self->changes;
+}
+
 int layer_sync(layer *self, pd_error *err)
 {
-    for (; self; self = self->parent) {
-        uint64_t changes = self->changes;
-        uint64_t synced = self->synced;
-        if (synced == changes)
-            continue;
-        if (fdatasync(self->fd) < 0 || (synced == 0 && fsync(self->folder) < 0))
-            return pd_fail_errno(err, errno, "cannot sync layer %s", self->name);
-        self->synced = changes;
-    }
+    uint64_t changes = self->changes;
+    if (fdatasync(self->fd) < 0 || (self->synced == 0 && fsync(self->folder) < 0))
+        return pd_fail_errno(err, errno, "cannot sync layer %s", self->name);
+    self->synced = changes;
     return 0;
 }
 

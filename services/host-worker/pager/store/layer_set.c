@@ -11,6 +11,7 @@
 #include "common/base/lock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "services/host-worker/pager/store/chain.h"
 
 struct layer_set {
     int folder;
@@ -74,7 +75,6 @@ static layer *enter(layer_set *set, layer *fresh, layer *parent)
 {
     PD_LOCK(&set->lock);
     fresh->parent = parent;
-    fresh->depth = parent ? parent->depth + 1 : 1;
     fresh->references = 1;
     pd_map_put(&set->layers, fresh->name, fresh);
     return fresh;
@@ -131,19 +131,30 @@ static int check_new_layer(const layer *parent, uint64_t size, pd_error *err)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "%" PRIu64 " bytes cannot hold the image's %" PRIu64, size,
                        parent->header.size);
-    if (parent && parent->depth == LAYER_MAX_DEPTH)
+    if (parent && chain_depth(parent) >= LAYER_MAX_DEPTH)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED, "a file has at most %d layers", LAYER_MAX_DEPTH);
     return 0;
 }
 
-layer *layer_set_add(layer_set *set, layer *parent, uint64_t size, pd_error *err)
+static layer *add(layer_set *set, layer *parent, layer_header header, pd_error *err)
 {
-    if (check_new_layer(parent, size, err) < 0)
+    if (check_new_layer(parent, header.size, err) < 0)
         return NULL;
     char name[PD_ID_SIZE];
     pd_random_id(name);
-    layer *fresh = layer_create(set->folder, name, parent ? parent->name : "", size, err);
+    pd_text_copy(header.parent, sizeof header.parent, parent ? parent->name : "");
+    layer *fresh = layer_create(set->folder, name, header, err);
     return fresh ? enter(set, fresh, parent ? layer_set_retain(set, parent) : NULL) : NULL;
+}
+
+layer *layer_set_add(layer_set *set, layer *parent, uint64_t size, pd_error *err)
+{
+    return add(set, parent, (layer_header){.size = size}, err);
+}
+
+layer *layer_set_add_remote(layer_set *set, uint64_t size, pd_error *err)
+{
+    return add(set, NULL, (layer_header){.size = size, .remote = true}, err);
 }
 
 static uint64_t nanoseconds(struct timespec time)
@@ -182,4 +193,35 @@ layer *layer_set_import(layer_set *set, int source, pd_error *err)
     if (copy && layer_fill(copy, source, &origin, err) < 0)
         layer_set_release(set, pd_take(copy));
     return copy;
+}
+
+/* An import may be wanted again as it is, and a remote layer is not all here. */
+static bool can_take_in_parent(const layer *child)
+{
+    const layer *parent = child->parent;
+    return parent && parent->references == 1 && !child->writable && !parent->header.remote &&
+           !layer_is_import(parent);
+}
+
+layer *layer_set_next_to_merge(layer_set *set, const char *after)
+{
+    PD_LOCK(&set->lock);
+    pd_autofree layer **all = (layer **)pd_map_values(&set->layers);
+    for (layer **each = all; *each; each++) {
+        if (strcmp((*each)->name, after) > 0 && can_take_in_parent(*each)) {
+            (*each)->references++;
+            return *each;
+        }
+    }
+    return NULL;
+}
+
+layer *layer_set_skip_parent(layer_set *set, layer *child)
+{
+    PD_LOCK(&set->lock);
+    layer *skipped = child->parent;
+    child->parent = skipped->parent;
+    if (child->parent)
+        child->parent->references++;
+    return skipped;
 }

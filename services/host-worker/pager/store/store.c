@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "services/host-worker/pager/store/chain.h"
+#include "services/host-worker/pager/store/merge.h"
 
 struct store {
     volume_home home;
@@ -20,6 +23,7 @@ struct store {
     pd_monitor lock;
     pd_map by_id; /* holds a reference */
     pd_map by_node;
+    bool may_merge;
 };
 
 static volume *find_in(store *self, const pd_map *map, const char *key)
@@ -42,6 +46,46 @@ volume *store_find_node(store *self, uint64_t node)
     return find_in(self, &self->by_node, name.text);
 }
 
+volume *store_require(store *self, const char *id, pd_error *err)
+{
+    volume *found = store_find(self, id);
+    if (!found)
+        pd_error_set(err, PD_NOT_FOUND, "", "the pager has no file '%s'", id);
+    return found;
+}
+
+/* References to every volume, with NULL after them. */
+static volume **retain_all(store *self)
+{
+    PD_LOCK(&self->lock);
+    volume **all = (volume **)pd_map_values(&self->by_node);
+    for (volume **each = all; *each; each++)
+        (*each)->references++;
+    return all;
+}
+
+static void release_all(store *self, volume **all)
+{
+    for (volume **each = all; *each; each++)
+        store_release(self, *each);
+    free(all);
+}
+
+volume *store_find_to_supply(store *self, const char *id, pd_error *err)
+{
+    volume *found = store_require(self, id, err);
+    if (found)
+        return found;
+    volume **all = retain_all(self);
+    for (volume **each = all; *each && !found; each++)
+        if (pd_text_equal((*each)->record.fetch_id, id))
+            found = *each;
+    if (found)
+        store_retain(self, found);
+    release_all(self, all);
+    return found;
+}
+
 void store_retain(store *self, volume *held)
 {
     PD_LOCK(&self->lock);
@@ -58,10 +102,19 @@ static bool drop_reference(store *self, volume *held)
     return true;
 }
 
+static void suggest_merge(store *self)
+{
+    PD_LOCK(&self->lock);
+    self->may_merge = true;
+    pd_monitor_notify(&self->lock);
+}
+
 void store_release(store *self, volume *held)
 {
-    if (held && drop_reference(self, held))
-        volume_delete(held);
+    if (!held || !drop_reference(self, held))
+        return;
+    volume_delete(held);
+    suggest_merge(self);
 }
 
 /* The store holds one reference: for the id, or until the sweep if there is none. After a power
@@ -183,11 +236,14 @@ static volume *find_source(const store *self, const char *id, bool sealed, pd_er
     return NULL;
 }
 
-/* Takes the reference to `top`. */
-static int add(store *self, store_claim claim, pager_entry entry, layer *top, pd_error *err)
+/* Takes the reference to `top`. `base_id` is for a writable file that is made from an image. */
+static int add(store *self, store_claim claim, pager_entry entry, const char *base_id, layer *top,
+               pd_error *err)
 {
-    pd_text_copy(entry.id, sizeof entry.id, claim.id);
-    volume *fresh = volume_create(&self->home, entry, claim.token, top, err);
+    volume_record record = {.token = claim.token, .entry = entry};
+    pd_text_copy(record.entry.id, sizeof record.entry.id, claim.id);
+    pd_text_copy(record.fetch_id, sizeof record.fetch_id, base_id ? base_id : claim.id);
+    volume *fresh = volume_create(&self->home, record, top, err);
     if (!fresh)
         return -1;
     enter(self, fresh);
@@ -215,7 +271,7 @@ static int add_import(store *self, store_claim claim, layer *copy, pd_error *err
     if (granted)
         return 0;
     layer *top = layer_set_retain(self->home.layers, copy);
-    return add(self, claim, (pager_entry){.sealed = true}, top, err);
+    return add(self, claim, (pager_entry){.sealed = true}, NULL, top, err);
 }
 
 int store_import(store *self, store_claim claim, int source, pd_error *err)
@@ -243,7 +299,21 @@ int store_create(store *self, store_claim claim, const char *base_id, uint64_t s
     layer *top = layer_set_add(self->home.layers, base ? base->top : NULL, size, err);
     if (!top)
         return pd_wrap(err, "cannot create '%s'", claim.id);
-    return add(self, claim, (pager_entry){.owner = owner}, top, err);
+    return add(self, claim, (pager_entry){.owner = owner}, base_id, top, err);
+}
+
+int store_attach(store *self, store_claim claim, uint64_t size, pd_error *err)
+{
+    PD_LOCK(&self->change_lock);
+    bool granted;
+    if (check_claim(self, claim, &granted, err) < 0)
+        return -1;
+    if (granted)
+        return 0;
+    layer *top = layer_set_add_remote(self->home.layers, size, err);
+    if (!top)
+        return pd_wrap(err, "cannot attach '%s'", claim.id);
+    return add(self, claim, (pager_entry){.sealed = true}, NULL, top, err);
 }
 
 /* The source moves on before the image exists, so no stored image ever has a writable layer. */
@@ -261,7 +331,8 @@ static int add_seal(store *self, store_claim claim, const char *source_id, pd_er
     layer *frozen = volume_freeze(source, err);
     if (!frozen)
         return pd_wrap(err, "cannot seal '%s'", source_id);
-    return add(self, claim, (pager_entry){.sealed = true}, frozen, err);
+    suggest_merge(self);
+    return add(self, claim, (pager_entry){.sealed = true}, NULL, frozen, err);
 }
 
 int store_seal(store *self, store_claim claim, const char *source_id, bool durable, pd_error *err)
@@ -298,4 +369,54 @@ void store_each(store *self, store_visitor *visit, void *context)
         if (!visit(context, &entry, (*each)->record.node))
             return;
     }
+}
+
+void store_await_merge(store *self)
+{
+    PD_LOCK(&self->lock);
+    while (!self->may_merge)
+        pd_monitor_wait(&self->lock);
+    self->may_merge = false;
+}
+
+static layer *next_to_merge(store *self, const char *after)
+{
+    PD_LOCK(&self->change_lock);
+    return layer_set_next_to_merge(self->home.layers, after);
+}
+
+/* Halts only the volumes that read through `child`. Returns the layer that was taken in. */
+static layer *finish_merge(store *self, layer *child, merge_way way)
+{
+    PD_LOCK(&self->change_lock);
+    volume **all = retain_all(self);
+    for (volume **each = all; *each; each++)
+        if (chain_has((*each)->top, child))
+            volume_halt(*each);
+    merge_in_memory(child, way);
+    layer *skipped = layer_set_skip_parent(self->home.layers, child);
+    for (volume **each = all; *each; each++)
+        if (chain_has((*each)->top, child))
+            volume_proceed(*each);
+    release_all(self, all);
+    return skipped;
+}
+
+size_t store_merge(store *self)
+{
+    size_t merged = 0;
+    char last[LAYER_NAME_SIZE] = "";
+    for (layer *child; (child = next_to_merge(self, last));) {
+        pd_error err;
+        merge_way way = merge_choose(child);
+        if (merge_on_disk(child, way, &err) < 0) {
+            pd_log_warn("%s", err.message);
+        } else {
+            layer_set_release(self->home.layers, finish_merge(self, child, way));
+            merged++;
+        }
+        memcpy(last, child->name, sizeof last);
+        layer_set_release(self->home.layers, child);
+    }
+    return merged;
 }

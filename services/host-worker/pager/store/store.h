@@ -25,12 +25,17 @@ typedef struct store_claim {
 int store_import(store *self, store_claim claim, int source, pd_error *err);
 int store_create(store *self, store_claim claim, const char *base_id, uint64_t size, uid_t owner,
                  pd_error *err);
+int store_attach(store *self, store_claim claim, uint64_t size, pd_error *err);
 int store_seal(store *self, store_claim claim, const char *source_id, bool durable, pd_error *err);
 int store_remove(store *self, const char *id, pd_error *err);
 
 /* Each returns a reference, or NULL. A removed volume keeps its node while it has references. */
 volume *store_find(store *self, const char *id);
 volume *store_find_node(store *self, uint64_t node);
+/* These fill `err` with NULL. If no file has the id, the second takes one that still fetches by it.
+ */
+volume *store_require(store *self, const char *id, pd_error *err);
+volume *store_find_to_supply(store *self, const char *id, pd_error *err);
 void store_retain(store *self, volume *held);
 /* Accepts NULL. */
 void store_release(store *self, volume *held);
@@ -38,3 +43,8 @@ void store_release(store *self, volume *held);
 /* Calls `visit` in order of id until it returns false. Changes wait meanwhile. */
 typedef bool store_visitor(void *context, const pager_entry *entry, uint64_t node);
 void store_each(store *self, store_visitor *visit, void *context);
+
+/* Both are for one thread. The first waits until a layer may have become mergeable. The second
+ * makes a round of the layers, and returns how many it merged. Failures are logged. */
+void store_await_merge(store *self);
+size_t store_merge(store *self);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "services/host-worker/pager/store/chain.h"
 
 /* Reads share a volume's lock. Both macros hold it until the end of the scope. */
 PD_DEFINE_CLEANUP(pthread_rwlock_t, pthread_rwlock_unlock)
@@ -32,6 +33,8 @@ static volume *volume_new(const volume_home *home, const volume_record *record, 
     self->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     self->record = *record;
     self->top = top;
+    if (!record->entry.sealed)
+        top->writable = true;
     self->changes = 1;
     return self;
 }
@@ -60,10 +63,10 @@ static uint64_t random_node(void)
     return node >> 2 | UINT64_C(1) << 62; /* never 0, nor the root's 1 */
 }
 
-volume *volume_create(const volume_home *home, pager_entry entry, uint64_t token, layer *top,
-                      pd_error *err)
+volume *volume_create(const volume_home *home, volume_record record, layer *top, pd_error *err)
 {
-    volume_record record = {.stamp = stamp, .node = random_node(), .token = token, .entry = entry};
+    record.stamp = stamp;
+    record.node = random_node();
     record.entry.size = top->header.size;
     memcpy(record.top, top->name, sizeof record.top);
     volume *self = volume_new(home, &record, top);
@@ -82,7 +85,7 @@ static int read_record(const volume_home *home, const char *name, volume_record 
         return -1;
     node_name expected = node_name_of(record->node);
     if (!pd_text_equal(name, expected.text) || record->entry.id[PAGER_ID_SIZE - 1] ||
-        record->top[LAYER_NAME_SIZE - 1])
+        record->top[LAYER_NAME_SIZE - 1] || record->fetch_id[PAGER_ID_SIZE - 1])
         return pd_fail(err, PD_DATA_LOSS, "it is damaged");
     return 0;
 }
@@ -144,9 +147,17 @@ int volume_forget_id(volume *self, pd_error *err)
     return 0;
 }
 
+static bool adds_nothing(const layer *top)
+{
+    return top->parent && top->parent->header.size == top->header.size && top->map[0] == 0 &&
+           memcmp(top->map, top->map + 1, layer_map_size(top) - 1) == 0;
+}
+
 layer *volume_freeze(volume *self, pd_error *err)
 {
     HOLD_ALONE(&self->lock);
+    if (adds_nothing(self->top))
+        return layer_set_retain(self->home->layers, self->top->parent);
     layer *fresh = layer_set_add(self->home->layers, self->top, self->record.entry.size, err);
     if (!fresh)
         return NULL;
@@ -157,7 +168,9 @@ layer *volume_freeze(volume *self, pd_error *err)
         return NULL;
     }
     memcpy(self->record.top, fresh->name, sizeof next.top);
+    self->top->writable = false;
     self->top = fresh;
+    fresh->writable = true;
     return fresh->parent;
 }
 
@@ -189,6 +202,7 @@ int volume_write(volume *self, const void *data, size_t length, uint64_t offset,
     if (check_change(self, length, offset, err) < 0)
         return -1;
     HOLD_ALONE(&self->lock);
+    self->written_bytes += length;
     return layer_write(self->top, data, length, offset, err);
 }
 
@@ -197,20 +211,37 @@ int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err)
     if (check_change(self, length, offset, err) < 0)
         return -1;
     HOLD_ALONE(&self->lock);
+    self->written_bytes += length;
     return layer_zero(self->top, length, offset, err);
 }
 
-/* It outlasts the lock, because a later top keeps it as a parent. */
-static layer *present_top(volume *self)
+/* References to the layers that are not durable, with NULL after them. */
+static layer **unsynced_layers(volume *self)
 {
     HOLD_SHARED(&self->lock);
-    return self->top;
+    layer **found = pd_alloc_array(chain_depth(self->top) + 1, sizeof *found);
+    size_t count = 0;
+    for (layer *each = self->top; each; each = each->parent)
+        if (!each->header.remote && !layer_is_synced(each))
+            found[count++] = layer_set_retain(self->home->layers, each);
+    return found;
+}
+
+static int sync_layers(volume *self, pd_error *err)
+{
+    int result = 0;
+    pd_autofree layer **layers = unsynced_layers(self);
+    for (layer **each = layers; *each; each++) {
+        result = result < 0 ? result : layer_sync(*each, err);
+        layer_set_release(self->home->layers, *each);
+    }
+    return result;
 }
 
 int volume_sync(volume *self, pd_error *err)
 {
     uint64_t changes = self->changes;
-    if (layer_sync(present_top(self), err) < 0)
+    if (sync_layers(self, err) < 0)
         return -1;
     if (self->synced == changes)
         return 0;
@@ -219,4 +250,55 @@ int volume_sync(volume *self, pd_error *err)
         return pd_fail_errno(err, errno, "cannot sync a file's record");
     self->synced = changes;
     return 0;
+}
+
+int volume_changes(volume *self, const volume *since, pd_buffer *extents, pd_error *err)
+{
+    HOLD_SHARED(&self->lock);
+    if (!self->record.entry.sealed ||
+        (since && !(since->record.entry.sealed && chain_has(self->top, since->top))))
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "'%s' is no image, or does not descend from the one to compare it with",
+                       self->record.entry.id);
+    chain_changes(self->top, since ? since->top : NULL, extents);
+    return 0;
+}
+
+void volume_list_missing(volume *self, pd_buffer *extents)
+{
+    HOLD_SHARED(&self->lock);
+    uint64_t size = self->record.entry.size;
+    for (pager_extent run = chain_first_missing(self->top, 0, size); run.length;
+         run = chain_first_missing(self->top, layer_round_up(run.offset + run.length), size))
+        pd_buffer_append(extents, &run, sizeof run);
+}
+
+int volume_supply(volume *self, const pager_piece *piece, pd_error *err)
+{
+    if (check_range(self, piece->extent.length, piece->extent.offset, err) < 0)
+        return -1;
+    HOLD_SHARED(&self->lock);
+    return chain_supply(self->top, piece, err);
+}
+
+pager_usage volume_usage(volume *self)
+{
+    HOLD_SHARED(&self->lock);
+    return (pager_usage){self->record.entry.size, chain_held_bytes(self->top), self->written_bytes};
+}
+
+pager_extent volume_missing_span(volume *self, uint64_t start, uint64_t end)
+{
+    HOLD_SHARED(&self->lock);
+    return chain_missing_span(self->top, start, end);
+}
+
+void volume_halt(volume *self)
+{
+    pthread_rwlock_wrlock(&self->lock);
+}
+
+void volume_proceed(volume *self)
+{
+    pthread_rwlock_unlock(&self->lock);
 }
