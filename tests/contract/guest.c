@@ -8,13 +8,13 @@
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/pager/client/client.h"
 
-enum { MAX_GUESTS = 4, RETRY_MS = 100 };
+enum { MAX_GUESTS = 8, RETRY_MS = 100 };
 
 snapshot the_snapshot = {.shape = {.vcpus = 1, .memory_mib = 256, .disk_mib = 2048}};
 static guest guests[MAX_GUESTS];
 static size_t guest_count;
 
-static guest *guest_of(vm *machine, const pd_error *err)
+guest *guest_of(vm *machine, const pd_error *err)
 {
     if (!machine)
         fail_msg("%s", err->message);
@@ -45,8 +45,11 @@ void guest_connect(guest *self)
            pd_monotonic_ms() < deadline)
         pd_sleep_ms(RETRY_MS);
     check(self, result, &err);
-    self->agent = session_new(fd, &err);
-    check(self, self->agent ? 0 : -1, &err);
+    if (self->agent)
+        result = session_attach(self->agent, fd, &err);
+    else
+        result = (self->agent = session_new(fd, &err)) ? 0 : -1;
+    check(self, result, &err);
 }
 
 int guest_ping(guest *self, int64_t timeout_ms, pd_error *err)
@@ -76,14 +79,75 @@ void snapshot_make(snapshot *origin)
     guest_destroy(self);
 }
 
+static guest *activated(vm *machine, const snapshot *origin, pd_error *err)
+{
+    guest *self = guest_of(machine, err);
+    self->shape = origin->shape;
+    check(self, session_activate(self->agent, "root", "/root", err), err);
+    return self;
+}
+
 guest *guest_restore(const snapshot *origin)
 {
     char id[PD_ID_SIZE];
     pd_random_id(id);
     pd_error err;
-    guest *self = guest_of(vm_restore(the_host.rt, id, origin->id, &origin->shape, &err), &err);
-    check(self, session_activate(self->agent, "root", "/root", &err), &err);
-    return self;
+    return activated(vm_restore(the_host.rt, id, origin->id, &origin->shape, &err), origin, &err);
+}
+
+guest *guest_boot(const snapshot *origin)
+{
+    char id[PD_ID_SIZE];
+    pd_random_id(id);
+    pd_error err;
+    vm *machine = vm_boot_snapshot(the_host.rt, id, origin->id, &origin->shape, &err);
+    return activated(machine, origin, &err);
+}
+
+snapshot guest_capture(guest *self, const capture_options *options)
+{
+    snapshot taken = {.shape = self->shape};
+    pd_random_id(taken.id);
+    bool cuts = vm_capture_cuts_stream(self->machine);
+    if (cuts)
+        session_detach(self->agent);
+    int64_t stall_us = 0;
+    pd_error err;
+    check(self, vm_capture(self->machine, taken.id, options, &stall_us, &err), &err);
+    assert_true(stall_us > 0);
+    if (cuts && !options->hold)
+        guest_connect(self);
+    return taken;
+}
+
+void guest_go_on(guest *self)
+{
+    pd_error err;
+    session_detach(self->agent);
+    check(self, vm_continue(self->machine, &err), &err);
+    guest_connect(self);
+}
+
+void guests_hand_over(guest *const *expected, size_t count)
+{
+    const char *ids[2];
+    pd_assert(count <= PD_COUNT(ids));
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = text_of("%s", vm_id(expected[i]->machine));
+        guest_release(expected[i]);
+    }
+    host_rejoin();
+    pd_error err;
+    pd_autofree vm **found = runtime_adopt(the_host.rt, &err);
+    assert_ok(found ? 0 : -1, &err);
+    size_t total = 0;
+    for (; found[total]; total++)
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(ids[i], vm_id(found[total])) == 0)
+                expected[i]->machine = found[total];
+    assert_int_equal(total, count);
+    for (size_t i = 0; i < count; i++)
+        assert_non_null(expected[i]->machine);
 }
 
 void guest_release(guest *self)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "services/host-worker/floor/session.h"
+#include "services/host-worker/runtime/capture.h"
 #include "tests/contract/host.h"
 
 typedef struct snapshot {
@@ -12,6 +13,7 @@ typedef struct snapshot {
 typedef struct guest {
     vm *machine;
     session *agent;
+    vm_shape shape; /* if it was restored or booted from a snapshot */
 } guest;
 
 /* The base template, saved once for the whole run. */
@@ -22,7 +24,20 @@ void snapshot_make(snapshot *origin);
 
 /* Restored and activated, with root as its user. It is destroyed when the test ends. */
 guest *guest_restore(const snapshot *origin);
+/* The same from the snapshot's disk alone. */
+guest *guest_boot(const snapshot *origin);
+/* Takes `machine`, which is NULL after the failure `err`. */
+guest *guest_of(vm *machine, const pd_error *err);
+/* A new stream to the agent, for the session that there is or for a new one. */
 void guest_connect(guest *self);
+
+/* After one that holds the VM comes guest_go_on. */
+snapshot guest_capture(guest *self, const capture_options *options);
+void guest_go_on(guest *self);
+
+/* Adopts as a new worker would. `expected` are the guests that must be found, and no others. */
+void guests_hand_over(guest *const *expected, size_t count);
+
 /* Both leave `self` empty. */
 void guest_release(guest *self);
 void guest_destroy(guest *self);

@@ -142,6 +142,18 @@ void host_rejoin(void)
         fail_msg("%s", err.message);
 }
 
+void host_restart_helper(const char *const *flags)
+{
+    host_end_helper(SIGTERM);
+    host_start_helper(flags);
+    host_rejoin();
+}
+
+bool host_runs_firecracker(void)
+{
+    return strcmp(runtime_describe(the_host.rt)->name, "firecracker") == 0;
+}
+
 pid_t host_pager_pid(void)
 {
     pd_autoclose int pidfd = -1;

@@ -46,6 +46,10 @@ void host_start_helper(const char *const *flags);
 void host_end_helper(int signal_number);
 /* A new runtime in place of the old, whose VMs must have been released. */
 void host_rejoin(void);
+/* The three above in turn. */
+void host_restart_helper(const char *const *flags);
+
+bool host_runs_firecracker(void);
 
 /* Runs one of the product's programs as root with the host's config, and gives its exit code.
  * `verb` may be NULL, and `rest` as for `flags`. */

@@ -251,17 +251,10 @@ static void assert_takes_its_time(guest *one, const char *script)
         fail_msg("'%s' beat the limit of 1 MiB a second", script);
 }
 
-static void restart_helper(const char *const *flags)
-{
-    host_end_helper(SIGTERM);
-    host_start_helper(flags);
-    host_rejoin();
-}
-
 void test_rates_are_limited(void **state)
 {
     (void)state;
-    restart_helper(
+    host_restart_helper(
         (const char *[]){"--limits-disk-rate", "1M", "--limits-network-rate", "1M", NULL});
     guest *one = guest_restore(&the_snapshot);
     /* Loading the programs must not count towards the times. */
@@ -281,5 +274,5 @@ void test_rates_are_limited(void **state)
     pthread_join(server, NULL);
     close(listener);
     guest_destroy(one);
-    restart_helper(NULL);
+    host_restart_helper(NULL);
 }

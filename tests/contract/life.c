@@ -90,29 +90,6 @@ void test_bad_input_leaves_nothing(void **state)
     assert_string_equal(guest_shell(one, "echo unharmed"), "unharmed\n");
 }
 
-/* As a new worker would. `expected` are the guests that must be found, and no others. */
-static void hand_over(guest *const *expected, size_t count)
-{
-    const char *ids[2];
-    pd_assert(count <= PD_COUNT(ids));
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = text_of("%s", vm_id(expected[i]->machine));
-        guest_release(expected[i]);
-    }
-    host_rejoin();
-    pd_error err;
-    pd_autofree vm **found = runtime_adopt(the_host.rt, &err);
-    assert_ok(found ? 0 : -1, &err);
-    size_t total = 0;
-    for (; found[total]; total++)
-        for (size_t i = 0; i < count; i++)
-            if (strcmp(ids[i], vm_id(found[total])) == 0)
-                expected[i]->machine = found[total];
-    assert_int_equal(total, count);
-    for (size_t i = 0; i < count; i++)
-        assert_non_null(expected[i]->machine);
-}
-
 void test_adopts(void **state)
 {
     (void)state;
@@ -130,7 +107,7 @@ void test_adopts(void **state)
         unlink(text_of("%s/" HOST_STARTED_DIR "/%s", the_host.dir, vm_id(half_made->machine))), 0);
     guest_release(half_made);
 
-    hand_over((guest *[]){running, stopped}, 2);
+    guests_hand_over((guest *[]){running, stopped}, 2);
     assert_ok(vm_continue(stopped->machine, &err), &err);
     guest_connect(running);
     guest_connect(stopped);
@@ -169,7 +146,7 @@ void test_outlives_pager_and_helper(void **state)
 
     guest *later = guest_restore(&the_snapshot);
     assert_string_not_equal(uid_claim_of(later), uid_claim_of(one));
-    hand_over((guest *[]){one, later}, 2);
+    guests_hand_over((guest *[]){one, later}, 2);
     guest_destroy(one);
     guest_destroy(later);
     assert_no_vms();
@@ -212,7 +189,7 @@ void test_teardown_after_a_crash(void **state)
     guest_release(one);
 
     host_start_helper(NULL);
-    hand_over(NULL, 0);
+    guests_hand_over(NULL, 0);
     assert_no_vms();
     guest_restore(&the_snapshot);
 }

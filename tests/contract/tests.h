@@ -8,6 +8,21 @@ void test_clones_are_apart(void **state);
 void test_stops_and_continues(void **state);
 void test_large_shape(void **state);
 void test_floor_restores_the_same_snapshot(void **state);
+void test_floor_times_a_full_save(void **state);
+
+/* capture.c */
+void test_capture_generations(void **state);
+void test_capture_costs_what_changed(void **state);
+void test_capture_without_write_protection(void **state);
+void test_capture_keeps_streams(void **state);
+void test_capture_holds_or_fails_cleanly(void **state);
+void test_capture_after_a_death(void **state);
+void test_capture_disk_and_boot_it(void **state);
+
+/* remote.c */
+void test_restores_before_it_is_fetched(void **state);
+void test_reports_usage(void **state);
+void test_knows_its_platform(void **state);
 
 /* life.c */
 void test_delete_leaves_nothing(void **state);

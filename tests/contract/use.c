@@ -7,11 +7,6 @@
 #include "tests/contract/guest.h"
 #include "tests/contract/tests.h"
 
-static bool is_firecracker(void)
-{
-    return pd_text_equal(runtime_describe(the_host.rt)->name, "firecracker");
-}
-
 void test_runs_a_command(void **state)
 {
     (void)state;
@@ -73,7 +68,7 @@ void test_has_its_devices(void **state)
                         MACHINE_GUEST_MAC "\n");
     const char *balloon = "0x0005";
     assert_contains(guest_shell(one, "cat /sys/bus/virtio/devices/*/device"), balloon);
-    if (!is_firecracker()) /* whose disks cannot discard */
+    if (!host_runs_firecracker()) /* whose disks cannot discard */
         assert_string_not_equal(guest_shell(one, "cat /sys/block/vda/queue/discard_max_bytes"),
                                 "0\n");
 }
@@ -139,7 +134,7 @@ void test_floor_restores_the_same_snapshot(void **state)
         NULL};
     const char *output;
     int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
-    if (is_firecracker()) {
+    if (host_runs_firecracker()) {
         assert_int_equal(code, 3);
         assert_contains(output, "QEMU only");
         return;
@@ -147,4 +142,21 @@ void test_floor_restores_the_same_snapshot(void **state)
     assert_contains(output, "\"exit_code\":9}\n{\"total_us\":");
     assert_contains(strrchr(output, '{'), "\"exit_code\":9}");
     assert_int_equal(code, 0);
+}
+
+void test_floor_times_a_full_save(void **state)
+{
+    (void)state;
+    if (host_runs_firecracker()) {
+        print_message("skipped: there is a floor for QEMU only\n");
+        skip();
+    }
+    const char *memory = text_of("%u", the_snapshot.shape.memory_mib);
+    const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory, "--user", "root",
+                           "--workdir", "/", "--full-save", "true", "--", "true", NULL};
+    const char *output;
+    int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
+    assert_contains(output, "}\n{\"save_us\":");
+    assert_int_equal(code, 0);
+    assert_in_range(strtoul(strrchr(output, ':') + 1, NULL, 10), 16 * PD_MIB, 300 * PD_MIB);
 }

@@ -86,6 +86,16 @@ void session_free(session *guest)
     free(guest);
 }
 
+void session_detach(session *guest)
+{
+    pd_channel_detach(guest->channel);
+}
+
+int session_attach(session *guest, int fd, pd_error *err)
+{
+    return pd_channel_attach(guest->channel, fd, err);
+}
+
 int session_perform(session *guest, const session_call *call, pd_error *err)
 {
     if (guest->broken.code != PD_OK)

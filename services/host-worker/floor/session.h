@@ -14,6 +14,10 @@ session *session_new(int fd, pd_error *err);
 void session_free(session *guest);
 PD_DEFINE_CLEANUP(session, session_free)
 
+/* Closes the stream, and later takes another. Calls in progress go on. */
+void session_detach(session *guest);
+int session_attach(session *guest, int fd, pd_error *err);
+
 typedef struct session_call {
     const pd_method *method;
     const ProtobufCMessage *request;

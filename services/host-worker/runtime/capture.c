@@ -76,10 +76,7 @@ static int count_changes(const capture *job, uint64_t *bytes, pd_error *err)
     pd_autobuffer pd_buffer changed = {0};
     if (vm_memory_peek(job->memory, &changed, err) < 0)
         return -1;
-    const pager_extent *runs = (const pager_extent *)changed.data;
-    *bytes = 0;
-    for (size_t i = 0; i < changed.length / sizeof *runs; i++)
-        *bytes += runs[i].length;
+    *bytes = extents_total(&changed);
     return 0;
 }
 

@@ -112,6 +112,15 @@ static void add_run(pd_buffer *extents, uint64_t offset, uint64_t length)
         pd_buffer_append(extents, &(pager_extent){offset, length}, sizeof(pager_extent));
 }
 
+uint64_t extents_total(const pd_buffer *extents)
+{
+    const pager_extent *runs = (const pager_extent *)extents->data;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < extents->length / sizeof *runs; i++)
+        bytes += runs[i].length;
+    return bytes;
+}
+
 static bool is_present(uint64_t entry)
 {
     return entry & PAGE_PRESENT;

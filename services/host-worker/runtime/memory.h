@@ -23,4 +23,6 @@ int vm_memory_peek(vm_memory *memory, pd_buffer *changed, pd_error *err);
 int vm_memory_take(vm_memory *memory, pd_buffer *changed, pd_error *err);
 int vm_memory_touched(vm_memory *memory, pd_buffer *touched, pd_error *err);
 
+uint64_t extents_total(const pd_buffer *extents);
+
 int vm_memory_read(const vm_memory *memory, pager_extent extent, uint8_t *out, pd_error *err);
