@@ -1,0 +1,95 @@
+#include "common/pki/pki.h"
+#include "services/snapshot-store/api/access.h"
+#include "tests/unit/scratch.h"
+
+#define NOW_MS INT64_C(1800000000000)
+#define EXPIRE_MS (NOW_MS + 60000)
+
+struct signer {
+    pd_arena arena;
+    pd_token_key *private_key;
+    pd_token_key *public_key;
+    struct access *access;
+};
+
+static void signer_init(struct signer *signer, const char *folder)
+{
+    *signer = (struct signer){0};
+    pd_autofree char *private_pem = pd_pki_new_key(NULL);
+    pd_autofree char *public_pem = pd_pki_public_key(private_pem, NULL);
+    signer->private_key = pd_token_key_load_private(
+        scratch_write(folder, "private", private_pem, &signer->arena), NULL);
+    signer->public_key =
+        pd_token_key_load_public(scratch_write(folder, "public", public_pem, &signer->arena), NULL);
+    signer->access = access_new(signer->public_key);
+}
+
+static void signer_done(struct signer *signer)
+{
+    access_free(signer->access);
+    pd_token_key_free(signer->private_key);
+    pd_token_key_free(signer->public_key);
+    pd_arena_done(&signer->arena);
+}
+
+static char *sign(struct signer *signer, const char *tenant, bool write)
+{
+    const pd_snapshot_grant grant = {tenant, "snap", "host-1", write, EXPIRE_MS};
+    pd_autofree char *text = pd_snapshot_grant_sign(signer->private_key, &grant, NOW_MS, NULL);
+    assert_non_null(text);
+    return pd_arena_strdup(&signer->arena, text);
+}
+
+static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state)
+{
+    pd_cleanup(signer_done) struct signer signer;
+    pd_cleanup(signer_done) struct signer stranger;
+    signer_init(&signer, *state);
+    signer_init(&stranger, *state);
+    char *to_read = sign(&signer, "ann", false);
+    char *to_write = sign(&signer, "ann", true);
+    /* The first use of each grant is a good one, so the rest meet it as remembered. */
+    const struct {
+        char *id, *grant;
+        const char *host;
+        int64_t now_ms;
+        bool write;
+        pd_code code;
+        const char *key;
+    } cases[] = {
+        {"snap", to_read, "host-1", NOW_MS, false, PD_OK, "ann snap"},
+        {"snap", to_write, "host-1", NOW_MS, true, PD_OK, "ann snap"},
+        {"snap", to_write, "host-1", NOW_MS, false, PD_OK, "ann snap"},
+        {"snap", "", "host-2", NOW_MS, true, PD_OK, " host-2/snap"},
+        {"snap", to_read, "host-1", NOW_MS, true, PD_PERMISSION_DENIED},
+        {"snap", to_read, "host-2", NOW_MS, false, PD_PERMISSION_DENIED},
+        {"other", to_read, "host-1", NOW_MS, false, PD_PERMISSION_DENIED},
+        {"snap", to_read, "host-1", EXPIRE_MS, false, PD_UNAUTHENTICATED},
+        {"snap", sign(&stranger, "ann", true), "host-1", NOW_MS, false, PD_UNAUTHENTICATED},
+        {"snap", "garbage", "host-1", NOW_MS, false, PD_UNAUTHENTICATED},
+        {"../host-1/snap", "", "host-2", NOW_MS, false, PD_INVALID_ARGUMENT},
+        {"snap", "", "", NOW_MS, false, PD_INVALID_ARGUMENT},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        SnapshotAccess shown = PADDOCK__INTERNAL__V1__SNAPSHOT_ACCESS__INIT;
+        shown.snapshot_id = cases[i].id;
+        shown.grant = cases[i].grant;
+        struct snapshot_key key = {0};
+        pd_error err = {PD_OK};
+        int result = access_check(signer.access, &shown, cases[i].host, cases[i].write,
+                                  cases[i].now_ms, &key, &signer.arena, &err);
+        assert_int_equal(err.code, cases[i].code);
+        assert_int_equal(result, cases[i].key ? 0 : -1);
+        if (cases[i].key)
+            assert_string_equal(pd_arena_format(&signer.arena, "%s %s", key.tenant, key.id),
+                                cases[i].key);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_in_scratch(test_a_host_gets_what_its_grant_names_and_its_own_bases),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
