@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # run.sh sets the options, $here, $cache and $work
 # The rig's emulated machine. QEMU emulates AMD's virtualization extensions, which is all that KVM needs.
 
-# Less of the features that programs prefer when they find them, but that are slow to emulate.
-machine_cpu=max,-avx,-avx2,-fma,-f16c,-vaes,-ssse3,-sse4.1,-sse4.2,-erms,-mpx,-pku,-smap,-la57
+# Programs prefer these two features, but they are slow to emulate. Without others, such as AVX,
+# nested guests crash.
+machine_cpu=max,-erms,-avx2
 machine_pid=''
 
 # Runs the job in $work, and returns its exit code.
