@@ -3,6 +3,7 @@ project(paddock VERSION 0.1.0 LANGUAGES C)
 
 option(PADDOCK_SANITIZE "Build the host's programs with AddressSanitizer and UBSan" OFF)
 option(PADDOCK_TESTS "Build the tests" OFF)
+option(PADDOCK_UNIT_TESTS "Include the unit tests in those" ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()

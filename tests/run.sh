@@ -73,7 +73,7 @@ prepare() {
     install_python_packages
     build_programs "$build/asan" -DPADDOCK_SANITIZE=ON -DPADDOCK_TESTS=ON
     # Apart from the quickstart's build, whose programs a fleet may be running.
-    build_programs "$build/release"
+    build_programs "$build/release" -DPADDOCK_TESTS=ON -DPADDOCK_UNIT_TESTS=OFF
     "$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR" --agent "$build/release/bin/paddock-guest-agent"
     rm -rf "$reports"
     mkdir "$reports"

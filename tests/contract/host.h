@@ -13,6 +13,7 @@ typedef struct suite_settings {
     const char *runtime;
     const char *images_dir;
     const char *scratch_dir;
+    bool core;
     const char *only;
     const char *skip;
 } suite_settings;

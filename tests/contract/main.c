@@ -17,6 +17,7 @@ static const pd_option options[] = {
     {"runtime", PD_OPTION_TEXT, AT(runtime), "auto, firecracker or qemu.", "auto"},
     {"images", PD_OPTION_TEXT, AT(images_dir), "The folder of the guest images.", .required = true},
     {"scratch", PD_OPTION_TEXT, AT(scratch_dir), "Where to make the host's folder.", "/var/tmp"},
+    {"core", PD_OPTION_BOOL, AT(core), "Runs only the core tests, for a slow machine."},
     {"only", PD_OPTION_TEXT, AT(only), "Runs the tests whose names match this, as in '*adopt*'."},
     {"skip", PD_OPTION_TEXT, AT(skip), "Leaves out the tests whose names match this."},
     {0},
@@ -36,17 +37,19 @@ static int set_up(void **state)
 
 static int run_suite(void)
 {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest core[] = {
         TEST(test_runs_a_command),
         TEST(test_moves_a_file),
-        TEST(test_has_its_devices),
-        TEST(test_clones_are_apart),
         TEST(test_stops_and_continues),
         TEST(test_adopts),
-        TEST(test_outlives_pager_and_helper),
         TEST(test_delete_leaves_nothing),
-        TEST(test_bad_input_leaves_nothing),
         TEST(test_vmm_is_confined),
+    };
+    const struct CMUnitTest rest[] = {
+        TEST(test_has_its_devices),
+        TEST(test_clones_are_apart),
+        TEST(test_outlives_pager_and_helper),
+        TEST(test_bad_input_leaves_nothing),
         TEST(test_pager_is_confined),
         TEST(test_helper_serves_only_the_worker),
         TEST(test_helper_says_what_it_lacks),
@@ -57,9 +60,14 @@ static int run_suite(void)
         TEST(test_is_lost_with_both_pager_and_helper),
         TEST(test_teardown_after_a_crash),
     };
+    struct CMUnitTest tests[PD_COUNT(core) + PD_COUNT(rest)];
+    memcpy(tests, core, sizeof core);
+    memcpy(tests + PD_COUNT(core), rest, sizeof rest);
+    size_t count = the_host.settings.core ? PD_COUNT(core) : PD_COUNT(tests);
+
     cmocka_set_test_filter(the_host.settings.only);
     cmocka_set_skip_filter(the_host.settings.skip);
-    int failures = cmocka_run_group_tests_name("contract", tests, set_up, NULL);
+    int failures = _cmocka_run_group_tests("contract", tests, count, set_up, NULL);
     runtime_free(pd_take(the_host.rt));
     become_root();
     return failures == 0 ? 0 : 1;

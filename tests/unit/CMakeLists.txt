@@ -1,1 +1,3 @@
-pd_add_subdirectories(.)
+if(PADDOCK_UNIT_TESTS)
+  pd_add_subdirectories(.)
+endif()
