@@ -42,6 +42,11 @@ static int run_suite(void)
         TEST(test_moves_a_file),
         TEST(test_stops_and_continues),
         TEST(test_capture_generations),
+        TEST(test_adopts),
+        TEST(test_delete_leaves_nothing),
+        TEST(test_vmm_is_confined),
+    };
+    const struct CMUnitTest rest[] = {
         TEST(test_capture_costs_what_changed),
         TEST(test_capture_without_write_protection),
         TEST(test_capture_keeps_streams),
@@ -51,11 +56,6 @@ static int run_suite(void)
         TEST(test_restores_before_it_is_fetched),
         TEST(test_reports_usage),
         TEST(test_knows_its_platform),
-        TEST(test_adopts),
-        TEST(test_delete_leaves_nothing),
-        TEST(test_vmm_is_confined),
-    };
-    const struct CMUnitTest rest[] = {
         TEST(test_has_its_devices),
         TEST(test_clones_are_apart),
         TEST(test_outlives_pager_and_helper),

@@ -25,20 +25,23 @@
 #define JAIL_OPTIONS "size=64m,nr_inodes=64,mode=700"
 #define VMM_FOLDER_OPTIONS "size=16m,nr_inodes=16,mode=2770"
 
-/* Copies of the host's mounts, each of one file or folder, that are not yet attached anywhere. */
+enum { MAX_BELONGINGS = 6 };
+
+/* A copy of the host's mount of one file or folder, which is not yet attached anywhere. */
+typedef struct belonging {
+    const char *name; /* in the jail */
+    int mount;
+} belonging;
+
 typedef struct belongings {
-    int vmm_folder;
-    int disk;
-    int memory;
-    int state; /* for a restore */
+    belonging items[MAX_BELONGINGS];
+    size_t count;
 } belongings;
 
-static void belongings_done(belongings *mounts)
+static void belongings_done(belongings *all)
 {
-    pd_close(&mounts->vmm_folder);
-    pd_close(&mounts->disk);
-    pd_close(&mounts->memory);
-    pd_close(&mounts->state);
+    while (all->count)
+        pd_close(&all->items[--all->count].mount);
 }
 
 static int add_programs(const launch_host *host, pd_error *err)
@@ -54,27 +57,33 @@ static int prepare(const launch_host *host, int *root, pd_error *err)
     return vmm_root_make(host, add_programs, root, err);
 }
 
-static int copy_mount(const char *path, uint64_t attributes, int *copy, pd_error *err)
+static int take(belongings *all, const char *path, const char *name, uint64_t attributes,
+                pd_error *err)
 {
     struct mount_attr wanted = {
         .attr_set = attributes | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
         .propagation = MS_PRIVATE,
     };
-    *copy = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (*copy < 0 || mount_setattr(*copy, "", AT_EMPTY_PATH, &wanted, sizeof wanted) < 0)
+    pd_assert(all->count < MAX_BELONGINGS);
+    int copy = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    all->items[all->count++] = (belonging){name, copy};
+    if (copy < 0 || mount_setattr(copy, "", AT_EMPTY_PATH, &wanted, sizeof wanted) < 0)
         return pd_fail_errno(err, errno, "cannot take %s into the jail", path);
     return 0;
 }
 
-static int copy_writable(const char *path, uid_t owner, int *copy, pd_error *err)
+/* Firecracker opens its files by name, after it has given up root. */
+static int hand_over_files(const launch_plan *plan, pd_error *err)
 {
-    if (chown(path, owner, (gid_t)-1) < 0)
-        return pd_fail_errno(err, errno, "cannot give %s to the VMM", path);
-    return copy_mount(path, 0, copy, err);
+    const char *paths[] = {plan->disk, plan->modules, plan->memory};
+    for (size_t i = 0; i < PD_COUNT(paths); i++)
+        if (chown(paths[i], plan->uid, (gid_t)-1) < 0)
+            return pd_fail_errno(err, errno, "cannot give %s to the VMM", paths[i]);
+    return 0;
 }
 
 /* What Firecracker makes in it inherits the worker's group. */
-static int make_vmm_folder(const launch_host *host, const launch_plan *plan, int *copy,
+static int make_vmm_folder(const launch_host *host, const launch_plan *plan, belongings *all,
                            pd_error *err)
 {
     pd_autofree char *path = pd_format("%s/" VM_VMM_DIR, plan->folder);
@@ -85,33 +94,36 @@ static int make_vmm_folder(const launch_host *host, const launch_plan *plan, int
     if (mkdir(path, 0755) < 0 ||
         mount("paddock", path, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options) < 0)
         return pd_fail_errno(err, errno, "cannot mount %s", path);
-    return copy_mount(path, 0, copy, err);
+    return take(all, path, VM_VMM_DIR, 0, err);
 }
 
-static int gather(const launch_host *host, const launch_plan *plan, belongings *mounts,
-                  pd_error *err)
+static int gather(const launch_host *host, const launch_plan *plan, belongings *all, pd_error *err)
 {
-    if (make_vmm_folder(host, plan, &mounts->vmm_folder, err) < 0 ||
-        copy_writable(plan->disk, plan->uid, &mounts->disk, err) < 0)
+    if (make_vmm_folder(host, plan, all, err) < 0 || hand_over_files(plan, err) < 0 ||
+        take(all, plan->disk, JAIL_DISK, 0, err) < 0 ||
+        take(all, plan->memory, JAIL_MEMORY, 0, err) < 0 ||
+        take(all, plan->modules, JAIL_MODULES, MOUNT_ATTR_RDONLY, err) < 0)
         return -1;
-    if (!plan->state)
-        return copy_writable(plan->memory, plan->uid, &mounts->memory, err);
-    if (copy_mount(plan->memory, MOUNT_ATTR_RDONLY, &mounts->memory, err) < 0)
+    if (!plan->origin)
+        return 0;
+    if (take(all, plan->origin, JAIL_ORIGIN, MOUNT_ATTR_RDONLY, err) < 0)
         return -1;
-    return copy_mount(plan->state, MOUNT_ATTR_RDONLY, &mounts->state, err);
+    return take(all, plan->state, JAIL_LOADED_STATE, MOUNT_ATTR_RDONLY, err);
 }
 
-/* `type` is S_IFREG or S_IFDIR, and `name` is in the working directory. */
-static int attach(int copy, mode_t type, const char *name, pd_error *err)
+/* Into the working directory. */
+static int attach(const belonging *item, pd_error *err)
 {
-    int made = type == S_IFDIR ? mkdir(name, 0) : mknod(name, type, 0);
-    if (made < 0 || move_mount(copy, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return pd_fail_errno(err, errno, "cannot put %s into the jail", name);
+    struct stat status;
+    if (fstat(item->mount, &status) < 0 ||
+        (S_ISDIR(status.st_mode) ? mkdir(item->name, 0) : mknod(item->name, S_IFREG, 0)) < 0 ||
+        move_mount(item->mount, "", AT_FDCWD, item->name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return pd_fail_errno(err, errno, "cannot put %s into the jail", item->name);
     return 0;
 }
 
 /* Makes and fills the folder that the jailer will choose. */
-static int furnish(const char *vm_id, const belongings *mounts, pd_error *err)
+static int furnish(const char *vm_id, const belongings *all, pd_error *err)
 {
     pd_autofree char *jail = pd_format(JAILS FIRECRACKER "/%s/root", vm_id);
     if (mount("paddock", JAILS, "tmpfs", MS_NOSUID, JAIL_OPTIONS) < 0)
@@ -122,11 +134,10 @@ static int furnish(const char *vm_id, const belongings *mounts, pd_error *err)
         mount(VMM_ROOT_IMAGES, "." VMM_ROOT_IMAGES, NULL, MS_BIND | MS_REC, NULL) < 0)
         return pd_fail_errno(err, errno, "cannot put the images into the jail");
 
-    if (attach(mounts->vmm_folder, S_IFDIR, VM_VMM_DIR, err) < 0 ||
-        attach(mounts->disk, S_IFREG, JAIL_DISK, err) < 0 ||
-        attach(mounts->memory, S_IFREG, JAIL_MEMORY, err) < 0)
-        return -1;
-    return mounts->state < 0 ? 0 : attach(mounts->state, S_IFREG, JAIL_LOADED_STATE, err);
+    for (size_t i = 0; i < all->count; i++)
+        if (attach(&all->items[i], err) < 0)
+            return -1;
+    return 0;
 }
 
 /* The helper has made the cgroups and the other namespaces, so the jailer is not asked to. */
@@ -163,9 +174,9 @@ static int exec(const launch_host *host, int root, const launch_plan *plan, cons
                 pd_error *err)
 {
     (void)listeners; /* Firecracker makes its own. */
-    pd_cleanup(belongings_done) belongings mounts = {-1, -1, -1, -1};
-    if (gather(host, plan, &mounts, err) < 0 || vmm_root_enter(root, err) < 0 ||
-        furnish(plan->vm_id, &mounts, err) < 0)
+    pd_cleanup(belongings_done) belongings all = {0};
+    if (gather(host, plan, &all, err) < 0 || vmm_root_enter(root, err) < 0 ||
+        furnish(plan->vm_id, &all, err) < 0)
         return -1;
     return exec_jailer(plan, err);
 }

@@ -7,11 +7,12 @@
 
 #define JAIL_KERNEL VMM_ROOT_IMAGES "/" MACHINE_KERNEL
 #define JAIL_INITRAMFS VMM_ROOT_IMAGES "/" MACHINE_INITRAMFS
-#define JAIL_MODULES VMM_ROOT_IMAGES "/" MACHINE_MODULES
 
-/* Files of the pager. */
+/* Files of the pager, as in launch_plan. */
 #define JAIL_DISK "disk"
+#define JAIL_MODULES "modules"
 #define JAIL_MEMORY "memory"
+#define JAIL_ORIGIN "origin"
 #define JAIL_LOADED_STATE "state"
 
 /* What Firecracker makes for the worker, which finds it at the same paths in the VM's folder. */

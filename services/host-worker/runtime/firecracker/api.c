@@ -14,6 +14,11 @@ typedef struct answer {
     pd_buffer body;
 } answer;
 
+static void answer_done(answer *got)
+{
+    pd_buffer_done(&got->body);
+}
+
 int firecracker_api_open(firecracker_api *api, const vmm_link *link, pd_error *err)
 {
     *api = (firecracker_api){.link = link, .fd = -1};
@@ -32,18 +37,19 @@ void firecracker_api_done(firecracker_api *api)
     pd_close(&api->fd);
 }
 
+/* `body` may be NULL. */
 static int send_request(const firecracker_api *api, const char *method, const char *path,
                         const json_t *body, pd_error *err)
 {
-    pd_autobuffer pd_buffer text = {0};
-    pd_json_print(body, 0, &text);
-
     pd_autobuffer pd_buffer request = {0};
-    pd_buffer_printf(&request,
-                     "%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-                     "Content-Length: %zu\r\n\r\n",
-                     method, path, text.length);
-    pd_buffer_append(&request, text.data, text.length);
+    pd_autobuffer pd_buffer text = {0};
+    pd_buffer_printf(&request, "%s %s HTTP/1.1\r\nHost: localhost\r\n", method, path);
+    if (body) {
+        pd_json_print(body, 0, &text);
+        pd_buffer_printf(&request, "Content-Type: application/json\r\nContent-Length: %zu\r\n",
+                         text.length);
+    }
+    pd_buffer_printf(&request, "\r\n%s", pd_buffer_text(&text));
     return link_send(api->link, api->fd, request.data, request.length, -1, err);
 }
 
@@ -82,12 +88,18 @@ static int receive_answer(const firecracker_api *api, answer *got, pd_error *err
     return 0;
 }
 
-static int fail_with_fault(const answer *got, pd_error *err)
+static int parse_body(answer *got, json_t **document, pd_error *err)
+{
+    if (pd_json_parse(pd_buffer_text(&got->body), got->body.length, document, NULL) < 0)
+        return pd_fail(err, PD_INTERNAL, "its answer is not JSON");
+    return 0;
+}
+
+static int fail_with_fault(answer *got, pd_error *err)
 {
     pd_auto(json_t) json_t *document = NULL;
     const char *fault = NULL;
-    if (got->body.length > 0 &&
-        pd_json_parse(got->body.data, got->body.length, &document, NULL) == 0)
+    if (parse_body(got, &document, NULL) == 0)
         fault = json_string_value(json_object_get(document, "fault_message"));
     if (!fault)
         return pd_fail(err, PD_INTERNAL, "it answered with status %d", got->status);
@@ -102,22 +114,31 @@ static int fail_with_fault(const answer *got, pd_error *err)
     return pd_fail(err, PD_INTERNAL, "%s", shown);
 }
 
-static int await_success(const firecracker_api *api, pd_error *err)
+static int await_status(const firecracker_api *api, int status, answer *got, pd_error *err)
 {
-    answer got = {0};
-    int result = receive_answer(api, &got, err);
-    if (result == 0 && got.status != HTTP_STATUS_NO_CONTENT)
-        result = fail_with_fault(&got, err);
-    pd_buffer_done(&got.body);
-    return result;
+    if (receive_answer(api, got, err) < 0)
+        return -1;
+    return got->status == status ? 0 : fail_with_fault(got, err);
 }
 
 int firecracker_api_call(const firecracker_api *api, const char *method, const char *path,
                          json_t *body, pd_error *err)
 {
     pd_auto(json_t) json_t *owned = body;
+    pd_cleanup(answer_done) answer got = {0};
     pd_assert(owned);
-    if (send_request(api, method, path, owned, err) < 0 || await_success(api, err) < 0)
+    if (send_request(api, method, path, owned, err) < 0 ||
+        await_status(api, HTTP_STATUS_NO_CONTENT, &got, err) < 0)
         return pd_wrap(err, "Firecracker failed at %s %s", method, path);
+    return 0;
+}
+
+int firecracker_api_get(const firecracker_api *api, const char *path, json_t **document,
+                        pd_error *err)
+{
+    pd_cleanup(answer_done) answer got = {0};
+    if (send_request(api, "GET", path, NULL, err) < 0 ||
+        await_status(api, HTTP_STATUS_OK, &got, err) < 0 || parse_body(&got, document, err) < 0)
+        return pd_wrap(err, "Firecracker failed at GET %s", path);
     return 0;
 }

@@ -21,3 +21,7 @@ void firecracker_api_done(firecracker_api *api);
  * PD_INTERNAL, with Firecracker's own words. */
 int firecracker_api_call(const firecracker_api *api, const char *method, const char *path,
                          json_t *body, pd_error *err);
+
+/* `*document` becomes a new reference to whatever JSON Firecracker answers with. */
+int firecracker_api_get(const firecracker_api *api, const char *path, json_t **document,
+                        pd_error *err);

@@ -1,10 +1,17 @@
-/* Drives Firecracker through its API and its vsock. helper/jailer.c starts it. */
+/* Drives Firecracker through its API and its vsock. helper/jailer.c starts it.
+ *
+ * Firecracker 1.16 has a fault that shapes this driver. After every "Resumed", its vsock delivers
+ * nothing until the guest has acknowledged a reset, but only taking a snapshot sends one. So a VM
+ * is stopped with a signal, and "Resumed" is only ever said after a snapshot. */
 #include "services/host-worker/runtime/driver.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/json/json.h"
 #include "services/host-worker/launch/firecracker.h"
 #include "services/host-worker/runtime/firecracker/api.h"
 
@@ -105,9 +112,9 @@ static int restore(const vmm_link *link, int state_fd, pd_error *err)
     if (firecracker_api_open(&api, link, err) < 0)
         return -1;
 
-    json_t *load =
-        json_pack("{s:s, s:{s:s, s:s}, s:b}", "snapshot_path", JAIL_LOADED_STATE, "mem_backend",
-                  "backend_type", "File", "backend_path", JAIL_MEMORY, "resume_vm", true);
+    json_t *load = json_pack("{s:s, s:{s:s, s:s}, s:b, s:b}", "snapshot_path", JAIL_LOADED_STATE,
+                             "mem_backend", "backend_type", "File", "backend_path", JAIL_ORIGIN,
+                             "track_dirty_pages", true, "resume_vm", true);
     if (put(&api, "/snapshot/load", load, err) < 0)
         return -1;
 
@@ -117,34 +124,54 @@ static int restore(const vmm_link *link, int state_fd, pd_error *err)
     return patch(&api, "/drives/root", drive, err);
 }
 
-/* Not by the API: once Firecracker 1.16 has paused and resumed a VM without taking a snapshot in
- * between, its vsock never delivers to the guest again. */
 static int stop(const vmm_link *link, pd_error *err)
 {
     return link_suspend(link, true, err);
 }
 
-static int resume(const vmm_link *link, pd_error *err)
+static int wake(firecracker_api *api, const vmm_link *link, pd_error *err)
 {
-    return link_suspend(link, false, err);
+    return link_suspend(link, false, err) < 0 ? -1 : firecracker_api_open(api, link, err);
+}
+
+static int set_state(const firecracker_api *api, const char *state, pd_error *err)
+{
+    return patch(api, "/vm", json_pack("{s:s}", "state", state), err);
+}
+
+/* Firecracker writes the state first, and then each page changed since the last snapshot over the
+ * memory file. If that fails, it counts them as changed still. */
+static int take_snapshot(const firecracker_api *api, pd_error *err)
+{
+    json_t *create = json_pack("{s:s, s:s, s:s}", "snapshot_type", "Diff", "snapshot_path",
+                               JAIL_SAVED_STATE, "mem_file_path", JAIL_MEMORY);
+    return put(api, "/snapshot/create", create, err);
 }
 
 static int save(const vmm_link *link, int *state_fd, pd_error *err)
 {
-    if (resume(link, err) < 0)
-        return -1;
-    auto_api firecracker_api api;
-    if (firecracker_api_open(&api, link, err) < 0 ||
-        patch(&api, "/vm", json_pack("{s:s}", "state", "Paused"), err) < 0)
-        return -1;
-
-    /* The memory file starts as zeros, so the pages written since the boot are all that it lacks.
-     */
-    json_t *create = json_pack("{s:s, s:s, s:s}", "snapshot_type", "Diff", "snapshot_path",
-                               JAIL_SAVED_STATE, "mem_file_path", JAIL_MEMORY);
-    if (put(&api, "/snapshot/create", create, err) < 0)
+    /* So that `resume` can tell by this file whether a snapshot followed the pause. */
+    if (unlinkat(link->folder, JAIL_SAVED_STATE, 0) < 0 && errno != ENOENT)
+        return pd_fail_errno(err, errno, "cannot remove the VM's last state");
+    auto_api firecracker_api api = {.fd = -1};
+    if (wake(&api, link, err) < 0 || set_state(&api, "Paused", err) < 0 ||
+        take_snapshot(&api, err) < 0)
         return -1;
     return link_open(link, JAIL_SAVED_STATE, O_RDONLY, state_fd, err);
+}
+
+static int resume(const vmm_link *link, pd_error *err)
+{
+    auto_api firecracker_api api = {.fd = -1};
+    pd_auto(json_t) json_t *instance = NULL;
+    if (wake(&api, link, err) < 0 || firecracker_api_get(&api, "/", &instance, err) < 0)
+        return -1;
+    if (!pd_text_equal(json_string_value(json_object_get(instance, "state")), "Paused"))
+        return 0;
+    /* A save was cut short. Even a snapshot that fails, as on a full disk, sends the reset. */
+    if (faccessat(link->folder, JAIL_SAVED_STATE, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0)
+        take_snapshot(&api, NULL);
+    return set_state(&api, "Resumed", err);
 }
 
 /* Reads "OK <port>\n" a byte at a time, since whatever follows it is the guest's. */
@@ -180,6 +207,8 @@ const vm_driver firecracker_driver = {
     .boot = boot,
     .restore = restore,
     .save = save,
+    .saves_memory = true,
+    .save_cuts_stream = true,
     .stop = stop,
     .resume = resume,
     .connect = connect_agent,
