@@ -13,7 +13,7 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from paddock.errors import PaddockError, UnavailableError
+from paddock.errors import PaddockError
 
 R = TypeVar("R", bound=Message)
 
@@ -49,7 +49,7 @@ class Retry:
         if self._deadline is None:
             self._deadline = time.monotonic() + self._seconds
         left = self._deadline - time.monotonic()
-        if not (repeatable and isinstance(error, UnavailableError) and left > 0):
+        if not (repeatable and error.code == "UNAVAILABLE" and left > 0):
             raise error from None
         time.sleep(min(left, self._pause * random.uniform(0.5, 1)))
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
@@ -146,7 +146,11 @@ class Replies(Generic[R]):
 
     def _reopen(self, retry: Retry, failure: grpc.RpcError) -> None:
         request = self._resume() if self._first is None else self._first
-        retry.pause_or_raise(failure, repeatable=request is not None)
+        try:
+            retry.pause_or_raise(failure, repeatable=request is not None)
+        except PaddockError:
+            self.close()
+            raise
         assert request is not None
         self._call = self._transport.open(request)
 

@@ -13,7 +13,15 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.wrappers_pb2 import UInt32Value
 
 from paddock import models
-from paddock.v1 import files_pb2, hosts_pb2, options_pb2, processes_pb2, sandboxes_pb2, tenants_pb2
+from paddock.v1 import (
+    files_pb2,
+    hosts_pb2,
+    options_pb2,
+    processes_pb2,
+    sandboxes_pb2,
+    snapshots_pb2,
+    tenants_pb2,
+)
 
 CHUNK_SIZE = 256 * 1024
 
@@ -27,6 +35,8 @@ class Readable(Protocol):
 
 Seconds = float | timedelta
 GuestPath = str | bytes | os.PathLike[str]
+Moment = models.Snapshot | str | datetime | timedelta
+"""A snapshot, its id or name, a time, or how long ago."""
 Data = str | bytes | bytearray | memoryview | Readable | Iterable[bytes | str]
 
 
@@ -76,6 +86,29 @@ def optional_count(value: int | None) -> UInt32Value | None:
     return None if value is None else UInt32Value(value=value)
 
 
+def point(moment: Moment | None) -> sandboxes_pb2.Point | None:
+    if moment is None:
+        return None
+    if isinstance(moment, timedelta):
+        moment = datetime.now(timezone.utc) - moment
+    if isinstance(moment, datetime):
+        return sandboxes_pb2.Point(time=timestamp(moment))
+    return sandboxes_pb2.Point(snapshot=snapshot_name(moment))
+
+
+def snapshot_name(value: models.Snapshot | str) -> str:
+    return value.id if isinstance(value, models.Snapshot) else value
+
+
+def retention(value: models.Retention | None) -> sandboxes_pb2.Retention | None:
+    if value is None:
+        return None
+    message = sandboxes_pb2.Retention(max_bytes=value.max_bytes)
+    for tier in value.tiers:
+        message.tiers.add(interval=duration(tier.interval), keep_for=duration(tier.keep_for))
+    return message
+
+
 def _time(message: Timestamp) -> datetime:
     return message.ToDatetime(timezone.utc)
 
@@ -86,7 +119,17 @@ def _word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:
     return kind.__members__.get(name, kind["UNKNOWN"])
 
 
+def _retention(message: sandboxes_pb2.Retention) -> models.Retention:
+    tiers = (
+        models.Tier(tier.interval.ToTimedelta(), tier.keep_for.ToTimedelta())
+        for tier in message.tiers
+    )
+    return models.Retention(tuple(tiers), message.max_bytes)
+
+
 def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
+    lifecycle = message.lifecycle
+    on_timeout = lifecycle.on_timeout or sandboxes_pb2.TIMEOUT_ACTION_PAUSE
     return models.SandboxInfo(
         id=message.id,
         template=message.template,
@@ -101,6 +144,33 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
         runtime=message.runtime,
         generation=message.generation,
         failure=message.failure,
+        on_timeout=_word(models.TimeoutAction, sandboxes_pb2.TimeoutAction, on_timeout),
+        idle_timeout=lifecycle.idle_timeout.ToTimedelta() or None,
+        wake_on_access=lifecycle.wake_on_access,
+        ephemeral=lifecycle.ephemeral,
+        retention=_retention(lifecycle.retention),
+        parent_sandbox_id=message.parent_sandbox_id,
+        parent_snapshot_id=message.parent_snapshot_id,
+        pause_snapshot_id=message.pause_snapshot_id,
+        paused_disk_only=message.paused_disk_only,
+    )
+
+
+def snapshot(message: snapshots_pb2.Snapshot) -> models.Snapshot:
+    return models.Snapshot(
+        id=message.id,
+        sandbox_id=message.sandbox_id,
+        kind=_word(models.SnapshotKind, snapshots_pb2.SnapshotKind, message.kind),
+        name=message.name,
+        create_time=_time(message.create_time),
+        disk_only=message.disk_only,
+        vcpus=message.shape.vcpus,
+        memory_mib=message.shape.memory_mib,
+        disk_mib=message.shape.disk_mib,
+        template=message.template,
+        parent_snapshot_id=message.parent_snapshot_id,
+        stored_bytes=message.stored_bytes,
+        stall=timedelta(microseconds=message.stall_microseconds),
     )
 
 
@@ -151,7 +221,9 @@ def file_event(message: files_pb2.FileEvent) -> models.FileEvent:
 
 
 def tenant(message: tenants_pb2.Tenant) -> models.Tenant:
-    return models.Tenant(message.id, message.name, _time(message.create_time))
+    return models.Tenant(
+        message.id, message.name, _time(message.create_time), message.purge_on_delete
+    )
 
 
 def key(message: tenants_pb2.Key) -> models.Key:
@@ -179,4 +251,5 @@ def host(message: hosts_pb2.Host) -> models.Host:
         pool_size=message.pool_size,
         templates=list(message.templates),
         heartbeat_time=_time(message.heartbeat_time),
+        fetched_bytes=message.fetched_bytes,
     )

@@ -4,21 +4,29 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
+from google.protobuf.wrappers_pb2 import BoolValue
+
 from paddock import _settings, _wire
 from paddock._transport import Replies, Transport
 from paddock.models import (
+    Collection,
+    Damage,
     Event,
     Host,
     Identity,
     Key,
+    KeyRotation,
     NewKey,
     Role,
     SandboxInfo,
     SandboxState,
+    Snapshot,
+    SnapshotKind,
     Tenant,
+    Verification,
 )
 from paddock.stream import Stream
-from paddock.v1 import hosts_pb2, sandboxes_pb2, tenants_pb2
+from paddock.v1 import hosts_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
 
 
 class Client:
@@ -58,6 +66,7 @@ class Client:
         states: Iterable[SandboxState | str] = (),
         labels: Mapping[str, str] | None = None,
         template: str = "",
+        parent_sandbox_id: str = "",
         created_since: datetime | None = None,
         oldest_first: bool = False,
         page_size: int = 0,
@@ -67,6 +76,7 @@ class Client:
             states=[f"SANDBOX_STATE_{SandboxState(state).name}" for state in states],
             labels=labels,
             template=template,
+            parent_sandbox_id=parent_sandbox_id,
             min_create_time=_wire.timestamp(created_since),
             oldest_first=oldest_first,
             page_size=page_size,
@@ -90,6 +100,46 @@ class Client:
 
         return Stream(events(), replies.close)
 
+    def get_snapshot(self, snapshot: str) -> Snapshot:
+        """By id or name."""
+        request = snapshots_pb2.GetSnapshotRequest(snapshot=snapshot)
+        reply = self._transport.call(request, snapshots_pb2.GetSnapshotResponse)
+        return _wire.snapshot(reply.snapshot)
+
+    def list_snapshots(
+        self, *, sandbox_id: str = "", kinds: Iterable[SnapshotKind | str] = ()
+    ) -> Iterator[Snapshot]:
+        """Newest first. The sandbox may have been deleted."""
+        request = snapshots_pb2.ListSnapshotsRequest(
+            sandbox_id=sandbox_id,
+            kinds=[f"SNAPSHOT_KIND_{SnapshotKind(kind).name}" for kind in kinds],
+        )
+        for page in self._transport.pages(request, snapshots_pb2.ListSnapshotsResponse):
+            yield from map(_wire.snapshot, page.snapshots)
+
+    def delete_snapshot(self, snapshot: Snapshot | str) -> None:
+        """Sandboxes that were made from it run on."""
+        request = snapshots_pb2.DeleteSnapshotRequest(snapshot=_wire.snapshot_name(snapshot))
+        self._transport.call(request, snapshots_pb2.DeleteSnapshotResponse)
+
+    def verify_snapshots(self) -> Verification:
+        """Reads back and authenticates all that the store holds."""
+        replies: Replies[snapshots_pb2.VerifySnapshotsResponse]
+        replies = Replies(self._transport, snapshots_pb2.VerifySnapshotsRequest(), lambda: None)
+        damage: list[Damage] = []
+        last = snapshots_pb2.VerifySnapshotsResponse()
+        for last in replies:
+            damage += (Damage(d.tenant_id, d.snapshot_id, d.problem) for d in last.damage)
+        return Verification(
+            last.snapshot_count, last.chunk_count, last.byte_count, last.orphan_count, damage
+        )
+
+    def collect_snapshots(self) -> Collection:
+        """Frees at once the space of snapshots that are gone."""
+        request = snapshots_pb2.CollectSnapshotsRequest()
+        reply = self._transport.call(request, snapshots_pb2.CollectSnapshotsResponse, patient=True)
+        return Collection(reply.freed_bytes, reply.kept_bytes)
+
     def identity(self) -> Identity:
         request = tenants_pb2.GetIdentityRequest()
         reply = self._transport.call(request, tenants_pb2.GetIdentityResponse)
@@ -104,8 +154,14 @@ class Client:
         for page in self._transport.pages(request, tenants_pb2.ListTenantsResponse):
             yield from map(_wire.tenant, page.tenants)
 
+    def update_tenant(self, tenant: str = "", *, purge_on_delete: bool | None = None) -> Tenant:
+        """Changes those settings that are given, of `tenant` (default: the caller's)."""
+        purge = None if purge_on_delete is None else BoolValue(value=purge_on_delete)
+        request = tenants_pb2.UpdateTenantRequest(tenant=tenant, purge_on_delete=purge)
+        return _wire.tenant(self._transport.call(request, tenants_pb2.UpdateTenantResponse).tenant)
+
     def delete_tenant(self, tenant: str) -> None:
-        """Deletes a tenant, by name or id, with its keys and sandboxes."""
+        """Deletes a tenant, by name or id, with its keys, sandboxes and snapshots."""
         request = tenants_pb2.DeleteTenantRequest(tenant=tenant)
         self._transport.call(request, tenants_pb2.DeleteTenantResponse)
 
@@ -125,6 +181,17 @@ class Client:
     def revoke_key(self, key_id: str) -> None:
         request = tenants_pb2.RevokeKeyRequest(key_id=key_id)
         self._transport.call(request, tenants_pb2.RevokeKeyResponse)
+
+    def rotate_master_key(self) -> KeyRotation:
+        """Wraps every tenant's storage key with the first key of the broker's key file."""
+        request = tenants_pb2.RotateMasterKeyRequest()
+        reply = self._transport.call(request, tenants_pb2.RotateMasterKeyResponse)
+        return KeyRotation(reply.master_key_id, reply.rewrapped_count)
+
+    def clear_host_cache(self, host_id: str) -> None:
+        """Has a host drop its copies of the snapshots that none of its sandboxes uses."""
+        request = hosts_pb2.ClearHostCacheRequest(host_id=host_id)
+        self._transport.call(request, hosts_pb2.ClearHostCacheResponse)
 
     def list_hosts(self) -> Iterator[Host]:
         request = hosts_pb2.ListHostsRequest()

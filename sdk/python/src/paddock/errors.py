@@ -86,6 +86,10 @@ class UnavailableError(PaddockError, code="UNAVAILABLE"):
     """The fleet could not be reached, even with retries."""
 
 
+class DataLossError(PaddockError, code="DATA_LOSS"):
+    """Something that was stored is damaged."""
+
+
 class SandboxNotFoundError(NotFoundError, reason="SANDBOX_NOT_FOUND"):
     """The sandbox was deleted, has expired, or never was."""
 
@@ -106,7 +110,7 @@ class PathNotFoundError(NotFoundError, reason="FILE_NOT_FOUND"):
     """The guest has no such file or directory."""
 
 
-class UserNotFoundError(InvalidArgumentError, reason="USER_NOT_FOUND"):
+class UserNotFoundError(NotFoundError, reason="USER_NOT_FOUND"):
     """The guest has no such user."""
 
 
@@ -119,7 +123,7 @@ class IdempotencyKeyReusedError(InvalidArgumentError, reason="IDEMPOTENCY_KEY_RE
 
 
 class SandboxNotRunningError(FailedPreconditionError, reason="SANDBOX_NOT_RUNNING"):
-    """The sandbox is starting or has failed."""
+    """The sandbox is starting, is paused or has failed."""
 
 
 class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
@@ -128,3 +132,19 @@ class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
 
 class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):
     """The sandbox's disk is full."""
+
+
+class SnapshotNotFoundError(NotFoundError, reason="SNAPSHOT_NOT_FOUND"):
+    """There is no such snapshot, or none as old as the time that was asked for."""
+
+
+class SnapshotDamagedError(DataLossError, reason="SNAPSHOT_DAMAGED"):
+    """A chunk of the snapshot is damaged or missing."""
+
+
+class MemoryNotLoadableError(FailedPreconditionError, reason="MEMORY_NOT_LOADABLE"):
+    """No host can load the snapshot's memory. With `disk_only`, its disk still boots."""
+
+
+class StoreFullError(ResourceExhaustedError, reason="STORE_FULL"):
+    """The snapshot store has no room. The sandbox runs on."""

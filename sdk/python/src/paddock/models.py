@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum
 from typing import Literal
 
@@ -20,6 +21,7 @@ class SandboxState(Word):
     UNKNOWN = "unknown"
     STARTING = "starting"
     RUNNING = "running"
+    PAUSED = "paused"
     FAILED = "failed"
     DELETED = "deleted"
 
@@ -29,6 +31,10 @@ class EventType(Word):
     CREATED = "created"
     STARTED = "started"
     TIMEOUT_CHANGED = "timeout_changed"
+    PAUSED = "paused"
+    RESUMED = "resumed"
+    ROLLED_BACK = "rolled_back"
+    SNAPSHOT_CREATED = "snapshot_created"
     FAILED = "failed"
     DELETED = "deleted"
 
@@ -59,6 +65,38 @@ class Role(Word):
     OPERATOR = "operator"
 
 
+class TimeoutAction(Word):
+    UNKNOWN = "unknown"
+    PAUSE = "pause"
+    PAUSE_DISK_ONLY = "pause_disk_only"
+    DELETE = "delete"
+
+
+class SnapshotKind(Word):
+    UNKNOWN = "unknown"
+    MANUAL = "manual"
+    ROLLING = "rolling"
+    PAUSE = "pause"
+    FORK = "fork"
+    ROLLBACK = "rollback"
+
+
+@dataclass(frozen=True)
+class Tier:
+    """One rolling snapshot in each `interval` is kept until it is `keep_for` old."""
+
+    interval: timedelta
+    keep_for: timedelta
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Which rolling snapshots are kept. What is left empty is as the installation has it."""
+
+    tiers: Sequence[Tier] = ()
+    max_bytes: int = 0
+
+
 @dataclass(frozen=True)
 class SandboxInfo:
     id: str
@@ -74,6 +112,67 @@ class SandboxInfo:
     runtime: str
     generation: int
     failure: str
+    on_timeout: TimeoutAction
+    idle_timeout: timedelta | None
+    wake_on_access: bool
+    ephemeral: bool
+    retention: Retention
+    parent_sandbox_id: str
+    parent_snapshot_id: str
+    pause_snapshot_id: str
+    paused_disk_only: bool
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    id: str
+    sandbox_id: str
+    kind: SnapshotKind
+    name: str
+    create_time: datetime
+    disk_only: bool
+    vcpus: int
+    memory_mib: int
+    disk_mib: int
+    template: str
+    parent_snapshot_id: str
+    stored_bytes: int
+    stall: timedelta
+
+
+@dataclass(frozen=True)
+class Rollback:
+    snapshot_id: str
+    undo_snapshot_id: str
+    """Roll back to this to undo it. Empty if the sandbox had failed."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    tenant_id: str
+    snapshot_id: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    snapshot_count: int
+    chunk_count: int
+    byte_count: int
+    orphan_count: int
+    damage: list[Damage]
+
+
+@dataclass(frozen=True)
+class Collection:
+    freed_bytes: int
+    kept_bytes: int
+
+
+@dataclass(frozen=True)
+class KeyRotation:
+    master_key_id: str
+    rewrapped_count: int
 
 
 @dataclass(frozen=True)
@@ -169,6 +268,7 @@ class Tenant:
     id: str
     name: str
     create_time: datetime
+    purge_on_delete: bool
 
 
 @dataclass(frozen=True)
@@ -207,3 +307,4 @@ class Host:
     pool_size: int
     templates: list[str]
     heartbeat_time: datetime
+    fetched_bytes: int

@@ -5,13 +5,21 @@ from collections.abc import Mapping, Sequence
 
 from paddock import _wire
 from paddock._transport import new_key
-from paddock._wire import Data, GuestPath, Seconds
+from paddock._wire import Data, GuestPath, Moment, Seconds
 from paddock.client import Client
-from paddock.errors import SandboxNotFoundError
+from paddock.errors import InvalidArgumentError, SandboxNotFoundError
 from paddock.files import Files
-from paddock.models import ProcessInfo, Result, SandboxInfo
+from paddock.models import (
+    ProcessInfo,
+    Result,
+    Retention,
+    Rollback,
+    SandboxInfo,
+    Snapshot,
+    TimeoutAction,
+)
 from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
-from paddock.v1 import processes_pb2, sandboxes_pb2
+from paddock.v1 import processes_pb2, sandboxes_pb2, snapshots_pb2
 
 Command = str | Sequence[GuestPath]
 """A line for `/bin/sh -c`, or a program and its arguments, which no shell reads."""
@@ -20,22 +28,23 @@ Command = str | Sequence[GuestPath]
 class Sandbox:
     """A microVM. Threads may share the object.
 
-    Leaving its `with` block deletes a sandbox that came from `create`, and no other. The
-    constructor makes no call, so it also works on a Client whose key is an access token.
+    Leaving its `with` block deletes a sandbox that came from `create` or `fork`, and no other.
+    The constructor makes no call, so it also works on a Client whose key is an access token.
     """
 
     def __init__(self, sandbox_id: str, *, client: Client | None = None) -> None:
         self.id = sandbox_id
         self.access_token = ""
-        """From `create` and `connect`: opens this sandbox's processes and files, and no more."""
-        self._transport = (client or Client())._transport
+        """Opens this sandbox's processes and files, and no more. Not set by the constructor."""
+        self._client = client or Client()
+        self._transport = self._client._transport
         self._created_here = False
         self.files = Files(self._transport, sandbox_id)
 
     @classmethod
     def create(
         cls,
-        template: str = "",
+        template: str | Snapshot = "",
         *,
         vcpus: int | None = None,
         memory_mib: int | None = None,
@@ -43,41 +52,68 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         labels: Mapping[str, str] | None = None,
         timeout: Seconds | None = None,
+        on_timeout: TimeoutAction | str = TimeoutAction.PAUSE,
+        idle_timeout: Seconds | None = None,
+        wake_on_access: bool = False,
+        ephemeral: bool = False,
+        retention: Retention | None = None,
         skip_pool: bool = False,
         idempotency_key: str = "",
         client: Client | None = None,
     ) -> Sandbox:
         """Creates a sandbox, and returns once it runs commands.
 
-        It is deleted after `timeout`, if there is one. Another call with the same
-        `idempotency_key`, from any process, returns the same sandbox.
+        `template` is a stock template or a snapshot. After `timeout` the sandbox is paused, or
+        as `on_timeout` says; after `idle_timeout` without work it is paused. With
+        `wake_on_access`, a call on its processes or files resumes it. An `ephemeral` sandbox
+        takes no rolling snapshots. Another call with the same `idempotency_key`, from any
+        process, returns the same sandbox.
         """
         client = client or Client()
         request = sandboxes_pb2.CreateSandboxRequest(
-            template=template,
+            template=_wire.snapshot_name(template),
             vcpus=_wire.optional_count(vcpus),
             memory_mib=_wire.optional_count(memory_mib),
             disk_mib=_wire.optional_count(disk_mib),
             env=env,
             labels=labels,
             timeout=_wire.duration(timeout),
+            lifecycle=sandboxes_pb2.Lifecycle(
+                on_timeout=f"TIMEOUT_ACTION_{TimeoutAction(on_timeout).name}",
+                idle_timeout=_wire.duration(idle_timeout),
+                wake_on_access=wake_on_access,
+                ephemeral=ephemeral,
+                retention=_wire.retention(retention),
+            ),
             skip_pool=skip_pool,
             idempotency_key=idempotency_key,
         )
         reply = client._transport.call(request, sandboxes_pb2.CreateSandboxResponse)
-        sandbox = cls(reply.sandbox.id, client=client)
-        sandbox.access_token = reply.access_token
+        return cls._own(reply.sandbox.id, reply.access_token, client)
+
+    @classmethod
+    def _own(cls, sandbox_id: str, access_token: str, client: Client) -> Sandbox:
+        sandbox = cls(sandbox_id, client=client)
+        sandbox.access_token = access_token
         sandbox._created_here = True
         return sandbox
 
     @classmethod
     def connect(
-        cls, sandbox_id: str, *, min_timeout: Seconds | None = None, client: Client | None = None
+        cls,
+        sandbox_id: str,
+        *,
+        min_timeout: Seconds | None = None,
+        resume: bool = False,
+        client: Client | None = None,
     ) -> Sandbox:
-        """Joins a running sandbox. `min_timeout` can move its deadline later, never earlier."""
+        """Joins a sandbox, and with `resume`, runs it again if it is paused.
+
+        `min_timeout` can move its deadline later, never earlier.
+        """
         sandbox = cls(sandbox_id, client=client)
         request = sandboxes_pb2.ConnectSandboxRequest(
-            sandbox_id=sandbox_id, min_timeout=_wire.duration(min_timeout)
+            sandbox_id=sandbox_id, min_timeout=_wire.duration(min_timeout), resume=resume
         )
         reply = sandbox._transport.call(request, sandboxes_pb2.ConnectSandboxResponse)
         sandbox.access_token = reply.access_token
@@ -100,16 +136,95 @@ class Sandbox:
         return _wire.sandbox_info(reply.sandbox)
 
     def set_timeout(self, timeout: Seconds | None) -> SandboxInfo:
-        """Has the sandbox deleted this long from now, or with None, never."""
+        """Has the sandbox time out this long from now, or with None, never."""
         request = sandboxes_pb2.SetSandboxTimeoutRequest(
             sandbox_id=self.id, timeout=_wire.duration(timeout)
         )
         reply = self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
         return _wire.sandbox_info(reply.sandbox)
 
-    def delete(self) -> None:
-        request = sandboxes_pb2.DeleteSandboxRequest(sandbox_id=self.id)
-        self._transport.call(request, sandboxes_pb2.DeleteSandboxResponse)
+    def delete(self, *, purge: bool = False) -> None:
+        """Its history stays until it expires. `purge` erases it, even after an earlier delete."""
+        request = sandboxes_pb2.DeleteSandboxRequest(sandbox_id=self.id, purge=purge)
+        self._transport.call(request, sandboxes_pb2.DeleteSandboxResponse, patient=purge)
+
+    def pause(self, *, disk_only: bool = False) -> SandboxInfo:
+        """Saves the sandbox off its host, and ends its VM. If that fails, it runs on."""
+        request = sandboxes_pb2.PauseSandboxRequest(sandbox_id=self.id, disk_only=disk_only)
+        reply = self._transport.call(request, sandboxes_pb2.PauseSandboxResponse, patient=True)
+        return _wire.sandbox_info(reply.sandbox)
+
+    def resume(
+        self,
+        *,
+        timeout: Seconds | None = None,
+        disk_only: bool = False,
+        vcpus: int | None = None,
+        memory_mib: int | None = None,
+        disk_mib: int | None = None,
+    ) -> SandboxInfo:
+        """Runs a paused sandbox again. Only one that boots from its disk can change its shape."""
+        request = sandboxes_pb2.ResumeSandboxRequest(
+            sandbox_id=self.id,
+            timeout=_wire.duration(timeout),
+            disk_only=disk_only,
+            vcpus=_wire.optional_count(vcpus),
+            memory_mib=_wire.optional_count(memory_mib),
+            disk_mib=_wire.optional_count(disk_mib),
+        )
+        reply = self._transport.call(request, sandboxes_pb2.ResumeSandboxResponse)
+        return _wire.sandbox_info(reply.sandbox)
+
+    def snapshot(
+        self, name: str = "", *, disk_only: bool = False, move_name: bool = False
+    ) -> Snapshot:
+        """Saves the sandbox, which runs on. The snapshot lasts until it is deleted.
+
+        With `move_name`, it takes the name from the snapshot that has it.
+        """
+        request = snapshots_pb2.CreateSnapshotRequest(
+            sandbox_id=self.id, name=name, disk_only=disk_only, move_name=move_name
+        )
+        reply = self._transport.call(request, snapshots_pb2.CreateSnapshotResponse, patient=True)
+        return _wire.snapshot(reply.snapshot)
+
+    def snapshots(self) -> list[Snapshot]:
+        """Its history, newest first."""
+        return list(self._client.list_snapshots(sandbox_id=self.id))
+
+    def fork(
+        self,
+        count: int = 1,
+        *,
+        at: Moment | None = None,
+        timeout: Seconds | None = None,
+        labels: Mapping[str, str] | None = None,
+        disk_only: bool = False,
+    ) -> list[Sandbox]:
+        """Makes `count` copies of the sandbox as it is now, or was `at` some point.
+
+        A child that could not start is returned too, and its `info()` says why it failed.
+        """
+        if count < 1:
+            raise InvalidArgumentError(f"a fork makes at least one child, not {count}")
+        request = sandboxes_pb2.ForkSandboxRequest(
+            sandbox_id=self.id,
+            point=_wire.point(at),
+            count=count,
+            timeout=_wire.duration(timeout),
+            labels=labels,
+            disk_only=disk_only,
+        )
+        reply = self._transport.call(request, sandboxes_pb2.ForkSandboxResponse, patient=True)
+        return [self._own(c.sandbox.id, c.access_token, self._client) for c in reply.children]
+
+    def rollback(self, at: Moment, *, disk_only: bool = False) -> Rollback:
+        """Takes the sandbox back in its history. What that replaces is saved first."""
+        request = sandboxes_pb2.RollbackSandboxRequest(
+            sandbox_id=self.id, point=_wire.point(at), disk_only=disk_only
+        )
+        reply = self._transport.call(request, sandboxes_pb2.RollbackSandboxResponse, patient=True)
+        return Rollback(reply.snapshot_id, reply.undo_snapshot_id)
 
     def run(
         self,
