@@ -19,6 +19,8 @@ struct pd_http_server {
     size_t connection_count;
     size_t exchange_count; /* that handlers own */
     size_t gathered;
+    pd_list sending; /* transfers with something unsent, the longest without progress first */
+    size_t unsent;
 };
 
 /* What a connection waits for, which decides its timeout. */

@@ -12,12 +12,6 @@ static pd_http_transfer *transfer_of(pd_http_exchange *exchange)
     return PD_CONTAINER(exchange, pd_http_transfer, exchange);
 }
 
-static void wake_connection(pd_http_transfer *transfer)
-{
-    if (transfer->wire)
-        pd_stream_watch(transfer->wire, transfer->wake, transfer->user);
-}
-
 const char *pd_http_header_value(const pd_http_exchange *exchange, const char *name)
 {
     for (const pd_http_header *header = exchange->headers; header->name; header++)
@@ -82,7 +76,7 @@ void pd_http_respond(pd_http_exchange *exchange, int status, int64_t length)
     transfer->status = status;
     transfer->has_body = !empty_by_status && !pd_text_equal(exchange->method, "HEAD");
     transfer->remaining = transfer->has_body ? length : 0;
-    wake_connection(transfer);
+    pd_http_transfer_wake(transfer);
 }
 
 void pd_http_finish(pd_http_exchange *exchange)
@@ -110,9 +104,7 @@ void pd_http_reply(pd_http_exchange *exchange, int status, const char *content_t
 
 static void give_up_gathering(void *user)
 {
-    pd_http_transfer *transfer = user;
-    transfer->overdue = true;
-    wake_connection(transfer);
+    pd_http_transfer_cut_off(user, "the client took too long to send its request");
 }
 
 int pd_http_gathering(pd_http_exchange *exchange, size_t size, pd_error *err)

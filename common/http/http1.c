@@ -228,13 +228,16 @@ static void write_head(struct http1 *http, pd_buffer *output)
     write_fields(output, &transfer->headers);
 }
 
-static void write_data(const struct http1 *http, pd_buffer *output, const pd_buffer *data)
+static void write_data(const struct http1 *http, pd_buffer *output)
 {
+    const pd_buffer *piece = &http->transfer->piece;
+    size_t size = PD_MIN(piece->length, 2 * PD_CHUNK_SIZE);
     if (http->chunked)
-        pd_buffer_printf(output, "%zx\r\n", data->length);
-    pd_buffer_append(output, data->data, data->length);
+        pd_buffer_printf(output, "%zx\r\n", size);
+    pd_buffer_append(output, piece->data, size);
     if (http->chunked)
         pd_buffer_append_text(output, "\r\n");
+    pd_http_transfer_sent(http->transfer, size);
 }
 
 static void end_response(struct http1 *http, pd_buffer *output)
@@ -260,10 +263,9 @@ static void write_response(struct http1 *http)
     if (http->transfer->status != 0 && !http->head_sent)
         write_head(http, &socket->output);
     while (http->head_sent && !http->response_done && pd_socket_has_room(socket)) {
-        pd_autobuffer pd_buffer data = {0};
-        switch (pd_http_transfer_output(http->transfer, &data)) {
+        switch (pd_http_transfer_output(http->transfer)) {
         case PD_HTTP_OUTPUT_DATA:
-            write_data(http, &socket->output, &data);
+            write_data(http, &socket->output);
             break;
         case PD_HTTP_OUTPUT_END:
             end_response(http, &socket->output);

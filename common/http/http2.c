@@ -29,9 +29,8 @@ struct stream {
     struct http2 *http;
     int32_t id;
     pd_http_transfer *transfer;
-    pd_buffer unsent; /* what is left of a piece of the response */
-    pd_timer *grace;  /* runs while a request outlasts its response */
-    bool handled;     /* a handler owns it */
+    pd_timer *grace; /* runs while a request outlasts its response */
+    bool handled;    /* a handler owns it */
     bool request_done;
     bool head_sent;
     bool reset;
@@ -51,7 +50,6 @@ static void stream_free(struct stream *stream)
 {
     set_handled(stream, false);
     pd_http_transfer_release(stream->transfer);
-    pd_buffer_done(&stream->unsent);
     pd_timer_free(stream->grace);
     pd_list_remove(&stream->link);
     free(stream);
@@ -97,9 +95,7 @@ static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *out, 
     (void)id;
     (void)user;
     struct stream *stream = source->ptr;
-    pd_http_output next = stream->unsent.length > 0
-                              ? PD_HTTP_OUTPUT_DATA
-                              : pd_http_transfer_output(stream->transfer, &stream->unsent);
+    pd_http_output next = pd_http_transfer_output(stream->transfer);
     if (next == PD_HTTP_OUTPUT_WAIT)
         return NGHTTP2_ERR_DEFERRED;
     if (next == PD_HTTP_OUTPUT_BROKEN)
@@ -108,11 +104,10 @@ static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *out, 
         *flags |= end_body(stream);
         return 0;
     }
-    size_t size = PD_MIN(room, stream->unsent.length);
-    memcpy(out, stream->unsent.data, size);
-    pd_buffer_consume(&stream->unsent, size);
-    if (stream->unsent.length == 0)
-        pd_buffer_done(&stream->unsent);
+    const pd_buffer *piece = &stream->transfer->piece;
+    size_t size = PD_MIN(room, piece->length);
+    memcpy(out, piece->data, size);
+    pd_http_transfer_sent(stream->transfer, size);
     return (ssize_t)size;
 }
 

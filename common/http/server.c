@@ -131,6 +131,7 @@ pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *
     *server = (pd_http_server){.loop = loop, .options = *options, .listener = -1};
     pd_list_init(&server->busy);
     pd_list_init(&server->waiting);
+    pd_list_init(&server->sending);
     server->retry = pd_timer_new(loop, resume_accepting, server);
     if (load_tls(server, options->cert_file, options->key_file, err) < 0 ||
         start_listening(server, options->address, err) < 0)

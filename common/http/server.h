@@ -28,6 +28,9 @@ typedef struct pd_http_server_options {
     int64_t send_timeout_ms;   /* for a client that takes nothing of what waits for it */
     int64_t gather_timeout_ms; /* see pd_http_gathering */
     size_t max_gathered;       /* bytes, in all; it never refuses PD_HTTP_SMALL_BODY or less */
+    /* Bytes of responses that wait for their clients, in all. Beyond it, those that have gone
+     * longest without progress are broken off. */
+    size_t max_unsent;
     pd_http_handler *handler;
     void *user;
 } pd_http_server_options;

@@ -17,6 +17,7 @@ pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callba
     exchange->http2 = connection->protocol == &pd_http2_protocol;
     exchange->secure = server->tls != NULL;
     exchange->content_length = -1;
+    pd_list_init(&transfer->sending);
     return transfer;
 }
 
@@ -32,12 +33,58 @@ static void free_if_unused(pd_http_transfer *transfer)
     free(transfer);
 }
 
+static void count_unsent(pd_http_transfer *transfer)
+{
+    pd_http_server *server = transfer->server;
+    size_t size = transfer->wire ? transfer->piece.capacity + pd_stream_unread(transfer->wire) : 0;
+    server->unsent = server->unsent - transfer->unsent + size;
+    transfer->unsent = size;
+    if (size == 0)
+        pd_list_remove(&transfer->sending);
+    else if (pd_list_empty(&transfer->sending))
+        pd_list_append(&server->sending, &transfer->sending);
+}
+
+static void on_wire(void *user)
+{
+    pd_http_transfer *transfer = user;
+    pd_http_server *server = transfer->server;
+    count_unsent(transfer);
+    while (server->unsent > server->options.max_unsent)
+        pd_http_transfer_cut_off(PD_CONTAINER(server->sending.next, pd_http_transfer, sending),
+                                 "the client has stopped reading, and the server needs the memory");
+    transfer->wake(transfer->user);
+}
+
+void pd_http_transfer_wake(pd_http_transfer *transfer)
+{
+    if (transfer->wire)
+        pd_stream_watch(transfer->wire, on_wire, transfer);
+}
+
+/* The memory goes at once, because the connection may be unable to say a word for a long time. */
+void pd_http_transfer_cut_off(pd_http_transfer *transfer, const char *why)
+{
+    if (!transfer->wire)
+        return;
+    pd_error status;
+    pd_error_set(&status, PD_CANCELLED, "", "%s", why);
+    pd_stream_close(transfer->wire, &status);
+    transfer->wire = pd_stream_failed(transfer->server->loop, &status);
+    transfer->cut_off = true;
+    pd_buffer_done(&transfer->piece);
+    count_unsent(transfer);
+    pd_http_transfer_wake(transfer);
+}
+
 void pd_http_transfer_release(pd_http_transfer *transfer)
 {
     static const pd_error gone = {.code = PD_CANCELLED, .message = "the client has gone"};
     if (!transfer)
         return;
     pd_stream_close(pd_take(transfer->wire), &gone);
+    pd_buffer_done(&transfer->piece);
+    count_unsent(transfer);
     free_if_unused(transfer);
 }
 
@@ -86,7 +133,7 @@ static void open_body(pd_http_transfer *transfer)
     pd_buffer_append(&transfer->request_headers, &(pd_http_header){0}, sizeof(pd_http_header));
     transfer->exchange.headers = pd_http_fields_items(&transfer->request_headers);
     pd_stream_pair(transfer->server->loop, &transfer->wire, &transfer->exchange.body);
-    pd_stream_watch(transfer->wire, transfer->wake, transfer->user);
+    pd_http_transfer_wake(transfer);
     transfer->server->exchange_count++;
 }
 
@@ -167,10 +214,10 @@ bool pd_http_transfer_expects_continue(const pd_http_transfer *transfer)
 
 bool pd_http_transfer_abandoned(const pd_http_transfer *transfer)
 {
-    return transfer->overdue || (transfer->status == 0 && !transfer->exchange.body);
+    return transfer->cut_off || (transfer->status == 0 && !transfer->exchange.body);
 }
 
-pd_http_output pd_http_transfer_output(pd_http_transfer *transfer, pd_buffer *data)
+static pd_http_output take_piece(pd_http_transfer *transfer, pd_buffer *data)
 {
     pd_stream_event event;
     while ((event = pd_stream_receive_bytes(transfer->wire, data)) == PD_STREAM_MESSAGE) {
@@ -189,4 +236,24 @@ pd_http_output pd_http_transfer_output(pd_http_transfer *transfer, pd_buffer *da
         return PD_HTTP_OUTPUT_WAIT;
     bool whole = pd_stream_status(transfer->wire)->code == PD_OK && transfer->remaining <= 0;
     return whole ? PD_HTTP_OUTPUT_END : PD_HTTP_OUTPUT_BROKEN;
+}
+
+pd_http_output pd_http_transfer_output(pd_http_transfer *transfer)
+{
+    if (transfer->piece.length > 0)
+        return PD_HTTP_OUTPUT_DATA;
+    pd_http_output next = take_piece(transfer, &transfer->piece);
+    if (next != PD_HTTP_OUTPUT_DATA)
+        pd_buffer_done(&transfer->piece);
+    count_unsent(transfer);
+    return next;
+}
+
+void pd_http_transfer_sent(pd_http_transfer *transfer, size_t size)
+{
+    pd_buffer_consume(&transfer->piece, size);
+    if (transfer->piece.length == 0)
+        pd_buffer_done(&transfer->piece);
+    pd_list_remove(&transfer->sending);
+    count_unsent(transfer);
 }

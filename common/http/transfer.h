@@ -30,13 +30,16 @@ typedef struct pd_http_transfer {
     pd_buffer received; /* of the request's body, and not yet passed on */
     size_t gathered;
     pd_timer *gather_timer;
-    bool overdue;
+    bool cut_off;
 
     int status;        /* 0 until the handler responds */
     bool has_body;     /* whether the response may have one */
     int64_t remaining; /* of its announced length, or -1 */
     pd_http_fields headers;
     pd_http_fields trailers;
+    pd_buffer piece; /* of the response's body, which the connection is sending */
+    pd_list sending;
+    size_t unsent; /* its share of the server's count */
 } pd_http_transfer;
 
 /* `wake` runs whenever the handler has done something. */
@@ -44,6 +47,10 @@ pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callba
                                        void *user);
 /* The connection lets go. Accepts NULL. */
 void pd_http_transfer_release(pd_http_transfer *transfer);
+/* Has `wake` run soon. */
+void pd_http_transfer_wake(pd_http_transfer *transfer);
+/* Drops the response, and tells both the handler and the connection that the exchange is over. */
+void pd_http_transfer_cut_off(pd_http_transfer *transfer, const char *why);
 /* The handler lets go; `status` is NULL if the response is whole. */
 void pd_http_transfer_close(pd_http_transfer *transfer, const pd_error *status);
 
@@ -67,8 +74,10 @@ typedef enum pd_http_output {
     PD_HTTP_OUTPUT_BROKEN,
 } pd_http_output;
 
-/* Whether the exchange ends with no response at all, or has run out of time. */
+/* Whether the exchange ends with no response at all, or has been cut off. */
 bool pd_http_transfer_abandoned(const pd_http_transfer *transfer);
 
-/* What comes next of the response's body. On DATA, `data` is replaced, and is not empty. */
-pd_http_output pd_http_transfer_output(pd_http_transfer *transfer, pd_buffer *data);
+/* What comes next of the response's body. On DATA, `piece` is not empty: send some of it, and say
+ * how much with pd_http_transfer_sent. */
+pd_http_output pd_http_transfer_output(pd_http_transfer *transfer);
+void pd_http_transfer_sent(pd_http_transfer *transfer, size_t size);

@@ -23,7 +23,7 @@ static void finish(pd_pumping *pump, pd_error status)
 static bool move(pd_pumping *pump, pd_stream *from, pd_stream *to, filter_function *filter,
                  pd_error *status)
 {
-    while (pd_stream_writable(to) || !pd_stream_peek(from)) {
+    while (pd_stream_may_relay(from, to)) {
         pd_autobuffer pd_buffer message = {0};
         switch (pd_stream_receive_bytes(from, &message)) {
         case PD_STREAM_MESSAGE:
@@ -45,14 +45,30 @@ static bool move(pd_pumping *pump, pd_stream *from, pd_stream *to, filter_functi
     return true;
 }
 
+/* Returns whether the pump is gone. */
+static bool hand_back(pd_pumping *pump)
+{
+    const pd_error *status = pd_stream_status(pump->outgoing);
+    if (!status || !pump->hooks.take_back || pd_stream_peek(pump->outgoing) ||
+        !pump->hooks.take_back(pump->hooks.user, status))
+        return false;
+    pd_stream_cancel(pump->outgoing);
+    free(pump);
+    return true;
+}
+
 static void wake(void *user)
 {
     pd_pumping *pump = user;
     pd_error status;
-    if (pd_stream_status(pump->incoming))
+    if (pd_stream_status(pump->incoming)) {
         finish(pump, *pd_stream_status(pump->incoming));
-    else if (!move(pump, pump->incoming, pump->outgoing, pump->hooks.request, &status) ||
-             !move(pump, pump->outgoing, pump->incoming, pump->hooks.response, &status))
+        return;
+    }
+    if (hand_back(pump))
+        return;
+    if (!move(pump, pump->incoming, pump->outgoing, pump->hooks.request, &status) ||
+        !move(pump, pump->outgoing, pump->incoming, pump->hooks.response, &status))
         finish(pump, status);
 }
 

@@ -12,6 +12,9 @@ typedef struct pd_pump_hooks {
     int (*response)(void *user, pd_buffer *message, pd_error *err);
     /* `response` itself sends on `incoming` what takes the message's place: none, one or a few. */
     bool response_sends;
+    /* Asked when the callee has closed with `status` and no response waits. By returning true it
+     * takes `incoming` back and must watch it; the pump is then gone, and `finished` never runs. */
+    bool (*take_back)(void *user, const pd_error *status);
     /* Runs once, last. It may change the status that `incoming` is then closed with. */
     void (*finished)(void *user, pd_error *status);
     void *user;

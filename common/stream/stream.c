@@ -108,6 +108,21 @@ bool pd_stream_writable(const pd_stream *stream)
     return !stream->peer || stream->peer->inbox_bytes < HIGH_WATER;
 }
 
+bool pd_stream_may_relay(const pd_stream *from, const pd_stream *to)
+{
+    return pd_stream_writable(to) || pd_list_empty(&from->inbox) || from->status;
+}
+
+size_t pd_stream_unread(const pd_stream *stream)
+{
+    return stream->inbox_bytes;
+}
+
+size_t pd_stream_backlog(const pd_stream *stream)
+{
+    return stream->peer ? stream->peer->inbox_bytes : 0;
+}
+
 void pd_stream_send_bytes(pd_stream *stream, pd_buffer *message)
 {
     pd_stream *peer = stream->peer;

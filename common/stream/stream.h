@@ -50,6 +50,14 @@ void pd_stream_cancel(pd_stream *stream);
  * check. Once the peer has closed it is true, and messages are dropped: see pd_stream_status. */
 bool pd_stream_writable(const pd_stream *stream);
 
+/* Whether a relay should receive from `from`, to send on `to`. It is also true for the last
+ * messages of a peer that has closed, so that nothing of a call stays behind once it is over. */
+bool pd_stream_may_relay(const pd_stream *from, const pd_stream *to);
+
+/* The bytes that wait to be received at this end, and at its peer's. */
+size_t pd_stream_unread(const pd_stream *stream);
+size_t pd_stream_backlog(const pd_stream *stream);
+
 /* Takes the buffer's contents as one message. */
 void pd_stream_send_bytes(pd_stream *stream, pd_buffer *message);
 void pd_stream_send(pd_stream *stream, const ProtobufCMessage *message);

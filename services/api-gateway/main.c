@@ -11,10 +11,10 @@ enum { RESERVED_DESCRIPTORS = 512 };
 struct settings {
     const char *listen;
     const char *scheduler_address;
-    const char *public_url;
     const char *cert_file;
     const char *key_file;
     uint64_t max_connections;
+    uint64_t max_unsent_mib;
     struct dispatcher_limits limits;
 };
 
@@ -25,7 +25,6 @@ static const pd_option options[] = {
      .required = true},
     {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as host:port.",
      .required = true},
-    {"public.url", PD_OPTION_TEXT, AT(public_url), "The URL by which clients reach the gateway."},
     {"public.cert_file", PD_OPTION_TEXT, AT(cert_file),
      "The PEM certificate chain for clients. Without it they get plain HTTP."},
     {"public.key_file", PD_OPTION_TEXT, AT(key_file), "The PEM key of that certificate."},
@@ -35,6 +34,10 @@ static const pd_option options[] = {
      "Calls a second for each tenant.", "2000", .min = 1, .max = 1000000},
     {"limits.open_calls", PD_OPTION_NUMBER, AT(limits.tenant_open_calls),
      "Calls in progress for each tenant.", "4096", .min = 1},
+    {"limits.buffered", PD_OPTION_MEBIBYTES, AT(limits.tenant_buffered_mib),
+     "Messages that wait in the open calls of each tenant.", "512M", .min = 32},
+    {"limits.unsent", PD_OPTION_MEBIBYTES, AT(max_unsent_mib),
+     "Responses that wait for their clients to read them.", "512M", .min = 32},
     {"limits.failed_authentications_per_second", PD_OPTION_NUMBER,
      AT(limits.failed_authentications_per_second),
      "Calls a second from one address that fail to authenticate.", "100", .min = 1, .max = 1000000},
@@ -69,15 +72,14 @@ static int serve(pd_service *service, const struct settings *settings,
         .send_timeout_ms = 600000,
         .gather_timeout_ms = 120000,
         .max_gathered = 256 * PD_MIB,
+        .max_unsent = settings->max_unsent_mib * PD_MIB,
         .handler = router_handle,
         .user = dispatcher,
     };
     pd_auto(pd_http_server) pd_http_server *server = pd_http_server_new(service->loop, &http, err);
     if (!server)
         return -1;
-    pd_log_info("serving %s on port %d",
-                settings->public_url ? settings->public_url : settings->listen,
-                pd_http_server_port(server));
+    pd_log_info("listening on port %d", pd_http_server_port(server));
     pd_service_wait(service);
     dispatcher_stop(dispatcher);
     return 0;

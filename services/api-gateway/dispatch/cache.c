@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
+#include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/message/message.h"
-
-enum { LOOKUP_TIMEOUT_MS = 10000 };
 
 struct cache {
     struct cache_source source;
@@ -25,10 +24,13 @@ struct answer {
 
 struct lookup {
     struct cache *cache;
-    char *key;
+    pd_arena arena;
+    const char *key;
+    const ProtobufCMessage *request;
     int64_t start_ms;
     pd_unary *call;
     pd_list waiters;
+    pd_list latecomers; /* waiters that came when it was under way */
 };
 
 struct cache *cache_new(const struct cache_source *source)
@@ -50,9 +52,9 @@ static void answer_free(void *value)
 static void lookup_free(void *value)
 {
     struct lookup *lookup = value;
-    pd_assert(pd_list_empty(&lookup->waiters));
+    pd_assert(pd_list_empty(&lookup->waiters) && pd_list_empty(&lookup->latecomers));
     pd_unary_cancel(lookup->call);
-    free(lookup->key);
+    pd_arena_done(&lookup->arena);
     free(lookup);
 }
 
@@ -70,11 +72,9 @@ void cache_drop(struct cache *cache, const char *key)
         answer_free(answer);
 }
 
-static void keep(struct cache *cache, const struct lookup *lookup, const void *response)
+static void keep(struct cache *cache, const struct lookup *lookup, const void *response,
+                 int64_t lifetime_ms)
 {
-    int64_t lifetime_ms = cache->source.lifetime_ms(response);
-    if (lifetime_ms <= 0)
-        return;
     if (cache->answers.count >= cache->source.capacity)
         cache_drop(cache, PD_CONTAINER(cache->by_age.next, struct answer, link)->key);
     struct answer *answer = pd_new(struct answer);
@@ -86,6 +86,30 @@ static void keep(struct cache *cache, const struct lookup *lookup, const void *r
     pd_map_put(&cache->answers, answer->key, answer);
 }
 
+static void move_waiters(pd_list *from, pd_list *to)
+{
+    for (pd_list *node; (node = pd_list_shift(from));)
+        pd_list_append(to, node);
+}
+
+static pd_unary_callback on_answer;
+
+static struct lookup *start_lookup(struct cache *cache, const char *key,
+                                   const ProtobufCMessage *request, int64_t now_ms)
+{
+    const struct cache_source *source = &cache->source;
+    struct lookup *lookup = pd_new(struct lookup);
+    *lookup = (struct lookup){.cache = cache, .start_ms = now_ms};
+    lookup->key = pd_arena_strdup(&lookup->arena, key);
+    lookup->request = pd_message_copy(&lookup->arena, request);
+    pd_list_init(&lookup->waiters);
+    pd_list_init(&lookup->latecomers);
+    lookup->call = pd_unary_start(source->open(source->user, source->method), request,
+                                  source->method->response, source->timeout_ms, on_answer, lookup);
+    pd_map_put(&cache->lookups, key, lookup);
+    return lookup;
+}
+
 static void on_answer(void *user, const void *response, const pd_error *err)
 {
     struct lookup *lookup = user;
@@ -94,26 +118,19 @@ static void on_answer(void *user, const void *response, const pd_error *err)
     pd_map_remove(&cache->lookups, lookup->key);
     if (response || err->code == cache->source.absent)
         cache_drop(cache, lookup->key);
-    if (response)
-        keep(cache, lookup, response);
+    int64_t lifetime_ms = response ? cache->source.lifetime_ms(response) : 0;
+    if (lifetime_ms > 0) {
+        keep(cache, lookup, response, lifetime_ms);
+    } else if (response && !pd_list_empty(&lookup->latecomers)) {
+        struct lookup *next = start_lookup(cache, lookup->key, lookup->request, pd_monotonic_ms());
+        move_waiters(&lookup->latecomers, &next->waiters);
+    }
+    move_waiters(&lookup->latecomers, &lookup->waiters);
     for (pd_list *node; (node = pd_list_shift(&lookup->waiters));) {
         struct cache_waiter *waiter = PD_CONTAINER(node, struct cache_waiter, link);
         waiter->done(waiter->user, response, err);
     }
     lookup_free(lookup);
-}
-
-static struct lookup *start_lookup(struct cache *cache, const char *key,
-                                   const ProtobufCMessage *request, int64_t now_ms)
-{
-    const struct cache_source *source = &cache->source;
-    struct lookup *lookup = pd_new(struct lookup);
-    *lookup = (struct lookup){.cache = cache, .key = pd_strdup(key), .start_ms = now_ms};
-    pd_list_init(&lookup->waiters);
-    lookup->call = pd_unary_start(source->open(source->user, source->method), request,
-                                  source->method->response, LOOKUP_TIMEOUT_MS, on_answer, lookup);
-    pd_map_put(&cache->lookups, key, lookup);
-    return lookup;
 }
 
 int cache_fetch(struct cache *cache, const char *key, const ProtobufCMessage *request,
@@ -122,10 +139,10 @@ int cache_fetch(struct cache *cache, const char *key, const ProtobufCMessage *re
     struct lookup *lookup = pd_map_get(&cache->lookups, key);
     if (!lookup && cache->lookups.count >= cache->source.capacity)
         return pd_fail(err, PD_UNAVAILABLE, "too many calls wait for the scheduler; try again");
-    if (!lookup)
-        lookup = start_lookup(cache, key, request, now_ms);
+    pd_list *queue =
+        lookup ? &lookup->latecomers : &start_lookup(cache, key, request, now_ms)->waiters;
     if (waiter)
-        pd_list_append(&lookup->waiters, &waiter->link);
+        pd_list_append(queue, &waiter->link);
     return 0;
 }
 

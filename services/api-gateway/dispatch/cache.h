@@ -9,11 +9,13 @@ struct cache_source {
     const pd_method *method;
     /* Starts a call of `method`. */
     pd_stream *(*open)(void *user, const pd_method *method);
-    /* How long an answer may be used, counted from when it was asked for. 0: only by its askers. */
+    /* How long an answer may be used, counted from when it was asked for. 0: only by those who
+     * asked no later, since it may change at any moment; the others get another lookup. */
     int64_t (*lifetime_ms)(const void *response);
     /* The error that says that the key is gone. After any other, an earlier answer stays. */
     pd_code absent;
     size_t capacity;
+    int64_t timeout_ms;
     void *user;
 };
 

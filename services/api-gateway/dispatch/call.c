@@ -39,6 +39,8 @@ void call_free(struct call *call, const pd_error *status)
     pd_list_remove(&call->waiter.link);
     pd_list_remove(&call->link);
     pd_timer_free(call->timer);
+    pd_timer_free(call->detour_timer);
+    replay_forget(&call->replay);
     pd_arena_done(&call->arena);
     free(call);
 }
@@ -102,4 +104,37 @@ int call_check_failures(const struct call *call, pd_error *err)
     if (!limiter_allows(&call->dispatcher->failures, call->peer, pd_monotonic_ms()))
         return too_many_failures(err);
     return 0;
+}
+
+int call_count_against(struct call *call, const char *account, pd_error *err)
+{
+    if (limiter_open(&call->dispatcher->tenants, account, pd_monotonic_ms(), err) < 0)
+        return -1;
+    call->account = pd_arena_strdup(&call->arena, account);
+    buffering_watch(call->dispatcher);
+    return 0;
+}
+
+int call_refuse(struct call *call, pd_error *err)
+{
+    if (!call->account)
+        call_count_failure(call, err);
+    return -1;
+}
+
+int call_look_up(struct call *call, struct cache *cache, const char *key,
+                 const ProtobufCMessage *request, pd_unary_callback *done, pd_error *err)
+{
+    if (!call->account && call_check_failures(call, err) < 0)
+        return -1;
+    call->waiter.done = done;
+    return cache_fetch(cache, key, request, pd_monotonic_ms(), &call->waiter, err);
+}
+
+/* The cause names internal addresses, and the caller may be anyone. */
+void call_fail_lookup(struct call *call, const pd_error *cause)
+{
+    pd_log_debug("a lookup failed: %s", cause->message);
+    call_fail(call, &(pd_error){.code = PD_UNAVAILABLE,
+                                .message = "the gateway cannot reach the scheduler; try again"});
 }

@@ -7,15 +7,20 @@
 #include "services/api-gateway/dispatch/dispatcher.h"
 #include "services/api-gateway/dispatch/limiter.h"
 #include "services/api-gateway/dispatch/policy.h"
+#include "services/api-gateway/dispatch/replay.h"
 
 struct dispatcher {
     pd_loop *loop;
     struct backends backends;
     struct cache *keys;      /* key_record by the key's hash */
     struct cache *sandboxes; /* sandbox_record by id */
+    struct cache *wakings;   /* keeps nothing: it only lets calls share a WakeSandbox */
     struct limiter tenants;
     struct limiter failures; /* of authentication, by address */
     pd_list calls;
+    size_t max_buffered; /* for each tenant */
+    pd_timer *weighing;
+    bool weighing_due;
     bool stopped;
 };
 
@@ -28,11 +33,17 @@ struct call {
     int64_t deadline_ms; /* 0 if there is none */
     pd_timer *timer;
 
-    /* The call holds `incoming` while it is being admitted, and then hands it to `pump`. */
+    /* The call holds `incoming` while it is being admitted. While there is a `pump`, that holds
+     * both streams. */
     pd_stream *incoming;
+    pd_stream *outgoing;
     pd_pumping *pump;
     struct cache_waiter waiter;
     bool awaits_request;
+
+    struct replay replay;
+    unsigned detours; /* how often it has had to look for its sandbox again */
+    pd_timer *detour_timer;
 
     const char *token; /* an access token that is still to be checked */
     const key_record *key;
@@ -41,6 +52,7 @@ struct call {
     const char *subject; /* what else it acts on, for the audit log */
     size_t request_count;
     size_t response_count;
+    size_t largest_response;
     bool audited;
 };
 
@@ -60,14 +72,41 @@ void call_count_failure(struct call *call, pd_error *err);
 /* Fails if the call's address is over that limit. */
 int call_check_failures(const struct call *call, pd_error *err);
 
+/* The steps of admission.c and routing.c share these. */
+
+/* Admits the call within the limits of `account`. */
+int call_count_against(struct call *call, const char *account, pd_error *err);
+/* Until a call has proven who makes it, a refusal counts against its address. It is -1. */
+int call_refuse(struct call *call, pd_error *err);
+/* Has `done` run with the scheduler's answer. An address that keeps failing is refused instead. */
+int call_look_up(struct call *call, struct cache *cache, const char *key,
+                 const ProtobufCMessage *request, pd_unary_callback *done, pd_error *err);
+/* Ends a call whose lookup did not get through. */
+void call_fail_lookup(struct call *call, const pd_error *cause);
+
 /* admission.c: from credentials to a backend. The call may be gone when these return. */
 
 void admit_secret(struct call *call, const char *secret);
 void admit_anonymous(struct call *call);
+/* Ends a call that holds `incoming` when its client goes away. */
+void admit_watch(struct call *call);
+
+/* routing.c: from a sandbox's id to its host. */
+
+int routing_start(struct call *call, pd_error *err);
+/* Forgets the route, and soon looks for the sandbox again. False if that has gone on too long. */
+bool routing_retry(struct call *call);
 /* Has the sandbox's route at hand for a call that is about to come. */
-void admit_prepare_route(struct dispatcher *dispatcher, const char *sandbox_id);
+void routing_prepare(struct dispatcher *dispatcher, const char *sandbox_id);
 
 /* relay.c: the messages of an admitted call. */
 
 void relay_to_scheduler(struct call *call);
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route);
+
+/* buffering.c: the limit on what a tenant's calls hold. */
+
+/* Has the calls weighed again and again, until none is open. */
+void buffering_watch(struct dispatcher *dispatcher);
+/* The callback of the dispatcher's `weighing`. */
+void buffering_weigh(void *dispatcher);

@@ -8,6 +8,8 @@
 /* Entries in each cache and limiter. */
 enum { CAPACITY = 16384 };
 
+enum { LOOKUP_TIMEOUT_MS = 10000, WAKE_TIMEOUT_MS = 600000 };
+
 static const pd_error shutting_down = {
     .code = PD_UNAVAILABLE,
     .message = "the gateway is shutting down; try again",
@@ -30,6 +32,20 @@ static int64_t route_lifetime_ms(const void *sandbox)
     return policy_route_lifetime_ms(sandbox);
 }
 
+static int64_t no_lifetime(const void *response)
+{
+    (void)response;
+    return 0;
+}
+
+static struct cache *directory_cache(struct dispatcher *dispatcher, const pd_method *method,
+                                     int64_t (*lifetime_ms)(const void *response), pd_code absent,
+                                     int64_t timeout_ms)
+{
+    return cache_new(&(struct cache_source){method, ask_scheduler, lifetime_ms, absent, CAPACITY,
+                                            timeout_ms, dispatcher});
+}
+
 struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
                                   const struct dispatcher_limits *limits, pd_error *err)
 {
@@ -37,12 +53,14 @@ struct dispatcher *dispatcher_new(const pd_service *service, const char *schedul
     if (backends_init(&dispatcher->backends, service, scheduler_address, err) < 0)
         return NULL;
     dispatcher->loop = service->loop;
-    dispatcher->keys =
-        cache_new(&(struct cache_source){&pd_method_resolve_key, ask_scheduler, key_lifetime_ms,
-                                         PD_UNAUTHENTICATED, CAPACITY, dispatcher});
-    dispatcher->sandboxes =
-        cache_new(&(struct cache_source){&pd_method_resolve_sandbox, ask_scheduler,
-                                         route_lifetime_ms, PD_NOT_FOUND, CAPACITY, dispatcher});
+    dispatcher->keys = directory_cache(dispatcher, &pd_method_resolve_key, key_lifetime_ms,
+                                       PD_UNAUTHENTICATED, LOOKUP_TIMEOUT_MS);
+    dispatcher->sandboxes = directory_cache(dispatcher, &pd_method_resolve_sandbox,
+                                            route_lifetime_ms, PD_NOT_FOUND, LOOKUP_TIMEOUT_MS);
+    dispatcher->wakings = directory_cache(dispatcher, &pd_method_wake_sandbox, no_lifetime,
+                                          PD_NOT_FOUND, WAKE_TIMEOUT_MS);
+    dispatcher->max_buffered = limits->tenant_buffered_mib * PD_MIB;
+    dispatcher->weighing = pd_timer_new(service->loop, buffering_weigh, dispatcher);
     limiter_init(&dispatcher->tenants, limits->tenant_calls_per_second, limits->tenant_open_calls,
                  CAPACITY);
     limiter_init(&dispatcher->failures, limits->failed_authentications_per_second, 0, CAPACITY);
@@ -62,6 +80,8 @@ void dispatcher_free(struct dispatcher *dispatcher)
     dispatcher_stop(dispatcher);
     cache_free(dispatcher->keys);
     cache_free(dispatcher->sandboxes);
+    cache_free(dispatcher->wakings);
+    pd_timer_free(dispatcher->weighing);
     limiter_done(&dispatcher->tenants);
     limiter_done(&dispatcher->failures);
     backends_done(&dispatcher->backends);

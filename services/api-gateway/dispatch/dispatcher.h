@@ -14,6 +14,7 @@ struct dispatcher_limits {
     uint64_t tenant_calls_per_second;
     uint64_t tenant_open_calls;
     uint64_t failed_authentications_per_second; /* from one address */
+    uint64_t tenant_buffered_mib;
 };
 
 struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
@@ -30,6 +31,8 @@ struct credentials {
 
 /* Starts a call of a public method. `credentials` is copied, and a `timeout_ms` of 0 means none.
  * Responses have passed pd_message_check, and a status's text is UTF-8.
+ *
+ * A call to a sandbox that is starting, being rolled back or waking waits for that.
  *
  * The dispatcher's own refusals:
  *   PD_UNAUTHENTICATED      a missing or wrong secret

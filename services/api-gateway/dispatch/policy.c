@@ -84,31 +84,65 @@ static bool is_routed(const sandbox_record *sandbox)
     return sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING && sandbox->route;
 }
 
-int policy_check_running(const sandbox_record *sandbox, const char *sandbox_id, pd_error *err)
+enum next_step policy_next_step(const sandbox_record *sandbox)
 {
+    if (sandbox->wakes)
+        return STEP_WAKE;
     if (is_routed(sandbox))
-        return 0;
+        return STEP_RELAY;
+    return sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_STARTING ? STEP_WAIT
+                                                                                : STEP_REFUSE;
+}
+
+int policy_not_running(const sandbox_record *sandbox, const char *sandbox_id, pd_error *err)
+{
     if (sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_FAILED)
         return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
                               "sandbox '%s' has failed: %s", sandbox_id, sandbox->failure);
+    if (sandbox->state == PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_PAUSED)
+        return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
+                              "sandbox '%s' is paused; resume it first", sandbox_id);
     return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
                           "sandbox '%s' is not running; wait until it has started", sandbox_id);
+}
+
+/* The first is 0, because a route that was only out of date needs no pause. */
+int64_t policy_detour_delay_ms(unsigned detours)
+{
+    enum { GROWTH_MS = 25, LONGEST_MS = 500 };
+    int64_t total_ms = 0;
+    for (int64_t i = 0; i < detours && total_ms < DETOUR_LIMIT_MS; i++)
+        total_ms += PD_MIN(i * GROWTH_MS, LONGEST_MS);
+    return total_ms < DETOUR_LIMIT_MS ? PD_MIN((int64_t)detours * GROWTH_MS, LONGEST_MS) : -1;
 }
 
 /* The other half of a grant's life allows for the host's clock. */
 int64_t policy_route_lifetime_ms(const sandbox_record *sandbox)
 {
-    if (!is_routed(sandbox))
+    if (policy_next_step(sandbox) != STEP_RELAY)
         return 0;
     return PD_MIN(pd_duration_ms(sandbox->route->lifetime) / 2, ROUTE_CACHE_MS);
 }
 
+static bool refuses_grant(const pd_error *status)
+{
+    return status->code == PD_UNAUTHENTICATED && !*status->reason;
+}
+
+bool policy_may_retry(const pd_error *status)
+{
+    return pd_error_is(status, PD_REASON_STALE_ROUTE) || refuses_grant(status);
+}
+
 bool policy_review_host_status(pd_error *status)
 {
-    if (pd_error_is(status, PD_REASON_STALE_GENERATION) ||
-        (status->code == PD_UNAUTHENTICATED && !*status->reason))
+    if (refuses_grant(status))
         pd_error_set(status, PD_UNAVAILABLE, "",
                      "the route to the sandbox was out of date; try again (%s)", status->message);
+    else if (pd_error_is(status, PD_REASON_STALE_ROUTE) ||
+             pd_error_is(status, PD_REASON_STALE_GENERATION))
+        pd_error_set(status, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING, "%s",
+                     status->message);
     return status->code == PD_UNAVAILABLE || pd_error_is(status, PD_REASON_SANDBOX_NOT_FOUND) ||
            pd_error_is(status, PD_REASON_SANDBOX_NOT_RUNNING);
 }

@@ -7,6 +7,7 @@
 
 #define KEY_CACHE_MS 5000
 #define ROUTE_CACHE_MS 60000
+#define DETOUR_LIMIT_MS 30000
 
 typedef Paddock__Internal__V1__ResolveKeyResponse key_record;
 typedef Paddock__Internal__V1__ResolveSandboxResponse sandbox_record;
@@ -25,12 +26,31 @@ int policy_check_tenant(const sandbox_record *sandbox, const char *sandbox_id,
                         const char *tenant_id, pd_error *err);
 int policy_check_token(const sandbox_record *sandbox, const char *token, pd_error *err);
 
-int policy_check_running(const sandbox_record *sandbox, const char *sandbox_id, pd_error *err);
+enum next_step {
+    STEP_RELAY, /* to its route */
+    STEP_WAKE,
+    STEP_WAIT, /* it is about to run */
+    STEP_REFUSE,
+};
+
+/* What an authorized call does about a sandbox. */
+enum next_step policy_next_step(const sandbox_record *sandbox);
+
+/* Says why a sandbox without a route takes no call. It is -1. */
+int policy_not_running(const sandbox_record *sandbox, const char *sandbox_id, pd_error *err);
+
+/* The pause before a call looks for its sandbox again, when it has done so `detours` times. -1 once
+ * the pauses add up to DETOUR_LIMIT_MS. */
+int64_t policy_detour_delay_ms(unsigned detours);
 
 /* The one answer for a sandbox that is unknown, deleted or another tenant's. It is -1. */
 int policy_no_such_sandbox(const char *sandbox_id, pd_error *err);
 
 int64_t policy_route_lifetime_ms(const sandbox_record *sandbox);
+
+/* Whether a host says by `status` that it turned the call away unread, and that the scheduler may
+ * know better. A sandbox cannot make its host say so. */
+bool policy_may_retry(const pd_error *status);
 
 /* Whether a call that a host ended with `status` casts doubt on the route that it took. Rewords a
  * status that is about the gateway's grant and not about the client's request. */

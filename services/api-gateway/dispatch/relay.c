@@ -5,9 +5,13 @@
 #include "paddock/v1/sandboxes.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
-static int check_request(void *user, pd_buffer *message, pd_error *err)
+static bool goes_to_host(const struct call *call)
 {
-    struct call *call = user;
+    return call->method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX;
+}
+
+static int check_request(struct call *call, const pd_buffer *message, pd_error *err)
+{
     if (message->length > PD_MAX_MESSAGE)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED,
                        "the request is larger than the limit of %zu MiB", PD_MAX_MESSAGE / PD_MIB);
@@ -31,18 +35,24 @@ static int check_request(void *user, pd_buffer *message, pd_error *err)
     return 0;
 }
 
-/* A new sandbox's first command follows at once, so its route is fetched while the answer travels.
- */
+static int pass_request(void *user, pd_buffer *message, pd_error *err)
+{
+    struct call *call = user;
+    if (check_request(call, message, err) < 0)
+        return -1;
+    if (goes_to_host(call))
+        replay_keep(&call->replay, message);
+    return 0;
+}
+
 static int note_created(struct call *call, const pd_buffer *message, pd_error *err)
 {
     Paddock__V1__CreateSandboxResponse *response;
     if (pd_message_decode(call->method->response, message->data, message->length, &call->arena,
                           &response, err) < 0)
         return -1;
-    if (response->sandbox) {
+    if (response->sandbox)
         call->sandbox_id = response->sandbox->id;
-        admit_prepare_route(call->dispatcher, call->sandbox_id);
-    }
     return 0;
 }
 
@@ -63,6 +73,8 @@ static int check_response(void *user, pd_buffer *message, pd_error *err)
 {
     struct call *call = user;
     const pd_method *method = call->method;
+    replay_forget(&call->replay);
+    call->largest_response = PD_MAX(call->largest_response, message->length);
     if (++call->response_count > 1 && !method->server_streams)
         return pd_fail(err, PD_INTERNAL, "%s was answered more than once", method->name);
     if (pd_message_check(method->response, message->data, message->length, err) < 0)
@@ -77,11 +89,29 @@ static int check_response(void *user, pd_buffer *message, pd_error *err)
     return 0;
 }
 
-static bool route_is_over(const struct call *call, pd_error *status)
+/* Only to save time: a route that is out of date is also found out by its host. */
+static void update_route(const struct call *call)
 {
-    if (call->method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
-        return policy_review_host_status(status);
-    return call->method == &pd_method_delete_sandbox && call->sandbox_id && status->code == PD_OK;
+    const pd_method *method = call->method;
+    bool starts = method == &pd_method_create_sandbox || method == &pd_method_resume_sandbox ||
+                  method == &pd_method_rollback_sandbox;
+    if (starts || method == &pd_method_pause_sandbox || method == &pd_method_delete_sandbox)
+        cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+    /* The first command follows at once, so the route is fetched while the answer travels. */
+    if (starts)
+        routing_prepare(call->dispatcher, call->sandbox_id);
+}
+
+static bool take_back(void *user, const pd_error *status)
+{
+    struct call *call = user;
+    if (call->replay.forgotten || !goes_to_host(call) || !policy_may_retry(status) ||
+        !routing_retry(call))
+        return false;
+    call->outgoing = NULL;
+    call->pump = NULL;
+    admit_watch(call);
+    return true;
 }
 
 static void finished(void *user, pd_error *status)
@@ -89,8 +119,10 @@ static void finished(void *user, pd_error *status)
     struct call *call = user;
     if (status->code == PD_OK && !call->method->server_streams && call->response_count == 0)
         pd_error_set(status, PD_INTERNAL, "", "%s ended without an answer", call->method->name);
-    if (route_is_over(call, status))
+    if (goes_to_host(call) && policy_review_host_status(status))
         cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+    else if (status->code == PD_OK && call->sandbox_id)
+        update_route(call);
     bool anonymous = !call->key && !call->token;
     if (anonymous && status->code == PD_NOT_FOUND)
         call_count_failure(call, status);
@@ -105,8 +137,15 @@ static int64_t time_left_ms(const struct call *call)
 static void relay(struct call *call, pd_stream *outgoing)
 {
     pd_pump_hooks hooks = {
-        .request = check_request, .response = check_response, .finished = finished, .user = call};
-    call->pump = pd_pump(pd_take(call->incoming), outgoing, &hooks);
+        .request = pass_request,
+        .response = check_response,
+        .take_back = take_back,
+        .finished = finished,
+        .user = call,
+    };
+    replay_send(&call->replay, outgoing);
+    call->outgoing = outgoing;
+    call->pump = pd_pump(call->incoming, outgoing, &hooks);
 }
 
 void relay_to_scheduler(struct call *call)

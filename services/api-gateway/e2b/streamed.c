@@ -65,7 +65,7 @@ static void wake(void *user)
         return;
     }
     pd_stream_event event = PD_STREAM_MESSAGE;
-    while (event == PD_STREAM_MESSAGE && pd_stream_writable(exchange->body)) {
+    while (event == PD_STREAM_MESSAGE && pd_stream_may_relay(reply->source, exchange->body)) {
         pd_autoarena pd_arena arena = {0};
         void *response;
         event = pd_stream_receive(reply->source, reply->form->method->response, &arena, &response);

@@ -148,7 +148,7 @@ static int pass_response(struct bridge *bridge, pd_buffer *message, pd_error *er
 /* Returns whether the call goes on, and otherwise sets `status`. */
 static bool write_responses(struct bridge *bridge, pd_error *status)
 {
-    while (pd_stream_writable(bridge->exchange->body) || !pd_stream_peek(bridge->call)) {
+    while (pd_stream_may_relay(bridge->call, bridge->exchange->body)) {
         pd_autobuffer pd_buffer message = {0};
         pd_stream_event event = pd_stream_receive_bytes(bridge->call, &message);
         if (event == PD_STREAM_CLOSED) {

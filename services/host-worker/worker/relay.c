@@ -82,7 +82,8 @@ static bool speaks_for_host(const pd_error *status)
 {
     return status->code == PD_UNAUTHENTICATED || pd_error_is(status, PD_REASON_SANDBOX_NOT_FOUND) ||
            pd_error_is(status, PD_REASON_SANDBOX_NOT_RUNNING) ||
-           pd_error_is(status, PD_REASON_STALE_GENERATION);
+           pd_error_is(status, PD_REASON_STALE_GENERATION) ||
+           pd_error_is(status, PD_REASON_STALE_ROUTE);
 }
 
 /* A call that fails with its sandbox says so, and a guest cannot pretend that it has. */

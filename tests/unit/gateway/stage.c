@@ -41,7 +41,8 @@ static pd_code resolve_sandbox(struct stage *stage, const char *id, sandbox_reco
     stage->sandbox_lookups++;
     sandbox->tenant_id = mine ? "ours" : "others";
     sandbox->access_token = mine ? TOKEN : OTHER_TOKEN;
-    sandbox->state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
+    sandbox->state = mine ? stage->state : PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
+    sandbox->wakes = mine && stage->wakes;
     sandbox->route = pd_message_new(&stage->arena, &paddock__internal__v1__route__descriptor);
     sandbox->route->host_id = "h";
     sandbox->route->host_address = backend_address(stage);
@@ -90,6 +91,7 @@ static void take_call(pd_rpc_context *context, pd_stream *stream)
     struct stage *stage = context->user;
     assert_null(stage->relayed);
     stage->relayed = stream;
+    stage->relayed_method = context->method;
     stage->relayed_tenant = keep_header(context, PD_HEADER_TENANT);
     stage->relayed_grant = keep_header(context, PD_HEADER_GRANT);
     stage->relayed_deadline_ms = context->deadline_ms;
@@ -119,6 +121,7 @@ static void start_backend(struct stage *stage)
     stage->backend = pd_rpc_server_new(stage->service.rpc, 1);
     pd_rpc_server_add_stream(stage->backend, &pd_method_resolve_key, take_question, stage);
     pd_rpc_server_add_stream(stage->backend, &pd_method_resolve_sandbox, take_question, stage);
+    pd_rpc_server_add_stream(stage->backend, &pd_method_wake_sandbox, take_call, stage);
     for (const pd_service_table *const *table = pd_public_services; *table; table++)
         for (size_t i = 0; i < (*table)->count; i++)
             pd_rpc_server_add_stream(stage->backend, (*table)->methods[i], take_call, stage);
@@ -128,7 +131,8 @@ static void start_backend(struct stage *stage)
 static void start_gateway(struct stage *stage)
 {
     enum { LONG_MS = 600000 };
-    struct dispatcher_limits limits = {1000, STAGE_OPEN_CALLS, STAGE_FAILURES_PER_SECOND};
+    struct dispatcher_limits limits = {1000, STAGE_OPEN_CALLS, STAGE_FAILURES_PER_SECOND,
+                                       STAGE_BUFFERED_MIB};
     stage->dispatcher = dispatcher_new(&stage->service, backend_address(stage), &limits, NULL);
     pd_http_server_options options = {
         .address = "127.0.0.1:0",
@@ -138,6 +142,7 @@ static void start_gateway(struct stage *stage)
         .send_timeout_ms = LONG_MS,
         .gather_timeout_ms = LONG_MS,
         .max_gathered = 16 * PD_MIB,
+        .max_unsent = 16 * PD_MIB,
         .handler = router_handle,
         .user = stage->dispatcher,
     };
@@ -148,6 +153,7 @@ static void start_gateway(struct stage *stage)
 int stage_setup(void **state)
 {
     struct stage *stage = *state = pd_new(struct stage);
+    stage->state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
     stage->service.loop = pd_loop_new();
     stage->service.rpc = pd_rpc_new(stage->service.loop);
     make_certificate(stage);
@@ -198,6 +204,16 @@ void send_sandbox_id(pd_stream *stream, const pd_method *method, const char *san
     if (field)
         memcpy((char *)message + field->offset, &sandbox_id, sizeof sandbox_id);
     pd_stream_send(stream, message);
+}
+
+pd_stream *stage_ask(struct stage *stage, const pd_method *method, const char *secret,
+                     const char *sandbox_id)
+{
+    pd_stream *call = stage_call(stage, method, secret, 0);
+    send_sandbox_id(call, method, sandbox_id);
+    if (!method->client_streams)
+        pd_stream_end(call);
+    return call;
 }
 
 pd_stream *stage_accept(struct stage *stage)

@@ -1,6 +1,6 @@
 /* A whole gateway between a gRPC client and a scripted scheduler and host, all on one loop and
- * joined by real connections. The scheduler knows KEY, of the tenant "ours", and two running
- * sandboxes: "mine", whose token is TOKEN, and "theirs". */
+ * joined by real connections. The scheduler knows KEY, of the tenant "ours", and two sandboxes
+ * that start out running: "mine", whose token is TOKEN, and "theirs". */
 #pragma once
 
 #include "common/http/server.h"
@@ -10,7 +10,7 @@
 #include "tests/unit/gateway/secrets.h"
 #include "tests/unit/unit.h"
 
-enum { STAGE_OPEN_CALLS = 4, STAGE_FAILURES_PER_SECOND = 1 };
+enum { STAGE_OPEN_CALLS = 4, STAGE_FAILURES_PER_SECOND = 1, STAGE_BUFFERED_MIB = 16 };
 
 struct stage {
     pd_service service;
@@ -23,8 +23,12 @@ struct stage {
     int key_lookups;
     int sandbox_lookups;
     bool theirs_is_deleted;
+    /* Of "mine". The test answers WakeSandbox, as a relayed call. */
+    int state;
+    bool wakes;
     /* The newest public call that has reached the backend. */
     pd_stream *relayed;
+    const pd_method *relayed_method;
     const char *relayed_tenant;
     const char *relayed_grant;
     int64_t relayed_deadline_ms;
@@ -44,6 +48,10 @@ pd_stream *stage_call(struct stage *stage, const pd_method *method, const char *
 
 /* Sends a message of `method` in which only `sandbox_id` is set, if it has that field. */
 void send_sandbox_id(pd_stream *stream, const pd_method *method, const char *sandbox_id);
+
+/* Starts a call and sends its first message, which is its last unless the method takes more. */
+pd_stream *stage_ask(struct stage *stage, const pd_method *method, const char *secret,
+                     const char *sandbox_id);
 
 /* Waits for the next relayed call and its first message, and returns the backend's end. */
 pd_stream *stage_accept(struct stage *stage);

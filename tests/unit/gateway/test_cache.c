@@ -17,6 +17,7 @@ struct fixture {
     size_t lookup_count;
     size_t answered_count;
     int told_count;
+    bool fleeting;
 };
 
 static pd_stream *open_lookup(void *user, const pd_method *method)
@@ -28,10 +29,10 @@ static pd_stream *open_lookup(void *user, const pd_method *method)
     return caller;
 }
 
+/* An answer that has a key id is not to be kept. */
 static int64_t lifetime_ms(const void *response)
 {
-    (void)response;
-    return LIFETIME_MS;
+    return *((const key_record *)response)->key_id ? 0 : LIFETIME_MS;
 }
 
 static int setup(void **state)
@@ -39,7 +40,7 @@ static int setup(void **state)
     struct fixture *fixture = *state = pd_new(struct fixture);
     fixture->loop = pd_loop_new();
     fixture->cache = cache_new(&(struct cache_source){
-        &pd_method_resolve_key, open_lookup, lifetime_ms, PD_NOT_FOUND, CAPACITY, fixture});
+        &pd_method_resolve_key, open_lookup, lifetime_ms, PD_NOT_FOUND, CAPACITY, 0, fixture});
     return 0;
 }
 
@@ -59,6 +60,7 @@ static void answer_next(struct fixture *fixture, pd_code code)
     key_record record = PADDOCK__INTERNAL__V1__RESOLVE_KEY_RESPONSE__INIT;
     assert_true(fixture->answered_count < fixture->lookup_count);
     pd_stream *lookup = fixture->lookups[fixture->answered_count++];
+    record.key_id = fixture->fleeting ? "fleeting" : "";
     if (code == PD_OK)
         pd_stream_send(lookup, &record.base);
     pd_stream_close(lookup, &(pd_error){code});
@@ -95,6 +97,23 @@ static void misses_share_one_lookup_and_may_leave_it(void **state)
     answer_next(fixture, PD_OK);
     assert_int_equal(fixture->lookup_count, 1);
     assert_int_equal(fixture->told_count, 2);
+}
+
+static void a_fleeting_answer_is_not_told_to_those_who_asked_after_it(void **state)
+{
+    struct fixture *fixture = *state;
+    struct cache_waiter waiters[3];
+    fixture->fleeting = true;
+    for (size_t i = 0; i < PD_COUNT(waiters); i++) {
+        waiters[i] = (struct cache_waiter){.done = count_telling, .user = fixture};
+        assert_int_equal(cache_fetch(fixture->cache, "a", &request.base, 0, &waiters[i], NULL), 0);
+    }
+    answer_next(fixture, PD_OK);
+    assert_int_equal(fixture->told_count, 1);
+    answer_next(fixture, PD_OK);
+    assert_int_equal(fixture->told_count, 3);
+    assert_int_equal(fixture->lookup_count, 2);
+    assert_false(has(fixture, "a", 0));
 }
 
 static void an_answer_is_renewed_once_in_the_second_half_of_its_life(void **state)
@@ -149,6 +168,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test(misses_share_one_lookup_and_may_leave_it),
+        test(a_fleeting_answer_is_not_told_to_those_who_asked_after_it),
         test(an_answer_is_renewed_once_in_the_second_half_of_its_life),
         test(an_outage_neither_drops_an_answer_nor_lengthens_its_life),
         test(a_key_that_is_gone_is_dropped_at_once),

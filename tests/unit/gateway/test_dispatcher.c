@@ -8,25 +8,15 @@
 #include "services/api-gateway/dispatch/policy.h"
 #include "tests/unit/gateway/stage.h"
 
-static pd_stream *ask(struct stage *stage, const pd_method *method, const char *secret,
-                      const char *sandbox_id)
-{
-    pd_stream *call = stage_call(stage, method, secret, 0);
-    send_sandbox_id(call, method, sandbox_id);
-    if (!method->client_streams)
-        pd_stream_end(call);
-    return call;
-}
-
 static pd_error refusal(struct stage *stage, const char *secret, const char *sandbox_id)
 {
-    return stage_outcome(stage, ask(stage, &pd_method_stat_file, secret, sandbox_id));
+    return stage_outcome(stage, stage_ask(stage, &pd_method_stat_file, secret, sandbox_id));
 }
 
 /* Has the backend answer a call to "mine" with `count` empty messages and `status`. */
 static pd_error answered(struct stage *stage, const char *secret, int count, const pd_error *status)
 {
-    pd_stream *call = ask(stage, &pd_method_stat_file, secret, "mine");
+    pd_stream *call = stage_ask(stage, &pd_method_stat_file, secret, "mine");
     pd_stream *backend = stage_accept(stage);
     for (int i = 0; i < count; i++)
         pd_stream_send_bytes(backend, &(pd_buffer){0});
@@ -41,7 +31,7 @@ static void backends_hear_who_calls_from_the_gateway_alone(void **state)
     assert_string_equal(stage->relayed_grant, "grant-for-mine");
     assert_string_equal(stage->relayed_tenant, "");
 
-    pd_stream *call = ask(stage, &pd_method_list_sandboxes, KEY, "");
+    pd_stream *call = stage_ask(stage, &pd_method_list_sandboxes, KEY, "");
     pd_stream_cancel(stage_accept(stage));
     stage_outcome(stage, call);
     assert_string_equal(stage->relayed_tenant, "ours");
@@ -64,7 +54,7 @@ static void another_tenants_sandbox_looks_like_none(void **state)
 static void a_later_message_cannot_switch_sandbox(void **state)
 {
     struct stage *stage = *state;
-    pd_stream *call = ask(stage, &pd_method_write_file, TOKEN, "mine");
+    pd_stream *call = stage_ask(stage, &pd_method_write_file, TOKEN, "mine");
     pd_stream *backend = stage_accept(stage);
     send_sandbox_id(call, &pd_method_write_file, "theirs");
     assert_contains(stage_outcome(stage, call).message, "cannot change its sandbox");
@@ -79,7 +69,7 @@ static void a_route_is_kept_until_its_host_disowns_it(void **state)
     answered(stage, TOKEN, 1, NULL);
     answered(stage, TOKEN, 0, &(pd_error){PD_NOT_FOUND, PD_REASON_FILE_NOT_FOUND});
     pd_error stale = {PD_FAILED_PRECONDITION, PD_REASON_STALE_GENERATION};
-    assert_int_equal(answered(stage, TOKEN, 0, &stale).code, PD_UNAVAILABLE);
+    assert_int_equal(answered(stage, TOKEN, 0, &stale).code, PD_FAILED_PRECONDITION);
     assert_int_equal(stage->sandbox_lookups, 1);
     answered(stage, TOKEN, 1, NULL);
     assert_int_equal(stage->sandbox_lookups, 2);
@@ -92,7 +82,7 @@ static void a_new_sandboxs_route_is_fetched_before_it_is_needed(void **state)
     Paddock__V1__CreateSandboxResponse response = PADDOCK__V1__CREATE_SANDBOX_RESPONSE__INIT;
     sandbox.id = "mine";
     response.sandbox = &sandbox;
-    pd_stream *call = ask(stage, &pd_method_create_sandbox, KEY, "");
+    pd_stream *call = stage_ask(stage, &pd_method_create_sandbox, KEY, "");
     pd_stream *backend = stage_accept(stage);
     pd_stream_send(backend, &response.base);
     pd_stream_close(backend, NULL);
@@ -111,7 +101,7 @@ static void what_a_sandbox_answers_is_checked(void **state)
     pd_error told = answered(stage, TOKEN, 1, &odd);
     assert_memory_equal(&told, &odd, sizeof odd);
 
-    pd_stream *call = ask(stage, &pd_method_read_file, TOKEN, "mine");
+    pd_stream *call = stage_ask(stage, &pd_method_read_file, TOKEN, "mine");
     pd_stream *backend = stage_accept(stage);
     pd_buffer garbage = {0};
     pd_buffer_append_text(&garbage, "\xff\xff");
@@ -189,8 +179,8 @@ static void a_probe_learns_only_the_state(void **state)
 static void health_is_open_and_internal_methods_are_not_served(void **state)
 {
     struct stage *stage = *state;
-    assert_int_equal(stage_outcome(stage, ask(stage, &pd_method_check, "", "")).code, PD_OK);
-    pd_stream *call = ask(stage, &pd_method_resolve_sandbox, KEY, "mine");
+    assert_int_equal(stage_outcome(stage, stage_ask(stage, &pd_method_check, "", "")).code, PD_OK);
+    pd_stream *call = stage_ask(stage, &pd_method_resolve_sandbox, KEY, "mine");
     assert_int_equal(stage_outcome(stage, call).code, PD_UNIMPLEMENTED);
 }
 

@@ -57,17 +57,20 @@ static void only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant(void
     sandbox_record sandbox = PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_RESPONSE__INIT;
     pd_error err;
     sandbox.state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
-    assert_int_equal(policy_check_running(&sandbox, "s", NULL), -1);
+    assert_int_equal(policy_next_step(&sandbox), STEP_REFUSE);
     sandbox.route = &route;
     route.lifetime = pd_duration_new(&arena, 10000);
     assert_int_equal(policy_route_lifetime_ms(&sandbox), 5000);
     route.lifetime = pd_duration_new(&arena, 3600000);
     assert_int_equal(policy_route_lifetime_ms(&sandbox), ROUTE_CACHE_MS);
+    sandbox.wakes = true;
+    assert_int_equal(policy_route_lifetime_ms(&sandbox), 0);
+    sandbox.wakes = false;
 
     sandbox.state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_FAILED;
     sandbox.failure = "its VM ended";
     assert_int_equal(policy_route_lifetime_ms(&sandbox), 0);
-    assert_int_equal(policy_check_running(&sandbox, "s", &err), -1);
+    assert_int_equal(policy_not_running(&sandbox, "s", &err), -1);
     assert_true(pd_error_is(&err, PD_REASON_SANDBOX_NOT_RUNNING));
     assert_contains(err.message, "its VM ended");
 }
@@ -84,7 +87,8 @@ static void a_host_says_when_a_route_is_over(void **state)
         {{PD_NOT_FOUND, PD_REASON_FILE_NOT_FOUND}, false, PD_NOT_FOUND},
         {{PD_NOT_FOUND, PD_REASON_SANDBOX_NOT_FOUND}, true, PD_NOT_FOUND},
         {{PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING}, true, PD_FAILED_PRECONDITION},
-        {{PD_FAILED_PRECONDITION, PD_REASON_STALE_GENERATION}, true, PD_UNAVAILABLE},
+        {{PD_FAILED_PRECONDITION, PD_REASON_STALE_GENERATION}, true, PD_FAILED_PRECONDITION},
+        {{PD_NOT_FOUND, PD_REASON_STALE_ROUTE}, true, PD_FAILED_PRECONDITION},
         {{PD_UNAUTHENTICATED}, true, PD_UNAVAILABLE},
         {{PD_UNAVAILABLE}, true, PD_UNAVAILABLE},
     };
@@ -95,6 +99,18 @@ static void a_host_says_when_a_route_is_over(void **state)
     }
 }
 
+static void detours_start_at_once_and_come_to_an_end(void **state)
+{
+    (void)state;
+    assert_int_equal(policy_detour_delay_ms(0), 0);
+    int64_t total_ms = 0;
+    for (unsigned detours = 1; policy_detour_delay_ms(detours) >= 0; detours++) {
+        assert_in_range(policy_detour_delay_ms(detours), 1, 500);
+        total_ms += policy_detour_delay_ms(detours);
+    }
+    assert_in_range(total_ms, DETOUR_LIMIT_MS, DETOUR_LIMIT_MS + 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +119,7 @@ int main(void)
         cmocka_unit_test(empty_owners_and_tokens_match_nothing),
         cmocka_unit_test(only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant),
         cmocka_unit_test(a_host_says_when_a_route_is_over),
+        cmocka_unit_test(detours_start_at_once_and_come_to_an_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,6 +102,7 @@ int bench_setup(void **state)
         .send_timeout_ms = 2 * PATIENCE_MS,
         .gather_timeout_ms = 2 * PATIENCE_MS,
         .max_gathered = 16 * PD_MIB,
+        .max_unsent = 64 * PD_MIB,
         .handler = handle,
         .user = bench,
     };

@@ -67,6 +67,38 @@ static void a_client_that_never_reads_is_cut_off(void **state)
         send_chunk(exchange->body);
 }
 
+static void reply_with_filler(pd_http_exchange **exchange, size_t size)
+{
+    pd_autofree char *filler = pd_alloc(size);
+    pd_http_reply(pd_take(*exchange), 200, NULL, filler, size);
+}
+
+static size_t read_to_the_end(struct bench *bench, pd_socket *client)
+{
+    size_t total = 0;
+    for (; !client->closed || client->input.length > 0; bench_turn(bench)) {
+        total += client->input.length;
+        pd_buffer_done(&client->input);
+    }
+    return total;
+}
+
+static void unread_responses_are_bounded_and_the_oldest_gives_way(void **state)
+{
+    /* More than the kernel's buffers take. */
+    const size_t size = 48 * PD_MIB;
+    struct bench *bench = *state;
+    pd_socket *clients[2];
+    for (size_t i = 0; i < PD_COUNT(clients); i++) {
+        clients[i] = send_request(bench, "GET /hold HTTP/1.0\r\n\r\n");
+        bench_held(bench, i);
+        reply_with_filler(&bench->held[i], size);
+        bench_until(bench, clients[i]->input.length > 0);
+    }
+    assert_true(read_to_the_end(bench, clients[1]) > size);
+    assert_true(read_to_the_end(bench, clients[0]) < size);
+}
+
 static void a_body_that_never_ends_is_cut_off(void **state)
 {
     struct bench *bench = *state;
@@ -175,6 +207,7 @@ int main(void)
         bench_test(a_head_that_trickles_is_cut_off),
         bench_test(idle_connections_close_and_busy_ones_stay),
         bench_test(a_client_that_never_reads_is_cut_off),
+        bench_test(unread_responses_are_bounded_and_the_oldest_gives_way),
         bench_test(a_body_that_never_ends_is_cut_off),
         bench_test(gathered_bodies_are_bounded_singly_and_together),
         bench_test(at_the_limit_an_idle_connection_makes_room_and_a_busy_one_does_not),

@@ -70,12 +70,21 @@ static int check_access(const sandbox *entry, const pd_grant *grant, pd_error *e
     return check_running(entry, grant->generation, err);
 }
 
+static bool has_failed(const sandbox *entry, const pd_grant *grant)
+{
+    return entry && entry->record->generation == grant->generation &&
+           (entry->state == FAILED || (entry->state == RUNNING && guest_failure(entry->guest)));
+}
+
 guest *sandboxes_enter(sandboxes *table, const pd_grant *grant, pd_error *err)
 {
     PD_LOCK(&table->monitor);
     sandbox *entry = pd_map_get(&table->by_id, grant->sandbox_id);
-    if (check_access(entry, grant, err) < 0)
+    if (check_access(entry, grant, err) < 0) {
+        if (!has_failed(entry, grant))
+            pd_text_copy(err->reason, sizeof err->reason, PD_REASON_STALE_ROUTE);
         return NULL;
+    }
     activity_call_began(&entry->activity);
     return entry->guest;
 }

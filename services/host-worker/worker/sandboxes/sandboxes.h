@@ -50,7 +50,8 @@ Paddock__Internal__V1__HostedSandbox **sandboxes_list(sandboxes *table, pd_arena
                                                       size_t *count);
 
 /* On the loop, around a client's call. Entering gives the guest that `grant` opens, valid until the
- * loop next turns. Leaving fails, saying why, if it no longer does. */
+ * loop next turns; a refusal has the reason STALE_ROUTE, unless the sandbox has failed. Leaving
+ * fails, saying why, if the grant no longer opens it. */
 guest *sandboxes_enter(sandboxes *table, const pd_grant *grant, pd_error *err);
 int sandboxes_leave(sandboxes *table, const pd_grant *grant, pd_error *err);
 

@@ -1,0 +1,119 @@
+/* A call looks its sandbox up, is authorized against what it finds, and only then acts on the
+ * sandbox's state. Waking it, waiting for it to start and being turned away by a host are detours,
+ * after each of which the call begins here again. */
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "services/api-gateway/dispatch/call.h"
+
+enum { MAX_SANDBOX_ID = 63 };
+
+static void start_again(void *user)
+{
+    struct call *call = user;
+    pd_error err;
+    if (routing_start(call, &err) < 0)
+        call_fail(call, &err);
+}
+
+bool routing_retry(struct call *call)
+{
+    int64_t delay_ms = policy_detour_delay_ms(call->detours++);
+    if (delay_ms < 0)
+        return false;
+    cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+    if (!call->detour_timer)
+        call->detour_timer = pd_timer_new(call->dispatcher->loop, start_again, call);
+    pd_timer_start(call->detour_timer, delay_ms);
+    return true;
+}
+
+static void on_woken(void *user, const void *response, const pd_error *cause)
+{
+    struct call *call = user;
+    if (response && routing_retry(call))
+        return;
+    pd_error err = {.code = PD_UNAVAILABLE, .message = "it keeps being paused; try again"};
+    if (cause)
+        err = *cause;
+    pd_error_prefix(&err, "cannot wake sandbox '%s'", call->sandbox_id);
+    call_fail(call, &err);
+}
+
+static int wake_sandbox(struct call *call, pd_error *err)
+{
+    Paddock__Internal__V1__WakeSandboxRequest request =
+        PADDOCK__INTERNAL__V1__WAKE_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = (char *)call->sandbox_id;
+    return call_look_up(call, call->dispatcher->wakings, call->sandbox_id, &request.base, on_woken,
+                        err);
+}
+
+static int authorize(struct call *call, const sandbox_record *sandbox, pd_error *err)
+{
+    if (call->key)
+        return policy_check_tenant(sandbox, call->sandbox_id, call->key->tenant_id, err);
+    if (policy_check_token(sandbox, call->token, err) < 0)
+        return call_refuse(call, err);
+    return call->account ? 0 : call_count_against(call, sandbox->tenant_id, err);
+}
+
+static int use_sandbox(struct call *call, const sandbox_record *sandbox, pd_error *err)
+{
+    if (authorize(call, sandbox, err) < 0)
+        return -1;
+    enum next_step step = policy_next_step(sandbox);
+    if (step == STEP_RELAY) {
+        relay_to_host(call, sandbox->route);
+        return 0;
+    }
+    if (step == STEP_WAKE)
+        return wake_sandbox(call, err);
+    if (step == STEP_WAIT && routing_retry(call))
+        return 0;
+    return policy_not_running(sandbox, call->sandbox_id, err);
+}
+
+static int no_such_sandbox(struct call *call, pd_error *err)
+{
+    policy_no_such_sandbox(call->sandbox_id, err);
+    return call_refuse(call, err);
+}
+
+static void on_sandbox(void *user, const void *sandbox, const pd_error *cause)
+{
+    struct call *call = user;
+    pd_error err;
+    if (!sandbox && cause->code != PD_NOT_FOUND)
+        call_fail_lookup(call, cause);
+    else if ((sandbox ? use_sandbox(call, sandbox, &err) : no_such_sandbox(call, &err)) < 0)
+        call_fail(call, &err);
+}
+
+static Paddock__Internal__V1__ResolveSandboxRequest sandbox_request(const char *sandbox_id)
+{
+    Paddock__Internal__V1__ResolveSandboxRequest request =
+        PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = (char *)sandbox_id;
+    return request;
+}
+
+int routing_start(struct call *call, pd_error *err)
+{
+    const char *id = call->sandbox_id;
+    if (pd_text_empty(id))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "sandbox_id is required");
+    if (!pd_text_is_name(id, MAX_SANDBOX_ID))
+        return no_such_sandbox(call, err);
+    struct cache *cache = call->dispatcher->sandboxes;
+    Paddock__Internal__V1__ResolveSandboxRequest request = sandbox_request(id);
+    const sandbox_record *sandbox = cache_get(cache, id, &request.base, pd_monotonic_ms());
+    if (sandbox)
+        return use_sandbox(call, sandbox, err);
+    return call_look_up(call, cache, id, &request.base, on_sandbox, err);
+}
+
+void routing_prepare(struct dispatcher *dispatcher, const char *sandbox_id)
+{
+    Paddock__Internal__V1__ResolveSandboxRequest request = sandbox_request(sandbox_id);
+    cache_fetch(dispatcher->sandboxes, sandbox_id, &request.base, pd_monotonic_ms(), NULL, NULL);
+}
