@@ -1,0 +1,1 @@
+pd_unit_tests(USES credential_broker db_test_support)
