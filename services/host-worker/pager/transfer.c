@@ -53,12 +53,23 @@ static int unpack(volume *target, const pager_request *request, int parcel, pd_e
     return result;
 }
 
+/* The files that were made from an image go on fetching by its id once it is removed. */
+static int supply_heirs(store *files, const pager_request *request, int parcel, pd_error *err)
+{
+    volume **heirs = store_find_fetching(files, request->id);
+    int result = *heirs ? 0 : pd_fail(err, PD_NOT_FOUND, "the pager has no file '%s'", request->id);
+    for (volume **each = heirs; *each && result == 0; each++)
+        result = unpack(*each, request, parcel, err);
+    store_release_all(files, heirs);
+    return result;
+}
+
 int transfer_in(store *files, const pager_request *request, int parcel, pd_error *err)
 {
-    volume *target = request->operation == PAGER_SUPPLY
-                         ? store_find_to_supply(files, request->id, err)
-                         : store_require(files, request->id, err);
-    int result = target ? unpack(target, request, parcel, err) : -1;
+    volume *target = store_require(files, request->id, err);
+    if (!target)
+        return request->operation == PAGER_SUPPLY ? supply_heirs(files, request, parcel, err) : -1;
+    int result = unpack(target, request, parcel, err);
     store_release(files, target);
     return result;
 }

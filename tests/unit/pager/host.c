@@ -98,6 +98,14 @@ const char *host_start(host *self)
     return NULL;
 }
 
+void host_require(const char *obstacle)
+{
+    if (obstacle) {
+        print_message("skipped: %s\n", obstacle);
+        skip();
+    }
+}
+
 static void unmount(const host *self, const char *name)
 {
     pd_autofree char *path = pd_format("%s/%s", self->folder.path, name);
@@ -121,4 +129,10 @@ void host_kill_pager(const host *self)
     char order = 'k';
     assert_int_equal(send(self->orders, &order, 1, MSG_NOSIGNAL), 1);
     assert_int_equal(read(self->orders, &order, 1), 1);
+}
+
+int host_open(const host *self, const char *id, int flags)
+{
+    pd_autofree char *path = pd_format("mnt/%s", id);
+    return openat(self->folder.fd, path, flags | O_CLOEXEC);
 }

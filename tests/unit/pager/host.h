@@ -16,7 +16,11 @@ typedef struct host {
 
 /* Returns NULL, or why this machine cannot. */
 const char *host_start(host *self);
+/* Skips the test if there is an obstacle, and says which. */
+void host_require(const char *obstacle);
 void host_stop(host *self);
+
+int host_open(const host *self, const char *id, int flags);
 
 /* SIGKILLs the pager, and returns once another has been started. */
 void host_kill_pager(const host *self);

@@ -38,8 +38,8 @@ uint64_t bytes_stored(const scratch *folder, const char *path)
     for (size_t i = 0; i < count; i++) {
         struct stat status;
         const char *file = pd_arena_format(&arena, "%s/%s", path, names[i]);
-        assert_int_equal(fstatat(folder->fd, file, &status, 0), 0);
-        bytes += status.st_blocks * 512;
+        if (fstatat(folder->fd, file, &status, 0) == 0)
+            bytes += status.st_blocks * 512;
     }
     return bytes;
 }

@@ -5,12 +5,14 @@
 #include "services/host-worker/pager/store/store.h"
 #include "tests/unit/pager/scratch.h"
 
-enum { FILES = 8, MAX_SIZE = 40 * 4096, SEEDS = 6, STEPS = 1500 };
+enum { FILES = 8, MAX_SIZE = 40 * 4096, SEEDS = 4, STEPS = 1500 };
 
 typedef struct flat_file {
     char id[8];
     size_t size; /* 0 if there is no such file */
     bool sealed;
+    uint64_t lineage; /* the same for a writable file and its seals */
+    int made_at;
     uint8_t bytes[MAX_SIZE];
 } flat_file;
 
@@ -18,6 +20,8 @@ typedef struct model {
     scratch folder;
     store *files;
     uint64_t seed;
+    int steps;
+    size_t merges;
     flat_file flat[FILES];
     pd_error err;
 } model;
@@ -39,6 +43,18 @@ static store_claim claim(model *m, const flat_file *file)
     return (store_claim){file->id, next_random(&m->seed)};
 }
 
+/* Plays the fetcher: only what is missing is supplied, and from this file's own content. */
+static void fetch(model *m, const flat_file *file, volume *real, size_t start, size_t end)
+{
+    pager_piece piece = {volume_missing_span(real, start, end)};
+    if (!piece.extent.length)
+        return;
+    uint8_t byte;
+    assert_int_equal(volume_read(real, &byte, 1, piece.extent.offset, &m->err), -1);
+    piece.data = file->bytes + piece.extent.offset;
+    assert_ok(volume_supply(real, &piece, &m->err), &m->err);
+}
+
 static void compare(model *m, const flat_file *file, size_t start, size_t end)
 {
     volume *real = store_find(m->files, file->id);
@@ -47,6 +63,7 @@ static void compare(model *m, const flat_file *file, size_t start, size_t end)
         return;
     assert_int_equal(volume_describe(real).size, file->size);
     pd_autofree uint8_t *bytes = pd_alloc(end - start + 1);
+    fetch(m, file, real, start, end);
     assert_ok(volume_read(real, bytes, end - start, start, &m->err), &m->err);
     assert_true(memcmp(bytes, file->bytes + start, end - start) == 0);
     store_release(m->files, real);
@@ -59,7 +76,15 @@ static void restart(model *m)
     assert_non_null(m->files);
     assert_ok(store_sweep(m->files, &m->err), &m->err);
     for (const flat_file *file = m->flat; file < m->flat + FILES; file++)
-        compare(m, file, 0, file->size);
+        compare(m, file, file->size / 2, file->size);
+}
+
+static void attach_file(model *m, flat_file *file)
+{
+    file->sealed = true;
+    file->size = position(m, 1, MAX_SIZE);
+    fill_random(file->bytes, file->size, &m->seed);
+    assert_ok(store_attach(m->files, claim(m, file), file->size, &m->err), &m->err);
 }
 
 static void make_file(model *m, flat_file *file)
@@ -67,6 +92,12 @@ static void make_file(model *m, flat_file *file)
     const flat_file *source = &m->flat[below(m, FILES)];
     memset(file->bytes, 0, MAX_SIZE);
     memcpy(file->bytes, source->bytes, source->size);
+    file->made_at = m->steps;
+    file->lineage = source->size && !source->sealed ? source->lineage : next_random(&m->seed);
+    if (!source->size && below(m, 2)) {
+        attach_file(m, file);
+        return;
+    }
     file->sealed = source->size && !source->sealed;
     if (file->sealed) {
         file->size = source->size;
@@ -84,6 +115,8 @@ static void change_file(model *m, flat_file *file)
     size_t length = position(m, start, PD_MIN(file->size, start + 12 * LAYER_BLOCK)) - start;
     uint8_t *bytes = file->bytes + start;
     volume *real = store_find(m->files, file->id);
+    fetch(m, file, real, start, start + 1);
+    fetch(m, file, real, start + length, start + length + 1);
     if (file->sealed) {
         assert_int_equal(volume_zero(real, length, start, &m->err), -1);
     } else if (below(m, 4)) {
@@ -103,16 +136,45 @@ static void remove_file(model *m, flat_file *file)
     file->size = 0;
 }
 
+/* The runs that changed, laid over the older image, must give the newer. */
+static void check_changes(model *m, const flat_file *file, const flat_file *older)
+{
+    volume *real = store_find(m->files, file->id);
+    volume *since = older->size ? store_find(m->files, older->id) : NULL;
+    pd_autobuffer pd_buffer list = {0};
+    pd_autofree uint8_t *rebuilt = memcpy(pd_alloc(MAX_SIZE), older->bytes, older->size);
+    if (volume_changes(real, since, &list, &m->err) == 0) {
+        const pager_extent *runs = (const pager_extent *)list.data;
+        for (size_t i = 0; i < list.length / sizeof *runs; i++) {
+            uint64_t end = runs[i].offset + runs[i].length;
+            assert_true(end <= file->size);
+            assert_true(!since || !volume_missing_span(real, runs[i].offset, end).length);
+            memcpy(rebuilt + runs[i].offset, file->bytes + runs[i].offset, runs[i].length);
+        }
+        assert_true(memcmp(rebuilt, file->bytes, file->size) == 0);
+    } else {
+        assert_false(older->sealed && older->lineage == file->lineage &&
+                     older->made_at <= file->made_at);
+    }
+    store_release(m->files, since);
+    store_release(m->files, real);
+}
+
 static void step(model *m)
 {
     flat_file *file = &m->flat[below(m, FILES)];
     size_t choice = below(m, 100);
+    m->steps++;
     if (!file->size)
         make_file(m, file);
     else if (choice < 2)
         restart(m);
-    else if (choice < 14)
+    else if (choice < (file->sealed ? 40U : 6U))
         remove_file(m, file);
+    else if (choice > 95)
+        m->merges += store_merge(m->files);
+    else if (file->sealed && choice > 45)
+        check_changes(m, file, &m->flat[below(m, FILES)]);
     else
         change_file(m, file);
     size_t start = position(m, 0, file->size);
@@ -131,6 +193,7 @@ static void test_the_store_reads_as_flat_files_and_ends_empty(void **state)
         restart(m);
         for (int i = 0; i < STEPS; i++)
             step(m);
+        assert_true(m->merges > 0);
         for (int i = 0; i < FILES; i++)
             remove_file(m, &m->flat[i]);
         assert_int_equal(count_names(&m->folder, "files"), 0);

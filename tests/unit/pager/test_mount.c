@@ -43,25 +43,10 @@ static int stop(void **state)
     return 0;
 }
 
-static void need_mount(void **state)
-{
-    (void)state;
-    if (obstacle) {
-        print_message("skipped: %s\n", obstacle);
-        skip();
-    }
-}
-
-static int open_id(const char *id, int flags)
-{
-    pd_autofree char *path = pd_format("mnt/%s", id);
-    return openat(here.folder.fd, path, flags | O_CLOEXEC);
-}
-
 static int open_clone(const char *id, int flags)
 {
     assert_ok(pager_create(here.client, id, "base", SIZE, VMM_UID, &err), &err);
-    int fd = open_id(id, O_RDWR | flags);
+    int fd = host_open(&here, id, O_RDWR | flags);
     assert_true(fd >= 0);
     return fd;
 }
@@ -69,7 +54,7 @@ static int open_clone(const char *id, int flags)
 /* With O_DIRECT, the answer is the pager's and not the page cache's. */
 static void assert_stored(const char *id, const void *expected)
 {
-    pd_autoclose int fd = open_id(id, O_RDONLY | O_DIRECT);
+    pd_autoclose int fd = host_open(&here, id, O_RDONLY | O_DIRECT);
     pd_autofree uint8_t *found = pd_alloc(SIZE + 1);
     assert_int_equal(read(fd, found, SIZE + 1), SIZE);
     assert_true(memcmp(found, expected, SIZE) == 0);
@@ -78,7 +63,7 @@ static void assert_stored(const char *id, const void *expected)
 static bool only_base_is_stored(void)
 {
     struct statvfs space;
-    pd_autoclose int fd = open_id("base", O_RDONLY);
+    pd_autoclose int fd = host_open(&here, "base", O_RDONLY);
     assert_int_equal(fstatvfs(fd, &space), 0);
     return count_names(&here.folder, "data/layers") == 1 &&
            count_names(&here.folder, "data/files") == 1 &&
@@ -108,7 +93,8 @@ static void assert_removal_frees_everything(void)
 
 static void test_a_disk_has_its_own_blocks_and_a_fixed_size(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     pd_autofree uint8_t *expected = memcpy(pd_alloc(SIZE), content, SIZE);
     int fd = open_clone("disk", 0);
     memset(expected + PAGE - 2, 'x', 5);
@@ -128,9 +114,10 @@ static void test_a_disk_has_its_own_blocks_and_a_fixed_size(void **state)
 
 static void test_memory_is_saved_then_shared_privately(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     assert_ok(pager_create(here.client, "ram", NULL, SIZE, VMM_UID, &err), &err);
-    int writable = open_id("ram", O_RDWR);
+    int writable = host_open(&here, "ram", O_RDWR);
     uint8_t *shared = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, writable, 0);
     memcpy(shared, content, SIZE);
     assert_int_equal(fsync(writable), 0);
@@ -140,7 +127,7 @@ static void test_memory_is_saved_then_shared_privately(void **state)
     close(writable);
 
     for (int clone = 0; clone < 2; clone++) {
-        pd_autoclose int fd = open_id("saved", O_RDONLY);
+        pd_autoclose int fd = host_open(&here, "saved", O_RDONLY);
         uint8_t *view = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
         unsigned char cached = 0;
         assert_int_equal(mincore(view, PAGE, &cached), 0);
@@ -149,7 +136,7 @@ static void test_memory_is_saved_then_shared_privately(void **state)
         memset(view, 0xff, SIZE);
         munmap(view, SIZE);
     }
-    assert_refused(open_id("saved", O_RDWR), EROFS);
+    assert_refused(host_open(&here, "saved", O_RDWR), EROFS);
     assert_stored("saved", content);
     assert_removal_frees_everything();
 }
@@ -164,7 +151,8 @@ static bool opens(uid_t uid, const char *path, int flags)
 
 static void test_only_the_owner_opens_a_disk(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     close(open_clone("disk", 0));
     assert_true(opens(HOST_WORKER_UID, "mnt/base", O_RDONLY));
     assert_false(opens(HOST_WORKER_UID, "mnt/disk", O_RDONLY));
@@ -178,7 +166,7 @@ static void test_only_the_owner_opens_a_disk(void **state)
     assert_false(opens(OTHER_UID, jailed, O_RDONLY));
     assert_int_equal(chown(source, OTHER_UID, OTHER_UID), 0);
     host_kill_pager(&here);
-    close(open_id("disk", O_RDONLY)); /* a lookup, which fetches the owner again */
+    close(host_open(&here, "disk", O_RDONLY)); /* a lookup, which fetches the owner again */
     assert_true(opens(OTHER_UID, jailed, O_RDWR));
     assert_false(opens(VMM_UID, jailed, O_RDONLY));
     assert_int_equal(umount(jailed), 0);
@@ -187,10 +175,11 @@ static void test_only_the_owner_opens_a_disk(void **state)
 
 static void test_a_removed_file_lives_until_it_is_closed(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     int fd = open_clone("disk", O_DIRECT);
     assert_ok(pager_remove(here.client, "disk", &err), &err);
-    assert_refused(open_id("disk", O_RDONLY), ENOENT);
+    assert_refused(host_open(&here, "disk", O_RDONLY), ENOENT);
     close(open_clone("disk", 0));
     assert_int_equal(pwrite(fd, "old", 4, 0), 4);
     host_kill_pager(&here);
@@ -204,9 +193,10 @@ static void test_a_removed_file_lives_until_it_is_closed(void **state)
 
 static void test_a_full_disk_is_reported_and_can_be_emptied(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     assert_ok(pager_create(here.client, "big", NULL, 2 * HOST_DATA_MIB * PD_MIB, 0, &err), &err);
-    int fd = open_id("big", O_RDWR | O_DIRECT);
+    int fd = host_open(&here, "big", O_RDWR | O_DIRECT);
     while (write(fd, content, SIZE) > 0)
         continue;
     assert_int_equal(errno, ENOSPC);
@@ -221,7 +211,8 @@ static void test_a_full_disk_is_reported_and_can_be_emptied(void **state)
 
 static void test_many_files_are_listed(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     enum { MANY = 300 };
     for (int i = 0; i < MANY; i++) {
         pd_autofree char *id = pd_format("many-%03d", i);
@@ -267,7 +258,7 @@ static bool seal_and_check(const writer *self, uint8_t *found)
     pd_autofree char *image = pd_format("%s-image", self->id);
     if (pager_seal(here.client, self->id, image, false, NULL) < 0)
         return false;
-    pd_autoclose int fd = open_id(image, O_RDONLY);
+    pd_autoclose int fd = host_open(&here, image, O_RDONLY);
     return pager_remove(here.client, image, NULL) == 0 && read(fd, found, SIZE) == SIZE &&
            memcmp(found, self->expected, SIZE) == 0;
 }
@@ -276,10 +267,11 @@ static void *keep_writing(void *context)
 {
     writer *self = context;
     pd_autofree uint8_t *found = pd_alloc(SIZE);
-    enum { SEAL_EVERY = 16, MAX_SEALS = 15 }; /* or the layers could fill the data folder */
+    enum { SEAL_EVERY = 8 };
     while (!stopping && !self->failed) {
         unsigned round = ++self->rounds;
-        bool seals = round % SEAL_EVERY == 0 && round / SEAL_EVERY < MAX_SEALS;
+        bool seals = round % SEAL_EVERY == 0 &&
+                     bytes_stored(&here.folder, "data/layers") < HOST_DATA_MIB * PD_MIB / 2;
         self->failed = !(seals ? seal_and_check(self, found) : write_and_check(self, found));
     }
     return NULL;
@@ -297,7 +289,8 @@ static void await_progress(const writer *self)
 
 static void test_sigkill_under_load_loses_and_fails_nothing(void **state)
 {
-    need_mount(state);
+    (void)state;
+    host_require(obstacle);
     static writer writers[WRITERS];
     for (int i = 0; i < WRITERS; i++) {
         writer *each = &writers[i];

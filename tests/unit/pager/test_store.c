@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "services/host-worker/pager/store/chain.h"
+#include "services/host-worker/pager/store/merge.h"
 #include "services/host-worker/pager/store/store.h"
 #include "tests/unit/pager/scratch.h"
 
@@ -156,6 +158,48 @@ static void test_what_was_left_unfinished_is_swept_and_the_rest_kept(void **stat
     assert_int_equal(count_names(&folder, "layers"), 2);
 }
 
+static void test_a_rolling_snapshot_keeps_the_chain_short_and_frees_what_it_replaces(void **state)
+{
+    (void)state;
+    static const char *const images[] = {"even", "odd"};
+    static char block[16 * 4096];
+    assert_ok(store_create(files, fresh("disk"), NULL, PD_MIB, 0, &err), &err);
+    assert_ok(store_seal(files, fresh("origin"), "disk", false, &err), &err);
+    for (int round = 0; round < 40; round++) {
+        memset(block, 'a' + round, sizeof block);
+        assert_ok(volume_write(named("disk"), block, sizeof block, 0, &err), &err);
+        assert_ok(volume_write(named("disk"), "x", 1, sizeof block + round * 4096, &err), &err);
+        assert_ok(store_seal(files, fresh(images[round % 2]), "disk", false, &err), &err);
+        assert_ok(store_remove(files, images[(round + 1) % 2], &err), &err);
+        store_merge(files);
+        assert_int_equal(chain_depth(named("disk")->top), 3);
+    }
+    assert_in_range(bytes_stored(&folder, "layers"), 0, 2 * sizeof block + 40 * 4096);
+    pd_autobuffer pd_buffer list = {0};
+    assert_ok(volume_changes(named("odd"), named("origin"), &list, &err), &err);
+    assert_int_equal(list.length, sizeof(pager_extent));
+    assert_memory_equal(list.data, (&(pager_extent){0, sizeof block + 40 * 4096}), list.length);
+}
+
+static void test_a_merge_that_dies_half_way_changes_nothing(void **state)
+{
+    (void)state;
+    for (merge_way way = MERGE_UP; way <= MERGE_DOWN; way++) {
+        assert_ok(store_create(files, fresh("disk"), NULL, PD_MIB, 0, &err), &err);
+        assert_ok(volume_write(named("disk"), "old-kept", 8, 4092, &err), &err);
+        assert_ok(store_seal(files, fresh("gone"), "disk", false, &err), &err);
+        assert_ok(volume_write(named("disk"), "new", 3, 4092, &err), &err);
+        assert_ok(store_seal(files, fresh("image"), "disk", false, &err), &err);
+        assert_ok(store_remove(files, "gone", &err), &err);
+        assert_ok(store_remove(files, "disk", &err), &err);
+        assert_ok(merge_on_disk(named("image")->top, way, &err), &err);
+        restart();
+        assert_holds("image", 4092, "new-kept");
+        assert_int_equal(count_names(&folder, "layers"), 1);
+        assert_ok(store_remove(files, "image", &err), &err);
+    }
+}
+
 /* Spelt out byte by byte, so that no change to the structs can move it. */
 static void store_first_format(char layer_version)
 {
@@ -208,6 +252,8 @@ int main(void)
         store_test(test_a_request_that_comes_again_takes_effect_once),
         store_test(test_refusals_leave_nothing),
         store_test(test_what_was_left_unfinished_is_swept_and_the_rest_kept),
+        store_test(test_a_rolling_snapshot_keeps_the_chain_short_and_frees_what_it_replaces),
+        store_test(test_a_merge_that_dies_half_way_changes_nothing),
         store_test(test_the_first_format_opens),
         store_test(test_a_later_format_is_refused_and_left_alone),
     };

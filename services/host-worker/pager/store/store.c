@@ -64,26 +64,25 @@ static volume **retain_all(store *self)
     return all;
 }
 
-static void release_all(store *self, volume **all)
+void store_release_all(store *self, volume **all)
 {
     for (volume **each = all; *each; each++)
         store_release(self, *each);
     free(all);
 }
 
-volume *store_find_to_supply(store *self, const char *id, pd_error *err)
+volume **store_find_fetching(store *self, const char *id)
 {
-    volume *found = store_require(self, id, err);
-    if (found)
-        return found;
     volume **all = retain_all(self);
-    for (volume **each = all; *each && !found; each++)
+    volume **kept = all;
+    for (volume **each = all; *each; each++) {
         if (pd_text_equal((*each)->record.fetch_id, id))
-            found = *each;
-    if (found)
-        store_retain(self, found);
-    release_all(self, all);
-    return found;
+            *kept++ = *each;
+        else
+            store_release(self, *each);
+    }
+    *kept = NULL;
+    return all;
 }
 
 void store_retain(store *self, volume *held)
@@ -398,7 +397,7 @@ static layer *finish_merge(store *self, layer *child, merge_way way)
     for (volume **each = all; *each; each++)
         if (chain_has((*each)->top, child))
             volume_proceed(*each);
-    release_all(self, all);
+    store_release_all(self, all);
     return skipped;
 }
 

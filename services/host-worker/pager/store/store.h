@@ -32,10 +32,11 @@ int store_remove(store *self, const char *id, pd_error *err);
 /* Each returns a reference, or NULL. A removed volume keeps its node while it has references. */
 volume *store_find(store *self, const char *id);
 volume *store_find_node(store *self, uint64_t node);
-/* These fill `err` with NULL. If no file has the id, the second takes one that still fetches by it.
- */
+/* As store_find, with an error for NULL. */
 volume *store_require(store *self, const char *id, pd_error *err);
-volume *store_find_to_supply(store *self, const char *id, pd_error *err);
+/* References to the volumes that fetch by this id, with NULL after them. */
+volume **store_find_fetching(store *self, const char *id);
+void store_release_all(store *self, volume **all);
 void store_retain(store *self, volume *held);
 /* Accepts NULL. */
 void store_release(store *self, volume *held);
