@@ -136,13 +136,15 @@ static void boot_asks_for_the_shape_the_limits_and_flushes(void **state)
     assert_rate_limited(heard);
 }
 
-static void restore_applies_the_present_limits(void **state)
+static void restore_tracks_pages_and_applies_the_present_limits(void **state)
 {
     fake_vmm *vmm = *state;
     pd_error err;
     start(vmm, JAIL_API_SOCKET, ACCEPTED);
     assert_ok(firecracker_driver.restore(&vmm->link, -1, &err), &err);
-    assert_rate_limited(finish(vmm));
+    const char *heard = finish(vmm);
+    assert_rate_limited(heard);
+    assert_contains(heard, "\"track_dirty_pages\":true");
 }
 
 static void a_refusal_is_quoted_without_control_characters(void **state)
@@ -224,7 +226,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_vmm(boot_asks_for_the_shape_the_limits_and_flushes),
-        with_vmm(restore_applies_the_present_limits),
+        with_vmm(restore_tracks_pages_and_applies_the_present_limits),
         with_vmm(a_refusal_is_quoted_without_control_characters),
         with_vmm(a_refusal_without_words_gives_its_status),
         with_vmm(garbage_is_refused),
