@@ -69,14 +69,15 @@ void vm_memory_free(vm_memory *memory)
     free(memory);
 }
 
-/* Unregistering first clears the marks that an unfinished capture has left. */
+/* Unregistering first clears the marks that an unfinished capture has left. It fails where
+ * nothing is registered. */
 static bool register_afresh(const vm_memory *memory)
 {
     EACH_MAPPING (mapping, memory) {
         struct uffdio_register request = {{mapping->address, mapping->length},
                                           UFFDIO_REGISTER_MODE_WP};
-        if (ioctl(memory->tracker, UFFDIO_UNREGISTER, &request.range) < 0 ||
-            ioctl(memory->tracker, UFFDIO_REGISTER, &request) < 0)
+        ioctl(memory->tracker, UFFDIO_UNREGISTER, &request.range);
+        if (ioctl(memory->tracker, UFFDIO_REGISTER, &request) < 0)
             return false;
     }
     return true;
