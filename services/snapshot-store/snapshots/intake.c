@@ -16,7 +16,7 @@ int intake_pages(struct intake *intake, const uint8_t *const *pages, struct name
     const struct scope *scope = intake->scope;
     /* Each page under the shared key, then under the tenant's unless that is the same. */
     const size_t step = scope->own.shared ? 1 : 2;
-    struct name candidates[2 * INTAKE_BATCH];
+    struct name candidates[2 * INTAKE_BATCH] = {0};
     size_t filled[INTAKE_BATCH];
     size_t filled_count = 0;
     for (size_t i = 0; i < count; i++) {
