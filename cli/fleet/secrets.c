@@ -22,6 +22,7 @@ enum {
     RENEWAL_MARGIN = 180 * DAY,
     MAX_SECRET_SIZE = 16384,
     SECRET_BYTES = 32,
+    MAX_MASTER_KEYS = 16, /* the broker refuses a file with more */
 };
 
 static const char *secret_path(const fleet *f, const char *name)
@@ -97,12 +98,28 @@ static char *make_hex_secret(pd_error *err)
     return hex;
 }
 
+static size_t count_keys(const char *text)
+{
+    size_t count = 0;
+    while (*text) {
+        size_t digits = strspn(text, "0123456789abcdefABCDEF");
+        count += digits == 2 * SECRET_BYTES;
+        text += PD_MAX(digits, 1);
+    }
+    return count;
+}
+
 int secrets_add_master_key(const member *broker, pd_error *err)
 {
     const char *path = member_file(broker, MASTER_KEY_FILE);
     const char *old = access(path, F_OK) == 0 ? read_text(broker->fleet, path, err) : "";
     if (!old)
         return -1;
+    if (count_keys(old) >= MAX_MASTER_KEYS)
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "%s is full with %d keys; run 'paddock key rotate-master', then move all "
+                       "lines but the first to your backups",
+                       path, MAX_MASTER_KEYS);
     /* A byte order mark is harmless only at the start of a file. */
     const char *after_mark = pd_text_after(old, "\xef\xbb\xbf");
     pd_autofree char *key = make_hex_secret(err);

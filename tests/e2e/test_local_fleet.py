@@ -278,6 +278,13 @@ def test_a_lost_master_key_is_not_replaced(own: Fleet) -> None:
     own.up()
 
 
+def test_rotation_never_overfills_the_master_key_file(own: Fleet) -> None:
+    used = {own.cli.json("key rotate-master", "--generate")["masterKeyId"] for _ in range(15)}
+    assert len(used) == 15
+    assert "is full" in own.cli.fails("key", "rotate-master", "--generate")
+    assert own.cli.json("key rotate-master")["masterKeyId"] in used
+
+
 def test_down_leaves_nothing_even_after_crashes_and_keeps_the_data(own: Fleet) -> None:
     tenant = own.new_tenant()
     tenant.cli("sandbox", "create")
