@@ -14,6 +14,9 @@ enum remedy reconcile_decide(const char *host_id, const struct sandbox *record, 
                              int64_t now, const char **cause)
 {
     bool wanted = record && sandbox_has_vm(record) && pd_text_equal(record->host_id, host_id);
+    if (vm && record && vm->state == SANDBOX_FAILED && record->state == SANDBOX_FAILED &&
+        now - record->update_time < FAILURE_LINGER)
+        return REMEDY_NONE;
     if (vm && (!wanted || vm->generation != record->generation))
         return REMEDY_STOP;
     if (!wanted)

@@ -11,6 +11,10 @@
 /* After this, any start is given up. The first use of a shape boots a VM, perhaps in emulation. */
 #define START_TIMEOUT (600 * US_PER_SECOND)
 
+/* A host goes on listing a failed sandbox this long, so that a gateway which has its route cached
+ * hears why it failed, and not that it is missing. */
+#define FAILURE_LINGER (10 * US_PER_SECOND)
+
 typedef Paddock__Internal__V1__HostedSandbox hosted_vm;
 
 enum remedy {

@@ -36,6 +36,7 @@ struct sandbox sandbox_in(sandbox_state state)
                             .labels = "{\"team\":\"red\"}",
                             .timeout_ms = NO_TIMEOUT,
                             .create_time = NOW,
+                            .update_time = NOW,
                             .host_id = "h",
                             .runtime = "qemu-kvm",
                             .generation = 1,
