@@ -34,6 +34,7 @@ def test_a_bucket_passes_the_same_suite_as_a_folder(s3: S3Server) -> None:
     assert b"/ours/pack</Key>" in s3.request("?list-type=2").body
 
 
+@pytest.mark.full
 def test_a_wrong_secret_and_an_unknown_certificate_are_named(s3: S3Server, tmp_path: Path) -> None:
     wrong = tmp_path / "credentials"
     wrong.write_text(f"aws_access_key_id={KEY_ID}\naws_secret_access_key=wrong\n")

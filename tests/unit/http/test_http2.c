@@ -219,6 +219,23 @@ static void a_stalled_download_holds_up_no_other_stream(void **state)
     assert_int_equal(download.received, sent);
 }
 
+static void a_stalled_download_gives_way_when_too_much_is_unsent(void **state)
+{
+    ((struct bench *)*state)->options.max_unsent = PD_MIB;
+    autoclient client = client_of(*state);
+    struct request download = {.stalled = true};
+    pd_http_exchange *exchange = post_and_hold(&client, &download);
+    pd_buffer body = {0};
+    memset(pd_buffer_reserve(&body, LARGE), 'x', LARGE);
+    pd_buffer_commit(&body, LARGE);
+    pd_http_respond(exchange, 200, -1);
+    pd_stream_send_bytes(exchange->body, &body);
+    until(&client, download.closed);
+    assert_int_equal(download.code, NGHTTP2_INTERNAL_ERROR);
+    assert_contains(pd_stream_status(exchange->body)->message, "stopped reading");
+    expect_large_echo(&client);
+}
+
 static void an_early_response_arrives_whole_and_stops_the_upload(void **state)
 {
     autoclient client = client_of(*state);
@@ -299,6 +316,7 @@ int main(void)
         bench_test(a_response_without_a_body_is_one_frame),
         bench_test(a_stalled_upload_holds_up_no_other_stream),
         bench_test(a_stalled_download_holds_up_no_other_stream),
+        bench_test(a_stalled_download_gives_way_when_too_much_is_unsent),
         bench_test(an_early_response_arrives_whole_and_stops_the_upload),
         bench_test(a_reset_reaches_the_handler_and_an_abort_the_client),
         bench_test(an_oversized_head_fails_only_its_stream),
