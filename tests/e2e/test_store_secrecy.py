@@ -11,7 +11,9 @@ MARK = "tr -d - </proc/sys/kernel/random/uuid | tee {}"
 
 
 def found_in(pieces: Iterable[bytes], markers: set[bytes]) -> set[bytes]:
-    return {each for piece in pieces for data in unpacked(piece) for each in markers if each in data}
+    return {
+        each for piece in pieces for data in unpacked(piece) for each in markers if each in data
+    }
 
 
 def stored(fleet: Fleet) -> Iterator[bytes]:

@@ -5,7 +5,7 @@
 #include "services/snapshot-store/format/keys.h"
 
 /* About what Postgres takes for one chunk, indexes included. */
-enum { INDEX_ROW_BYTES = 120 };
+enum { INDEX_ROW_BYTES = 130 };
 
 struct location {
     const char *pack; /* its key; NULL if the chunk is unknown */

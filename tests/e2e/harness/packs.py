@@ -31,7 +31,10 @@ def unpacked(data: bytes) -> Iterator[bytes]:
     for found in re.finditer(re.escape(ZSTD_MAGIC), data):
         rest = data[found.start() :]
         length = ZSTD.ZSTD_findFrameCompressedSize(rest, size(len(rest)))
-        if length > 0 and (made := ZSTD.ZSTD_decompress(out, size(len(out)), rest, size(length))) > 0:
+        if (
+            length > 0
+            and (made := ZSTD.ZSTD_decompress(out, size(len(out)), rest, size(length))) > 0
+        ):
             yield ctypes.string_at(out, made)
 
 
