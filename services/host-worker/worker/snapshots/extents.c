@@ -1,13 +1,5 @@
 #include "services/host-worker/worker/snapshots/extents.h"
 
-uint64_t extents_total(const pd_buffer *list)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < extents_count(list); i++)
-        total += extents_of(list)[i].length;
-    return total;
-}
-
 static void close_gaps(pd_buffer *list, uint64_t gap)
 {
     pager_extent *extents = extents_of(list);

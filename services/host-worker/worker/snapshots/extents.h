@@ -2,6 +2,7 @@
 #pragma once
 
 #include "services/host-worker/pager/client/remote.h"
+#include "services/host-worker/runtime/memory.h"
 
 static inline size_t extents_count(const pd_buffer *list)
 {
@@ -12,8 +13,6 @@ static inline pager_extent *extents_of(const pd_buffer *list)
 {
     return (pager_extent *)list->data;
 }
-
-uint64_t extents_total(const pd_buffer *list);
 
 /* Closes the smallest gaps until at most `max_count` extents are left. */
 void extents_coarsen(pd_buffer *list, size_t max_count);
