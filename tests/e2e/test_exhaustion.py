@@ -34,6 +34,7 @@ def test_memory(greedy: Sandbox, sandbox: Sandbox) -> None:
         assert [each.pid for each in greedy.processes()] == [bystander.pid]
 
 
+@pytest.mark.full
 def test_memory_that_no_process_holds(greedy: Sandbox, sandbox: Sandbox) -> None:
     script = "for place in /dev/shm /run /dev; do cat /dev/zero >$place/hoard; done"
     assert greedy.run(script, user="root").exit_code != 0

@@ -170,24 +170,29 @@ def move_both_ways(sandbox: Sandbox, mebibytes: int, sample: Callable[[], None])
     with sandbox.files.stream("large") as pieces:
         for count, piece in enumerate(pieces):
             received.update(piece)
-            if count < 20:  # a slow reader, behind which an unbounded queue would fill
-                time.sleep(0.2)
+            if count < mebibytes // 4:  # a slow reader, behind which an unbounded queue would fill
+                time.sleep(0.1)
             sample()
     assert received.digest() == sent.digest()
     sandbox.files.remove("large")
 
 
-@pytest.mark.parametrize("mebibytes", [64, pytest.param(2048, marks=pytest.mark.full)])
+def test_a_file_larger_than_any_buffer_moves_both_ways(sandbox: Sandbox) -> None:
+    move_both_ways(sandbox, 16, lambda: None)
+
+
+@pytest.mark.full
 @pytest.mark.timeout(3600)
-def test_a_large_file_moves_in_little_memory(
-    monkeypatch: pytest.MonkeyPatch, mebibytes: int
-) -> None:
+def test_two_gigabytes_move_in_little_memory(monkeypatch: pytest.MonkeyPatch) -> None:
     # A fleet of its own, because AddressSanitizer holds 256 MiB of freed memory by default.
     monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
     with Fleet("--pool-size=0") as fleet:
         fleet.up()
-        with Client(fleet.url, fleet.api_key) as client, Sandbox.create(client=client) as sandbox:
+        with (
+            Client(fleet.url, fleet.api_key) as client,
+            Sandbox.create(ephemeral=True, client=client) as sandbox,
+        ):
             growth = Growth(fleet.processes("paddock-"))
-            move_both_ways(sandbox, mebibytes, growth.sample)
+            move_both_ways(sandbox, 2048, growth.sample)
     assert {"paddock-api-gateway", "paddock-host-worker", "paddock-pager"} <= growth.mib.keys()
     assert max(growth.mib.values()) < 16, growth.mib

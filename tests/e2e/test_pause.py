@@ -170,6 +170,7 @@ def test_a_paused_sandbox_ends_its_streams_and_keeps_its_processes(own: Sandbox)
     assert process.wait().stdout == "two\n"
 
 
+@pytest.mark.full
 def test_a_disk_only_pause_resumes_larger(own: Sandbox) -> None:
     start_counter(own)
     output_of(own, "echo unsynced >note")
@@ -232,6 +233,7 @@ def test_lifecycle_settings_are_kept(fleet: Fleet) -> None:
     assert (info.wake_on_access, info.ephemeral, info.retention) == (True, False, retention)
 
 
+@pytest.mark.full
 def test_the_store_is_administered(fleet: Fleet, own: Sandbox) -> None:
     tenant = fleet.new_tenant()
     with Client() as operator:

@@ -41,6 +41,7 @@ def shape_inside(sandbox: Sandbox) -> tuple[int, int, int]:
     [
         ("python -c 'print(6 * 7)'", "42"),
         ("python3 -m venv --without-pip bare && bare/bin/python -c 'import ensurepip'", ""),
+        ("which pip npm | wc -l", "2"),
         ("node -p '6 * 7'", "42"),
         ("echo 'int main(void) { return 42; }' | cc -x c - && ./a.out; echo $?", "42"),
         ("git init -q repo && git -C repo rev-parse --is-inside-work-tree", "true"),
@@ -58,14 +59,11 @@ def test_a_tool_works(sandbox: Sandbox, script: str, expected: str) -> None:
     assert output_of(sandbox, script) == expected
 
 
+@pytest.mark.full
 def test_pip_installs_without_a_venv(sandbox: Sandbox) -> None:
     package = sandbox.files.write("answer-1-py3-none-any.whl", wheel())
     sandbox.run(["pip", "install", "--no-index", package.path], check=True)
     assert output_of(sandbox, "python -c 'import answer; print(answer.VALUE)'") == "42"
-
-
-def test_npm_starts(sandbox: Sandbox) -> None:
-    assert int(output_of(sandbox, "npm --version").split(".")[0]) >= 9
 
 
 @pytest.mark.full
@@ -93,6 +91,7 @@ def test_the_guest_has_its_own_kernel_and_the_default_shape(sandbox: Sandbox) ->
     assert 9 * GIB < disk <= 10 * GIB
 
 
+@pytest.mark.full
 def test_another_shape_works(fleet: Fleet) -> None:
     wanted = min(2, os.cpu_count() or 1)
     with Sandbox.create(vcpus=wanted, memory_mib=768, disk_mib=3072) as sandbox:

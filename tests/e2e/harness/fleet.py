@@ -50,7 +50,10 @@ class Fleet:
     def __enter__(self) -> "Fleet":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:  # the logs are about to go
+            for log in sorted(self.state_dir.glob("logs/*")):
+                print(f"--- {log.name}\n{log.read_text(errors='replace')[-8000:]}")
         self.close()
 
     def up_arguments(self, *options: str) -> list[str]:
