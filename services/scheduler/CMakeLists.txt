@@ -1,5 +1,5 @@
 pd_library(scheduler_policy FOLDERS policy USES pd_json pd_message)
-pd_library(scheduler FOLDERS . api auth events fleet store
+pd_library(scheduler FOLDERS . api auth events fleet history operations store
            USES scheduler_policy pd_bus pd_db pd_service pd_stubs pd_token PkgConfig::sodium)
 pd_migrations(scheduler scheduler migrations)
 pd_program(paddock-scheduler main.c USES scheduler)

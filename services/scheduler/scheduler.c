@@ -1,6 +1,5 @@
 #include "services/scheduler/scheduler.h"
 
-#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/db/migrate.h"
 #include "services/scheduler/api/api.h"
@@ -10,28 +9,34 @@
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/history/janitor.h"
+#include "services/scheduler/operations/background.h"
 #include "services/scheduler/store/keys.h"
 
 #define DATABASE_WAIT_MS 5000
 #define STATEMENT_TIMEOUT_MS 15000
-#define STARTUP_WAIT_MS 60000
-#define STARTUP_RETRY_MS 200
+#define PATIENT_TIMEOUT_MS (6 * US_PER_HOUR / US_PER_MS)
 /* Threads start on demand. However slow the hosts are, this many are left for other calls. */
 #define SPARE_THREADS 64
 
 extern const pd_db_schema scheduler_schema;
 
-static int migrate_once_up(pd_db *db, pd_error *err)
+static bool is_serving(void *scheduler)
 {
-    int64_t deadline_ms = pd_monotonic_ms() + STARTUP_WAIT_MS;
-    for (bool first = true; pd_db_migrate(db, &scheduler_schema, err) < 0; first = false) {
-        if (err->code != PD_UNAVAILABLE || pd_monotonic_ms() >= deadline_ms)
-            return pd_wrap(err, "cannot use the database at database.url");
-        if (first)
-            pd_log_warn("waiting for the database: %s", err->message);
-        pd_sleep_ms(STARTUP_RETRY_MS);
-    }
-    return 0;
+    return !((struct scheduler *)scheduler)->stopping;
+}
+
+pd_rpc_options scheduler_patient_call(struct scheduler *scheduler)
+{
+    return (pd_rpc_options){
+        .timeout_ms = PATIENT_TIMEOUT_MS, .still_wanted = is_serving, .user = scheduler};
+}
+
+static pd_rpc_channel *connect_to(pd_service *service, const char *name, const char *address,
+                                  pd_error *err)
+{
+    pd_autofree char *identity = pd_identity_name(name, NULL);
+    return pd_rpc_connect(service->rpc, address, &service->tls, identity, err);
 }
 
 static int open_database(struct scheduler *scheduler, const struct scheduler_settings *settings,
@@ -45,7 +50,7 @@ static int open_database(struct scheduler *scheduler, const struct scheduler_set
                                                 .wait_ms = DATABASE_WAIT_MS,
                                                 .timeout_ms = STATEMENT_TIMEOUT_MS},
                               err);
-    if (!scheduler->db || migrate_once_up(scheduler->db, err) < 0)
+    if (!scheduler->db || pd_db_migrate_once_up(scheduler->db, &scheduler_schema, err) < 0)
         return -1;
     return keys_bootstrap(scheduler->db, bootstrap_key, err);
 }
@@ -53,6 +58,9 @@ static int open_database(struct scheduler *scheduler, const struct scheduler_set
 static int start(struct scheduler *scheduler, pd_service *service,
                  const struct scheduler_settings *settings, pd_error *err)
 {
+    scheduler->retention.max_bytes = settings->retention_max_mib * PD_MIB;
+    if (retention_parse_tiers(settings->retention_tiers, &scheduler->retention, err) < 0)
+        return pd_wrap(err, "retention.tiers");
     if (secret_load(settings->secret_file, &scheduler->secret, err) < 0)
         return pd_wrap(err, "access_token.secret_file");
     if (!(scheduler->grants = grants_new(service->loop, settings->grant_key_file, err)))
@@ -60,13 +68,20 @@ static int start(struct scheduler *scheduler, pd_service *service,
     if (open_database(scheduler, settings, err) < 0 ||
         !(scheduler->bus = pd_bus_connect(settings->nats_url, &service->tls, err)))
         return -1;
+    scheduler->snapshot_store = connect_to(service, "snapshot-store", settings->store_address, err);
+    scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
+    if (!scheduler->snapshot_store || !scheduler->broker)
+        return -1;
     scheduler->workers = workers_new(service->rpc, &service->tls);
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
     scheduler->watchers = watchers_new(scheduler);
+    scheduler->janitor = janitor_start(scheduler);
+    scheduler->background = background_new(scheduler);
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
     scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + SPARE_THREADS);
     api_serve_sandboxes(scheduler);
+    api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
     api_serve_hosts(scheduler);
     api_serve_directory(scheduler);
@@ -79,9 +94,13 @@ static void stop(struct scheduler *scheduler)
     pd_rpc_server_free(scheduler->server);
     reconciler_stop(scheduler->reconciler);
     inspector_stop(scheduler->inspector);
+    background_free(scheduler->background);
+    ticker_stop(scheduler->janitor);
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);
+    pd_rpc_channel_free(scheduler->broker);
+    pd_rpc_channel_free(scheduler->snapshot_store);
     pd_bus_free(scheduler->bus);
     pd_db_free(scheduler->db);
     grants_free(scheduler->grants);
@@ -89,7 +108,7 @@ static void stop(struct scheduler *scheduler)
 
 int scheduler_run(pd_service *service, const void *settings, pd_error *err)
 {
-    pd_cleanup(stop) struct scheduler scheduler = {.loop = service->loop};
+    pd_cleanup(stop) struct scheduler scheduler = {.loop = service->loop, .settings = settings};
     if (start(&scheduler, service, settings, err) < 0)
         return -1;
     pd_log_info("listening on port %d", pd_rpc_server_port(scheduler.server));

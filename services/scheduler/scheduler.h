@@ -1,17 +1,24 @@
 /* The scheduler's parts. A replica holds nothing that matters: Postgres is the truth.
  *
- *   api/     the RPC handlers          policy/  every decision, as pure functions
- *   store/   the tables                fleet/   calls to hosts, heartbeats, the reconciler
- *   auth/    secrets and grants        events/  from the outbox to NATS, and on to watchers */
+ *   api/         the RPC handlers
+ *   auth/        secrets and grants
+ *   events/      from the outbox to NATS, and on to watchers
+ *   fleet/       calls to hosts, heartbeats, the reconciler
+ *   history/     expiring snapshots, and removing them from the store and the hosts
+ *   operations/  starts, pauses and snapshots, step by step
+ *   policy/      every decision, as pure functions
+ *   store/       the tables */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "common/bus/bus.h"
 #include "common/db/db.h"
+#include "common/rpc/client.h"
 #include "common/rpc/server.h"
 #include "common/service/service.h"
 #include "services/scheduler/auth/secret.h"
+#include "services/scheduler/policy/retention.h"
 
 struct scheduler_settings {
     const char *listen;
@@ -21,6 +28,11 @@ struct scheduler_settings {
     const char *grant_key_file;
     const char *secret_file;
     const char *bootstrap_key_file;
+    const char *store_address;
+    const char *broker_address;
+    const char *retention_tiers;
+    uint64_t retention_max_mib;
+    const char *clock_offset_file;
     int64_t lease_ms;
 };
 
@@ -28,13 +40,19 @@ struct scheduler_settings {
 struct scheduler {
     pd_loop *loop;
     atomic_bool stopping;
+    const struct scheduler_settings *settings;
+    struct retention retention;
     struct secret secret;
     struct grants *grants;
     pd_db *db;
     pd_bus *bus;
+    pd_rpc_channel *snapshot_store;
+    pd_rpc_channel *broker;
     struct workers *workers;
     struct relay *relay;
     struct watchers *watchers;
+    struct ticker *janitor;
+    struct background *background;
     struct inspector *inspector;
     struct reconciler *reconciler;
     pd_rpc_server *server;
@@ -42,3 +60,6 @@ struct scheduler {
 
 /* For pd_service_main. `settings` is a struct scheduler_settings. */
 int scheduler_run(pd_service *service, const void *settings, pd_error *err);
+
+/* For a call to another service that may take hours, and ends early if the scheduler stops. */
+pd_rpc_options scheduler_patient_call(struct scheduler *scheduler);

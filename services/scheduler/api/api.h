@@ -5,6 +5,7 @@
 
 /* Each adds one service to the scheduler's server. */
 void api_serve_sandboxes(struct scheduler *scheduler);
+void api_serve_snapshots(struct scheduler *scheduler);
 void api_serve_tenants(struct scheduler *scheduler);
 void api_serve_hosts(struct scheduler *scheduler);
 void api_serve_directory(struct scheduler *scheduler);

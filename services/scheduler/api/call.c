@@ -1,9 +1,11 @@
 #include "services/scheduler/api/call.h"
 
+#include "common/base/clock.h"
 #include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "services/scheduler/store/idempotency.h"
+#include "services/scheduler/store/sandboxes.h"
 
 int call_begin(struct call *call, pd_rpc_context *context, const void *request, void *response,
                pd_error *err)
@@ -20,6 +22,7 @@ int call_begin(struct call *call, pd_rpc_context *context, const void *request, 
                        context->method->name);
     *call = (struct call){.scheduler = context->user,
                           .caller = {tenant_id, key_id, (Paddock__V1__Role)role},
+                          .deadline_ms = context->deadline_ms,
                           .arena = context->arena,
                           .request = request,
                           .response = response};
@@ -62,4 +65,21 @@ int call_transact(pd_rpc_context *context, const void *request, void *response, 
                                             &attempt.call.caller, request, err) < 0)
         return -1;
     return pd_db_transact(scheduler->db, attempt_call, &attempt, err);
+}
+
+int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,
+                       pd_error *err)
+{
+    if (!pd_text_equal(sandbox->tenant_id, call->caller.tenant_id) ||
+        (reach == LIVE_ONLY && sandbox_is_gone(sandbox, pd_wall_us())))
+        return sandbox_fail_not_found(sandbox->id, err);
+    return 0;
+}
+
+int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
+                      enum reach reach, struct sandbox *sandbox, pd_error *err)
+{
+    if (sandboxes_lock(transaction, id, sandbox, call->arena, err) < 0)
+        return -1;
+    return call_check_sandbox(call, sandbox, reach, err);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "services/scheduler/policy/access.h"
+#include "services/scheduler/policy/sandbox.h"
 #include "services/scheduler/scheduler.h"
 
 struct call {
     struct scheduler *scheduler;
     struct caller caller;
+    int64_t deadline_ms;
     pd_arena *arena;
     const void *request;
     void *response;
@@ -24,3 +26,11 @@ typedef int call_work(pd_db_transaction *transaction, struct call *call, pd_erro
  */
 int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err);
+
+/* Which sandboxes of the caller's tenant a call finds. */
+enum reach { LIVE_ONLY, DELETED_TOO };
+
+int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,
+                       pd_error *err);
+int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
+                      enum reach reach, struct sandbox *sandbox, pd_error *err);

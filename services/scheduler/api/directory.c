@@ -6,11 +6,14 @@
 #include "common/message/time.h"
 #include "paddock/internal/v1/directory.rpc.h"
 #include "services/scheduler/api/api.h"
+#include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/auth/grants.h"
+#include "services/scheduler/policy/operation.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/sandboxes.h"
+#include "services/scheduler/store/snapshots.h"
 
-/* It is hashed once for each running sandbox. */
+/* It is hashed once for each sandbox. */
 #define MAX_SUFFIX_BYTES 256
 
 static int resolve_key(pd_rpc_context *context,
@@ -54,12 +57,30 @@ static int resolve_sandbox(pd_rpc_context *context,
         return sandbox_fail_not_found(sandbox.id, err);
     response->tenant_id = (char *)sandbox.tenant_id;
     response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
+    response->wakes = operation_wakes(&sandbox);
     response->state = sandbox.state;
     response->failure = (char *)sandbox.failure;
     if (sandbox.state != SANDBOX_RUNNING)
         return 0;
     response->route = route_to(scheduler->grants, &sandbox, context->arena, err);
     return response->route ? 0 : -1;
+}
+
+static int grant_snapshot(pd_rpc_context *context,
+                          const Paddock__Internal__V1__GrantSnapshotRequest *request,
+                          Paddock__Internal__V1__GrantSnapshotResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    pd_snapshot_grant grant = {.snapshot_id = request->snapshot_id,
+                               .host_id = context->peer.host,
+                               .write = request->write};
+    int64_t lifetime_ms;
+    if (snapshots_check_grant(scheduler->db, &grant, context->arena, err) < 0)
+        return -1;
+    response->grant =
+        grants_issue_snapshot(scheduler->grants, &grant, &lifetime_ms, context->arena, err);
+    response->lifetime = pd_duration_new(context->arena, lifetime_ms);
+    return response->grant ? 0 : -1;
 }
 
 /* `state` has taken in the prefix. */
@@ -83,7 +104,7 @@ static int find_signer(pd_rpc_context *context,
         return pd_fail(err, PD_INVALID_ARGUMENT, "at most %d signed bytes may follow the token",
                        MAX_SUFFIX_BYTES);
     pd_db_rows ids;
-    if (sandboxes_running_ids(scheduler->db, &ids, context->arena, err) < 0)
+    if (sandboxes_usable_ids(scheduler->db, &ids, context->arena, err) < 0)
         return -1;
     crypto_hash_sha256_state prefix;
     crypto_hash_sha256_init(&prefix);
@@ -95,7 +116,7 @@ static int find_signer(pd_rpc_context *context,
         if (has_signed(prefix, response->access_token, request))
             return 0;
     }
-    return pd_fail(err, PD_NOT_FOUND, "no running sandbox's token made this signature");
+    return pd_fail(err, PD_NOT_FOUND, "no sandbox's token made this signature");
 }
 
 void api_serve_directory(struct scheduler *scheduler)
@@ -103,6 +124,8 @@ void api_serve_directory(struct scheduler *scheduler)
     static const pd_directory_service_handlers handlers = {
         .resolve_key = resolve_key,
         .resolve_sandbox = resolve_sandbox,
+        .wake_sandbox = wake_sandbox,
+        .grant_snapshot = grant_snapshot,
         .find_signer = find_signer,
     };
     pd_serve_directory_service(scheduler->server, &handlers, scheduler);

@@ -2,11 +2,13 @@
 #include "services/scheduler/store/hosts.h"
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "paddock/v1/hosts.rpc.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/call.h"
+#include "services/scheduler/fleet/workers.h"
 
 static Paddock__V1__Host *describe(const struct host *host, pd_arena *arena)
 {
@@ -21,6 +23,7 @@ static Paddock__V1__Host *describe(const struct host *host, pd_arena *arena)
     message->memory_used_mib = host->memory_used_mib;
     message->sandbox_count = host->sandbox_count;
     message->pooled_count = report->pooled_count;
+    message->fetched_bytes = report->fetched_bytes;
     message->pool_size = report->pool_size;
     message->heartbeat_time = pd_timestamp_new(arena, host->heartbeat_time);
     message->n_templates = report->n_templates;
@@ -49,8 +52,31 @@ static int list_hosts(pd_rpc_context *context, const Paddock__V1__ListHostsReque
     return 0;
 }
 
+static int clear_host_cache(pd_rpc_context *context,
+                            const Paddock__V1__ClearHostCacheRequest *request,
+                            Paddock__V1__ClearHostCacheResponse *response, pd_error *err)
+{
+    struct call call;
+    struct host_list list;
+    if (call_begin(&call, context, request, response, err) < 0 ||
+        hosts_list(call.scheduler->db, NULL, &list, call.arena, err) < 0)
+        return -1;
+    Paddock__Internal__V1__EvictSnapshotsRequest evict =
+        PADDOCK__INTERNAL__V1__EVICT_SNAPSHOTS_REQUEST__INIT;
+    evict.all_unused = true;
+    Paddock__Internal__V1__EvictSnapshotsResponse *evicted;
+    pd_rpc_options options = scheduler_patient_call(call.scheduler);
+    for (const struct host *host = list.items; host < list.items + list.count; host++)
+        if (pd_text_equal(host->id, request->host_id))
+            return workers_call(
+                call.scheduler->workers, (struct worker){host->id, host->report->address},
+                &pd_method_evict_snapshots, &options, &evict.base, call.arena, &evicted, err);
+    return pd_fail(err, PD_NOT_FOUND, "host '%.64s' was not found", request->host_id);
+}
+
 void api_serve_hosts(struct scheduler *scheduler)
 {
-    static const pd_host_service_handlers handlers = {.list_hosts = list_hosts};
+    static const pd_host_service_handlers handlers = {.list_hosts = list_hosts,
+                                                      .clear_host_cache = clear_host_cache};
     pd_serve_host_service(scheduler->server, &handlers, scheduler);
 }

@@ -6,30 +6,17 @@
 #include "common/message/time.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/call.h"
-#include "services/scheduler/api/create.h"
+#include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/events/watchers.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/history/disposal.h"
+#include "services/scheduler/operations/record.h"
+#include "services/scheduler/store/tenants.h"
 
 /* Large labels end a page early, so that it stays well within a message. */
 #define MAX_PAGE_BYTES (PD_MAX_MESSAGE / 2)
-
-static int check_visible(const struct call *call, const struct sandbox *sandbox, pd_error *err)
-{
-    if (!pd_text_equal(sandbox->tenant_id, call->caller.tenant_id) ||
-        sandbox_is_gone(sandbox, pd_wall_us()))
-        return sandbox_fail_not_found(sandbox->id, err);
-    return 0;
-}
-
-static int lock_visible(pd_db_transaction *transaction, const struct call *call, const char *id,
-                        struct sandbox *sandbox, pd_error *err)
-{
-    if (sandboxes_lock(transaction, id, sandbox, call->arena, err) < 0)
-        return -1;
-    return check_visible(call, sandbox, err);
-}
 
 static int change(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err)
@@ -47,7 +34,7 @@ static int get_sandbox(pd_rpc_context *context, const Paddock__V1__GetSandboxReq
     struct sandbox sandbox;
     if (call_begin(&call, context, request, response, err) < 0 ||
         sandboxes_get(call.scheduler->db, request->sandbox_id, &sandbox, call.arena, err) < 0 ||
-        check_visible(&call, &sandbox, err) < 0)
+        call_check_sandbox(&call, &sandbox, LIVE_ONLY, err) < 0)
         return -1;
     response->sandbox = sandbox_describe(&sandbox, call.arena);
     return 0;
@@ -81,34 +68,6 @@ static int list_sandboxes(pd_rpc_context *context, const Paddock__V1__ListSandbo
     return 0;
 }
 
-static int connect_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
-{
-    const Paddock__V1__ConnectSandboxRequest *request = call->request;
-    Paddock__V1__ConnectSandboxResponse *response = call->response;
-    int64_t min_timeout_ms;
-    struct sandbox sandbox;
-    if (request_check_timeout(request->min_timeout, &min_timeout_ms, err) < 0 ||
-        lock_visible(transaction, call, request->sandbox_id, &sandbox, err) < 0)
-        return -1;
-    if (sandbox.state != SANDBOX_RUNNING)
-        return sandbox_fail_not_running(&sandbox, err);
-    struct move move = {MOVE_SET_DEADLINE, .deadline = lifecycle_extended_deadline(
-                                               &sandbox, min_timeout_ms, pd_wall_us())};
-    if (move.deadline != sandbox.expire_time &&
-        sandboxes_move(transaction, &sandbox, &move, err) < 0)
-        return -1;
-    response->sandbox = sandbox_describe(&sandbox, call->arena);
-    response->access_token = secret_access_token(&call->scheduler->secret, sandbox.id, call->arena);
-    return 0;
-}
-
-static int connect_sandbox(pd_rpc_context *context,
-                           const Paddock__V1__ConnectSandboxRequest *request,
-                           Paddock__V1__ConnectSandboxResponse *response, pd_error *err)
-{
-    return change(context, request, response, connect_work, err);
-}
-
 static int set_timeout_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     const Paddock__V1__SetSandboxTimeoutRequest *request = call->request;
@@ -116,12 +75,14 @@ static int set_timeout_work(pd_db_transaction *transaction, struct call *call, p
     int64_t timeout_ms;
     struct sandbox sandbox;
     if (request_check_timeout(request->timeout, &timeout_ms, err) < 0 ||
-        lock_visible(transaction, call, request->sandbox_id, &sandbox, err) < 0)
+        call_lock_sandbox(transaction, call, request->sandbox_id, LIVE_ONLY, &sandbox, err) < 0)
         return -1;
     struct move move = {MOVE_SET_DEADLINE,
                         .deadline = lifecycle_deadline(timeout_ms, pd_wall_us())};
     if (sandboxes_move(transaction, &sandbox, &move, err) < 0)
         return -1;
+    sandbox.timeout_ms = timeout_ms;
+    sandboxes_save(transaction, &sandbox);
     response->sandbox = sandbox_describe(&sandbox, call->arena);
     return 0;
 }
@@ -142,33 +103,46 @@ static int delete_work(pd_db_transaction *transaction, struct call *call, pd_err
 {
     const Paddock__V1__DeleteSandboxRequest *request = call->request;
     struct sandbox sandbox;
-    if (lock_visible(transaction, call, request->sandbox_id, &sandbox, err) < 0)
+    if (call_lock_sandbox(transaction, call, request->sandbox_id,
+                          request->purge ? DELETED_TOO : LIVE_ONLY, &sandbox, err) < 0)
         return -1;
-    return sandboxes_move(transaction, &sandbox, &(struct move){MOVE_DELETE}, err);
+    if (sandbox.state != SANDBOX_DELETED &&
+        record_interruption(transaction, &sandbox, &(struct move){MOVE_DELETE}, call->arena, err) <
+            0)
+        return -1;
+    if (request->purge)
+        snapshots_purge_history(transaction, sandbox.id, true);
+    return 0;
 }
 
-static int stop_vm(struct scheduler *scheduler, const char *id, pd_arena *arena, pd_error *err)
+/* What a delete waits for, although the reconciler and the janitor would see to it too. */
+static int clear_away(struct call *call, const char *id, bool purge, pd_error *err)
 {
-    struct sandbox sandbox;
+    struct scheduler *scheduler = call->scheduler;
     scoped_seat struct seat seat = {0};
-    if (sandboxes_get(scheduler->db, id, &sandbox, arena, err) < 0 ||
-        workers_take_seat(scheduler->workers, sandbox.tenant_id, &seat, err) < 0)
-        return -1;
-    return workers_stop_sandbox(scheduler->workers,
-                                (struct worker){sandbox.host_id, sandbox.host_address}, id,
-                                sandbox.generation, err);
+    struct sandbox sandbox;
+    pd_error failure;
+    if (sandboxes_get(scheduler->db, id, &sandbox, call->arena, &failure) < 0 ||
+        workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, &failure) < 0 ||
+        workers_stop_sandbox(scheduler->workers, worker_of(&sandbox), id, sandbox.generation,
+                             &failure) < 0)
+        pd_log_warn("the reconciler will stop any VM of sandbox %s: %s", id, failure.message);
+    if (purge && (!seat.workers ? pd_fail_with(err, &failure)
+                                : disposal_finish(scheduler, call->caller.tenant_id, err)) < 0)
+        return pd_wrap(err, "the sandbox is deleted, and its history will be erased later");
+    return 0;
 }
 
 static int delete_sandbox(pd_rpc_context *context, const Paddock__V1__DeleteSandboxRequest *request,
                           Paddock__V1__DeleteSandboxResponse *response, pd_error *err)
 {
-    if (change(context, request, response, delete_work, err) < 0)
+    struct call call;
+    bool purges;
+    if (change(context, request, response, delete_work, err) < 0 ||
+        call_begin(&call, context, request, response, err) < 0 ||
+        tenants_purges_on_delete(call.scheduler->db, call.caller.tenant_id, &purges, err) < 0)
         return -1;
-    pd_error failure;
-    if (stop_vm(context->user, request->sandbox_id, context->arena, &failure) < 0)
-        pd_log_warn("the reconciler will stop the VM of sandbox %s: %s", request->sandbox_id,
-                    failure.message);
-    return 0;
+    return clear_away(&call, request->sandbox_id, request->purge || purges, err);
 }
 
 static void watch_events(pd_rpc_context *context, pd_stream *stream)
@@ -189,6 +163,10 @@ void api_serve_sandboxes(struct scheduler *scheduler)
         .list_sandboxes = list_sandboxes,
         .connect_sandbox = connect_sandbox,
         .set_sandbox_timeout = set_sandbox_timeout,
+        .pause_sandbox = pause_sandbox,
+        .resume_sandbox = resume_sandbox,
+        .fork_sandbox = fork_sandbox,
+        .rollback_sandbox = rollback_sandbox,
         .delete_sandbox = delete_sandbox,
         .watch_events = watch_events,
     };

@@ -3,10 +3,12 @@
 
 #include "common/base/text.h"
 #include "common/message/time.h"
+#include "paddock/internal/v1/broker.rpc.h"
 #include "paddock/v1/tenants.rpc.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/call.h"
 #include "services/scheduler/store/keys.h"
+#include "services/scheduler/store/snapshots.h"
 
 /* An empty `id_or_name` is the caller's own. */
 static int find_visible(pd_db_transaction *transaction, const struct call *call,
@@ -78,6 +80,43 @@ static int list_tenants(pd_rpc_context *context, const Paddock__V1__ListTenantsR
     return call_transact(context, request, response, list_tenants_work, err);
 }
 
+static int update_tenant_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__UpdateTenantRequest *request = call->request;
+    Paddock__V1__UpdateTenantResponse *response = call->response;
+    if (find_visible(transaction, call, request->tenant, &response->tenant, err) < 0)
+        return -1;
+    if (request->purge_on_delete) {
+        response->tenant->purge_on_delete = request->purge_on_delete->value;
+        tenants_save(transaction, response->tenant);
+    }
+    return 0;
+}
+
+static int update_tenant(pd_rpc_context *context, const Paddock__V1__UpdateTenantRequest *request,
+                         Paddock__V1__UpdateTenantResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, update_tenant_work, err);
+}
+
+static int rotate_master_key(pd_rpc_context *context,
+                             const Paddock__V1__RotateMasterKeyRequest *request,
+                             Paddock__V1__RotateMasterKeyResponse *response, pd_error *err)
+{
+    struct call call;
+    Paddock__Internal__V1__RewrapTenantKeysRequest rewrap =
+        PADDOCK__INTERNAL__V1__REWRAP_TENANT_KEYS_REQUEST__INIT;
+    Paddock__Internal__V1__RewrapTenantKeysResponse *result;
+    pd_rpc_options options = scheduler_patient_call(context->user);
+    if (call_begin(&call, context, request, response, err) < 0 ||
+        pd_call_rewrap_tenant_keys(call.scheduler->broker, &options, &rewrap, call.arena, &result,
+                                   err) < 0)
+        return -1;
+    response->master_key_id = result->master_key_id;
+    response->rewrapped_count = result->rewrapped_count;
+    return 0;
+}
+
 /* Its VMs then have no records, so the reconciler stops them at their hosts' next heartbeats. */
 static int delete_tenant_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
@@ -89,6 +128,7 @@ static int delete_tenant_work(pd_db_transaction *transaction, struct call *call,
         access_check_tenant_deletion(&call->caller, tenant, err) < 0)
         return -1;
     tenants_remove(transaction, tenant->id);
+    snapshots_purge_tenant(transaction, tenant->id);
     return 0;
 }
 
@@ -169,6 +209,8 @@ void api_serve_tenants(struct scheduler *scheduler)
         .get_identity = get_identity,
         .create_tenant = create_tenant,
         .list_tenants = list_tenants,
+        .update_tenant = update_tenant,
+        .rotate_master_key = rotate_master_key,
         .delete_tenant = delete_tenant,
         .create_key = create_key,
         .list_keys = list_keys,

@@ -9,6 +9,8 @@
 #include "common/token/grant.h"
 
 #define LIFETIME_MS 300000
+/* Long, so that guests go on reading, and uploads go on, through an outage of the scheduler. */
+#define SNAPSHOT_LIFETIME_MS 3600000
 #define MAX_PREPARED 256
 
 struct prepared {
@@ -122,4 +124,14 @@ char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t
     char *text = find_prepared(grants, &grant, arena);
     *lifetime_ms = grant.expire_ms - pd_wall_ms();
     return text ? text : sign(grants, &grant, arena, err);
+}
+
+char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int64_t *lifetime_ms,
+                            pd_arena *arena, pd_error *err)
+{
+    int64_t now_ms = pd_wall_ms();
+    grant->expire_ms = now_ms / 1000 * 1000 + SNAPSHOT_LIFETIME_MS;
+    *lifetime_ms = grant->expire_ms - now_ms;
+    pd_autofree char *text = pd_snapshot_grant_sign(grants->key, grant, now_ms, err);
+    return text ? pd_arena_strdup(arena, text) : NULL;
 }

@@ -1,7 +1,8 @@
-/* Signs the grants that gateways show to hosts. Any thread may use it. */
+/* Signs the grants that gateways show to hosts, and hosts to the store. Any thread may use it. */
 #pragma once
 
 #include "common/loop/loop.h"
+#include "common/token/snapshot_grant.h"
 #include "services/scheduler/policy/sandbox.h"
 
 struct grants;
@@ -15,3 +16,7 @@ void grants_prepare(struct grants *grants, const struct sandbox *sandbox);
 /* A grant in `arena` for the sandbox's present activation, and how long it lasts from now. */
 char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
                    pd_arena *arena, pd_error *err);
+
+/* The same for a snapshot. It sets the grant's expiry. */
+char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int64_t *lifetime_ms,
+                            pd_arena *arena, pd_error *err);

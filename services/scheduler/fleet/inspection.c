@@ -4,17 +4,23 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "services/scheduler/events/relay.h"
+#include "services/scheduler/history/clock.h"
+#include "services/scheduler/history/disposal.h"
+#include "services/scheduler/operations/background.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "services/scheduler/store/sandboxes.h"
 
 #define MAX_FAILURE_BYTES 800
+/* No rolling snapshot begins on a host that is taking this many snapshots. */
+#define MAX_BUSY_SAVES 2
 
 struct inspection {
     struct scheduler *scheduler;
     struct worker worker;
     pd_arena *arena;
     struct sandbox_list records;
+    struct circumstances given;
+    size_t busy_saves;
 };
 
 struct finding {
@@ -29,11 +35,11 @@ struct findings {
     size_t count;
 };
 
-static void consider(struct findings *findings, const char *host_id, struct sandbox *record,
-                     const hosted_vm *vm)
+static void consider(struct findings *findings, const struct circumstances *given,
+                     struct sandbox *record, const hosted_vm *vm)
 {
     struct finding finding = {record, vm};
-    finding.remedy = reconcile_decide(host_id, record, vm, pd_wall_us(), &finding.cause);
+    finding.remedy = reconcile_decide(given, record, vm, &finding.cause);
     if (finding.remedy != REMEDY_NONE)
         findings->items[findings->count++] = finding;
 }
@@ -48,23 +54,13 @@ static struct findings compare(const struct inspection *inspection, hosted_vm *c
     for (size_t i = 0; i < vm_count; i++)
         pd_map_put(&unmatched, vms[i]->sandbox_id, vms[i]);
     for (size_t i = 0; i < records->count; i++)
-        consider(&findings, inspection->worker.host_id, &records->items[i],
+        consider(&findings, &inspection->given, &records->items[i],
                  pd_map_remove(&unmatched, records->items[i].id));
     pd_autofree void **strays = pd_map_values(&unmatched);
     for (void **vm = strays; *vm; vm++)
-        consider(&findings, inspection->worker.host_id, NULL, *vm);
+        consider(&findings, &inspection->given, NULL, *vm);
     pd_map_done(&unmatched, NULL);
     return findings;
-}
-
-static int record_move(struct inspection *inspection, struct sandbox *record,
-                       const struct move *move, pd_error *err)
-{
-    if (sandboxes_move_if_unchanged(inspection->scheduler->db, record, move, inspection->arena,
-                                    err) < 0)
-        return -1;
-    relay_notify(inspection->scheduler->relay);
-    return 0;
 }
 
 static int record_failure(struct inspection *inspection, struct sandbox *record, const char *cause,
@@ -72,11 +68,9 @@ static int record_failure(struct inspection *inspection, struct sandbox *record,
 {
     char *text = pd_arena_format(inspection->arena, "%.*s", MAX_FAILURE_BYTES, cause);
     pd_utf8_repair(text);
-    if (record_move(inspection, record, &(struct move){MOVE_FAIL, text}, err) < 0)
-        return -1;
-    if (record->state == SANDBOX_FAILED)
-        pd_log_warn("sandbox %s has failed: %s", record->id, record->failure);
-    return 0;
+    pd_log_warn("sandbox %s has failed: %s", record->id, text);
+    return background_interrupt(inspection->scheduler, record, &(struct move){MOVE_FAIL, text},
+                                err);
 }
 
 /* Reads the record afresh, because the sandbox may have been created since the list was read. */
@@ -88,8 +82,7 @@ static int stop_if_unwanted(struct inspection *inspection, const hosted_vm *vm, 
     if (!known && err->code != PD_NOT_FOUND)
         return -1;
     const char *cause;
-    if (reconcile_decide(inspection->worker.host_id, known ? &record : NULL, vm, pd_wall_us(),
-                         &cause) != REMEDY_STOP)
+    if (reconcile_decide(&inspection->given, known ? &record : NULL, vm, &cause) != REMEDY_STOP)
         return 0;
     return workers_stop_sandbox(scheduler->workers, inspection->worker, vm->sandbox_id,
                                 vm->generation, err);
@@ -97,17 +90,31 @@ static int stop_if_unwanted(struct inspection *inspection, const hosted_vm *vm, 
 
 static int remedy(struct inspection *inspection, const struct finding *finding, pd_error *err)
 {
-    if (finding->remedy == REMEDY_START)
-        return record_move(inspection, finding->record, &(struct move){MOVE_START}, err);
-    if (finding->remedy == REMEDY_FAIL &&
-        record_failure(inspection, finding->record, finding->cause, err) < 0)
-        return -1;
-    return finding->vm ? stop_if_unwanted(inspection, finding->vm, err) : 0;
+    struct scheduler *scheduler = inspection->scheduler;
+    switch (finding->remedy) {
+    case REMEDY_FAIL:
+        return record_failure(inspection, finding->record, finding->cause, err);
+    case REMEDY_STOP:
+        return stop_if_unwanted(inspection, finding->vm, err);
+    case REMEDY_RELEASE:
+        return background_begin(scheduler, finding->record, CHORE_RELEASE, err);
+    case REMEDY_PAUSE:
+        return background_begin(scheduler, finding->record, CHORE_IDLE_PAUSE, err);
+    case REMEDY_SNAPSHOT:
+        if (inspection->busy_saves++ < MAX_BUSY_SAVES)
+            return background_begin(scheduler, finding->record, CHORE_ROLLING_SNAPSHOT, err);
+        break;
+    case REMEDY_NONE:
+        break;
+    }
+    return 0;
 }
 
 /* One VM that will not stop does not keep the others from their remedies. */
 static int remedy_all(struct inspection *inspection, struct findings findings, pd_error *err)
 {
+    for (size_t i = 0; i < inspection->records.count; i++)
+        inspection->busy_saves += operation_is_at(&inspection->records.items[i], STEP_SAVE);
     int result = 0;
     for (size_t i = 0; i < findings.count && !inspection->scheduler->stopping; i++) {
         pd_error failure;
@@ -122,7 +129,8 @@ static int write_off(struct inspection *inspection, pd_error *err)
     const char *cause = pd_arena_format(inspection->arena, "its host %s has stopped answering",
                                         inspection->worker.host_id);
     for (size_t i = 0; i < inspection->records.count; i++)
-        if (record_failure(inspection, &inspection->records.items[i], cause, err) < 0)
+        if (inspection->records.items[i].state == SANDBOX_RUNNING &&
+            record_failure(inspection, &inspection->records.items[i], cause, err) < 0)
             return -1;
     return 0;
 }
@@ -131,15 +139,22 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
                  bool lease_expired, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    struct inspection inspection = {scheduler, worker, &arena};
+    struct inspection inspection = {
+        scheduler, worker, &arena,
+        .given = {worker.host_id, &scheduler->retention, pd_wall_us(), history_now(scheduler)}};
     if (sandboxes_on_host(scheduler->db, worker.host_id, &inspection.records, &arena, err) < 0)
         return -1;
-    if (heartbeat && compare(&inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count == 0)
-        return 0;
-
-    Paddock__Internal__V1__GetInventoryResponse *inventory;
-    if (workers_get_inventory(scheduler->workers, worker, &inventory, &arena, err) < 0)
-        return lease_expired ? write_off(&inspection, err) : -1;
-    return remedy_all(&inspection,
-                      compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err);
+    if (!heartbeat ||
+        compare(&inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count > 0) {
+        Paddock__Internal__V1__GetInventoryRequest request =
+            PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
+        Paddock__Internal__V1__GetInventoryResponse *inventory;
+        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory, NULL, &request.base,
+                         &arena, &inventory, err) < 0)
+            return lease_expired ? write_off(&inspection, err) : -1;
+        if (remedy_all(&inspection,
+                       compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err) < 0)
+            return -1;
+    }
+    return disposal_evict(scheduler, worker, err);
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
-#include "services/scheduler/events/relay.h"
 #include "services/scheduler/fleet/inspector.h"
+#include "services/scheduler/operations/background.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/purge.h"
@@ -25,25 +25,28 @@ struct reconciler {
     struct ticker *purges;
 };
 
+static int time_out(struct scheduler *scheduler, const struct sandbox *sandbox, int64_t now,
+                    pd_error *err)
+{
+    if (!sandbox_is_gone(sandbox, now))
+        return background_begin(scheduler, sandbox, CHORE_TIMEOUT_PAUSE, err);
+    if (background_interrupt(scheduler, sandbox, &(struct move){MOVE_DELETE, "timeout"}, err) < 0)
+        return -1;
+    inspector_request(scheduler->inspector, worker_of(sandbox), false);
+    return 0;
+}
+
 static int end_overdue(struct scheduler *scheduler, size_t *count, pd_error *err)
 {
-    static const struct move expire = {MOVE_DELETE, "timeout"};
-    static const struct move give_up = {MOVE_FAIL, "it took too long to start"};
     pd_autoarena pd_arena arena = {0};
     int64_t now = pd_wall_us();
     struct sandbox_list overdue;
-    if (sandboxes_overdue(scheduler->db, now, now - START_TIMEOUT, BATCH_SIZE, &overdue, &arena,
-                          err) < 0)
+    if (sandboxes_overdue(scheduler->db, now, BATCH_SIZE, &overdue, &arena, err) < 0)
         return -1;
     *count = overdue.count;
-    for (struct sandbox *sandbox = overdue.items; sandbox < overdue.items + *count; sandbox++) {
-        const struct move *move = sandbox_is_gone(sandbox, now) ? &expire : &give_up;
-        if (sandboxes_move_if_unchanged(scheduler->db, sandbox, move, &arena, err) < 0)
+    for (size_t i = 0; i < overdue.count; i++)
+        if (time_out(scheduler, &overdue.items[i], now, err) < 0)
             return -1;
-        relay_notify(scheduler->relay);
-        inspector_request(scheduler->inspector,
-                          (struct worker){sandbox->host_id, sandbox->host_address}, false);
-    }
     return 0;
 }
 
@@ -76,7 +79,8 @@ static int run_round(void *user, pd_error *err)
         vigil_update(&reconciler->vigil, result == 0 && pd_bus_connected(scheduler->bus),
                      pd_wall_us());
     } while (result == 0 && count >= BATCH_SIZE && !scheduler->stopping);
-    return result < 0 ? -1 : check_leases(reconciler, err);
+    return result < 0 || background_take_over(scheduler, err) < 0 ? -1
+                                                                  : check_leases(reconciler, err);
 }
 
 static int purge(void *db, pd_error *err)

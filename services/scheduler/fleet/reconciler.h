@@ -1,4 +1,4 @@
-/* The reconciler's work by the clock: it expires timeouts, gives up starts that take too long,
+/* The reconciler's work by the clock: it expires timeouts, takes over abandoned operations,
  * checks the hosts' leases and purges old rows. Whatever needs a host's word, it leaves to the
  * inspector. Every replica runs one; each step is safe to take twice. */
 #pragma once

@@ -72,31 +72,24 @@ static struct link *link_acquire(struct workers *workers, struct worker worker, 
     return link;
 }
 
-static int call(struct workers *workers, struct worker worker, const pd_method *method,
-                const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
-                void *response, pd_error *err)
+struct worker worker_of(const struct sandbox *sandbox)
+{
+    return (struct worker){sandbox->host_id, sandbox->host_address};
+}
+
+int workers_call(struct workers *workers, struct worker worker, const pd_method *method,
+                 const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
+                 void *response, pd_error *err)
 {
     if (!worker.address)
         return pd_fail(err, PD_UNAVAILABLE, "host %s has left the fleet", worker.host_id);
     struct link *link = link_acquire(workers, worker, err);
     if (!link)
         return -1;
-    int result = pd_rpc_call(link->channel, method, options, request, arena, response, err);
+    int result = pd_rpc_call(link->channel, method, options ? options : &brief, request, arena,
+                             response, err);
     link_release(link);
     return result;
-}
-
-int workers_start_sandbox(struct workers *workers, struct worker worker,
-                          const Paddock__Internal__V1__StartSandboxRequest *request,
-                          const pd_rpc_options *options, bool *pooled, pd_error *err)
-{
-    pd_autoarena pd_arena arena = {0};
-    Paddock__Internal__V1__StartSandboxResponse *response;
-    if (call(workers, worker, &pd_method_start_sandbox, options, &request->base, &arena, &response,
-             err) < 0)
-        return -1;
-    *pooled = response->pooled;
-    return 0;
 }
 
 int workers_stop_sandbox(struct workers *workers, struct worker worker, const char *sandbox_id,
@@ -108,18 +101,8 @@ int workers_stop_sandbox(struct workers *workers, struct worker worker, const ch
     request.generation = generation;
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__StopSandboxResponse *response;
-    return call(workers, worker, &pd_method_stop_sandbox, &brief, &request.base, &arena, &response,
-                err);
-}
-
-int workers_get_inventory(struct workers *workers, struct worker worker,
-                          Paddock__Internal__V1__GetInventoryResponse **inventory, pd_arena *arena,
-                          pd_error *err)
-{
-    Paddock__Internal__V1__GetInventoryRequest request =
-        PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
-    return call(workers, worker, &pd_method_get_inventory, &brief, &request.base, arena, inventory,
-                err);
+    return workers_call(workers, worker, &pd_method_stop_sandbox, NULL, &request.base, &arena,
+                        &response, err);
 }
 
 int workers_take_seat(struct workers *workers, const char *tenant_id, struct seat *seat,

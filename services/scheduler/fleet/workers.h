@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/internal/v1/worker.rpc.h"
+#include "services/scheduler/policy/sandbox.h"
 
 /* API calls that may wait for a host at once, on one replica. */
 #define MAX_WAITING_CALLS 512
@@ -18,17 +19,15 @@ struct worker {
 struct workers *workers_new(pd_rpc *rpc, const pd_tls_files *tls);
 void workers_free(struct workers *workers);
 
-/* It may take minutes, so the caller says in `options` how long to wait. */
-int workers_start_sandbox(struct workers *workers, struct worker worker,
-                          const Paddock__Internal__V1__StartSandboxRequest *request,
-                          const pd_rpc_options *options, bool *pooled, pd_error *err);
+struct worker worker_of(const struct sandbox *sandbox);
+
+/* As pd_rpc_call. Without `options` it waits a few seconds. */
+int workers_call(struct workers *workers, struct worker worker, const pd_method *method,
+                 const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
+                 void *response, pd_error *err);
 
 int workers_stop_sandbox(struct workers *workers, struct worker worker, const char *sandbox_id,
                          uint32_t generation, pd_error *err);
-
-int workers_get_inventory(struct workers *workers, struct worker worker,
-                          Paddock__Internal__V1__GetInventoryResponse **inventory, pd_arena *arena,
-                          pd_error *err);
 
 /* An API call takes a seat before it waits for a host, so that slow hosts cannot tie up every
  * thread, nor one tenant every seat. `tenant_id` must last until the seat is left. */

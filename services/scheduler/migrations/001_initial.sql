@@ -3,7 +3,8 @@
 CREATE TABLE tenants (
     id text COLLATE "C" PRIMARY KEY,
     name text COLLATE "C" NOT NULL UNIQUE,
-    create_time timestamptz NOT NULL
+    create_time timestamptz NOT NULL,
+    purge_on_delete boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE api_keys (
@@ -28,32 +29,53 @@ CREATE TABLE hosts (
     sandbox_count integer NOT NULL DEFAULT 0 CHECK (sandbox_count >= 0)
 );
 
+-- Here and below, an id that is not set is ''. policy/sandbox.h describes the columns.
 CREATE TABLE sandboxes (
     id text COLLATE "C" PRIMARY KEY,
     tenant_id text COLLATE "C" NOT NULL REFERENCES tenants ON DELETE CASCADE,
     template text NOT NULL,
+    labels jsonb NOT NULL,
+    lifecycle bytea NOT NULL, -- a paddock.v1.Lifecycle
+    deletes_on_timeout boolean NOT NULL, -- what `lifecycle` says, for queries
+    environment bytea NOT NULL, -- sealed
+    parent_sandbox_id text COLLATE "C" NOT NULL,
+    parent_snapshot_id text COLLATE "C" NOT NULL,
+    create_time timestamptz NOT NULL,
+
+    state text NOT NULL,
+    failure text NOT NULL,
     vcpus integer NOT NULL,
     memory_mib integer NOT NULL,
     disk_mib integer NOT NULL,
-    labels jsonb NOT NULL,
-    timeout_ms bigint NOT NULL, -- as the create asked; -1 for none
-    create_time timestamptz NOT NULL,
+    timeout_ms bigint NOT NULL,
+    expire_time timestamptz,
+    has_vm boolean NOT NULL,
     host_id text COLLATE "C" NOT NULL,
     runtime text NOT NULL,
     generation integer NOT NULL,
-    state text NOT NULL,
-    has_vm boolean NOT NULL GENERATED ALWAYS AS (state IN ('starting', 'running')) STORED,
-    failure text NOT NULL,
-    pooled boolean NOT NULL,
-    start_time timestamptz,
-    expire_time timestamptz,
+
+    origin_id text COLLATE "C" NOT NULL,
+    head_id text COLLATE "C" NOT NULL,
+    last_snapshot_id text COLLATE "C" NOT NULL,
+    pause_snapshot_id text COLLATE "C" NOT NULL,
+    paused_disk_only boolean NOT NULL,
+    snapshot_time timestamptz,
+    setbacks integer NOT NULL,
+    retry_time timestamptz,
+
+    operation bytea, -- a paddock.internal.v1.Operation
+    claim text NOT NULL,
+    claim_time timestamptz,
     update_time timestamptz NOT NULL,
-    revision bigint NOT NULL
+    revision bigint NOT NULL,
+    review_time timestamptz -- when some of its history may expire
 );
 CREATE INDEX sandboxes_by_age ON sandboxes (tenant_id, create_time, id) WHERE state <> 'deleted';
 CREATE INDEX sandboxes_by_deadline ON sandboxes (expire_time) WHERE state <> 'deleted';
 CREATE INDEX sandboxes_by_host ON sandboxes (host_id) WHERE has_vm;
-CREATE INDEX sandboxes_starting ON sandboxes (create_time) WHERE state = 'starting';
+CREATE INDEX sandboxes_by_origin ON sandboxes (origin_id) WHERE has_vm;
+CREATE INDEX sandboxes_by_review ON sandboxes (review_time) WHERE review_time IS NOT NULL;
+CREATE INDEX sandboxes_busy ON sandboxes (id) WHERE operation IS NOT NULL;
 CREATE INDEX sandboxes_deleted ON sandboxes (update_time) WHERE state = 'deleted';
 
 CREATE FUNCTION count_usage() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -73,6 +95,57 @@ CREATE TRIGGER count_usage AFTER INSERT OR DELETE ON sandboxes
 CREATE TRIGGER count_usage_again AFTER UPDATE ON sandboxes FOR EACH ROW
     WHEN ((OLD.has_vm, OLD.host_id, OLD.memory_mib) <> (NEW.has_vm, NEW.host_id, NEW.memory_mib))
     EXECUTE FUNCTION count_usage();
+
+-- Operations that have ended and that a caller may ask after.
+CREATE TABLE outcomes (
+    id text COLLATE "C" PRIMARY KEY,
+    operation bytea NOT NULL, -- a paddock.internal.v1.Operation
+    end_time timestamptz NOT NULL
+);
+CREATE INDEX outcomes_by_age ON outcomes (end_time);
+
+-- A row goes only once the store has dropped the snapshot, so it may outlast its tenant.
+CREATE TABLE snapshots (
+    id text COLLATE "C" PRIMARY KEY,
+    data_id text COLLATE "C" NOT NULL,
+    tenant_id text COLLATE "C" NOT NULL,
+    sandbox_id text COLLATE "C" NOT NULL,
+    kind integer NOT NULL, -- a paddock.v1.SnapshotKind
+    name text COLLATE "C" NOT NULL,
+    create_time timestamptz NOT NULL,
+    disk_only boolean NOT NULL,
+    vcpus integer NOT NULL,
+    memory_mib integer NOT NULL,
+    disk_mib integer NOT NULL,
+    template text NOT NULL,
+    runtime text NOT NULL,
+    parent_id text COLLATE "C" NOT NULL,
+    stored_bytes bigint NOT NULL,
+    stall_us bigint NOT NULL,
+    host_ids text[] NOT NULL, -- those that took or used it, the latest first
+    -- pending: a host is taking it. ready: users see it. hidden: it goes once nothing needs it.
+    state text NOT NULL,
+    erase boolean NOT NULL DEFAULT false -- its pages are then to go at once
+);
+CREATE UNIQUE INDEX snapshots_by_name ON snapshots (tenant_id, name) WHERE name <> '';
+CREATE INDEX snapshots_by_age ON snapshots (tenant_id, create_time, id);
+CREATE INDEX snapshots_by_sandbox ON snapshots (sandbox_id, create_time);
+CREATE INDEX snapshots_by_data ON snapshots (data_id) WHERE data_id <> id;
+CREATE INDEX snapshots_hidden ON snapshots (tenant_id) WHERE state = 'hidden';
+
+-- Copies of dropped snapshots that hosts have yet to remove.
+CREATE TABLE evictions (
+    host_id text COLLATE "C",
+    snapshot_id text COLLATE "C",
+    create_time timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (host_id, snapshot_id)
+);
+
+-- Tenants whose dead pages the store has yet to erase.
+CREATE TABLE erasures (
+    position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL
+);
 
 CREATE TABLE idempotency_keys (
     key_digest bytea PRIMARY KEY, -- of the tenant and the key

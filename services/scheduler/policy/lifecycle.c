@@ -4,23 +4,40 @@
 #include "common/message/time.h"
 
 #define FROM(state) (1U << (state))
+#define EVENT(type) PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_##type
+#define UNCHANGED SANDBOX_NONE
 
 static const struct {
     unsigned from;
     sandbox_state to;
     Paddock__V1__EventType event;
 } moves[] = {
-    [MOVE_CREATE] = {FROM(SANDBOX_NONE), SANDBOX_STARTING,
-                     PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_CREATED},
-    [MOVE_START] = {FROM(SANDBOX_STARTING), SANDBOX_RUNNING,
-                    PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_STARTED},
-    [MOVE_SET_DEADLINE] = {FROM(SANDBOX_RUNNING), SANDBOX_RUNNING,
-                           PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_TIMEOUT_CHANGED},
-    [MOVE_FAIL] = {FROM(SANDBOX_STARTING) | FROM(SANDBOX_RUNNING), SANDBOX_FAILED,
-                   PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_FAILED},
-    [MOVE_DELETE] = {FROM(SANDBOX_STARTING) | FROM(SANDBOX_RUNNING) | FROM(SANDBOX_FAILED),
-                     SANDBOX_DELETED, PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_DELETED},
+    [MOVE_CREATE] = {FROM(SANDBOX_NONE), SANDBOX_STARTING, EVENT(CREATED)},
+    [MOVE_START] = {FROM(SANDBOX_STARTING), SANDBOX_RUNNING, EVENT(STARTED)},
+    [MOVE_SET_DEADLINE] = {FROM(SANDBOX_RUNNING), SANDBOX_RUNNING, EVENT(TIMEOUT_CHANGED)},
+    [MOVE_SNAPSHOT] = {FROM(SANDBOX_RUNNING) | FROM(SANDBOX_PAUSED), UNCHANGED,
+                       EVENT(SNAPSHOT_CREATED)},
+    [MOVE_PAUSE] = {FROM(SANDBOX_RUNNING), SANDBOX_PAUSED, EVENT(PAUSED)},
+    [MOVE_RESUME] = {FROM(SANDBOX_PAUSED), SANDBOX_RUNNING, EVENT(RESUMED)},
+    /* A rollback pauses a running sandbox first. */
+    [MOVE_ROLL_BACK] = {FROM(SANDBOX_PAUSED) | FROM(SANDBOX_FAILED), SANDBOX_RUNNING,
+                        EVENT(ROLLED_BACK)},
+    [MOVE_FAIL] = {FROM(SANDBOX_STARTING) | FROM(SANDBOX_RUNNING), SANDBOX_FAILED, EVENT(FAILED)},
+    [MOVE_DELETE] = {~FROM(SANDBOX_NONE), SANDBOX_DELETED, EVENT(DELETED)},
 };
+
+static void enter(struct sandbox *sandbox, sandbox_state state, const struct move *move)
+{
+    sandbox->state = state;
+    sandbox->failure = state == SANDBOX_FAILED ? move->cause : "";
+    sandbox->has_vm &= state == SANDBOX_STARTING || state == SANDBOX_RUNNING;
+    if (state == SANDBOX_RUNNING || state == SANDBOX_PAUSED)
+        sandbox->expire_time = state == SANDBOX_RUNNING ? move->deadline : 0;
+    if (state != SANDBOX_PAUSED) {
+        sandbox->pause_snapshot_id = "";
+        sandbox->paused_disk_only = false;
+    }
+}
 
 int lifecycle_apply(struct sandbox *sandbox, const struct move *move, int64_t now, pd_error *err)
 {
@@ -29,29 +46,12 @@ int lifecycle_apply(struct sandbox *sandbox, const struct move *move, int64_t no
     if (!(moves[move->kind].from & FROM(sandbox->state)))
         return sandbox_fail_not_running(sandbox, err);
 
-    /* The timeout counts from the end of the start, so that a slow start does not use it up. */
-    if (sandbox->state == SANDBOX_STARTING)
-        sandbox->expire_time = lifecycle_deadline(sandbox->timeout_ms, now);
-    switch (move->kind) {
-    case MOVE_CREATE:
+    if (move->kind == MOVE_CREATE)
         sandbox->create_time = now;
-        sandbox->generation = 1;
-        sandbox->failure = "";
-        break;
-    case MOVE_START:
-        sandbox->start_time = now;
-        sandbox->pooled = move->pooled;
-        break;
-    case MOVE_SET_DEADLINE:
-        sandbox->expire_time = move->deadline;
-        break;
-    case MOVE_FAIL:
-        sandbox->failure = move->cause;
-        break;
-    case MOVE_DELETE:
-        break;
-    }
-    sandbox->state = moves[move->kind].to;
+    if (move->kind == MOVE_FAIL && sandbox->state == SANDBOX_STARTING)
+        sandbox->expire_time = lifecycle_deadline(sandbox->timeout_ms, now);
+    if (moves[move->kind].to != UNCHANGED)
+        enter(sandbox, moves[move->kind].to, move);
     sandbox->update_time = now;
     sandbox->revision++;
     return 0;
@@ -79,18 +79,4 @@ int64_t lifecycle_extended_deadline(const struct sandbox *sandbox, int64_t min_t
 {
     int64_t wanted = lifecycle_deadline(min_timeout_ms, now);
     return sandbox->expire_time ? PD_MAX(sandbox->expire_time, wanted) : 0;
-}
-
-bool lifecycle_start_failed(const struct sandbox *sandbox)
-{
-    return sandbox->state != SANDBOX_STARTING && !sandbox->start_time;
-}
-
-struct sandbox lifecycle_as_started(const struct sandbox *sandbox)
-{
-    struct sandbox started = *sandbox;
-    started.state = SANDBOX_RUNNING;
-    started.failure = "";
-    started.expire_time = lifecycle_deadline(sandbox->timeout_ms, sandbox->start_time);
-    return started;
 }

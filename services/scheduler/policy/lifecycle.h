@@ -1,15 +1,24 @@
-/* The moves of a sandbox's life. Nothing else changes a sandbox, and each move is one event. */
+/* The moves of a sandbox's life. Nothing else changes its state, and each move is one event. */
 #pragma once
 
 #include "services/scheduler/policy/sandbox.h"
 
-enum move_kind { MOVE_CREATE, MOVE_START, MOVE_SET_DEADLINE, MOVE_FAIL, MOVE_DELETE };
+enum move_kind {
+    MOVE_CREATE,
+    MOVE_START,
+    MOVE_SET_DEADLINE,
+    MOVE_SNAPSHOT,
+    MOVE_PAUSE,
+    MOVE_RESUME,
+    MOVE_ROLL_BACK,
+    MOVE_FAIL,
+    MOVE_DELETE,
+};
 
 struct move {
     enum move_kind kind;
-    const char *cause; /* of a failure or a deletion; may be NULL */
-    int64_t deadline;  /* for MOVE_SET_DEADLINE */
-    bool pooled;       /* for MOVE_START */
+    const char *cause; /* the event's detail, and a failure's text; may be NULL */
+    int64_t deadline;  /* for the moves that leave it running, but MOVE_SNAPSHOT */
 };
 
 /* Changes `sandbox`, which then borrows the cause; or leaves it and fails, if its state does not
@@ -26,9 +35,3 @@ int64_t lifecycle_deadline(int64_t timeout_ms, int64_t now);
 /* The earliest deadline that is not before the present one and leaves `min_timeout_ms`. */
 int64_t lifecycle_extended_deadline(const struct sandbox *sandbox, int64_t min_timeout_ms,
                                     int64_t now);
-
-/* Whether its create is over without its ever having run. */
-bool lifecycle_start_failed(const struct sandbox *sandbox);
-
-/* A sandbox that has run, as it was when it started. */
-struct sandbox lifecycle_as_started(const struct sandbox *sandbox);

@@ -10,10 +10,19 @@
 #define MAX_LISTED_TEMPLATES 10
 
 /* From worst to best. */
-enum fit { NO_TEMPLATE, DISK_TOO_SMALL, TOO_FEW_VCPUS, TOO_LITTLE_MEMORY, NOT_READY, FULL, FITS };
+enum fit {
+    NO_TEMPLATE,
+    OTHER_RUNTIME,
+    DISK_TOO_SMALL,
+    TOO_FEW_VCPUS,
+    TOO_LITTLE_MEMORY,
+    NOT_READY,
+    FULL,
+    FITS
+};
 
 struct candidate {
-    const struct host *host;
+    struct host *host;
     enum fit fit;
     int64_t merit; /* among hosts of the same fit, more is better */
 };
@@ -27,42 +36,60 @@ static const Paddock__Internal__V1__Heartbeat__Template *find_template(const hos
     return NULL;
 }
 
-static struct candidate assess(const struct host *host, const struct sandbox *sandbox, int64_t now)
+bool placement_knows_template(struct host_list hosts, const char *name)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (find_template(hosts.items[i].report, name))
+            return true;
+    return false;
+}
+
+static bool is_avoided(const struct host *host, const struct demand *demand)
+{
+    for (size_t i = 0; i < demand->avoided_count; i++)
+        if (pd_text_equal(demand->avoided_hosts[i], host->id))
+            return true;
+    return false;
+}
+
+static struct candidate assess(struct host *host, const struct demand *demand, int64_t now)
 {
     const host_report *report = host->report;
     const Paddock__Internal__V1__Heartbeat__Template *template =
-        find_template(report, sandbox->template);
-    if (!template)
+        find_template(report, demand->template);
+    if (demand->template && !template)
         return (struct candidate){host, NO_TEMPLATE};
-    if (sandbox->shape.disk_mib < template->min_disk_mib)
+    if (demand->runtime && !pd_text_equal(demand->runtime, report->runtime))
+        return (struct candidate){host, OTHER_RUNTIME};
+    if (template && demand->shape.disk_mib < template->min_disk_mib)
         return (struct candidate){host, DISK_TOO_SMALL, -(int64_t) template->min_disk_mib};
-    if (sandbox->shape.vcpus > report->vcpus)
+    if (demand->shape.vcpus > report->vcpus)
         return (struct candidate){host, TOO_FEW_VCPUS, report->vcpus};
-    if (sandbox->shape.memory_mib > report->memory_mib)
+    if (demand->shape.memory_mib > report->memory_mib)
         return (struct candidate){host, TOO_LITTLE_MEMORY, (int64_t)report->memory_mib};
-    if (!host_is_ready(host, now))
+    if (!host_is_ready(host, now) || is_avoided(host, demand))
         return (struct candidate){host, NOT_READY, host->heartbeat_time};
     int64_t free_mib = (int64_t)report->memory_mib - (int64_t)host->memory_used_mib;
-    return (struct candidate){host, sandbox->shape.memory_mib > free_mib ? FULL : FITS, free_mib};
+    return (struct candidate){host, demand->shape.memory_mib > free_mib ? FULL : FITS, free_mib};
 }
 
-/* Pools hold VMs of the default template and shape. */
-static bool suits_pool(const struct sandbox *sandbox)
+/* Whether it would start faster there. Pools hold VMs of the default template and shape. */
+static bool is_warm(const struct host *host, const struct demand *demand)
 {
-    return pd_text_equal(sandbox->template, DEFAULT_TEMPLATE) &&
-           sandbox->shape.vcpus == DEFAULT_SHAPE.vcpus &&
-           sandbox->shape.memory_mib == DEFAULT_SHAPE.memory_mib &&
-           sandbox->shape.disk_mib == DEFAULT_SHAPE.disk_mib;
+    if (!demand->template)
+        return pd_text_equal(host->id, demand->preferred_host);
+    return host->report->pooled_count > 0 && !demand->skip_pool &&
+           pd_text_equal(demand->template, DEFAULT_TEMPLATE) &&
+           shape_equal(demand->shape, DEFAULT_SHAPE);
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b, bool wants_pool)
+static bool is_better(const struct candidate *a, const struct candidate *b,
+                      const struct demand *demand)
 {
     if (a->fit != b->fit)
         return a->fit > b->fit;
-    bool a_warm = a->host->report->pooled_count > 0;
-    bool b_warm = b->host->report->pooled_count > 0;
-    if (a->fit == FITS && wants_pool && a_warm != b_warm)
-        return a_warm;
+    if (a->fit == FITS && is_warm(a->host, demand) != is_warm(b->host, demand))
+        return is_warm(a->host, demand);
     return a->merit > b->merit;
 }
 
@@ -86,13 +113,18 @@ static void refuse_template(struct host_list hosts, const char *template, pd_err
     pd_map_done(&known, NULL);
 }
 
-static void refuse(const struct candidate *best, const struct sandbox *sandbox, pd_error *err)
+static void refuse(const struct candidate *best, const struct demand *demand, pd_error *err)
 {
-    const struct shape *shape = &sandbox->shape;
-    if (best->fit == DISK_TOO_SMALL)
+    const struct shape *shape = &demand->shape;
+    if (best->fit == OTHER_RUNTIME)
+        pd_error_set(err, PD_FAILED_PRECONDITION, PD_REASON_MEMORY_NOT_LOADABLE,
+                     "the memory was saved by the runtime %s, which no host has; boot from the "
+                     "disk instead (disk_only)",
+                     demand->runtime);
+    else if (best->fit == DISK_TOO_SMALL)
         pd_error_set(err, PD_INVALID_ARGUMENT, "",
                      "template %s does not fit on a disk of %u MiB; ask for at least %" PRId64,
-                     sandbox->template, shape->disk_mib, -best->merit);
+                     demand->template, shape->disk_mib, -best->merit);
     else if (best->fit == TOO_FEW_VCPUS)
         pd_error_set(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
                      "no host has %u vCPUs; ask for at most %" PRId64, shape->vcpus, best->merit);
@@ -111,20 +143,20 @@ static void refuse(const struct candidate *best, const struct sandbox *sandbox, 
                      "host-worker and NATS are up");
 }
 
-const struct host *placement_choose(struct host_list hosts, const struct sandbox *sandbox,
-                                    bool skip_pool, int64_t now, pd_error *err)
+struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,
+                              pd_error *err)
 {
     struct candidate best = {.fit = NOT_READY};
     for (size_t i = 0; i < hosts.count; i++) {
-        struct candidate next = assess(&hosts.items[i], sandbox, now);
-        if (i == 0 || is_better(&next, &best, !skip_pool && suits_pool(sandbox)))
+        struct candidate next = assess(&hosts.items[i], demand, now);
+        if (i == 0 || is_better(&next, &best, demand))
             best = next;
     }
     if (best.fit == FITS)
         return best.host;
     if (best.fit == NO_TEMPLATE)
-        refuse_template(hosts, sandbox->template, err);
+        refuse_template(hosts, demand->template, err);
     else
-        refuse(&best, sandbox, err);
+        refuse(&best, demand, err);
     return NULL;
 }

@@ -3,10 +3,23 @@
 
 #include "services/scheduler/policy/host.h"
 
-/* Prefers a host with a warm VM if one could serve, then the host with the most free memory.
+struct demand {
+    struct shape shape;
+    const char *template;       /* NULL for a start from a snapshot */
+    const char *runtime;        /* the one that saved the memory to be loaded, or NULL */
+    const char *preferred_host; /* may be NULL */
+    char *const *avoided_hosts;
+    size_t avoided_count;
+    bool skip_pool;
+};
+
+/* Takes the preferred host, or one with a warm VM if that could serve, or else the one with the
+ * most free memory.
  *
- * A refusal tells how near any host came: PD_NOT_FOUND for the template, PD_INVALID_ARGUMENT for a
- * shape that can never fit, PD_UNAVAILABLE if no host that could is ready, and
- * PD_RESOURCE_EXHAUSTED if those are full. */
-const struct host *placement_choose(struct host_list hosts, const struct sandbox *sandbox,
-                                    bool skip_pool, int64_t now, pd_error *err);
+ * A refusal tells how near any host came: PD_NOT_FOUND for the template, PD_FAILED_PRECONDITION for
+ * the runtime, PD_INVALID_ARGUMENT for a shape that can never fit, PD_UNAVAILABLE if no host that
+ * could is ready, and PD_RESOURCE_EXHAUSTED if those are full. */
+struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,
+                              pd_error *err);
+
+bool placement_knows_template(struct host_list hosts, const char *name);

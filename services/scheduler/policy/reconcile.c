@@ -1,6 +1,7 @@
 #include "services/scheduler/policy/reconcile.h"
 
 #include "common/base/text.h"
+#include "common/message/time.h"
 
 #define MAX_CHECK_GAP (5 * US_PER_SECOND)
 
@@ -10,29 +11,43 @@ static enum remedy fail_with(const char *text, const char **cause)
     return REMEDY_FAIL;
 }
 
-enum remedy reconcile_decide(const char *host_id, const struct sandbox *record, const hosted_vm *vm,
-                             int64_t now, const char **cause)
+/* For a sandbox that runs, and has no operation. */
+static enum remedy upkeep(const struct circumstances *given, const struct sandbox *record,
+                          const hosted_vm *vm)
 {
-    bool wanted = record && sandbox_has_vm(record) && pd_text_equal(record->host_id, host_id);
-    if (vm && record && vm->state == SANDBOX_FAILED && record->state == SANDBOX_FAILED &&
-        now - record->update_time < FAILURE_LINGER)
+    if (vm->held)
+        return REMEDY_RELEASE;
+    if (given->now < record->retry_time)
         return REMEDY_NONE;
+    const Paddock__V1__Lifecycle *lifecycle = record->lifecycle;
+    if (lifecycle->idle_timeout &&
+        vm->idle_milliseconds >= (uint64_t)pd_duration_ms(lifecycle->idle_timeout))
+        return REMEDY_PAUSE;
+    if (lifecycle->ephemeral || !vm->changed)
+        return REMEDY_NONE;
+    struct retention retention = retention_of(lifecycle->retention, given->retention);
+    bool due = vm->idle_milliseconds >= SETTLED_IDLE_MS ||
+               retention_is_due(&retention, record->snapshot_time, given->history_now);
+    return due ? REMEDY_SNAPSHOT : REMEDY_NONE;
+}
+
+enum remedy reconcile_decide(const struct circumstances *given, const struct sandbox *record,
+                             const hosted_vm *vm, const char **cause)
+{
+    if (vm && record && vm->state == SANDBOX_FAILED && record->state == SANDBOX_FAILED &&
+        given->now - record->update_time < FAILURE_LINGER)
+        return REMEDY_NONE;
+    bool wanted = record && record->has_vm && pd_text_equal(record->host_id, given->host_id);
     if (vm && (!wanted || vm->generation != record->generation))
         return REMEDY_STOP;
-    if (!wanted)
-        return REMEDY_NONE;
-
-    bool starting = record->state == SANDBOX_STARTING;
-    int64_t age = now - record->create_time;
-    if (starting && age < (vm ? START_GRACE : START_ABANDONED))
+    /* Until it runs, a VM is the business of the operation that starts it. */
+    if (!wanted || record->state != SANDBOX_RUNNING)
         return REMEDY_NONE;
     if (!vm)
-        return fail_with(starting ? "its create was interrupted before it reached the host"
-                                  : "its host no longer has the VM",
-                         cause);
+        return fail_with("its host no longer has the VM", cause);
     if (vm->state == SANDBOX_FAILED)
         return fail_with(pd_text_empty(vm->failure) ? "its VM has ended" : vm->failure, cause);
-    return starting && vm->state == SANDBOX_RUNNING ? REMEDY_START : REMEDY_NONE;
+    return record->operation ? REMEDY_NONE : upkeep(given, record, vm);
 }
 
 void vigil_update(struct vigil *vigil, bool listening, int64_t now)

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/json/json.h"
 #include "common/message/time.h"
+#include "services/scheduler/policy/retention.h"
 
 #define MAX_NAME_BYTES 256
 #define MS_PER_DAY INT64_C(86400000)
@@ -52,17 +53,19 @@ static int check_map(pd_string_map map, const struct map_limits *limits, pd_erro
     return 0;
 }
 
-static int check_labels(pd_string_map map, const char **json, pd_arena *arena, pd_error *err)
+int request_add_labels(pd_string_map added, const char **labels, pd_arena *arena, pd_error *err)
 {
-    if (check_map(map, &label_limits, err) < 0)
+    if (check_map(added, &label_limits, err) < 0)
         return -1;
-    pd_auto(json_t) json_t *object = json_object();
-    for (size_t i = 0; i < map.count; i++)
-        json_object_set_new(object, map.pairs[i]->key, json_string(map.pairs[i]->value));
+    pd_auto(json_t) json_t *object = json_loads(*labels, 0, NULL);
+    for (size_t i = 0; i < added.count; i++)
+        json_object_set_new(object, added.pairs[i]->key, json_string(added.pairs[i]->value));
+    Paddock__V1__Sandbox merged = PADDOCK__V1__SANDBOX__INIT;
     pd_autobuffer pd_buffer text = {0};
     pd_json_print(object, 0, &text);
-    *json = pd_arena_copy(arena, text.data, text.length);
-    return 0;
+    *labels = pd_arena_copy(arena, text.data, text.length);
+    sandbox_put_labels(&merged, *labels, arena);
+    return check_map(PD_STRING_MAP(&merged, labels), &label_limits, err);
 }
 
 static int check_variable(const char *field, const char *name, pd_error *err)
@@ -107,15 +110,29 @@ static int check_size(const char *field, const Google__Protobuf__UInt32Value *gi
     return 0;
 }
 
-static int check_shape(const Paddock__V1__CreateSandboxRequest *request, struct shape *shape,
-                       pd_error *err)
+int request_check_shape(struct shape_wish wish, struct shape *shape, pd_error *err)
 {
-    *shape = DEFAULT_SHAPE;
-    if (check_size("vcpus", request->vcpus, 1, MAX_VCPUS, &shape->vcpus, err) < 0 ||
-        check_size("memory_mib", request->memory_mib, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
+    if (check_size("vcpus", wish.vcpus, 1, MAX_VCPUS, &shape->vcpus, err) < 0 ||
+        check_size("memory_mib", wish.memory_mib, MIN_MEMORY_MIB, MAX_MEMORY_MIB,
                    &shape->memory_mib, err) < 0)
         return -1;
-    return check_size("disk_mib", request->disk_mib, 1, MAX_DISK_MIB, &shape->disk_mib, err);
+    return check_size("disk_mib", wish.disk_mib, 1, MAX_DISK_MIB, &shape->disk_mib, err);
+}
+
+int request_check_reshape(struct shape_wish wish, bool boots, struct shape *shape, pd_error *err)
+{
+    struct shape saved = *shape;
+    if (request_check_shape(wish, shape, err) < 0)
+        return -1;
+    if (!boots && !shape_equal(*shape, saved))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "saved memory fixes the shape at %u vCPUs, %u MiB of memory and %u MiB of "
+                       "disk; only a boot from the disk (disk_only) can change it",
+                       saved.vcpus, saved.memory_mib, saved.disk_mib);
+    if (shape->disk_mib < saved.disk_mib)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "the disk cannot shrink; ask for at least %u MiB",
+                       saved.disk_mib);
+    return 0;
 }
 
 int request_check_timeout(const Google__Protobuf__Duration *duration, int64_t *timeout_ms,
@@ -129,13 +146,28 @@ int request_check_timeout(const Google__Protobuf__Duration *duration, int64_t *t
     return 0;
 }
 
+static int check_lifecycle(const Paddock__V1__Lifecycle *lifecycle, pd_error *err)
+{
+    if ((unsigned)lifecycle->on_timeout > PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "%d is no action for on_timeout",
+                       (int)lifecycle->on_timeout);
+    int64_t idle_ms;
+    if (request_check_timeout(lifecycle->idle_timeout, &idle_ms, err) < 0)
+        return pd_wrap(err, "idle_timeout");
+    if (idle_ms == 0)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "idle_timeout is 0; leave it out for none");
+    return retention_check(lifecycle->retention, err);
+}
+
 int request_check_create(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
                          pd_arena *arena, pd_error *err)
 {
     sandbox->template = pd_text_empty(request->template_) ? DEFAULT_TEMPLATE : request->template_;
+    if (request->lifecycle)
+        sandbox->lifecycle = request->lifecycle;
     if (check_name("template", sandbox->template, err) < 0 ||
-        check_shape(request, &sandbox->shape, err) < 0 || check_environment(request, err) < 0 ||
-        check_labels(PD_STRING_MAP(request, labels), &sandbox->labels, arena, err) < 0)
+        check_lifecycle(sandbox->lifecycle, err) < 0 ||
+        request_add_labels(PD_STRING_MAP(request, labels), &sandbox->labels, arena, err) < 0)
         return -1;
     return request_check_timeout(request->timeout, &sandbox->timeout_ms, err);
 }
@@ -145,6 +177,8 @@ int request_check_filter(const Paddock__V1__ListSandboxesRequest *request,
 {
     *filter = (struct sandbox_filter){
         .template = pd_text_empty(request->template_) ? NULL : request->template_,
+        .parent_id = pd_text_empty(request->parent_sandbox_id) ? NULL : request->parent_sandbox_id,
+        .labels = "{}",
         .min_create_time = pd_timestamp_us(request->min_create_time),
         .oldest_first = request->oldest_first,
     };
@@ -158,22 +192,56 @@ int request_check_filter(const Paddock__V1__ListSandboxesRequest *request,
     }
     if (states.length)
         filter->states = pd_arena_copy(arena, states.data, states.length);
-    return check_labels(PD_STRING_MAP(request, labels), &filter->labels, arena, err);
+    return request_add_labels(PD_STRING_MAP(request, labels), &filter->labels, arena, err);
 }
 
-void request_put_environment(const Paddock__V1__CreateSandboxRequest *request,
-                             const char *sandbox_id, ProtobufCMessage *message, pd_arena *arena)
+/* Empties `pairs`. */
+static void move_pairs(pd_map *pairs, ProtobufCMessage *message, pd_arena *arena)
 {
-    pd_map env = {0};
-    for (size_t i = 0; i < request->n_env; i++)
-        pd_map_put(&env, request->env[i]->key, request->env[i]);
-    for (size_t i = 0; i <= request->n_id_variables; i++) {
-        pd_string_pair *pair = pd_arena_new(arena, pd_string_pair);
-        pair->key = i < request->n_id_variables ? request->id_variables[i] : "PADDOCK_SANDBOX_ID";
-        pair->value = (char *)sandbox_id;
-        pd_map_put(&env, pair->key, pair);
+    pd_autofree void **values = pd_map_values(pairs);
+    pd_message_put_all(message, "env", (pd_string_map){pairs->count, (pd_string_pair **)values},
+                       arena);
+    pd_map_done(pairs, NULL);
+}
+
+static void gather_pairs(const environment *variables, pd_map *pairs)
+{
+    for (size_t i = 0; i < variables->n_env; i++)
+        pd_map_put(pairs, variables->env[i]->key, variables->env[i]);
+}
+
+environment *request_environment(const Paddock__V1__CreateSandboxRequest *request,
+                                 const environment *inherited, pd_arena *arena, pd_error *err)
+{
+    if (check_environment(request, err) < 0)
+        return NULL;
+    const environment *layers[] = {inherited ? inherited : request, request};
+    pd_map pairs = {0}, id_names = {0};
+    for (size_t layer = 0; layer < PD_COUNT(layers); layer++) {
+        gather_pairs(layers[layer], &pairs);
+        for (size_t i = 0; i < layers[layer]->n_id_variables; i++)
+            pd_map_put(&id_names, layers[layer]->id_variables[i], layers[layer]->id_variables[i]);
     }
-    pd_autofree void **pairs = pd_map_values(&env);
-    pd_message_put_all(message, "env", (pd_string_map){env.count, (pd_string_pair **)pairs}, arena);
-    pd_map_done(&env, NULL);
+    environment *merged = pd_message_new(arena, request->base.descriptor);
+    move_pairs(&pairs, &merged->base, arena);
+    pd_autofree void **names = pd_map_values(&id_names);
+    merged->n_id_variables = id_names.count;
+    merged->id_variables = (char **)pd_arena_copy(arena, names, id_names.count * sizeof *names);
+    pd_map_done(&id_names, NULL);
+    return check_environment(merged, err) < 0 ? NULL : merged;
+}
+
+void request_put_environment(const environment *variables, const char *sandbox_id,
+                             ProtobufCMessage *message, pd_arena *arena)
+{
+    pd_map pairs = {0};
+    gather_pairs(variables, &pairs);
+    for (size_t i = 0; i <= variables->n_id_variables; i++) {
+        pd_string_pair *pair = pd_arena_new(arena, pd_string_pair);
+        pair->key =
+            i < variables->n_id_variables ? variables->id_variables[i] : "PADDOCK_SANDBOX_ID";
+        pair->value = (char *)sandbox_id;
+        pd_map_put(&pairs, pair->key, pair);
+    }
+    move_pairs(&pairs, message, arena);
 }

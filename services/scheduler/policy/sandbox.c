@@ -1,5 +1,6 @@
 #include "services/scheduler/policy/sandbox.h"
 
+#include "common/base/random.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/json/json.h"
@@ -7,10 +8,8 @@
 #include "common/message/time.h"
 
 static const char *const state_names[] = {
-    [SANDBOX_STARTING] = "starting",
-    [SANDBOX_RUNNING] = "running",
-    [SANDBOX_FAILED] = "failed",
-    [SANDBOX_DELETED] = "deleted",
+    [SANDBOX_STARTING] = "starting", [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSED] = "paused",
+    [SANDBOX_FAILED] = "failed",     [SANDBOX_DELETED] = "deleted",
 };
 
 const char *sandbox_state_name(sandbox_state state)
@@ -26,15 +25,63 @@ sandbox_state sandbox_state_named(const char *name)
     return SANDBOX_NONE;
 }
 
-bool sandbox_has_vm(const struct sandbox *sandbox)
+char *new_id(pd_arena *arena)
 {
-    return sandbox->state == SANDBOX_STARTING || sandbox->state == SANDBOX_RUNNING;
+    char *id = pd_arena_alloc(arena, PD_ID_SIZE);
+    pd_random_id(id);
+    return id;
+}
+
+struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
+{
+    return (struct sandbox){
+        .id = new_id(arena),
+        .tenant_id = tenant_id,
+        .labels = "{}",
+        .lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor),
+        .parent_sandbox_id = "",
+        .parent_snapshot_id = "",
+        .failure = "",
+        .timeout_ms = NO_TIMEOUT,
+        .host_id = "",
+        .runtime = "",
+        .origin_id = "",
+        .head_id = "",
+        .last_snapshot_id = "",
+        .pause_snapshot_id = "",
+        .claim = "",
+    };
+}
+
+Paddock__V1__Shape *shape_describe(struct shape shape, pd_arena *arena)
+{
+    Paddock__V1__Shape *message = pd_message_new(arena, &paddock__v1__shape__descriptor);
+    message->vcpus = shape.vcpus;
+    message->memory_mib = shape.memory_mib;
+    message->disk_mib = shape.disk_mib;
+    return message;
+}
+
+struct shape shape_of(const Paddock__V1__Shape *message)
+{
+    return (struct shape){message->vcpus, message->memory_mib, message->disk_mib};
+}
+
+bool shape_equal(struct shape a, struct shape b)
+{
+    return a.vcpus == b.vcpus && a.memory_mib == b.memory_mib && a.disk_mib == b.disk_mib;
+}
+
+bool sandbox_deletes_on_timeout(const struct sandbox *sandbox)
+{
+    return sandbox->lifecycle->on_timeout == PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE;
 }
 
 bool sandbox_is_gone(const struct sandbox *sandbox, int64_t now)
 {
     return sandbox->state == SANDBOX_DELETED ||
-           (sandbox->expire_time && sandbox->expire_time <= now);
+           (sandbox->expire_time && sandbox->expire_time <= now &&
+            (sandbox->state == SANDBOX_FAILED || sandbox_deletes_on_timeout(sandbox)));
 }
 
 int sandbox_fail_not_found(const char *id, pd_error *err)
@@ -48,13 +95,14 @@ int sandbox_fail_not_running(const struct sandbox *sandbox, pd_error *err)
 {
     if (sandbox->state == SANDBOX_FAILED)
         return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
-                              "sandbox %s has failed, so delete it and create another: %s",
+                              "sandbox %s has failed, so roll it back or delete it: %s",
                               sandbox->id, sandbox->failure);
     return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING,
-                          "sandbox %s is %s", sandbox->id, sandbox_state_name(sandbox->state));
+                          "sandbox %s is %s%s", sandbox->id, sandbox_state_name(sandbox->state),
+                          sandbox->state == SANDBOX_PAUSED ? "; resume it first" : "");
 }
 
-static void add_labels(Paddock__V1__Sandbox *message, const char *text, pd_arena *arena)
+void sandbox_put_labels(Paddock__V1__Sandbox *message, const char *text, pd_arena *arena)
 {
     pd_auto(json_t) json_t *labels = json_loads(text, 0, NULL);
     for (void *each = json_object_iter(labels); each; each = json_object_iter_next(labels, each))
@@ -68,11 +116,8 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->id = (char *)sandbox->id;
     message->template_ = (char *)sandbox->template;
     message->state = sandbox->state;
-    message->shape = pd_message_new(arena, &paddock__v1__shape__descriptor);
-    message->shape->vcpus = sandbox->shape.vcpus;
-    message->shape->memory_mib = sandbox->shape.memory_mib;
-    message->shape->disk_mib = sandbox->shape.disk_mib;
-    add_labels(message, sandbox->labels, arena);
+    message->shape = shape_describe(sandbox->shape, arena);
+    sandbox_put_labels(message, sandbox->labels, arena);
     message->create_time = pd_timestamp_new(arena, sandbox->create_time);
     if (sandbox->expire_time)
         message->expire_time = pd_timestamp_new(arena, sandbox->expire_time);
@@ -80,5 +125,10 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->runtime = (char *)sandbox->runtime;
     message->generation = sandbox->generation;
     message->failure = (char *)sandbox->failure;
+    message->lifecycle = (Paddock__V1__Lifecycle *)sandbox->lifecycle;
+    message->parent_sandbox_id = (char *)sandbox->parent_sandbox_id;
+    message->parent_snapshot_id = (char *)sandbox->parent_snapshot_id;
+    message->pause_snapshot_id = (char *)sandbox->pause_snapshot_id;
+    message->paused_disk_only = sandbox->paused_disk_only;
     return message;
 }

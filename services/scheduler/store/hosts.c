@@ -48,14 +48,25 @@ static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, 
     return 0;
 }
 
+static int query_all(pd_db_transaction *transaction, const char *sql, struct host_list *list,
+                     pd_arena *arena, pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_query(transaction, PD_SQL_PLAIN(sql), arena, &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}
+
+int hosts_peek_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                   pd_error *err)
+{
+    return query_all(transaction, SELECT_HOSTS "ORDER BY id", list, arena, err);
+}
+
 int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
                    pd_error *err)
 {
-    pd_db_rows rows;
-    if (pd_db_query(transaction, PD_SQL_PLAIN(SELECT_HOSTS "ORDER BY id FOR NO KEY UPDATE"), arena,
-                    &rows, err) < 0)
-        return -1;
-    return read_rows(&rows, list, arena, err);
+    return query_all(transaction, SELECT_HOSTS "ORDER BY id FOR NO KEY UPDATE", list, arena, err);
 }
 
 int hosts_list(pd_db *db, const struct page *page, struct host_list *list, pd_arena *arena,

@@ -8,6 +8,9 @@
 int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
                            pd_error *err);
 
+int hosts_peek_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                   pd_error *err);
+
 /* Every host. No usage changes until the transaction ends, which makes placing free of races. */
 int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
                    pd_error *err);

@@ -1,23 +1,12 @@
 #include "services/scheduler/store/idempotency.h"
 
-#include <sodium.h>
 #include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/json/json.h"
 #include "common/message/message.h"
-
-#define SEAL_VERSION 1
-
-struct sealed {
-    uint8_t version;
-    uint8_t nonce[crypto_secretbox_NONCEBYTES];
-    uint8_t tag[crypto_secretbox_MACBYTES];
-    uint8_t ciphertext[];
-};
-
-_Static_assert(sizeof(struct digest) == crypto_secretbox_KEYBYTES, "a digest serves as a key");
+#include "services/scheduler/auth/seal.h"
 
 static struct digest digest_request(const struct secret *secret, const struct caller *caller,
                                     const ProtobufCMessage *request)
@@ -35,6 +24,7 @@ int idempotency_init(struct idempotency *idempotency, const struct secret *secre
                      const struct caller *caller, const ProtobufCMessage *request, pd_error *err)
 {
     const char *key = pd_message_string(request, "idempotency_key");
+    key = key ? key : "";
     if (strlen(key) > MAX_IDEMPOTENCY_KEY_BYTES)
         return pd_fail(err, PD_INVALID_ARGUMENT, "idempotency_key may have at most %d bytes",
                        MAX_IDEMPOTENCY_KEY_BYTES);
@@ -53,18 +43,13 @@ static pd_db_value digest_value(const struct digest *digest)
     return pd_db_bytes(digest->bytes, sizeof digest->bytes);
 }
 
-static int unseal(struct sealed *sealed, size_t size, const struct digest *key,
-                  ProtobufCMessage *response, pd_arena *arena, pd_error *err)
+static int read_result(ProtobufCBinaryData sealed, const struct digest *key,
+                       ProtobufCMessage *response, pd_arena *arena, pd_error *err)
 {
-    if (size < sizeof *sealed || sealed->version != SEAL_VERSION ||
-        crypto_secretbox_open_detached(sealed->ciphertext, sealed->ciphertext, sealed->tag,
-                                       size - sizeof *sealed, sealed->nonce, key->bytes) != 0)
+    const void *result = unseal_message(key, sealed, response->descriptor, arena);
+    if (!result)
         return pd_fail(err, PD_DATA_LOSS, "the result of this idempotency key is unreadable");
-    const ProtobufCMessage *decoded;
-    if (pd_message_decode(response->descriptor, sealed->ciphertext, size - sizeof *sealed, arena,
-                          &decoded, err) < 0)
-        return -1;
-    memcpy(response, decoded, response->descriptor->sizeof_message);
+    memcpy(response, result, response->descriptor->sizeof_message);
     return 0;
 }
 
@@ -88,14 +73,14 @@ int idempotency_find(pd_db_transaction *transaction, const struct idempotency *i
         return pd_fail(err, PD_UNAUTHENTICATED, "the API key's tenant has been deleted");
 
     bool same_request = pd_db_next_bool(&rows);
-    size_t size;
-    struct sealed *result = pd_db_next_bytes(&rows, &size);
-    *found = result != NULL;
-    if (result && !same_request)
+    ProtobufCBinaryData result;
+    result.data = pd_db_next_bytes(&rows, &result.len);
+    *found = result.data != NULL;
+    if (*found && !same_request)
         return pd_fail_reason(err, PD_INVALID_ARGUMENT, PD_REASON_IDEMPOTENCY_KEY_REUSED,
                               "this idempotency key was used for another request; use a new key "
                               "for each request, and the same one only for its retries");
-    return result ? unseal(result, size, &idempotency->seal, response, arena, err) : 0;
+    return *found ? read_result(result, &idempotency->seal, response, arena, err) : 0;
 }
 
 void idempotency_record(pd_db_transaction *transaction, const struct idempotency *idempotency,
@@ -103,18 +88,13 @@ void idempotency_record(pd_db_transaction *transaction, const struct idempotency
 {
     if (!idempotency->keyed)
         return;
-    size_t length = protobuf_c_message_get_packed_size(response);
-    pd_autofree struct sealed *sealed = pd_alloc(sizeof *sealed + length);
-    sealed->version = SEAL_VERSION;
-    randombytes_buf(sealed->nonce, sizeof sealed->nonce);
-    protobuf_c_message_pack(response, sealed->ciphertext);
-    crypto_secretbox_detached(sealed->ciphertext, sealed->tag, sealed->ciphertext, length,
-                              sealed->nonce, idempotency->seal.bytes);
+    pd_autoarena pd_arena arena = {0};
+    ProtobufCBinaryData sealed = seal_message(&idempotency->seal, response, &arena);
     pd_db_queue(transaction,
                 PD_SQL("INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4) "
                        "ON CONFLICT (key_digest) "
                        "DO UPDATE SET request_digest = $2, result = $3, expire_time = $4",
                        digest_value(&idempotency->key), digest_value(&idempotency->request),
-                       pd_db_bytes(sealed, sizeof *sealed + length),
+                       pd_db_bytes(sealed.data, sealed.len),
                        pd_db_time(pd_wall_us() + IDEMPOTENCY_RETENTION)));
 }

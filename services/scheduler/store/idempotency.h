@@ -23,7 +23,7 @@ struct idempotency {
     struct digest seal;
 };
 
-/* From the request's field `idempotency_key`. */
+/* From the request's field `idempotency_key`, if it has one. */
 int idempotency_init(struct idempotency *idempotency, const struct secret *secret,
                      const struct caller *caller, const ProtobufCMessage *request, pd_error *err);
 

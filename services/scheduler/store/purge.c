@@ -11,7 +11,11 @@ static const struct {
     int64_t age;
 } purges[] = {
     {BATCH("idempotency_keys", "expire_time < $1"), 0},
-    {BATCH("sandboxes", "state = 'deleted' AND update_time < $1"), DELETED_RETENTION},
+    {BATCH("sandboxes", "state = 'deleted' AND update_time < $1 AND "
+                        "NOT EXISTS (SELECT FROM snapshots WHERE sandbox_id = sandboxes.id)"),
+     DELETED_RETENTION},
+    {BATCH("outcomes", "end_time < $1"), DELETED_RETENTION},
+    {BATCH("evictions", "create_time < $1"), 365 * (24 * US_PER_HOUR)},
     {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},
     {BATCH("hosts", "sandbox_count = 0 AND heartbeat_time < $1"), 7 * (24 * US_PER_HOUR)},
 };

@@ -14,34 +14,49 @@ struct sandbox_list {
     size_t count;
 };
 
-/* Both find deleted sandboxes too, and fail with PD_NOT_FOUND if there is no record. */
+/* These find deleted sandboxes too, and fail with PD_NOT_FOUND if there is no record. */
 int sandboxes_get(pd_db *db, const char *id, struct sandbox *sandbox, pd_arena *arena,
                   pd_error *err);
+int sandboxes_peek(pd_db_transaction *transaction, const char *id, struct sandbox *sandbox,
+                   pd_arena *arena, pd_error *err);
 int sandboxes_lock(pd_db_transaction *transaction, const char *id, struct sandbox *sandbox,
                    pd_arena *arena, pd_error *err);
 
-/* Applies the move to a sandbox that is new or locked, and queues its record and its event. */
+/* Applies the move to a sandbox that is new or locked, and queues its event. Save it afterwards. */
 int sandboxes_move(pd_db_transaction *transaction, struct sandbox *sandbox, const struct move *move,
                    pd_error *err);
 
-/* The same as a transaction of its own, for a sandbox that was read earlier. If its record has
- * changed since, the move is not made. Either way `sandbox` is brought up to date. */
-int sandboxes_move_if_unchanged(pd_db *db, struct sandbox *sandbox, const struct move *move,
-                                pd_arena *arena, pd_error *err);
+/* Queues the record of a sandbox that is new or locked. */
+void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox);
+
+/* Says that the holder of `claim` still drives the sandbox's operation; `held` tells if that is so.
+ * `heartbeat_time` is that of the sandbox's host. */
+int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *held,
+                          int64_t *heartbeat_time, pd_error *err);
 
 /* Leaves out those that are gone. Gives up to one more than the page's size. */
 int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter *filter,
                    const struct page *page, struct sandbox_list *list, pd_arena *arena,
                    pd_error *err);
 
-/* Those for which the host should have a VM. */
+/* Those for which the host should have a VM, the longest without a snapshot first. */
 int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list, pd_arena *arena,
                       pd_error *err);
 
-/* Up to `limit` that have expired by `now`, and as many that were created before `started_by` and
- * are still starting. */
-int sandboxes_overdue(pd_db *db, int64_t now, int64_t started_by, size_t limit,
-                      struct sandbox_list *list, pd_arena *arena, pd_error *err);
+/* Up to `limit` whose timeout can be acted on now. */
+int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
+                      pd_arena *arena, pd_error *err);
 
-/* One text column. */
-int sandboxes_running_ids(pd_db *db, pd_db_rows *ids, pd_arena *arena, pd_error *err);
+/* Each of these gives one text column. */
+
+/* Those that run or are paused. */
+int sandboxes_usable_ids(pd_db *db, pd_db_rows *ids, pd_arena *arena, pd_error *err);
+/* Those with an operation whose claim was last renewed before `time`. */
+int sandboxes_unattended_ids(pd_db *db, int64_t time, pd_db_rows *ids, pd_arena *arena,
+                             pd_error *err);
+/* Some of those whose history has changed or aged since it was last reviewed. */
+int sandboxes_unreviewed_ids(pd_db *db, int64_t history_now, pd_db_rows *ids, pd_arena *arena,
+                             pd_error *err);
+
+/* Queued, for a locked sandbox. 0 is never. Saving a sandbox makes a review due again. */
+void sandboxes_plan_review(pd_db_transaction *transaction, const char *id, int64_t history_time);

@@ -5,7 +5,7 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 
-#define COLUMNS "id, name, create_time"
+#define COLUMNS "id, name, create_time, purge_on_delete"
 
 static Paddock__V1__Tenant *read_row(pd_db_rows *rows, pd_arena *arena)
 {
@@ -13,6 +13,7 @@ static Paddock__V1__Tenant *read_row(pd_db_rows *rows, pd_arena *arena)
     tenant->id = pd_db_next_text(rows);
     tenant->name = pd_db_next_text(rows);
     tenant->create_time = pd_timestamp_new(arena, pd_db_next_time(rows));
+    tenant->purge_on_delete = pd_db_next_bool(rows);
     return tenant;
 }
 
@@ -32,7 +33,7 @@ int tenants_add(pd_db_transaction *transaction, const char *name, Paddock__V1__T
     char id[PD_ID_SIZE];
     pd_random_id(id);
     return query_one(transaction,
-                     PD_SQL("INSERT INTO tenants (" COLUMNS ") VALUES ($1, $2, $3) "
+                     PD_SQL("INSERT INTO tenants (" COLUMNS ") VALUES ($1, $2, $3, false) "
                             "ON CONFLICT DO NOTHING RETURNING " COLUMNS,
                             pd_db_text(id), pd_db_text(name), pd_db_time(pd_wall_us())),
                      tenant, arena, err);
@@ -46,6 +47,12 @@ int tenants_find(pd_db_transaction *transaction, const char *id_or_name,
                             "ORDER BY id = $1 DESC LIMIT 1",
                             pd_db_text(id_or_name)),
                      tenant, arena, err);
+}
+
+void tenants_save(pd_db_transaction *transaction, const Paddock__V1__Tenant *tenant)
+{
+    pd_db_queue(transaction, PD_SQL("UPDATE tenants SET purge_on_delete = $2 WHERE id = $1",
+                                    pd_db_text(tenant->id), pd_db_bool(tenant->purge_on_delete)));
 }
 
 void tenants_remove(pd_db_transaction *transaction, const char *id)
@@ -67,5 +74,17 @@ int tenants_list(pd_db_transaction *transaction, const struct page *page,
     *tenants = pd_arena_array(arena, rows.count, sizeof **tenants);
     for (size_t i = 0; i < rows.count; i++)
         (*tenants)[i] = read_row(&rows, arena);
+    return 0;
+}
+
+int tenants_purges_on_delete(pd_db *db, const char *id, bool *purges, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  PD_SQL("SELECT FROM tenants WHERE id = $1 AND purge_on_delete", pd_db_text(id)),
+                  &arena, &rows, err) < 0)
+        return -1;
+    *purges = rows.count > 0;
     return 0;
 }

@@ -13,9 +13,14 @@ int tenants_add(pd_db_transaction *transaction, const char *name, Paddock__V1__T
 int tenants_find(pd_db_transaction *transaction, const char *id_or_name,
                  Paddock__V1__Tenant **tenant, pd_arena *arena, pd_error *err);
 
+/* Queues its settings. */
+void tenants_save(pd_db_transaction *transaction, const Paddock__V1__Tenant *tenant);
+
 /* Queues the removal of the tenant, its keys and its sandboxes' records. */
 void tenants_remove(pd_db_transaction *transaction, const char *id);
 
 /* By name. Gives up to one more than the page's size. */
 int tenants_list(pd_db_transaction *transaction, const struct page *page,
                  Paddock__V1__Tenant ***tenants, size_t *count, pd_arena *arena, pd_error *err);
+
+int tenants_purges_on_delete(pd_db *db, const char *id, bool *purges, pd_error *err);

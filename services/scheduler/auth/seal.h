@@ -1,0 +1,17 @@
+/* Messages that are stored encrypted. */
+#pragma once
+
+#include "services/scheduler/auth/secret.h"
+#include "services/scheduler/policy/request.h"
+
+ProtobufCBinaryData seal_message(const struct digest *key, const ProtobufCMessage *message,
+                                 pd_arena *arena);
+/* NULL if it is damaged, or was sealed under another key. */
+void *unseal_message(const struct digest *key, ProtobufCBinaryData sealed,
+                     const ProtobufCMessageDescriptor *descriptor, pd_arena *arena);
+
+/* One key serves a tenant, so a fork can copy its parent's environment as it is. */
+void seal_environment(const struct secret *secret, struct sandbox *sandbox,
+                      const environment *variables, pd_arena *arena);
+environment *unseal_environment(const struct secret *secret, const struct sandbox *sandbox,
+                                pd_arena *arena, pd_error *err);

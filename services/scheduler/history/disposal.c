@@ -1,0 +1,106 @@
+#include "services/scheduler/history/disposal.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "paddock/internal/v1/broker.rpc.h"
+#include "paddock/internal/v1/store.rpc.h"
+#include "services/scheduler/store/hosts.h"
+#include "services/scheduler/store/leftovers.h"
+
+int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    for (;;) {
+        pd_autoarena pd_arena arena = {0};
+        struct id_batch batch;
+        if (leftovers_find_unneeded(scheduler->db, tenant_id, &batch, &arena, err) < 0)
+            return -1;
+        if (batch.count == 0)
+            return 0;
+        Paddock__Internal__V1__DropSnapshotsRequest request =
+            PADDOCK__INTERNAL__V1__DROP_SNAPSHOTS_REQUEST__INIT;
+        request.tenant_id = (char *)batch.tenant_id;
+        request.snapshot_ids = batch.ids;
+        request.n_snapshot_ids = batch.count;
+        Paddock__Internal__V1__DropSnapshotsResponse *response;
+        if (pd_call_drop_snapshots(scheduler->snapshot_store, &options, &request, &arena, &response,
+                                   err) < 0 ||
+            leftovers_note_dropped(scheduler->db, &batch, err) < 0)
+            return -1;
+    }
+}
+
+static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_arena *arena,
+                 pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__CollectChunksRequest collect =
+        PADDOCK__INTERNAL__V1__COLLECT_CHUNKS_REQUEST__INIT;
+    collect.tenant_id = (char *)erasure->tenant_id;
+    collect.erase = true;
+    Paddock__Internal__V1__CollectChunksResponse *collected;
+    if (pd_call_collect_chunks(scheduler->snapshot_store, &options, &collect, arena, &collected,
+                               err) < 0)
+        return -1;
+    if (!erasure->tenant_is_gone)
+        return 0;
+    Paddock__Internal__V1__DestroyTenantKeyRequest destroy =
+        PADDOCK__INTERNAL__V1__DESTROY_TENANT_KEY_REQUEST__INIT;
+    destroy.tenant_id = (char *)erasure->tenant_id;
+    Paddock__Internal__V1__DestroyTenantKeyResponse *destroyed;
+    return pd_call_destroy_tenant_key(scheduler->broker, &options, &destroy, arena, &destroyed,
+                                      err);
+}
+
+int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error *err)
+{
+    for (;;) {
+        pd_autoarena pd_arena arena = {0};
+        struct erasure erasure;
+        if (leftovers_find_erasure(scheduler->db, tenant_id, &erasure, &arena, err) < 0)
+            return -1;
+        if (!erasure.tenant_id)
+            return 0;
+        if (erase(scheduler, &erasure, &arena, err) < 0 ||
+            leftovers_note_erased(scheduler->db, &erasure, err) < 0)
+            return -1;
+    }
+}
+
+int disposal_evict(struct scheduler *scheduler, struct worker worker, pd_error *err)
+{
+    for (;;) {
+        pd_autoarena pd_arena arena = {0};
+        struct id_batch batch;
+        if (leftovers_find_evictions(scheduler->db, worker.host_id, &batch, &arena, err) < 0)
+            return -1;
+        if (batch.count == 0)
+            return 0;
+        Paddock__Internal__V1__EvictSnapshotsRequest request =
+            PADDOCK__INTERNAL__V1__EVICT_SNAPSHOTS_REQUEST__INIT;
+        request.snapshot_ids = batch.ids;
+        request.n_snapshot_ids = batch.count;
+        Paddock__Internal__V1__EvictSnapshotsResponse *response;
+        if (workers_call(scheduler->workers, worker, &pd_method_evict_snapshots, NULL,
+                         &request.base, &arena, &response, err) < 0 ||
+            leftovers_note_evicted(scheduler->db, worker.host_id, &batch, err) < 0)
+            return -1;
+    }
+}
+
+int disposal_finish(struct scheduler *scheduler, const char *tenant_id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    struct host_list hosts;
+    if (disposal_drop(scheduler, tenant_id, err) < 0 ||
+        hosts_list(scheduler->db, NULL, &hosts, &arena, err) < 0)
+        return -1;
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        pd_error failure;
+        if (host_is_ready(host, pd_wall_us()) &&
+            disposal_evict(scheduler, (struct worker){host->id, host->report->address}, &failure) <
+                0)
+            pd_log_warn("host %s will remove its copies later: %s", host->id, failure.message);
+    }
+    return disposal_erase(scheduler, tenant_id, err);
+}

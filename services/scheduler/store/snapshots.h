@@ -1,0 +1,57 @@
+/* The table of snapshots. One is pending while its host takes it, then ready, and hidden once it is
+ * deleted, expired or abandoned. Only ready ones are read, into `arena`. What returns nothing is
+ * queued. leftovers.h deals with the hidden ones. */
+#pragma once
+
+#include "common/db/db.h"
+#include "common/token/snapshot_grant.h"
+#include "services/scheduler/policy/page.h"
+#include "services/scheduler/policy/snapshot.h"
+
+#define MAX_MANUAL_SNAPSHOTS 10000
+
+void snapshots_add_pending(pd_db_transaction *transaction, const struct snapshot *snapshot);
+
+/* Makes a pending one ready, with its name and its figures. The name must be free. */
+void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *snapshot);
+
+/* Whether the tenant may have one more manual snapshot, named `name` unless that is empty. With
+ * `take`, the snapshot that has the name loses it. Others wait until the transaction ends. */
+int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,
+                        bool take, pd_error *err);
+
+/* By id, or else by name. While it is locked it stays ready. Fails with SNAPSHOT_NOT_FOUND. */
+int snapshots_lock(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
+                   struct snapshot *snapshot, pd_arena *arena, pd_error *err);
+
+/* The same for the sandbox's last one at or before `time`. */
+int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
+                      struct snapshot *snapshot, pd_arena *arena, pd_error *err);
+
+struct snapshot_filter {
+    const char *tenant_id;
+    const char *sandbox_id; /* NULL for any */
+    unsigned kinds;         /* a bit for each */
+};
+
+/* Newest first. Gives up to one more than the page's size. */
+int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter *filter,
+                   const struct page *page, struct snapshot_list *list, pd_arena *arena,
+                   pd_error *err);
+
+/* Those that expire, oldest first. */
+int snapshots_history(pd_db_transaction *transaction, const char *sandbox_id,
+                      struct snapshot_list *list, pd_arena *arena, pd_error *err);
+
+void snapshots_note_use(pd_db_transaction *transaction, const char *data_id, const char *host_id);
+
+void snapshots_hide(pd_db_transaction *transaction, const char *id);
+void snapshots_abandon_pending(pd_db_transaction *transaction, const char *sandbox_id);
+
+/* Both hide snapshots and have them erased. Unless `always`, the first does so only if the
+ * sandbox's tenant purges on delete. */
+void snapshots_purge_history(pd_db_transaction *transaction, const char *sandbox_id, bool always);
+void snapshots_purge_tenant(pd_db_transaction *transaction, const char *tenant_id);
+
+/* Fills in the grant's tenant if its host has a right to it. Otherwise SNAPSHOT_NOT_FOUND. */
+int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err);
