@@ -221,7 +221,7 @@ static void a_stalled_download_holds_up_no_other_stream(void **state)
 
 static void a_stalled_download_gives_way_when_too_much_is_unsent(void **state)
 {
-    ((struct bench *)*state)->options.max_unsent = PD_MIB;
+    ((struct bench *)*state)->options.max_unsent = LARGE - 1;
     autoclient client = client_of(*state);
     struct request download = {.stalled = true};
     pd_http_exchange *exchange = post_and_hold(&client, &download);
