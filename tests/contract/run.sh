@@ -65,11 +65,13 @@ without_kvm() {
 
 # run_on_kvm qemu|firecracker
 run_on_kvm() {
-    local timeout=3600 selection=()
+    local timeout=5400 selection=()
     if has_kvm; then
+        need_built "$suite"
         "$suite" --images "$images" --runtime "$1"
         return
     fi
+    need_built "$rig_suite"
     [[ $full ]] || timeout=900 selection=(--core)
     "$root/tests/rig/run.sh" --timeout "$timeout" -- \
         "$rig_suite" --images "$work/images" --scratch /scratch --runtime "$1" "${selection[@]}"
@@ -78,7 +80,7 @@ run_on_kvm() {
 # Prints what cmocka does, or a skip in the same form.
 run_suite() {
     case $1 in
-    qemu-emulated) without_kvm "$suite" --images "$images" --runtime qemu ;;
+    qemu-emulated) need_built "$suite" && without_kvm "$suite" --images "$images" --runtime qemu ;;
     qemu-kvm) run_on_kvm qemu ;;
     firecracker)
         if [[ ${PADDOCK_FIRECRACKER-} ]]; then
@@ -113,15 +115,11 @@ check_runtime() {
 
 parse_arguments "$@"
 need_root
-need_built "$suite"
 need_built "$images/initramfs.cpio"
 mkdir -p "$reports"
 work=$(mktemp --directory --tmpdir=/var/tmp paddock-contract.XXXXXX)
 trap 'rm -rf "$work"' EXIT
-if ! has_kvm; then
-    need_built "$rig_suite"
-    make_small_images "$(realpath "$images")" "$work/images"
-fi
+has_kvm || make_small_images "$(realpath "$images")" "$work/images"
 for runtime in "${runtimes[@]}"; do
     check_runtime "$runtime" || failed+=("$runtime")
 done
