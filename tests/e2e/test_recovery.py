@@ -76,7 +76,7 @@ def cut_request() -> dict[str, Any]:
     return {"env": {"MARK": "kept"}, "idempotency_key": os.environ["PYTEST_CURRENT_TEST"]}
 
 
-@pytest.mark.parametrize("kill_worker", [False, True])
+@pytest.mark.parametrize("kill_worker", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_a_retry_after_sigkill_in_mid_create_gives_one_vm(
     own_fleet: Fleet, client: Client, kill_worker: bool
 ) -> None:
@@ -98,24 +98,9 @@ def test_a_retry_after_sigkill_in_mid_create_gives_one_vm(
 def test_the_reconciler_finishes_a_create_that_nobody_retries(
     own_fleet: Fleet, client: Client
 ) -> None:
-    sandbox = Sandbox.create(client=client)
-    # As if the scheduler had died between the worker's answer and its own commit.
-    own_fleet.sql("UPDATE sandboxes SET state = 'starting', start_time = NULL WHERE has_vm")
-    assert await_state(client, "running").id == sandbox.id
-    assert sandbox.run("echo alive").stdout == "alive\n"
-
-
-def test_the_reconciler_fails_a_create_that_never_reached_the_host(
-    own_fleet: Fleet, client: Client
-) -> None:
     first_id = cut_create_short(own_fleet, client, kill_worker=True)
-    own_fleet.sql("UPDATE sandboxes SET create_time = create_time - interval '1 minute'")
-    failed = await_state(client, "failed")
-    assert failed.id == first_id
-    assert "interrupted" in failed.failure
-
-    late_retry = Sandbox.create(**cut_request(), client=client)
-    assert [info.id for info in client.list_sandboxes()] == [late_retry.id]
+    assert await_state(client, "running").id == first_id
+    assert Sandbox(first_id, client=client).run("echo $MARK").stdout == "kept\n"
     assert len(own_fleet.vmm_pids()) == 1
 
 
@@ -137,7 +122,7 @@ def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) 
 def test_a_killed_vmm_fails_only_its_own_sandbox(own_fleet: Fleet, client: Client) -> None:
     victim = Sandbox.create(client=client)
     (vmm,) = own_fleet.vmm_pids()
-    neighbour = Sandbox.create(client=client)
+    neighbour = Sandbox.create(on_timeout="delete", client=client)
     with client.events(sandbox_id=victim.id) as events:
         os.kill(vmm, signal.SIGKILL)
         event = next(event for event in events if event.type == "failed")
@@ -168,10 +153,12 @@ def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, cou
     assert own_fleet.vmm_pids() < vmms
 
 
+@pytest.mark.full
 def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
-    sandbox = Sandbox.create(client=client)
+    sandbox = Sandbox.create(ephemeral=True, client=client)
     vmms = own_fleet.vmm_pids()
     restarts = [(name, signal.SIGKILL) for name in ("api-gateway", "nats", "host-helper-1")]
+    restarts += [(name, signal.SIGKILL) for name in ("snapshot-store", "credential-broker")]
     restarts += [("scheduler", signal.SIGTERM), (WORKER, signal.SIGTERM)]
     restarts += [("postgres", signal.SIGQUIT)]  # no checkpoint, so it recovers as after a crash
     with client.events(sandbox_id=sandbox.id) as events:
@@ -208,6 +195,7 @@ def second_scheduler(fleet: Fleet, *flags: str) -> Iterator[None]:
     assert replica.returncode == 0
 
 
+@pytest.mark.full
 def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
     own_fleet: Fleet, client: Client
 ) -> None:
@@ -223,9 +211,12 @@ def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
     assert types == ["created", "started", "failed", "deleted"]
 
 
+@pytest.mark.full
 def test_old_rows_are_purged(own_fleet: Fleet, client: Client) -> None:
     kept = Sandbox.create(client=client)
     Sandbox.create(client=client).delete()
+    for snapshot in client.list_snapshots():
+        client.delete_snapshot(snapshot)
     own_fleet.sql("UPDATE sandboxes SET update_time = update_time - interval '26 hours'")
     own_fleet.sql("UPDATE idempotency_keys SET expire_time = now()")
     rows = "SELECT id FROM sandboxes UNION ALL SELECT 'key' FROM idempotency_keys"

@@ -94,7 +94,7 @@ def test_lists_filter_and_page(client: Client, api: Rpc) -> None:
 
 
 def test_timeouts(client: Client) -> None:
-    sandbox = Sandbox.create(timeout=HOUR, client=client)
+    sandbox = Sandbox.create(timeout=HOUR, on_timeout="delete", client=client)
 
     def deadline_after_connect(min_timeout: timedelta | None) -> Any:
         return (
@@ -119,6 +119,7 @@ def test_timeouts(client: Client) -> None:
         Sandbox.connect(sandbox.id, min_timeout=HOUR, client=client)
 
 
+@pytest.mark.full
 def test_a_watcher_that_does_not_read_misses_nothing(client: Client, api: Rpc) -> None:
     labels = {f"label-{number}": "x" * 4000 for number in range(8)}
     sandbox = Sandbox.create(labels=labels, client=client)

@@ -17,9 +17,11 @@ SANDBOX_METHODS = [
     for name, method in METHODS.items()
     if "sandbox_id" in method.descriptor.input_type.fields_by_name
 ]
-OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "ListHosts"}
-ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey"}
+OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "RotateMasterKey"}
+OPERATOR_METHODS |= {"ListHosts", "ClearHostCache", "VerifySnapshots", "CollectSnapshots"}
+ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant"}
 READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
+READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots"}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,7 @@ def test_foreign_tenants_and_keys_are_not_found(
     assert (ours.tenant.name, ours.key.role) == ("default", ROLE_OPERATOR)
     for tenant in (ours.tenant.id, ours.tenant.name):
         assert stranger.refusal("CreateKey", tenant=tenant).startswith("NOT_FOUND")
+        assert stranger.refusal("UpdateTenant", tenant=tenant).startswith("NOT_FOUND")
         assert stranger.refusal("ListKeys", tenant=tenant).startswith("NOT_FOUND")
     assert stranger.refusal("RevokeKey", key_id=ours.key.id).startswith("NOT_FOUND")
 

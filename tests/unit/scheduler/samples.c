@@ -29,17 +29,21 @@ char *repeated(size_t length)
 
 struct sandbox sandbox_in(sandbox_state state)
 {
-    return (struct sandbox){.id = "s",
-                            .tenant_id = "t",
-                            .template = DEFAULT_TEMPLATE,
-                            .shape = DEFAULT_SHAPE,
-                            .labels = "{\"team\":\"red\"}",
-                            .timeout_ms = NO_TIMEOUT,
-                            .create_time = NOW,
-                            .update_time = NOW,
-                            .host_id = "h",
-                            .runtime = "qemu-kvm",
-                            .generation = 1,
-                            .state = state,
-                            .failure = ""};
+    struct sandbox sandbox = sandbox_new("t", &arena);
+    sandbox.template = DEFAULT_TEMPLATE;
+    sandbox.shape = DEFAULT_SHAPE;
+    sandbox.labels = "{\"team\":\"red\"}";
+    sandbox.create_time = sandbox.update_time = sandbox.snapshot_time = NOW;
+    sandbox.host_id = "h";
+    sandbox.generation = 1;
+    sandbox.state = state;
+    sandbox.has_vm = state == SANDBOX_STARTING || state == SANDBOX_RUNNING;
+    return sandbox;
+}
+
+struct retention default_retention(void)
+{
+    struct retention retention = {.max_bytes = UINT64_MAX};
+    assert_int_equal(retention_parse_tiers("1m:1h,1h:1d,6h:7d", &retention, NULL), 0);
+    return retention;
 }

@@ -3,6 +3,7 @@
 
 #include "common/json/json.h"
 #include "services/scheduler/policy/request.h"
+#include "services/scheduler/policy/retention.h"
 #include "tests/unit/scratch.h"
 
 #define NOW (INT64_C(1800000000) * US_PER_SECOND)
@@ -19,3 +20,5 @@ char *repeated(size_t length);
 
 /* A sandbox of the default shape on the host "h", created at NOW. */
 struct sandbox sandbox_in(sandbox_state state);
+
+struct retention default_retention(void);

@@ -1,11 +1,10 @@
 #include "common/base/reason.h"
 #include "common/message/time.h"
-#include "services/scheduler/policy/lifecycle.h"
+#include "services/scheduler/policy/operation.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "tests/unit/scheduler/samples.h"
 
 #define SECONDS(count) (NOW + (count)*US_PER_SECOND)
-#define REFUSED SANDBOX_NONE
 
 static void apply(struct sandbox *sandbox, struct move move, int64_t now)
 {
@@ -13,24 +12,35 @@ static void apply(struct sandbox *sandbox, struct move move, int64_t now)
     assert_ok(lifecycle_apply(sandbox, &move, now, &err), &err);
 }
 
+static const Paddock__V1__Lifecycle *lifecycle_of(const char *json)
+{
+    return parse(&paddock__v1__lifecycle__descriptor, json);
+}
+
+static enum remedy decide(const char *host_id, const struct sandbox *record, const hosted_vm *vm,
+                          int64_t now, const char **cause)
+{
+    struct retention retention = default_retention();
+    return reconcile_decide(&(struct circumstances){host_id, &retention, now, now}, record, vm, cause);
+}
+
 static void every_move_from_every_state(void **state)
 {
     (void)state;
-    /* Columns: create, start, set deadline, fail, delete. */
-    static const sandbox_state outcomes[][MOVE_DELETE + 1] = {
-        [SANDBOX_STARTING] = {REFUSED, SANDBOX_RUNNING, REFUSED, SANDBOX_FAILED, SANDBOX_DELETED},
-        [SANDBOX_RUNNING] = {REFUSED, REFUSED, SANDBOX_RUNNING, SANDBOX_FAILED, SANDBOX_DELETED},
-        [SANDBOX_FAILED] = {REFUSED, REFUSED, REFUSED, REFUSED, SANDBOX_DELETED},
-        [SANDBOX_DELETED] = {REFUSED, REFUSED, REFUSED, REFUSED, REFUSED},
+    /* The first letter of the state after each move, in the order of enum move_kind. */
+    static const char *const outcomes[] = {
+        [SANDBOX_STARTING] = "-r-----fd", [SANDBOX_RUNNING] = "--rrp--fd",
+        [SANDBOX_PAUSED] = "---p-rr-d",   [SANDBOX_FAILED] = "------r-d",
+        [SANDBOX_DELETED] = "---------",
     };
-    for (sandbox_state from = SANDBOX_STARTING; from <= SANDBOX_DELETED; from++) {
+    for (sandbox_state from = SANDBOX_STARTING; from <= SANDBOX_PAUSED; from++) {
         assert_int_equal(sandbox_state_named(sandbox_state_name(from)), from);
         for (enum move_kind kind = MOVE_CREATE; kind <= MOVE_DELETE; kind++) {
             struct sandbox sandbox = sandbox_in(from);
             pd_error err;
             bool moved = lifecycle_apply(&sandbox, &(struct move){kind, "why"}, NOW, &err) == 0;
-            assert_int_equal(moved, outcomes[from][kind] != REFUSED);
-            assert_int_equal(sandbox.state, moved ? outcomes[from][kind] : from);
+            assert_int_equal(moved, outcomes[from][kind] != '-');
+            assert_int_equal(*sandbox_state_name(sandbox.state), moved ? outcomes[from][kind] : *sandbox_state_name(from));
             assert_int_equal(sandbox.revision, moved);
             if (!moved)
                 assert_string_equal(err.reason, from == SANDBOX_DELETED
@@ -45,11 +55,18 @@ static void a_slow_start_does_not_use_up_the_timeout(void **state)
     (void)state;
     struct sandbox sandbox = sandbox_in(SANDBOX_NONE);
     sandbox.timeout_ms = 15000;
+    sandbox.lifecycle = lifecycle_of("{'onTimeout':'TIMEOUT_ACTION_DELETE'}");
     apply(&sandbox, (struct move){MOVE_CREATE}, NOW);
+    const operation_record *create = operation_begin(&sandbox, OPERATION_CREATE, NOW, &arena);
     assert_false(sandbox_is_gone(&sandbox, SECONDS(60)));
-    apply(&sandbox, (struct move){MOVE_START}, SECONDS(60));
+    apply(&sandbox, operation_start_move(create, SECONDS(60)), SECONDS(60));
     assert_false(sandbox_is_gone(&sandbox, SECONDS(75) - 1));
     assert_true(sandbox_is_gone(&sandbox, SECONDS(75)));
+    sandbox.lifecycle = lifecycle_of("{}");
+    assert_false(sandbox_is_gone(&sandbox, SECONDS(75)));
+    apply(&sandbox, (struct move){MOVE_PAUSE}, SECONDS(75));
+    assert_int_equal(sandbox.expire_time, 0);
+    assert_false(sandbox.has_vm);
 }
 
 static void connecting_never_moves_a_deadline_earlier(void **state)
@@ -63,24 +80,56 @@ static void connecting_never_moves_a_deadline_earlier(void **state)
     assert_int_equal(lifecycle_extended_deadline(&sandbox, 7200000, NOW), SECONDS(7200));
 }
 
-static void the_first_result_follows_from_any_later_record(void **state)
+static enum remedy upkeep(const struct sandbox *record, hosted_vm vm, int64_t now)
+{
+    vm.generation = 1;
+    vm.state = SANDBOX_RUNNING;
+    return decide("h", record, &vm, now, &(const char *){NULL});
+}
+
+static void a_running_sandbox_gets_its_upkeep(void **state)
 {
     (void)state;
-    struct sandbox sandbox = sandbox_in(SANDBOX_STARTING), never_ran = sandbox;
-    sandbox.timeout_ms = 5000;
-    assert_false(lifecycle_start_failed(&sandbox));
-    apply(&sandbox, (struct move){MOVE_START, .pooled = true}, SECONDS(1));
-    apply(&sandbox, (struct move){MOVE_SET_DEADLINE}, SECONDS(2));
-    apply(&sandbox, (struct move){MOVE_FAIL, "crash"}, SECONDS(3));
-    assert_false(lifecycle_start_failed(&sandbox));
-    struct sandbox started = lifecycle_as_started(&sandbox);
-    assert_int_equal(started.state, SANDBOX_RUNNING);
-    assert_int_equal(started.expire_time, SECONDS(6));
-    assert_string_equal(started.failure, "");
-    assert_true(started.pooled);
+    const hosted_vm working = {.changed = true}, resting = {.idle_milliseconds = 300000};
+    const hosted_vm settled = {.changed = true, .idle_milliseconds = SETTLED_IDLE_MS};
+    struct sandbox record = sandbox_in(SANDBOX_RUNNING);
+    assert_int_equal(upkeep(&record, working, SECONDS(50)), REMEDY_NONE);
+    assert_int_equal(upkeep(&record, working, SECONDS(60)), REMEDY_SNAPSHOT);
+    assert_int_equal(upkeep(&record, settled, SECONDS(31)), REMEDY_SNAPSHOT);
+    assert_int_equal(upkeep(&record, resting, SECONDS(600)), REMEDY_NONE);
+    assert_int_equal(upkeep(&record, (hosted_vm){.held = true}, NOW), REMEDY_RELEASE);
 
-    apply(&never_ran, (struct move){MOVE_FAIL, "crash"}, NOW);
-    assert_true(lifecycle_start_failed(&never_ran));
+    operation_note_setback(&record, SECONDS(60));
+    operation_note_setback(&record, SECONDS(60));
+    assert_int_equal(upkeep(&record, working, SECONDS(63)), REMEDY_NONE);
+    assert_int_equal(upkeep(&record, working, SECONDS(64)), REMEDY_SNAPSHOT);
+
+    record.lifecycle = lifecycle_of("{'ephemeral':true,'idleTimeout':'300s'}");
+    assert_int_equal(upkeep(&record, settled, SECONDS(600)), REMEDY_NONE);
+    assert_int_equal(upkeep(&record, resting, SECONDS(600)), REMEDY_PAUSE);
+    operation_begin(&record, OPERATION_PAUSE, NOW, &arena);
+    assert_int_equal(upkeep(&record, (hosted_vm){.held = true}, SECONDS(600)), REMEDY_NONE);
+}
+
+static void a_sandbox_wakes_only_with_its_memory(void **state)
+{
+    (void)state;
+    for (int disk_only = 0; disk_only < 2; disk_only++) {
+        struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
+        sandbox.lifecycle = lifecycle_of("{'wakeOnAccess':true}");
+        assert_false(operation_wakes(&sandbox));
+        operation_plan_save(operation_begin(&sandbox, OPERATION_PAUSE, NOW, &arena), SNAPSHOT_PAUSE,
+                            disk_only);
+        assert_int_equal(operation_wakes(&sandbox), !disk_only);
+        struct snapshot saved = snapshot_new(&sandbox, SNAPSHOT_PAUSE, disk_only, NOW, &arena);
+        operation_note_saved(&sandbox, &saved);
+        apply(&sandbox, (struct move){MOVE_PAUSE}, NOW);
+        sandbox.operation = NULL;
+        assert_string_equal(sandbox.pause_snapshot_id, saved.id);
+        assert_int_equal(operation_wakes(&sandbox), !disk_only);
+        sandbox.lifecycle = lifecycle_of("{}");
+        assert_false(operation_wakes(&sandbox));
+    }
 }
 
 static void an_event_shows_the_sandbox_as_the_move_left_it(void **state)
@@ -108,12 +157,10 @@ static void each_difference_has_its_remedy(void **state)
         {SANDBOX_RUNNING, SANDBOX_RUNNING, 0, REMEDY_NONE},
         {SANDBOX_RUNNING, SANDBOX_FAILED, 0, REMEDY_FAIL},
         {SANDBOX_RUNNING, SANDBOX_NONE, 0, REMEDY_FAIL},
-        {SANDBOX_STARTING, SANDBOX_NONE, START_ABANDONED - 1, REMEDY_NONE},
-        {SANDBOX_STARTING, SANDBOX_NONE, START_ABANDONED, REMEDY_FAIL},
-        {SANDBOX_STARTING, SANDBOX_STARTING, START_ABANDONED, REMEDY_NONE},
-        {SANDBOX_STARTING, SANDBOX_RUNNING, START_GRACE - 1, REMEDY_NONE},
-        {SANDBOX_STARTING, SANDBOX_RUNNING, START_GRACE, REMEDY_START},
-        {SANDBOX_STARTING, SANDBOX_FAILED, START_GRACE, REMEDY_FAIL},
+        {SANDBOX_STARTING, SANDBOX_NONE, US_PER_HOUR, REMEDY_NONE},
+        {SANDBOX_STARTING, SANDBOX_RUNNING, US_PER_HOUR, REMEDY_NONE},
+        {SANDBOX_PAUSED, SANDBOX_RUNNING, 0, REMEDY_STOP},
+        {SANDBOX_PAUSED, SANDBOX_NONE, 0, REMEDY_NONE},
         {SANDBOX_FAILED, SANDBOX_RUNNING, 0, REMEDY_STOP},
         {SANDBOX_FAILED, SANDBOX_FAILED, 0, REMEDY_NONE},
         {SANDBOX_FAILED, SANDBOX_FAILED, FAILURE_LINGER, REMEDY_STOP},
@@ -126,7 +173,7 @@ static void each_difference_has_its_remedy(void **state)
         struct sandbox record = sandbox_in(cases[i].recorded);
         hosted_vm vm = {.generation = 1, .state = cases[i].hosted, .failure = ""};
         const char *cause = "";
-        enum remedy remedy = reconcile_decide("h", record.state ? &record : NULL,
+        enum remedy remedy = decide("h", record.state ? &record : NULL,
                                               vm.state ? &vm : NULL, NOW + cases[i].age, &cause);
         if (remedy != cases[i].remedy || (remedy == REMEDY_FAIL) != (*cause != '\0'))
             fail_msg("case %zu gives remedy %d and cause '%s'", i, remedy, cause);
@@ -139,12 +186,12 @@ static void a_host_speaks_only_for_its_own_activation(void **state)
     struct sandbox record = sandbox_in(SANDBOX_RUNNING);
     hosted_vm vm = {.generation = 1, .state = SANDBOX_FAILED, .failure = "it crashed"};
     const char *cause;
-    assert_int_equal(reconcile_decide("h", &record, &vm, NOW, &cause), REMEDY_FAIL);
+    assert_int_equal(decide("h", &record, &vm, NOW, &cause), REMEDY_FAIL);
     assert_string_equal(cause, "it crashed");
-    assert_int_equal(reconcile_decide("other", &record, &vm, NOW, &cause), REMEDY_STOP);
-    assert_int_equal(reconcile_decide("other", &record, NULL, NOW, &cause), REMEDY_NONE);
+    assert_int_equal(decide("other", &record, &vm, NOW, &cause), REMEDY_STOP);
+    assert_int_equal(decide("other", &record, NULL, NOW, &cause), REMEDY_NONE);
     record.generation = 2;
-    assert_int_equal(reconcile_decide("h", &record, &vm, NOW, &cause), REMEDY_STOP);
+    assert_int_equal(decide("h", &record, &vm, NOW, &cause), REMEDY_STOP);
 }
 
 /* Listens once a second from `start` on, and gives the second at which a 60 s lease runs out. */
@@ -176,7 +223,8 @@ int main(void)
         cmocka_unit_test(every_move_from_every_state),
         cmocka_unit_test(a_slow_start_does_not_use_up_the_timeout),
         cmocka_unit_test(connecting_never_moves_a_deadline_earlier),
-        cmocka_unit_test(the_first_result_follows_from_any_later_record),
+        cmocka_unit_test(a_running_sandbox_gets_its_upkeep),
+        cmocka_unit_test(a_sandbox_wakes_only_with_its_memory),
         cmocka_unit_test(an_event_shows_the_sandbox_as_the_move_left_it),
         cmocka_unit_test(each_difference_has_its_remedy),
         cmocka_unit_test(a_host_speaks_only_for_its_own_activation),

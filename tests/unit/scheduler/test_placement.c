@@ -18,11 +18,11 @@ static struct host host_of(const char *id, uint64_t memory_mib, uint64_t used_mi
     return (struct host){id, report_of(memory_mib, pooled), NOW, used_mib};
 }
 
-static const char *choose(struct host *hosts, size_t count, struct sandbox sandbox, bool skip_pool)
+static const char *choose(struct host *hosts, size_t count, struct demand demand)
 {
     pd_error err;
     const struct host *host =
-        placement_choose((struct host_list){hosts, count}, &sandbox, skip_pool, NOW, &err);
+        placement_choose((struct host_list){hosts, count}, &demand, NOW, &err);
     return host ? host->id
                 : pd_arena_format(&arena, "%s %s: %s", pd_code_name(err.code), err.reason,
                                   err.message);
@@ -33,41 +33,56 @@ static void a_warm_host_wins_if_its_pool_could_serve(void **state)
     (void)state;
     struct host hosts[] = {host_of("roomy", 8192, 0, 0), host_of("warm", 8192, 4096, 1),
                            host_of("full", 8192, 8000, 5)};
-    struct sandbox sandbox = sandbox_in(SANDBOX_NONE);
-    assert_string_equal(choose(hosts, 3, sandbox, false), "warm");
-    assert_string_equal(choose(hosts, 3, sandbox, true), "roomy");
-    sandbox.shape.vcpus = 2;
-    assert_string_equal(choose(hosts, 3, sandbox, false), "roomy");
+    struct demand demand = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
+    assert_string_equal(choose(hosts, 3, demand), "warm");
+    assert_string_equal(choose(hosts, 3, (struct demand){DEFAULT_SHAPE, DEFAULT_TEMPLATE, .skip_pool = true}), "roomy");
+    demand.shape.vcpus = 2;
+    assert_string_equal(choose(hosts, 3, demand), "roomy");
     hosts[0].heartbeat_time = NOW - HOST_READY_WINDOW;
-    assert_string_equal(choose(hosts, 3, sandbox, false), "warm");
+    assert_string_equal(choose(hosts, 3, demand), "warm");
+}
+
+static void a_snapshot_goes_where_it_was_if_it_can(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("roomy", 8192, 0, 1), host_of("last", 8192, 4096, 0)};
+    struct demand demand = {DEFAULT_SHAPE, .runtime = "qemu-kvm", .preferred_host = "last"};
+    assert_string_equal(choose(hosts, 2, demand), "last");
+    demand.avoided_hosts = (char *[]){"last", "roomy"};
+    demand.avoided_count = 1;
+    assert_string_equal(choose(hosts, 2, demand), "roomy");
+    demand.avoided_count = 2;
+    assert_contains(choose(hosts, 2, demand), "unavailable NO_CAPACITY");
+    demand.runtime = "firecracker";
+    assert_contains(choose(hosts, 2, demand), "MEMORY_NOT_LOADABLE");
 }
 
 static void a_refusal_names_cause_and_remedy(void **state)
 {
     (void)state;
     struct host hosts[] = {host_of("a", 1024, 900, 0), host_of("b", 2048, 1800, 0)};
-    const struct sandbox plain = sandbox_in(SANDBOX_NONE);
-    assert_contains(choose(hosts, 0, plain, false), "unavailable NO_CAPACITY");
-    assert_contains(choose(hosts, 2, plain, false),
+    const struct demand plain = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
+    assert_contains(choose(hosts, 0, plain), "unavailable NO_CAPACITY");
+    assert_contains(choose(hosts, 2, plain),
                     "resource_exhausted NO_CAPACITY: no host has 512 MiB of memory free, the most "
                     "being 248");
 
-    struct sandbox sandbox = plain;
-    sandbox.template = "bsae";
-    assert_string_equal(choose(hosts, 2, sandbox, false),
+    struct demand demand = plain;
+    demand.template = "bsae";
+    assert_string_equal(choose(hosts, 2, demand),
                         "not_found TEMPLATE_NOT_FOUND: template 'bsae' was not found; the hosts "
                         "have: base, go");
-    sandbox = plain;
-    sandbox.shape.memory_mib = 2049;
-    assert_contains(choose(hosts, 2, sandbox, false),
+    demand = plain;
+    demand.shape.memory_mib = 2049;
+    assert_contains(choose(hosts, 2, demand),
                     "SHAPE_TOO_LARGE: no host has 2049 MiB of memory; ask for at most 2048");
-    sandbox.shape.vcpus = 5;
-    assert_contains(choose(hosts, 2, sandbox, false), "no host has 5 vCPUs; ask for at most 4");
-    sandbox.shape.disk_mib = 1999;
-    assert_contains(choose(hosts, 2, sandbox, false), "ask for at least 2000");
+    demand.shape.vcpus = 5;
+    assert_contains(choose(hosts, 2, demand), "no host has 5 vCPUs; ask for at most 4");
+    demand.shape.disk_mib = 1999;
+    assert_contains(choose(hosts, 2, demand), "ask for at least 2000");
 
     hosts[0].heartbeat_time = hosts[1].heartbeat_time = NOW - HOST_READY_WINDOW;
-    assert_contains(choose(hosts, 2, plain, false), "unavailable NO_CAPACITY");
+    assert_contains(choose(hosts, 2, plain), "unavailable NO_CAPACITY");
 }
 
 static void it_places_exactly_when_a_ready_host_has_room(void **state)
@@ -75,18 +90,18 @@ static void it_places_exactly_when_a_ready_host_has_room(void **state)
     (void)state;
     for (uint64_t seed = 1, round = 0; round < 500; round++) {
         struct host hosts[3];
-        struct sandbox sandbox = sandbox_in(SANDBOX_NONE);
-        sandbox.shape.memory_mib = 256 << next_random(&seed) % 3;
+        struct demand demand = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
+        demand.shape.memory_mib = 256 << next_random(&seed) % 3;
         bool fits[PD_COUNT(hosts)];
         for (size_t i = 0; i < PD_COUNT(hosts); i++) {
             uint64_t memory = next_random(&seed) % 8 * 256, used = next_random(&seed) % 5 * 256;
             bool ready = next_random(&seed) % 4;
             hosts[i] = host_of("h", memory, used, next_random(&seed) % 2);
             hosts[i].heartbeat_time = ready ? NOW : 1;
-            fits[i] = ready && used + sandbox.shape.memory_mib <= memory;
+            fits[i] = ready && used + demand.shape.memory_mib <= memory;
         }
         const struct host *chosen =
-            placement_choose((struct host_list){hosts, 3}, &sandbox, false, NOW, NULL);
+            placement_choose((struct host_list){hosts, 3}, &demand, NOW, NULL);
         assert_true(chosen ? fits[chosen - hosts] : !(fits[0] || fits[1] || fits[2]));
     }
 }
@@ -128,6 +143,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_warm_host_wins_if_its_pool_could_serve),
+        cmocka_unit_test(a_snapshot_goes_where_it_was_if_it_can),
         cmocka_unit_test(a_refusal_names_cause_and_remedy),
         cmocka_unit_test(it_places_exactly_when_a_ready_host_has_room),
         cmocka_unit_test(a_heartbeat_is_checked),

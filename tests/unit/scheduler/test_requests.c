@@ -9,9 +9,11 @@ static Paddock__V1__CreateSandboxRequest *create_request(const char *json)
 /* The refusal's message, or "". */
 static const char *refusal(const Paddock__V1__CreateSandboxRequest *request)
 {
-    struct sandbox sandbox;
+    struct sandbox sandbox = sandbox_new("t", &arena);
     pd_error err;
-    if (request_check_create(request, &sandbox, &arena, &err) == 0)
+    if (request_check_create(request, &sandbox, &arena, &err) == 0 &&
+        request_check_shape(SHAPE_WISH(request), &sandbox.shape, &err) == 0 &&
+        request_environment(request, NULL, &arena, &err))
         return "";
     assert_int_equal(err.code, PD_INVALID_ARGUMENT);
     return pd_arena_strdup(&arena, err.message);
@@ -29,17 +31,29 @@ static const char *refusal_of_map(const char *field, size_t count, size_t value_
 static void a_create_has_defaults(void **state)
 {
     (void)state;
-    struct sandbox sandbox;
+    struct sandbox sandbox = sandbox_new("t", &arena);
     assert_int_equal(request_check_create(create_request("{}"), &sandbox, &arena, NULL), 0);
     assert_string_equal(sandbox.template, "base");
-    assert_memory_equal(&sandbox.shape, (&(struct shape){1, 512, 10240}), sizeof sandbox.shape);
     assert_string_equal(sandbox.labels, "{}");
     assert_int_equal(sandbox.timeout_ms, NO_TIMEOUT);
+}
 
-    const char *json = "{'vcpus':32,'memoryMib':128,'timeout':'0s'}";
-    assert_int_equal(request_check_create(create_request(json), &sandbox, &arena, NULL), 0);
-    assert_memory_equal(&sandbox.shape, (&(struct shape){32, 128, 10240}), sizeof sandbox.shape);
-    assert_int_equal(sandbox.timeout_ms, 0);
+static int reshape(const char *json, bool boots, struct shape *shape)
+{
+    const Paddock__V1__CreateSandboxRequest *request = create_request(json);
+    *shape = DEFAULT_SHAPE;
+    return request_check_reshape(SHAPE_WISH(request), boots, shape, NULL);
+}
+
+static void only_a_boot_changes_a_saved_shape(void **state)
+{
+    (void)state;
+    struct shape shape;
+    assert_int_equal(reshape("{'memoryMib':512}", false, &shape), 0);
+    assert_int_equal(reshape("{'vcpus':2}", false, &shape), -1);
+    assert_int_equal(reshape("{'diskMib':10239}", true, &shape), -1);
+    assert_int_equal(reshape("{'vcpus':32,'memoryMib':128}", true, &shape), 0);
+    assert_true(shape_equal(shape, (struct shape){32, 128, 10240}));
 }
 
 static void a_bad_create_is_told_why(void **state)
@@ -56,6 +70,8 @@ static void a_bad_create_is_told_why(void **state)
         {"{'env':{'A=B':'c'}}", "'A=B' in env may not contain '='"},
         {"{'env':{'':'c'}}", "each name in env"},
         {"{'labels':{'':'c'}}", "each name in labels"},
+        {"{'lifecycle':{'idleTimeout':'0s'}}", "idle_timeout is 0"},
+        {"{'lifecycle':{'retention':{'tiers':[{'interval':'60s'}]}}}", "must keep for 1 to 1000"},
         {"{'idVariables':['']}", "each name in id_variables"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++)
@@ -79,10 +95,11 @@ static void the_id_variables_win_over_the_callers(void **state)
 {
     (void)state;
     Paddock__V1__CreateSandboxRequest *result = create_request("{}");
-    request_put_environment(
-        create_request(
-            "{'env':{'A':'1','B':'2','PADDOCK_SANDBOX_ID':'x'},'idVariables':['B','C']}"),
-        "id", &result->base, &arena);
+    const environment *merged = request_environment(
+        create_request("{'env':{'A':'1','PADDOCK_SANDBOX_ID':'x'},'idVariables':['B','C']}"),
+        create_request("{'env':{'A':'0','B':'2'},'idVariables':['B']}"), &arena, NULL);
+    assert_int_equal(merged->n_id_variables, 2);
+    request_put_environment(merged, "id", &result->base, &arena);
     pd_autobuffer pd_buffer json = {0};
     pd_json_encode(&result->base, 0, &json);
     assert_string_equal(pd_buffer_text(&json), "{\"env\":{\"A\":\"1\",\"B\":\"id\",\"C\":\"id\","
@@ -131,6 +148,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_create_has_defaults),
         cmocka_unit_test(a_bad_create_is_told_why),
+        cmocka_unit_test(only_a_boot_changes_a_saved_shape),
         cmocka_unit_test(maps_have_limits),
         cmocka_unit_test(the_id_variables_win_over_the_callers),
         cmocka_unit_test(a_filter_takes_only_states_that_exist),
