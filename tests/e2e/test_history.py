@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+
 from harness import BIN_DIR, Fleet, wait_until
 from harness.rpc import Rpc
 from paddock import Client, PaddockError, Sandbox, Snapshot, UnavailableError

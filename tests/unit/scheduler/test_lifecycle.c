@@ -21,7 +21,8 @@ static enum remedy decide(const char *host_id, const struct sandbox *record, con
                           int64_t now, const char **cause)
 {
     struct retention retention = default_retention();
-    return reconcile_decide(&(struct circumstances){host_id, &retention, now, now}, record, vm, cause);
+    return reconcile_decide(&(struct circumstances){host_id, &retention, now, now}, record, vm,
+                            cause);
 }
 
 static void every_move_from_every_state(void **state)
@@ -40,7 +41,8 @@ static void every_move_from_every_state(void **state)
             pd_error err;
             bool moved = lifecycle_apply(&sandbox, &(struct move){kind, "why"}, NOW, &err) == 0;
             assert_int_equal(moved, outcomes[from][kind] != '-');
-            assert_int_equal(*sandbox_state_name(sandbox.state), moved ? outcomes[from][kind] : *sandbox_state_name(from));
+            assert_int_equal(*sandbox_state_name(sandbox.state),
+                             moved ? outcomes[from][kind] : *sandbox_state_name(from));
             assert_int_equal(sandbox.revision, moved);
             if (!moved)
                 assert_string_equal(err.reason, from == SANDBOX_DELETED
@@ -173,8 +175,8 @@ static void each_difference_has_its_remedy(void **state)
         struct sandbox record = sandbox_in(cases[i].recorded);
         hosted_vm vm = {.generation = 1, .state = cases[i].hosted, .failure = ""};
         const char *cause = "";
-        enum remedy remedy = decide("h", record.state ? &record : NULL,
-                                              vm.state ? &vm : NULL, NOW + cases[i].age, &cause);
+        enum remedy remedy = decide("h", record.state ? &record : NULL, vm.state ? &vm : NULL,
+                                    NOW + cases[i].age, &cause);
         if (remedy != cases[i].remedy || (remedy == REMEDY_FAIL) != (*cause != '\0'))
             fail_msg("case %zu gives remedy %d and cause '%s'", i, remedy, cause);
     }

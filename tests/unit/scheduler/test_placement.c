@@ -35,7 +35,9 @@ static void a_warm_host_wins_if_its_pool_could_serve(void **state)
                            host_of("full", 8192, 8000, 5)};
     struct demand demand = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
     assert_string_equal(choose(hosts, 3, demand), "warm");
-    assert_string_equal(choose(hosts, 3, (struct demand){DEFAULT_SHAPE, DEFAULT_TEMPLATE, .skip_pool = true}), "roomy");
+    assert_string_equal(
+        choose(hosts, 3, (struct demand){DEFAULT_SHAPE, DEFAULT_TEMPLATE, .skip_pool = true}),
+        "roomy");
     demand.shape.vcpus = 2;
     assert_string_equal(choose(hosts, 3, demand), "roomy");
     hosts[0].heartbeat_time = NOW - HOST_READY_WINDOW;

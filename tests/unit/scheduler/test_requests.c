@@ -118,7 +118,7 @@ static void a_filter_takes_only_states_that_exist(void **state)
     assert_string_equal(filter.states, "running,failed");
     assert_string_equal(filter.labels, "{\"a\":\"b\"}");
     assert_null(filter.template);
-    for (int number = -5; number <= 5; number += 5) {
+    for (int number = -9; number <= 9; number += 9) {
         request->states[1] = (sandbox_state)number;
         assert_int_equal(request_check_filter(request, &filter, &arena, NULL), -1);
     }
