@@ -10,7 +10,7 @@
 
 #include "common/base/clock.h"
 
-enum { TIMEOUT_MS = 10000, READ_STEP = 4096, MAX_OUTPUT = 64 * 1024 };
+enum { TIMEOUT_MS = 60000, READ_STEP = 4096, MAX_OUTPUT = 64 * 1024 };
 
 static int start(const char *const *argv, const char *const *environment, int output, pid_t *pid,
                  pd_error *err)
