@@ -127,9 +127,8 @@ void test_floor_restores_the_same_snapshot(void **state)
 {
     (void)state;
     const char *flags[] = {
-        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib),
-        "--",
-        /* The second sample fails this if it sees the disk of the first. */
+        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib), "--user", "root", "--workdir", "/root", "--",
+ /* The second sample fails this if it sees the disk of the first. */
         "sh", "-c", "grep -q saved /dev/shm/from-the-template && mkdir new && sync && exit 9",
         NULL};
     const char *output;
