@@ -160,9 +160,10 @@ void pd_vmm_probe(const char *firecracker_path, pd_vmm_findings *findings)
         pd_text_copy(findings->kvm_problem, sizeof findings->kvm_problem, err.message);
     pd_autoclose int tracker = pd_tracker_open();
     if (tracker < 0)
-        pd_text_copy(findings->tracking_problem, sizeof findings->tracking_problem,
-                     "this kernel has no asynchronous write-protection, so each snapshot under QEMU "
-                     "copies all the memory changed since the VM started");
+        pd_text_copy(
+            findings->tracking_problem, sizeof findings->tracking_problem,
+            "this kernel has no asynchronous write-protection, so each snapshot under QEMU "
+            "copies all the memory changed since the VM started");
     if (!firecracker_path && !pd_text_empty(getenv("PADDOCK_FIRECRACKER")))
         firecracker_path = getenv("PADDOCK_FIRECRACKER");
     probe_program(&firecracker, firecracker_path, &findings->firecracker);

@@ -71,7 +71,8 @@ void test_capture_generations(void **state)
         snapshot earlier = guest_capture(parent, &running);
         forget(&earlier);
         const char *sums = guest_shell(parent, CHANGE "; " SUMS);
-        snapshot taken = generation == 0 ? capture_exactly(parent) : guest_capture(parent, &running);
+        snapshot taken =
+            generation == 0 ? capture_exactly(parent) : guest_capture(parent, &running);
         guest_shell(parent, CHANGE "; " CHECK_CHURN);
         guest_destroy(parent);
 
@@ -85,15 +86,17 @@ void test_capture_generations(void **state)
 /* How much memory the second of two snapshots has, when the guest wrote before the first. */
 static uint64_t second_capture_bytes(guest *one, unsigned written_mib)
 {
-    const char *sum = guest_shell(
-        one, text_of("cd /dev/shm; yes text | head -c %uM >big; tail -c 5M big | cksum", written_mib));
+    const char *sum =
+        guest_shell(one, text_of("cd /dev/shm; yes text | head -c %uM >big; tail -c 5M big | cksum",
+                                 written_mib));
     snapshot first = guest_capture(one, &running);
     assert_true(changed_bytes(&first, &the_snapshot, PART_MEMORY) >= written_mib * PD_MIB);
     guest_shell(one, "echo later >/dev/shm/small");
     snapshot second = capture_exactly(one);
     assert_int_equal(changed_bytes(&second, &the_snapshot, PART_MODULES), 0);
-    assert_string_equal(guest_shell(guest_restore(&second), "cd /dev/shm; tail -c 5M big | cksum; cat small"),
-                        text_of("%slater\n", sum));
+    assert_string_equal(
+        guest_shell(guest_restore(&second), "cd /dev/shm; tail -c 5M big | cksum; cat small"),
+        text_of("%slater\n", sum));
     return changed_bytes(&second, &first, PART_MEMORY);
 }
 
@@ -264,7 +267,8 @@ void test_capture_disk_and_boot_it(void **state)
     disk.shape.memory_mib += 64;
     disk.shape.disk_mib += 1024;
     guest *booted = guest_boot(&disk);
-    const char *look = "cat /root/kept /sys/block/vda/size; ls /dev/shm; ls /lib/modules/*/modules.dep | wc -l";
+    const char *look =
+        "cat /root/kept /sys/block/vda/size; ls /dev/shm; ls /lib/modules/*/modules.dep | wc -l";
     assert_string_equal(guest_shell(booted, look),
                         text_of("on the disk\n%u\n1\n", disk.shape.disk_mib * 2048));
     guest_shell(booted, ": >/dev/shm/first");

@@ -73,7 +73,8 @@ void test_bad_input_leaves_nothing(void **state)
     /* A snapshot whose state is no VMM's. */
     pd_auto(pager_client) pager_client *pager =
         pager_client_new(text_of("%s/" HOST_PAGER_SOCKET, the_host.dir), SESSION_PATIENCE_MS);
-    const uint64_t sizes[PART_COUNT] = {shape.disk_mib * PD_MIB, shape.memory_mib * PD_MIB, 4096, 4096};
+    const uint64_t sizes[PART_COUNT] = {shape.disk_mib * PD_MIB, shape.memory_mib * PD_MIB, 4096,
+                                        4096};
     pd_error err;
     for (int part = 0; part < PART_COUNT; part++) {
         assert_ok(pager_create(pager, "zeros", NULL, sizes[part], geteuid(), &err), &err);

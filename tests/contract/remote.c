@@ -25,9 +25,10 @@ static void supply(const pager_fetch *fetch)
     pd_assert(snapshot_file_parse(fetch->image_id, id, &part));
     size_t length = fetch->extent.length;
     pd_autofree void *data = pd_alloc(length);
-    pd_assert(pread(lazy.sources[part], data, length, (off_t)fetch->extent.offset) == (ssize_t)length);
-    pager_supply(runtime_pager(the_host.rt), fetch->image_id, &(pager_piece){fetch->extent, data}, 1,
-                 NULL);
+    pd_assert(pread(lazy.sources[part], data, length, (off_t)fetch->extent.offset) ==
+              (ssize_t)length);
+    pager_supply(runtime_pager(the_host.rt), fetch->image_id, &(pager_piece){fetch->extent, data},
+                 1, NULL);
     lazy.fetched_bytes += length;
 }
 
@@ -68,7 +69,8 @@ void test_restores_before_it_is_fetched(void **state)
     assert_int_equal(pthread_create(&restorer, NULL, restore_copy, NULL), 0);
     static pager_fetch first;
     pd_error err;
-    assert_ok(pager_next_fetch(runtime_pager(the_host.rt), SESSION_PATIENCE_MS, &first, &err), &err);
+    assert_ok(pager_next_fetch(runtime_pager(the_host.rt), SESSION_PATIENCE_MS, &first, &err),
+              &err);
     /* That VMM now waits for its first bytes, and must hold up no other. */
     guest_destroy(guest_restore(&the_snapshot));
 
@@ -109,8 +111,9 @@ void test_reports_usage(void **state)
     uint64_t touched = touched_bytes(one);
     assert_in_range(touched, 1, the_snapshot.shape.memory_mib * PD_MIB / 2);
 
-    guest_shell(one, "head -c 16M /dev/zero >/dev/shm/file; head -c 1M /dev/urandom >file; sync file; "
-                     "(: </dev/tcp/" MACHINE_TAP_ADDRESS "/9) 2>&1 | grep refused");
+    guest_shell(one,
+                "head -c 16M /dev/zero >/dev/shm/file; head -c 1M /dev/urandom >file; sync file; "
+                "(: </dev/tcp/" MACHINE_TAP_ADDRESS "/9) 2>&1 | grep refused");
     assert_ok(vm_read_usage(one->machine, &after, &err), &err);
     assert_true(after.cpu_us > before.cpu_us);
     assert_true(after.disk_written_bytes >= before.disk_written_bytes + PD_MIB);
@@ -128,7 +131,8 @@ void test_knows_its_platform(void **state)
     Paddock__Internal__V1__Platform *platform = runtime_platform(the_host.rt, &the_host.arena);
     assert_string_equal(text_of("%s\n", platform->guest_kernel),
                         read_text(text_of("%s/kernel-release", the_host.settings.images_dir)));
-    assert_int_equal(platform->n_cpu_features == 0, strcmp(platform->runtime, "qemu-emulated") == 0);
+    assert_int_equal(platform->n_cpu_features == 0,
+                     strcmp(platform->runtime, "qemu-emulated") == 0);
     pd_error err;
     assert_ok(runtime_check_platform(the_host.rt, platform, &err), &err);
     platform->machine_revision++;

@@ -127,8 +127,9 @@ void test_floor_restores_the_same_snapshot(void **state)
 {
     (void)state;
     const char *flags[] = {
-        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib), "--user", "root", "--workdir", "/root", "--",
- /* The second sample fails this if it sees the disk of the first. */
+        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib),
+        "--user", "root", "--workdir", "/root", "--",
+        /* The second sample fails this if it sees the disk of the first. */
         "sh", "-c", "grep -q saved /dev/shm/from-the-template && mkdir new && sync && exit 9",
         NULL};
     const char *output;
@@ -151,8 +152,9 @@ void test_floor_times_a_full_save(void **state)
         skip();
     }
     const char *memory = text_of("%u", the_snapshot.shape.memory_mib);
-    const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory, "--user", "root",
-                           "--workdir", "/", "--full-save", "true", "--", "true", NULL};
+    const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory,        "--user",
+                           "root",       "--workdir",     "/",        "--full-save", "true",
+                           "--",         "true",          NULL};
     const char *output;
     int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
     assert_contains(output, "}\n{\"save_us\":");

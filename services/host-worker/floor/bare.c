@@ -231,8 +231,10 @@ static qmp *prepare_migration(const vmm_link *link, int file, pd_error *err)
     pd_auto(qmp) qmp *monitor = qmp_open(link, fd, err);
     if (!monitor ||
         qmp_execute(monitor, "migrate-set-capabilities",
-                    "{\"capabilities\":[{\"capability\":\"events\",\"state\":true}]}", -1, err) < 0 ||
-        qmp_execute(monitor, "migrate-set-parameters", "{\"max-bandwidth\":1099511627776}", -1, err) < 0 ||
+                    "{\"capabilities\":[{\"capability\":\"events\",\"state\":true}]}", -1,
+                    err) < 0 ||
+        qmp_execute(monitor, "migrate-set-parameters", "{\"max-bandwidth\":1099511627776}", -1,
+                    err) < 0 ||
         qmp_execute(monitor, "getfd", "{\"fdname\":\"save\"}", file, err) < 0)
         return NULL;
     return pd_take(monitor);

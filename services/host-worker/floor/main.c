@@ -72,7 +72,8 @@ static int take_samples(const bare_job *job, bool full_save, pd_error *err)
     if (!vmm || (full_save && bare_start(vmm, &filling, err) < 0))
         return -1;
     if (filling.exit_code != 0)
-        return pd_fail(err, PD_FAILED_PRECONDITION, "the command exited with %d", filling.exit_code);
+        return pd_fail(err, PD_FAILED_PRECONDITION, "the command exited with %d",
+                       filling.exit_code);
     printf("{\"ready\":true,\"runtime\":\"%s\"}\n", pd_vmm_kind_name(job->host->vmm.kind));
     for (int c; (c = getchar()) != EOF;)
         if (c == '\n' && (full_save ? sample_save : sample_start)(vmm, err) < 0)

@@ -162,7 +162,7 @@ int session_run(session *guest, const char *const *argv, command_result *result,
     Paddock__V1__StartProcessRequest request = PADDOCK__V1__START_PROCESS_REQUEST__INIT;
     request.command = &command;
     *result = (command_result){.exit_code = -1};
-    session_call call = {&pd_method_start_process, &request.base, COMMAND_PATIENCE_MS, .received = note_event,
-                         .user = result};
+    session_call call = {&pd_method_start_process, &request.base, COMMAND_PATIENCE_MS,
+                         .received = note_event, .user = result};
     return session_perform(guest, &call, err);
 }

@@ -151,7 +151,8 @@ static int prepare_launcher(host *self, pd_error *err)
 host *host_open(const helper_settings *settings, pd_error *err)
 {
     pd_auto(host) host *self = pd_new(host);
-    *self = (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .kept_fd = -1, .modules_fd = -1};
+    *self =
+        (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .kept_fd = -1, .modules_fd = -1};
     if (check_needs(self, err) < 0 || open_dir(self, err) < 0 ||
         lock_take(self->dir, false, &self->lock_fd, err) < 0 || make_folders(self, err) < 0 ||
         prepare_launcher(self, err) < 0)

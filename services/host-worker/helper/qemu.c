@@ -9,14 +9,24 @@
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/qemu_command.h"
 
-enum { FD_MEMORY, FD_TRACKER = QEMU_TRACKER_FD, FD_DISK, FD_MODULES, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
+enum {
+    FD_MEMORY,
+    FD_TRACKER = QEMU_TRACKER_FD,
+    FD_DISK,
+    FD_MODULES,
+    FD_CONSOLE,
+    FD_TAP,
+    FD_MONITOR,
+    FD_CHANNEL,
+    FD_COUNT
+};
 
 /* QEMU's own filter comes on top, and forbids new processes, namespaces and privileges. */
 static const int refused_calls[] = {
-    SCMP_SYS(add_key),     SCMP_SYS(bpf),         SCMP_SYS(io_uring_setup),
-    SCMP_SYS(keyctl),      SCMP_SYS(modify_ldt),  SCMP_SYS(perf_event_open),
-    SCMP_SYS(personality), SCMP_SYS(ptrace),      SCMP_SYS(process_vm_readv),
-    SCMP_SYS(request_key), SCMP_SYS(socket),      SCMP_SYS(process_vm_writev),
+    SCMP_SYS(add_key),     SCMP_SYS(bpf),        SCMP_SYS(io_uring_setup),
+    SCMP_SYS(keyctl),      SCMP_SYS(modify_ldt), SCMP_SYS(perf_event_open),
+    SCMP_SYS(personality), SCMP_SYS(ptrace),     SCMP_SYS(process_vm_readv),
+    SCMP_SYS(request_key), SCMP_SYS(socket),     SCMP_SYS(process_vm_writev),
     SCMP_SYS(unshare),     SCMP_SYS(vmsplice),
 };
 
@@ -54,11 +64,9 @@ static int open_file(const char *path, int access, int *fd, pd_error *err)
 
 static int enter(int root, const launch_plan *plan, const int *listeners, pd_error *err)
 {
-    int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO,
-                         [STDERR_FILENO] = STDERR_FILENO,
+    int fds[FD_COUNT] = {[STDOUT_FILENO] = STDOUT_FILENO, [STDERR_FILENO] = STDERR_FILENO,
                          [FD_TRACKER] = STDIN_FILENO, /* holds its place */
-[FD_CONSOLE] = STDERR_FILENO,
-                         [FD_MONITOR] = listeners[0],
+                         [FD_CONSOLE] = STDERR_FILENO,    [FD_MONITOR] = listeners[0],
                          [FD_CHANNEL] = listeners[1]};
     /* A VM that boots can map its own memory file, since a capture writes there only the pages
      * that QEMU has private copies of. */
@@ -93,7 +101,7 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
     };
     char *environment[] = {"LD_LIBRARY_PATH=" QEMU_ROOT_LIBRARIES,
                            "QEMU_MODULE_DIR=" QEMU_ROOT_LIBRARIES,
- host->write_protection ? "LD_PRELOAD=" QEMU_ROOT_TRACKER : NULL, NULL};
+                           host->write_protection ? "LD_PRELOAD=" QEMU_ROOT_TRACKER : NULL, NULL};
     pd_autoarena pd_arena arena = {0};
     if (enter(root, plan, listeners, err) < 0)
         return -1;

@@ -87,7 +87,8 @@ static int fill(const launch_host *host, pd_error *err)
     pd_autofree char *firmware = qemu_find_firmware(program, err);
     if (!firmware || vmm_root_show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
         vmm_root_show(program, QEMU_ROOT_PROGRAM, err) < 0 || show_libraries(listing, err) < 0 ||
-        pd_file_replace(AT_FDCWD, "." QEMU_ROOT_TRACKER, tracker_start, (uintptr_t)tracker_end - (uintptr_t)tracker_start, 0444, false, err) < 0)
+        pd_file_replace(AT_FDCWD, "." QEMU_ROOT_TRACKER, tracker_start,
+                        (uintptr_t)tracker_end - (uintptr_t)tracker_start, 0444, false, err) < 0)
         return -1;
     return host->vmm.kind == PD_VMM_QEMU_KVM ? show_kvm(err) : show_emulator(program, err);
 }

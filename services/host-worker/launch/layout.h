@@ -5,11 +5,12 @@
 
 #include "common/base/random.h"
 
-#define HOST_HELPER_DIR "helper"   /* root's */
-#define HOST_PAGER_DIR "pager"     /* the pager's data */
-#define HOST_WORKER_DIR "worker"   /* the worker's */
-#define HOST_STARTED_DIR "started" /* the worker's: empty files that mark how far each VM has come */
-#define HOST_VMS_DIR "vms"         /* a folder for each VM */
+#define HOST_HELPER_DIR "helper" /* root's */
+#define HOST_PAGER_DIR "pager"   /* the pager's data */
+#define HOST_WORKER_DIR "worker" /* the worker's */
+#define HOST_STARTED_DIR                                                                           \
+    "started"              /* the worker's: empty files that mark how far each VM has come */
+#define HOST_VMS_DIR "vms" /* a folder for each VM */
 #define HOST_MOUNT_DIR "mnt"
 #define HOST_HELPER_SOCKET "helper.sock"
 #define HOST_PAGER_SOCKET "pager.sock"

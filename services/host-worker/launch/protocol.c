@@ -20,11 +20,12 @@ int helper_request_check(const helper_request *request, size_t length, pd_error 
     if (length != sizeof *request || request->protocol != HELPER_PROTOCOL)
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "the worker and the host helper are of different releases; restart both");
-    if (request->verb > HELPER_DESTROY || request->handle > HANDLE_TRACKER || !IS_TEXT(request->vm_id) ||
-        !IS_TEXT(request->snapshot_id) || !IS_TEXT(request->fingerprint))
+    if (request->verb > HELPER_DESTROY || request->handle > HANDLE_TRACKER ||
+        !IS_TEXT(request->vm_id) || !IS_TEXT(request->snapshot_id) ||
+        !IS_TEXT(request->fingerprint))
         return pd_fail(err, PD_INVALID_ARGUMENT, "the request is malformed");
     bool needs_vm = request->verb != HELPER_DESCRIBE && request->verb != HELPER_NEXT &&
- !(request->verb == HELPER_OPEN && request->handle == HANDLE_MODULES);
+                    !(request->verb == HELPER_OPEN && request->handle == HANDLE_MODULES);
     if ((needs_vm && !id_is_valid(request->vm_id)) ||
         (request->snapshot_id[0] && !id_is_valid(request->snapshot_id)))
         return pd_fail(err, PD_INVALID_ARGUMENT, "an id has only lower-case letters and digits");

@@ -70,7 +70,8 @@ static void add_machine(command *line, const qemu_setup *setup)
     add(line, "-cpu", setup->kvm ? "host" : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
     add(line, "-smp", "%u", setup->shape.vcpus);
     add(line, "-m", "%uM", setup->shape.memory_mib);
-    add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off", setup->shape.memory_mib, setup->memory);
+    add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off",
+        setup->shape.memory_mib, setup->memory);
     add(line, "-global", "virtio-mmio.force-legacy=false");
     /* A saved state of the devices alone has no such section. */
     add(line, "-global", "migration.send-configuration=off");

@@ -119,7 +119,8 @@ static int work_while_stopped(capture *job, pd_error *err)
     const vm_driver *driver = driver_of(job->machine);
     pd_autobuffer pd_buffer changed = {0};
     begin_stall(job);
-    if ((job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) < 0 ||
+    if ((job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) <
+            0 ||
         seal(job, PART_DISK, err) < 0)
         return -1;
     job->claimed_id = true;
@@ -132,8 +133,9 @@ static int work_while_stopped(capture *job, pd_error *err)
 static int finish_memory(const capture *job, pd_error *err)
 {
     const vm *machine = job->machine;
-    if (job->memory && (stash_flush(job->pages, err) < 0 ||
-                        (vm_memory_is_tracked(job->memory) && vm_mark(machine, MARK_TRACKED, err) < 0)))
+    if (job->memory &&
+        (stash_flush(job->pages, err) < 0 ||
+         (vm_memory_is_tracked(job->memory) && vm_mark(machine, MARK_TRACKED, err) < 0)))
         return -1;
     struct stat state;
     if (fstat(job->state_fd, &state) < 0 || !S_ISREG(state.st_mode) || state.st_size > MAX_STATE)
@@ -180,8 +182,8 @@ int vm_capture(vm *machine, const char *snapshot_id, const capture_options *opti
 
 int vm_save(vm *machine, const char *snapshot_id, pd_error *err)
 {
-    pd_cleanup(capture_done) capture job = {machine, snapshot_id, .hold = true, .durable = true,
-                                            .state_fd = -1};
+    pd_cleanup(capture_done)
+        capture job = {machine, snapshot_id, .hold = true, .durable = true, .state_fd = -1};
     return run(&job, err);
 }
 

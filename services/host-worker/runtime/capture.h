@@ -1,7 +1,8 @@
 /* Snapshots of VMs that go on running, and their way to and from the store.
  *
  * A snapshot on a host is an image in the pager for each part, snapshot_file(id, part), whether it
- * came from vm_save, from vm_capture, or was attached to be fetched. runtime.h's rules hold here. */
+ * came from vm_save, from vm_capture, or was attached to be fetched. runtime.h's rules hold here.
+ */
 #pragma once
 
 #include "common/base/arena.h"
@@ -46,7 +47,8 @@ typedef struct vm_usage {
 /* Cheap enough to ask of every VM every few seconds, and safe beside other calls on the VM. */
 int vm_read_usage(const vm *machine, vm_usage *usage, pd_error *err);
 
-/* For the description of a snapshot that this host takes. `agent_protocol` is left to the caller. */
+/* For the description of a snapshot that this host takes. `agent_protocol` is left to the caller.
+ */
 Paddock__Internal__V1__Platform *runtime_platform(const runtime *rt, pd_arena *arena);
 
 /* Fails with reason MEMORY_NOT_LOADABLE, and says why, unless this host can restore memory that was

@@ -73,7 +73,8 @@ void vm_memory_free(vm_memory *memory)
  * nothing is registered. */
 static bool register_afresh(const vm_memory *memory)
 {
-    EACH_MAPPING (mapping, memory) {
+    EACH_MAPPING(mapping, memory)
+    {
         struct uffdio_register request = {{mapping->address, mapping->length},
                                           UFFDIO_REGISTER_MODE_WP};
         ioctl(memory->tracker, UFFDIO_UNREGISTER, &request.range);
@@ -106,7 +107,8 @@ bool vm_memory_is_tracked(const vm_memory *memory)
 
 static void add_run(pd_buffer *extents, uint64_t offset, uint64_t length)
 {
-    pager_extent *last = extents->length ? (pager_extent *)(extents->data + extents->length) - 1 : NULL;
+    pager_extent *last =
+        extents->length ? (pager_extent *)(extents->data + extents->length) - 1 : NULL;
     if (last && last->offset + last->length == offset)
         last->length += length;
     else
@@ -136,7 +138,8 @@ static int read_page_map(const vm_memory *memory, bool (*wanted)(uint64_t entry)
                          pd_buffer *extents, pd_error *err)
 {
     pd_autofree uint64_t *entries = pd_alloc_array(ENTRIES_AT_ONCE, sizeof *entries);
-    EACH_MAPPING (mapping, memory) {
+    EACH_MAPPING(mapping, memory)
+    {
         for (uint64_t at = 0; at < mapping->length; at += (uint64_t)ENTRIES_AT_ONCE * PAGE) {
             size_t count = PD_MIN((mapping->length - at) / PAGE, (uint64_t)ENTRIES_AT_ONCE);
             off_t position = (off_t)((mapping->address + at) / PAGE * sizeof *entries);
@@ -155,7 +158,8 @@ static int read_page_map(const vm_memory *memory, bool (*wanted)(uint64_t entry)
 static int scan_written(const vm_memory *memory, uint64_t flags, pd_buffer *extents, pd_error *err)
 {
     pd_autofree pd_scan_run *runs = pd_alloc_array(RUNS_AT_ONCE, sizeof *runs);
-    EACH_MAPPING (mapping, memory) {
+    EACH_MAPPING(mapping, memory)
+    {
         pd_scan scan = {.size = sizeof scan,
                         .flags = flags | PD_SCAN_INSIST_ON_TRACKER,
                         .start = mapping->address,
@@ -191,7 +195,8 @@ int vm_memory_take(vm_memory *memory, pd_buffer *changed, pd_error *err)
         return -1;
     if (memory->tracker < 0)
         return 0;
-    EACH_MAPPING (mapping, memory) {
+    EACH_MAPPING(mapping, memory)
+    {
         struct uffdio_writeprotect request = {{mapping->address, mapping->length},
                                               UFFDIO_WRITEPROTECT_MODE_WP};
         if (ioctl(memory->tracker, UFFDIO_WRITEPROTECT, &request) < 0)
@@ -208,12 +213,13 @@ int vm_memory_touched(vm_memory *memory, pd_buffer *touched, pd_error *err)
 
 int vm_memory_read(const vm_memory *memory, pager_extent extent, uint8_t *out, pd_error *err)
 {
-    EACH_MAPPING (mapping, memory) {
+    EACH_MAPPING(mapping, memory)
+    {
         uint64_t start = PD_MAX(extent.offset, mapping->offset);
         uint64_t end = PD_MIN(extent.offset + extent.length, mapping->offset + mapping->length);
-        if (start < end && pread(memory->contents, out + (start - extent.offset), end - start,
-                                 (off_t)(mapping->address + start - mapping->offset)) !=
-                               (ssize_t)(end - start))
+        if (start < end &&
+            pread(memory->contents, out + (start - extent.offset), end - start,
+                  (off_t)(mapping->address + start - mapping->offset)) != (ssize_t)(end - start))
             return pd_fail(err, PD_UNAVAILABLE, "cannot read the VM's memory");
     }
     return 0;

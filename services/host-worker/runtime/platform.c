@@ -11,12 +11,11 @@
 
 /* The other flags tell of the host's own kernel, firmware or hypervisor, or only of speed. */
 static const char *const feature_prefixes[] = {
-    "3dnow",  "abm",    "adx",     "aes",     "amx",       "avx",    "bmi",      "cldemote",
-    "clflush", "clwb",  "clzero",  "cx16",    "f16c",      "fma",    "fsgsbase", "gfni",
-    "hle",    "invpcid", "la57",   "movbe",   "movdir",    "pcid",   "pclmul",   "pdpe1gb",
-    "pku",    "pni",    "popcnt",  "rdpid",   "rdrand",    "rdseed", "rdtscp",   "rtm",
-    "serialize", "sha", "smap",    "smep",    "sse",       "ssse3",  "umip",     "vaes",
-    "vpclmul", "xsave",
+    "3dnow", "abm",    "adx",    "aes",    "amx",     "avx",       "bmi",  "cldemote", "clflush",
+    "clwb",  "clzero", "cx16",   "f16c",   "fma",     "fsgsbase",  "gfni", "hle",      "invpcid",
+    "la57",  "movbe",  "movdir", "pcid",   "pclmul",  "pdpe1gb",   "pku",  "pni",      "popcnt",
+    "rdpid", "rdrand", "rdseed", "rdtscp", "rtm",     "serialize", "sha",  "smap",     "smep",
+    "sse",   "ssse3",  "umip",   "vaes",   "vpclmul", "xsave",
 };
 
 static bool is_feature(const char *flag)

@@ -49,7 +49,8 @@ static int describe_platform(runtime *rt, const helper_host *host, pd_error *err
 {
     struct utsname system;
     uname(&system);
-    vm_platform *platform = pd_message_new(&rt->arena, &paddock__internal__v1__platform__descriptor);
+    vm_platform *platform =
+        pd_message_new(&rt->arena, &paddock__internal__v1__platform__descriptor);
     platform->architecture = pd_arena_strdup(&rt->arena, system.machine);
     platform->runtime = rt->info.name;
     platform->vmm_version = rt->info.version;

@@ -17,7 +17,8 @@ struct stash {
 
 stash *stash_new(pager_client *pager, file_id target, pd_error *err)
 {
-    void *bytes = mmap(NULL, STASH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *bytes =
+        mmap(NULL, STASH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED) {
         pd_error_set_errno(err, errno, "cannot make room for the VM's changed memory");
         return NULL;

@@ -40,7 +40,8 @@ static bool read_network(pid_t pid, uint64_t *bytes)
 int vm_read_usage(const vm *machine, vm_usage *usage, pd_error *err)
 {
     pager_usage disk;
-    if (pager_read_usage(machine->rt->pager, vm_file(vm_id(machine), PART_DISK).text, &disk, err) < 0)
+    if (pager_read_usage(machine->rt->pager, vm_file(vm_id(machine), PART_DISK).text, &disk, err) <
+        0)
         return -1;
     usage->disk_written_bytes = disk.written_bytes;
     bool was_read = read_cpu(vm_pid(machine), &usage->cpu_us) &&

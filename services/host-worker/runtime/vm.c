@@ -54,7 +54,8 @@ bool vm_await_exit(const vm *machine, int milliseconds)
 
 static char *mark_path(const vm *machine, vm_mark_kind kind)
 {
-    return pd_format(HOST_STARTED_DIR "/%s%s", vm_id(machine), kind == MARK_TRACKED ? ".tracked" : "");
+    return pd_format(HOST_STARTED_DIR "/%s%s", vm_id(machine),
+                     kind == MARK_TRACKED ? ".tracked" : "");
 }
 
 int vm_mark(const vm *machine, vm_mark_kind kind, pd_error *err)

@@ -3,7 +3,8 @@
 #include "services/host-worker/helper/jail.h"
 #include "tests/unit/unit.h"
 
-static const helper_request good = {HELPER_PROTOCOL, HELPER_LAUNCH, HANDLE_MAPS, {1, 512, 1024}, "vm1", "snap1"};
+static const helper_request good = {HELPER_PROTOCOL, HELPER_LAUNCH, HANDLE_MAPS,
+                                    {1, 512, 1024},  "vm1",         "snap1"};
 
 static int check(helper_request request)
 {
@@ -21,7 +22,8 @@ static void takes_only_ids(void **state)
         assert_int_equal(check(request), -1);
         request = good;
         pd_text_copy(request.vm_id, sizeof request.vm_id, ids[i]);
-        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_OPEN, HELPER_SUSPEND, HELPER_WAKE, HELPER_DESTROY};
+        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_OPEN, HELPER_SUSPEND, HELPER_WAKE,
+                                     HELPER_DESTROY};
         for (size_t j = 0; j < PD_COUNT(verbs); j++) {
             request.verb = verbs[j];
             assert_int_equal(check(request), -1);

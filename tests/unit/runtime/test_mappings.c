@@ -28,8 +28,15 @@ static void refuses_gaps_overlaps_and_excess(void **state)
 {
     (void)state;
 #define FIVE LOW LOW LOW LOW LOW
-    const char *const bad[] = {"", OTHERS, LOW, HIGH, LOW LOW HIGH, LOW HIGH HIGH, FIVE FIVE FIVE FIVE,
-                               "0-6000 rw-p 0 00:2a 1\n", "6000-1000 rw-p 0 00:2a 1\n"};
+    const char *const bad[] = {"",
+                               OTHERS,
+                               LOW,
+                               HIGH,
+                               LOW LOW HIGH,
+                               LOW HIGH HIGH,
+                               FIVE FIVE FIVE FIVE,
+                               "0-6000 rw-p 0 00:2a 1\n",
+                               "6000-1000 rw-p 0 00:2a 1\n"};
     ram_mappings found;
     for (size_t i = 0; i < PD_COUNT(bad); i++)
         assert_int_equal(ram_mappings_parse(bad[i], DEVICE, SIZE, &found, NULL), -1);

@@ -9,7 +9,8 @@ static vm_platform platform_of(const char *vendor, const char *flags, pd_arena *
     platform.runtime = "qemu-kvm";
     platform.vmm_version = "7.2.22";
     const char *cpuinfo = pd_arena_format(
-        arena, "processor\t: 0\nvendor_id\t: %s\nflags\t\t: %s\nvmx flags\t: avx9\n", vendor, flags);
+        arena, "processor\t: 0\nvendor_id\t: %s\nflags\t\t: %s\nvmx flags\t: avx9\n", vendor,
+        flags);
     platform_add_cpu(&platform, cpuinfo, arena);
     return platform;
 }

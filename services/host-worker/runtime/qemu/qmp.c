@@ -17,7 +17,8 @@ struct qmp {
 static void note_event(qmp *monitor, const json_t *message)
 {
     const char *event = json_string_value(json_object_get(message, "event"));
-    const char *status = json_string_value(json_object_get(json_object_get(message, "data"), "status"));
+    const char *status =
+        json_string_value(json_object_get(json_object_get(message, "data"), "status"));
     if (pd_text_equal(event, "RESUME"))
         monitor->resumed = true;
     if (pd_text_equal(event, "MIGRATION") && pd_text_equal(status, "completed"))
