@@ -123,7 +123,7 @@ def test_another_tenant_reaches_no_saved_state(sandbox: Sandbox, other_tenant: T
     for action in ("pause", "resume", "fork", "snapshots"):
         response = control_plane(key).post(f"/sandboxes/{sandbox.sandbox_id}/{action}", json={})
         assert response.status_code == 404, action
-    assert Sandbox.list_snapshots(sandbox.sandbox_id, api_key=key).next_items() == []
+    assert Sandbox.list_snapshots(sandbox_id=sandbox.sandbox_id, api_key=key).next_items() == []
     assert Sandbox.list_snapshots(name=snapshot, api_key=key).next_items() == []
     with pytest.raises(SandboxException, match="404"):
         Sandbox.create(snapshot, api_key=key)
