@@ -15,6 +15,7 @@
 #define BOOT_SILENCE_MS 300000
 #define CONNECT_RETRY_MS 20
 #define LOGGED_CONSOLE_BYTES 1500
+#define OOPS_LEAD_BYTES 400
 
 static const pd_error interrupted = {PD_UNAVAILABLE, .message = "the host's worker is stopping"};
 
@@ -199,6 +200,12 @@ void guest_explain(guest *self, pd_error *cause)
     const char *text = pd_buffer_text(&console);
     pd_log_warn("VM %s: %s; its console ends: %s", vm_id(self->machine), cause->message,
                 text + console.length - PD_MIN(console.length, LOGGED_CONSOLE_BYTES));
+
+    /* A kernel's report is longer than that, and names the fault at its start. */
+    const char *oops = strstr(text, "Oops");
+    if (oops)
+        pd_log_warn("VM %s: its kernel reported: %.*s", vm_id(self->machine), LOGGED_CONSOLE_BYTES,
+                    oops - PD_MIN(oops - text, OOPS_LEAD_BYTES));
 
     const char *panic = strstr(text, "Kernel panic");
     if (panic)
