@@ -123,7 +123,7 @@ def test_another_tenant_reaches_no_saved_state(sandbox: Sandbox, other_tenant: T
     for action in ("pause", "resume", "fork", "snapshots"):
         response = control_plane(key).post(f"/sandboxes/{sandbox.sandbox_id}/{action}", json={})
         assert response.status_code == 404, action
-    assert Sandbox.list_snapshots(sandbox_id=sandbox.sandbox_id, api_key=key).next_items() == []
+    assert sandbox.list_snapshots(api_key=key).next_items() == []
     assert Sandbox.list_snapshots(name=snapshot, api_key=key).next_items() == []
     with pytest.raises(SandboxException, match="404"):
         Sandbox.create(snapshot, api_key=key)
@@ -159,6 +159,7 @@ def test_a_timeout_can_pause_and_a_call_can_wake() -> None:
         assert sleeper.is_running()
 
 
+@pytest.mark.full
 def test_a_pause_without_memory_boots_afresh_in_a_new_shape() -> None:
     with marked(lifecycle={"on_timeout": {"action": "pause", "mode": "filesystem"}}) as sandbox:
         await_pause(sandbox)

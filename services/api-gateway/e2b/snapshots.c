@@ -25,9 +25,9 @@ static void reply_list(struct e2b_call *call, const void *response)
 {
     const Paddock__V1__ListSnapshotsResponse *page = response;
     json_t *snapshots = json_array();
-    for (size_t i = 0; i < page->n_snapshots; i++)
+    for (size_t i = 0; page && i < page->n_snapshots; i++)
         json_array_append_new(snapshots, e2b_describe_snapshot(page->snapshots[i]));
-    e2b_reply_page(call, snapshots, page->next_page_token);
+    e2b_reply_page(call, snapshots, page ? page->next_page_token : "");
 }
 
 static void reply_named(struct e2b_call *call, const void *response)
@@ -47,12 +47,12 @@ int e2b_list_snapshots(struct e2b_call *call, pd_error *err)
     Paddock__V1__GetSnapshotRequest get = PADDOCK__V1__GET_SNAPSHOT_REQUEST__INIT;
     if (e2b_read_snapshot_list(&call->query, call->arena, &list, &get.snapshot, err) < 0)
         return -1;
+    call->may_find_nothing = true; /* to E2B, an unknown sandbox or name is an empty list */
     if (!get.snapshot) {
         e2b_ask(call, &pd_method_list_snapshots, &list.base, reply_list);
         return 0;
     }
     call->kept = list.sandbox_id;
-    call->may_find_nothing = true;
     e2b_ask(call, &pd_method_get_snapshot, &get.base, reply_named);
     return 0;
 }
