@@ -1,1 +1,3 @@
 pd_unit_tests(USES scheduler)
+target_link_libraries(scheduler_test_schema PRIVATE db_test_support)
+pd_migrations(scheduler_test_schema first fixtures)
