@@ -14,7 +14,7 @@
 /* How long a guest that starts by booting may be silent. */
 #define BOOT_SILENCE_MS 300000
 #define CONNECT_RETRY_MS 20
-#define LOGGED_CONSOLE_BYTES 1500
+#define LOGGED_CONSOLE_BYTES 1800
 #define OOPS_LEAD_BYTES 400
 
 static const pd_error interrupted = {PD_UNAVAILABLE, .message = "the host's worker is stopping"};
