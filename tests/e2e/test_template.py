@@ -103,6 +103,11 @@ def test_another_shape_works(fleet: Fleet) -> None:
     assert 2.7 * GIB < disk <= 3 * GIB
 
 
+def test_an_emulated_kernel_avoids_the_instruction_that_qemu_gets_wrong(sandbox: Sandbox) -> None:
+    flags = output_of(sandbox, "grep -m1 ^flags /proc/cpuinfo").split()
+    assert ("cx16" in flags) == (sandbox.info().runtime != "qemu-emulated")
+
+
 def test_sandboxes_share_no_files_and_no_randomness(sandbox: Sandbox) -> None:
     marker = os.urandom(16).hex()
     output_of(sandbox, f"echo {marker} | tee marker /dev/shm/marker && sync")

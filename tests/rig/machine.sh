@@ -2,8 +2,8 @@
 # The rig's emulated machine. QEMU emulates AMD's virtualization extensions, which is all that KVM needs.
 
 # Programs prefer these two features, but they are slow to emulate. Without others, such as AVX,
-# nested guests crash.
-machine_cpu=max,-erms,-avx2
+# nested guests crash. QEMU 7.2 emulates cmpxchg16b wrongly, which crashes a busy kernel.
+machine_cpu=max,-erms,-avx2,-cx16
 machine_pid=''
 
 # Runs the job in $work, and returns its exit code.
