@@ -11,7 +11,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from itertools import cycle, islice, product
 from typing import Any
@@ -67,19 +67,22 @@ TRIALS = QUICK + [
 ]
 
 
-class HeldPause(ExitStack):
+class HeldPause:
     """One pause, which stands still after `advance_to` until this is closed."""
 
     def __init__(self, fleet: Fleet, sandbox_id: str) -> None:
-        super().__init__()
+        self.holds = ExitStack()
         self.fleet = fleet
         self.sandbox_id = sandbox_id
         self.pids = {name: fleet.pid(name) for name in (STORE, WORKER, SCHEDULER)}
         self.pids[PAGER] = running_pager(fleet)
 
     def hold(self, holder: AbstractContextManager[None]) -> None:
-        with self.pop_all():
-            self.enter_context(holder)
+        with self.holds.pop_all():
+            self.holds.enter_context(holder)
+
+    def close(self) -> None:
+        self.holds.close()
 
     def advance_to(self, step: str, send: Callable[[], Future[Any]]) -> Future[Any]:
         earlier = self.snapshot_ids()
@@ -135,7 +138,7 @@ def crash_a_pause(fleet: Fleet, sandbox_id: str, trial: Trial) -> bool:
     api = Rpc(fleet.url, fleet.api_key)
     with ThreadPoolExecutor() as pool:
         try:
-            with HeldPause(fleet, sandbox_id) as pause:
+            with closing(HeldPause(fleet, sandbox_id)) as pause:
                 call = pause.advance_to(
                     trial.step, lambda: pool.submit(api, "PauseSandbox", sandbox_id=sandbox_id)
                 )
