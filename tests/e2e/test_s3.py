@@ -44,6 +44,7 @@ def test_a_wrong_secret_and_an_unknown_certificate_are_named(s3: S3Server, tmp_p
     assert "certificate is not trusted" in output
 
 
+@pytest.mark.full
 def test_a_sandbox_pauses_to_a_bucket_and_resumes_from_it(s3: S3Server) -> None:
     with Fleet("--pool-size=0") as fleet:
         storage = {"folder": "", "s3": {**s3.settings, "prefix": "fleet"}}
