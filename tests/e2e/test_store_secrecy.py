@@ -49,4 +49,6 @@ def test_markers_are_found_only_with_the_key_and_only_until_a_purge(fleet: Fleet
     assert not any(each.decode() in tables or each.hex() in tables for each in markers)
 
     tenant.cli("sandbox", "delete", "--purge", sandbox)
-    wait_until(lambda: not found_in(decrypted(fleet, tenant.id), markers), "the markers' erasure")
+    wait_until(lambda: not found_in(decrypted(fleet, tenant.id), {in_memory}), "the erasure")
+    # A purge spares the snapshot that was asked for.
+    assert found_in(decrypted(fleet, tenant.id), markers) == {on_disk}
