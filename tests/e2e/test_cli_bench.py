@@ -42,6 +42,7 @@ def test_creates_are_held_against_the_floor(cli: Cli) -> None:
         assert sorted(series["samples"]) == [series["p50"], series["p99"]]
 
 
+@pytest.mark.full
 def test_what_cannot_be_measured_is_noted(fleet: Fleet, tmp_path: Path) -> None:
     elsewhere = Cli({**fleet.variables, "PADDOCK_STATE_DIR": str(tmp_path)})
     text = elsewhere("bench", "create", "--samples=1").stdout
@@ -50,6 +51,7 @@ def test_what_cannot_be_measured_is_noted(fleet: Fleet, tmp_path: Path) -> None:
     assert "TARGET" not in text
 
 
+@pytest.mark.full
 def test_a_snapshot_stores_the_changes_and_not_the_filled_memory(cli: Cli) -> None:
     report = run_suite(cli, "snapshot")
     assert_ratio(report, "stall at 10 MiB", "full save at 10 MiB", 0.15)

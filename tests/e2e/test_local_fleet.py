@@ -131,6 +131,7 @@ def test_a_failed_first_up_quotes_the_log_and_keeps_only_that(unstarted: Fleet) 
     assert os.listdir(unstarted.state_dir) == ["logs"]
 
 
+@pytest.mark.full
 def test_an_interrupted_first_up_leaves_nothing(unstarted: Fleet) -> None:
     arguments = unstarted.up_arguments("--pool-size=1")
     with unstarted.launcher.start(*arguments, stderr=subprocess.PIPE) as up:
