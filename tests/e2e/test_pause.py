@@ -187,6 +187,14 @@ def test_a_disk_only_pause_resumes_larger(own: Sandbox) -> None:
     assert (seen_vcpus, memory_kib > 512 * 1024, disk_mib > 11 * 1024) == (vcpus, True, True)
 
 
+@pytest.mark.full
+def test_a_pause_with_memory_has_every_file_on_its_disk_too(own: Sandbox) -> None:
+    own.files.write("note", "unsynced")
+    own.pause()
+    own.resume(disk_only=True)
+    assert own.files.read_text("note") == "unsynced"
+
+
 def test_a_named_snapshot_is_a_template_that_outlives_its_sandbox(fleet: Fleet) -> None:
     name = f"ready-{secrets.token_hex(4)}"
     with Client() as client, Sandbox.create(env={"WORD": "kept"}, ephemeral=True) as source:

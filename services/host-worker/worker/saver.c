@@ -8,6 +8,9 @@
 #include "services/host-worker/worker/guest/agent.h"
 #include "services/host-worker/worker/snapshots/upload.h"
 
+#define FLUSH_TIMEOUT_MS 120000
+#define OPTIONAL_FLUSH_TIMEOUT_MS 10000
+
 typedef Paddock__Internal__V1__TakeSnapshotRequest take_request;
 
 struct saver {
@@ -66,9 +69,13 @@ static int let_run(sandbox *borrowed, pd_error *err)
 static int capture(sandbox *borrowed, const take_request *request, int64_t *stall_us, pd_error *err)
 {
     guest *target = sandbox_guest(borrowed);
-    if (let_run(borrowed, err) < 0 || (request->disk_only && agent_flush(target, err) < 0) ||
-        (request->hold && sandbox_set_held(borrowed, true, err) < 0))
+    if (let_run(borrowed, err) < 0 ||
+        (request->hold && sandbox_set_held(borrowed, true, err) < 0) ||
+        (request->disk_only && agent_flush(target, FLUSH_TIMEOUT_MS, err) < 0))
         return -1;
+    /* A pause with memory may later be resumed from its disk alone. */
+    if (request->hold && !request->disk_only)
+        agent_flush(target, OPTIONAL_FLUSH_TIMEOUT_MS, NULL);
     /* A stopped guest would be taken for a silent one. */
     bool disconnects = request->hold || vm_capture_cuts_stream(guest_vm(target));
     if (disconnects)

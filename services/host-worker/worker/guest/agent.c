@@ -53,8 +53,8 @@ void agent_set_clock(guest *target)
     guest_call(target, &pd_method_set_clock, &request.base, CLOCK_TIMEOUT_MS, NULL);
 }
 
-int agent_flush(guest *target, pd_error *err)
+int agent_flush(guest *target, int64_t timeout_ms, pd_error *err)
 {
     Paddock__Internal__V1__FlushRequest request = PADDOCK__INTERNAL__V1__FLUSH_REQUEST__INIT;
-    return guest_call(target, &pd_method_flush, &request.base, CALL_TIMEOUT_MS, err);
+    return guest_call(target, &pd_method_flush, &request.base, timeout_ms, err);
 }

@@ -20,4 +20,4 @@ int agent_activate(guest *target, const template_record *source,
 void agent_set_clock(guest *target);
 
 /* Has the guest write its page cache to its disk. */
-int agent_flush(guest *target, pd_error *err);
+int agent_flush(guest *target, int64_t timeout_ms, pd_error *err);

@@ -73,7 +73,8 @@ static int check_access(const sandbox *entry, const pd_grant *grant, pd_error *e
 static bool has_failed(const sandbox *entry, const pd_grant *grant)
 {
     return entry && entry->record->generation == grant->generation &&
-           (entry->state == FAILED || (entry->state == RUNNING && guest_failure(entry->guest)));
+           (entry->state == FAILED ||
+            (entry->state == RUNNING && (!entry->guest || guest_failure(entry->guest))));
 }
 
 guest *sandboxes_enter(sandboxes *table, const pd_grant *grant, pd_error *err)

@@ -7,9 +7,10 @@
 static void adopt(sandbox *entry, vm *machine, guest_group *guests, cache *copies)
 {
     const sandbox_record *record = entry->record;
-    if (!record->origin_is_base)
+    /* Without its VM, the host may have lost power, and its copies cannot be trusted. */
+    if (machine && !record->origin_is_base)
         entry->origin = cache_add(copies, record->origin_id);
-    if (*record->head_id)
+    if (machine && *record->head_id)
         entry->head = cache_add(copies, record->head_id);
 
     pd_error err = {PD_INTERNAL, .message = "its VM ended while the host's worker was down"};
