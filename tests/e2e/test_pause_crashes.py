@@ -77,9 +77,10 @@ class HeldPause:
         self.pids = {name: fleet.pid(name) for name in (STORE, WORKER, SCHEDULER)}
         self.pids[PAGER] = running_pager(fleet)
 
-    def hold(self, holder: AbstractContextManager[None]) -> None:
+    def hold(self, *holders: AbstractContextManager[None]) -> None:
         with self.holds.pop_all():
-            self.holds.enter_context(holder)
+            for holder in holders:
+                self.holds.enter_context(holder)
 
     def close(self) -> None:
         self.holds.close()
@@ -102,9 +103,11 @@ class HeldPause:
         [snapshot] = wait_until(lambda: self.snapshot_ids() - earlier, "the snapshot's row")
         yield "recorded"
 
-        self.hold(frozen(self.pids[PAGER]))
+        self.hold(*map(frozen, fleet.vmm_pids()))
         record = host / f"worker/sandboxes/{self.sandbox_id}.json"
         wait_until(lambda: json.loads(record.read_text()).get("held"), "the worker to begin")
+        # Not sooner: the worker also asks the pager for its heartbeats, and would stall there.
+        self.hold(frozen(self.pids[PAGER]))
         yield "stopping"
 
         self.hold(frozen(self.pids[STORE]))
