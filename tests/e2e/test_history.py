@@ -51,7 +51,7 @@ def mark_of(sandbox: Sandbox) -> str:
 
 def packs_of(fleet: Fleet, client: Client) -> list[Path]:
     query = f"SELECT key FROM packs WHERE tenant = '{client.identity().tenant.id}'"
-    return [fleet.state_dir / "store" / key for key in fleet.sql(query, "store").split()]
+    return [fleet.state_dir / "store" / key[:2] / key for key in fleet.sql(query, "store").split()]
 
 
 def copies_on_hosts(fleet: Fleet, snapshot_id: str) -> list[Path]:
@@ -153,6 +153,8 @@ def test_snapshots_are_private_and_calls_can_be_repeated(
     for method in ("GetSnapshot", "DeleteSnapshot"):
         assert stranger.refusal(method, snapshot=snapshot).startswith("NOT_FOUND SNAPSHOT_NOT")
     assert stranger.refusal("CreateSandbox", template=snapshot).startswith("NOT_FOUND TEMPLATE")
+    for info in client.list_sandboxes():  # or the other host would have to boot the template
+        Sandbox(info.id, client=client).delete()
     theirs = stranger("CreateSandbox").sandbox.id
     for method in ("ForkSandbox", "RollbackSandbox"):
         refusal = stranger.refusal(method, sandbox_id=theirs, point={"snapshot": snapshot})

@@ -48,6 +48,11 @@ def client(own_fleet: Fleet) -> Iterator[Client]:
     assert [(host.sandbox_count, host.memory_used_mib) for host in client.list_hosts()] == [(0, 0)]
 
 
+def create(client: Client) -> Sandbox:
+    """Ephemeral, because a host's first snapshot runs a VM of its own for a moment."""
+    return Sandbox.create(ephemeral=True, on_timeout="delete", client=client)
+
+
 def await_state(client: Client, state: str) -> SandboxInfo:
     return wait_until(lambda: next(client.list_sandboxes(states=[state]), None), f"one {state}")
 
@@ -120,9 +125,9 @@ def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) 
 
 
 def test_a_killed_vmm_fails_only_its_own_sandbox(own_fleet: Fleet, client: Client) -> None:
-    victim = Sandbox.create(client=client)
+    victim = create(client)
     (vmm,) = own_fleet.vmm_pids()
-    neighbour = Sandbox.create(on_timeout="delete", client=client)
+    neighbour = create(client)
     with client.events(sandbox_id=victim.id) as events:
         os.kill(vmm, signal.SIGKILL)
         event = next(event for event in events if event.type == "failed")
@@ -140,7 +145,7 @@ def test_a_killed_vmm_fails_only_its_own_sandbox(own_fleet: Fleet, client: Clien
 
 @pytest.mark.parametrize("count", [3, pytest.param(10, marks=pytest.mark.full)])
 def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, count: int) -> None:
-    doomed, *sandboxes = (Sandbox.create(client=client) for _ in range(count + 1))
+    doomed, *sandboxes = (create(client) for _ in range(count + 1))
     for sandbox in sandboxes:
         sandbox.files.write("/dev/shm/id", sandbox.id)
     vmms = own_fleet.vmm_pids()
@@ -155,7 +160,7 @@ def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, cou
 
 @pytest.mark.full
 def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
-    sandbox = Sandbox.create(ephemeral=True, client=client)
+    sandbox = create(client)
     vmms = own_fleet.vmm_pids()
     restarts = [(name, signal.SIGKILL) for name in ("api-gateway", "nats", "host-helper-1")]
     restarts += [(name, signal.SIGKILL) for name in ("snapshot-store", "credential-broker")]
@@ -168,12 +173,12 @@ def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None
             assert sandbox.run(f"echo {service}").stdout == f"{service}\n"
             deadline = sandbox.set_timeout(3600).expire_time
             assert next(changes).sandbox.expire_time == deadline, service
-            Sandbox.create(client=client).delete()
+            create(client).delete()
             assert own_fleet.vmm_pids() == vmms, service
 
 
 def test_events_wait_in_postgres_while_nats_is_down(own_fleet: Fleet, client: Client) -> None:
-    sandbox = Sandbox.create(client=client)
+    sandbox = create(client)
     with client.events(sandbox_id=sandbox.id) as events:
         own_fleet.kill("nats")
         deadlines = [sandbox.set_timeout(3600).expire_time for _ in range(3)]
@@ -200,7 +205,7 @@ def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
     own_fleet: Fleet, client: Client
 ) -> None:
     with client.events() as events, second_scheduler(own_fleet, "--host-lease=5s"):
-        sandbox = Sandbox.create(client=client)
+        sandbox = create(client)
         own_fleet.kill(WORKER)
         assert "stopped answering" in await_state(client, "failed").failure
         assert len(own_fleet.vmm_pids()) == 1
@@ -213,10 +218,8 @@ def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
 
 @pytest.mark.full
 def test_old_rows_are_purged(own_fleet: Fleet, client: Client) -> None:
-    kept = Sandbox.create(client=client)
-    Sandbox.create(client=client).delete()
-    for snapshot in client.list_snapshots():
-        client.delete_snapshot(snapshot)
+    kept = create(client)
+    create(client).delete()
     own_fleet.sql("UPDATE sandboxes SET update_time = update_time - interval '26 hours'")
     own_fleet.sql("UPDATE idempotency_keys SET expire_time = now()")
     rows = "SELECT id FROM sandboxes UNION ALL SELECT 'key' FROM idempotency_keys"
