@@ -9,7 +9,7 @@ root=$(dirname "$(dirname "$(realpath "$0")")")
 # shellcheck source-path=SCRIPTDIR
 source "$root/deploy/lib.sh"
 
-all_stages=(lint unit contract e2e)
+all_stages=(unit contract e2e lint)
 stages=() failed_stages=() full=()
 build=$root/build
 reports=$build/reports
@@ -61,26 +61,39 @@ install_python_packages() {
     PATH=$build/venv/bin:$PATH
 }
 
-# build_programs DIR [CMAKE_OPTION]...
+# build_programs DIR TARGET [CMAKE_OPTION]...
 build_programs() {
     step "building in ${1#"$root"/}"
-    quietly cmake -S "$root" -B "$1" -G Ninja "${@:2}"
-    quietly cmake --build "$1" --parallel "$(nproc)"
+    quietly cmake -S "$root" -B "$1" -G Ninja "${@:3}"
+    quietly cmake --build "$1" --parallel "$(nproc)" --target "$2"
 }
 
 prepare() {
+    local images=("$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR") downloading
     "$root/deploy/install-packages.sh" --tests
+    "${images[@]}" kernel base &
+    downloading=$!
     install_python_packages
-    build_programs "$build/asan" -DPADDOCK_SANITIZE=ON -DPADDOCK_TESTS=ON
-    # Apart from the quickstart's build, whose programs a fleet may be running.
-    build_programs "$build/release" -DPADDOCK_TESTS=ON -DPADDOCK_UNIT_TESTS=OFF
-    "$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR" --agent "$build/release/bin/paddock-guest-agent"
+    build_programs "$build/asan" all -DPADDOCK_SANITIZE=ON -DPADDOCK_TESTS=ON
+    # For the rig, and apart from the quickstart's build, whose programs a fleet may be running.
+    build_programs "$build/release" paddock-contract -DPADDOCK_TESTS=ON -DPADDOCK_UNIT_TESTS=OFF
+    wait "$downloading"
+    "${images[@]}" --agent "$build/asan/bin/paddock-guest-agent" initramfs
     rm -rf "$reports"
     mkdir "$reports"
 }
 
+# The linters use the time that the tests leave idle, and report last.
+start_lint() {
+    nice --adjustment=19 "$root/tests/lint.sh" "$build/asan" >"$reports/lint.log" 2>&1 &
+    linting=$!
+}
+
 run_lint() {
-    "$root/tests/lint.sh" "$build/asan"
+    local status=0
+    wait "$linting" || status=$?
+    cat "$reports/lint.log"
+    return "$status"
 }
 
 run_unit() {
@@ -99,6 +112,7 @@ parse_arguments "$@"
 need_root
 cd "$root"
 prepare
+[[ " ${stages[*]} " != *" lint "* ]] || start_lint
 for stage in "${stages[@]}"; do
     step "$stage"
     "run_$stage" || failed_stages+=("$stage")
