@@ -13,7 +13,6 @@ import pytest
 
 from harness import BIN_DIR, Fleet, wait_until
 from harness.holding import frozen
-from harness.rpc import Rpc
 from paddock import (
     AbortedError,
     Client,
@@ -22,6 +21,7 @@ from paddock import (
     Sandbox,
     SandboxInfo,
     SandboxNotRunningError,
+    UnavailableError,
 )
 
 WORKER = "host-worker-1"
@@ -65,13 +65,13 @@ def events_of(events: Iterator[Event], sandbox_id: str) -> Iterator[Event]:
 def cut_create_short(fleet: Fleet, client: Client, *, kill_worker: bool = False) -> str:
     """Kills the scheduler after it has recorded a create, and before the worker has answered."""
     pids = [fleet.pid("scheduler"), fleet.pid(WORKER)]
-    api = Rpc(fleet.url, fleet.api_key)
+    once = Client(fleet.url, fleet.api_key, retry_for=0)
     with ThreadPoolExecutor() as pool, frozen(fleet.pid(WORKER)):
-        call = pool.submit(api.refusal, "CreateSandbox", **cut_request())
+        call = pool.submit(Sandbox.create, **cut_request(), client=once)
         starting = await_state(client, "starting")
         for pid in pids if kill_worker else pids[:1]:
             os.kill(pid, signal.SIGKILL)
-        assert call.result().startswith("UNAVAILABLE")
+        assert isinstance(call.exception(), UnavailableError)
         assert not fleet.vmm_pids()
     fleet.up()
     return starting.id

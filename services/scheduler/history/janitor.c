@@ -31,9 +31,12 @@ static int review_history(pd_db_transaction *transaction, void *user, pd_error *
     bool *keep = pd_arena_array(&arena, history.count, sizeof *keep);
     int64_t next_review =
         retention_select(&retention, &sandbox, history, history_now(review->scheduler), keep);
-    for (size_t i = 0; i < history.count; i++)
+    for (size_t i = 0; i < history.count; i++) {
         if (!keep[i])
             snapshots_hide(transaction, history.items[i].id);
+        else if (i > 0 && !keep[i - 1])
+            snapshots_note_inheritance(transaction, &history.items[i]);
+    }
     sandboxes_plan_review(transaction, sandbox.id, next_review);
     return 0;
 }

@@ -36,7 +36,7 @@ CREATE TABLE sandboxes (
     template text NOT NULL,
     labels jsonb NOT NULL,
     lifecycle bytea NOT NULL, -- a paddock.v1.Lifecycle
-    deletes_on_timeout boolean NOT NULL, -- what `lifecycle` says, for queries
+    deletes_on_timeout boolean NOT NULL, -- sandbox_deletes_on_timeout, for queries
     environment bytea NOT NULL, -- sealed
     parent_sandbox_id text COLLATE "C" NOT NULL,
     parent_snapshot_id text COLLATE "C" NOT NULL,
@@ -125,7 +125,8 @@ CREATE TABLE snapshots (
     host_ids text[] NOT NULL, -- those that took or used it, the latest first
     -- pending: a host is taking it. ready: users see it. hidden: it goes once nothing needs it.
     state text NOT NULL,
-    erase boolean NOT NULL DEFAULT false -- its pages are then to go at once
+    erase boolean NOT NULL DEFAULT false, -- its pages are then to go at once
+    inherited_bytes bigint NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX snapshots_by_name ON snapshots (tenant_id, name) WHERE name <> '';
 CREATE INDEX snapshots_by_age ON snapshots (tenant_id, create_time, id);

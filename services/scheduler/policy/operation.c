@@ -97,6 +97,11 @@ void operation_note_saved(struct sandbox *sandbox, const struct snapshot *snapsh
         sandbox->head_id = snapshot->id;
         sandbox->snapshot_time = snapshot->create_time;
     }
+    /* Its timeout may have been set since the rollback began, and the pause will drop it. */
+    if (sandbox->operation->kind == OPERATION_ROLLBACK) {
+        sandbox->operation->start->deadline = sandbox->expire_time;
+        sandbox->operation->start->timeout_ms = NO_TIMEOUT;
+    }
     if (operation_holds_vm(sandbox->operation)) {
         sandbox->pause_snapshot_id = snapshot->id;
         sandbox->paused_disk_only = snapshot->disk_only;

@@ -99,22 +99,53 @@ static int64_t expiry_of(const struct retention *retention, const struct snapsho
     return snapshot->create_time + keep_for;
 }
 
+static bool is_needed(const struct sandbox *sandbox, struct snapshot_list history, size_t index)
+{
+    return (index + 1 == history.count && sandbox->state != SANDBOX_DELETED) ||
+           pd_text_equal(history.items[index].id, sandbox->pause_snapshot_id);
+}
+
+static uint64_t charge_of(const struct snapshot *snapshot)
+{
+    return snapshot->stored_bytes + snapshot->inherited_bytes;
+}
+
+static void bequeath(struct snapshot_list history, const bool *keep)
+{
+    bool after_kept = false;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < history.count; i++) {
+        struct snapshot *snapshot = &history.items[i];
+        if (!keep[i]) {
+            bytes += after_kept ? charge_of(snapshot) : 0;
+            continue;
+        }
+        uint64_t whole = ((uint64_t)snapshot->shape.memory_mib + snapshot->shape.disk_mib) * PD_MIB;
+        uint64_t room = whole - PD_MIN(whole, charge_of(snapshot));
+        snapshot->inherited_bytes += PD_MIN(bytes, room);
+        after_kept = true;
+        bytes = 0;
+    }
+}
+
 int64_t retention_select(const struct retention *retention, const struct sandbox *sandbox,
                          struct snapshot_list history, int64_t now, bool *keep)
 {
     int64_t next_change = 0;
+    for (size_t i = 0; i < history.count; i++) {
+        const struct snapshot *snapshot = &history.items[i];
+        int64_t expiry =
+            expiry_of(retention, snapshot, i + 1 < history.count ? snapshot + 1 : NULL);
+        keep[i] = now < expiry || is_needed(sandbox, history, i);
+        if (now < expiry && (!next_change || expiry < next_change))
+            next_change = expiry;
+    }
+    bequeath(history, keep);
     uint64_t bytes = 0;
     for (size_t i = history.count; i-- > 0;) {
-        const struct snapshot *snapshot = &history.items[i];
-        bool newest = i + 1 == history.count;
-        bool needed = (newest && sandbox->state != SANDBOX_DELETED) ||
-                      pd_text_equal(snapshot->id, sandbox->pause_snapshot_id);
-        int64_t expiry = expiry_of(retention, snapshot, newest ? NULL : snapshot + 1);
-        keep[i] = needed || now < expiry;
-        bytes += keep[i] ? snapshot->stored_bytes : 0;
-        keep[i] &= needed || newest || bytes <= retention->max_bytes;
-        if (keep[i] && !needed && (!next_change || expiry < next_change))
-            next_change = expiry;
+        bytes += keep[i] ? charge_of(&history.items[i]) : 0;
+        keep[i] &= bytes <= retention->max_bytes || i + 1 == history.count ||
+                   is_needed(sandbox, history, i);
     }
     return next_change;
 }

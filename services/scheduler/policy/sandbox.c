@@ -6,6 +6,7 @@
 #include "common/json/json.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
+#include "services/scheduler/policy/operation.h"
 
 static const char *const state_names[] = {
     [SANDBOX_STARTING] = "starting", [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSED] = "paused",
@@ -74,14 +75,18 @@ bool shape_equal(struct shape a, struct shape b)
 
 bool sandbox_deletes_on_timeout(const struct sandbox *sandbox)
 {
-    return sandbox->lifecycle->on_timeout == PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE;
+    const operation_record *operation = sandbox->operation;
+    if (operation && (operation->awaited || operation->kind == OPERATION_PAUSE))
+        return false;
+    return sandbox->state == SANDBOX_FAILED ||
+           sandbox->lifecycle->on_timeout == PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE;
 }
 
 bool sandbox_is_gone(const struct sandbox *sandbox, int64_t now)
 {
     return sandbox->state == SANDBOX_DELETED ||
            (sandbox->expire_time && sandbox->expire_time <= now &&
-            (sandbox->state == SANDBOX_FAILED || sandbox_deletes_on_timeout(sandbox)));
+            sandbox_deletes_on_timeout(sandbox));
 }
 
 int sandbox_fail_not_found(const char *id, pd_error *err)

@@ -83,6 +83,7 @@ const char *sandbox_state_name(sandbox_state state);
 /* SANDBOX_NONE for a word that is no state. */
 sandbox_state sandbox_state_named(const char *name);
 
+/* As things stand. A timeout does not cut short a pause, or what a caller waits for. */
 bool sandbox_deletes_on_timeout(const struct sandbox *sandbox);
 
 /* Whether it is deleted, or is past its deadline and about to be. */

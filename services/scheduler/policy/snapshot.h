@@ -28,6 +28,7 @@ struct snapshot {
     const char *runtime;
     const char *parent_id;
     uint64_t stored_bytes;
+    uint64_t inherited_bytes; /* what those that were thinned out before it had added */
     uint64_t stall_us;
     const char *host_id; /* the one that took it or last used it */
 };

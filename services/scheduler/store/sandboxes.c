@@ -123,7 +123,8 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
         "  deletes_on_timeout) "
         "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34) "
         "ON CONFLICT (id) DO UPDATE SET (" CHANGING_COLUMNS ") = (" CHANGING_VALUES "), "
-        "  review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz END";
+        "  deletes_on_timeout = $34, review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz "
+        "END";
     pd_autoarena pd_arena arena = {0};
     sandbox->revision++;
     pd_db_queue(transaction,
@@ -173,10 +174,9 @@ int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *he
     return 0;
 }
 
-#define EXPIRY_DELETES "(deletes_on_timeout OR state = 'failed')"
 #define FILTERED                                                                                   \
     SELECT_WHERE "tenant_id = $1 AND state <> 'deleted' "                                          \
-                 "AND NOT (coalesce(expire_time <= $2, false) AND " EXPIRY_DELETES ") "            \
+                 "AND NOT (coalesce(expire_time <= $2, false) AND deletes_on_timeout) "            \
                  "AND coalesce(state = ANY (string_to_array($3, ',')), true) "                     \
                  "AND labels @> $4::jsonb AND coalesce(template = $5, true) "                      \
                  "AND create_time >= coalesce($6, '-infinity') "                                   \
@@ -215,7 +215,7 @@ int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list 
                       pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        SELECT_WHERE "state <> 'deleted' AND expire_time <= $1 AND (" EXPIRY_DELETES " OR "
+        SELECT_WHERE "state <> 'deleted' AND expire_time <= $1 AND (deletes_on_timeout OR "
                      "  (operation IS NULL AND coalesce(retry_time <= $1, true))) "
                      "ORDER BY expire_time LIMIT $2";
     return select_list(db, PD_SQL(sql, pd_db_time(now), pd_db_int((int64_t)limit)), list, arena,

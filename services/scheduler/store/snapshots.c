@@ -6,7 +6,8 @@
     "id, data_id, tenant_id, sandbox_id, kind, name, create_time, disk_only, vcpus, memory_mib, "  \
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
 #define SELECT_WHERE                                                                               \
-    "SELECT " COLUMNS ", (SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "    \
+    "SELECT " COLUMNS                                                                              \
+    ", inherited_bytes, (SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "     \
     "FROM snapshots own WHERE state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
@@ -27,6 +28,7 @@ static struct snapshot read_row(pd_db_rows *rows)
     snapshot.parent_id = pd_db_next_text(rows);
     snapshot.stored_bytes = (uint64_t)pd_db_next_int(rows);
     snapshot.stall_us = (uint64_t)pd_db_next_int(rows);
+    snapshot.inherited_bytes = (uint64_t)pd_db_next_int(rows);
     snapshot.host_id = pd_db_next_text(rows);
     return snapshot;
 }
@@ -170,6 +172,13 @@ void snapshots_note_use(pd_db_transaction *transaction, const char *data_id, con
                 PD_SQL("UPDATE snapshots SET host_ids = $2 || array_remove(host_ids, $2) "
                        "WHERE id = $1 AND host_ids[1] <> $2",
                        pd_db_text(data_id), pd_db_text(host_id)));
+}
+
+void snapshots_note_inheritance(pd_db_transaction *transaction, const struct snapshot *snapshot)
+{
+    pd_db_queue(transaction,
+                PD_SQL("UPDATE snapshots SET inherited_bytes = $2 WHERE id = $1",
+                       pd_db_text(snapshot->id), pd_db_int((int64_t)snapshot->inherited_bytes)));
 }
 
 void snapshots_hide(pd_db_transaction *transaction, const char *id)

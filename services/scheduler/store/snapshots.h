@@ -44,6 +44,7 @@ int snapshots_history(pd_db_transaction *transaction, const char *sandbox_id,
                       struct snapshot_list *list, pd_arena *arena, pd_error *err);
 
 void snapshots_note_use(pd_db_transaction *transaction, const char *data_id, const char *host_id);
+void snapshots_note_inheritance(pd_db_transaction *transaction, const struct snapshot *snapshot);
 
 void snapshots_hide(pd_db_transaction *transaction, const char *id);
 void snapshots_abandon_pending(pd_db_transaction *transaction, const char *sandbox_id);

@@ -62,6 +62,7 @@ static void a_slow_start_does_not_use_up_the_timeout(void **state)
     const operation_record *create = operation_begin(&sandbox, OPERATION_CREATE, NOW, &arena);
     assert_false(sandbox_is_gone(&sandbox, SECONDS(60)));
     apply(&sandbox, operation_start_move(create, SECONDS(60)), SECONDS(60));
+    sandbox.operation = NULL;
     assert_false(sandbox_is_gone(&sandbox, SECONDS(75) - 1));
     assert_true(sandbox_is_gone(&sandbox, SECONDS(75)));
     sandbox.lifecycle = lifecycle_of("{}");
@@ -69,6 +70,35 @@ static void a_slow_start_does_not_use_up_the_timeout(void **state)
     apply(&sandbox, (struct move){MOVE_PAUSE}, SECONDS(75));
     assert_int_equal(sandbox.expire_time, 0);
     assert_false(sandbox.has_vm);
+}
+
+static void a_timeout_waits_for_a_pause_but_not_for_a_rolling_snapshot(void **state)
+{
+    (void)state;
+    struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
+    sandbox.lifecycle = lifecycle_of("{'onTimeout':'TIMEOUT_ACTION_DELETE'}");
+    sandbox.expire_time = NOW;
+    operation_record *operation = operation_begin(&sandbox, OPERATION_SNAPSHOT, NOW, &arena);
+    assert_false(sandbox_is_gone(&sandbox, NOW));
+    operation->awaited = false;
+    assert_true(sandbox_is_gone(&sandbox, NOW));
+    operation->kind = OPERATION_PAUSE;
+    assert_false(sandbox_is_gone(&sandbox, NOW));
+}
+
+static void a_rollback_keeps_a_deadline_that_was_set_meanwhile(void **state)
+{
+    (void)state;
+    const int64_t deadlines[] = {SECONDS(900), 0};
+    for (size_t i = 0; i < PD_COUNT(deadlines); i++) {
+        struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
+        sandbox.timeout_ms = 5000;
+        operation_record *rollback = operation_begin(&sandbox, OPERATION_ROLLBACK, NOW, &arena);
+        rollback->start->deadline = SECONDS(5);
+        apply(&sandbox, (struct move){MOVE_SET_DEADLINE, .deadline = deadlines[i]}, NOW);
+        operation_note_saved(&sandbox, &(struct snapshot){.id = "undo"});
+        assert_int_equal(operation_start_move(rollback, NOW).deadline, deadlines[i]);
+    }
 }
 
 static void connecting_never_moves_a_deadline_earlier(void **state)
@@ -224,6 +254,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_move_from_every_state),
         cmocka_unit_test(a_slow_start_does_not_use_up_the_timeout),
+        cmocka_unit_test(a_timeout_waits_for_a_pause_but_not_for_a_rolling_snapshot),
+        cmocka_unit_test(a_rollback_keeps_a_deadline_that_was_set_meanwhile),
         cmocka_unit_test(connecting_never_moves_a_deadline_earlier),
         cmocka_unit_test(a_running_sandbox_gets_its_upkeep),
         cmocka_unit_test(a_sandbox_wakes_only_with_its_memory),

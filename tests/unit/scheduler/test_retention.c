@@ -32,7 +32,8 @@ static void review(struct timeline *line, int64_t now)
 
 static void take(struct timeline *line, snapshot_kind kind, int64_t now)
 {
-    struct snapshot snapshot = {.id = "x", .kind = kind, .create_time = now, .stored_bytes = 10};
+    struct snapshot snapshot = {
+        .id = "x", .kind = kind, .create_time = now, .shape = DEFAULT_SHAPE, .stored_bytes = 10};
     line->taken.items[line->taken.count++] = line->kept.items[line->kept.count++] = snapshot;
     review(line, now);
 }
@@ -107,6 +108,23 @@ static void the_cap_takes_the_oldest_but_never_the_only_state(void **state)
     assert_int_equal(line.kept.count, 0);
 }
 
+static void what_is_thinned_out_stays_charged(void **state)
+{
+    (void)state;
+    struct timeline line = timeline_new();
+    take(&line, SNAPSHOT_ROLLING, NOW - MINUTE);
+    for (int i = 0; i < 4; i++)
+        take(&line, SNAPSHOT_ROLLING, NOW + i);
+    assert_int_equal(line.kept.count, 2);
+    assert_int_equal(line.kept.items[1].inherited_bytes, 30);
+    line.kept.items[1].stored_bytes = UINT64_C(1) << 40;
+    take(&line, SNAPSHOT_ROLLING, NOW + 5);
+    assert_int_equal(line.kept.items[1].inherited_bytes, (512 + 10240) * PD_MIB - 10);
+    line.retention.max_bytes = PD_MIB;
+    review(&line, NOW + 6);
+    assert_int_equal(line.kept.count, 1);
+}
+
 static void bad_tiers_and_names_are_refused(void **state)
 {
     (void)state;
@@ -125,6 +143,7 @@ int main(void)
         cmocka_unit_test(reviews_when_due_agree_with_one_at_the_end),
         cmocka_unit_test(an_undo_outlasts_the_snapshots_of_its_minute),
         cmocka_unit_test(the_cap_takes_the_oldest_but_never_the_only_state),
+        cmocka_unit_test(what_is_thinned_out_stays_charged),
         cmocka_unit_test(bad_tiers_and_names_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, samples_teardown);
