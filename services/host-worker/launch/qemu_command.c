@@ -113,11 +113,12 @@ static void add_kernel(command *line, const qemu_setup *setup)
     /* Emulation promises no security to the guest, and is much faster without these defences.
      * QEMU 7.2's cmpxchg16b can leave an operand's bits in the flags, and an interrupt then makes
      * them real. The kernel uses it for every allocation, so it is told to do without. */
-    const char *emulation = setup->kvm ? ""
-                                       : pd_arena_format(line->arena,
-                                                         " tsc=reliable tsc_early_khz=%" PRIu64
-                                                         " norandmaps mitigations=off clearcpuid=cx16",
-                                                         measure_tsc_khz());
+    const char *emulation = setup->kvm
+                                ? ""
+                                : pd_arena_format(line->arena,
+                                                  " tsc=reliable tsc_early_khz=%" PRIu64
+                                                  " norandmaps mitigations=off clearcpuid=cx16",
+                                                  measure_tsc_khz());
     add(line, "-kernel", "%s/" MACHINE_KERNEL, setup->images_dir);
     add(line, "-initrd", "%s/" MACHINE_INITRAMFS, setup->images_dir);
     add(line, "-append", MACHINE_KERNEL_ARGUMENTS " paddock.channel=serial no_timer_check%s",
