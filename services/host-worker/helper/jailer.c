@@ -161,7 +161,7 @@ static int exec_jailer(const launch_plan *plan, pd_error *err)
         "--chroot-base-dir", JAILS,
         "--resource-limit", file_limit,
         "--",
-        "--api-sock", JAIL_API_SOCKET,
+        "--api-sock", (JAIL_API_SOCKET),
         "--level", "Error",
         NULL,
     };

@@ -32,6 +32,7 @@ int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, hel
 {
     int64_t deadline = pd_monotonic_ms() + wait_ms;
     request->protocol = HELPER_PROTOCOL;
+    *reply = (helper_reply){0};
     pd_autoclose int received = -1;
     for (int cause; (cause = exchange(rt, request, deadline, reply, &received)) != 0;) {
         if (cause == EACCES)

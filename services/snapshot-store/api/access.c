@@ -77,7 +77,9 @@ static int verify(struct access *access, const char *text, int64_t now_ms, pd_sn
 int access_check(struct access *access, const SnapshotAccess *shown, const char *host, bool write,
                  int64_t now_ms, struct snapshot_key *key, pd_arena *arena, pd_error *err)
 {
-    if (check_id(shown ? shown->snapshot_id : "", "snapshot_id", err) < 0 ||
+    if (!shown)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "the call has no snapshot_id");
+    if (check_id(shown->snapshot_id, "snapshot_id", err) < 0 ||
         check_id(host, "the host in the caller's certificate", err) < 0)
         return -1;
     if (!shown->grant[0]) {

@@ -241,7 +241,7 @@ pd_blocking *store_begin_write(store *self, store_ref snapshot, store_ref parent
     step.description = (snapshot_description *)description;
     if (!(step.snapshot = access_to(self, snapshot, true, &arena, err)))
         return NULL;
-    pd_error cause;
+    pd_error cause = {0};
     if (parent.id && !(step.parent = access_to(self, parent, false, &arena, &cause))) {
         pd_error_set(err, cause.code, cause.code == PD_NOT_FOUND ? PD_REASON_PARENT_NOT_FOUND : "",
                      "%s", cause.message);
