@@ -86,16 +86,16 @@ void test_capture_generations(void **state)
 /* How much memory the second of two snapshots has, when the guest wrote before the first. */
 static uint64_t second_capture_bytes(guest *one, unsigned written_mib)
 {
-    const char *sum =
-        guest_shell(one, text_of("cd /dev/shm; yes text | head -c %uM >big; tail -c 5M big | cksum",
-                                 written_mib));
+    const char *sum = guest_shell(
+        one,
+        text_of("cd /dev/shm; yes text | head -c %uM >big; tail -c 5M big | md5sum", written_mib));
     snapshot first = guest_capture(one, &running);
     assert_true(changed_bytes(&first, &the_snapshot, PART_MEMORY) >= written_mib * PD_MIB);
     guest_shell(one, "echo later >/dev/shm/small");
     snapshot second = capture_exactly(one);
     assert_int_equal(changed_bytes(&second, &the_snapshot, PART_MODULES), 0);
     assert_string_equal(
-        guest_shell(guest_restore(&second), "cd /dev/shm; tail -c 5M big | cksum; cat small"),
+        guest_shell(guest_restore(&second), "cd /dev/shm; tail -c 5M big | md5sum; cat small"),
         text_of("%slater\n", sum));
     return changed_bytes(&second, &first, PART_MEMORY);
 }

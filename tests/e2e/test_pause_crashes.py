@@ -106,11 +106,12 @@ class HeldPause:
         self.hold(*map(frozen, fleet.vmm_pids()))
         record = host / f"worker/sandboxes/{self.sandbox_id}.json"
         wait_until(lambda: json.loads(record.read_text()).get("held"), "the worker to begin")
-        # Not sooner: the worker also asks the pager for its heartbeats, and would stall there.
+        # Not sooner: the worker also asks the pager whether a sandbox is idle, and would stall.
         self.hold(frozen(self.pids[PAGER]))
         yield "stopping"
 
-        self.hold(frozen(self.pids[STORE]))
+        # This stops uploads alone. The guest may still have pages to fetch before it can stop.
+        self.hold(uncommitted(fleet, "store", "LOCK TABLE leases IN EXCLUSIVE MODE"))
         images = f"mnt/*{snapshot}*"
         wait_until(lambda: len(list(host.glob(images))) == PARTS_OF_A_SNAPSHOT, "the capture")
         yield "captured"
