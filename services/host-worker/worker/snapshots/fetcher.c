@@ -7,12 +7,14 @@
 #include "common/base/log.h"
 #include "common/loop/pool.h"
 #include "common/message/message.h"
-#include "services/host-worker/pager/client/remote.h"
+#include "services/host-worker/worker/snapshots/prefetch.h"
 
 #define DEMAND_THREADS 32
 /* Apart from those, so that a guest that waits never queues behind a prefetch. */
 #define PREFETCH_THREADS 8
-#define PREFETCH_JOB_BYTES (8 * PD_MIB)
+#define PREFETCH_JOB_BYTES (4 * PD_MIB)
+/* A VMM reads the start of each disk as it opens it. */
+#define DISK_PROBE_BYTES (256 * PD_KIB)
 #define WAIT_MS 250
 
 typedef Paddock__Internal__V1__Range store_range;
@@ -151,24 +153,46 @@ void fetcher_free(fetcher *self)
     free(self);
 }
 
-static void prefetch(fetcher *self, const char *snapshot_id, store_range *const *ranges,
-                     size_t count)
+static void prefetch_memory(fetcher *self, const char *snapshot_id, const pd_buffer *extents)
 {
-    for (size_t i = 0; i < count;) {
+    for (size_t i = 0; i < extents_count(extents);) {
         struct job *job = job_new(self, snapshot_id, PART_MEMORY);
-        for (uint64_t bytes = 0; i < count && bytes < PREFETCH_JOB_BYTES;
-             bytes += ranges[i++]->length)
-            job_add(job, ranges[i]->offset, ranges[i]->length);
+        for (uint64_t bytes = 0; i < extents_count(extents) && bytes < PREFETCH_JOB_BYTES; i++) {
+            job_add(job, extents_of(extents)[i].offset, extents_of(extents)[i].length);
+            bytes += extents_of(extents)[i].length;
+        }
         pd_pool_submit(self->ahead, run_job, NULL, job);
     }
+}
+
+static void prefetch_start(fetcher *self, const char *snapshot_id, file_part part, uint64_t length)
+{
+    if (length == 0)
+        return;
+    struct job *job = job_new(self, snapshot_id, part);
+    job_add(job, 0, length);
+    pd_pool_submit(self->ahead, run_job, NULL, job);
+}
+
+static void add_ranges(pd_buffer *extents, store_range *const *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pd_buffer_append(extents, &(pager_extent){ranges[i]->offset, ranges[i]->length},
+                         sizeof(pager_extent));
 }
 
 void fetcher_prefetch(fetcher *self, const char *snapshot_id,
                       const snapshot_description *description)
 {
-    struct job *state = job_new(self, snapshot_id, PART_STATE);
-    job_add(state, 0, store_part_size(description, PART_STATE));
-    pd_pool_submit(self->ahead, run_job, NULL, state);
-    prefetch(self, snapshot_id, description->working_set, description->n_working_set);
-    prefetch(self, snapshot_id, description->recent_set, description->n_recent_set);
+    prefetch_start(self, snapshot_id, PART_STATE, store_part_size(description, PART_STATE));
+    prefetch_start(self, snapshot_id, PART_DISK,
+                   PD_MIN(store_part_size(description, PART_DISK), DISK_PROBE_BYTES));
+    prefetch_start(self, snapshot_id, PART_MODULES,
+                   PD_MIN(store_part_size(description, PART_MODULES), DISK_PROBE_BYTES));
+
+    pd_autobuffer pd_buffer wanted = {0};
+    add_ranges(&wanted, description->working_set, description->n_working_set);
+    add_ranges(&wanted, description->recent_set, description->n_recent_set);
+    prefetch_surround(&wanted, store_part_size(description, PART_MEMORY));
+    prefetch_memory(self, snapshot_id, &wanted);
 }

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include "common/message/message.h"
-#include "services/host-worker/worker/snapshots/extents.h"
+#include "services/host-worker/worker/snapshots/prefetch.h"
 
 #define DESCRIPTION_FORMAT 1
 #define BATCH_BYTES PD_MIB
 #define BATCH_EXTENTS 1024
-/* Changed memory beyond this is a workload's data rather than what the guest runs on. */
-#define MAX_RECENT_BYTES (32 * PD_MIB)
+#define READ_AHEAD_RUNS 256
 
 typedef Paddock__Internal__V1__WriteSnapshotRequest write_request;
 
@@ -79,8 +78,8 @@ static void describe(const upload *job, const struct plans *plans, pd_arena *are
 
     const pd_buffer *changed = &plans->of[PART_MEMORY].extents;
     pd_autobuffer pd_buffer recent = {0};
-    if (extents_total(changed) <= MAX_RECENT_BYTES)
-        pd_buffer_append(&recent, changed->data, changed->length);
+    pd_buffer_append(&recent, changed->data, changed->length);
+    prefetch_choose_recent(&recent, plans->of[PART_MEMORY].size);
     description->recent_set = memory_ranges(&recent, arena, &description->n_recent_set);
 }
 
@@ -134,13 +133,26 @@ static int add(struct sender *sender, file_part part, int fd, pager_extent range
     return sender->count == BATCH_EXTENTS || sender->bytes >= BATCH_BYTES ? flush(sender, err) : 0;
 }
 
+/* Scattered pages then cost no round trip to the pager each. */
+static void read_ahead(int fd, const pd_buffer *runs, size_t first)
+{
+    for (size_t i = first; i < PD_MIN(first + READ_AHEAD_RUNS, extents_count(runs)); i++) {
+        pager_extent run = extents_of(runs)[i];
+        posix_fadvise(fd, (off_t)run.offset, (off_t)PD_MIN(run.length, 64 * PD_KIB),
+                      POSIX_FADV_WILLNEED);
+    }
+}
+
 static int send_part(struct sender *sender, file_part part, int fd, const struct plan *plan,
                      pd_error *err)
 {
-    /* Reading ahead would fetch, or at least read, what lies between the changes. */
+    /* The kernel's own reading ahead would fetch, or at least read, what lies between the changes.
+     */
     posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
     uint64_t at = 0;
     for (size_t i = 0; i < extents_count(&plan->extents); i++) {
+        if (i % READ_AHEAD_RUNS == 0)
+            read_ahead(fd, &plan->extents, i);
         pager_extent run = extents_of(&plan->extents)[i];
         if (plan->whole && add(sender, part, -1, (pager_extent){at, run.offset - at}, err) < 0)
             return -1;
