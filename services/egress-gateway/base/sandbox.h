@@ -1,0 +1,22 @@
+/* One sandbox, as all parts of its tenant's proxy see it. It outlasts its connections. */
+#pragma once
+
+#include "common/loop/loop.h"
+#include "common/policy/policy.h"
+
+typedef struct keyring keyring;
+typedef struct dialer dialer;
+
+typedef struct sandbox {
+    pd_loop *loop;
+    const char *id;
+    /* It may be replaced on any turn of the loop: keep nothing that points into it. */
+    const pd_policy *policy;
+    keyring *secrets;
+    dialer *dialer; /* the tenant's */
+    struct sandbox_meters *meters;
+} sandbox;
+
+/* Adds to the egress log. It copies the entry and sets its sandbox; `time` and `count` default to
+ * now and 1. Text may be hostile and of any length, but must hold no secret's value. */
+void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry);

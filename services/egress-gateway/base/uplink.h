@@ -1,0 +1,18 @@
+/* A proxy's questions to the gateway, which holds the certificates and grants. */
+#pragma once
+
+#include "common/local/link.h"
+#include "paddock/internal/v1/proxy.pb-c.h"
+
+typedef struct uplink uplink;
+typedef struct uplink_call uplink_call;
+
+/* Exactly one of `answer` and `failure` is set. Both last until it returns, and the call is over. */
+typedef void uplink_answered(void *user, const Paddock__Internal__V1__GatewayToProxy *answer,
+                             const pd_error *failure);
+
+/* Sets the question's id. `answered` runs later, within 5 seconds. */
+uplink_call *uplink_ask(uplink *gateway, Paddock__Internal__V1__ProxyToGateway *question,
+                        uplink_answered *answered, void *user);
+/* Accepts NULL. */
+void uplink_cancel(uplink_call *call);
