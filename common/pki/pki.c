@@ -31,6 +31,22 @@ static const extension authority_extensions[] = {
     {0},
 };
 
+static const extension root_extensions[] = {
+    {NID_basic_constraints, "critical,CA:TRUE,pathlen:1"},
+    {NID_key_usage, "critical,keyCertSign,cRLSign"},
+    {NID_subject_key_identifier, "hash"},
+    {0},
+};
+
+static const extension delegate_extensions[] = {
+    {NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+    {NID_key_usage, "critical,keyCertSign,cRLSign"},
+    {NID_ext_key_usage, "serverAuth"},
+    {NID_subject_key_identifier, "hash"},
+    {NID_authority_key_identifier, "keyid"},
+    {0},
+};
+
 static const extension leaf_extensions[] = {
     {NID_basic_constraints, "critical,CA:FALSE"}, {NID_key_usage, "critical,digitalSignature"},
     {NID_ext_key_usage, "serverAuth,clientAuth"}, {NID_subject_key_identifier, "hash"},
@@ -160,13 +176,53 @@ static int export(const X509 *certificate, const EVP_PKEY *key, pd_credential *o
     return fail_openssl(err, "cannot encode the certificate");
 }
 
-int pd_pki_new_authority(const char *name, pd_validity validity, pd_credential *out, pd_error *err)
+static int self_sign(const char *name, const extension *extensions, pd_validity validity,
+                     pd_credential *out, pd_error *err)
 {
     pd_auto(EVP_PKEY) EVP_PKEY *key = EVP_EC_gen("P-256");
     pd_auto(X509) X509 *certificate = draft(name, key, validity);
-    if (!certificate || !sign(certificate, authority_extensions, certificate, key))
+    if (!certificate || !sign(certificate, extensions, certificate, key))
         return fail_openssl(err, "cannot make a certificate authority");
     return export(certificate, key, out, err);
+}
+
+int pd_pki_new_authority(const char *name, pd_validity validity, pd_credential *out, pd_error *err)
+{
+    return self_sign(name, authority_extensions, validity, out, err);
+}
+
+int pd_pki_new_root(const char *name, pd_validity validity, pd_credential *out, pd_error *err)
+{
+    return self_sign(name, root_extensions, validity, out, err);
+}
+
+static EVP_PKEY *read_p256_public_key(const char *pem)
+{
+    pd_auto(BIO) BIO *in = BIO_new_mem_buf(pem, -1);
+    pd_auto(EVP_PKEY) EVP_PKEY *key = in ? PEM_read_bio_PUBKEY(in, NULL, NULL, "") : NULL;
+    char curve[32];
+    bool fits = key && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL) &&
+                strcmp(curve, SN_X9_62_prime256v1) == 0;
+    return fits ? pd_take(key) : NULL;
+}
+
+char *pd_pki_delegate(const pd_credential *root, const char *name, const char *public_key,
+                      pd_validity validity, pd_error *err)
+{
+    pd_auto(EVP_PKEY) EVP_PKEY *key = read_p256_public_key(public_key);
+    if (!key) {
+        fail_openssl(err, "the public key must be a P-256 key in PEM");
+        return NULL;
+    }
+    pd_auto(X509) X509 *issuer = read_certificate(root->certificate);
+    pd_auto(EVP_PKEY) EVP_PKEY *issuer_key = read_key(root->key);
+    pd_auto(X509) X509 *certificate = draft(name, key, validity);
+    bool made = issuer && issuer_key && certificate && X509_check_private_key(issuer, issuer_key) &&
+                sign(certificate, delegate_extensions, issuer, issuer_key);
+    char *pem = made ? write_certificate(certificate) : NULL;
+    if (!pem)
+        fail_openssl(err, "cannot certify an authority");
+    return pem;
 }
 
 int pd_pki_issue(const pd_credential *authority, const char *const *names, pd_validity validity,

@@ -28,6 +28,14 @@ char *pd_pki_public_key(const char *private_key, pd_error *err);
 /* Fills the empty `out` with a self-signed authority that can sign leaves only. */
 int pd_pki_new_authority(const char *name, pd_validity validity, pd_credential *out, pd_error *err);
 
+/* The same, with room for one authority between it and the leaves. */
+int pd_pki_new_root(const char *name, pd_validity validity, pd_credential *out, pd_error *err);
+
+/* A certificate by which the holder of `public_key` can sign servers' leaves below `root`. The
+ * caller frees it. NULL on failure, which is PD_INVALID_ARGUMENT for a key that is not P-256. */
+char *pd_pki_delegate(const pd_credential *root, const char *name, const char *public_key,
+                      pd_validity validity, pd_error *err);
+
 /* Fills the empty `out` with a new key and its certificate, good for a client and for a server.
  * `names` holds DNS names and IP addresses, and ends with NULL; the first is the common name too.
  */

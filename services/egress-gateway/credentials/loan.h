@@ -1,4 +1,5 @@
-/* The use of a sandbox's secrets by one request: put in on the way out, scrubbed on the way back. */
+/* The use of a sandbox's secrets by one request: put in on the way out, scrubbed on the way back.
+ */
 #pragma once
 
 #include "common/http/exchange.h"
@@ -23,8 +24,9 @@ typedef struct loan loan;
 /* Whether a request needs a loan: it holds a placeholder, or the keyring concerns its host. */
 bool loan_is_needed(const sandbox *owner, const outgoing *request);
 
-/* With `refusal` NULL, the request is ready to be sent, and its `body` and `content_length` may have
- * been replaced; the loan closes neither the first body nor its own. Otherwise answer the guest:
+/* With `refusal` NULL, the request is ready to be sent, and its `body` and `content_length` may
+ * have been replaced. The loan closes neither the first body nor its own: close both together, and
+ * watch or close the first in the turn in which the loan is freed. Otherwise answer the guest:
  * PD_PERMISSION_DENIED is 403, PD_RESOURCE_EXHAUSTED 429, PD_INVALID_ARGUMENT 400, the rest 503.
  * It may run again later with a refusal, when a secret is revoked: then cut the exchange off. */
 typedef void loan_changed(void *user, const pd_error *refusal);
@@ -36,6 +38,11 @@ void loan_free(loan *borrowed);
 
 /* The names of the secrets that were put in, ended by NULL. */
 const char *const *loan_names(const loan *borrowed);
+
+/* For the log: why a placeholder or a header rule got no value; or NULL. */
+const char *loan_note(const loan *borrowed);
+/* For a refusal's Retry-After, in seconds; or 0. */
+unsigned loan_retry_after(const loan *borrowed);
 
 /* Scrubs a response's headers or trailers into the request's arena. */
 pd_http_header *loan_scrub_fields(loan *borrowed, const pd_http_header *fields);
