@@ -81,3 +81,10 @@ void pd_arena_done(pd_arena *arena)
         free(block);
     }
 }
+
+void pd_arena_wipe(pd_arena *arena)
+{
+    for (struct pd_arena_block *block = arena->blocks; block; block = block->next)
+        explicit_bzero(block->data, block->used);
+    pd_arena_done(arena);
+}

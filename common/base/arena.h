@@ -23,3 +23,6 @@ char *pd_arena_format(pd_arena *arena, const char *format, ...) PD_PRINTF(2, 3);
 /* Frees everything, and leaves the arena ready for more. */
 void pd_arena_done(pd_arena *arena);
 #define pd_autoarena pd_cleanup(pd_arena_done)
+
+/* The same, after overwriting it: for an arena that has held a secret. */
+void pd_arena_wipe(pd_arena *arena);

@@ -8,6 +8,11 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
+static bool is_per_host(const char *service)
+{
+    return strcmp(service, "host-worker") == 0 || strcmp(service, "egress-gateway") == 0;
+}
+
 int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err)
 {
     static const char suffix[] = "." PD_IDENTITY_DOMAIN;
@@ -23,6 +28,10 @@ int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err)
     if (!pd_text_is_name(service, sizeof identity->service - 1) ||
         (dot && !pd_text_is_name(labels, PD_MAX_HOST_ID)))
         return pd_fail(err, PD_UNAUTHENTICATED, "the certificate of '%s' names no Paddock service",
+                       name);
+    if (is_per_host(service) && !dot)
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "the certificate of '%s' names no host; issue it for <host id>.%s", name,
                        name);
     pd_text_copy(identity->service, sizeof identity->service, service);
     pd_text_copy(identity->host, sizeof identity->host, dot ? labels : "");

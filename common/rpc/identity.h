@@ -1,5 +1,6 @@
 /* Who a service is. Its certificate names it, as common name and as DNS name:
- * `<service>.paddock.internal`, or `<host id>.host-worker.paddock.internal` for a host. */
+ * `<service>.paddock.internal`, or `<host id>.<service>.paddock.internal` for those that each host
+ * has one of: the host-worker and the egress-gateway. */
 #pragma once
 
 #include "common/base/error.h"
