@@ -22,6 +22,17 @@ void pd_log_setup(const char *program, pd_log_level level, pd_log_format format)
     settings.format = format;
 }
 
+pd_log_level pd_log_threshold(void)
+{
+    return settings.level;
+}
+
+const char *pd_log_level_name(pd_log_level level)
+{
+    static const char *const names[] = {"debug", "info", "warn", "error"};
+    return names[level];
+}
+
 static void append_escaped(pd_buffer *line, const char *text)
 {
     for (; *text; text++) {
@@ -48,7 +59,6 @@ static void format_now(char *out, size_t size)
 
 void pd_log(pd_log_level level, const char *format, ...)
 {
-    static const char *const level_names[] = {"debug", "info", "warn", "error"};
     if (level < settings.level)
         return;
 
@@ -66,7 +76,7 @@ void pd_log(pd_log_level level, const char *format, ...)
     pd_buffer_printf(&line,
                      json ? "{\"time\":\"%s\",\"level\":\"%s\",\"program\":\"%s\",\"message\":\""
                           : "%s %s %s: ",
-                     now, level_names[level], settings.program);
+                     now, pd_log_level_name(level), settings.program);
     append_escaped(&line, message);
     pd_buffer_append_text(&line, json ? "\"}\n" : "\n");
     pd_write_all(STDERR_FILENO, line.data, line.length, NULL);

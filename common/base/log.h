@@ -8,6 +8,10 @@ typedef enum pd_log_format { PD_LOG_TEXT, PD_LOG_JSON } pd_log_format;
 
 /* Call before any thread starts. `program` must last. */
 void pd_log_setup(const char *program, pd_log_level level, pd_log_format format);
+pd_log_level pd_log_threshold(void);
+
+/* "warn", as settings and log lines spell it. */
+const char *pd_log_level_name(pd_log_level level);
 
 void pd_log(pd_log_level level, const char *format, ...) PD_PRINTF(2, 3);
 

@@ -50,11 +50,11 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static int run(const pd_service_spec *spec, const struct shared_settings *shared,
-               const void *settings, pd_error *err)
+static int run(const pd_service_spec *spec, const struct shared_settings *shared, void *settings,
+               pd_error *err)
 {
     prepare_process();
-    if (pd_confine(shared->user, err) < 0)
+    if ((spec->prepare && spec->prepare(settings, err) < 0) || pd_confine(shared->user, err) < 0)
         return -1;
     pd_auto(pd_loop) pd_loop *loop = pd_loop_new();
     pd_auto(pd_rpc) pd_rpc *rpc = pd_rpc_new(loop);
