@@ -151,9 +151,9 @@ pd_socket *bench_connect(struct bench *bench, SSL *ssl)
         AF_INET, htons(pd_http_server_port(bench->server)), {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
-    pd_socket *client = pd_socket_new(bench->loop, fd, ssl, ignore, NULL);
     if (ssl)
-        SSL_connect(ssl);
+        SSL_set_connect_state(ssl);
+    pd_socket *client = pd_socket_new(bench->loop, fd, ssl, ignore, NULL);
     pd_buffer_append(&bench->sockets, &client, sizeof client);
     return client;
 }
