@@ -2,7 +2,17 @@
 #pragma once
 
 #include "common/http/socket.h"
-#include "services/egress-gateway/base/sandbox.h"
+#include "paddock/internal/v1/proxy.pb-c.h"
+#include "services/egress-gateway/base/resolver.h"
+
+/* One for the tenant. `names` must outlast it. Until it is configured, it trusts no certificate. */
+dialer *dialer_new(resolver *names);
+/* After every dial is over. Accepts NULL. */
+void dialer_free(dialer *outside);
+/* Takes the trusted CAs and the upstream proxy. After a failure it connects to nothing. */
+int dialer_configure(dialer *outside,
+                     const Paddock__Internal__V1__GatewayToProxy__Configure *settings,
+                     pd_error *err);
 
 typedef struct dial dial;
 
@@ -17,10 +27,12 @@ typedef struct dial_target {
 } dial_target;
 
 typedef struct dial_result {
-    /* The callee takes it, and gives it a callback. It counts against the sandbox's limits. NULL
-     * on failure, which is PD_PERMISSION_DENIED if policy or a closed range was the cause. */
+    /* The callee takes it, and gives it a callback. It reads to the end, and counts against the
+     * sandbox's limits. NULL on failure, which is PD_PERMISSION_DENIED if policy or a closed range
+     * was the cause, and PD_RESOURCE_EXHAUSTED if the sandbox has too many connections. */
     pd_socket *socket;
     pd_error failure;
+    const char *rule; /* that refused it, or NULL */
     uint32_t address; /* if it came that far */
     bool http2;
 } dial_result;

@@ -13,8 +13,9 @@ typedef struct sandbox {
     /* It may be replaced on any turn of the loop: keep nothing that points into it. */
     const pd_policy *policy;
     keyring *secrets;
-    dialer *dialer; /* the tenant's */
-    struct sandbox_meters *meters;
+    dialer *dialer;                /* the tenant's */
+    struct sandbox_meters *meters; /* meters.h */
+    struct logbook *logbook;       /* logbook.h */
 } sandbox;
 
 /* Adds to the egress log. It copies the entry and sets its sandbox; `time` and `count` default to

@@ -7,7 +7,8 @@
 typedef struct uplink uplink;
 typedef struct uplink_call uplink_call;
 
-/* Exactly one of `answer` and `failure` is set. Both last until it returns, and the call is over. */
+/* Exactly one of `answer` and `failure` is set. Both last until it returns, and the call is over.
+ */
 typedef void uplink_answered(void *user, const Paddock__Internal__V1__GatewayToProxy *answer,
                              const pd_error *failure);
 
@@ -16,3 +17,16 @@ uplink_call *uplink_ask(uplink *gateway, Paddock__Internal__V1__ProxyToGateway *
                         uplink_answered *answered, void *user);
 /* Accepts NULL. */
 void uplink_cancel(uplink_call *call);
+
+/* Sends a message that gets no answer. */
+void uplink_tell(uplink *gateway, const Paddock__Internal__V1__ProxyToGateway *message);
+
+/* For the owner of the link. `send` must not deliver an answer before it returns. */
+typedef void uplink_sender(void *user, const Paddock__Internal__V1__ProxyToGateway *message);
+
+uplink *uplink_new(pd_loop *loop, uplink_sender *send, void *user);
+/* After every call is over. Accepts NULL. */
+void uplink_free(uplink *gateway);
+
+/* An answer to no open question is dropped. */
+void uplink_deliver(uplink *gateway, const Paddock__Internal__V1__GatewayToProxy *answer);

@@ -1,0 +1,19 @@
+/* What sandbox_log has gathered of one sandbox, on its way to the gateway. */
+#pragma once
+
+#include "services/egress-gateway/base/sandbox.h"
+#include "services/egress-gateway/base/uplink.h"
+
+/* In a second, this many different entries are kept whole. */
+#define LOGBOOK_WHOLE_ENTRIES 500
+/* This many more are kept without their paths, and the rest are only counted. */
+#define LOGBOOK_BRIEF_ENTRIES 100
+
+typedef struct logbook logbook;
+
+/* `sandbox_id` must outlast it. */
+logbook *logbook_new(pd_loop *loop, const char *sandbox_id, uplink *gateway);
+/* Sends what it holds, as it does by itself a second after the first entry. */
+void logbook_flush(logbook *book);
+/* Flushes it first. Accepts NULL. */
+void logbook_free(logbook *book);
