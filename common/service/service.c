@@ -125,3 +125,11 @@ void pd_service_wait(pd_service *service)
     for (size_t i = 0; i < PD_COUNT(numbers); i++)
         uv_close((uv_handle_t *)handles[i], free_handle);
 }
+
+char *pd_service_address(const char *listen, const char *advertise, int port)
+{
+    const char *colon = strrchr(listen, ':');
+    if (advertise || !colon)
+        return pd_strdup(advertise ? advertise : listen);
+    return pd_format("%.*s:%d", (int)(colon - listen), listen, port);
+}

@@ -35,3 +35,7 @@ int pd_service_main(const pd_service_spec *spec, int argc, char **argv);
 
 /* Runs the loop until SIGTERM or SIGINT. */
 void pd_service_wait(pd_service *service);
+
+/* Where others reach a service that listens at `listen` and got `port`, unless `advertise` says so.
+ * The caller frees it. */
+char *pd_service_address(const char *listen, const char *advertise, int port);

@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/base/capture.h"
 #include "common/base/text.h"
-#include "common/vmm/capture.h"
 #include "common/vmm/tracker.h"
 #include "common/vmm/vmm.h"
 
@@ -112,7 +112,7 @@ static int check_version(const program_spec *spec, pd_vmm_program *program, pd_e
 {
     pd_autobuffer pd_buffer output = {0};
     const char *argv[] = {program->path, "--version", NULL};
-    if (pd_vmm_capture(argv, (const char *[]){NULL}, &output, err) < 0)
+    if (pd_capture_output(argv, (const char *[]){NULL}, &output, err) < 0)
         return pd_wrap(err, "%s --version", program->path);
     if (!parse_version(pd_buffer_text(&output), &program->version))
         return pd_fail(err, PD_FAILED_PRECONDITION, "%s tells no version", program->path);

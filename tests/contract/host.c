@@ -12,7 +12,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
-#include "services/host-worker/helper/process.h"
+#include "common/confine/child.h"
 
 #define WORKER_USER "nobody"
 #define PAGER_USER "daemon"
@@ -49,7 +49,7 @@ static pid_t spawn(const char *program, const char *verb, const char *const *res
     if (pid > 0)
         return pid;
     become_root();
-    if (!streams || process_arrange_fds(streams, 3, NULL) == 0)
+    if (!streams || pd_child_arrange_fds(streams, 3, NULL) == 0)
         execv(path, (char *const *)argv);
     _exit(127);
 }
@@ -168,7 +168,7 @@ void kill_and_await(pid_t pid)
     become_root();
     assert_int_equal(pidfd_send_signal(pidfd, SIGKILL, NULL, 0), 0);
     become_worker();
-    assert_true(process_has_ended(pidfd, PATIENCE_MS));
+    assert_true(pd_child_has_ended(pidfd, PATIENCE_MS));
 }
 
 const char *read_text(const char *path)

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "services/host-worker/helper/process.h"
-#include "services/host-worker/helper/uids.h"
+#include "common/confine/child.h"
+#include "common/confine/uids.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/pager/client/client.h"
 #include "tests/contract/guest.h"
@@ -23,7 +23,7 @@ static bool exists(const char *path)
 static const char *uid_claim_of(const guest *one)
 {
     const char *status = read_text(text_of("/proc/%d/status", vm_pid(one->machine)));
-    return text_of(UID_CLAIMS_DIR "/%lu", strtoul(strstr(status, "\nUid:") + 5, NULL, 10));
+    return text_of(PD_UID_CLAIMS_DIR "/%lu", strtoul(strstr(status, "\nUid:") + 5, NULL, 10));
 }
 
 void test_delete_leaves_nothing(void **state)
@@ -35,8 +35,8 @@ void test_delete_leaves_nothing(void **state)
     pd_error err;
     assert_ok(vm_stop(stopped->machine, &err), &err);
     kill_and_await(vm_pid(dead->machine));
-    assert_true(process_has_ended(vm_exit_fd(dead->machine), 0));
-    assert_false(process_has_ended(vm_exit_fd(one->machine), 0));
+    assert_true(pd_child_has_ended(vm_exit_fd(dead->machine), 0));
+    assert_false(pd_child_has_ended(vm_exit_fd(one->machine), 0));
     assert_int_equal(vm_continue(dead->machine, &err), -1);
     assert_int_equal(err.code, PD_UNAVAILABLE);
 
@@ -160,7 +160,7 @@ void test_is_lost_with_both_pager_and_helper(void **state)
     host_end_helper(SIGKILL);
     kill_and_await(host_pager_pid());
     host_start_helper(NULL);
-    assert_true(process_has_ended(vm_exit_fd(one->machine), SESSION_PATIENCE_MS));
+    assert_true(pd_child_has_ended(vm_exit_fd(one->machine), SESSION_PATIENCE_MS));
     guest_destroy(one);
     assert_no_vms();
     assert_string_equal(guest_shell(guest_restore(&the_snapshot), "cat /dev/shm/from-the-template"),
@@ -181,8 +181,8 @@ void test_teardown_after_a_crash(void **state)
         if (host_run("paddock-host-helper", "teardown", NULL, "", &output) != 0)
             fail_msg("%s", output);
     }
-    assert_true(process_has_ended(vm_exit_fd(one->machine), SESSION_PATIENCE_MS));
-    assert_true(process_has_ended(pager, SESSION_PATIENCE_MS));
+    assert_true(pd_child_has_ended(vm_exit_fd(one->machine), SESSION_PATIENCE_MS));
+    assert_true(pd_child_has_ended(pager, SESSION_PATIENCE_MS));
     assert_null(strstr(read_text("/proc/self/mountinfo"), the_host.dir));
     assert_false(exists(claim));
     for (int i = 0; i < CGROUP_COUNT; i++)

@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/confine/child.h"
 #include "services/host-worker/floor/mirror.h"
 #include "services/host-worker/floor/session.h"
 #include "services/host-worker/helper/network.h"
-#include "services/host-worker/helper/process.h"
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/launch/protocol.h"
@@ -165,11 +165,11 @@ static _Noreturn void become_qemu(const bare *self)
 {
     pd_error err;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (process_arrange_fds(self->fds, FD_COUNT, &err) < 0)
-        process_die(&err);
+    if (pd_child_arrange_fds(self->fds, FD_COUNT, &err) < 0)
+        pd_child_die(&err);
     execve(self->job->host->vmm.program.path, self->argv, (char *[]){NULL});
     pd_error_set_errno(&err, errno, "cannot run QEMU");
-    process_die(&err);
+    pd_child_die(&err);
 }
 
 static int64_t lap(int64_t *clock_us)

@@ -18,7 +18,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "services/host-worker/helper/process.h"
+#include "common/confine/child.h"
 
 #define ROOT "/sys/fs/cgroup"
 
@@ -133,7 +133,7 @@ static void join_v1(const cgroups *groups, const char *name)
         pd_autofree char *path = pd_format("%s/%s/tasks", groups->trees[i], name);
         pd_error err;
         if (pd_file_put(AT_FDCWD, path, "0", &err) < 0)
-            process_die(&err);
+            pd_child_die(&err);
     }
 }
 

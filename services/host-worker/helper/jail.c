@@ -15,9 +15,9 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/confine/child.h"
 #include "services/host-worker/helper/console.h"
 #include "services/host-worker/helper/network.h"
-#include "services/host-worker/helper/process.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/launch/qemu_command.h"
 
@@ -106,7 +106,7 @@ static int shed_descriptors(const jail *self, int *kept_fd, listeners *sockets, 
         fds[count] = *kept_fd;
         *kept_fd = count++;
     }
-    return process_arrange_fds(fds, (size_t)count, err);
+    return pd_child_arrange_fds(fds, (size_t)count, err);
 }
 
 static launch_plan plan_for(const host *owner, const jail *self, const char *snapshot_id)
@@ -133,12 +133,12 @@ static _Noreturn void become_vmm(const host *owner, const jail *self, const char
     launch_plan plan = plan_for(owner, self, snapshot_id);
     int kept_fd = owner->kept_fd;
     pd_error err;
-    process_detach();
+    pd_child_detach();
     if (shed_descriptors(self, &kept_fd, sockets, &err) < 0 || limit_resources(&err) < 0 ||
         network_make(self->uid, network_rate, &err) < 0)
-        process_die(&err);
+        pd_child_die(&err);
     owner->launcher->exec(&owner->launch, kept_fd, &plan, sockets->fds, &err);
-    process_die(&err);
+    pd_child_die(&err);
 }
 
 static int furnish(const host *owner, jail *self, listeners *sockets, pd_error *err)
@@ -157,12 +157,12 @@ static int furnish(const host *owner, jail *self, listeners *sockets, pd_error *
     return 0;
 }
 
-static int start(const host *owner, uid_range *uids, jail *self, const char *snapshot_id,
+static int start(const host *owner, pd_uid_range *uids, jail *self, const char *snapshot_id,
                  pd_error *err)
 {
     pd_cleanup(listeners_done) listeners sockets = {0};
     cgroup_limits limits = jail_limits(&self->vm.shape, &owner->settings->limits);
-    if (uid_claim(uids, self->folder, &self->uid, err) < 0 ||
+    if (pd_uid_claim(uids, self->folder, &self->uid, err) < 0 ||
         furnish(owner, self, &sockets, err) < 0 ||
         cgroup_make(&owner->groups, self->vm.id, err) < 0 ||
         cgroup_limit(&owner->groups, self->vm.id, &limits, err) < 0)
@@ -173,7 +173,8 @@ static int start(const host *owner, uid_range *uids, jail *self, const char *sna
     return self->vm.pid < 0 ? -1 : 0;
 }
 
-jail *jail_launch(const host *owner, uid_range *uids, const helper_request *request, pd_error *err)
+jail *jail_launch(const host *owner, pd_uid_range *uids, const helper_request *request,
+                  pd_error *err)
 {
     pd_auto(jail) jail *self = jail_new(owner, request->vm_id);
     self->vm.kind = owner->launch.vmm.kind;
@@ -216,7 +217,7 @@ int jail_open_handle(const jail *self, helper_handle handle, int *fd, pd_error *
     pd_autofree char *path = pd_format("/proc/%d", self->vm.pid);
     pd_autoclose int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
-    if (process_has_ended(self->pidfd, 0) || fstat(process, &status) < 0)
+    if (pd_child_has_ended(self->pidfd, 0) || fstat(process, &status) < 0)
         return pd_fail(err, PD_UNAVAILABLE, "the VMM has ended");
     if (status.st_uid == 0 || status.st_uid != self->uid)
         return pd_fail(err, PD_UNAVAILABLE, "the VMM has not started yet");
@@ -234,7 +235,7 @@ int jail_remove_folder(const char *folder, pd_error *err)
 
 int jail_remove(const host *owner, jail *self, pd_error *err)
 {
-    if (!process_has_ended(self->pidfd, 0)) {
+    if (!pd_child_has_ended(self->pidfd, 0)) {
         pidfd_send_signal(self->pidfd, SIGKILL, NULL, 0);
         return pd_fail(err, PD_ABORTED, "the VMM has been killed, but has not ended");
     }
@@ -243,6 +244,6 @@ int jail_remove(const host *owner, jail *self, pd_error *err)
         waitid(P_PIDFD, (id_t)self->pidfd, &ending, WEXITED | WNOHANG);
     if (cgroup_remove(&owner->groups, self->vm.id, err) < 0)
         return -1;
-    uid_release(self->uid, self->folder);
+    pd_uid_release(self->uid, self->folder);
     return jail_remove_folder(self->folder, err);
 }

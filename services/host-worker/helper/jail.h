@@ -3,8 +3,8 @@
  * The folder is made first and removed last, so whatever a crash leaves is found by it. */
 #pragma once
 
+#include "common/confine/uids.h"
 #include "services/host-worker/helper/host.h"
-#include "services/host-worker/helper/uids.h"
 
 typedef struct jail {
     helper_vm vm;
@@ -15,7 +15,8 @@ typedef struct jail {
 } jail;
 
 /* Returns as soon as the VMM's process exists, and so never waits for the pager. */
-jail *jail_launch(const host *owner, uid_range *uids, const helper_request *request, pd_error *err);
+jail *jail_launch(const host *owner, pd_uid_range *uids, const helper_request *request,
+                  pd_error *err);
 
 /* Takes up the jail that an earlier helper made, however little of it there is. */
 jail *jail_recover(const host *owner, const char *vm_id);

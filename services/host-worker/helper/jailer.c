@@ -46,8 +46,8 @@ static void belongings_done(belongings *all)
 
 static int add_programs(const launch_host *host, pd_error *err)
 {
-    if (vmm_root_show(host->vmm.program.path, FIRECRACKER, err) < 0 ||
-        vmm_root_show(host->vmm.jailer.path, JAILER, err) < 0)
+    if (pd_root_show(host->vmm.program.path, FIRECRACKER, err) < 0 ||
+        pd_root_show(host->vmm.jailer.path, JAILER, err) < 0)
         return -1;
     return pd_directory_make("." JAILS, 0700, err);
 }
@@ -175,7 +175,7 @@ static int exec(const launch_host *host, int root, const launch_plan *plan, cons
 {
     (void)listeners; /* Firecracker makes its own. */
     pd_cleanup(belongings_done) belongings all = {0};
-    if (gather(host, plan, &all, err) < 0 || vmm_root_enter(root, err) < 0 ||
+    if (gather(host, plan, &all, err) < 0 || pd_root_enter(root, err) < 0 ||
         furnish(plan->vm_id, &all, err) < 0)
         return -1;
     return exec_jailer(plan, err);

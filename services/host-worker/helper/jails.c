@@ -17,7 +17,7 @@
 struct jails {
     const host *owner;
     pd_map by_id;
-    uid_range uids;
+    pd_uid_range uids;
     pd_timer *trimmer;
 };
 
@@ -49,9 +49,10 @@ jails *jails_new(pd_loop *loop, const host *owner, bool doomed)
 {
     jails *all = pd_new(jails);
     all->owner = owner;
-    all->uids = (uid_range){(uid_t)owner->settings->first_uid, (uid_t)owner->settings->uid_count};
+    all->uids = (pd_uid_range){(uid_t)owner->settings->first_uid, (uid_t)owner->settings->uid_count,
+                               "vm.uid_count"};
     all->trimmer = pd_timer_new(loop, trim_consoles, all);
-    uids_sweep();
+    pd_uids_sweep();
     recover(all, doomed);
     trim_consoles(all);
     return all;

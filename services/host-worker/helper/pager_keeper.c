@@ -14,7 +14,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "services/host-worker/helper/process.h"
+#include "common/confine/child.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/pager/launch.h"
 
@@ -38,16 +38,16 @@ static _Noreturn void become_pager(const pager_keeper *keeper, int program)
         fds[fd] = keeper->fds[fd];
     fds[FD_PROGRAM] = program;
     pd_error err;
-    process_detach();
-    if (process_arrange_fds(fds, FD_COUNT, &err) < 0 ||
-        process_drop_privileges(owner->pager.uid, owner->pager.gid, &err) < 0)
-        process_die(&err);
+    pd_child_detach();
+    if (pd_child_arrange_fds(fds, FD_COUNT, &err) < 0 ||
+        pd_child_drop_privileges(owner->pager.uid, owner->pager.gid, &err) < 0)
+        pd_child_die(&err);
     /* By descriptor, because the pager's user may have no way into the programs' folder. */
     char *argv[] = {PAGER_PROGRAM, pd_format("%u", owner->worker.uid), NULL};
     if (chdir("/") == 0 && fcntl(FD_PROGRAM, F_SETFD, FD_CLOEXEC) == 0)
         fexecve(FD_PROGRAM, argv, environ);
     pd_error_set_errno(&err, errno, "cannot run " PAGER_PROGRAM);
-    process_die(&err);
+    pd_child_die(&err);
 }
 
 static void pager_ended(void *user)
@@ -154,7 +154,7 @@ static int take_over(pager_keeper *keeper, pd_error *err)
         if ((keeper->fds[fd] = pidfd_getfd(keeper->pidfd, fd, 0)) >= 0)
             continue;
         int cause = errno;
-        if (!process_has_ended(keeper->pidfd, DYING_WAIT_MS))
+        if (!pd_child_has_ended(keeper->pidfd, DYING_WAIT_MS))
             return pd_fail_errno(err, cause, "cannot take over from the running pager");
         close_fds(keeper);
         break;

@@ -4,8 +4,8 @@
 #include <seccomp.h>
 #include <unistd.h>
 
+#include "common/confine/child.h"
 #include "services/host-worker/helper/network.h"
-#include "services/host-worker/helper/process.h"
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/qemu_command.h"
 
@@ -75,8 +75,8 @@ static int enter(int root, const launch_plan *plan, const int *listeners, pd_err
         open_file(plan->disk, O_RDWR, &fds[FD_DISK], err) < 0 ||
         network_open_tap(&fds[FD_TAP], err) < 0)
         return -1;
-    if (vmm_root_enter(root, err) < 0 || process_arrange_fds(fds, FD_COUNT, err) < 0 ||
-        process_drop_privileges(plan->uid, plan->uid, err) < 0)
+    if (pd_root_enter(root, err) < 0 || pd_child_arrange_fds(fds, FD_COUNT, err) < 0 ||
+        pd_child_drop_privileges(plan->uid, plan->uid, err) < 0)
         return -1;
     return load_filter(err);
 }

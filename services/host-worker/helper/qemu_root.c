@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/vmm/capture.h"
 
 #define TCG_MODULE "accel-tcg-x86_64.so"
 
@@ -35,25 +33,6 @@ char *qemu_find_firmware(const char *program, pd_error *err)
     return path;
 }
 
-/* The loader lists "name => /path (address)" for a library, and "/path (address)" for itself. */
-static int show_libraries(char *listing, pd_error *err)
-{
-    for (char *line; (line = strsep(&listing, "\n"));) {
-        char *path = strchr(line, '/');
-        char *address = path ? strstr(path, " (0x") : NULL;
-        if (!address)
-            continue;
-        *address = '\0';
-        const char *name = line + strspn(line, " \t");
-        pd_autofree char *target =
-            name == path ? pd_strdup(path)
-                         : pd_format(QEMU_ROOT_LIBRARIES "/%.*s", (int)strcspn(name, " "), name);
-        if (vmm_root_show(path, target, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 /* Some builds have the emulator built in. */
 static int show_emulator(const char *program, pd_error *err)
 {
@@ -62,7 +41,7 @@ static int show_emulator(const char *program, pd_error *err)
     for (size_t i = 0; i < PD_COUNT(places); i++) {
         pd_autofree char *module = find_installed(program, places[i]);
         if (module)
-            return vmm_root_show(module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE, err);
+            return pd_root_show(module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE, err);
     }
     return 0;
 }
@@ -79,14 +58,10 @@ static int show_kvm(pd_error *err)
 static int fill(const launch_host *host, pd_error *err)
 {
     const char *program = host->vmm.program.path;
-    pd_autobuffer pd_buffer libraries = {0};
-    if (pd_vmm_capture((const char *[]){program, NULL},
-                       (const char *[]){"LD_TRACE_LOADED_OBJECTS=1", NULL}, &libraries, err) < 0)
-        return pd_wrap(err, "cannot list the libraries of %s", program);
-    pd_autofree char *listing = pd_strdup(pd_buffer_text(&libraries));
     pd_autofree char *firmware = qemu_find_firmware(program, err);
-    if (!firmware || vmm_root_show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
-        vmm_root_show(program, QEMU_ROOT_PROGRAM, err) < 0 || show_libraries(listing, err) < 0 ||
+    if (!firmware || pd_root_show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
+        pd_root_show(program, QEMU_ROOT_PROGRAM, err) < 0 ||
+        pd_root_show_libraries(program, QEMU_ROOT_LIBRARIES, err) < 0 ||
         pd_file_replace(AT_FDCWD, "." QEMU_ROOT_TRACKER, tracker_start,
                         (uintptr_t)tracker_end - (uintptr_t)tracker_start, 0444, false, err) < 0)
         return -1;

@@ -44,6 +44,6 @@ int teardown(const helper_settings *settings, pd_error *err)
     pager_unmount(host_dir);
     if (remove_files(host_dir, err) < 0)
         return -1;
-    uids_sweep();
+    pd_uids_sweep();
     return 0;
 }

@@ -3,18 +3,12 @@
  * fingerprint covers, even if an upgrade replaces them. */
 #pragma once
 
+#include "common/confine/root.h"
 #include "services/host-worker/helper/launcher.h"
 #include "services/host-worker/launch/layout.h"
 
 /* Adds a VMM's own files to the new root, which is the working directory while it runs. */
 typedef int vmm_root_filler(const launch_host *host, pd_error *err);
 
-/* The root holds the guests' images, in VMM_ROOT_IMAGES, and what `fill` adds. `*namespace_fd` is
- * all that keeps the namespace. The process must have one thread. */
+/* The root holds the guests' images, in VMM_ROOT_IMAGES, and what `fill` adds. See pd_root_make. */
 int vmm_root_make(const launch_host *host, vmm_root_filler *fill, int *namespace_fd, pd_error *err);
-
-/* For a filler: shows the host's file `source` at the absolute path `target`. */
-int vmm_root_show(const char *source, const char *target, pd_error *err);
-
-/* Moves the process into a copy of the namespace. */
-int vmm_root_enter(int namespace_fd, pd_error *err);

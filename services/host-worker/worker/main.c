@@ -59,14 +59,6 @@ static int read_host_id(const char *cert_file, pd_identity *identity, pd_error *
     return 0;
 }
 
-static char *advertised_address(const worker_settings *settings, int port)
-{
-    const char *colon = strrchr(settings->listen, ':');
-    if (settings->advertise || !colon)
-        return pd_strdup(settings->advertise ? settings->advertise : settings->listen);
-    return pd_format("%.*s:%d", (int)(colon - settings->listen), settings->listen, port);
-}
-
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const worker_settings *settings = loaded;
@@ -95,7 +87,8 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
         return -1;
 
-    pd_autofree char *address = advertised_address(settings, pd_rpc_server_port(server));
+    pd_autofree char *address =
+        pd_service_address(settings->listen, settings->advertise, pd_rpc_server_port(server));
     pd_auto(heartbeat) heartbeat *beats = heartbeat_start(host, bus, identity.host, address);
     const runtime_info *info = runtime_describe(host->rt);
     pd_log_info("host %s serves at %s with %s: %s", identity.host, address, info->name,

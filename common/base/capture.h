@@ -4,5 +4,5 @@
 
 /* Runs the trusted program `argv[0]` with the given environment, and appends what it prints on
  * stdout. Fails unless it exits with 0 within a minute and 64 KiB. */
-int pd_vmm_capture(const char *const *argv, const char *const *environment, pd_buffer *out,
-                   pd_error *err);
+int pd_capture_output(const char *const *argv, const char *const *environment, pd_buffer *out,
+                      pd_error *err);

@@ -1,4 +1,4 @@
-#include "common/vmm/capture.h"
+#include "common/base/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,8 +43,8 @@ static int read_to_end(int fd, pd_buffer *out, pd_error *err)
     return pd_fail(err, PD_RESOURCE_EXHAUSTED, "it prints too much");
 }
 
-int pd_vmm_capture(const char *const *argv, const char *const *environment, pd_buffer *out,
-                   pd_error *err)
+int pd_capture_output(const char *const *argv, const char *const *environment, pd_buffer *out,
+                      pd_error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)

@@ -1,9 +1,10 @@
-#include "services/host-worker/helper/process.h"
+#include "common/confine/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,13 +15,22 @@
 
 enum { MAX_ARRANGED = 16 };
 
-void process_die(const pd_error *err)
+pid_t pd_child_fork(uint64_t namespaces, int *pidfd, pd_error *err)
+{
+    struct clone_args args = {.flags = namespaces | (pidfd ? CLONE_PIDFD : 0),
+                              .pidfd = (uintptr_t)pidfd,
+                              .exit_signal = SIGCHLD};
+    pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof args);
+    return pid < 0 ? pd_fail_errno(err, errno, "cannot start a process") : pid;
+}
+
+void pd_child_die(const pd_error *err)
 {
     dprintf(STDERR_FILENO, "%s\n", err->message);
     _exit(1);
 }
 
-void process_detach(void)
+void pd_child_detach(void)
 {
     setsid();
     umask(077);
@@ -31,7 +41,7 @@ void process_detach(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-int process_arrange_fds(const int *fds, size_t count, pd_error *err)
+int pd_child_arrange_fds(const int *fds, size_t count, pd_error *err)
 {
     /* All go out of the way first, since one may sit where another belongs. */
     int moved[MAX_ARRANGED];
@@ -47,7 +57,7 @@ int process_arrange_fds(const int *fds, size_t count, pd_error *err)
     return 0;
 }
 
-int process_drop_privileges(uid_t uid, gid_t gid, pd_error *err)
+int pd_child_drop_privileges(uid_t uid, gid_t gid, pd_error *err)
 {
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability, 0, 0, 0) >= 0; capability++)
         if (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0)
@@ -61,7 +71,7 @@ int process_drop_privileges(uid_t uid, gid_t gid, pd_error *err)
     return 0;
 }
 
-bool process_has_ended(int pidfd, int wait_ms)
+bool pd_child_has_ended(int pidfd, int wait_ms)
 {
     struct pollfd exit = {.fd = pidfd, .events = POLLIN};
     return pidfd < 0 || TEMP_FAILURE_RETRY(poll(&exit, 1, wait_ms)) > 0;

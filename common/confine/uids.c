@@ -1,4 +1,4 @@
-#include "services/host-worker/helper/uids.h"
+#include "common/confine/uids.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,19 +8,19 @@
 
 #include "common/base/file.h"
 
-/* The folder, locked against other helpers until it is closed; or -1. */
+/* The folder, locked against other processes until it is closed; or -1. */
 static int lock_claims(void)
 {
-    pd_directory_make(UID_CLAIMS_DIR, 0700, NULL);
-    pd_autoclose int claims = open(UID_CLAIMS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    pd_directory_make(PD_UID_CLAIMS_DIR, 0700, NULL);
+    pd_autoclose int claims = open(PD_UID_CLAIMS_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return claims < 0 || TEMP_FAILURE_RETRY(flock(claims, LOCK_EX)) < 0 ? -1 : pd_take_fd(&claims);
 }
 
-int uid_claim(uid_range *range, const char *folder, uid_t *uid, pd_error *err)
+int pd_uid_claim(pd_uid_range *range, const char *folder, uid_t *uid, pd_error *err)
 {
     pd_autoclose int claims = lock_claims();
     if (claims < 0)
-        return pd_fail_errno(err, errno, "cannot open " UID_CLAIMS_DIR);
+        return pd_fail_errno(err, errno, "cannot open " PD_UID_CLAIMS_DIR);
     for (uid_t tried = 0; tried < range->count; tried++) {
         uid_t candidate = range->first + range->cursor;
         range->cursor = (range->cursor + 1) % range->count;
@@ -30,13 +30,13 @@ int uid_claim(uid_range *range, const char *folder, uid_t *uid, pd_error *err)
             return 0;
         }
         if (errno != EEXIST)
-            return pd_fail_errno(err, errno, "cannot claim a uid in " UID_CLAIMS_DIR);
+            return pd_fail_errno(err, errno, "cannot claim a uid in " PD_UID_CLAIMS_DIR);
     }
-    return pd_fail(err, PD_RESOURCE_EXHAUSTED, "all %u uids for VMs are taken; raise vm.uid_count",
-                   range->count);
+    return pd_fail(err, PD_RESOURCE_EXHAUSTED, "all %u uids are taken; raise %s", range->count,
+                   range->setting);
 }
 
-void uid_release(uid_t uid, const char *folder)
+void pd_uid_release(uid_t uid, const char *folder)
 {
     pd_autoclose int claims = lock_claims();
     pd_autofree char *name = pd_format("%u", uid);
@@ -45,7 +45,7 @@ void uid_release(uid_t uid, const char *folder)
         unlinkat(claims, name, 0);
 }
 
-void uids_sweep(void)
+void pd_uids_sweep(void)
 {
     pd_autoclose int claims = lock_claims();
     pd_autoarena pd_arena arena = {0};
