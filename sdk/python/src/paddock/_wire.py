@@ -13,6 +13,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.wrappers_pb2 import UInt32Value
 
 from paddock import models
+from paddock.errors import InvalidArgumentError
 from paddock.v1 import (
     files_pb2,
     hosts_pb2,
@@ -109,11 +110,26 @@ def retention(value: models.Retention | None) -> sandboxes_pb2.Retention | None:
     return message
 
 
-def _time(message: Timestamp) -> datetime:
+def texts(value: int | str | Iterable[int | str]) -> list[str]:
+    """A lone string is one item, and not its letters."""
+    return [str(value)] if isinstance(value, int | str) else [str(each) for each in value]
+
+
+def enum_name(prefix: str, kind: type[models.Word], value: str | None) -> str | None:
+    if value is None:
+        return None
+    known = [name for name in kind.__members__ if name != "UNKNOWN"]
+    if value.upper() not in known:
+        choices = ", ".join(known).lower()
+        raise InvalidArgumentError(f"unknown {prefix.lower()} '{value}'; choose from {choices}")
+    return f"{prefix}_{value.upper()}"
+
+
+def time(message: Timestamp) -> datetime:
     return message.ToDatetime(timezone.utc)
 
 
-def _word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:
+def word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:
     prefix = wire.Name(0).removesuffix("UNSPECIFIED")
     name = wire.Name(number).removeprefix(prefix) if number in wire.values() else ""
     return kind.__members__.get(name, kind["UNKNOWN"])
@@ -133,18 +149,18 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
     return models.SandboxInfo(
         id=message.id,
         template=message.template,
-        state=_word(models.SandboxState, sandboxes_pb2.SandboxState, message.state),
+        state=word(models.SandboxState, sandboxes_pb2.SandboxState, message.state),
         vcpus=message.shape.vcpus,
         memory_mib=message.shape.memory_mib,
         disk_mib=message.shape.disk_mib,
         labels=dict(message.labels),
-        create_time=_time(message.create_time),
-        expire_time=_time(message.expire_time) if message.HasField("expire_time") else None,
+        create_time=time(message.create_time),
+        expire_time=time(message.expire_time) if message.HasField("expire_time") else None,
         host_id=message.host_id,
         runtime=message.runtime,
         generation=message.generation,
         failure=message.failure,
-        on_timeout=_word(models.TimeoutAction, sandboxes_pb2.TimeoutAction, on_timeout),
+        on_timeout=word(models.TimeoutAction, sandboxes_pb2.TimeoutAction, on_timeout),
         idle_timeout=lifecycle.idle_timeout.ToTimedelta() or None,
         wake_on_access=lifecycle.wake_on_access,
         ephemeral=lifecycle.ephemeral,
@@ -160,9 +176,9 @@ def snapshot(message: snapshots_pb2.Snapshot) -> models.Snapshot:
     return models.Snapshot(
         id=message.id,
         sandbox_id=message.sandbox_id,
-        kind=_word(models.SnapshotKind, snapshots_pb2.SnapshotKind, message.kind),
+        kind=word(models.SnapshotKind, snapshots_pb2.SnapshotKind, message.kind),
         name=message.name,
-        create_time=_time(message.create_time),
+        create_time=time(message.create_time),
         disk_only=message.disk_only,
         vcpus=message.shape.vcpus,
         memory_mib=message.shape.memory_mib,
@@ -176,8 +192,8 @@ def snapshot(message: snapshots_pb2.Snapshot) -> models.Snapshot:
 
 def event(message: sandboxes_pb2.WatchEventsResponse) -> models.Event:
     return models.Event(
-        type=_word(models.EventType, sandboxes_pb2.EventType, message.event.type),
-        time=_time(message.event.time),
+        type=word(models.EventType, sandboxes_pb2.EventType, message.event.type),
+        time=time(message.event.time),
         sandbox=sandbox_info(message.event.sandbox),
         detail=message.event.detail,
         cursor=message.cursor,
@@ -191,9 +207,9 @@ def exit_status(message: processes_pb2.ExitStatus) -> models.ExitStatus:
 def process_info(message: processes_pb2.Process) -> models.ProcessInfo:
     return models.ProcessInfo(
         pid=message.pid,
-        argv=[to_text(word) for word in message.command.argv],
+        argv=[to_text(each) for each in message.command.argv],
         tag=message.command.tag,
-        start_time=_time(message.start_time),
+        start_time=time(message.start_time),
         status=exit_status(message.exit) if message.HasField("exit") else None,
     )
 
@@ -201,12 +217,12 @@ def process_info(message: processes_pb2.Process) -> models.ProcessInfo:
 def file_info(message: files_pb2.FileInfo) -> models.FileInfo:
     return models.FileInfo(
         path=to_text(message.path),
-        type=_word(models.FileType, files_pb2.FileType, message.type),
+        type=word(models.FileType, files_pb2.FileType, message.type),
         size=message.size,
         mode=message.mode,
         owner=message.owner,
         group=message.group,
-        modify_time=_time(message.modify_time),
+        modify_time=time(message.modify_time),
         link_target=to_text(message.link_target) or None,
         attributes=dict(message.attributes),
     )
@@ -214,7 +230,7 @@ def file_info(message: files_pb2.FileInfo) -> models.FileInfo:
 
 def file_event(message: files_pb2.FileEvent) -> models.FileEvent:
     return models.FileEvent(
-        type=_word(models.FileEventType, files_pb2.FileEventType, message.type),
+        type=word(models.FileEventType, files_pb2.FileEventType, message.type),
         path=to_text(message.path),
         file=file_info(message.file) if message.HasField("file") else None,
     )
@@ -222,7 +238,7 @@ def file_event(message: files_pb2.FileEvent) -> models.FileEvent:
 
 def tenant(message: tenants_pb2.Tenant) -> models.Tenant:
     return models.Tenant(
-        message.id, message.name, _time(message.create_time), message.purge_on_delete
+        message.id, message.name, time(message.create_time), message.purge_on_delete
     )
 
 
@@ -231,9 +247,9 @@ def key(message: tenants_pb2.Key) -> models.Key:
         id=message.id,
         tenant_id=message.tenant_id,
         name=message.name,
-        role=_word(models.Role, options_pb2.Role, message.role),
+        role=word(models.Role, options_pb2.Role, message.role),
         prefix=message.prefix,
-        create_time=_time(message.create_time),
+        create_time=time(message.create_time),
     )
 
 
@@ -250,6 +266,6 @@ def host(message: hosts_pb2.Host) -> models.Host:
         pooled_count=message.pooled_count,
         pool_size=message.pool_size,
         templates=list(message.templates),
-        heartbeat_time=_time(message.heartbeat_time),
+        heartbeat_time=time(message.heartbeat_time),
         fetched_bytes=message.fetched_bytes,
     )

@@ -25,6 +25,8 @@ from paddock.models import (
     Tenant,
     Verification,
 )
+from paddock.network import Network
+from paddock.secrets import Secrets
 from paddock.stream import Stream
 from paddock.v1 import hosts_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
 
@@ -50,6 +52,8 @@ class Client:
         secret = _settings.required(api_key, "PADDOCK_API_KEY")
         channel = _settings.open_channel(self.url, ca_file)
         self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
+        self.network = Network(self._transport)
+        self.secrets = Secrets(self._transport)
 
     def close(self) -> None:
         self._transport.close()

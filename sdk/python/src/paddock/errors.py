@@ -148,3 +148,23 @@ class MemoryNotLoadableError(FailedPreconditionError, reason="MEMORY_NOT_LOADABL
 
 class StoreFullError(ResourceExhaustedError, reason="STORE_FULL"):
     """The snapshot store has no room. The sandbox runs on."""
+
+
+class PolicyInvalidError(InvalidArgumentError, reason="POLICY_INVALID"):
+    """The message names the mistake and shows the right form. The old policy stays."""
+
+
+class PolicyNotInForceError(UnavailableError, reason="POLICY_NOT_IN_FORCE"):
+    """The change is kept, but a host did not confirm it. Its egress closes when its lease ends."""
+
+
+class RuleSetNotFoundError(NotFoundError, reason="RULE_SET_NOT_FOUND"):
+    """The operator has defined no such rule set."""
+
+
+class RuleSetInUseError(FailedPreconditionError, reason="RULE_SET_IN_USE"):
+    """A ceiling or a sandbox includes the rule set."""
+
+
+class SecretNotFoundError(NotFoundError, reason="SECRET_NOT_FOUND"):
+    """The tenant has no such secret."""

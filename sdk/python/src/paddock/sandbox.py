@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from paddock import _wire
+from paddock import _policy_wire, _wire
 from paddock._transport import new_key
 from paddock._wire import Data, GuestPath, Moment, Seconds
 from paddock.client import Client
@@ -18,8 +18,9 @@ from paddock.models import (
     Snapshot,
     TimeoutAction,
 )
+from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
 from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
-from paddock.v1 import processes_pb2, sandboxes_pb2, snapshots_pb2
+from paddock.v1 import network_pb2, processes_pb2, sandboxes_pb2, snapshots_pb2
 
 Command = str | Sequence[GuestPath]
 """A line for `/bin/sh -c`, or a program and its arguments, which no shell reads."""
@@ -51,6 +52,9 @@ class Sandbox:
         disk_mib: int | None = None,
         env: Mapping[str, str] | None = None,
         labels: Mapping[str, str] | None = None,
+        allow: Texts = (),
+        secrets: Texts = (),
+        policy: Policy | None = None,
         timeout: Seconds | None = None,
         on_timeout: TimeoutAction | str = TimeoutAction.PAUSE,
         idle_timeout: Seconds | None = None,
@@ -68,6 +72,9 @@ class Sandbox:
         `wake_on_access`, a call on its processes or files resumes it. An `ephemeral` sandbox
         takes no rolling snapshots. Another call with the same `idempotency_key`, from any
         process, returns the same sandbox.
+
+        It reaches only what `policy` and `allow` say, as in `set_policy`. Each of its `secrets`
+        gives a variable of the same name, which holds a placeholder.
         """
         client = client or Client()
         request = sandboxes_pb2.CreateSandboxRequest(
@@ -77,6 +84,7 @@ class Sandbox:
             disk_mib=_wire.optional_count(disk_mib),
             env=env,
             labels=labels,
+            policy=_policy_wire.policy_message(policy, allow, secrets),
             timeout=_wire.duration(timeout),
             lifecycle=sandboxes_pb2.Lifecycle(
                 on_timeout=f"TIMEOUT_ACTION_{TimeoutAction(on_timeout).name}",
@@ -142,6 +150,35 @@ class Sandbox:
         )
         reply = self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
         return _wire.sandbox_info(reply.sandbox)
+
+    def policy(self) -> Policy:
+        return _policy_wire.policy(self._policies().policy)
+
+    def effective_policy(self) -> EffectivePolicy:
+        """Its policy with the rule sets put in place, and all that bounds it."""
+        return _policy_wire.effective(self._policies().effective)
+
+    def _policies(self) -> network_pb2.GetSandboxPolicyResponse:
+        request = network_pb2.GetSandboxPolicyRequest(sandbox_id=self.id)
+        return self._transport.call(request, network_pb2.GetSandboxPolicyResponse)
+
+    def set_policy(
+        self, policy: Policy | None = None, *, allow: Texts = (), secrets: Texts = ()
+    ) -> Policy:
+        """Replaces the whole policy, and returns once that holds for open connections too.
+
+        Each of `allow` is a rule after those of `policy`: a name, a wildcard, an address or a
+        CIDR, with any ":PORT"; or a URL, for all below its path.
+        """
+        request = network_pb2.SetSandboxPolicyRequest(
+            sandbox_id=self.id, policy=_policy_wire.policy_message(policy, allow, secrets)
+        )
+        reply = self._transport.call(request, network_pb2.SetSandboxPolicyResponse)
+        return _policy_wire.policy(reply.policy)
+
+    def egress_log(self, *, verdict: Verdict | str | None = None) -> Iterator[EgressEntry]:
+        """Oldest first. `Client.network` has more filters."""
+        return self._client.network.log(sandbox_id=self.id, verdict=verdict)
 
     def delete(self, *, purge: bool = False) -> None:
         """Its history stays until it expires. `purge` erases it, even after an earlier delete."""

@@ -1,0 +1,164 @@
+"""Between policies and the API's messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from paddock import _wire
+from paddock.errors import PolicyInvalidError
+from paddock.policy import (
+    Action,
+    CeilingKind,
+    EffectivePolicy,
+    EgressEntry,
+    EgressLimits,
+    Grant,
+    OpenRange,
+    Policy,
+    Protocol,
+    Rule,
+    RuleSet,
+    Texts,
+    Verdict,
+)
+from paddock.v1 import network_pb2 as pb
+
+_ADDRESS = re.compile(r"[\d.]+(/\d+)?")
+_DESTINATION = re.compile(r"(?P<host>.*?)(:(?P<port>[\d-]+))?", re.DOTALL)
+_URL_PORTS = {"http": "80", "https": "443"}
+
+
+def allowing(destination: str) -> Rule:
+    """The rule for HOST[:PORT], CIDR[:PORT], or a URL and all below its path."""
+    place, port, paths = destination.strip(), "", []
+    if "://" in place:
+        url = urlsplit(place)
+        if url.scheme not in _URL_PORTS or url.query or url.fragment or "@" in url.netloc:
+            raise PolicyInvalidError("a URL to allow has the form https://HOST[:PORT][/PATH]")
+        place, port = url.netloc, _URL_PORTS[url.scheme]
+        if path := url.path.rstrip("/"):
+            paths = [path, f"{path}/**"]
+    parts = _DESTINATION.fullmatch(place)
+    assert parts
+    host, ports = parts["host"], parts["port"] or port or ()
+    if _ADDRESS.fullmatch(host):
+        return Rule(cidrs=host, ports=ports, paths=paths)
+    return Rule(hosts=host, ports=ports, paths=paths)
+
+
+def rule_message(rule: Rule) -> pb.NetworkRule:
+    return pb.NetworkRule(
+        name=rule.name,
+        action=_wire.enum_name("ACTION", Action, rule.action),
+        hosts=_wire.texts(rule.hosts),
+        cidrs=_wire.texts(rule.cidrs),
+        ports=_wire.texts(rule.ports),
+        protocol=_wire.enum_name("PROTOCOL", Protocol, rule.protocol),
+        methods=_wire.texts(rule.methods),
+        paths=_wire.texts(rule.paths),
+    )
+
+
+def policy_message(
+    policy: Policy | None, allow: Texts = (), secrets: Texts = ()
+) -> pb.NetworkPolicy:
+    """`allow` comes after the policy's own rules, which can thus make exceptions to it."""
+    policy = policy or Policy()
+    rules = [*policy.rules, *map(allowing, _wire.texts(allow))]
+    return pb.NetworkPolicy(
+        rules=map(rule_message, rules),
+        include=_wire.texts(policy.include),
+        default_action=_wire.enum_name("ACTION", Action, policy.default),
+        secrets=dict.fromkeys(_wire.texts(policy.secrets) + _wire.texts(secrets)),
+        set_headers=[
+            pb.HeaderRule(host=host, headers=headers)
+            for host, headers in policy.set_headers.items()
+        ],
+    )
+
+
+def grant_message(grant: Grant) -> pb.NetworkGrant:
+    return pb.NetworkGrant(
+        open_ranges=[
+            pb.OpenRange(cidr=each.cidr, ports=_wire.texts(each.ports))
+            for each in grant.open_ranges
+        ],
+        static_hosts=grant.static_hosts,
+        limits=pb.EgressLimits(**vars(grant.limits)),
+    )
+
+
+def rule(message: pb.NetworkRule) -> Rule:
+    return Rule(
+        action=_wire.word(Action, pb.Action, message.action or pb.ACTION_ALLOW),
+        hosts=tuple(message.hosts),
+        cidrs=tuple(message.cidrs),
+        ports=tuple(message.ports),
+        protocol=_wire.word(Protocol, pb.Protocol, message.protocol) if message.protocol else None,
+        methods=tuple(message.methods),
+        paths=tuple(message.paths),
+        name=message.name,
+    )
+
+
+def policy(message: pb.NetworkPolicy) -> Policy:
+    set_headers: dict[str, dict[str, str]] = {}
+    for each in message.set_headers:
+        set_headers.setdefault(each.host, {}).update(each.headers)
+    return Policy(
+        rules=tuple(map(rule, message.rules)),
+        include=tuple(message.include),
+        default=_wire.word(Action, pb.Action, message.default_action or pb.ACTION_DENY),
+        secrets=tuple(message.secrets),
+        set_headers=set_headers,
+    )
+
+
+def rule_set(message: pb.RuleSet) -> RuleSet:
+    rules = tuple(map(rule, message.rules))
+    return RuleSet(message.name, message.description, rules, _wire.time(message.update_time))
+
+
+def ceilings(messages: Iterable[pb.Ceiling]) -> dict[CeilingKind, Policy]:
+    return {
+        _wire.word(CeilingKind, pb.CeilingKind, each.kind): policy(each.policy) for each in messages
+    }
+
+
+def grant(message: pb.NetworkGrant) -> Grant:
+    return Grant(
+        tuple(OpenRange(each.cidr, tuple(each.ports)) for each in message.open_ranges),
+        dict(message.static_hosts),
+        EgressLimits(
+            connections=message.limits.connections,
+            connections_per_second=message.limits.connections_per_second,
+            bytes_per_second=message.limits.bytes_per_second,
+        ),
+    )
+
+
+def effective(message: pb.EffectivePolicy) -> EffectivePolicy:
+    return EffectivePolicy(policy(message.policy), ceilings(message.ceilings), grant(message.grant))
+
+
+def entry(message: pb.EgressLogEntry) -> EgressEntry:
+    return EgressEntry(
+        time=_wire.time(message.time),
+        sandbox_id=message.sandbox_id,
+        protocol=_wire.word(Protocol, pb.Protocol, message.protocol),
+        host=message.host,
+        port=message.port,
+        address=message.address,
+        method=message.method,
+        path=message.path,
+        status=message.status,
+        verdict=_wire.word(Verdict, pb.Verdict, message.verdict),
+        rule=message.rule,
+        detail=message.detail,
+        secrets=tuple(message.secrets),
+        sent_bytes=message.sent_bytes,
+        received_bytes=message.received_bytes,
+        count=message.count,
+    )

@@ -1,0 +1,148 @@
+"""What sandboxes may reach. The fleet checks these, and gives them back in their normal form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from paddock.models import Word
+
+Texts = str | Sequence[str]
+"""One, or several."""
+Ports = int | str | Sequence[int | str]
+"""Such as 443, "8000-8099", or a list of them."""
+
+
+class Action(Word):
+    UNKNOWN = "unknown"
+    ALLOW = "allow"
+    DENY = "deny"
+
+
+class Protocol(Word):
+    UNKNOWN = "unknown"
+    HTTP = "http"
+    TLS = "tls"
+    """Not opened, for clients that pin certificates."""
+    TCP = "tcp"
+    UDP = "udp"
+    DNS = "dns"
+    """Only in the log."""
+
+
+class Verdict(Word):
+    UNKNOWN = "unknown"
+    ALLOWED = "allowed"
+    DENIED = "denied"
+    FAILED = "failed"
+    """Policy allowed it, and something else stopped it."""
+
+
+class CeilingKind(Word):
+    UNKNOWN = "unknown"
+    INSTALLATION = "installation"
+    """The operator's, over every tenant."""
+    OPERATOR = "operator"
+    """The operator's, over one tenant."""
+    TENANT = "tenant"
+    """A tenant's own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """It matches traffic that passes every field that is set."""
+
+    action: Action | str = Action.ALLOW
+    hosts: Texts = ()
+    """Such as "example.com", "*.example.com" or "*"."""
+    cidrs: Texts = ()
+    ports: Ports = ()
+    """Default: 80 and 443 in a rule that allows names, else all."""
+    protocol: Protocol | str | None = None
+    methods: Texts = ()
+    paths: Texts = ()
+    """`*` matches within a segment, and `**` across them."""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The first rule that matches decides: its own, then those of each included rule set."""
+
+    rules: Sequence[Rule] = ()
+    include: Texts = ()
+    default: Action | str = Action.DENY
+    secrets: Texts = ()
+    set_headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Headers by host. In a value, `${secrets.NAME}` stands for that secret."""
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    name: str
+    description: str
+    rules: Sequence[Rule]
+    update_time: datetime
+
+
+@dataclass(frozen=True)
+class OpenRange:
+    cidr: str
+    ports: Ports = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class EgressLimits:
+    """For each sandbox. Zero means the host's default."""
+
+    connections: int = 0
+    connections_per_second: int = 0
+    bytes_per_second: int = 0
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What an operator gives a tenant. Policy must still allow the traffic."""
+
+    open_ranges: Sequence[OpenRange] = ()
+    static_hosts: Mapping[str, str] = field(default_factory=dict)
+    limits: EgressLimits = EgressLimits()
+
+
+@dataclass(frozen=True)
+class TenantNetwork:
+    ceilings: dict[CeilingKind, Policy]
+    grant: Grant
+
+
+@dataclass(frozen=True)
+class EffectivePolicy:
+    """All that decides about a sandbox's traffic, with included rule sets put in place."""
+
+    policy: Policy
+    ceilings: dict[CeilingKind, Policy]
+    grant: Grant
+
+
+@dataclass(frozen=True)
+class EgressEntry:
+    """`count` requests, connections, UDP flows or refused DNS queries that were alike."""
+
+    time: datetime
+    sandbox_id: str
+    protocol: Protocol
+    host: str
+    port: int
+    address: str
+    method: str
+    path: str
+    status: int
+    verdict: Verdict
+    rule: str
+    detail: str
+    """Why it was refused or failed, and the remedy."""
+    secrets: tuple[str, ...]
+    sent_bytes: int
+    received_bytes: int
+    count: int
