@@ -1,9 +1,10 @@
 """Fixtures for tests on a real fleet.
 
 PADDOCK_BIN_DIR (default: build/asan/bin) has the programs, and PADDOCK_IMAGES_DIR (default:
-build/images) the guest images.
+build/images) the guest images. Tests and fleets run in a network namespace with no route out.
 """
 
+import json
 import os
 from collections.abc import Iterator
 
@@ -12,6 +13,10 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cli, Fleet, Tenant  # noqa: E402
+from harness.isolation import leave_network  # noqa: E402
+from harness.s3 import S3Server, s3_server  # noqa: E402
+from harness.tools import fetch_tool  # noqa: E402
+from harness.world import World  # noqa: E402
 from paddock import Sandbox  # noqa: E402
 
 
@@ -35,10 +40,32 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             item.add_marker(pytest.mark.skip(reason="a long test, which --full runs"))
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if session.config.getoption("--collect-only"):
+        return
+    running = (item for item in session.items if not item.get_closest_marker("skip"))
+    for package in {mark.args[0] for item in running for mark in item.iter_markers("tool")}:
+        fetch_tool(package)
+    leave_network()
+
+
 @pytest.fixture(scope="session")
-def fleet() -> Iterator[Fleet]:
+def world() -> Iterator[World]:
+    with World() as mocks:
+        yield mocks
+
+
+@pytest.fixture(scope="module")
+def s3(world: World) -> Iterator[S3Server]:
+    with s3_server(world) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def fleet(world: World) -> Iterator[Fleet]:
     """One host with one warm VM, shared by all tests. The environment points every SDK at it."""
     with Fleet("--pool-size=1") as shared, pytest.MonkeyPatch.context() as patch:
+        shared.configure("egress-gateway", json.dumps(world.gateway_settings))
         for name, value in shared.up().variables.items():
             patch.setenv(name, value)
         yield shared

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import Fleet, Process, wait_until
-from harness.processes import process_may_end
+from harness.processes import process_may_end, unprivileged_uid
 
 MIB = 1 << 20
-SECCOMP_FILTER = "2"
 
 
 @pytest.fixture(scope="module")
@@ -20,22 +19,6 @@ def vmms(fleet: Fleet, sandbox_id: str) -> list[Process]:
     wait_until(lambda: len(fleet.vmm_pids()) >= 2, "the pool to refill")
     fleet.wait_for_pool()
     return [Process(pid) for pid in fleet.vmm_pids()]
-
-
-def unprivileged_uid(process: Process) -> int:
-    """Its one uid, after checking that none of its threads has a privilege or can gain one."""
-    uids = set()
-    for thread in process.threads():
-        with process_may_end():
-            status = process.status(thread)
-            uids |= set(status["Uid"].split())
-            assert "0" not in status["Gid"].split() + status["Groups"].split()
-            for capabilities in ("CapInh", "CapPrm", "CapEff", "CapAmb"):
-                assert int(status[capabilities], 16) == 0
-            assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", SECCOMP_FILTER)
-    (uid,) = uids
-    assert uid != "0"
-    return int(uid)
 
 
 def cgroup_limit(process: Process, controller: str, v1_file: str, v2_file: str) -> int:

@@ -2,22 +2,17 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import BIN_DIR, Fleet
 from harness.packs import stored_files
-from harness.s3 import KEY_ID, S3Server, s3_server
+from harness.s3 import KEY_ID, S3Server
+
+pytestmark = pytest.mark.tool("seaweedfs")
 
 STORAGE_SUITE = BIN_DIR.parent / "unit/blob_test_storage"
-
-
-@pytest.fixture(scope="module")
-def s3() -> Iterator[S3Server]:
-    with s3_server() as server:
-        yield server
 
 
 def run_storage_suite(settings: dict[str, str]) -> tuple[int, str]:

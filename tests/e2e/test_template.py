@@ -1,32 +1,16 @@
 """What the base template and every guest promise."""
 
-import io
 import os
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from harness import Fleet, Process
 from harness.output import output_of
+from harness.world.registries import WHEEL_NAME, wheel
 from paddock import Sandbox
 
 GIB = 1024**3
-
-
-def wheel() -> bytes:
-    """The package `answer`, which needs no index to install."""
-    files = {
-        "answer.py": "VALUE = 42\n",
-        "answer-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: answer\nVersion: 1\n",
-        "answer-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-        "answer-1.dist-info/RECORD": "",
-    }
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return out.getvalue()
 
 
 def shape_inside(sandbox: Sandbox) -> tuple[int, int, int]:
@@ -61,14 +45,14 @@ def test_a_tool_works(sandbox: Sandbox, script: str, expected: str) -> None:
 
 @pytest.mark.full
 def test_pip_installs_without_a_venv(sandbox: Sandbox) -> None:
-    package = sandbox.files.write("answer-1-py3-none-any.whl", wheel())
+    package = sandbox.files.write(WHEEL_NAME, wheel())
     sandbox.run(["pip", "install", "--no-index", package.path], check=True)
     assert output_of(sandbox, "python -c 'import answer; print(answer.VALUE)'") == "42"
 
 
 @pytest.mark.full
 def test_a_venv_has_its_own_pip(sandbox: Sandbox) -> None:
-    package = sandbox.files.write("answer-1-py3-none-any.whl", wheel())
+    package = sandbox.files.write(WHEEL_NAME, wheel())
     output_of(sandbox, f"python -m venv env && env/bin/pip install --no-index {package.path}")
     where = output_of(sandbox, "env/bin/python -c 'import answer; print(answer.__file__)'")
     assert where.startswith("/home/user/env/")

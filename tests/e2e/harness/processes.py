@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+SECCOMP_FILTER = "2"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,22 @@ def all_processes() -> Iterator[Process]:
 
 def process_may_end() -> contextlib.suppress:
     return contextlib.suppress(FileNotFoundError, ProcessLookupError, StopIteration)
+
+
+def unprivileged_uid(process: Process) -> int:
+    """Its one uid, after checking that none of its threads has a privilege or can gain one."""
+    uids = set()
+    for thread in process.threads():
+        with process_may_end():
+            status = process.status(thread)
+            uids |= set(status["Uid"].split())
+            assert "0" not in status["Gid"].split() + status["Groups"].split()
+            for capabilities in ("CapInh", "CapPrm", "CapEff", "CapAmb"):
+                assert int(status[capabilities], 16) == 0
+            assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", SECCOMP_FILTER)
+    (uid,) = uids
+    assert uid != "0"
+    return int(uid)
 
 
 def mounts_below(folder: Path) -> list[str]:

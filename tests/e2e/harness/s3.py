@@ -1,26 +1,22 @@
-"""A real S3 server, SeaweedFS, on loopback and with TLS."""
+"""A real S3 server, SeaweedFS, among the mocks and with TLS."""
 
 import json
 import secrets
-import shutil
-import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from harness.api import Reply, curl
-from harness.cli import ROOT
+from harness.tools import tool
 from harness.waiting import wait_until
+from harness.world import S3_ADDRESS, World
 
 BUCKET = "paddock"
 KEY_ID = "paddock-tests"
 PARTS = ("master", "volume", "filer", "s3")
-PORT_FLAGS = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")] + ["s3.port.https"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,7 @@ class S3Server:
     folder: Path
     endpoint: str
     secret: str
+    ca_file: Path
 
     @property
     def settings(self) -> dict[str, str]:
@@ -36,7 +33,7 @@ class S3Server:
             "endpoint": self.endpoint,
             "bucket": BUCKET,
             "credentials_file": str(self.folder / "credentials"),
-            "ca_file": str(self.folder / "cert.pem"),
+            "ca_file": str(self.ca_file),
         }
 
     def request(self, target: str, *options: str, body: bytes | None = None) -> Reply:
@@ -58,21 +55,11 @@ class S3Server:
             return False
 
 
-def find_weed() -> Path:
-    """Debian does not package it, so it comes from conda-forge where it can."""
-    prefix = ROOT / "build/tools/seaweedfs"
-    if not (prefix / "bin/weed").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip("SeaweedFS comes from conda-forge, and there is no micromamba here")
-        create = ["micromamba", "create", "--yes", "--quiet", "--channel=conda-forge"]
-        subprocess.run([*create, f"--prefix={prefix}", "seaweedfs"], check=True)
-    return prefix / "bin/weed"
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+def choose_ports() -> dict[str, int]:
+    """The ports name sockets in /tmp, which other runs share."""
+    flags = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
+    first = 10000 + len(flags) * secrets.randbelow(2500)
+    return {"s3.port.https": 443} | {flag: first + index for index, flag in enumerate(flags)}
 
 
 def write_identity(server: S3Server) -> None:
@@ -85,19 +72,18 @@ def write_identity(server: S3Server) -> None:
         "actions": ["Admin"],
     }
     (server.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=s3"
-    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(f"{request} {files}".split(), cwd=server.folder, check=True, capture_output=True)
 
 
 @contextmanager
-def s3_server() -> Iterator[S3Server]:
-    weed = find_weed()
-    ports = dict(zip(PORT_FLAGS, free_ports(len(PORT_FLAGS)), strict=True))
+def s3_server(world: World) -> Iterator[S3Server]:
+    weed = tool("seaweedfs", "weed")
+    ports = choose_ports()
+    certificate, key = world.certificates.files()
     command = [
         *("setpriv", "--pdeathsig=KILL", str(weed), "server", "-s3", "-dir=."),
-        *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"),
-        *("-s3.config=s3.json", "-s3.cert.file=cert.pem", "-s3.key.file=key.pem"),
+        *(f"-ip={S3_ADDRESS}", f"-ip.bind={S3_ADDRESS}"),
+        *("-master.telemetry=false", "-s3.port.iceberg=0"),
+        *("-s3.config=s3.json", f"-s3.cert.file={certificate}", f"-s3.key.file={key}"),
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
         *("-master.volumeSizeLimitMB=512", "-volume.max=32", "-volume.minFreeSpace=0"),
         *(f"-{flag}={port}" for flag, port in ports.items()),
@@ -105,11 +91,13 @@ def s3_server() -> Iterator[S3Server]:
     with tempfile.TemporaryDirectory(prefix="paddock-s3-", dir="/var/tmp") as name:
         folder = Path(name)
         folder.chmod(0o755)
-        endpoint = f"https://127.0.0.1:{ports['s3.port.https']}"
-        server = S3Server(folder, endpoint, secrets.token_hex(20))
+        ca_file = world.certificates.ca_file
+        server = S3Server(folder, f"https://{S3_ADDRESS}", secrets.token_hex(20), ca_file)
         write_identity(server)
         with (folder / "log").open("wb") as log:
-            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+            process = world.inside(
+                lambda: subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+            )
         try:
             wait_until(lambda: process.poll() is not None or server.takes_objects(), "SeaweedFS")
             assert process.returncode is None, (folder / "log").read_text()
