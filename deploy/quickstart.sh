@@ -69,9 +69,8 @@ build_programs() {
 # The task must reach this fleet, whichever one the caller's environment names.
 run_first_task() {
     local exports
-    step "running a first task: python3 -c 'print(6*7)'"
     exports=$("$paddock" env --state-dir "$state_dir")
-    (eval "$exports" && "$paddock" run -- python3 -c 'print(6*7)' </dev/null)
+    (eval "$exports" && "$here/first-task/run.sh" "$paddock")
 }
 
 say_how_to_connect() {

@@ -1,0 +1,1 @@
+"""What leaves a sandbox, and the credentials that go with it."""
