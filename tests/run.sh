@@ -24,7 +24,7 @@ Runs the named stages, by default all, on programs built with AddressSanitizer a
   lint       clang-format, clang-tidy, ruff, mypy, shellcheck and buf
   unit       the cmocka tests
   contract   the runtimes' contract: emulated, and in a rig with nested KVM
-  e2e        real fleets, through the CLI and the SDKs
+  e2e        real fleets, through the CLI and the SDKs, in a network namespace with no route out
 
   --full     adds the long runs
 

@@ -161,7 +161,7 @@ def test_curl_uses_s3_by_sigv4(sandbox: Sandbox, s3: S3Server) -> None:
 
 @pytest.mark.full
 def test_boto3_uses_s3(sandbox: Sandbox, s3: S3Server) -> None:
-    packages = ("boto3", "botocore", "s3transfer", "jmespath", "urllib3", "dateutil")
+    packages = ("boto3", "botocore", "s3transfer", "jmespath", "urllib3", "dateutil", "tzdata")
     assert run_python(sandbox, BOTO_CLIENT, *packages) == "['boto/a b+é', 'boto/parts']"
     assert s3.request("/boto/a%20b%2B%C3%A9").body == b"small"
 
