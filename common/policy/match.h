@@ -33,6 +33,13 @@ static inline bool pd_cidr_holds(pd_cidr cidr, uint32_t address)
     return (address & cidr.mask) == cidr.address;
 }
 
+/* "192.0.2.7" */
+char *pd_address_text(uint32_t address, pd_arena *arena);
+
+#define PD_MAX_PATH_PATTERN 256
+/* A longer path is ambiguous. */
+#define PD_MAX_MATCHED_PATH 4096
+
 typedef enum pd_path_match {
     PD_PATH_DIFFERS,
     /* Servers could read it either way, as with "..", "%2F" or ";". What allows takes this for no
@@ -43,3 +50,7 @@ typedef enum pd_path_match {
 
 /* `path` is as sent, without the query. */
 pd_path_match pd_path_matches(const char *pattern, const char *path);
+
+/* A pattern that matches just this path, and is safe unquoted in a shell's argument. NULL if no
+ * pattern could: the path is too long, or ambiguous whatever the pattern. */
+char *pd_path_pattern_for(const char *path, pd_arena *arena);

@@ -1,4 +1,5 @@
-/* Network policies: their normal form, and the verdicts that follow from them. All of it is pure. */
+/* Network policies: their normal form, and the verdicts that follow from them. All of it is pure.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +8,13 @@
 #include "common/base/arena.h"
 #include "paddock/v1/network.pb-c.h"
 #include "paddock/v1/secrets.pb-c.h"
+
+#define PD_MAX_POLICY_RULES 256
+/* Hosts, CIDRs, ports, methods and paths, in all of a policy's own rules. */
+#define PD_MAX_POLICY_ENTRIES 2000
+#define PD_MAX_POLICY_SIZE (64 * PD_KIB)
+#define PD_MAX_HEADER_RULES 32
+#define PD_MAX_SET_HEADERS 32 /* in each of those */
 
 /* These check what a user wrote, and rewrite it in place, with new text in `arena`. They fail with
  * PD_INVALID_ARGUMENT and reason POLICY_INVALID, naming the field and showing the right form. */
@@ -39,8 +47,9 @@ const Paddock__V1__EffectivePolicy *pd_policy_source(const pd_policy *policy);
 /* What is known of some traffic so far. IPv4 addresses are in host order, here and below. */
 typedef struct pd_traffic {
     const char *host; /* from pd_host_from_wire; NULL if the guest gave only an address */
-    /* Where the gateway would connect; 0 until it has resolved `host`. Rules with CIDRs and the
-     * closed ranges are judged only once it is known, so ask again then. */
+    /* Where the gateway would connect; 0 until it has resolved `host`. The closed ranges, and
+     * CIDRs other than 0.0.0.0/0, are judged only once it is known, so ask again then. A resolver
+     * can answer 0.0.0.0, so ask pd_policy_reaches too. */
     uint32_t address;
     uint16_t port;
     bool udp;

@@ -18,3 +18,6 @@
 
 int pd_secret_name_check(const char *name, pd_error *err);
 char *pd_secret_placeholder(const char *name, pd_arena *arena);
+
+/* If `text` starts with a reference, copies the name, and returns what follows it. Else NULL. */
+const char *pd_secret_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1]);

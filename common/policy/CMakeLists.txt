@@ -1,0 +1,1 @@
+pd_library(pd_policy USES pd_message PkgConfig::idn2)
