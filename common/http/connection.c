@@ -12,18 +12,40 @@ static void stop_protocol(pd_http_connection *connection)
         connection->protocol->stop(pd_take(connection->state));
 }
 
-void pd_http_connection_free(pd_http_connection *connection)
+static void discard(pd_http_connection *connection)
 {
-    stop_protocol(connection);
-    pd_socket_end(connection->socket);
-    pd_socket_flush(connection->socket);
-    pd_socket_free(connection->socket);
     pd_timer_free(connection->phase_timer);
     pd_timer_free(connection->send_timer);
     pd_task_cancel(&connection->step);
     pd_list_remove(&connection->link);
     connection->server->connection_count--;
     free(connection);
+}
+
+void pd_http_connection_free(pd_http_connection *connection)
+{
+    pd_callback *ended = connection->ended;
+    void *user = connection->user;
+    stop_protocol(connection);
+    pd_socket_end(connection->socket);
+    pd_socket_flush(connection->socket);
+    pd_socket_free(connection->socket);
+    discard(connection);
+    if (ended)
+        ended(user);
+}
+
+void pd_http_connection_drop(pd_http_connection *connection)
+{
+    stop_protocol(connection);
+    pd_socket_abort(connection->socket);
+    discard(connection);
+}
+
+void pd_http_connection_report(const pd_http_connection *connection, int status, const char *why)
+{
+    if (connection->server->options.refused)
+        connection->server->options.refused(connection->user, status, why);
 }
 
 static void time_out(void *user)
@@ -90,6 +112,20 @@ static void flush(pd_http_connection *connection)
         pd_timer_start(connection->phase_timer, options->head_timeout_ms);
 }
 
+/* Only a socket that was handed over tells a client that still listens from one that has gone. */
+static bool is_over(const pd_http_connection *connection)
+{
+    const pd_socket *socket = connection->socket;
+    const pd_http_protocol *protocol = connection->protocol;
+    if (!socket->closed)
+        return false;
+    if (socket->failed || !connection->ended || !protocol)
+        return true;
+    if (connection->phase == PD_HTTP_CLOSING)
+        return socket->ended;
+    return !protocol->outlasts_input || !protocol->outlasts_input(connection->state);
+}
+
 static void step(void *user)
 {
     pd_http_connection *connection = user;
@@ -103,7 +139,7 @@ static void step(void *user)
 
     bool was_full = !pd_socket_has_room(socket);
     flush(connection);
-    if (socket->closed)
+    if (is_over(connection))
         pd_http_connection_free(connection);
     else if (was_full && pd_socket_has_room(socket))
         pd_task_schedule(&connection->step);
@@ -119,18 +155,35 @@ static SSL *accept_tls(SSL_CTX *context)
     return ssl;
 }
 
-void pd_http_connection_start(pd_http_server *server, int fd, const char *peer)
+static pd_http_connection *connection_new(pd_http_server *server, bool secure, void *user)
 {
     pd_http_connection *connection = pd_new(pd_http_connection);
-    SSL *ssl = server->tls ? accept_tls(server->tls) : NULL;
-    connection->server = server;
-    connection->socket = pd_socket_new(server->loop, fd, ssl, step, connection);
+    *connection = (pd_http_connection){.server = server, .secure = secure, .user = user};
     connection->phase_timer = pd_timer_new(server->loop, time_out, connection);
     connection->send_timer = pd_timer_new(server->loop, time_out, connection);
-    pd_text_copy(connection->peer, sizeof connection->peer, peer);
     pd_task_init(&connection->step, server->loop, step, connection);
     pd_list_init(&connection->link);
     server->connection_count++;
     begin_phase(connection, PD_HTTP_EXPECTING);
+    return connection;
+}
+
+void pd_http_connection_start(pd_http_server *server, int fd, const char *peer)
+{
+    SSL *ssl = server->tls ? accept_tls(server->tls) : NULL;
+    pd_http_connection *connection = connection_new(server, ssl != NULL, server->options.user);
+    connection->socket = pd_socket_new(server->loop, fd, ssl, step, connection);
+    pd_text_copy(connection->peer, sizeof connection->peer, peer);
     pd_socket_flush(connection->socket);
+}
+
+pd_http_connection *pd_http_serve(pd_http_server *server, pd_socket *socket, bool secure,
+                                  pd_callback *ended, void *user)
+{
+    pd_http_connection *connection = connection_new(server, secure, user);
+    connection->ended = ended;
+    connection->socket = socket;
+    pd_socket_read_to_end(socket);
+    pd_socket_set_callback(socket, step, connection);
+    return connection;
 }

@@ -14,10 +14,7 @@ static pd_http_transfer *transfer_of(pd_http_exchange *exchange)
 
 const char *pd_http_header_value(const pd_http_exchange *exchange, const char *name)
 {
-    for (const pd_http_header *header = exchange->headers; header->name; header++)
-        if (pd_text_equal(header->name, name))
-            return header->value;
-    return NULL;
+    return pd_http_find(exchange->headers, name);
 }
 
 bool pd_http_has_type(const pd_http_exchange *exchange, const char *type)
@@ -29,7 +26,7 @@ bool pd_http_has_type(const pd_http_exchange *exchange, const char *type)
 
 static void add_field(pd_arena *arena, pd_http_fields *fields, const char *name, const char *value)
 {
-    pd_assert(*name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.")]);
+    pd_assert(pd_http_is_name(name));
     char *text = pd_arena_strdup(arena, value);
     char *end = text;
     for (char *at = text; *at; at++) {
@@ -47,12 +44,50 @@ static void add_field(pd_arena *arena, pd_http_fields *fields, const char *name,
 void pd_http_add_header(pd_http_exchange *exchange, const char *name, const char *value)
 {
     pd_assert(transfer_of(exchange)->status == 0);
+    transfer_of(exchange)->dated |= pd_text_equal(name, "date");
     add_field(&exchange->arena, &transfer_of(exchange)->headers, name, value);
 }
 
 void pd_http_add_trailer(pd_http_exchange *exchange, const char *name, const char *value)
 {
     add_field(&exchange->arena, &transfer_of(exchange)->trailers, name, value);
+}
+
+bool pd_http_expects_continue(const pd_http_exchange *exchange)
+{
+    return exchange->has_body && pd_http_lists(exchange->headers, "expect", "100-continue");
+}
+
+void pd_http_inform(pd_http_exchange *exchange, int status, const pd_http_header *fields)
+{
+    pd_http_transfer *transfer = transfer_of(exchange);
+    pd_assert(transfer->status == 0 && status >= 100 && status <= 199 && status != 101);
+    if (!transfer->wire || transfer->cut_off || (status == 100 && !transfer->awaits_continue))
+        return;
+    transfer->awaits_continue &= status != 100;
+    pd_autobuffer pd_http_fields copies = {0};
+    for (; fields && fields->name; fields++)
+        add_field(&exchange->arena, &copies, fields->name, fields->value);
+    transfer->protocol->inform(transfer->user, status, &copies);
+    pd_http_transfer_wake(transfer);
+}
+
+void pd_http_switch(pd_http_exchange *exchange, const char *protocol)
+{
+    pd_http_transfer *transfer = transfer_of(exchange);
+    pd_assert(exchange->upgrade);
+    pd_http_add_header(exchange, "connection", "Upgrade");
+    pd_http_add_header(exchange, "upgrade", protocol);
+    transfer->status = 101;
+    transfer->has_body = true;
+    transfer->remaining = -1;
+    /* The request's body has ended, and a stream ends only once. */
+    if (!transfer->wire || transfer->cut_off)
+        return;
+    pd_stream_close(transfer->wire, NULL);
+    pd_stream_close(exchange->body, NULL);
+    pd_stream_pair(transfer->server->loop, &transfer->wire, &exchange->body);
+    pd_http_transfer_wake(transfer);
 }
 
 static void add_date(pd_http_exchange *exchange)
@@ -67,9 +102,10 @@ static void add_date(pd_http_exchange *exchange)
 void pd_http_respond(pd_http_exchange *exchange, int status, int64_t length)
 {
     pd_http_transfer *transfer = transfer_of(exchange);
-    pd_assert(status >= 200 && status <= 599);
+    pd_assert(status >= 200 && status <= 999);
     bool empty_by_status = status == 204 || status == 304;
-    add_date(exchange);
+    if (!transfer->dated)
+        add_date(exchange);
     if (length >= 0 && !empty_by_status)
         pd_http_add_header(exchange, "content-length",
                            pd_arena_format(&exchange->arena, "%" PRId64, length));
@@ -87,6 +123,12 @@ void pd_http_finish(pd_http_exchange *exchange)
 void pd_http_abort(pd_http_exchange *exchange)
 {
     pd_http_transfer_close(transfer_of(exchange), &(pd_error){.code = PD_ABORTED});
+}
+
+void pd_http_cut(pd_http_exchange *exchange)
+{
+    pd_http_transfer_cut_off(transfer_of(exchange), "the exchange was cut off");
+    pd_http_abort(exchange);
 }
 
 void pd_http_reply(pd_http_exchange *exchange, int status, const char *content_type,

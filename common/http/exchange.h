@@ -1,13 +1,8 @@
 /* One HTTP request and its response, the same over HTTP/1.1 and HTTP/2. */
 #pragma once
 
+#include "common/http/fields.h"
 #include "common/stream/stream.h"
-
-/* Names are lower case. Neither part holds a NUL or a line break. */
-typedef struct pd_http_header {
-    const char *name;
-    const char *value;
-} pd_http_header;
 
 /* A handler owns its exchange, and all that it points at, until it calls pd_http_finish,
  * pd_http_reply or pd_http_abort. It must call one of them, also when the client has gone. */
@@ -19,6 +14,10 @@ typedef struct pd_http_exchange {
     const pd_http_header *headers; /* ended by a NULL name */
     int64_t content_length;        /* as announced, or -1 */
     const char *peer;              /* the client's IP address */
+    /* What an HTTP/1.1 request without a body offers to switch to, or NULL: pd_http_switch. */
+    const char *upgrade;
+    const pd_http_header *trailers; /* NULL until the request's body has ended, or without any */
+    bool has_body;                  /* false if the head says that none follows */
     bool http2;
     bool secure;
     /* Both bodies, as messages of raw bytes that may be cut anywhere. Receive the request's until
@@ -40,6 +39,17 @@ bool pd_http_has_type(const pd_http_exchange *exchange, const char *type);
 void pd_http_add_header(pd_http_exchange *exchange, const char *name, const char *value);
 void pd_http_add_trailer(pd_http_exchange *exchange, const char *name, const char *value);
 
+/* Whether the client holds its body back until it gets a response or status 100. */
+bool pd_http_expects_continue(const pd_http_exchange *exchange);
+
+/* Before pd_http_respond, sends an interim response: 100, or 102 to 199. `fields` are as for
+ * pd_http_add_header, and may be NULL. A 100 that the client does not wait for is left out. */
+void pd_http_inform(pd_http_exchange *exchange, int status, const pd_http_header *fields);
+
+/* In place of pd_http_respond, accepts the request's `upgrade` with status 101. It replaces `body`
+ * with a stream of the connection's raw bytes, which ends when the client stops sending. */
+void pd_http_switch(pd_http_exchange *exchange, const char *protocol);
+
 /* Sends the head at once. `length` is the body's size, or -1 if that is not known; a body of
  * another size breaks the response off. HEAD, 204 and 304 get no body, whatever is sent. */
 void pd_http_respond(pd_http_exchange *exchange, int status, int64_t length);
@@ -51,6 +61,9 @@ void pd_http_finish(pd_http_exchange *exchange);
 /* Breaks the response off after what was sent, so that a client of HTTP/1.1 or later cannot take
  * it for complete. */
 void pd_http_abort(pd_http_exchange *exchange);
+
+/* The same, but what has not yet been written to the connection is dropped too. */
+void pd_http_cut(pd_http_exchange *exchange);
 
 /* Responds with a whole body and finishes. `content_type` may be NULL. */
 void pd_http_reply(pd_http_exchange *exchange, int status, const char *content_type,

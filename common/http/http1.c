@@ -1,22 +1,22 @@
 /* HTTP/1.1, one request at a time. What a client pipelines waits in the socket. */
-#include <llhttp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/http/syntax1.h"
 #include "common/http/transfer.h"
 
 struct http1 {
     pd_http_connection *connection;
-    llhttp_t parser;
+    pd_http_reader reader;
     pd_http_transfer *transfer; /* NULL between requests */
-    pd_buffer name;             /* of the header that is being read */
-    pd_buffer value;
+    bool modern;                /* HTTP/1.1, not 1.0 */
     bool request_done;
     bool keep_alive;
     bool head_sent;
     bool chunked;
     bool response_done;
+    bool half_closed; /* the client stopped sending before it was answered */
 };
 
 static void wake(void *user)
@@ -30,157 +30,86 @@ static bool head_done(const struct http1 *http)
     return http->transfer && http->transfer->wire;
 }
 
-static int on_message_begin(llhttp_t *parser)
+static bool is_tunnel(const struct http1 *http)
 {
-    struct http1 *http = parser->data;
-    http->transfer = pd_http_transfer_new(http->connection, wake, http);
+    return http->transfer && http->transfer->status == 101;
+}
+
+static void begin_request(struct http1 *http)
+{
+    pd_http_transfer *transfer = http->transfer = pd_http_transfer_new(http->connection, http);
+    pd_http_reader_start(&http->reader, HTTP_REQUEST, &transfer->head, &transfer->received,
+                         &transfer->request_trailers);
     pd_http_connection_enter(http->connection, PD_HTTP_EXPECTING);
-    return 0;
-}
-
-static void end_field(struct http1 *http)
-{
-    pd_http_transfer_add(http->transfer, pd_buffer_text(&http->name), http->name.length,
-                         pd_buffer_text(&http->value), http->value.length);
-    pd_buffer_truncate(&http->name, 0);
-    pd_buffer_truncate(&http->value, 0);
-}
-
-/* Trailers come here too, and are dropped. A head that is too large stops the parser. */
-static int add_to_field(struct http1 *http, pd_buffer *part, const char *at, size_t length)
-{
-    if (head_done(http))
-        return 0;
-    pd_buffer_append(part, at, length);
-    if (http->transfer->head_size + http->name.length + http->value.length <= PD_HTTP_MAX_HEAD_SIZE)
-        return 0;
-    end_field(http);
-    return -1;
-}
-
-static int on_name(llhttp_t *parser, const char *at, size_t length)
-{
-    struct http1 *http = parser->data;
-    return add_to_field(http, &http->name, at, length);
-}
-
-static int on_value(llhttp_t *parser, const char *at, size_t length)
-{
-    struct http1 *http = parser->data;
-    return add_to_field(http, &http->value, at, length);
-}
-
-static int on_value_complete(llhttp_t *parser)
-{
-    struct http1 *http = parser->data;
-    if (!head_done(http))
-        end_field(http);
-    return 0;
-}
-
-static int on_url_complete(llhttp_t *parser)
-{
-    struct http1 *http = parser->data;
-    http->transfer->exchange.method = llhttp_method_name(llhttp_get_method(parser));
-    pd_buffer_append_text(&http->name, ":path");
-    end_field(http);
-    return 0;
-}
-
-/* Whether the body comes in a coding that this server would pass on undecoded. */
-static bool has_unknown_coding(const pd_http_transfer *transfer)
-{
-    for (size_t i = 0; i < pd_http_fields_count(&transfer->request_headers); i++) {
-        const pd_http_header *header = &pd_http_fields_items(&transfer->request_headers)[i];
-        if (pd_text_equal(header->name, "transfer-encoding") &&
-            strcasecmp(header->value, "chunked") != 0)
-            return true;
-    }
-    return false;
-}
-
-static int on_headers_complete(llhttp_t *parser)
-{
-    struct http1 *http = parser->data;
-    pd_http_transfer *transfer = http->transfer;
-    pd_http_connection_enter(http->connection, PD_HTTP_BUSY);
-    if (llhttp_get_http_major(parser) != 1) {
-        pd_http_transfer_refuse(transfer, 505, "this server speaks HTTP/1.1 and HTTP/2");
-        return 0;
-    }
-    if (has_unknown_coding(transfer)) {
-        pd_http_transfer_refuse(transfer, 501, "the only Transfer-Encoding here is chunked");
-        return 0;
-    }
-    bool modern = llhttp_get_http_minor(parser) > 0;
-    http->keep_alive = modern && llhttp_should_keep_alive(parser);
-    pd_http_transfer_start(transfer);
-    if (!modern || !pd_http_transfer_expects_continue(transfer))
-        return 0;
-    /* A client that is answered instead may or may not send its body, so nothing can follow it. */
-    if (transfer->exchange.body)
-        pd_buffer_append_text(&http->connection->socket->output, "HTTP/1.1 100 Continue\r\n\r\n");
-    else
-        http->keep_alive = false;
-    return 0;
-}
-
-static int on_body(llhttp_t *parser, const char *at, size_t length)
-{
-    struct http1 *http = parser->data;
-    pd_buffer_append(&http->transfer->received, at, length);
-    return 0;
-}
-
-static int on_message_complete(llhttp_t *parser)
-{
-    struct http1 *http = parser->data;
-    http->request_done = true;
-    return HPE_PAUSED;
-}
-
-static void expect_request(struct http1 *http)
-{
-    static const llhttp_settings_t settings = {
-        .on_message_begin = on_message_begin,
-        .on_url = on_value,
-        .on_url_complete = on_url_complete,
-        .on_header_field = on_name,
-        .on_header_value = on_value,
-        .on_header_value_complete = on_value_complete,
-        .on_headers_complete = on_headers_complete,
-        .on_body = on_body,
-        .on_message_complete = on_message_complete,
-    };
-    llhttp_init(&http->parser, HTTP_REQUEST, &settings);
-    http->parser.data = http;
 }
 
 static void forget_request(struct http1 *http)
 {
     pd_http_transfer_release(http->transfer);
-    pd_buffer_done(&http->name);
-    pd_buffer_done(&http->value);
+    pd_http_reader_done(&http->reader);
     *http = (struct http1){.connection = http->connection};
 }
 
-/* Nothing after a malformed request can be trusted, so its answer is the connection's last. */
-static void refuse_malformed(struct http1 *http)
+/* Nothing after a request that was refused can be trusted, so its answer is the last. */
+static void stop_reading(struct http1 *http)
 {
+    http->keep_alive = false;
+    http->request_done = true;
+}
+
+static void refuse(struct http1 *http, int status, const char *why)
+{
+    pd_http_transfer_refuse(http->transfer, http->connection, status, why);
+    stop_reading(http);
+}
+
+static void start_request(struct http1 *http)
+{
+    llhttp_t *parser = &http->reader.parser;
+    pd_http_transfer *transfer = http->transfer;
+    bool chunked = parser->flags & F_CHUNKED;
+    http->modern = llhttp_get_http_minor(parser) > 0;
+    http->keep_alive = http->modern && llhttp_should_keep_alive(parser);
+    transfer->exchange.has_body = chunked || parser->content_length > 0;
+    transfer->may_switch =
+        http->modern && llhttp_get_upgrade(parser) && !transfer->exchange.has_body;
+    pd_http_connection_enter(http->connection, PD_HTTP_BUSY);
+    if (llhttp_get_http_major(parser) != 1)
+        refuse(http, 505, "this server speaks HTTP/1.1 and HTTP/2");
+    else if (pd_http_head_has_unknown_coding(&transfer->head))
+        refuse(http, 501, "the only Transfer-Encoding here is chunked");
+    else if (chunked && !http->modern)
+        refuse(http, 400, "HTTP/1.0 has no Transfer-Encoding");
+    else if (!pd_http_transfer_start(transfer, http->connection))
+        stop_reading(http);
+}
+
+static void refuse_malformed(struct http1 *http, const char *fault)
+{
+    pd_autofree char *text = pd_format("malformed HTTP request: %s", fault);
     if (http->head_sent) {
+        pd_http_connection_report(http->connection, 0, text);
         pd_http_connection_enter(http->connection, PD_HTTP_CLOSING);
+    } else if (!head_done(http) && pd_http_head_too_large(&http->transfer->head)) {
+        pd_http_transfer_start(http->transfer, http->connection);
+        stop_reading(http);
+    } else {
+        forget_request(http);
+        http->transfer = pd_http_transfer_new(http->connection, http);
+        refuse(http, 400, text);
+    }
+}
+
+static void end_request(struct http1 *http)
+{
+    const char *fault = pd_http_transfer_take_trailers(http->transfer);
+    if (fault) {
+        refuse_malformed(http, fault);
         return;
     }
-    if (http->transfer && !head_done(http) && http->transfer->head_size > PD_HTTP_MAX_HEAD_SIZE) {
-        pd_http_transfer_start(http->transfer);
-    } else {
-        pd_autofree char *text =
-            pd_format("malformed HTTP request: %s", llhttp_get_error_reason(&http->parser));
-        forget_request(http);
-        http->transfer = pd_http_transfer_new(http->connection, wake, http);
-        pd_http_transfer_refuse(http->transfer, 400, text);
-    }
     http->request_done = true;
+    if (!is_tunnel(http))
+        pd_stream_end(http->transfer->wire);
 }
 
 static void read_request(struct http1 *http)
@@ -190,53 +119,77 @@ static void read_request(struct http1 *http)
                                     : pd_socket_has_room(http->connection->socket);
     if (input->length == 0 || http->request_done || !has_room)
         return;
+    if (!http->transfer)
+        begin_request(http);
 
-    const char *data = (const char *)input->data;
-    llhttp_errno_t result = llhttp_execute(&http->parser, data, input->length);
-    if (result != HPE_OK && result != HPE_PAUSED) {
-        refuse_malformed(http);
+    pd_http_reading event = pd_http_reader_read(&http->reader, input);
+    if (event == PD_HTTP_READ_HEAD) {
+        start_request(http);
+        if (http->request_done)
+            return;
+        event = pd_http_reader_read(&http->reader, input);
+    }
+    if (event == PD_HTTP_READ_FAULT) {
+        refuse_malformed(http, http->reader.fault);
         return;
     }
-    pd_buffer_consume(input, result == HPE_OK
-                                 ? input->length
-                                 : (size_t)(llhttp_get_error_pos(&http->parser) - data));
-    if (head_done(http) && http->transfer->received.length > 0)
+    if (http->transfer->received.length > 0) {
+        http->transfer->awaits_continue = false;
         pd_stream_send_bytes(http->transfer->wire, &http->transfer->received);
-    if (http->request_done)
+    }
+    if (event == PD_HTTP_READ_END)
+        end_request(http);
+}
+
+/* What is left when the client hangs up is passed on in any case, as nothing more can follow. */
+static void read_tunnel(const struct http1 *http)
+{
+    pd_socket *socket = http->connection->socket;
+    if (socket->input.length > 0 && (socket->closed || pd_stream_writable(http->transfer->wire))) {
+        pd_buffer bytes = {0};
+        pd_buffer_append(&bytes, socket->input.data, socket->input.length);
+        pd_buffer_consume(&socket->input, bytes.length);
+        pd_stream_send_bytes(http->transfer->wire, &bytes);
+    }
+    if (socket->closed)
         pd_stream_end(http->transfer->wire);
 }
 
-static void write_fields(pd_buffer *output, const pd_http_fields *fields)
+static void write_status(pd_buffer *output, int status)
 {
-    const pd_http_header *items = pd_http_fields_items(fields);
-    for (size_t i = 0; i < pd_http_fields_count(fields); i++)
-        pd_buffer_printf(output, "%s: %s\r\n", items[i].name, items[i].value);
-    pd_buffer_append_text(output, "\r\n");
+    pd_buffer_printf(output, "HTTP/1.1 %d %s\r\n", status, pd_http_reason_phrase(status));
+}
+
+static void inform(void *user, int status, const pd_http_fields *fields)
+{
+    struct http1 *http = user;
+    if (!http->modern)
+        return;
+    write_status(&http->connection->socket->output, status);
+    pd_http_write_fields(&http->connection->socket->output, fields);
 }
 
 static void write_head(struct http1 *http, pd_buffer *output)
 {
     const pd_http_transfer *transfer = http->transfer;
     http->head_sent = true;
-    http->chunked = transfer->remaining < 0 && llhttp_get_http_minor(&http->parser) > 0;
-    /* The reason phrase is optional, and the space before it is not. */
-    pd_buffer_printf(output, "HTTP/1.1 %d \r\n", transfer->status);
+    http->chunked = transfer->remaining < 0 && http->modern && !is_tunnel(http);
+    /* A client that is answered instead of told to go on may or may not send its body. */
+    if (is_tunnel(http) || (transfer->awaits_continue && !http->request_done))
+        http->keep_alive = false;
+    write_status(output, transfer->status);
     if (http->chunked)
-        pd_buffer_append_text(output, "transfer-encoding: chunked\r\n");
-    if (!http->keep_alive)
-        pd_buffer_append_text(output, "connection: close\r\n");
-    write_fields(output, &transfer->headers);
+        pd_http_write_field(output, "transfer-encoding", "chunked");
+    if (!http->keep_alive && !is_tunnel(http))
+        pd_http_write_field(output, "connection", "close");
+    pd_http_write_fields(output, &transfer->headers);
 }
 
 static void write_data(const struct http1 *http, pd_buffer *output)
 {
     const pd_buffer *piece = &http->transfer->piece;
     size_t size = PD_MIN(piece->length, 2 * PD_CHUNK_SIZE);
-    if (http->chunked)
-        pd_buffer_printf(output, "%zx\r\n", size);
-    pd_buffer_append(output, piece->data, size);
-    if (http->chunked)
-        pd_buffer_append_text(output, "\r\n");
+    pd_http_write_data(output, piece->data, size, http->chunked);
     pd_http_transfer_sent(http->transfer, size);
 }
 
@@ -244,7 +197,7 @@ static void end_response(struct http1 *http, pd_buffer *output)
 {
     if (http->chunked) {
         pd_buffer_append_text(output, "0\r\n");
-        write_fields(output, &http->transfer->trailers);
+        pd_http_write_fields(output, &http->transfer->trailers);
     }
     http->response_done = true;
     pd_http_connection_enter(http->connection,
@@ -282,12 +235,17 @@ static void write_response(struct http1 *http)
 static void advance(void *state)
 {
     struct http1 *http = state;
+    const pd_socket *socket = http->connection->socket;
     read_request(http);
+    if (is_tunnel(http))
+        read_tunnel(http);
+    if (socket->closed && !http->head_sent)
+        http->half_closed = head_done(http) && !http->keep_alive && !socket->truncated &&
+                            (http->request_done || socket->input.length > 0);
     if (head_done(http) && http->connection->phase != PD_HTTP_CLOSING)
         write_response(http);
     if (http->request_done && http->response_done) {
         forget_request(http);
-        expect_request(http);
         pd_http_connection_enter(http->connection, PD_HTTP_IDLE);
         wake(http);
     }
@@ -297,7 +255,6 @@ static void *start(pd_http_connection *connection)
 {
     struct http1 *http = pd_new(struct http1);
     http->connection = connection;
-    expect_request(http);
     return http;
 }
 
@@ -307,4 +264,11 @@ static void stop(void *state)
     free(state);
 }
 
-const pd_http_protocol pd_http1_protocol = {start, advance, stop};
+/* Simple clients close their sending side after their only request. Any other has given up. */
+static bool outlasts_input(const void *state)
+{
+    const struct http1 *http = state;
+    return http->half_closed || is_tunnel(http);
+}
+
+const pd_http_protocol pd_http1_protocol = {start, advance, stop, outlasts_input, wake, inform};

@@ -1,14 +1,13 @@
 /* HTTP/2. A stream's window reopens only as its handler reads, and the connection's window reopens
  * at once, so that a stalled stream holds up no other. */
-#include <nghttp2/nghttp2.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/http/syntax2.h"
 #include "common/http/transfer.h"
 
 enum {
-    STREAM_WINDOW = 512 * 1024,
     CONNECTION_WINDOW = 16 * 1024 * 1024,
     /* A client that makes this many frames pile up for it is not heard until it reads. */
     MAX_QUEUED_FRAMES = 4 * PD_HTTP_MAX_STREAMS,
@@ -62,37 +61,9 @@ static void reset(struct stream *stream, uint32_t code)
     stream->reset = true;
 }
 
-static nghttp2_nv pair_of(const char *name, const char *value)
-{
-    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value)};
-}
-
-/* The fields, after `spare` places for the caller to fill. The caller frees the result. */
-static nghttp2_nv *pairs_of(const pd_http_fields *fields, size_t spare)
-{
-    const pd_http_header *items = pd_http_fields_items(fields);
-    nghttp2_nv *pairs = pd_alloc_array(spare + pd_http_fields_count(fields), sizeof *pairs);
-    for (size_t i = 0; i < pd_http_fields_count(fields); i++)
-        pairs[spare + i] = pair_of(items[i].name, items[i].value);
-    return pairs;
-}
-
-static uint32_t end_body(struct stream *stream)
-{
-    const pd_http_fields *trailers = &stream->transfer->trailers;
-    if (trailers->length == 0)
-        return NGHTTP2_DATA_FLAG_EOF;
-    pd_autofree nghttp2_nv *pairs = pairs_of(trailers, 0);
-    nghttp2_submit_trailer(stream->http->session, stream->id, pairs,
-                           pd_http_fields_count(trailers));
-    return NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
-}
-
 static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *out, size_t room,
                             uint32_t *flags, nghttp2_data_source *source, void *user)
 {
-    (void)session;
-    (void)id;
     (void)user;
     struct stream *stream = source->ptr;
     pd_http_output next = pd_http_transfer_output(stream->transfer);
@@ -101,7 +72,7 @@ static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *out, 
     if (next == PD_HTTP_OUTPUT_BROKEN)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     if (next == PD_HTTP_OUTPUT_END) {
-        *flags |= end_body(stream);
+        *flags |= pd_http2_end_body(session, id, &stream->transfer->trailers);
         return 0;
     }
     const pd_buffer *piece = &stream->transfer->piece;
@@ -118,13 +89,29 @@ static bool is_only_a_head(const pd_http_transfer *transfer)
            transfer->remaining <= 0 && transfer->trailers.length == 0;
 }
 
+/* The caller frees the result, which has one pair more than there are fields. */
+static nghttp2_nv *head_of(char text[4], int status, const pd_http_fields *fields)
+{
+    pd_text_format(text, 4, "%d", status);
+    nghttp2_nv *pairs = pd_http2_pairs(fields, 1);
+    pairs[0] = pd_http2_pair(":status", text);
+    return pairs;
+}
+
+static void inform(void *user, int status, const pd_http_fields *fields)
+{
+    const struct stream *stream = user;
+    char text[4];
+    pd_autofree nghttp2_nv *pairs = head_of(text, status, fields);
+    nghttp2_submit_headers(stream->http->session, NGHTTP2_FLAG_NONE, stream->id, NULL, pairs,
+                           1 + pd_http_fields_count(fields), NULL);
+}
+
 static void send_head(struct stream *stream)
 {
     const pd_http_transfer *transfer = stream->transfer;
-    char status[4];
-    pd_text_format(status, sizeof status, "%d", transfer->status);
-    pd_autofree nghttp2_nv *pairs = pairs_of(&transfer->headers, 1);
-    pairs[0] = pair_of(":status", status);
+    char text[4];
+    pd_autofree nghttp2_nv *pairs = head_of(text, transfer->status, &transfer->headers);
     nghttp2_data_provider body = {.source.ptr = stream, .read_callback = provide_data};
     nghttp2_submit_response(stream->http->session, stream->id, pairs,
                             1 + pd_http_fields_count(&transfer->headers),
@@ -163,12 +150,6 @@ static bool is_request_head(const nghttp2_frame *frame)
     return frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST;
 }
 
-static bool ends_stream(const nghttp2_frame *frame)
-{
-    return (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
-           (frame->hd.flags & NGHTTP2_FLAG_END_STREAM);
-}
-
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
     struct http2 *http = user;
@@ -176,7 +157,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
         return 0;
     struct stream *stream = pd_new(struct stream);
     *stream = (struct stream){.http = http, .id = frame->hd.stream_id};
-    stream->transfer = pd_http_transfer_new(http->connection, wake, stream);
+    stream->transfer = pd_http_transfer_new(http->connection, stream);
     pd_list_append(&http->streams, &stream->link);
     nghttp2_session_set_stream_user_data(session, stream->id, stream);
     return 0;
@@ -189,34 +170,53 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     (void)flags;
     (void)user;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (stream && is_request_head(frame))
-        pd_http_transfer_add(stream->transfer, name, name_length, value, value_length);
+    if (!stream)
+        return 0;
+    pd_http_transfer *transfer = stream->transfer;
+    pd_http_head_add(is_request_head(frame) ? &transfer->head : &transfer->request_trailers, name,
+                     name_length, value, value_length);
     return 0;
 }
 
-static void start_request(struct stream *stream)
+static void end_request(struct stream *stream)
 {
-    pd_http_transfer *transfer = stream->transfer;
-    set_handled(stream, true);
-    pd_http_transfer_start(transfer);
-    if (transfer->exchange.body && pd_http_transfer_expects_continue(transfer)) {
-        nghttp2_nv status = pair_of(":status", "100");
-        nghttp2_submit_headers(stream->http->session, NGHTTP2_FLAG_NONE, stream->id, NULL, &status,
-                               1, NULL);
-    }
+    const char *fault = pd_http_transfer_take_trailers(stream->transfer);
+    stream->request_done = !fault;
+    if (!fault)
+        return;
+    pd_http_connection_report(stream->http->connection, 0, fault);
+    pd_http_transfer_cut_off(stream->transfer, fault);
 }
 
 static int on_frame_received(nghttp2_session *session, const nghttp2_frame *frame, void *user)
 {
-    (void)user;
+    const struct http2 *http = user;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     if (!stream)
         return 0;
-    if (is_request_head(frame))
-        start_request(stream);
-    stream->request_done |= ends_stream(frame);
-    if (stream->transfer->wire)
-        pass_request_on(stream);
+    if (is_request_head(frame)) {
+        set_handled(stream, true);
+        stream->transfer->exchange.has_body = !pd_http2_ends_stream(frame);
+        pd_http_transfer_start(stream->transfer, http->connection);
+    }
+    if (!stream->transfer->wire)
+        return 0;
+    if (pd_http2_ends_stream(frame))
+        end_request(stream);
+    pass_request_on(stream);
+    return 0;
+}
+
+/* nghttp2 resets the stream or ends the connection. */
+static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame, int error,
+                            void *user)
+{
+    (void)session;
+    const struct http2 *http = user;
+    if (frame->hd.type != NGHTTP2_HEADERS)
+        return 0;
+    pd_autofree char *text = pd_format("malformed HTTP/2 request: %s", nghttp2_strerror(error));
+    pd_http_connection_report(http->connection, 0, text);
     return 0;
 }
 
@@ -245,7 +245,7 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
 {
     (void)user;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    if (stream && ends_stream(frame) && !stream->request_done) {
+    if (stream && pd_http2_ends_stream(frame) && !stream->request_done) {
         stream->grace = pd_timer_new(stream->http->connection->server->loop, stop_upload, stream);
         pd_timer_start(stream->grace, UPLOAD_GRACE_MS);
     }
@@ -274,24 +274,11 @@ static bool read_frames(struct http2 *http)
     return size >= 0;
 }
 
-static bool write_frames(struct http2 *http)
-{
-    pd_socket *socket = http->connection->socket;
-    while (pd_socket_has_room(socket)) {
-        const uint8_t *data;
-        ssize_t size = nghttp2_session_mem_send(http->session, &data);
-        if (size <= 0)
-            return size == 0;
-        pd_buffer_append(&socket->output, data, (size_t)size);
-    }
-    return true;
-}
-
 static void advance(void *state)
 {
     struct http2 *http = state;
     pd_socket *socket = http->connection->socket;
-    bool sound = read_frames(http) && write_frames(http);
+    bool sound = read_frames(http) && pd_http2_write_frames(http->session, socket);
     if (!sound ||
         !(nghttp2_session_want_read(http->session) || nghttp2_session_want_write(http->session)))
         pd_http_connection_enter(http->connection, PD_HTTP_CLOSING);
@@ -306,16 +293,12 @@ static nghttp2_session *session_new(struct http2 *http)
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame_received);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
 
-    nghttp2_option *options;
-    pd_assert(nghttp2_option_new(&options) == 0);
-    nghttp2_option_set_no_auto_window_update(options, 1);
-    nghttp2_option_set_no_closed_streams(options, 1);
-    /* Such blanks are trimmed instead, so that "Bearer " gets a refusal that explains itself. */
-    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
+    nghttp2_option *options = pd_http2_options();
     nghttp2_option_set_stream_reset_rate_limit(options, RESET_BURST, RESETS_PER_SECOND);
 
     nghttp2_session *session;
@@ -327,9 +310,12 @@ static nghttp2_session *session_new(struct http2 *http)
 
 static void *start(pd_http_connection *connection)
 {
-    static const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, PD_HTTP_MAX_STREAMS},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
+    const pd_http_server_options *options = &connection->server->options;
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
+         options->max_streams ? options->max_streams : PD_HTTP_MAX_STREAMS},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
+         options->stream_window ? options->stream_window : PD_HTTP_STREAM_WINDOW},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, PD_HTTP_MAX_HEAD_SIZE},
     };
     struct http2 *http = pd_new(struct http2);
@@ -348,11 +334,11 @@ static void stop(void *state)
     /* After an error the session may not be used again. */
     if (http->connection->phase != PD_HTTP_CLOSING &&
         nghttp2_session_terminate_session(http->session, NGHTTP2_NO_ERROR) == 0)
-        write_frames(http);
+        pd_http2_write_frames(http->session, http->connection->socket);
     nghttp2_session_del(http->session);
     for (pd_list *node; (node = pd_list_shift(&http->streams));)
         stream_free(PD_CONTAINER(node, struct stream, link));
     free(http);
 }
 
-const pd_http_protocol pd_http2_protocol = {start, advance, stop};
+const pd_http_protocol pd_http2_protocol = {start, advance, stop, NULL, wake, inform};

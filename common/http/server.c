@@ -134,9 +134,10 @@ pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *
     pd_list_init(&server->sending);
     server->retry = pd_timer_new(loop, resume_accepting, server);
     if (load_tls(server, options->cert_file, options->key_file, err) < 0 ||
-        start_listening(server, options->address, err) < 0)
+        (options->address && start_listening(server, options->address, err) < 0))
         return NULL;
-    resume_accepting(server);
+    if (options->address)
+        resume_accepting(server);
     return pd_take(server);
 }
 

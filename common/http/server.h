@@ -3,21 +3,25 @@
 #pragma once
 
 #include "common/http/exchange.h"
+#include "common/http/socket.h"
 
 /* A request's target and headers together, and their number. */
 #define PD_HTTP_MAX_HEAD_SIZE (32 * PD_KIB)
 #define PD_HTTP_MAX_HEADERS 128
-/* Requests at once on one HTTP/2 connection. */
+/* By default, on one HTTP/2 connection: requests at once, and unread bytes of each. */
 #define PD_HTTP_MAX_STREAMS 1000
+#define PD_HTTP_STREAM_WINDOW (512 * PD_KIB)
 #define PD_HTTP_SMALL_BODY (2 * PD_CHUNK_SIZE)
 
 typedef struct pd_http_server pd_http_server;
+typedef struct pd_http_connection pd_http_connection;
 
 /* Runs when a request's head has arrived, and takes the exchange. */
 typedef void pd_http_handler(void *user, pd_http_exchange *exchange);
 
 typedef struct pd_http_server_options {
-    const char *address; /* host:port or [IPv6]:port; port 0 picks one */
+    /* host:port or [IPv6]:port; port 0 picks one. Without it, see pd_http_serve. */
+    const char *address;
     /* PEM files, both or neither. Without them the server speaks clear text. */
     const char *cert_file;
     const char *key_file;
@@ -31,7 +35,13 @@ typedef struct pd_http_server_options {
     /* Bytes of responses that wait for their clients, in all. Beyond it, those that have gone
      * longest without progress are broken off. */
     size_t max_unsent;
+    uint32_t max_streams;   /* 0 for PD_HTTP_MAX_STREAMS */
+    uint32_t stream_window; /* 0 for PD_HTTP_STREAM_WINDOW */
+    /* Leaves status 100 to pd_http_inform. Otherwise it is sent unless the handler ends at once. */
+    bool handler_continues;
     pd_http_handler *handler;
+    /* May be NULL. Hears of each malformed request, and the status that it got, if any. */
+    void (*refused)(void *user, int status, const char *why);
     void *user;
 } pd_http_server_options;
 
@@ -41,7 +51,17 @@ pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *
 
 int pd_http_server_port(const pd_http_server *server);
 
-/* While the loop is not running. Sends what can be sent without waiting, closes every connection,
- * and turns the loop until the handlers have given up their exchanges. */
+/* Serves a connection that was made elsewhere, beginning with what is in its input. It takes
+ * `socket`. `user` replaces the server's for this connection, and is given to `ended` once the
+ * connection has closed and is gone. Exchanges have an empty `peer`. */
+pd_http_connection *pd_http_serve(pd_http_server *server, pd_socket *socket, bool secure,
+                                  pd_callback *ended, void *user);
+/* Closes such a connection without sending another byte; `ended` does not run. Not from inside
+ * `handler` or `refused`. */
+void pd_http_connection_drop(pd_http_connection *connection);
+
+/* While the loop is not running, unless no handler has an exchange. Sends what can be sent without
+ * waiting, closes every connection, and turns the loop until the handlers have given up their
+ * exchanges. */
 void pd_http_server_free(pd_http_server *server);
 PD_DEFINE_CLEANUP(pd_http_server, pd_http_server_free)

@@ -1,22 +1,23 @@
 #include "common/http/transfer.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
 
-pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callback *wake,
-                                       void *user)
+pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, void *user)
 {
     pd_http_server *server = connection->server;
     pd_http_transfer *transfer = pd_new(pd_http_transfer);
-    *transfer = (pd_http_transfer){.server = server, .wake = wake, .user = user};
+    *transfer =
+        (pd_http_transfer){.server = server, .protocol = connection->protocol, .user = user};
     pd_http_exchange *exchange = &transfer->exchange;
     exchange->peer = pd_arena_strdup(&exchange->arena, connection->peer);
     exchange->http2 = connection->protocol == &pd_http2_protocol;
-    exchange->secure = server->tls != NULL;
+    exchange->secure = connection->secure;
     exchange->content_length = -1;
+    transfer->head = (pd_http_head){&exchange->arena, PD_HTTP_MAX_HEAD_SIZE, PD_HTTP_MAX_HEADERS};
+    transfer->request_trailers = transfer->head;
     pd_list_init(&transfer->sending);
     return transfer;
 }
@@ -25,7 +26,8 @@ static void free_if_unused(pd_http_transfer *transfer)
 {
     if (transfer->wire || transfer->exchange.body)
         return;
-    pd_buffer_done(&transfer->request_headers);
+    pd_http_head_done(&transfer->head);
+    pd_http_head_done(&transfer->request_trailers);
     pd_buffer_done(&transfer->received);
     pd_buffer_done(&transfer->headers);
     pd_buffer_done(&transfer->trailers);
@@ -53,7 +55,7 @@ static void on_wire(void *user)
     while (server->unsent > server->options.max_unsent)
         pd_http_transfer_cut_off(PD_CONTAINER(server->sending.next, pd_http_transfer, sending),
                                  "the client has stopped reading, and the server needs the memory");
-    transfer->wake(transfer->user);
+    transfer->protocol->wake(transfer->user);
 }
 
 void pd_http_transfer_wake(pd_http_transfer *transfer)
@@ -96,55 +98,23 @@ void pd_http_transfer_close(pd_http_transfer *transfer, const pd_error *status)
     free_if_unused(transfer);
 }
 
-static bool head_too_large(const pd_http_transfer *transfer)
-{
-    return transfer->head_size > PD_HTTP_MAX_HEAD_SIZE ||
-           pd_http_fields_count(&transfer->request_headers) > PD_HTTP_MAX_HEADERS;
-}
-
-void pd_http_transfer_add(pd_http_transfer *transfer, const void *name, size_t name_length,
-                          const void *value, size_t value_length)
-{
-    pd_http_exchange *exchange = &transfer->exchange;
-    transfer->head_size += name_length + value_length;
-    if (head_too_large(transfer))
-        return;
-    char *lowered = pd_arena_copy(&exchange->arena, name, name_length);
-    for (char *at = lowered; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    char *text = pd_arena_copy(&exchange->arena, value, value_length);
-    while (value_length > 0 && isblank((unsigned char)text[value_length - 1]))
-        text[--value_length] = '\0';
-    text += strspn(text, " \t");
-
-    if (pd_text_equal(lowered, ":method"))
-        exchange->method = text;
-    else if (pd_text_equal(lowered, ":path"))
-        transfer->target = text;
-    else if (pd_text_equal(lowered, ":authority"))
-        exchange->authority = text;
-    else if (*lowered != ':')
-        pd_buffer_append(&transfer->request_headers, &(pd_http_header){lowered, text},
-                         sizeof(pd_http_header));
-}
-
 static void open_body(pd_http_transfer *transfer)
 {
-    pd_buffer_append(&transfer->request_headers, &(pd_http_header){0}, sizeof(pd_http_header));
-    transfer->exchange.headers = pd_http_fields_items(&transfer->request_headers);
     pd_stream_pair(transfer->server->loop, &transfer->wire, &transfer->exchange.body);
     pd_http_transfer_wake(transfer);
     transfer->server->exchange_count++;
 }
 
-void pd_http_transfer_refuse(pd_http_transfer *transfer, int status, const char *text)
+void pd_http_transfer_refuse(pd_http_transfer *transfer, pd_http_connection *connection, int status,
+                             const char *text)
 {
+    pd_http_connection_report(connection, status, text);
     open_body(transfer);
     const char *line = pd_arena_format(&transfer->exchange.arena, "%s\n", text);
     pd_http_reply(&transfer->exchange, status, "text/plain; charset=utf-8", line, strlen(line));
 }
 
-/* The target is a path, or a whole URL whose host then counts instead of the Host header. */
+/* The target is a path, or a whole URL. */
 static bool split_target(pd_http_exchange *exchange, const char *target)
 {
     if (strncasecmp(target, "http://", 7) == 0 || strncasecmp(target, "https://", 8) == 0) {
@@ -160,56 +130,82 @@ static bool split_target(pd_http_exchange *exchange, const char *target)
     return true;
 }
 
-/* Returns what is wrong with the head, or NULL. */
-static const char *read_head(pd_http_transfer *transfer)
+/* A request can name its host in three places. Returns what is wrong with them, or NULL. */
+static const char *settle_authority(pd_http_exchange *exchange, const char *pseudo_header)
 {
-    pd_http_exchange *exchange = &transfer->exchange;
     const char *host = NULL;
-    for (size_t i = 0; i < pd_http_fields_count(&transfer->request_headers); i++) {
-        const pd_http_header *header = &pd_http_fields_items(&transfer->request_headers)[i];
-        uint64_t length;
-        if (strpbrk(header->value, "\r\n"))
-            return "a header is folded over several lines";
-        if (pd_text_equal(header->name, "host")) {
-            if (host)
-                return "the request has two Host headers";
-            host = header->value;
-        } else if (pd_text_equal(header->name, "content-length")) {
-            if (pd_parse_unsigned(header->value, INT64_MAX, &length, NULL) < 0)
-                return "Content-Length is not a valid size";
-            exchange->content_length = (int64_t)length;
-        }
+    for (const pd_http_header *header = exchange->headers; header->name; header++) {
+        if (!pd_text_equal(header->name, "host"))
+            continue;
+        if (host)
+            return "the request has two Host headers";
+        host = header->value;
     }
-    if (!transfer->target || !split_target(exchange, transfer->target))
-        return "the request's target must be a path";
+    if (host && pseudo_header && strcasecmp(host, pseudo_header) != 0)
+        return "the request's Host and :authority disagree";
+    host = pseudo_header ? pseudo_header : host;
+    if (host && exchange->authority && strcasecmp(host, exchange->authority) != 0)
+        return "the request's Host and the URL in its first line disagree";
     if (!exchange->authority)
         exchange->authority = host ? host : "";
     return NULL;
 }
 
-void pd_http_transfer_start(pd_http_transfer *transfer)
+/* Returns what is wrong with the head, or NULL. */
+static const char *read_head(pd_http_transfer *transfer)
 {
-    if (head_too_large(transfer)) {
+    pd_http_exchange *exchange = &transfer->exchange;
+    pd_http_head *head = &transfer->head;
+    const char *fault = pd_http_head_fault(head, &exchange->content_length);
+    if (fault)
+        return fault;
+    exchange->headers = pd_http_head_take(head);
+    if (pd_text_equal(head->method, "CONNECT"))
+        return "CONNECT is not served here; connect to the destination itself, with no proxy";
+    if (!head->target || !split_target(exchange, head->target))
+        return "the request's target must be a path";
+    return settle_authority(exchange, head->authority);
+}
+
+bool pd_http_transfer_start(pd_http_transfer *transfer, pd_http_connection *connection)
+{
+    const pd_http_server_options *options = &transfer->server->options;
+    pd_http_exchange *exchange = &transfer->exchange;
+    exchange->method = transfer->head.method;
+    if (pd_http_head_too_large(&transfer->head)) {
         pd_http_transfer_refuse(
-            transfer, 431,
-            pd_arena_format(&transfer->exchange.arena,
+            transfer, connection, 431,
+            pd_arena_format(&exchange->arena,
                             "a request may have %d headers, and %zu KiB of URL and headers",
                             PD_HTTP_MAX_HEADERS, PD_HTTP_MAX_HEAD_SIZE / PD_KIB));
-        return;
+        return false;
     }
     const char *fault = read_head(transfer);
     if (fault) {
-        pd_http_transfer_refuse(transfer, 400, fault);
-        return;
+        pd_http_transfer_refuse(transfer, connection, 400, fault);
+        return false;
     }
+    if (transfer->may_switch)
+        exchange->upgrade = pd_http_header_value(exchange, "upgrade");
+    transfer->awaits_continue = pd_http_expects_continue(exchange);
     open_body(transfer);
-    transfer->server->options.handler(transfer->server->options.user, &transfer->exchange);
+    options->handler(connection->user, exchange);
+    if (!options->handler_continues && exchange->body && transfer->awaits_continue) {
+        transfer->awaits_continue = false;
+        transfer->protocol->inform(transfer->user, 100, &(pd_http_fields){0});
+    }
+    return true;
 }
 
-bool pd_http_transfer_expects_continue(const pd_http_transfer *transfer)
+const char *pd_http_transfer_take_trailers(pd_http_transfer *transfer)
 {
-    const char *expect = pd_http_header_value(&transfer->exchange, "expect");
-    return expect && strcasecmp(expect, "100-continue") == 0;
+    pd_http_head *trailers = &transfer->request_trailers;
+    if (pd_http_head_too_large(trailers))
+        return "the request's trailers are too large";
+    const char *fault = pd_http_head_fault(trailers, &(int64_t){0});
+    if (!fault && trailers->fields.length > 0)
+        transfer->exchange.trailers = pd_http_head_take(trailers);
+    return fault;
 }
 
 bool pd_http_transfer_abandoned(const pd_http_transfer *transfer)

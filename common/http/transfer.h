@@ -3,30 +3,18 @@
 
 #include "common/http/connection.h"
 
-/* A growing array of pd_http_header. */
-typedef pd_buffer pd_http_fields;
-
-static inline const pd_http_header *pd_http_fields_items(const pd_http_fields *fields)
-{
-    return (const pd_http_header *)fields->data;
-}
-
-static inline size_t pd_http_fields_count(const pd_http_fields *fields)
-{
-    return fields->length / sizeof(pd_http_header);
-}
-
 /* It lasts until both the handler and the connection have let go. */
 typedef struct pd_http_transfer {
     pd_http_exchange exchange;
     pd_http_server *server;
     pd_stream *wire; /* the other end of exchange.body; NULL once the connection has let go */
-    pd_callback *wake;
-    void *user;
+    const pd_http_protocol *protocol;
+    void *user; /* what the protocol keeps for it */
 
-    const char *target;
-    pd_http_fields request_headers;
-    size_t head_size;
+    pd_http_head head;
+    pd_http_head request_trailers;
+    bool may_switch;
+    bool awaits_continue;
     pd_buffer received; /* of the request's body, and not yet passed on */
     size_t gathered;
     pd_timer *gather_timer;
@@ -35,6 +23,7 @@ typedef struct pd_http_transfer {
     int status;        /* 0 until the handler responds */
     bool has_body;     /* whether the response may have one */
     int64_t remaining; /* of its announced length, or -1 */
+    bool dated;
     pd_http_fields headers;
     pd_http_fields trailers;
     pd_buffer piece; /* of the response's body, which the connection is sending */
@@ -42,30 +31,23 @@ typedef struct pd_http_transfer {
     size_t unsent; /* its share of the server's count */
 } pd_http_transfer;
 
-/* `wake` runs whenever the handler has done something. */
-pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, pd_callback *wake,
-                                       void *user);
+pd_http_transfer *pd_http_transfer_new(pd_http_connection *connection, void *user);
 /* The connection lets go. Accepts NULL. */
 void pd_http_transfer_release(pd_http_transfer *transfer);
-/* Has `wake` run soon. */
+/* Has the protocol's `wake` run soon. */
 void pd_http_transfer_wake(pd_http_transfer *transfer);
 /* Drops the response, and tells both the handler and the connection that the exchange is over. */
 void pd_http_transfer_cut_off(pd_http_transfer *transfer, const char *why);
 /* The handler lets go; `status` is NULL if the response is whole. */
 void pd_http_transfer_close(pd_http_transfer *transfer, const pd_error *status);
 
-/* Notes a request header, or one of HTTP/2's pseudo-headers, by which HTTP/1.1 also gives its
- * target. Past the limits it only counts. */
-void pd_http_transfer_add(pd_http_transfer *transfer, const void *name, size_t name_length,
-                          const void *value, size_t value_length);
-
-/* Hands the request to the handler, or refuses it. */
-void pd_http_transfer_start(pd_http_transfer *transfer);
+/* Hands the request to the handler, or refuses it and returns false. */
+bool pd_http_transfer_start(pd_http_transfer *transfer, pd_http_connection *connection);
 /* Answers in the handler's place. */
-void pd_http_transfer_refuse(pd_http_transfer *transfer, int status, const char *text);
-
-/* Whether the client holds its body back until it is told to go on. */
-bool pd_http_transfer_expects_continue(const pd_http_transfer *transfer);
+void pd_http_transfer_refuse(pd_http_transfer *transfer, pd_http_connection *connection, int status,
+                             const char *text);
+/* The request has arrived in full. Gives the handler its trailers, or says what is wrong. */
+const char *pd_http_transfer_take_trailers(pd_http_transfer *transfer);
 
 typedef enum pd_http_output {
     PD_HTTP_OUTPUT_WAIT,

@@ -21,9 +21,10 @@ static void the_head_reaches_the_handler_however_it_is_cut(void **state)
 
 static void pipelined_requests_are_answered_in_order(void **state)
 {
-    pd_socket *client = send_request(
-        *state, GET("/hello") "HEAD /hello HTTP/1.1\r\n\r\n" GET(
-                    "http://other/describe") "GET /refuse HTTP/1.1\r\nConnection: close\r\n\r\n");
+    pd_socket *client =
+        send_request(*state, GET("/hello") "HEAD /hello HTTP/1.1\r\n\r\n"
+                                           "GET http://other/describe HTTP/1.1\r\n\r\n"
+                                           "GET /refuse HTTP/1.1\r\nConnection: close\r\n\r\n");
     expect_text(*state, client, "content-length: 5\r\n\r\nhello");
     expect_text(*state, client, "content-length: 5\r\n\r\nHTTP/1.1 200");
     expect_text(*state, client, "GET|other|");
@@ -183,6 +184,23 @@ static void malformed_requests_are_refused(void **state)
          "chunked\r\n\r\n0\r\n\r\n",
          "400"},
         {"PUT /collect HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n", "501"},
+        {"PUT /collect HTTP/1.1\r\nTransfer-Encoding: chunked\r\nContent-Length: 5\r\n\r\n", "400"},
+        {"PUT /collect HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", "400"},
+        {"PUT /collect HTTP/1.1\r\nContent-Length: 1 1\r\n\r\nx", "400"},
+        {"PUT /collect HTTP/1.1\r\nContent-Length : 1\r\n\r\nx", "400"},
+        {"PUT /collect HTTP/1.1\r\nTransfer-Encoding : chunked\r\n\r\n0\r\n\r\n", "400"},
+        {"PUT /collect HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\r\nA: b\r\n\tc\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\r\nA:\r\n b\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\nHost: h\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\r\nA: b\rHost: h\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\r\nHost: h\r\n\n", "400"},
+        {"GET /hello HTTP/1.1\r\nHost: h\r\n\rx", "400"},
+        {"GET /hello HTTP/1.1\r\n: h\r\n\r\n", "400"},
+        {"GET /hello HTTP/1.1\r\n:path: /refuse\r\n\r\n", "400"},
+        {GET("http://other/hello"), "400"},
+        {CHUNKED("/collect") "1\nx\r\n0\r\n\r\n", "400"},
+        {CHUNKED("/collect") "1\r\nx\r\n0\r\nA : b\r\n\r\n", "400"},
         {CHUNKED("/collect") "zz\r\n", "400"},
         {CHUNKED("/collect") "1\r\nxx\r\n0\r\n\r\n", "400"},
     };
@@ -191,6 +209,7 @@ static void malformed_requests_are_refused(void **state)
         expect_text(*state, client, "HTTP/1.1 ");
         if (!pd_text_after(pd_buffer_text(&client->input), cases[i].status))
             fail_msg("%s got %s", cases[i].request, pd_buffer_text(&client->input));
+        assert_contains(expect_close(*state, client), "connection: close");
     }
 }
 

@@ -15,7 +15,8 @@ struct request {
     int32_t id;
     size_t unsent; /* of its body */
     const char *note;
-    bool stalled; /* its window is not reopened */
+    const char *host; /* a Host header, besides :authority */
+    bool stalled;     /* its window is not reopened */
     char fields[512];
     char text[128]; /* the start of the response's body */
     size_t received;
@@ -143,6 +144,7 @@ static void post(struct client *client, const char *path, struct request *reques
         pair(":authority", "h"),
         pair(":path", path),
         pair("x-note", request->note ? request->note : "n"),
+        pair("host", request->host ? request->host : "H"),
     };
     nghttp2_data_provider body = {.source.ptr = request, .read_callback = provide};
     request->id = nghttp2_submit_request(client->session, NULL, head, PD_COUNT(head),
@@ -175,6 +177,16 @@ static void the_head_reaches_the_handler(void **state)
     until(&client, request.closed);
     assert_contains(request.fields, ":status=200;content-type=text/plain;");
     assert_string_equal(request.text, "POST|h|q|n|127.0.0.1|clear");
+}
+
+static void host_must_agree_with_the_authority(void **state)
+{
+    autoclient client = client_of(*state);
+    struct request request = {.host = "other"};
+    post(&client, "/describe", &request);
+    until(&client, request.closed);
+    assert_contains(request.fields, ":status=400;");
+    assert_contains(request.text, "disagree");
 }
 
 static void a_response_without_a_body_is_one_frame(void **state)
@@ -313,6 +325,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         bench_test(the_head_reaches_the_handler),
+        bench_test(host_must_agree_with_the_authority),
         bench_test(a_response_without_a_body_is_one_frame),
         bench_test(a_stalled_upload_holds_up_no_other_stream),
         bench_test(a_stalled_download_holds_up_no_other_stream),
