@@ -98,7 +98,7 @@ static int check_claims(jwt_t *jwt, int64_t now_ms, pd_token *token, pd_arena *a
     if (!pd_text_equal(jwt_get_grant(jwt, "aud"), token->audience))
         return pd_fail(err, PD_UNAUTHENTICATED, "the token is not meant for %s", token->audience);
     token->expire_ms = time_claim_ms(jwt, "exp");
-    if (token->expire_ms <= now_ms)
+    if (token->expire_ms <= now_ms - token->grace_ms)
         return pd_fail(err, PD_UNAUTHENTICATED, "the token has expired");
     if (time_claim_ms(jwt, "nbf") > now_ms + PD_TOKEN_CLOCK_SKEW_MS)
         return pd_fail(err, PD_UNAUTHENTICATED,

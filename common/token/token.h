@@ -8,7 +8,8 @@
 
 #include "common/base/arena.h"
 
-#define PD_MAX_TOKEN_LENGTH 2048
+/* An egress grant with the most secrets of the longest names takes about 6000. */
+#define PD_MAX_TOKEN_LENGTH 8192
 /* How far a verifier's clock may lag behind the signer's. Expiry gets no such allowance. */
 #define PD_TOKEN_CLOCK_SKEW_MS 60000
 
@@ -29,6 +30,7 @@ typedef struct pd_token {
     const char *issuer;
     const char *audience;
     int64_t expire_ms; /* Unix time; signing rounds it down to a second */
+    int64_t grace_ms;  /* for verifying: how long ago it may have expired */
     pd_claim *claims;
     size_t claim_count;
 } pd_token;

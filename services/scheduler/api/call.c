@@ -1,7 +1,6 @@
 #include "services/scheduler/api/call.h"
 
 #include "common/base/clock.h"
-#include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "services/scheduler/store/idempotency.h"
@@ -10,23 +9,12 @@
 int call_begin(struct call *call, pd_rpc_context *context, const void *request, void *response,
                pd_error *err)
 {
-    const char *tenant_id = pd_rpc_header(context, PD_HEADER_TENANT);
-    const char *key_id = pd_rpc_header(context, PD_HEADER_KEY_ID);
-    const char *role_number = pd_rpc_header(context, PD_HEADER_ROLE);
-    uint64_t role;
-    if (!tenant_id || !pd_text_is_name(tenant_id, PD_ID_SIZE) || !key_id || !role_number ||
-        pd_parse_unsigned(role_number, ROLE_OPERATOR, &role, NULL) < 0)
-        return pd_fail(err, PD_UNAUTHENTICATED, "the gateway did not say who calls");
-    if ((int)role < context->method->role)
-        return pd_fail(err, PD_PERMISSION_DENIED, "this API key's role does not allow %s",
-                       context->method->name);
     *call = (struct call){.scheduler = context->user,
-                          .caller = {tenant_id, key_id, (Paddock__V1__Role)role},
                           .deadline_ms = context->deadline_ms,
                           .arena = context->arena,
                           .request = request,
                           .response = response};
-    return 0;
+    return pd_caller_of(context, &call->caller, err);
 }
 
 struct attempt {

@@ -7,7 +7,7 @@
 
 struct call {
     struct scheduler *scheduler;
-    struct caller caller;
+    pd_caller caller;
     int64_t deadline_ms;
     pd_arena *arena;
     const void *request;

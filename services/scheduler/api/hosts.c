@@ -37,10 +37,10 @@ static int list_hosts(pd_rpc_context *context, const Paddock__V1__ListHostsReque
                       Paddock__V1__ListHostsResponse *response, pd_error *err)
 {
     struct call call;
-    struct page page;
+    pd_page page;
     struct host_list list;
     if (call_begin(&call, context, request, response, err) < 0 ||
-        page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+        pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         hosts_list(call.scheduler->db, &page, &list, call.arena, err) < 0)
         return -1;
     response->n_hosts = PD_MIN(list.count, page.size);
@@ -48,7 +48,7 @@ static int list_hosts(pd_rpc_context *context, const Paddock__V1__ListHostsReque
     for (size_t i = 0; i < response->n_hosts; i++)
         response->hosts[i] = describe(&list.items[i], call.arena);
     if (list.count > page.size)
-        response->next_page_token = page_token(0, list.items[page.size - 1].id, call.arena);
+        response->next_page_token = pd_page_token(0, list.items[page.size - 1].id, call.arena);
     return 0;
 }
 

@@ -44,11 +44,11 @@ static int list_sandboxes(pd_rpc_context *context, const Paddock__V1__ListSandbo
                           Paddock__V1__ListSandboxesResponse *response, pd_error *err)
 {
     struct call call;
-    struct page page;
+    pd_page page;
     struct sandbox_filter filter;
     struct sandbox_list list;
     if (call_begin(&call, context, request, response, err) < 0 ||
-        page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+        pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         request_check_filter(request, &filter, call.arena, err) < 0 ||
         sandboxes_list(call.scheduler->db, call.caller.tenant_id, &filter, &page, &list, call.arena,
                        err) < 0)
@@ -64,7 +64,7 @@ static int list_sandboxes(pd_rpc_context *context, const Paddock__V1__ListSandbo
     response->n_sandboxes = count;
     if (count < list.count)
         response->next_page_token =
-            page_token(list.items[count - 1].create_time, list.items[count - 1].id, call.arena);
+            pd_page_token(list.items[count - 1].create_time, list.items[count - 1].id, call.arena);
     return 0;
 }
 

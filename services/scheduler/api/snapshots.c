@@ -130,10 +130,10 @@ static int list_work(pd_db_transaction *transaction, struct call *call, pd_error
 {
     const Paddock__V1__ListSnapshotsRequest *request = call->request;
     Paddock__V1__ListSnapshotsResponse *response = call->response;
-    struct page page;
+    pd_page page;
     struct snapshot_filter filter;
     struct snapshot_list list;
-    if (page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+    if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         check_filter(transaction, call, &filter, err) < 0 ||
         snapshots_list(transaction, &filter, &page, &list, call->arena, err) < 0)
         return -1;
@@ -143,7 +143,7 @@ static int list_work(pd_db_transaction *transaction, struct call *call, pd_error
         response->snapshots[i] = snapshot_describe(&list.items[i], call->arena);
     if (list.count > page.size) {
         const struct snapshot *last = &list.items[page.size - 1];
-        response->next_page_token = page_token(last->create_time, last->id, call->arena);
+        response->next_page_token = pd_page_token(last->create_time, last->id, call->arena);
     }
     return 0;
 }

@@ -61,15 +61,15 @@ static int list_tenants_work(pd_db_transaction *transaction, struct call *call, 
 {
     const Paddock__V1__ListTenantsRequest *request = call->request;
     Paddock__V1__ListTenantsResponse *response = call->response;
-    struct page page;
-    if (page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+    pd_page page;
+    if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         tenants_list(transaction, &page, &response->tenants, &response->n_tenants, call->arena,
                      err) < 0)
         return -1;
     if (response->n_tenants > page.size) {
         response->n_tenants = page.size;
         response->next_page_token =
-            page_token(0, response->tenants[page.size - 1]->name, call->arena);
+            pd_page_token(0, response->tenants[page.size - 1]->name, call->arena);
     }
     return 0;
 }
@@ -164,9 +164,9 @@ static int list_keys_work(pd_db_transaction *transaction, struct call *call, pd_
 {
     const Paddock__V1__ListKeysRequest *request = call->request;
     Paddock__V1__ListKeysResponse *response = call->response;
-    struct page page;
+    pd_page page;
     Paddock__V1__Tenant *tenant;
-    if (page_parse(request->page_size, request->page_token, &page, err) < 0 ||
+    if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         find_visible(transaction, call, request->tenant, &tenant, err) < 0 ||
         keys_list(transaction, tenant->id, &page, &response->keys, &response->n_keys, call->arena,
                   err) < 0)
@@ -175,7 +175,7 @@ static int list_keys_work(pd_db_transaction *transaction, struct call *call, pd_
         const Paddock__V1__Key *last = response->keys[page.size - 1];
         response->n_keys = page.size;
         response->next_page_token =
-            page_token(pd_timestamp_us(last->create_time), last->id, call->arena);
+            pd_page_token(pd_timestamp_us(last->create_time), last->id, call->arena);
     }
     return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 
-bool access_sees_tenant(const struct caller *caller, const char *tenant_id)
+bool access_sees_tenant(const pd_caller *caller, const char *tenant_id)
 {
     return caller->role == ROLE_OPERATOR || pd_text_equal(caller->tenant_id, tenant_id);
 }
@@ -19,7 +19,7 @@ int access_check_tenant_name(const char *name, pd_error *err)
     return 0;
 }
 
-int access_check_tenant_deletion(const struct caller *caller, const Paddock__V1__Tenant *tenant,
+int access_check_tenant_deletion(const pd_caller *caller, const Paddock__V1__Tenant *tenant,
                                  pd_error *err)
 {
     if (pd_text_equal(tenant->name, DEFAULT_TENANT))
@@ -32,7 +32,7 @@ int access_check_tenant_deletion(const struct caller *caller, const Paddock__V1_
     return 0;
 }
 
-int access_check_new_key(const struct caller *caller, const Paddock__V1__CreateKeyRequest *request,
+int access_check_new_key(const pd_caller *caller, const Paddock__V1__CreateKeyRequest *request,
                          Paddock__V1__Role *role, pd_error *err)
 {
     *role = request->role ? request->role : ROLE_MEMBER;
@@ -47,7 +47,7 @@ int access_check_new_key(const struct caller *caller, const Paddock__V1__CreateK
     return 0;
 }
 
-int access_check_revocation(const struct caller *caller, const char *key_id,
+int access_check_revocation(const pd_caller *caller, const char *key_id,
                             const Paddock__V1__Key *key, pd_error *err)
 {
     if (!key || !access_sees_tenant(caller, key->tenant_id))

@@ -1,7 +1,7 @@
 /* Who may do what to tenants and keys. The gateway has checked the method's least role already. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/call/caller.h"
 #include "paddock/v1/tenants.pb-c.h"
 
 #define DEFAULT_TENANT "default"
@@ -11,23 +11,17 @@
 #define ROLE_MEMBER PADDOCK__V1__ROLE__ROLE_MEMBER
 #define ROLE_OPERATOR PADDOCK__V1__ROLE__ROLE_OPERATOR
 
-struct caller {
-    const char *tenant_id;
-    const char *key_id;
-    Paddock__V1__Role role;
-};
-
 /* Whether the caller may know that the tenant and its keys exist. */
-bool access_sees_tenant(const struct caller *caller, const char *tenant_id);
+bool access_sees_tenant(const pd_caller *caller, const char *tenant_id);
 
 int access_check_tenant_name(const char *name, pd_error *err);
-int access_check_tenant_deletion(const struct caller *caller, const Paddock__V1__Tenant *tenant,
+int access_check_tenant_deletion(const pd_caller *caller, const Paddock__V1__Tenant *tenant,
                                  pd_error *err);
 
 /* Gives the role of the key to be made. */
-int access_check_new_key(const struct caller *caller, const Paddock__V1__CreateKeyRequest *request,
+int access_check_new_key(const pd_caller *caller, const Paddock__V1__CreateKeyRequest *request,
                          Paddock__V1__Role *role, pd_error *err);
 
 /* `key` is NULL if there is none with that id. */
-int access_check_revocation(const struct caller *caller, const char *key_id,
+int access_check_revocation(const pd_caller *caller, const char *key_id,
                             const Paddock__V1__Key *key, pd_error *err);

@@ -69,7 +69,7 @@ int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_ar
     return query_all(transaction, SELECT_HOSTS "ORDER BY id FOR NO KEY UPDATE", list, arena, err);
 }
 
-int hosts_list(pd_db *db, const struct page *page, struct host_list *list, pd_arena *arena,
+int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,
                pd_error *err)
 {
     pd_db_rows rows;

@@ -1,9 +1,9 @@
 /* The table of hosts. Records that are read live in `arena`, in the order of their ids. */
 #pragma once
 
+#include "common/call/page.h"
 #include "common/db/db.h"
 #include "services/scheduler/policy/host.h"
-#include "services/scheduler/policy/page.h"
 
 int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
                            pd_error *err);
@@ -16,5 +16,5 @@ int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_ar
                    pd_error *err);
 
 /* Gives up to one more than the page's size. Without `page`, it gives all. */
-int hosts_list(pd_db *db, const struct page *page, struct host_list *list, pd_arena *arena,
+int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,
                pd_error *err);

@@ -3,38 +3,23 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "common/base/reason.h"
-#include "common/json/json.h"
 #include "common/message/message.h"
 #include "services/scheduler/auth/seal.h"
 
-static struct digest digest_request(const struct secret *secret, const struct caller *caller,
-                                    const ProtobufCMessage *request)
-{
-    /* Not the request's bytes, because a retry may put a map's entries in another order. */
-    pd_auto(json_t) json_t *value = pd_json_from_message(request, 0);
-    pd_autofree char *json = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
-    pd_assert(json);
-    /* With the role in it, a lesser key of the tenant cannot fetch a greater one's result. */
-    pd_autofree char *text = pd_format("%s %d %s", request->descriptor->name, caller->role, json);
-    return secret_digest(secret, "idempotent request", text);
-}
-
 int idempotency_init(struct idempotency *idempotency, const struct secret *secret,
-                     const struct caller *caller, const ProtobufCMessage *request, pd_error *err)
+                     const pd_caller *caller, const ProtobufCMessage *request, pd_error *err)
 {
-    const char *key = pd_message_string(request, "idempotency_key");
-    key = key ? key : "";
-    if (strlen(key) > MAX_IDEMPOTENCY_KEY_BYTES)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "idempotency_key may have at most %d bytes",
-                       MAX_IDEMPOTENCY_KEY_BYTES);
+    const char *key = pd_idempotency_key(request, err);
+    if (!key)
+        return -1;
     *idempotency = (struct idempotency){.tenant_id = caller->tenant_id, .keyed = *key != '\0'};
     if (!idempotency->keyed)
         return 0;
     pd_autofree char *scoped_key = pd_format("%s %s", caller->tenant_id, key);
     idempotency->key = secret_digest(secret, "idempotency key", scoped_key);
     idempotency->seal = secret_digest(secret, "idempotent result", scoped_key);
-    idempotency->request = digest_request(secret, caller, request);
+    pd_autofree char *text = pd_idempotency_text(caller, request);
+    idempotency->request = secret_digest(secret, "idempotent request", text);
     return 0;
 }
 
@@ -77,9 +62,7 @@ int idempotency_find(pd_db_transaction *transaction, const struct idempotency *i
     result.data = pd_db_next_bytes(&rows, &result.len);
     *found = result.data != NULL;
     if (*found && !same_request)
-        return pd_fail_reason(err, PD_INVALID_ARGUMENT, PD_REASON_IDEMPOTENCY_KEY_REUSED,
-                              "this idempotency key was used for another request; use a new key "
-                              "for each request, and the same one only for its retries");
+        return pd_idempotency_fail_reused(err);
     return *found ? read_result(result, &idempotency->seal, response, arena, err) : 0;
 }
 

@@ -12,7 +12,6 @@
 #include "services/scheduler/policy/access.h"
 #include "services/scheduler/policy/sandbox.h"
 
-#define MAX_IDEMPOTENCY_KEY_BYTES 255
 #define IDEMPOTENCY_RETENTION (24 * US_PER_HOUR)
 
 struct idempotency {
@@ -25,7 +24,7 @@ struct idempotency {
 
 /* From the request's field `idempotency_key`, if it has one. */
 int idempotency_init(struct idempotency *idempotency, const struct secret *secret,
-                     const struct caller *caller, const ProtobufCMessage *request, pd_error *err);
+                     const pd_caller *caller, const ProtobufCMessage *request, pd_error *err);
 
 /* Waits for any other transaction with this key. If there is a result, it sets `found` and fills
  * `response`. It fails if the key was used for another request, or the tenant is gone. */

@@ -118,7 +118,7 @@ void keys_revoke(pd_db_transaction *transaction, const char *id)
                 PD_SQL("UPDATE api_keys SET revoke_time = now() WHERE id = $1", pd_db_text(id)));
 }
 
-int keys_list(pd_db_transaction *transaction, const char *tenant_id, const struct page *page,
+int keys_list(pd_db_transaction *transaction, const char *tenant_id, const pd_page *page,
               Paddock__V1__Key ***keys, size_t *count, pd_arena *arena, pd_error *err)
 {
     pd_db_rows rows;

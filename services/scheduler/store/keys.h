@@ -1,10 +1,10 @@
 /* The table of API keys. Records that are read live in `arena`, and leave out revoked keys. */
 #pragma once
 
+#include "common/call/page.h"
 #include "common/db/db.h"
 #include "common/token/api_key.h"
 #include "paddock/v1/tenants.pb-c.h"
-#include "services/scheduler/policy/page.h"
 
 #define MAX_KEYS_PER_TENANT 1000
 
@@ -33,5 +33,5 @@ int keys_find_by_hash(pd_db *db, ProtobufCBinaryData hash, Paddock__V1__Key **ke
 void keys_revoke(pd_db_transaction *transaction, const char *id);
 
 /* Oldest first. Gives up to one more than the page's size. */
-int keys_list(pd_db_transaction *transaction, const char *tenant_id, const struct page *page,
+int keys_list(pd_db_transaction *transaction, const char *tenant_id, const pd_page *page,
               Paddock__V1__Key ***keys, size_t *count, pd_arena *arena, pd_error *err);

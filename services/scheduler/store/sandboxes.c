@@ -183,8 +183,7 @@ int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *he
                  "AND coalesce(parent_sandbox_id = $10, true) "
 
 int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter *filter,
-                   const struct page *page, struct sandbox_list *list, pd_arena *arena,
-                   pd_error *err)
+                   const pd_page *page, struct sandbox_list *list, pd_arena *arena, pd_error *err)
 {
     static const char oldest_first[] =
         FILTERED "AND (create_time, id) > (coalesce($7, '-infinity'), $8) "

@@ -1,9 +1,9 @@
 /* The table of sandboxes. Records that are read live in `arena`. */
 #pragma once
 
+#include "common/call/page.h"
 #include "common/db/db.h"
 #include "services/scheduler/policy/lifecycle.h"
-#include "services/scheduler/policy/page.h"
 #include "services/scheduler/policy/request.h"
 
 /* A deleted sandbox's record outlasts the idempotency key of its create. */
@@ -36,8 +36,7 @@ int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *he
 
 /* Leaves out those that are gone. Gives up to one more than the page's size. */
 int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter *filter,
-                   const struct page *page, struct sandbox_list *list, pd_arena *arena,
-                   pd_error *err);
+                   const pd_page *page, struct sandbox_list *list, pd_arena *arena, pd_error *err);
 
 /* Those for which the host should have a VM, the longest without a snapshot first. */
 int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list, pd_arena *arena,

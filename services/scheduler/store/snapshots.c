@@ -143,8 +143,7 @@ int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, in
 }
 
 int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter *filter,
-                   const struct page *page, struct snapshot_list *list, pd_arena *arena,
-                   pd_error *err)
+                   const pd_page *page, struct snapshot_list *list, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
         SELECT_WHERE "tenant_id = $1 AND ($2 IS NULL OR sandbox_id = $2) AND ($3 >> kind) & 1 = 1 "

@@ -3,9 +3,9 @@
  * queued. leftovers.h deals with the hidden ones. */
 #pragma once
 
+#include "common/call/page.h"
 #include "common/db/db.h"
 #include "common/token/snapshot_grant.h"
-#include "services/scheduler/policy/page.h"
 #include "services/scheduler/policy/snapshot.h"
 
 #define MAX_MANUAL_SNAPSHOTS 10000
@@ -36,8 +36,7 @@ struct snapshot_filter {
 
 /* Newest first. Gives up to one more than the page's size. */
 int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter *filter,
-                   const struct page *page, struct snapshot_list *list, pd_arena *arena,
-                   pd_error *err);
+                   const pd_page *page, struct snapshot_list *list, pd_arena *arena, pd_error *err);
 
 /* Those that expire, oldest first. */
 int snapshots_history(pd_db_transaction *transaction, const char *sandbox_id,

@@ -60,7 +60,7 @@ void tenants_remove(pd_db_transaction *transaction, const char *id)
     pd_db_queue(transaction, PD_SQL("DELETE FROM tenants WHERE id = $1", pd_db_text(id)));
 }
 
-int tenants_list(pd_db_transaction *transaction, const struct page *page,
+int tenants_list(pd_db_transaction *transaction, const pd_page *page,
                  Paddock__V1__Tenant ***tenants, size_t *count, pd_arena *arena, pd_error *err)
 {
     pd_db_rows rows;

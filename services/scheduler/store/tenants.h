@@ -1,9 +1,9 @@
 /* The table of tenants. Records that are read live in `arena`. */
 #pragma once
 
+#include "common/call/page.h"
 #include "common/db/db.h"
 #include "paddock/v1/tenants.pb-c.h"
-#include "services/scheduler/policy/page.h"
 
 /* Sets `tenant` to NULL if the name is taken. */
 int tenants_add(pd_db_transaction *transaction, const char *name, Paddock__V1__Tenant **tenant,
@@ -20,7 +20,7 @@ void tenants_save(pd_db_transaction *transaction, const Paddock__V1__Tenant *ten
 void tenants_remove(pd_db_transaction *transaction, const char *id);
 
 /* By name. Gives up to one more than the page's size. */
-int tenants_list(pd_db_transaction *transaction, const struct page *page,
+int tenants_list(pd_db_transaction *transaction, const pd_page *page,
                  Paddock__V1__Tenant ***tenants, size_t *count, pd_arena *arena, pd_error *err);
 
 int tenants_purges_on_delete(pd_db *db, const char *id, bool *purges, pd_error *err);

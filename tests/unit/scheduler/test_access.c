@@ -4,15 +4,15 @@
 #define SECRET "0123456789abcdef0123456789abcdef"
 #define API_KEY "e2b_0123456789abcdef0123456789abcdef01234567"
 
-static const struct caller admin = {"red", "k1", PADDOCK__V1__ROLE__ROLE_ADMIN};
-static const struct caller chief = {"red", "k2", ROLE_OPERATOR};
+static const pd_caller admin = {"red", "k1", PADDOCK__V1__ROLE__ROLE_ADMIN};
+static const pd_caller chief = {"red", "k2", ROLE_OPERATOR};
 
 static pd_code code_of(int result, const pd_error *err)
 {
     return result == 0 ? PD_OK : err->code;
 }
 
-static pd_code make_key(const struct caller *caller, int role)
+static pd_code make_key(const pd_caller *caller, int role)
 {
     Paddock__V1__CreateKeyRequest request = {.name = "", .role = (Paddock__V1__Role)role};
     Paddock__V1__Role granted;
@@ -22,7 +22,7 @@ static pd_code make_key(const struct caller *caller, int role)
     return code_of(result, &err);
 }
 
-static pd_code revoke_key(const struct caller *caller, char *tenant_id, Paddock__V1__Role role)
+static pd_code revoke_key(const pd_caller *caller, char *tenant_id, Paddock__V1__Role role)
 {
     pd_error err;
     Paddock__V1__Key key = {.tenant_id = tenant_id, .role = role};
@@ -68,7 +68,7 @@ static bool same(struct digest a, struct digest b)
     return memcmp(&a, &b, sizeof a) == 0;
 }
 
-static struct idempotency digests(const struct caller *caller, const char *json)
+static struct idempotency digests(const pd_caller *caller, const char *json)
 {
     struct idempotency result;
     assert_int_equal(idempotency_init(&result, &(struct secret){0}, caller,
@@ -89,7 +89,7 @@ static void a_retry_is_recognised_and_nothing_else(void **state)
     assert_true(same(first.key, reordered.key) && same(first.request, reordered.request));
     assert_true(same(first.key, changed.key) && !same(first.request, changed.request));
     assert_false(same(first.request, digests(&chief, request).request));
-    assert_false(same(first.key, digests(&(struct caller){"blue", "k3", admin.role}, request).key));
+    assert_false(same(first.key, digests(&(pd_caller){"blue", "k3", admin.role}, request).key));
     assert_false(same(first.key, first.seal));
     assert_false(digests(&admin, "{}").keyed);
 }

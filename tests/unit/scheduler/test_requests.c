@@ -1,4 +1,4 @@
-#include "services/scheduler/policy/page.h"
+#include "common/call/page.h"
 #include "tests/unit/scheduler/samples.h"
 
 static Paddock__V1__CreateSandboxRequest *create_request(const char *json)
@@ -127,20 +127,20 @@ static void a_filter_takes_only_states_that_exist(void **state)
 static void page_tokens_come_back_or_are_refused(void **state)
 {
     (void)state;
-    struct page page;
-    assert_int_equal(page_parse(0, "", &page, NULL), 0);
+    pd_page page;
+    assert_int_equal(pd_page_parse(0, "", &page, NULL), 0);
     assert_int_equal(page.size, 100);
     assert_null(page.after_name);
-    assert_int_equal(page_parse(1000, page_token(NOW, "a-1", &arena), &page, NULL), 0);
+    assert_int_equal(pd_page_parse(1000, pd_page_token(NOW, "a-1", &arena), &page, NULL), 0);
     assert_int_equal(page.after_time, NOW);
     assert_string_equal(page.after_name, "a-1");
 
-    assert_int_equal(page_parse(1001, "", &page, NULL), -1);
+    assert_int_equal(pd_page_parse(1001, "", &page, NULL), -1);
     static const char *const bad[] = {
         "x",     "1.",     "1.5",    "1.5.",    "1..a",
         "2.5.a", "1.-5.a", "1.5.a'", "1.5.a.b", "1.9223372036854775807.a"};
     for (size_t i = 0; i < PD_COUNT(bad); i++)
-        assert_int_equal(page_parse(1, bad[i], &page, NULL), -1);
+        assert_int_equal(pd_page_parse(1, bad[i], &page, NULL), -1);
 }
 
 int main(void)

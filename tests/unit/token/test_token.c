@@ -2,8 +2,10 @@
 
 #include "common/base/text.h"
 #include "common/pki/pki.h"
+#include "common/policy/secret_name.h"
 #include "common/token/api_key.h"
-#include "common/token/grant.h"
+#include "common/token/egress_grant.h"
+#include "common/token/snapshot_grant.h"
 #include "tests/unit/scratch.h"
 
 #define NOW INT64_C(1800000000000)
@@ -139,6 +141,63 @@ static void damaged_tokens_are_refused(void **state)
     }
 }
 
+static int verify_egress(const char *text, int64_t now_ms, int64_t grace_ms, pd_egress_grant *grant)
+{
+    return pd_egress_grant_verify(public_key, text, now_ms, grace_ms, grant, &arena, NULL);
+}
+
+static void an_egress_grant_holds_from_no_secrets_to_the_most(void **state)
+{
+    (void)state;
+    const char *names[PD_MAX_POLICY_SECRETS + 1] = {0};
+    for (size_t count = 0; count <= PD_MAX_POLICY_SECRETS; count++) {
+        if (count > 0)
+            names[count - 1] = pd_arena_format(&arena, "%0*zu", PD_MAX_SECRET_NAME, count);
+        pd_autofree char *text =
+            pd_egress_grant_sign(private_key, &(pd_egress_grant){sample, names}, NOW, NULL);
+        pd_egress_grant grant;
+        assert_int_equal(verify_egress(text, NOW, 0, &grant), 0);
+        assert_string_equal(grant.sandbox.tenant_id, "tenant");
+        assert_string_equal(grant.sandbox.sandbox_id, "sandbox");
+        assert_string_equal(grant.sandbox.host_id, "host-1");
+        assert_int_equal(grant.sandbox.generation, 7);
+        for (size_t i = 0; i < count; i++)
+            assert_string_equal(grant.secret_names[i], names[i]);
+        assert_null(grant.secret_names[count]);
+    }
+    const char *two_in_one[] = {"a b", NULL};
+    assert_null(
+        pd_egress_grant_sign(private_key, &(pd_egress_grant){sample, two_in_one}, NOW, NULL));
+}
+
+static void grace_moves_only_the_end_of_an_egress_grant(void **state)
+{
+    (void)state;
+    const int64_t day_ms = 86400000;
+    pd_autofree char *text =
+        pd_egress_grant_sign(private_key, &(pd_egress_grant){sample}, NOW, NULL);
+    pd_egress_grant grant;
+    assert_int_equal(verify_egress(text, sample.expire_ms, 0, &grant), -1);
+    assert_int_equal(verify_egress(text, NOW, day_ms, &grant), 0);
+    assert_int_equal(verify_egress(text, sample.expire_ms + day_ms - 1, day_ms, &grant), 0);
+    assert_int_equal(verify_egress(text, sample.expire_ms + day_ms, day_ms, &grant), -1);
+}
+
+static void no_grant_passes_for_another_kind(void **state)
+{
+    (void)state;
+    pd_snapshot_grant snapshot = {"tenant", "sandbox", "host-1", true, sample.expire_ms};
+    pd_egress_grant egress = {sample};
+    pd_autofree char *for_calls = pd_grant_sign(private_key, &sample, NOW, NULL);
+    pd_autofree char *for_store = pd_snapshot_grant_sign(private_key, &snapshot, NOW, NULL);
+    pd_autofree char *for_egress = pd_egress_grant_sign(private_key, &egress, NOW, NULL);
+    assert_int_equal(verify_egress(for_calls, NOW, 0, &egress), -1);
+    assert_int_equal(verify_egress(for_store, NOW, 0, &egress), -1);
+    assert_false(accepts(for_egress, NOW));
+    assert_int_equal(pd_snapshot_grant_verify(public_key, for_egress, NOW, &snapshot, &arena, NULL),
+                     -1);
+}
+
 static void a_file_without_the_right_key_is_refused(void **state)
 {
     (void)state;
@@ -181,6 +240,9 @@ int main(void)
         cmocka_unit_test(only_es256_with_our_key_counts),
         cmocka_unit_test(every_claim_is_checked),
         cmocka_unit_test(damaged_tokens_are_refused),
+        cmocka_unit_test(an_egress_grant_holds_from_no_secrets_to_the_most),
+        cmocka_unit_test(grace_moves_only_the_end_of_an_egress_grant),
+        cmocka_unit_test(no_grant_passes_for_another_kind),
         cmocka_unit_test(a_file_without_the_right_key_is_refused),
         cmocka_unit_test(api_keys_have_one_form),
     };

@@ -1,4 +1,4 @@
-#include "services/scheduler/policy/page.h"
+#include "common/call/page.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,15 +6,22 @@
 #include "common/base/text.h"
 
 #define VERSION "1."
-#define MAX_NAME_LENGTH 63
+#define MAX_NAME_LENGTH 128
 /* Far ahead, and within what Postgres takes. */
 #define MAX_TIME (UINT64_C(1) << 60)
 
-static bool parse_token(const char *token, struct page *page)
+static bool is_name(const char *text)
+{
+    size_t length =
+        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    return length > 0 && length <= MAX_NAME_LENGTH && text[length] == '\0';
+}
+
+static bool parse_token(const char *token, pd_page *page)
 {
     const char *time = pd_text_after(token, VERSION);
     const char *dot = time ? strchr(time, '.') : NULL;
-    if (!dot || !pd_text_is_name(dot + 1, MAX_NAME_LENGTH))
+    if (!dot || !is_name(dot + 1))
         return false;
     pd_autofree char *digits = pd_strndup(time, (size_t)(dot - time));
     uint64_t number;
@@ -25,19 +32,19 @@ static bool parse_token(const char *token, struct page *page)
     return true;
 }
 
-int page_parse(uint32_t size, const char *token, struct page *page, pd_error *err)
+int pd_page_parse(uint32_t size, const char *token, pd_page *page, pd_error *err)
 {
-    if (size > MAX_PAGE_SIZE)
+    if (size > PD_MAX_PAGE_SIZE)
         return pd_fail(err, PD_INVALID_ARGUMENT, "page_size is %u; the limit is %d", size,
-                       MAX_PAGE_SIZE);
-    *page = (struct page){.size = size ? size : DEFAULT_PAGE_SIZE};
+                       PD_MAX_PAGE_SIZE);
+    *page = (pd_page){.size = size ? size : PD_DEFAULT_PAGE_SIZE};
     if (!pd_text_empty(token) && !parse_token(token, page))
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "page_token is malformed; pass the last page's next_page_token unchanged");
     return 0;
 }
 
-char *page_token(int64_t time, const char *name, pd_arena *arena)
+char *pd_page_token(int64_t time, const char *name, pd_arena *arena)
 {
     return pd_arena_format(arena, VERSION "%" PRId64 ".%s", time, name);
 }

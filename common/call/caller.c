@@ -1,0 +1,53 @@
+#include "common/call/caller.h"
+
+#include <string.h>
+
+#include "common/base/random.h"
+#include "common/base/reason.h"
+#include "common/base/text.h"
+#include "common/json/json.h"
+#include "common/message/message.h"
+
+int pd_caller_of(const pd_rpc_context *context, pd_caller *caller, pd_error *err)
+{
+    const char *tenant_id = pd_rpc_header(context, PD_HEADER_TENANT);
+    const char *key_id = pd_rpc_header(context, PD_HEADER_KEY_ID);
+    const char *role_number = pd_rpc_header(context, PD_HEADER_ROLE);
+    uint64_t role;
+    if (!tenant_id || !pd_text_is_name(tenant_id, PD_ID_SIZE) || !key_id || !role_number ||
+        pd_parse_unsigned(role_number, PADDOCK__V1__ROLE__ROLE_OPERATOR, &role, NULL) < 0)
+        return pd_fail(err, PD_UNAUTHENTICATED, "the gateway did not say who calls");
+    if ((int)role < context->method->role)
+        return pd_fail(err, PD_PERMISSION_DENIED, "this API key's role does not allow %s",
+                       context->method->name);
+    *caller = (pd_caller){tenant_id, key_id, (Paddock__V1__Role)role};
+    return 0;
+}
+
+const char *pd_idempotency_key(const ProtobufCMessage *request, pd_error *err)
+{
+    const char *key = pd_message_string(request, "idempotency_key");
+    if (key && strlen(key) > PD_MAX_IDEMPOTENCY_KEY_BYTES) {
+        pd_error_set(err, PD_INVALID_ARGUMENT, "", "idempotency_key may have at most %d bytes",
+                     PD_MAX_IDEMPOTENCY_KEY_BYTES);
+        return NULL;
+    }
+    return key ? key : "";
+}
+
+char *pd_idempotency_text(const pd_caller *caller, const ProtobufCMessage *request)
+{
+    /* Not the request's bytes, because a retry may put a map's entries in another order. */
+    pd_auto(json_t) json_t *value = pd_json_from_message(request, 0);
+    pd_autofree char *json = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
+    pd_assert(json);
+    /* With the role in it, a lesser key of the tenant cannot fetch a greater one's result. */
+    return pd_format("%s %d %s", request->descriptor->name, caller->role, json);
+}
+
+int pd_idempotency_fail_reused(pd_error *err)
+{
+    return pd_fail_reason(err, PD_INVALID_ARGUMENT, PD_REASON_IDEMPOTENCY_KEY_REUSED,
+                          "this idempotency key was used for another request; use a new key for "
+                          "each request, and the same one only for its retries");
+}
