@@ -36,8 +36,12 @@ static int check_limits(const char *text, size_t length, pd_error *err)
     return 0;
 }
 
-static const char *explain(const json_error_t *problem)
+/* jansson quotes the text at the fault, which may be part of a secret; only a key is safe. */
+static const char *explain(json_error_t *problem)
 {
+    char *quotation = strstr(problem->text, " near '");
+    if (quotation && json_error_code(problem) != json_error_duplicate_key)
+        *quotation = '\0';
     switch (json_error_code(problem)) {
     case json_error_null_character:
     case json_error_null_byte_in_key:

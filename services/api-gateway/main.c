@@ -10,7 +10,7 @@ enum { RESERVED_DESCRIPTORS = 512 };
 
 struct settings {
     const char *listen;
-    const char *scheduler_address;
+    struct backend_addresses addresses;
     const char *cert_file;
     const char *key_file;
     uint64_t max_connections;
@@ -23,8 +23,11 @@ struct settings {
 static const pd_option options[] = {
     {"listen", PD_OPTION_TEXT, AT(listen), "Where clients connect, as host:port.",
      .required = true},
-    {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as host:port.",
+    {"scheduler.address", PD_OPTION_TEXT, AT(addresses.scheduler), "The scheduler, as host:port.",
      .required = true},
+    {"broker.address", PD_OPTION_TEXT, AT(addresses.broker),
+     "The credential broker, as host:port."},
+    {"governor.address", PD_OPTION_TEXT, AT(addresses.governor), "The governor, as host:port."},
     {"public.cert_file", PD_OPTION_TEXT, AT(cert_file),
      "The PEM certificate chain for clients. Without it they get plain HTTP."},
     {"public.key_file", PD_OPTION_TEXT, AT(key_file), "The PEM key of that certificate."},
@@ -89,7 +92,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct settings *settings = loaded;
     struct dispatcher *dispatcher =
-        dispatcher_new(service, settings->scheduler_address, &settings->limits, err);
+        dispatcher_new(service, &settings->addresses, &settings->limits, err);
     if (!dispatcher)
         return -1;
     int result = serve(service, settings, dispatcher, err);

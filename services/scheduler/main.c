@@ -21,6 +21,7 @@ static const pd_option options[] = {
      .required = true},
     {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker, as HOST:PORT.",
      .required = true},
+    {"governor.address", PD_OPTION_TEXT, AT(governor_address), "The governor, as HOST:PORT."},
     {"retention.tiers", PD_OPTION_TEXT, AT(retention_tiers),
      "The rolling snapshots of a sandbox that does not choose, as INTERVAL:KEEP_FOR,...",
      "1m:1h,1h:1d,6h:7d", .required = true},
@@ -29,7 +30,9 @@ static const pd_option options[] = {
     {"clock.offset_file", PD_OPTION_TEXT, AT(clock_offset_file),
      "For tests: a file with a duration that is added to the clock of snapshots."},
     {"host.lease", PD_OPTION_DURATION, AT(lease_ms),
-     "How long a host may be silent and unreachable before its sandboxes fail.", "2m", .min = 5000},
+     "How long a host may be silent and unreachable before its sandboxes fail. "
+     "Their egress closes a tenth earlier.",
+     "2m", .min = 5000},
     {0},
 };
 

@@ -72,6 +72,9 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
     if (!scheduler->snapshot_store || !scheduler->broker)
         return -1;
+    if (settings->governor_address &&
+        !(scheduler->governor = connect_to(service, "governor", settings->governor_address, err)))
+        return -1;
     scheduler->workers = workers_new(service->rpc, &service->tls);
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
     scheduler->watchers = watchers_new(scheduler);
@@ -99,6 +102,7 @@ static void stop(struct scheduler *scheduler)
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);
+    pd_rpc_channel_free(scheduler->governor);
     pd_rpc_channel_free(scheduler->broker);
     pd_rpc_channel_free(scheduler->snapshot_store);
     pd_bus_free(scheduler->bus);

@@ -30,6 +30,7 @@ struct scheduler_settings {
     const char *bootstrap_key_file;
     const char *store_address;
     const char *broker_address;
+    const char *governor_address;
     const char *retention_tiers;
     uint64_t retention_max_mib;
     const char *clock_offset_file;
@@ -48,6 +49,8 @@ struct scheduler {
     pd_bus *bus;
     pd_rpc_channel *snapshot_store;
     pd_rpc_channel *broker;
+    pd_rpc_channel *governor;
+    struct addresses *addresses;
     struct workers *workers;
     struct relay *relay;
     struct watchers *watchers;

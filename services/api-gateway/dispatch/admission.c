@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/token/api_key.h"
+#include "paddock/v1/network.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
 /* The first of the named fields that is set, copied for the call to keep; or NULL. */
@@ -18,6 +19,17 @@ static const char *keep_field(struct call *call, const ProtobufCMessage *request
             return pd_arena_strdup(&call->arena, value);
     }
     return NULL;
+}
+
+/* Only ids and names: nothing else of a request is ever logged. */
+static const char *keep_subject(struct call *call, const ProtobufCMessage *request)
+{
+    if (call->method == &pd_method_set_rule_set) {
+        const Paddock__V1__RuleSet *set =
+            ((const Paddock__V1__SetRuleSetRequest *)request)->rule_set;
+        request = set ? &set->base : request;
+    }
+    return keep_field(call, request, (const char *[]){"key_id", "tenant", "name", "secret", NULL});
 }
 
 static int read_first_request(struct call *call, pd_error *err)
@@ -35,10 +47,10 @@ static int read_first_request(struct call *call, pd_error *err)
                           err) < 0)
         return -1;
     call->sandbox_id = keep_field(call, request, (const char *[]){"sandbox_id", NULL});
-    call->subject = keep_field(call, request, (const char *[]){"key_id", "tenant", "name", NULL});
+    call->subject = keep_subject(call, request);
     if (call->method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
         return routing_start(call, err);
-    relay_to_scheduler(call);
+    relay_to_service(call);
     return 0;
 }
 

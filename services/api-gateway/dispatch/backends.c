@@ -17,11 +17,17 @@ static pd_rpc_channel *connect_to(const pd_service *service, const char *address
 }
 
 int backends_init(struct backends *backends, const pd_service *service,
-                  const char *scheduler_address, pd_error *err)
+                  const struct backend_addresses *addresses, pd_error *err)
 {
     *backends = (struct backends){.service = service};
-    backends->scheduler = connect_to(service, scheduler_address, "scheduler", NULL, err);
-    return backends->scheduler ? 0 : -1;
+    if ((backends->scheduler = connect_to(service, addresses->scheduler, "scheduler", NULL, err)) &&
+        (!addresses->broker || (backends->broker = connect_to(service, addresses->broker,
+                                                              "credential-broker", NULL, err))) &&
+        (!addresses->governor ||
+         (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err))))
+        return 0;
+    backends_done(backends);
+    return -1;
 }
 
 static void host_free(void *value)
@@ -35,7 +41,20 @@ static void host_free(void *value)
 void backends_done(struct backends *backends)
 {
     pd_map_done(&backends->hosts, host_free);
+    pd_rpc_channel_free(backends->governor);
+    pd_rpc_channel_free(backends->broker);
     pd_rpc_channel_free(backends->scheduler);
+}
+
+pd_stream *backends_open_service(struct backends *backends, const pd_method *method,
+                                 const pd_rpc_options *options)
+{
+    pd_rpc_channel *channel = backends->scheduler;
+    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_BROKER && backends->broker)
+        channel = backends->broker;
+    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_GOVERNOR && backends->governor)
+        channel = backends->governor;
+    return pd_rpc_open(channel, method, options);
 }
 
 static pd_rpc_channel *host_channel(struct backends *backends, const char *id, const char *address,

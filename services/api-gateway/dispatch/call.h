@@ -101,7 +101,7 @@ void routing_prepare(struct dispatcher *dispatcher, const char *sandbox_id);
 
 /* relay.c: the messages of an admitted call. */
 
-void relay_to_scheduler(struct call *call);
+void relay_to_service(struct call *call);
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route);
 
 /* buffering.c: the limit on what a tenant's calls hold. */

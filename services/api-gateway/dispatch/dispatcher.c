@@ -46,11 +46,12 @@ static struct cache *directory_cache(struct dispatcher *dispatcher, const pd_met
                                             timeout_ms, dispatcher});
 }
 
-struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
+struct dispatcher *dispatcher_new(const pd_service *service,
+                                  const struct backend_addresses *addresses,
                                   const struct dispatcher_limits *limits, pd_error *err)
 {
     pd_autofree struct dispatcher *dispatcher = pd_new(struct dispatcher);
-    if (backends_init(&dispatcher->backends, service, scheduler_address, err) < 0)
+    if (backends_init(&dispatcher->backends, service, addresses, err) < 0)
         return NULL;
     dispatcher->loop = service->loop;
     dispatcher->keys = directory_cache(dispatcher, &pd_method_resolve_key, key_lifetime_ms,

@@ -1,5 +1,5 @@
 /* The one way in. Every adapter starts its calls here, where they are authenticated, authorized,
- * limited, audited, checked and relayed to the scheduler or to their sandbox's host.
+ * limited, audited, checked and relayed to their service or to their sandbox's host.
  *
  * Each function that returns a stream returns the caller's end, which also reports a refusal. */
 #pragma once
@@ -7,6 +7,7 @@
 #include "common/message/method.h"
 #include "common/service/service.h"
 #include "common/stream/stream.h"
+#include "services/api-gateway/dispatch/backends.h"
 
 struct dispatcher;
 
@@ -17,7 +18,8 @@ struct dispatcher_limits {
     uint64_t tenant_buffered_mib;
 };
 
-struct dispatcher *dispatcher_new(const pd_service *service, const char *scheduler_address,
+struct dispatcher *dispatcher_new(const pd_service *service,
+                                  const struct backend_addresses *addresses,
                                   const struct dispatcher_limits *limits, pd_error *err);
 
 /* Ends every open call, and refuses new ones, with PD_UNAVAILABLE. */

@@ -148,7 +148,7 @@ static void relay(struct call *call, pd_stream *outgoing)
     call->pump = pd_pump(call->incoming, outgoing, &hooks);
 }
 
-void relay_to_scheduler(struct call *call)
+void relay_to_service(struct call *call)
 {
     pd_header headers[4] = {0};
     if (call->key) {
@@ -158,7 +158,7 @@ void relay_to_scheduler(struct call *call)
             (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", call->key->role)};
     }
     pd_rpc_options options = {.timeout_ms = time_left_ms(call), .headers = headers};
-    relay(call, pd_rpc_open(call->dispatcher->backends.scheduler, call->method, &options));
+    relay(call, backends_open_service(&call->dispatcher->backends, call->method, &options));
 }
 
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route)

@@ -100,9 +100,10 @@ static void take_call(pd_rpc_context *context, pd_stream *stream)
 /* One certificate plays every part: its first name is the caller's, and the others are dialled. */
 static void make_certificate(struct stage *stage)
 {
-    static const char *const names[] = {"api-gateway." PD_IDENTITY_DOMAIN,
-                                        "scheduler." PD_IDENTITY_DOMAIN,
-                                        "h.host-worker." PD_IDENTITY_DOMAIN, NULL};
+    static const char *const names[] = {
+        "api-gateway." PD_IDENTITY_DOMAIN,       "scheduler." PD_IDENTITY_DOMAIN,
+        "credential-broker." PD_IDENTITY_DOMAIN, "governor." PD_IDENTITY_DOMAIN,
+        "h.host-worker." PD_IDENTITY_DOMAIN,     NULL};
     pd_validity always = {0, INT32_MAX};
     pd_autocredential pd_credential authority = {0}, leaf = {0};
     pd_error err;
@@ -133,7 +134,9 @@ static void start_gateway(struct stage *stage)
     enum { LONG_MS = 600000 };
     struct dispatcher_limits limits = {1000, STAGE_OPEN_CALLS, STAGE_FAILURES_PER_SECOND,
                                        STAGE_BUFFERED_MIB};
-    stage->dispatcher = dispatcher_new(&stage->service, backend_address(stage), &limits, NULL);
+    const char *address = backend_address(stage);
+    stage->dispatcher = dispatcher_new(
+        &stage->service, &(struct backend_addresses){address, address, address}, &limits, NULL);
     pd_http_server_options options = {
         .address = "127.0.0.1:0",
         .max_connections = 8,
