@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/channel/link.h"
+#include "common/channel/carrier.h"
 
 enum {
     /* A message may be sent while any credit is left, so a large one never waits half sent. */
@@ -38,7 +38,7 @@ struct pd_channel {
     pd_loop *loop;
     pd_channel_options options;
     bool host;
-    pd_link *link;
+    pd_carrier *carrier;
     pd_list ready; /* calls that may have something to send, served in turn */
     pd_timer *clock;
     bool ticking;
@@ -51,7 +51,7 @@ struct pd_channel {
 
 static void send_frame(struct call *call, pd_frame_type type, const void *payload, size_t length)
 {
-    pd_link_send(call->channel->link, &(pd_frame){type, call->slot, payload, length});
+    pd_carrier_send(call->channel->carrier, &(pd_frame){type, call->slot, payload, length});
 }
 
 static void call_free(struct call *call, const pd_error *status)
@@ -112,7 +112,7 @@ static bool send_next(struct call *call)
 static void serve_ready(void *user)
 {
     pd_channel *channel = user;
-    while (!pd_list_empty(&channel->ready) && pd_link_has_room(channel->link)) {
+    while (!pd_list_empty(&channel->ready) && pd_carrier_has_room(channel->carrier)) {
         struct call *call = PD_CONTAINER(pd_list_shift(&channel->ready), struct call, ready);
         if (send_next(call))
             pd_list_append(&channel->ready, &call->ready);
@@ -274,16 +274,16 @@ static void tick(void *user)
 {
     pd_channel *channel = user;
     channel->ticking = false;
-    if (channel->call_count == 0 && !pd_link_awaits_greeting(channel->link))
+    if (channel->call_count == 0 && !pd_carrier_awaits_greeting(channel->carrier))
         return;
-    if (pd_link_tick(channel->link) < SILENT_TICKS) {
+    if (pd_carrier_tick(channel->carrier) < SILENT_TICKS) {
         keep_time(channel);
         return;
     }
     pd_error cause;
     pd_error_set(&cause, PD_UNAVAILABLE, "", "the agent has been silent for %" PRId64 " ms",
                  channel->options.silence_ms);
-    pd_link_detach(channel->link);
+    pd_carrier_detach(channel->carrier);
     on_ended(channel, &cause);
 }
 
@@ -293,8 +293,8 @@ static pd_channel *channel_new(pd_loop *loop, bool host, const pd_channel_option
     channel->loop = loop;
     channel->options = *options;
     channel->host = host;
-    channel->link = pd_link_new(
-        loop, host, &(pd_link_hooks){take_frame, serve_ready, on_lost, on_ended, channel});
+    channel->carrier = pd_carrier_new(
+        loop, host, &(pd_carrier_hooks){take_frame, serve_ready, on_lost, on_ended, channel});
     channel->clock = pd_timer_new(loop, tick, channel);
     pd_list_init(&channel->ready);
     pd_task_init(&channel->report, loop, report, channel);
@@ -317,7 +317,7 @@ void pd_channel_free(pd_channel *channel, const pd_error *status)
     if (!channel)
         return;
     end_calls(channel, status ? status : &closed);
-    pd_link_free(channel->link);
+    pd_carrier_free(channel->carrier);
     pd_timer_free(channel->clock);
     pd_task_cancel(&channel->report);
     free(channel);
@@ -331,7 +331,7 @@ static int attach(pd_channel *channel, int fd, bool continued, pd_error *err)
     }
     pd_channel_detach(channel);
     keep_time(channel);
-    return pd_link_attach(channel->link, fd, continued, err);
+    return pd_carrier_attach(channel->carrier, fd, continued, err);
 }
 
 int pd_channel_attach(pd_channel *channel, int fd, pd_error *err)
@@ -347,7 +347,7 @@ int pd_channel_reopen(pd_channel *channel, int fd, pd_error *err)
 
 void pd_channel_detach(pd_channel *channel)
 {
-    pd_link_detach(channel->link);
+    pd_carrier_detach(channel->carrier);
     if (!channel->failed)
         pd_task_cancel(&channel->report);
 }

@@ -31,7 +31,7 @@ void pd_greeting_append(pd_buffer *out, const pd_greeting *greeting);
 bool pd_greeting_find(pd_buffer *in, pd_greeting *greeting);
 
 typedef enum pd_frame_type {
-    /* Of the link. */
+    /* Of the carrier. */
     PD_FRAME_ACK = 1,
     PD_FRAME_PROBE,
     PD_FRAME_PART,
