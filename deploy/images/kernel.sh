@@ -1,8 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # build.sh sets $here, and cache.sh $scratch
 # The guest kernel: its ELF, a disk with all its modules, and those that the initramfs loads.
 
-# What QEMU's microvm and Firecracker need before there is a root file system.
-boot_modules=(virtio_mmio virtio_blk virtio_net virtio_console virtio_balloon vmw_vsock_virtio_transport erofs)
+# What QEMU's microvm and Firecracker need before there is a root file system, and what the agent needs
+# to abort connections after a restore.
+boot_modules=(virtio_mmio virtio_blk virtio_net virtio_console virtio_balloon vmw_vsock_virtio_transport erofs
+    tcp_diag)
 
 # shellcheck disable=SC2034 # read by build.sh
 kernel_outputs=(vmlinux modules.erofs .boot-modules.tar kernel-release)

@@ -5,6 +5,7 @@
 #include "paddock/internal/v1/guest.methods.h"
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/processes.methods.h"
+#include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/service.h"
 #include "services/guest-agent/guest/service.h"
 #include "services/guest-agent/process/service.h"
@@ -16,6 +17,7 @@ static const struct route routes[] = {
     {&pd_method_ping, serve_ping},
     {&pd_method_warm, serve_warm},
     {&pd_method_activate, serve_activate},
+    {&pd_method_install_trust, serve_install_trust},
     {&pd_method_set_clock, serve_set_clock},
     {&pd_method_flush, serve_flush},
 
@@ -44,7 +46,8 @@ int agent_init(struct agent *agent, pd_error *err)
 {
     agent->loop = pd_loop_new();
     agent->file_pool = pd_pool_new(agent->loop, FILE_THREADS);
-    agent->defaults = defaults_new(&(ActivateRequest)PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT);
+    agent->defaults = defaults_new(&(ActivateRequest)PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT,
+                                   trust_is_installed());
     receipts_init(&agent->receipts);
     pd_list_init(&agent->repeats);
     agent->processes = process_table_new(agent->loop, err);

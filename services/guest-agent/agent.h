@@ -10,6 +10,7 @@ struct agent {
     pd_loop *loop;
     pd_pool *file_pool;
     struct defaults *defaults;
+    char authority_id[65]; /* of the interception CA that it has installed, if any */
     struct receipts receipts;
     pd_list repeats; /* calls that wait for an earlier one with their idempotency key */
     struct process_table *processes;

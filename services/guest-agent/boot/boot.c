@@ -18,6 +18,7 @@
 #include "common/base/log.h"
 #include "services/guest-agent/boot/mounts.h"
 #include "services/guest-agent/boot/network.h"
+#include "services/guest-agent/egress/resolver.h"
 
 enum { DEVICE_WAIT_MS = 60000, DEVICE_POLL_MS = 2 };
 
@@ -102,5 +103,9 @@ int boot(pd_error *err)
     if (prepare_self(err) < 0 || mount_devices(err) < 0 || load_modules(err) < 0 ||
         mount_root(err) < 0 || mount_system(err) < 0 || tune_kernel(err) < 0)
         return -1;
+    /* The owner of a full or damaged disk still wants the files. */
+    pd_error cause;
+    if (resolver_set(&cause) < 0)
+        pd_log_warn("names may not resolve: %s", cause.message);
     return network_start(err);
 }

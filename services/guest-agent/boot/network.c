@@ -11,9 +11,7 @@
 #include "common/base/text.h"
 
 #define INTERFACE "eth0"
-#define ADDRESS "169.254.0.2"
 #define NETMASK "255.255.255.252"
-#define GATEWAY "169.254.0.1"
 
 static struct sockaddr address_of(const char *text)
 {
@@ -42,12 +40,12 @@ int network_start(pd_error *err)
     if (if_nametoindex(INTERFACE) == 0)
         return 0;
 
-    struct ifreq address = {.ifr_name = INTERFACE, .ifr_addr = address_of(ADDRESS)};
+    struct ifreq address = {.ifr_name = INTERFACE, .ifr_addr = address_of(NETWORK_ADDRESS)};
     struct ifreq netmask = {.ifr_name = INTERFACE, .ifr_netmask = address_of(NETMASK)};
     struct rtentry route = {
         .rt_dst = address_of("0.0.0.0"),
         .rt_genmask = address_of("0.0.0.0"),
-        .rt_gateway = address_of(GATEWAY),
+        .rt_gateway = address_of(NETWORK_GATEWAY),
         .rt_flags = RTF_UP | RTF_GATEWAY,
     };
     if (ioctl(control, SIOCSIFADDR, &address) < 0 || ioctl(control, SIOCSIFNETMASK, &netmask) < 0 ||

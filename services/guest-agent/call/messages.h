@@ -6,6 +6,8 @@
 #include "paddock/v1/processes.pb-c.h"
 
 typedef Paddock__Internal__V1__ActivateRequest ActivateRequest;
+typedef Paddock__Internal__V1__ActivateResponse ActivateResponse;
+typedef Paddock__Internal__V1__InstallTrustRequest InstallTrustRequest;
 typedef Paddock__Internal__V1__SetClockRequest SetClockRequest;
 typedef Paddock__Internal__V1__WarmRequest WarmRequest;
 

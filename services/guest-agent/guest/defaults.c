@@ -4,10 +4,11 @@
 
 #include "common/message/message.h"
 
-struct defaults *defaults_new(const ActivateRequest *request)
+struct defaults *defaults_new(const ActivateRequest *request, bool trusting)
 {
     struct defaults *defaults = pd_new(struct defaults);
     defaults->given = pd_message_copy(&defaults->arena, &request->base);
+    defaults->trusting = trusting;
     return defaults_ref(defaults);
 }
 

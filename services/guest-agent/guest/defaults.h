@@ -8,10 +8,11 @@ struct defaults {
     unsigned references; /* counted on the loop's thread */
     pd_arena arena;
     const ActivateRequest *given;
+    bool trusting; /* commands get trust_variables */
 };
 
 /* Copies `request`. */
-struct defaults *defaults_new(const ActivateRequest *request);
+struct defaults *defaults_new(const ActivateRequest *request, bool trusting);
 struct defaults *defaults_ref(struct defaults *defaults);
 /* Accepts NULL. */
 void defaults_unref(struct defaults *defaults);

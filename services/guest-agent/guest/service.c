@@ -8,6 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "services/guest-agent/egress/connections.h"
+#include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/task.h"
 #include "services/guest-agent/guest/hostname.h"
 
@@ -49,6 +53,39 @@ void serve_flush(struct call *call)
     task_start(call, flush_disks);
 }
 
+static void replace_defaults(struct agent *agent, const ActivateRequest *given, bool trusting)
+{
+    struct defaults *replaced = agent->defaults;
+    agent->defaults = defaults_new(given, trusting);
+    defaults_unref(replaced);
+}
+
+/* Its outcome waits in the task's state, since even half an installation changes the defaults. */
+static int install_trust(struct task *task, pd_error *err)
+{
+    (void)err;
+    trust_install(task->request, task->state);
+    return TASK_DONE;
+}
+
+static int conclude_trust(struct task *task, pd_error *err)
+{
+    struct agent *agent = task->call->agent;
+    const pd_error *outcome = task->state;
+    const InstallTrustRequest *kit = task->request;
+    replace_defaults(agent, agent->defaults->given, trust_is_installed());
+    pd_text_copy(agent->authority_id, sizeof agent->authority_id,
+                 outcome->code == PD_OK ? kit->authority_id : "");
+    return outcome->code == PD_OK ? TASK_DONE : pd_fail_with(err, outcome);
+}
+
+void serve_install_trust(struct call *call)
+{
+    struct task *task = task_start(call, install_trust);
+    task->state = pd_arena_new(&call->arena, pd_error);
+    task->conclude = conclude_trust;
+}
+
 /* Clones of a snapshot would otherwise all draw the same numbers. */
 static int reseed(ProtobufCBinaryData entropy, pd_error *err)
 {
@@ -75,10 +112,13 @@ void serve_activate(struct call *call)
         call_finish(call, &err);
         return;
     }
+    if (request->reset_connections && connections_reset(&err) < 0)
+        pd_log_warn("old connections may hang: %s", err.message);
     /* A fork is another sandbox, for which the keys of its parent's calls mean nothing. */
     if (!call->internal && strcmp(request->hostname, call->agent->defaults->given->hostname) != 0)
         receipts_forget(&call->agent->receipts);
-    defaults_unref(call->agent->defaults);
-    call->agent->defaults = defaults_new(request);
-    call_reply(call, NULL);
+    replace_defaults(call->agent, request, call->agent->defaults->trusting);
+    ActivateResponse response = PADDOCK__INTERNAL__V1__ACTIVATE_RESPONSE__INIT;
+    response.authority_id = call->agent->authority_id;
+    call_reply(call, &response.base);
 }

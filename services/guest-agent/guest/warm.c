@@ -32,6 +32,7 @@ static void fill_activate(void *request, struct call *call, const char *const *w
     (void)words;
     ActivateRequest *activate = request;
     *activate = *call->agent->defaults->given;
+    activate->reset_connections = false;
     activate->time = pd_timestamp_new(&call->arena, pd_wall_us());
     activate->entropy.len = ENTROPY_SIZE;
     activate->entropy.data = pd_arena_alloc(&call->arena, ENTROPY_SIZE);

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/message/message.h"
+#include "services/guest-agent/egress/variables.h"
 #include "services/guest-agent/guest/path.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -11,6 +12,7 @@
 struct environment {
     pd_map variables; /* from each name to "name=value" */
     pd_arena *arena;
+    bool trusting;
 };
 
 static void environment_done(struct environment *environment)
@@ -40,7 +42,9 @@ static int set_all(struct environment *environment, pd_string_map map, pd_error 
         if (!name[0] || strchr(name, '='))
             return pd_fail(err, PD_INVALID_ARGUMENT,
                            "'%s' cannot name a variable: a name is not empty and has no '='", name);
-        set(environment, name, map.pairs[i]->value);
+        const char *value = map.pairs[i]->value;
+        set(environment, name,
+            environment->trusting ? trust_variable_merge(name, value, environment->arena) : value);
     }
     return 0;
 }
@@ -63,10 +67,14 @@ static char **find_programs(const char *name, const char *search, pd_arena *aren
     return programs;
 }
 
-static int plan_environment(const Command *command, const ActivateRequest *sandbox, pd_arena *arena,
-                            struct plan *plan, pd_error *err)
+static int plan_environment(const Command *command, const struct defaults *defaults,
+                            pd_arena *arena, struct plan *plan, pd_error *err)
 {
-    pd_cleanup(environment_done) struct environment environment = {.arena = arena};
+    const ActivateRequest *sandbox = defaults->given;
+    pd_cleanup(environment_done) struct environment environment = {.arena = arena,
+                                                                   .trusting = defaults->trusting};
+    for (size_t i = 0; defaults->trusting && trust_variables[i].name; i++)
+        set(&environment, trust_variables[i].name, trust_variables[i].value);
     set(&environment, "PATH", DEFAULT_PATH);
     if (command->terminal)
         set(&environment, "TERM", "xterm-256color");
@@ -119,5 +127,5 @@ int plan_command(const Command *command, const struct defaults *defaults,
     if (directory.len == 0 && is_default_user(&plan->user, defaults, accounts))
         directory = pd_bytes_of(defaults->given->workdir);
     plan->directory = path_resolve(directory, plan->user.home, arena, err);
-    return plan->directory ? plan_environment(command, defaults->given, arena, plan, err) : -1;
+    return plan->directory ? plan_environment(command, defaults, arena, plan, err) : -1;
 }

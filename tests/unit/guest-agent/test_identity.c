@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "common/base/reason.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "services/guest-agent/guest/hostname.h"
 #include "services/guest-agent/guest/path.h"
@@ -101,6 +102,46 @@ static int plan_for(Command *command, pd_arena *arena, struct plan *plan, pd_err
                         err);
 }
 
+static const char *value_of(char **environment, const char *prefix)
+{
+    for (; *environment; environment++)
+        if (pd_text_after(*environment, prefix))
+            return pd_text_after(*environment, prefix);
+    return "(unset)";
+}
+
+static const char *java_options_for(const char *given, pd_arena *arena)
+{
+    ActivateRequest sandbox = PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT;
+    pd_message_put(&sandbox.base, "template_env", "SSL_CERT_FILE", "/own", arena);
+    Command command = PADDOCK__V1__COMMAND__INIT;
+    command.argv = (ProtobufCBinaryData[]){pd_bytes_of("java")};
+    command.n_argv = 1;
+    if (given)
+        pd_message_put(&command.base, "env", "JAVA_TOOL_OPTIONS", given, arena);
+    struct accounts accounts = sample_accounts(arena);
+    struct defaults defaults = {.given = &sandbox, .trusting = true};
+    struct plan plan;
+    assert_int_equal(plan_command(&command, &defaults, &accounts, arena, &plan, NULL), 0);
+    assert_string_equal(value_of(plan.environment, "SSL_CERT_FILE="), "/own");
+    assert_string_equal(value_of(plan.environment, "AWS_CA_BUNDLE="), "/etc/paddock/ca-bundle.crt");
+    return value_of(plan.environment, "JAVA_TOOL_OPTIONS=");
+}
+
+static void test_trust_variables_are_only_defaults(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    static const char *const cases[][2] = {
+        {NULL, "-Djavax.net.ssl.trustStore=/etc/paddock/truststore.p12"},
+        {"-Xmx1g", "-Djavax.net.ssl.trustStore=/etc/paddock/truststore.p12 -Xmx1g"},
+        {"-Xmx1g -Djavax.net.ssl.trustStore=/own", "-Xmx1g -Djavax.net.ssl.trustStore=/own"},
+        {"", ""},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++)
+        assert_string_equal(java_options_for(cases[i][0], &arena), cases[i][1]);
+}
+
 static const char *joined(char **words, pd_arena *arena)
 {
     const char *text = "";
@@ -145,6 +186,7 @@ int main(void)
         cmocka_unit_test(test_paths_start_at_the_home),
         cmocka_unit_test(test_the_hosts_file_keeps_all_but_the_last_name),
         cmocka_unit_test(test_a_plan_layers_its_defaults),
+        cmocka_unit_test(test_trust_variables_are_only_defaults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
