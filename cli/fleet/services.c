@@ -181,6 +181,7 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
                      f->settings.pool_size);
     write_address(&config, "scheduler", f, PORT_SCHEDULER);
     write_address(&config, "store", f, PORT_STORE);
+    write_address(&config, "broker", f, PORT_BROKER);
     /* Each host would otherwise count on the whole machine's memory. */
     long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
     if (f->settings.hosts > 1)

@@ -172,6 +172,32 @@ int guests_destroy_all(void **state)
     return 0;
 }
 
+egress_sockets *guest_open_egress(guest *self)
+{
+    pd_error err;
+    egress_sockets *sockets = egress_sockets_open(the_host.rt, vm_id(self->machine), &err);
+    check(self, sockets ? 0 : -1, &err);
+    return sockets;
+}
+
+void guest_install_trust(guest *self, const trust_kit *kit)
+{
+    pd_error err;
+    session_call call = {&pd_method_install_trust, &kit->base};
+    check(self, session_perform(self->agent, &call, &err), &err);
+}
+
+void guest_need(guest *self, const char *programs)
+{
+    const char *missing = guest_shell(
+        self, text_of("for name in %s; do type -P $name >/dev/null || echo -n \" $name\"; done",
+                      programs));
+    if (missing[0]) {
+        print_message("skipped: this image lacks%s\n", missing);
+        skip();
+    }
+}
+
 const char *guest_shell(guest *self, const char *script)
 {
     command_result result;

@@ -3,6 +3,8 @@
 
 #include "services/host-worker/floor/session.h"
 #include "services/host-worker/runtime/capture.h"
+#include "services/host-worker/runtime/egress.h"
+#include "services/host-worker/trust/kit.h"
 #include "tests/contract/host.h"
 
 typedef struct snapshot {
@@ -45,6 +47,12 @@ void guest_destroy(guest *self);
 int guests_destroy_all(void **state);
 
 int guest_ping(guest *self, int64_t timeout_ms, pd_error *err);
+
+egress_sockets *guest_open_egress(guest *self);
+void guest_install_trust(guest *self, const trust_kit *kit);
+
+/* Skips the test unless the guest has all these programs, which the rig's small image does not. */
+void guest_need(guest *self, const char *programs);
 
 /* What the shell script printed. It must exit with 0. */
 const char *guest_shell(guest *self, const char *script);

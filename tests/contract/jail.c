@@ -1,11 +1,10 @@
 /* What holds a VM in, as the host's kernel reports it. */
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -79,8 +78,10 @@ static void assert_own_namespaces(pid_t pid, pid_t neighbour)
         assert_int_not_equal(namespace_of(pid, kinds[i]), namespace_of(getpid(), kinds[i]));
         assert_int_not_equal(namespace_of(pid, kinds[i]), namespace_of(neighbour, kinds[i]));
     }
-    /* The one route is to the guest. */
+    /* One route ends in the namespace itself, and the other is to the guest. */
     const char *routes = strchr(read_text(text_of("/proc/%d/net/route", pid)), '\n') + 1;
+    assert_non_null(pd_text_after(routes, "lo\t00000000\t00000000\t"));
+    routes = strchr(routes, '\n') + 1;
     assert_non_null(pd_text_after(routes, MACHINE_TAP "\t0000FEA9\t00000000\t"));
     assert_string_equal(strchr(routes, '\n'), "\n");
 }
@@ -214,21 +215,6 @@ void test_console_is_bounded(void **state)
     }
 }
 
-static int listen_beside(pid_t vmm)
-{
-    become_root();
-    pd_autoclose int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    pd_autoclose int there = open(text_of("/proc/%d/ns/net", vmm), O_RDONLY | O_CLOEXEC);
-    assert_int_equal(setns(there, CLONE_NEWNET), 0);
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(setns(home, CLONE_NEWNET), 0);
-    become_worker();
-    struct sockaddr_in address = {AF_INET, htons(PORT), {inet_addr(MACHINE_TAP_ADDRESS)}};
-    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
-    assert_int_equal(listen(listener, 1), 0);
-    return listener;
-}
-
 /* Sends to the first caller, and tells the second how much it took from it. */
 static void *serve_transfers(void *listener)
 {
@@ -264,7 +250,9 @@ void test_rates_are_limited(void **state)
                      4 * TRANSFER_MIB));
 
     static int listener;
-    listener = listen_beside(vm_pid(one->machine));
+    pd_auto(egress_sockets) egress_sockets *sockets = guest_open_egress(one);
+    listener = sockets->fds[EGRESS_LISTENER];
+    assert_int_equal(fcntl(listener, F_SETFL, 0), 0);
     pthread_t server;
     assert_int_equal(pthread_create(&server, NULL, serve_transfers, &listener), 0);
     const char *connect = text_of("exec 3<>/dev/tcp/" MACHINE_TAP_ADDRESS "/%d", PORT);
@@ -272,7 +260,6 @@ void test_rates_are_limited(void **state)
     assert_takes_its_time(
         one, text_of("%s; head -c %dM /dev/zero >&3; head -1 <&3", connect, TRANSFER_MIB));
     pthread_join(server, NULL);
-    close(listener);
     guest_destroy(one);
     host_restart_helper(NULL);
 }

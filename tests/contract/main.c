@@ -7,11 +7,11 @@
 
 #include "common/base/text.h"
 #include "common/config/config.h"
-#include "tests/contract/guest.h"
+#include "tests/contract/outside.h"
 #include "tests/contract/tests.h"
 
 #define AT(member) offsetof(suite_settings, member)
-#define TEST(function) cmocka_unit_test_teardown(function, guests_destroy_all)
+#define TEST(function) cmocka_unit_test_teardown(function, outside_stop)
 
 static const pd_option options[] = {
     {"runtime", PD_OPTION_TEXT, AT(runtime), "auto, firecracker or qemu.", "auto"},
@@ -45,6 +45,8 @@ static int run_suite(void)
         TEST(test_adopts),
         TEST(test_delete_leaves_nothing),
         TEST(test_vmm_is_confined),
+        TEST(test_traffic_is_diverted_or_refused),
+        TEST(test_egress_is_governed),
     };
     const struct CMUnitTest rest[] = {
         TEST(test_capture_costs_what_changed),
@@ -54,6 +56,11 @@ static int run_suite(void)
         TEST(test_capture_after_a_death),
         TEST(test_capture_disk_and_boot_it),
         TEST(test_restores_before_it_is_fetched),
+        TEST(test_egress_has_one_holder_at_a_time),
+        TEST(test_only_tcp_and_udp_are_diverted),
+        TEST(test_a_visitor_is_diverted_too),
+        TEST(test_restored_connections_fail_fast),
+        TEST(test_clients_trust_the_interception_ca),
         TEST(test_reports_usage),
         TEST(test_knows_its_platform),
         TEST(test_has_its_devices),

@@ -19,6 +19,17 @@ void test_capture_holds_or_fails_cleanly(void **state);
 void test_capture_after_a_death(void **state);
 void test_capture_disk_and_boot_it(void **state);
 
+/* diversion.c */
+void test_traffic_is_diverted_or_refused(void **state);
+void test_egress_has_one_holder_at_a_time(void **state);
+void test_only_tcp_and_udp_are_diverted(void **state);
+void test_a_visitor_is_diverted_too(void **state);
+void test_restored_connections_fail_fast(void **state);
+
+/* proxied.c */
+void test_egress_is_governed(void **state);
+void test_clients_trust_the_interception_ca(void **state);
+
 /* remote.c */
 void test_restores_before_it_is_fetched(void **state);
 void test_reports_usage(void **state);

@@ -3,7 +3,7 @@
 
 # Loaded at boot. Any other module loads on demand, more slowly.
 rig_modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 overlay kvm_amd
-    fuse tun veth ifb sch_tbf sch_ingress cls_u32 act_mirred)
+    fuse tun veth ifb sch_tbf sch_ingress cls_u32 act_mirred nft_tproxy nft_reject_ipv4)
 
 # boot_files_prepare DIR: leaves vmlinux, initramfs.cpio and modules/ in $cache.
 boot_files_prepare() {

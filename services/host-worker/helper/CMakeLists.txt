@@ -1,5 +1,6 @@
 pd_library(worker_helper
-  USES worker_launch pd_config pd_confine pd_loop PkgConfig::mnl PkgConfig::seccomp PkgConfig::sodium)
+  USES worker_launch pd_config pd_confine pd_loop PkgConfig::mnl PkgConfig::nftnl
+       PkgConfig::seccomp PkgConfig::sodium)
 pd_program(paddock-host-helper main.c USES worker_helper)
 
 # QEMU loads this, so it has no sanitizers. The helper carries it inside, and so needs no install.

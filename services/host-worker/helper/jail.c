@@ -17,6 +17,7 @@
 #include "common/base/text.h"
 #include "common/confine/child.h"
 #include "services/host-worker/helper/console.h"
+#include "services/host-worker/helper/diversion.h"
 #include "services/host-worker/helper/network.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/launch/qemu_command.h"
@@ -221,6 +222,8 @@ int jail_open_handle(const jail *self, helper_handle handle, int *fd, pd_error *
         return pd_fail(err, PD_UNAVAILABLE, "the VMM has ended");
     if (status.st_uid == 0 || status.st_uid != self->uid)
         return pd_fail(err, PD_UNAVAILABLE, "the VMM has not started yet");
+    if (handle >= HANDLE_EGRESS_LISTENER)
+        return diversion_open(self->pidfd, handle, fd, err);
     *fd = handle == HANDLE_TRACKER ? pidfd_getfd(self->pidfd, QEMU_TRACKER_FD, 0)
                                    : openat(process, files[handle], O_RDONLY | O_CLOEXEC);
     return *fd < 0 ? pd_fail_errno(err, errno, "cannot look into the VMM") : 0;

@@ -15,10 +15,12 @@
 #include <linux/tc_act/tc_mirred.h>
 
 #include "common/base/file.h"
+#include "services/host-worker/helper/diversion.h"
 #include "services/host-worker/launch/machine.h"
 
 /* Only what leaves a device can be queued, so what the guest sends takes a turn through this. */
 #define DETOUR "detour0"
+#define LOOPBACK 1 /* its index, in every namespace */
 #define INGRESS_HANDLE TC_H_MAKE(TC_H_INGRESS, 0)
 
 /* A burst must hold the largest packet that segmentation offload makes. */
@@ -67,6 +69,26 @@ static int raise_tap(mnl_socket *netlink, int tap, pd_error *err)
         .ifa_family = AF_INET, .ifa_prefixlen = MACHINE_TAP_PREFIX, .ifa_index = (uint32_t)tap};
     mnl_attr_put_u32(&message.header, IFA_LOCAL, inet_addr(MACHINE_TAP_ADDRESS));
     return submit(netlink, &message, "give the tap its address", err);
+}
+
+/* Every address but the guest's is this namespace's own, so nothing is ever forwarded. */
+static int claim_all_addresses(mnl_socket *netlink, pd_error *err)
+{
+    request message;
+    struct ifinfomsg *link = begin(&message, RTM_NEWLINK, 0, sizeof *link);
+    *link = (struct ifinfomsg){.ifi_index = LOOPBACK, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    if (submit(netlink, &message, "bring the loopback up", err) < 0)
+        return -1;
+
+    struct rtmsg *route = begin(&message, RTM_NEWROUTE, NLM_F_CREATE, sizeof *route);
+    *route = (struct rtmsg){.rtm_family = AF_INET,
+                            .rtm_table = RT_TABLE_MAIN,
+                            .rtm_protocol = RTPROT_STATIC,
+                            .rtm_scope = RT_SCOPE_HOST,
+                            .rtm_type = RTN_LOCAL};
+    mnl_attr_put_u32(&message.header, RTA_OIF, LOOPBACK);
+    mnl_attr_put_u32(&message.header, RTA_PREFSRC, inet_addr(MACHINE_TAP_ADDRESS));
+    return submit(netlink, &message, "add a local default route", err);
 }
 
 static void begin_tc(request *message, uint16_t type, const char *kind, struct tcmsg where)
@@ -171,7 +193,10 @@ static int make_tap(uid_t owner, pd_error *err)
 int network_make(uid_t owner, uint64_t bytes_per_second, pd_error *err)
 {
     /* Neighbour discovery would only wake the guest. The file is missing without IPv6. */
-    pd_file_put(AT_FDCWD, "/proc/sys/net/ipv6/conf/default/disable_ipv6", "1", NULL);
+    pd_file_put(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/disable_ipv6", "1", NULL);
+    /* By default, most refusals of UDP would go unsaid, and their senders would wait. */
+    if (pd_file_put(AT_FDCWD, "/proc/sys/net/ipv4/icmp_ratemask", "0", err) < 0)
+        return -1;
     pd_auto(mnl_socket) mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
     if (!netlink)
         return pd_fail_errno(err, errno, "cannot open a netlink socket");
@@ -181,7 +206,10 @@ int network_make(uid_t owner, uint64_t bytes_per_second, pd_error *err)
     if (bytes_per_second && limit_tap(netlink, tap, (uint32_t)bytes_per_second, err) < 0)
         return pd_wrap(err, "the network's rate needs the modules sch_tbf, sch_ingress, cls_u32, "
                             "act_mirred and ifb (or set limits.network_rate to 0)");
-    return raise_tap(netlink, tap, err);
+    if (diversion_make(tap, err) < 0)
+        return pd_wrap(err, "capturing a VM's traffic needs the modules nf_tables, nft_tproxy and "
+                            "nft_reject_ipv4");
+    return raise_tap(netlink, tap, err) < 0 ? -1 : claim_all_addresses(netlink, err);
 }
 
 int network_check(uint64_t bytes_per_second, pd_error *err)

@@ -6,8 +6,8 @@
 
 #include "common/base/error.h"
 
-/* Makes MACHINE_TAP, for `owner` to open, with its address and a limit for each direction. It lasts
- * as long as the namespace. A rate of 0 means no limit. */
+/* Makes MACHINE_TAP, for `owner` to open, with its address and a limit for each direction, and
+ * diverts what comes from it. It lasts as long as the namespace. A rate of 0 means no limit. */
 int network_make(uid_t owner, uint64_t bytes_per_second, pd_error *err);
 
 /* Opens MACHINE_TAP. */

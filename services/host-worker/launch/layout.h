@@ -14,6 +14,7 @@
 #define HOST_MOUNT_DIR "mnt"
 #define HOST_HELPER_SOCKET "helper.sock"
 #define HOST_PAGER_SOCKET "pager.sock"
+#define HOST_EGRESS_SOCKET "egress.sock" /* the egress-gateway makes it */
 
 /* In a VM's folder: a FIFO that holds the end of what the guest's console and the VMM wrote. */
 #define VM_CONSOLE "console"

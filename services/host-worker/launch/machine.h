@@ -20,6 +20,7 @@
 /* Clones keep their addresses, so every VM has the same ones, in a network of its own. */
 #define MACHINE_TAP "tap0"
 #define MACHINE_TAP_ADDRESS "169.254.0.1"
+#define MACHINE_GUEST_ADDRESS "169.254.0.2"
 #define MACHINE_TAP_PREFIX 30
 #define MACHINE_TAP_MAC "02:70:64:00:00:01"
 #define MACHINE_GUEST_MAC "02:70:64:00:00:02"

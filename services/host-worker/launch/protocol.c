@@ -20,7 +20,7 @@ int helper_request_check(const helper_request *request, size_t length, pd_error 
     if (length != sizeof *request || request->protocol != HELPER_PROTOCOL)
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "the worker and the host helper are of different releases; restart both");
-    if (request->verb > HELPER_DESTROY || request->handle > HANDLE_TRACKER ||
+    if (request->verb > HELPER_DESTROY || request->handle > HANDLE_EGRESS_REPLIES ||
         !IS_TEXT(request->vm_id) || !IS_TEXT(request->snapshot_id) ||
         !IS_TEXT(request->fingerprint))
         return pd_fail(err, PD_INVALID_ARGUMENT, "the request is malformed");

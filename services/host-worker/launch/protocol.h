@@ -8,7 +8,7 @@
 #include "common/base/random.h"
 #include "services/host-worker/launch/machine.h"
 
-#define HELPER_PROTOCOL 2
+#define HELPER_PROTOCOL 3
 #define FINGERPRINT_SIZE 65
 
 typedef enum helper_verb {
@@ -28,6 +28,10 @@ typedef enum helper_handle {
     HANDLE_PAGEMAP,
     HANDLE_MEMORY,
     HANDLE_TRACKER, /* a copy of QEMU_TRACKER_FD */
+    /* New sockets in the VM's network. PD_ABORTED: the last one is still open, so ask again. */
+    HANDLE_EGRESS_LISTENER,
+    HANDLE_EGRESS_DATAGRAMS,
+    HANDLE_EGRESS_REPLIES,
 } helper_handle;
 
 typedef struct helper_request {

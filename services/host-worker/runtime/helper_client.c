@@ -55,10 +55,16 @@ int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, hel
 
 int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err)
 {
+    return helper_open_within(rt, vm_id, handle, RUNTIME_PATIENCE_MS, fd, err);
+}
+
+int helper_open_within(const runtime *rt, const char *vm_id, helper_handle handle, int64_t wait_ms,
+                       int *fd, pd_error *err)
+{
     helper_request request = {.verb = HELPER_OPEN, .handle = handle};
     pd_text_copy(request.vm_id, sizeof request.vm_id, vm_id);
     helper_reply reply;
-    if (helper_call(rt, &request, RUNTIME_PATIENCE_MS, &reply, fd, err) < 0)
+    if (helper_call(rt, &request, wait_ms, &reply, fd, err) < 0)
         return -1;
     return *fd < 0 ? pd_fail(err, PD_RESOURCE_EXHAUSTED, "the worker has too many open files") : 0;
 }

@@ -35,6 +35,8 @@ int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, hel
 
 /* `vm_id` is empty for HANDLE_MODULES. */
 int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err);
+int helper_open_within(const runtime *rt, const char *vm_id, helper_handle handle, int64_t wait_ms,
+                       int *fd, pd_error *err);
 
 /* Opens it for reading. */
 int open_pager_file(const runtime *rt, file_id file, int *fd, pd_error *err);

@@ -33,6 +33,8 @@ static void describe(const heartbeat *self, pd_buffer *out)
     message.pool_size = (uint32_t)host->settings.pool_size;
     message.sandboxes = sandboxes_list(host->table, &arena, &message.n_sandboxes);
     message.fetched_bytes = store_fetched_bytes(host->remote);
+    message.egress_address = (char *)handover_address(host->egress);
+    message.egress_connected = handover_is_connected(host->egress);
     templates_describe(host->settings.templates_dir, &message, &arena);
     pd_message_encode(&message.base, out);
 }

@@ -23,6 +23,8 @@ static const pd_option options[] = {
     {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "HOST:PORT.", .required = true},
     {"store.address", PD_OPTION_TEXT, AT(store_address), "The snapshot store's HOST:PORT.",
      .required = true},
+    {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker's HOST:PORT.",
+     .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
     {"capacity.vcpus", PD_OPTION_NUMBER, AT(capacity.vcpus),
@@ -46,6 +48,9 @@ static const pd_option options[] = {
      "How much disk may go to copies of snapshots that no sandbox uses.", "20G", .max = UINT32_MAX},
     {"guest.silence_timeout", PD_OPTION_DURATION, AT(silence_ms),
      "A guest that leaves the host unanswered for this long fails.", "2m", .min = 1000},
+    {"guest.public_roots_file", PD_OPTION_TEXT, AT(public_roots_file),
+     "The public CAs, as PEM, for Java and for images that have none.",
+     "/etc/ssl/certs/ca-certificates.crt", .required = true},
     {0},
 };
 
@@ -74,8 +79,12 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     pd_auto(store) store *remote =
         store_connect(service->loop, service->rpc, &service->tls, settings->store_address,
                       settings->scheduler_address, err);
+    pd_auto(pd_rpc_channel) pd_rpc_channel *broker =
+        remote ? pd_rpc_connect(service->rpc, settings->broker_address, &service->tls,
+                                "credential-broker." PD_IDENTITY_DOMAIN, err)
+               : NULL;
     pd_auto(worker) worker *host =
-        remote ? worker_open(service->loop, remote, settings, err) : NULL;
+        broker ? worker_open(service->loop, remote, broker, settings, err) : NULL;
     if (!host)
         return -1;
 

@@ -41,6 +41,13 @@ int records_open(const char *host_dir, const char *kind, pd_error *err)
     return dir < 0 ? pd_fail_errno(err, errno, "cannot open %s", path) : dir;
 }
 
+int records_get(int dir, const char *id, const ProtobufCMessageDescriptor *descriptor,
+                pd_arena *arena, void *record, pd_error *err)
+{
+    pd_autofree char *name = pd_format("%s" SUFFIX, id);
+    return record_read(dir, name, descriptor, arena, record, err);
+}
+
 int records_put(int dir, const char *id, const ProtobufCMessage *record, bool durable,
                 pd_error *err)
 {

@@ -9,10 +9,13 @@
 typedef Paddock__Internal__V1__StartSandboxRequest start_request;
 
 /* Takes `target`, where NULL stands for a failure. */
-static guest *activate(guest *target, const template_record *defaults, const start_request *request,
-                       pd_error *err)
+static guest *activate(worker *host, guest *target, const template_record *defaults,
+                       const start_request *request, pd_error *err)
 {
-    if (target && agent_activate(target, defaults, request, err) < 0)
+    if (!target)
+        return NULL;
+    guest_open_egress(target, host->rt);
+    if (agent_activate(target, defaults, authority_kit(host->trust), request, err) < 0)
         guest_destroy(pd_take(target));
     return target;
 }
@@ -44,10 +47,10 @@ static int start_from_template(worker *host, const start_request *request, bool 
         started.base_id = base_id(origin);
         if (!request->skip_pool)
             started.guest =
-                activate(warm_pool_take(host->pool, origin), source.record, request, err);
+                activate(host, warm_pool_take(host->pool, origin), source.record, request, err);
         *pooled = started.pooled = started.guest != NULL;
         if (!started.guest)
-            started.guest = activate(base_restore(origin, err), source.record, request, err);
+            started.guest = activate(host, base_restore(origin, err), source.record, request, err);
     }
     return sandboxes_finish_start(claimed, &started, err);
 }
@@ -98,8 +101,8 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
 
     pd_autoarena pd_arena arena = {0};
     started_guest started = {
-        .guest = activate(revive(host, request->snapshot_id, boots, &shape, err), saved->template_,
-                          request, err),
+        .guest = activate(host, revive(host, request->snapshot_id, boots, &shape, err),
+                          saved->template_, request, err),
         .origin = pd_take(origin),
         .defaults = saved->template_,
         .platform = boots ? own_platform(host, &arena) : saved->platform,

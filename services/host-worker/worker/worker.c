@@ -73,25 +73,47 @@ static void run_beside_loop(worker *self, pd_callback *work, pd_error *err)
         pd_loop_turn(self->loop);
 }
 
+static egress_sockets *reopen_egress(void *user, const char *vm_id, pd_error *err)
+{
+    worker *self = user;
+    if (!self->guests.interrupted)
+        return egress_sockets_open(self->rt, vm_id, err);
+    pd_error_set(err, PD_UNAVAILABLE, "", "the host's worker is stopping");
+    return NULL;
+}
+
+static int open_egress(worker *self, pd_error *err)
+{
+    const worker_settings *settings = &self->settings;
+    self->trust =
+        authority_open(settings->host_dir, self->broker, settings->public_roots_file, err);
+    if (!self->trust)
+        return -1;
+    handover_options options = {settings->host_dir, reopen_egress, announce, self};
+    self->egress = handover_new(self->loop, &options, err);
+    return self->egress ? 0 : -1;
+}
+
 static void open_parts(void *user)
 {
     struct job *job = user;
     worker *self = job->worker;
     const worker_settings *settings = &self->settings;
     self->rt = runtime_open(settings->host_dir, HELPER_WAIT_MS, job->err);
-    if (!self->rt)
+    if (!self->rt || open_egress(self, job->err) < 0)
         return;
-    self->bases =
-        bases_open(settings->host_dir, self->rt, &self->guests, settings->max_bases, job->err);
+    self->bases = bases_open(settings->host_dir, self->rt, &self->guests, self->trust,
+                             settings->max_bases, job->err);
     if (!self->bases)
         return;
     self->copies = cache_new(self->loop, self->remote, self->rt, settings->cache_mib * PD_MIB);
-    self->table = sandboxes_open(settings->host_dir, &settings->capacity, job->err);
+    self->table = sandboxes_open(settings->host_dir, &settings->capacity, self->egress, job->err);
     if (!self->table ||
         sandboxes_adopt(self->table, self->rt, &self->guests, self->copies, job->err) < 0 ||
         cache_sweep(self->copies, self->bases, job->err) < 0)
         return;
     warm_pool_options pool = {
+        .rt = self->rt,
         .size = settings->pool_size,
         .templates_dir = settings->templates_dir,
         .template_name = settings->pool_template,
@@ -110,6 +132,7 @@ static void close_parts(void *user)
     bases_free(self->bases);
     sandboxes_free(self->table);
     cache_free(self->copies);
+    authority_free(self->trust);
     if (self->rt)
         runtime_free(self->rt);
 }
@@ -122,19 +145,22 @@ static void default_to_machine(host_capacity *capacity)
         capacity->memory_mib = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / PD_MIB;
 }
 
-worker *worker_open(pd_loop *loop, store *remote, const worker_settings *settings, pd_error *err)
+worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
+                    const worker_settings *settings, pd_error *err)
 {
     pd_auto(worker) worker *self = pd_new(worker);
     self->settings = *settings;
     default_to_machine(&self->settings.capacity);
     self->loop = loop;
     self->remote = remote;
+    self->broker = broker;
     self->guests = (guest_group){loop, settings->silence_ms, guest_failed, self};
     guest_group_init(&self->guests);
     self->background = pd_pool_new(loop, 1);
     run_beside_loop(self, open_parts, err);
     if (!self->pool)
         return NULL;
+    handover_start(self->egress);
     self->sampler = pd_timer_new(loop, begin_sample, self);
     schedule_sample(self);
     return pd_take(self);
@@ -150,7 +176,9 @@ void worker_interrupt(worker *self)
 void worker_free(worker *self)
 {
     worker_interrupt(self);
+    handover_stop(self->egress);
     run_beside_loop(self, close_parts, NULL);
+    handover_free(self->egress);
     pd_pool_free(self->background);
     free(self);
 }

@@ -14,6 +14,8 @@ typedef struct worker_settings {
     const char *nats_url;
     const char *scheduler_address;
     const char *store_address;
+    const char *broker_address;
+    const char *public_roots_file;
     const char *grant_public_key_file;
     host_capacity capacity;
     uint64_t pool_size;
@@ -34,15 +36,20 @@ typedef struct worker {
     warm_pool *pool;
     store *remote;
     cache *copies;
+    pd_rpc_channel *broker;
+    authority *trust;
+    handover *egress;
     pd_timer *sampler;
     pd_pool *background; /* one thread, so its jobs run in order */
-    /* May be set: runs on the loop when a sandbox has failed or the pool has changed. */
+    /* May be set: runs on the loop when a sandbox has failed, or the pool or the gateway has
+     * changed. */
     pd_callback *on_change;
     void *user;
 } worker;
 
-/* Borrows `remote`. */
-worker *worker_open(pd_loop *loop, store *remote, const worker_settings *settings, pd_error *err);
+/* Borrows `remote` and `broker`. */
+worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
+                    const worker_settings *settings, pd_error *err);
 /* Makes starts and snapshots that are under way fail, so that the server can be freed without
  * waiting for them.
  */

@@ -41,7 +41,7 @@ static void refuses_malformed_requests(void **state)
     memset(bad[3].vm_id, 'a', sizeof bad[3].vm_id);
     memset(bad[4].fingerprint, 'a', sizeof bad[4].fingerprint);
     bad[5].shape.vcpus = MACHINE_MAX_VCPUS + 1;
-    bad[7].handle = HANDLE_TRACKER + 1;
+    bad[7].handle = HANDLE_EGRESS_REPLIES + 1;
     bad[6].shape.memory_mib = MACHINE_MIN_MEMORY_MIB - 1;
     for (size_t i = 0; i < PD_COUNT(bad); i++)
         assert_int_equal(check(bad[i]), -1);

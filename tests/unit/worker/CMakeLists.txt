@@ -1,1 +1,1 @@
-pd_unit_tests(USES worker_core)
+pd_unit_tests(USES worker_core pd_pki)

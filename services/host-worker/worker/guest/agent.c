@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "paddock/internal/v1/guest.methods.h"
@@ -26,7 +27,15 @@ int agent_warm(guest *target, const template_record *source, bool thorough, pd_e
     return guest_call(target, &pd_method_warm, &request.base, CALL_TIMEOUT_MS, err);
 }
 
-int agent_activate(guest *target, const template_record *source,
+void agent_install_trust(guest *target, const trust_kit *kit)
+{
+    pd_error err;
+    if (kit && guest_call(target, &pd_method_install_trust, &kit->base, CALL_TIMEOUT_MS, &err) < 0)
+        pd_log_warn("VM %s may not trust the interception CA: %s", vm_id(guest_vm(target)),
+                    err.message);
+}
+
+int agent_activate(guest *target, const template_record *source, const trust_kit *kit,
                    const Paddock__Internal__V1__StartSandboxRequest *request, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
@@ -40,8 +49,13 @@ int agent_activate(guest *target, const template_record *source,
     pd_message_put_all(&activate.base, "template_env", PD_STRING_MAP(source, env), &arena);
     pd_message_put_all(&activate.base, "env", PD_STRING_MAP(request, env), &arena);
     activate.time = pd_timestamp_new(&arena, pd_wall_us());
-    int result = guest_call(target, &pd_method_activate, &activate.base, CALL_TIMEOUT_MS, err);
+    activate.reset_connections = *request->snapshot_id != '\0';
+    Paddock__Internal__V1__ActivateResponse *response;
+    int result = guest_ask(target, &pd_method_activate, &activate.base, CALL_TIMEOUT_MS, &arena,
+                           &response, err);
     explicit_bzero(entropy, sizeof entropy);
+    if (result == 0 && kit && strcmp(response->authority_id, kit->authority_id) != 0)
+        agent_install_trust(target, kit);
     return result;
 }
 

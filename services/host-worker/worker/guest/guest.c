@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/channel/channel.h"
+#include "common/message/message.h"
 #include "common/stream/unary.h"
 
 /* How long a guest that starts by booting may be silent. */
@@ -22,6 +23,7 @@ static const pd_error interrupted = {PD_UNAVAILABLE, .message = "the host's work
 struct guest {
     guest_group *group;
     vm *machine;
+    egress_sockets *egress; /* until the gateway gets them */
     int64_t silence_ms;
     pd_channel *channel; /* NULL once it has failed */
     pd_watch *exit_watch;
@@ -35,6 +37,8 @@ struct call {
     const pd_method *method;
     const ProtobufCMessage *request;
     int64_t timeout_ms;
+    pd_arena *arena; /* for `response`, if that is wanted */
+    void *response;
     pd_unary *unary;
     pd_error status;
     sem_t done;
@@ -164,6 +168,7 @@ static vm *take_machine(guest *self)
         return NULL;
     pd_loop_call(self->group->loop, detach, self);
     vm *machine = self->machine;
+    egress_sockets_close(self->egress);
     free(self);
     return machine;
 }
@@ -183,6 +188,18 @@ void guest_release(guest *self)
 vm *guest_vm(const guest *self)
 {
     return self->machine;
+}
+
+void guest_open_egress(guest *self, const runtime *rt)
+{
+    pd_error err;
+    if (!self->egress && !(self->egress = egress_sockets_open(rt, vm_id(self->machine), &err)))
+        pd_log_warn("VM %s has no egress yet: %s", vm_id(self->machine), err.message);
+}
+
+egress_sockets *guest_take_egress(guest *self)
+{
+    return pd_take(self->egress);
 }
 
 const pd_error *guest_failure(const guest *self)
@@ -221,10 +238,11 @@ pd_stream *guest_stream(guest *self, const pd_method *method)
 
 static void finish_call(void *user, const void *response, const pd_error *err)
 {
-    (void)response;
     struct call *call = user;
     if (err)
         call->status = *err;
+    else if (call->arena)
+        call->response = pd_message_copy(call->arena, response);
     pd_list_remove(&call->link);
     sem_post(&call->done);
 }
@@ -244,13 +262,24 @@ static void begin_call(void *user)
 int guest_call(guest *self, const pd_method *method, const ProtobufCMessage *request,
                int64_t timeout_ms, pd_error *err)
 {
-    struct call call = {
-        .guest = self, .method = method, .request = request, .timeout_ms = timeout_ms};
+    return guest_ask(self, method, request, timeout_ms, NULL, NULL, err);
+}
+
+int guest_ask(guest *self, const pd_method *method, const ProtobufCMessage *request,
+              int64_t timeout_ms, pd_arena *arena, void *response, pd_error *err)
+{
+    struct call call = {.guest = self,
+                        .method = method,
+                        .request = request,
+                        .timeout_ms = timeout_ms,
+                        .arena = arena};
     sem_init(&call.done, 0, 0);
     pd_loop_post(self->group->loop, begin_call, &call);
     while (sem_wait(&call.done) < 0)
         continue;
     sem_destroy(&call.done);
+    if (response)
+        memcpy(response, &call.response, sizeof call.response);
     if (call.status.code == PD_OK)
         return 0;
     if (self->group->interrupted)

@@ -6,7 +6,7 @@
 
 #include "common/message/method.h"
 #include "common/stream/stream.h"
-#include "services/host-worker/runtime/runtime.h"
+#include "services/host-worker/runtime/egress.h"
 
 typedef struct guest guest;
 
@@ -44,6 +44,11 @@ PD_DEFINE_CLEANUP(guest, guest_destroy)
 
 vm *guest_vm(const guest *self);
 
+/* Opens its way out, where packets then queue, unless it is open. If that fails it has none. */
+void guest_open_egress(guest *self, const runtime *rt);
+/* NULL if it has none. */
+egress_sockets *guest_take_egress(guest *self);
+
 /* From any thread: NULL, or why the guest is of no more use. */
 const pd_error *guest_failure(const guest *self);
 /* Logs `cause` with the console's last words, and adds the one of those that explains most. */
@@ -52,6 +57,10 @@ void guest_explain(guest *self, pd_error *cause);
 /* A unary call whose response does not matter. */
 int guest_call(guest *self, const pd_method *method, const ProtobufCMessage *request,
                int64_t timeout_ms, pd_error *err);
+/* The same, for one that does. `response` points at a pointer, which is set to a copy in `arena`.
+ */
+int guest_ask(guest *self, const pd_method *method, const ProtobufCMessage *request,
+              int64_t timeout_ms, pd_arena *arena, void *response, pd_error *err);
 
 /* On the loop: the caller's end of a new call. */
 pd_stream *guest_stream(guest *self, const pd_method *method);

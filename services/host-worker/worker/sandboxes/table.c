@@ -9,13 +9,14 @@
 #include "services/host-worker/worker/records.h"
 #include "services/host-worker/worker/shape.h"
 
-sandboxes *sandboxes_open(const char *host_dir, const host_capacity *capacity, pd_error *err)
+sandboxes *sandboxes_open(const char *host_dir, const host_capacity *capacity, handover *egress,
+                          pd_error *err)
 {
     int dir = records_open(host_dir, "sandboxes", err);
     if (dir < 0)
         return NULL;
     sandboxes *table = pd_new(sandboxes);
-    *table = (sandboxes){dir, *capacity};
+    *table = (sandboxes){dir, *capacity, egress};
     pd_monitor_init(&table->monitor);
     stop_log_init(&table->stops);
     return table;
@@ -89,6 +90,7 @@ int table_save(const sandbox *entry, pd_error *err)
 static void retire(sandbox *entry, guest *doomed, const pd_error *failure)
 {
     sandboxes *table = entry->table;
+    handover_remove(table->egress, entry->id, entry->record->generation);
     guest_destroy(doomed);
     records_remove(table->dir, entry->id);
     cached_release(pd_take(entry->origin));
@@ -114,6 +116,8 @@ static int run(sandbox *entry, guest *started, pd_error *err)
         return -1;
     if (guest_failure(started))
         return pd_fail(err, PD_INTERNAL, "%s", guest_failure(started)->message);
+    handover_add(entry->table->egress, entry->id, entry->record->generation, entry->record->vm_id,
+                 guest_take_egress(started));
     entry->guest = started;
     entry->activity = activity_start(pd_monotonic_ms());
     entry->busy = false;

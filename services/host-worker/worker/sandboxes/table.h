@@ -13,6 +13,7 @@
 struct sandboxes {
     int dir;
     host_capacity capacity;
+    handover *egress;
     pd_monitor monitor;
     pd_map by_id;
     stop_log stops;

@@ -18,6 +18,7 @@ typedef Paddock__Internal__V1__SnapshotRecord snapshot_record;
 struct bases {
     runtime *rt;
     guest_group *guests;
+    authority *trust;
     int dir;
     size_t limit;
     pd_monitor monitor;
@@ -90,8 +91,8 @@ void base_release(base *held)
     entry_free(held);
 }
 
-bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, size_t limit,
-                  pd_error *err)
+bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, authority *trust,
+                  size_t limit, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     pd_autoclose int dir = records_open(host_dir, "snapshots", err);
@@ -103,7 +104,7 @@ bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, size_t
         return NULL;
 
     bases *owner = pd_new(bases);
-    *owner = (bases){rt, guests, pd_take_fd(&dir), limit};
+    *owner = (bases){rt, guests, trust, pd_take_fd(&dir), limit};
     pd_monitor_init(&owner->monitor);
     pd_list_init(&owner->listed);
     for (; stored->id; stored++) {
@@ -127,20 +128,26 @@ void bases_free(bases *owner)
     free(owner);
 }
 
-static bool is_of(const base *entry, const disk_template *source)
+static const char *id_of(const trust_kit *kit)
+{
+    return kit ? kit->authority_id : "";
+}
+
+static bool is_of(const base *entry, const disk_template *source, const trust_kit *kit)
 {
     return pd_text_equal(entry->record->template_, source->name) &&
-           pd_text_equal(entry->record->digest, source->record->digest);
+           pd_text_equal(entry->record->digest, source->record->digest) &&
+           pd_text_equal(entry->record->authority_id, id_of(kit));
 }
 
 /* Holds the snapshot, and says whether it is the caller's to make. */
-static base *find_or_add(bases *owner, const disk_template *source, const vm_shape *shape,
-                         bool *is_new)
+static base *find_or_add(bases *owner, const disk_template *source, const trust_kit *kit,
+                         const vm_shape *shape, bool *is_new)
 {
     PD_LOCK(&owner->monitor);
     PD_LIST_EACH (node, &owner->listed) {
         base *entry = PD_CONTAINER(node, base, link);
-        if (!is_of(entry, source) || !shape_equal(&entry->shape, shape))
+        if (!is_of(entry, source, kit) || !shape_equal(&entry->shape, shape))
             continue;
         pd_list_remove(node);
         pd_list_append(&owner->listed, node);
@@ -155,6 +162,7 @@ static base *find_or_add(bases *owner, const disk_template *source, const vm_sha
     record.format = RECORD_FORMAT;
     record.template_ = (char *)source->name;
     record.digest = source->record->digest;
+    record.authority_id = (char *)id_of(kit);
     record.fingerprint = (char *)runtime_describe(owner->rt)->fingerprint;
     record.shape = shape_to_message(shape, &arena);
     char id[PD_ID_SIZE];
@@ -168,7 +176,8 @@ static base *find_or_add(bases *owner, const disk_template *source, const vm_sha
     return entry;
 }
 
-static int boot_and_save(base *entry, const disk_template *source, pd_error *err)
+static int boot_and_save(base *entry, const disk_template *source, const trust_kit *kit,
+                         pd_error *err)
 {
     bases *owner = entry->owner;
     char id[PD_ID_SIZE];
@@ -178,19 +187,21 @@ static int boot_and_save(base *entry, const disk_template *source, pd_error *err
     pd_auto(guest) guest *booted =
         guest_open(owner->guests, vm_boot(owner->rt, id, source->disk_fd, &entry->shape, err),
                    GUEST_BOOTING, err);
-    if (!booted || agent_await_boot(booted, err) < 0 ||
-        agent_warm(booted, source->record, true, err) < 0 ||
+    if (!booted || agent_await_boot(booted, err) < 0)
+        return -1;
+    agent_install_trust(booted, kit);
+    if (agent_warm(booted, source->record, true, err) < 0 ||
         vm_save(guest_vm(booted), entry->id, err) < 0)
         return -1;
     entry->record->saved = true;
     return records_put(owner->dir, entry->id, &entry->record->base, true, err);
 }
 
-static void make(base *entry, const disk_template *source)
+static void make(base *entry, const disk_template *source, const trust_kit *kit)
 {
     int64_t began = pd_monotonic_ms();
     pd_error err;
-    bool made = boot_and_save(entry, source, &err) == 0;
+    bool made = boot_and_save(entry, source, kit, &err) == 0;
     if (made)
         pd_log_info("made a snapshot of '%s' with %u vCPUs, %u MiB and a disk of %u MiB in %.1f s",
                     source->name, entry->shape.vcpus, entry->shape.memory_mib,
@@ -206,15 +217,16 @@ static void make(base *entry, const disk_template *source)
     pd_monitor_notify(&entry->owner->monitor);
 }
 
-/* Unlists and holds one snapshot that is of an older disk of `source`, or one too many. */
-static base *take_surplus(bases *owner, const disk_template *source)
+/* Unlists and holds one snapshot that is of an older disk of `source` or another CA, or one too
+ * many. */
+static base *take_surplus(bases *owner, const disk_template *source, const trust_kit *kit)
 {
     PD_LOCK(&owner->monitor);
     base *surplus = NULL;
     PD_LIST_EACH (node, &owner->listed) {
         base *entry = PD_CONTAINER(node, base, link);
         bool outdated =
-            pd_text_equal(entry->record->template_, source->name) && !is_of(entry, source);
+            pd_text_equal(entry->record->template_, source->name) && !is_of(entry, source, kit);
         if (entry->holders == 0 && (outdated || (!surplus && owner->count > owner->limit)))
             surplus = entry;
     }
@@ -228,10 +240,11 @@ static base *take_surplus(bases *owner, const disk_template *source)
 base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *shape, pd_error *err)
 {
     bool is_new = false;
-    pd_auto(base) base *entry = find_or_add(owner, source, shape, &is_new);
+    const trust_kit *kit = authority_kit(owner->trust);
+    pd_auto(base) base *entry = find_or_add(owner, source, kit, shape, &is_new);
     if (is_new) {
-        make(entry, source);
-        for (base *surplus; (surplus = take_surplus(owner, source));)
+        make(entry, source, kit);
+        for (base *surplus; (surplus = take_surplus(owner, source, kit));)
             base_release(surplus);
     }
     if (entry->ready)

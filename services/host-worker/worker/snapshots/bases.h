@@ -1,7 +1,8 @@
 /* A base is the snapshot that new sandboxes are restored from: one for each template and shape,
- * made on first use. Any thread but the loop's may call. */
+ * made on first use, and again for another interception CA. Any thread but the loop's may call. */
 #pragma once
 
+#include "services/host-worker/worker/egress/authority.h"
 #include "services/host-worker/worker/guest/guest.h"
 #include "services/host-worker/worker/snapshots/templates.h"
 
@@ -10,8 +11,8 @@ typedef struct base base;
 
 /* Takes up those that an earlier worker made under the same runtime, and removes the rest. Beyond
  * `limit`, the one that has gone unused longest is removed. */
-bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, size_t limit,
-                  pd_error *err);
+bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, authority *trust,
+                  size_t limit, pd_error *err);
 void bases_free(bases *owner);
 
 /* Makes it if need be, which takes a boot; callers who want the same one share that. */

@@ -64,6 +64,8 @@ static int add_member(warm_pool *pool, const disk_template *source, base *origin
     if (!restored || agent_warm(restored, source->record, false, err) < 0 ||
         vm_stop(guest_vm(restored), err) < 0)
         return -1;
+    /* Only now, so that nothing from before its sandbox waits in the sockets. */
+    guest_open_egress(restored, pool->options.rt);
     struct member *member = pd_new(struct member);
     member->guest = pd_take(restored);
     pd_text_copy(member->origin, sizeof member->origin, base_id(origin));

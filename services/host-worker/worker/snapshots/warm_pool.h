@@ -7,6 +7,7 @@
 typedef struct warm_pool warm_pool;
 
 typedef struct warm_pool_options {
+    const runtime *rt;
     size_t size;
     const char *templates_dir;
     const char *template_name;

@@ -1,0 +1,1 @@
+pd_library(worker_trust USES pd_message PkgConfig::openssl)
