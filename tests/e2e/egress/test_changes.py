@@ -147,6 +147,25 @@ def test_a_rule_set_is_defined_once_and_followed_live(guest: Guest, rule_set: st
 
 
 @pytest.mark.parametrize(
+    "destination",
+    [
+        "*.B.test:8000-8099",
+        "203.0.113.0/24:22",
+        "1.a.test",
+        "HTTPS://a.test/",
+        "wss://a.test:8443/chat",
+        "a.test/docs/",
+        "http://a.test/*/docs",
+        "tls://a.test",
+        "udp://203.0.113.10:7000",
+    ],
+)
+def test_the_sdk_reads_a_destination_as_the_cli_does(guest: Guest, destination: str) -> None:
+    guest.tenant.cli("policy", "set", guest.sandbox.id, "--allow", destination)
+    assert guest.sandbox.policy() == guest.sandbox.set_policy(allow=destination)
+
+
+@pytest.mark.parametrize(
     ("rule", "hint"),
     [
         (Rule(hosts="https://b.test/path"), "b.test"),

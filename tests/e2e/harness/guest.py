@@ -56,11 +56,8 @@ class Guest(Probe):
 
     def allow(self, *rules: str | Rule, using: Credential | None = None, **fields: Any) -> None:
         """Replaces its policy. `fields` are those of Policy."""
-        self.sandbox.set_policy(
-            Policy([rule for rule in rules if isinstance(rule, Rule)], **fields),
-            allow=[rule for rule in rules if isinstance(rule, str)],
-            secrets=using.name if using else (),
-        )
+        policy = Policy([Rule.allowing(r) if isinstance(r, str) else r for r in rules], **fields)
+        self.sandbox.set_policy(policy, secrets=using.name if using else ())
 
     def grant(self, grant: Grant) -> None:
         self._granted = grant != Grant()

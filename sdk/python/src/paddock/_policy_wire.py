@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from urllib.parse import urlsplit
 
 from paddock import _wire
-from paddock.errors import PolicyInvalidError
 from paddock.policy import (
     Action,
     CeilingKind,
@@ -24,28 +21,6 @@ from paddock.policy import (
     Verdict,
 )
 from paddock.v1 import network_pb2 as pb
-
-_ADDRESS = re.compile(r"[\d.]+(/\d+)?")
-_DESTINATION = re.compile(r"(?P<host>.*?)(:(?P<port>[\d-]+))?", re.DOTALL)
-_URL_PORTS = {"http": "80", "https": "443"}
-
-
-def allowing(destination: str) -> Rule:
-    """The rule for HOST[:PORT], CIDR[:PORT], or a URL and all below its path."""
-    place, port, paths = destination.strip(), "", []
-    if "://" in place:
-        url = urlsplit(place)
-        if url.scheme not in _URL_PORTS or url.query or url.fragment or "@" in url.netloc:
-            raise PolicyInvalidError("a URL to allow has the form https://HOST[:PORT][/PATH]")
-        place, port = url.netloc, _URL_PORTS[url.scheme]
-        if path := url.path.rstrip("/"):
-            paths = [path, f"{path}/**"]
-    parts = _DESTINATION.fullmatch(place)
-    assert parts
-    host, ports = parts["host"], parts["port"] or port or ()
-    if _ADDRESS.fullmatch(host):
-        return Rule(cidrs=host, ports=ports, paths=paths)
-    return Rule(hosts=host, ports=ports, paths=paths)
 
 
 def rule_message(rule: Rule) -> pb.NetworkRule:
@@ -64,9 +39,8 @@ def rule_message(rule: Rule) -> pb.NetworkRule:
 def policy_message(
     policy: Policy | None, allow: Texts = (), secrets: Texts = ()
 ) -> pb.NetworkPolicy:
-    """`allow` comes after the policy's own rules, which can thus make exceptions to it."""
     policy = policy or Policy()
-    rules = [*policy.rules, *map(allowing, _wire.texts(allow))]
+    rules = [*map(Rule.allowing, _wire.texts(allow)), *policy.rules]
     return pb.NetworkPolicy(
         rules=map(rule_message, rules),
         include=_wire.texts(policy.include),

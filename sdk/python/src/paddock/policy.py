@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from paddock.errors import PolicyInvalidError
 from paddock.models import Word
 
 Texts = str | Sequence[str]
@@ -49,6 +51,23 @@ class CeilingKind(Word):
     """A tenant's own."""
 
 
+_SCHEMES: dict[str, tuple[str, Protocol | None]] = {
+    "": ("", None),
+    "https": ("443", None),
+    "http": ("80", None),
+    "wss": ("443", None),
+    "ws": ("80", None),
+    "tls": ("443", Protocol.TLS),
+    "ssh": ("22", Protocol.TCP),
+    "tcp": ("", Protocol.TCP),
+    "udp": ("", Protocol.UDP),
+}
+_DESTINATION = re.compile(
+    r"((?P<scheme>\w+)://)?((?P<cidr>[\d.]+(/\d+)?)|(?P<host>[^:/@?#]+))"
+    r"(:(?P<port>[\d-]+))?(?P<path>/.*)?"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rule:
     """It matches traffic that passes every field that is set."""
@@ -64,6 +83,38 @@ class Rule:
     paths: Texts = ()
     """`*` matches within a segment, and `**` across them."""
     name: str = ""
+
+    @classmethod
+    def allowing(cls, destination: str) -> Rule:
+        """For a name, a wildcard, an address or a CIDR, with any ":PORT"; or for a URL.
+
+        A path without stars means itself and all below it.
+        """
+        parts = _DESTINATION.fullmatch(destination.strip())
+        if not parts or (scheme := (parts["scheme"] or "").lower()) not in _SCHEMES:
+            raise PolicyInvalidError(
+                "write a destination as HOST[:PORT], as an IPv4 CIDR, as tcp://HOST:PORT,"
+                " or as https://HOST[:PORT][/PATH] without a user"
+            )
+        usual_port, protocol = _SCHEMES[scheme]
+        ports = parts["port"] or usual_port or ()
+        if protocol and not ports:
+            raise PolicyInvalidError(f"name the port, as in {scheme}://HOST:5432")
+        return cls(
+            hosts=parts["host"] or (),
+            cidrs=parts["cidr"] or (),
+            ports=ports,
+            protocol=protocol,
+            paths=_paths_from(parts["path"] or "/"),
+        )
+
+
+def _paths_from(path: str) -> Texts:
+    if path == "/":
+        return ()
+    if "*" in path:
+        return path
+    return f"{path}**" if path.endswith("/") else (path, f"{path}/**")
 
 
 @dataclass(frozen=True)

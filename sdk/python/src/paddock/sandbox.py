@@ -167,8 +167,7 @@ class Sandbox:
     ) -> Policy:
         """Replaces the whole policy, and returns once that holds for open connections too.
 
-        Each of `allow` is a rule after those of `policy`: a name, a wildcard, an address or a
-        CIDR, with any ":PORT"; or a URL, for all below its path.
+        Each of `allow` makes a rule, as `Rule.allowing` does, ahead of those of `policy`.
         """
         request = network_pb2.SetSandboxPolicyRequest(
             sandbox_id=self.id, policy=_policy_wire.policy_message(policy, allow, secrets)
