@@ -6,6 +6,7 @@
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/events/watchers.h"
+#include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/workers.h"
@@ -75,6 +76,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     if (settings->governor_address &&
         !(scheduler->governor = connect_to(service, "governor", settings->governor_address, err)))
         return -1;
+    scheduler->addresses = addresses_start(scheduler);
     scheduler->workers = workers_new(service->rpc, &service->tls);
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
     scheduler->watchers = watchers_new(scheduler);
@@ -87,7 +89,9 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
     api_serve_hosts(scheduler);
+    api_serve_network(scheduler);
     api_serve_directory(scheduler);
+    api_serve_egress_directory(scheduler);
     return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);
 }
 
@@ -102,6 +106,7 @@ static void stop(struct scheduler *scheduler)
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);
+    addresses_stop(scheduler->addresses);
     pd_rpc_channel_free(scheduler->governor);
     pd_rpc_channel_free(scheduler->broker);
     pd_rpc_channel_free(scheduler->snapshot_store);

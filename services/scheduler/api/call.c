@@ -5,6 +5,7 @@
 #include "common/message/message.h"
 #include "services/scheduler/store/idempotency.h"
 #include "services/scheduler/store/sandboxes.h"
+#include "services/scheduler/store/tenants.h"
 
 int call_begin(struct call *call, pd_rpc_context *context, const void *request, void *response,
                pd_error *err)
@@ -41,18 +42,32 @@ static int attempt_call(pd_db_transaction *transaction, void *user, pd_error *er
     return 0;
 }
 
+int call_run(const struct call *call, call_work *work, pd_error *err)
+{
+    struct attempt attempt = {*call, work,
+                              pd_message_string(call->request, "idempotency_key") != NULL};
+    if (attempt.mutates && idempotency_init(&attempt.idempotency, &call->scheduler->secret,
+                                            &call->caller, call->request, err) < 0)
+        return -1;
+    return pd_db_transact(call->scheduler->db, attempt_call, &attempt, err);
+}
+
 int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err)
 {
-    struct scheduler *scheduler = context->user;
-    struct attempt attempt = {.work = work,
-                              .mutates = pd_message_string(request, "idempotency_key") != NULL};
-    if (call_begin(&attempt.call, context, request, response, err) < 0)
+    struct call call;
+    return call_begin(&call, context, request, response, err) < 0 ? -1 : call_run(&call, work, err);
+}
+
+int call_find_tenant(pd_db_transaction *transaction, const struct call *call,
+                     const char *id_or_name, Paddock__V1__Tenant **tenant, pd_error *err)
+{
+    const char *wanted = *id_or_name ? id_or_name : call->caller.tenant_id;
+    if (tenants_find(transaction, wanted, tenant, call->arena, err) < 0)
         return -1;
-    if (attempt.mutates && idempotency_init(&attempt.idempotency, &scheduler->secret,
-                                            &attempt.call.caller, request, err) < 0)
-        return -1;
-    return pd_db_transact(scheduler->db, attempt_call, &attempt, err);
+    if (!*tenant || !access_sees_tenant(&call->caller, (*tenant)->id))
+        return pd_fail(err, PD_NOT_FOUND, "tenant '%.80s' was not found", wanted);
+    return 0;
 }
 
 int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,

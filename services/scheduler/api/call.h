@@ -12,6 +12,7 @@ struct call {
     pd_arena *arena;
     const void *request;
     void *response;
+    const struct proposal *proposal; /* if the request gives a sandbox a policy */
 };
 
 /* Learns from the gateway's headers who calls, and checks the method's role once more. */
@@ -26,6 +27,13 @@ typedef int call_work(pd_db_transaction *transaction, struct call *call, pd_erro
  */
 int call_transact(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err);
+
+/* The same for a call that has begun. */
+int call_run(const struct call *call, call_work *work, pd_error *err);
+
+/* A tenant that the caller may know of. An empty `id_or_name` is the caller's own. */
+int call_find_tenant(pd_db_transaction *transaction, const struct call *call,
+                     const char *id_or_name, Paddock__V1__Tenant **tenant, pd_error *err);
 
 /* Which sandboxes of the caller's tenant a call finds. */
 enum reach { LIVE_ONLY, DELETED_TOO };

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/api/operate.h"
+#include "services/scheduler/api/proposal.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/store/hosts.h"
 
@@ -49,7 +50,7 @@ static int fill_in(pd_db_transaction *transaction, const struct call *call, stru
     if (!variables)
         return -1;
     seal_environment(&call->scheduler->secret, sandbox, variables, call->arena);
-    return 0;
+    return proposal_adopt(transaction, call, call->proposal, sandbox, err);
 }
 
 static operation_record *plan_create(pd_db_transaction *transaction, struct call *call,
@@ -77,13 +78,18 @@ static operation_record *plan_create(pd_db_transaction *transaction, struct call
 int create_sandbox(pd_rpc_context *context, const Paddock__V1__CreateSandboxRequest *request,
                    Paddock__V1__CreateSandboxResponse *response, pd_error *err)
 {
-    const struct scheduler *scheduler = context->user;
-    const operation_record *ended = operate_call(context, request, plan_create, err);
+    struct call call;
+    struct proposal proposal;
+    if (call_begin(&call, context, request, response, err) < 0)
+        return -1;
+    proposal_prepare(&proposal, &call, request->policy);
+    call.proposal = &proposal;
+    const operation_record *ended = operate(&call, plan_create, err);
     if (!ended)
         return -1;
     response->sandbox = ended->outcome->sandbox;
     response->access_token =
-        secret_access_token(&scheduler->secret, ended->sandbox_id, context->arena);
+        secret_access_token(&call.scheduler->secret, ended->sandbox_id, context->arena);
     response->pooled = ended->outcome->pooled;
     return 0;
 }

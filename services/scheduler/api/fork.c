@@ -5,6 +5,8 @@
 #include "common/loop/pool.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/api/operate.h"
+#include "services/scheduler/api/proposal.h"
+#include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
 #include "services/scheduler/store/hosts.h"
@@ -39,6 +41,8 @@ static int make_child(const struct call *call, const struct sandbox *parent, str
     child->labels = parent->labels;
     child->lifecycle = parent->lifecycle;
     child->environment = parent->environment;
+    child->policy = parent->policy;
+    child->rule_sets = parent->rule_sets;
     child->parent_sandbox_id = parent->id;
     if (request_check_timeout(request->timeout, &child->timeout_ms, err) < 0)
         return -1;
@@ -91,6 +95,16 @@ static int record_child(pd_db_transaction *transaction, const struct call *call,
     return 0;
 }
 
+/* Those of a deleted parent may be gone, and without them its policy might allow more. */
+static int hold_rule_sets(pd_db_transaction *transaction, const struct call *call,
+                          const struct sandbox *parent, pd_error *err)
+{
+    const policy_record *record = unseal_policy(&call->scheduler->secret, parent, call->arena, err);
+    if (!record || proposal_hold_rule_sets(transaction, record->policy, call->arena, err) < 0)
+        return pd_wrap(err, "the parent's policy");
+    return 0;
+}
+
 static int record_children(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     struct brood *brood = user;
@@ -108,6 +122,7 @@ static int record_children(pd_db_transaction *transaction, void *user, pd_error 
     struct snapshot source;
     struct host_list hosts;
     if (sandboxes_peek(transaction, brood->fork->sandbox_id, &parent, call->arena, err) < 0 ||
+        hold_rule_sets(transaction, call, &parent, err) < 0 ||
         snapshots_lock(transaction, parent.tenant_id, outcome->snapshot->id, &source, call->arena,
                        err) < 0 ||
         hosts_lock_all(transaction, &hosts, call->arena, err) < 0)

@@ -24,6 +24,7 @@ static Paddock__V1__Host *describe(const struct host *host, pd_arena *arena)
     message->sandbox_count = host->sandbox_count;
     message->pooled_count = report->pooled_count;
     message->fetched_bytes = report->fetched_bytes;
+    message->egress_connected = message->ready && report->egress_connected;
     message->pool_size = report->pool_size;
     message->heartbeat_time = pd_timestamp_new(arena, host->heartbeat_time);
     message->n_templates = report->n_templates;

@@ -10,18 +10,6 @@
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/snapshots.h"
 
-/* An empty `id_or_name` is the caller's own. */
-static int find_visible(pd_db_transaction *transaction, const struct call *call,
-                        const char *id_or_name, Paddock__V1__Tenant **tenant, pd_error *err)
-{
-    const char *wanted = *id_or_name ? id_or_name : call->caller.tenant_id;
-    if (tenants_find(transaction, wanted, tenant, call->arena, err) < 0)
-        return -1;
-    if (!*tenant || !access_sees_tenant(&call->caller, (*tenant)->id))
-        return pd_fail(err, PD_NOT_FOUND, "tenant '%.80s' was not found", wanted);
-    return 0;
-}
-
 static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     Paddock__V1__GetIdentityResponse *response = call->response;
@@ -29,7 +17,7 @@ static int get_identity_work(pd_db_transaction *transaction, struct call *call, 
         return -1;
     if (!response->key)
         return pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
-    return find_visible(transaction, call, "", &response->tenant, err);
+    return call_find_tenant(transaction, call, "", &response->tenant, err);
 }
 
 static int get_identity(pd_rpc_context *context, const Paddock__V1__GetIdentityRequest *request,
@@ -84,7 +72,7 @@ static int update_tenant_work(pd_db_transaction *transaction, struct call *call,
 {
     const Paddock__V1__UpdateTenantRequest *request = call->request;
     Paddock__V1__UpdateTenantResponse *response = call->response;
-    if (find_visible(transaction, call, request->tenant, &response->tenant, err) < 0)
+    if (call_find_tenant(transaction, call, request->tenant, &response->tenant, err) < 0)
         return -1;
     if (request->purge_on_delete) {
         response->tenant->purge_on_delete = request->purge_on_delete->value;
@@ -124,7 +112,7 @@ static int delete_tenant_work(pd_db_transaction *transaction, struct call *call,
     if (pd_text_empty(request->tenant))
         return pd_fail(err, PD_INVALID_ARGUMENT, "give the name or id of the tenant to delete");
     Paddock__V1__Tenant *tenant;
-    if (find_visible(transaction, call, request->tenant, &tenant, err) < 0 ||
+    if (call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0 ||
         access_check_tenant_deletion(&call->caller, tenant, err) < 0)
         return -1;
     tenants_remove(transaction, tenant->id);
@@ -145,7 +133,7 @@ static int create_key_work(pd_db_transaction *transaction, struct call *call, pd
     Paddock__V1__Role role;
     Paddock__V1__Tenant *tenant;
     if (access_check_new_key(&call->caller, request, &role, err) < 0 ||
-        find_visible(transaction, call, request->tenant, &tenant, err) < 0)
+        call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0)
         return -1;
     response->secret = pd_arena_alloc(call->arena, PD_API_KEY_SIZE);
     pd_api_key_generate(response->secret);
@@ -167,7 +155,7 @@ static int list_keys_work(pd_db_transaction *transaction, struct call *call, pd_
     pd_page page;
     Paddock__V1__Tenant *tenant;
     if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
-        find_visible(transaction, call, request->tenant, &tenant, err) < 0 ||
+        call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0 ||
         keys_list(transaction, tenant->id, &page, &response->keys, &response->n_keys, call->arena,
                   err) < 0)
         return -1;

@@ -135,3 +135,12 @@ char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int
     pd_autofree char *text = pd_snapshot_grant_sign(grants->key, grant, now_ms, err);
     return text ? pd_arena_strdup(arena, text) : NULL;
 }
+
+char *grants_issue_egress(struct grants *grants, pd_egress_grant *grant, pd_arena *arena,
+                          pd_error *err)
+{
+    int64_t now_ms = pd_wall_ms();
+    grant->sandbox.expire_ms = now_ms / 1000 * 1000 + LIFETIME_MS;
+    pd_autofree char *text = pd_egress_grant_sign(grants->key, grant, now_ms, err);
+    return text ? pd_arena_strdup(arena, text) : NULL;
+}

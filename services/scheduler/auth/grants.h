@@ -1,7 +1,9 @@
-/* Signs the grants that gateways show to hosts, and hosts to the store. Any thread may use it. */
+/* Signs the grants that gateways show to hosts, and hosts to the store, the broker and the
+ * governor. Any thread may use it. */
 #pragma once
 
 #include "common/loop/loop.h"
+#include "common/token/egress_grant.h"
 #include "common/token/snapshot_grant.h"
 #include "services/scheduler/policy/sandbox.h"
 
@@ -20,3 +22,7 @@ char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t
 /* The same for a snapshot. It sets the grant's expiry. */
 char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int64_t *lifetime_ms,
                             pd_arena *arena, pd_error *err);
+
+/* The same for a sandbox's traffic. */
+char *grants_issue_egress(struct grants *grants, pd_egress_grant *grant, pd_arena *arena,
+                          pd_error *err);

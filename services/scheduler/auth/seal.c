@@ -49,16 +49,42 @@ void seal_environment(const struct secret *secret, struct sandbox *sandbox,
     sandbox->environment = seal_message(&key, &variables->base, arena);
 }
 
+static void *unseal_part(const struct secret *secret, const struct sandbox *sandbox,
+                         const char *part, ProtobufCBinaryData sealed,
+                         const ProtobufCMessageDescriptor *descriptor, pd_arena *arena,
+                         pd_error *err)
+{
+    struct digest key = secret_digest(secret, part, sandbox->tenant_id);
+    void *message = unseal_message(&key, sealed, descriptor, arena);
+    if (!message)
+        pd_error_set(err, PD_DATA_LOSS, "",
+                     "the %s of sandbox %s is unreadable; the scheduler needs the "
+                     "access_token.secret_file that it had when the sandbox was created",
+                     part, sandbox->id);
+    return message;
+}
+
 environment *unseal_environment(const struct secret *secret, const struct sandbox *sandbox,
                                 pd_arena *arena, pd_error *err)
 {
-    struct digest key = secret_digest(secret, "environment", sandbox->tenant_id);
-    environment *variables = unseal_message(
-        &key, sandbox->environment, &paddock__v1__create_sandbox_request__descriptor, arena);
-    if (!variables)
-        pd_error_set(err, PD_DATA_LOSS, "",
-                     "the environment of sandbox %s is unreadable; the scheduler needs the "
-                     "access_token.secret_file that it had when the sandbox was created",
-                     sandbox->id);
-    return variables;
+    return unseal_part(secret, sandbox, "environment", sandbox->environment,
+                       &paddock__v1__create_sandbox_request__descriptor, arena, err);
+}
+
+void seal_policy(const struct secret *secret, struct sandbox *sandbox, const policy_record *record,
+                 pd_arena *arena)
+{
+    struct digest key = secret_digest(secret, "policy", sandbox->tenant_id);
+    sandbox->policy = seal_message(&key, &record->base, arena);
+    sandbox->rule_sets = network_includes(record->policy, arena);
+}
+
+policy_record *unseal_policy(const struct secret *secret, const struct sandbox *sandbox,
+                             pd_arena *arena, pd_error *err)
+{
+    if (sandbox->policy.len > 0)
+        return unseal_part(secret, sandbox, "policy", sandbox->policy,
+                           &paddock__internal__v1__policy_record__descriptor, arena, err);
+    network_policy *none = network_normal_copy(NULL, false, arena, err);
+    return none ? network_record(none, NULL, 0, arena, err) : NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "services/scheduler/auth/secret.h"
+#include "services/scheduler/policy/network.h"
 #include "services/scheduler/policy/request.h"
 
 ProtobufCBinaryData seal_message(const struct digest *key, const ProtobufCMessage *message,
@@ -15,3 +16,9 @@ void seal_environment(const struct secret *secret, struct sandbox *sandbox,
                       const environment *variables, pd_arena *arena);
 environment *unseal_environment(const struct secret *secret, const struct sandbox *sandbox,
                                 pd_arena *arena, pd_error *err);
+
+/* The same for its policy, whose header rules may hold credentials. */
+void seal_policy(const struct secret *secret, struct sandbox *sandbox, const policy_record *record,
+                 pd_arena *arena);
+policy_record *unseal_policy(const struct secret *secret, const struct sandbox *sandbox,
+                             pd_arena *arena, pd_error *err);

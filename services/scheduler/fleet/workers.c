@@ -20,7 +20,7 @@ struct workers {
     pd_rpc *rpc;
     const pd_tls_files *tls;
     pd_monitor monitor;
-    pd_map links;        /* by host id */
+    pd_map links;        /* by the name in the peer's certificate */
     pd_map tenant_seats; /* tenant id -> size_t */
     size_t seats;
 };
@@ -53,22 +53,23 @@ void workers_free(struct workers *workers)
     free(workers);
 }
 
-static struct link *link_acquire(struct workers *workers, struct worker worker, pd_error *err)
+static struct link *link_acquire(struct workers *workers, const char *service, struct worker worker,
+                                 pd_error *err)
 {
+    pd_autofree char *name = pd_identity_name(service, worker.host_id);
     PD_LOCK(&workers->monitor);
-    struct link *link = pd_map_get(&workers->links, worker.host_id);
+    struct link *link = pd_map_get(&workers->links, name);
     if (link && pd_text_equal(link->address, worker.address)) {
         link->references++;
         return link;
     }
-    pd_autofree char *name = pd_identity_name("host-worker", worker.host_id);
     pd_rpc_channel *channel = pd_rpc_connect(workers->rpc, worker.address, workers->tls, name, err);
     if (!channel)
         return NULL;
     link = pd_new(struct link);
     /* One for the map, and one for the caller. */
     *link = (struct link){2, pd_strdup(worker.address), channel};
-    link_release(pd_map_put(&workers->links, worker.host_id, link));
+    link_release(pd_map_put(&workers->links, name, link));
     return link;
 }
 
@@ -77,19 +78,36 @@ struct worker worker_of(const struct sandbox *sandbox)
     return (struct worker){sandbox->host_id, sandbox->host_address};
 }
 
-int workers_call(struct workers *workers, struct worker worker, const pd_method *method,
-                 const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
-                 void *response, pd_error *err)
+static int call_service(struct workers *workers, const char *service, struct worker worker,
+                        const pd_method *method, const pd_rpc_options *options,
+                        const ProtobufCMessage *request, pd_arena *arena, void *response,
+                        pd_error *err)
 {
     if (!worker.address)
         return pd_fail(err, PD_UNAVAILABLE, "host %s has left the fleet", worker.host_id);
-    struct link *link = link_acquire(workers, worker, err);
+    struct link *link = link_acquire(workers, service, worker, err);
     if (!link)
         return -1;
     int result = pd_rpc_call(link->channel, method, options ? options : &brief, request, arena,
                              response, err);
     link_release(link);
     return result;
+}
+
+int workers_call(struct workers *workers, struct worker worker, const pd_method *method,
+                 const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
+                 void *response, pd_error *err)
+{
+    return call_service(workers, "host-worker", worker, method, options, request, arena, response,
+                        err);
+}
+
+int workers_call_gateway(struct workers *workers, struct worker gateway, const pd_method *method,
+                         const ProtobufCMessage *request, pd_arena *arena, void *response,
+                         pd_error *err)
+{
+    return call_service(workers, "egress-gateway", gateway, method, NULL, request, arena, response,
+                        err);
 }
 
 int workers_stop_sandbox(struct workers *workers, struct worker worker, const char *sandbox_id,

@@ -26,6 +26,11 @@ int workers_call(struct workers *workers, struct worker worker, const pd_method 
                  const pd_rpc_options *options, const ProtobufCMessage *request, pd_arena *arena,
                  void *response, pd_error *err);
 
+/* The same to a host's egress-gateway, at that one's address. */
+int workers_call_gateway(struct workers *workers, struct worker gateway, const pd_method *method,
+                         const ProtobufCMessage *request, pd_arena *arena, void *response,
+                         pd_error *err);
+
 int workers_stop_sandbox(struct workers *workers, struct worker worker, const char *sandbox_id,
                          uint32_t generation, pd_error *err);
 

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "paddock/internal/v1/broker.rpc.h"
+#include "paddock/internal/v1/egress.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/leftovers.h"
@@ -30,6 +31,27 @@ int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *
     }
 }
 
+/* Has the other services drop what they hold of a deleted tenant. Each call can be repeated. */
+static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
+                         pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__DestroyTenantKeyRequest destroy =
+        PADDOCK__INTERNAL__V1__DESTROY_TENANT_KEY_REQUEST__INIT;
+    destroy.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__DestroyTenantKeyResponse *destroyed;
+    if (pd_call_destroy_tenant_key(scheduler->broker, &options, &destroy, arena, &destroyed, err) <
+        0)
+        return -1;
+    if (!scheduler->governor)
+        return 0;
+    Paddock__Internal__V1__EraseEgressLogRequest erase_log =
+        PADDOCK__INTERNAL__V1__ERASE_EGRESS_LOG_REQUEST__INIT;
+    erase_log.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__EraseEgressLogResponse *erased;
+    return pd_call_erase_egress_log(scheduler->governor, &options, &erase_log, arena, &erased, err);
+}
+
 static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_arena *arena,
                  pd_error *err)
 {
@@ -42,14 +64,7 @@ static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_
     if (pd_call_collect_chunks(scheduler->snapshot_store, &options, &collect, arena, &collected,
                                err) < 0)
         return -1;
-    if (!erasure->tenant_is_gone)
-        return 0;
-    Paddock__Internal__V1__DestroyTenantKeyRequest destroy =
-        PADDOCK__INTERNAL__V1__DESTROY_TENANT_KEY_REQUEST__INIT;
-    destroy.tenant_id = (char *)erasure->tenant_id;
-    Paddock__Internal__V1__DestroyTenantKeyResponse *destroyed;
-    return pd_call_destroy_tenant_key(scheduler->broker, &options, &destroy, arena, &destroyed,
-                                      err);
+    return erasure->tenant_is_gone ? forget_tenant(scheduler, erasure->tenant_id, arena, err) : 0;
 }
 
 int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error *err)

@@ -90,7 +90,9 @@ static int call_host(struct run *run, bool *pooled, pd_error *err)
     pd_autoarena pd_arena arena = {0};
     const environment *variables =
         unseal_environment(&run->scheduler->secret, sandbox, &arena, err);
-    if (!variables)
+    const policy_record *policy =
+        variables ? unseal_policy(&run->scheduler->secret, sandbox, &arena, err) : NULL;
+    if (!policy)
         return -1;
     Paddock__Internal__V1__StartSandboxRequest request =
         PADDOCK__INTERNAL__V1__START_SANDBOX_REQUEST__INIT;
@@ -102,7 +104,8 @@ static int call_host(struct run *run, bool *pooled, pd_error *err)
     request.skip_pool = plan->skip_pool;
     request.snapshot_id = (char *)sandbox->origin_id;
     request.disk_only = plan->boot;
-    request_put_environment(variables, sandbox->id, &request.base, &arena);
+    request_put_environment(variables, PD_STRING_MAP(policy, variables), sandbox->id, &request.base,
+                            &arena);
 
     struct attempt attempt = {run, pd_wall_us()};
     pd_rpc_options options = {START_TIMEOUT / US_PER_MS, .still_wanted = is_worth_waiting,

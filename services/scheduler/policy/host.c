@@ -42,6 +42,10 @@ static int check_report(const host_report *report, pd_error *err)
     if (!is_address(report->address))
         return pd_fail(err, PD_INVALID_ARGUMENT, "its address '%.64s' is not HOST:PORT",
                        report->address);
+    if (*report->egress_address && !is_address(report->egress_address))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "its egress-gateway's address '%.64s' is not HOST:PORT",
+                       report->egress_address);
     if (!pd_text_is_name(report->runtime, MAX_NAME_BYTES) ||
         strlen(report->runtime_reason) > MAX_REASON_BYTES)
         return pd_fail(err, PD_INVALID_ARGUMENT, "its runtime is malformed");

@@ -231,10 +231,12 @@ environment *request_environment(const Paddock__V1__CreateSandboxRequest *reques
     return check_environment(merged, err) < 0 ? NULL : merged;
 }
 
-void request_put_environment(const environment *variables, const char *sandbox_id,
-                             ProtobufCMessage *message, pd_arena *arena)
+void request_put_environment(const environment *variables, pd_string_map placeholders,
+                             const char *sandbox_id, ProtobufCMessage *message, pd_arena *arena)
 {
     pd_map pairs = {0};
+    for (size_t i = 0; i < placeholders.count; i++)
+        pd_map_put(&pairs, placeholders.pairs[i]->key, placeholders.pairs[i]);
     gather_pairs(variables, &pairs);
     for (size_t i = 0; i <= variables->n_id_variables; i++) {
         pd_string_pair *pair = pd_arena_new(arena, pd_string_pair);

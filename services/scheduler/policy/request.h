@@ -56,6 +56,7 @@ typedef Paddock__V1__CreateSandboxRequest environment;
 environment *request_environment(const Paddock__V1__CreateSandboxRequest *request,
                                  const environment *inherited, pd_arena *arena, pd_error *err);
 
-/* Puts all variables of one sandbox into the map `env` of `message`, each name once. */
-void request_put_environment(const environment *variables, const char *sandbox_id,
-                             ProtobufCMessage *message, pd_arena *arena);
+/* Puts all variables of one sandbox into the map `env` of `message`, each name once. Its own win
+ * over the placeholders of its secrets. */
+void request_put_environment(const environment *variables, pd_string_map placeholders,
+                             const char *sandbox_id, ProtobufCMessage *message, pd_arena *arena);

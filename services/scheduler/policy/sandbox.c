@@ -40,6 +40,7 @@ struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
         .tenant_id = tenant_id,
         .labels = "{}",
         .lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor),
+        .rule_sets = "",
         .parent_sandbox_id = "",
         .parent_snapshot_id = "",
         .failure = "",

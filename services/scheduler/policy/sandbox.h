@@ -37,7 +37,10 @@ struct sandbox {
     const char *template; /* the stock one that it descends from */
     const char *labels;   /* a JSON object */
     const Paddock__V1__Lifecycle *lifecycle;
-    ProtobufCBinaryData environment; /* sealed; read only inside a transaction */
+    /* These two are sealed, and read only inside a transaction. */
+    ProtobufCBinaryData environment;
+    ProtobufCBinaryData policy;
+    const char *rule_sets; /* that the policy includes, with commas between */
     const char *parent_sandbox_id;
     const char *parent_snapshot_id;
     int64_t create_time;

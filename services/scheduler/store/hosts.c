@@ -22,13 +22,16 @@ int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report,
     summary.n_sandboxes = 0;
     pd_autobuffer pd_buffer json = {0};
     pd_json_encode(&summary.base, 0, &json);
+    /* A worker that has just restarted has yet to meet its gateway, which may be carrying traffic.
+     */
+    static const char sql[] =
+        "INSERT INTO hosts (id, report, heartbeat_time) VALUES ($1, $2::jsonb, $3) "
+        "ON CONFLICT (id) DO UPDATE SET heartbeat_time = $3, report = jsonb_strip_nulls("
+        "  jsonb_build_object('egressAddress', hosts.report->'egressAddress')) || excluded.report";
     /* Creates wait for this row, so it is not held while the disk is flushed. */
     return pd_db_transact(
         db, write_lazily,
-        &PD_SQL("INSERT INTO hosts (id, report, heartbeat_time) VALUES ($1, $2::jsonb, $3) "
-                "ON CONFLICT (id) DO UPDATE SET report = excluded.report, heartbeat_time = $3",
-                pd_db_text(id), pd_db_text(pd_buffer_text(&json)), pd_db_time(now)),
-        err);
+        &PD_SQL(sql, pd_db_text(id), pd_db_text(pd_buffer_text(&json)), pd_db_time(now)), err);
 }
 
 static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, pd_error *err)
@@ -80,4 +83,37 @@ int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena 
                   arena, &rows, err) < 0)
         return -1;
     return read_rows(&rows, list, arena, err);
+}
+
+int hosts_concerned(pd_db *db, const struct concern *concern, struct host_list *list,
+                    pd_arena *arena, pd_error *err)
+{
+    static const char of_one[] =
+        SELECT_HOSTS "WHERE id = (SELECT host_id FROM sandboxes WHERE id = $1 AND has_vm)";
+    static const char of_many[] = SELECT_HOSTS
+        "WHERE EXISTS (SELECT FROM sandboxes own WHERE has_vm AND host_id = hosts.id "
+        "  AND coalesce(tenant_id = $1, true) AND ($2 IS NULL OR $2 = ANY (rule_sets) OR EXISTS ("
+        "    SELECT FROM ceilings WHERE $2 = ANY (ceilings.rule_sets) "
+        "    AND coalesce(ceilings.tenant_id = own.tenant_id, true)))) ORDER BY id";
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  concern->sandbox_id ? PD_SQL(of_one, pd_db_text(concern->sandbox_id))
+                                      : PD_SQL(of_many, pd_db_text(concern->tenant_id),
+                                               pd_db_text(concern->rule_set)),
+                  arena, &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}
+
+int hosts_heartbeat_time(pd_db_transaction *transaction, const char *id, int64_t *time,
+                         pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_query(transaction,
+                    PD_SQL("SELECT heartbeat_time FROM hosts WHERE id = $1", pd_db_text(id)),
+                    &arena, &rows, err) < 0)
+        return -1;
+    *time = rows.count ? pd_db_next_time(&rows) : 0;
+    return 0;
 }

@@ -18,3 +18,18 @@ int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_ar
 /* Gives up to one more than the page's size. Without `page`, it gives all. */
 int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,
                pd_error *err);
+
+/* The sandboxes that a change of network policy concerns. What is NULL does not narrow them. */
+struct concern {
+    const char *tenant_id;
+    const char *sandbox_id;
+    const char *rule_set; /* included by their policies or by a ceiling above them */
+};
+
+/* Those that should have a VM for such a sandbox, even one that is still starting. */
+int hosts_concerned(pd_db *db, const struct concern *concern, struct host_list *list,
+                    pd_arena *arena, pd_error *err);
+
+/* 0 for a host that is not known. */
+int hosts_heartbeat_time(pd_db_transaction *transaction, const char *id, int64_t *time,
+                         pd_error *err);

@@ -11,10 +11,12 @@
     "runtime, generation, origin_id, head_id, last_snapshot_id, pause_snapshot_id, "               \
     "paused_disk_only, snapshot_time, setbacks, retry_time, operation, claim, claim_time, "        \
     "update_time, revision"
-#define SELECT_WITH(environment)                                                                   \
-    "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " environment ", "              \
+#define SELECT_WITH(sealed)                                                                        \
+    "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
+    "array_to_string(rule_sets, ','), "                                                            \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
-#define SELECT_WHERE SELECT_WITH("''::bytea")
+#define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea")
+#define SELECT_WHOLE_WHERE SELECT_WITH("environment, policy")
 
 static void read_activation(pd_db_rows *rows, struct sandbox *sandbox)
 {
@@ -63,6 +65,8 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
     sandbox->revision = pd_db_next_int(rows);
     sandbox->labels = pd_db_next_text(rows);
     sandbox->environment.data = pd_db_next_bytes(rows, &sandbox->environment.len);
+    sandbox->policy.data = pd_db_next_bytes(rows, &sandbox->policy.len);
+    sandbox->rule_sets = pd_db_next_text(rows);
     sandbox->host_address = pd_db_next_text(rows);
     return 0;
 }
@@ -102,14 +106,14 @@ static int query_one(pd_db_transaction *transaction, const char *sql, const char
 int sandboxes_peek(pd_db_transaction *transaction, const char *id, struct sandbox *sandbox,
                    pd_arena *arena, pd_error *err)
 {
-    return query_one(transaction, SELECT_WITH("environment") "id = $1", id, sandbox, arena, err);
+    return query_one(transaction, SELECT_WHOLE_WHERE "id = $1", id, sandbox, arena, err);
 }
 
 int sandboxes_lock(pd_db_transaction *transaction, const char *id, struct sandbox *sandbox,
                    pd_arena *arena, pd_error *err)
 {
-    return query_one(transaction, SELECT_WITH("environment") "id = $1 FOR NO KEY UPDATE", id,
-                     sandbox, arena, err);
+    return query_one(transaction, SELECT_WHOLE_WHERE "id = $1 FOR NO KEY UPDATE", id, sandbox,
+                     arena, err);
 }
 
 #define CHANGING_VALUES                                                                            \
@@ -120,8 +124,9 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
 {
     static const char sql[] =
         "INSERT INTO sandboxes (" FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels, environment, "
-        "  deletes_on_timeout) "
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34) "
+        "  deletes_on_timeout, policy, rule_sets) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34, "
+        "  $35, string_to_array($36, ',')) "
         "ON CONFLICT (id) DO UPDATE SET (" CHANGING_COLUMNS ") = (" CHANGING_VALUES "), "
         "  deletes_on_timeout = $34, review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz "
         "END";
@@ -145,7 +150,20 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
                        pd_db_time(sandbox->claim_time), pd_db_time(sandbox->update_time),
                        pd_db_int(sandbox->revision), pd_db_text(sandbox->labels),
                        pd_db_bytes(sandbox->environment.data, sandbox->environment.len),
-                       pd_db_bool(sandbox_deletes_on_timeout(sandbox))));
+                       pd_db_bool(sandbox_deletes_on_timeout(sandbox)),
+                       pd_db_bytes(sandbox->policy.data, sandbox->policy.len),
+                       pd_db_text(sandbox->rule_sets)));
+}
+
+void sandboxes_save_policy(pd_db_transaction *transaction, const struct sandbox *sandbox)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_queue(transaction,
+                PD_SQL("UPDATE sandboxes SET policy = $2, rule_sets = string_to_array($3, ','), "
+                       "policy_revision = $4 WHERE id = $1",
+                       pd_db_text(sandbox->id),
+                       pd_db_bytes(sandbox->policy.data, sandbox->policy.len),
+                       pd_db_text(sandbox->rule_sets), pd_db_text(new_id(&arena))));
 }
 
 int sandboxes_move(pd_db_transaction *transaction, struct sandbox *sandbox, const struct move *move,

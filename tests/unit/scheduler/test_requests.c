@@ -99,7 +99,7 @@ static void the_id_variables_win_over_the_callers(void **state)
         create_request("{'env':{'A':'1','PADDOCK_SANDBOX_ID':'x'},'idVariables':['B','C']}"),
         create_request("{'env':{'A':'0','B':'2'},'idVariables':['B']}"), &arena, NULL);
     assert_int_equal(merged->n_id_variables, 2);
-    request_put_environment(merged, "id", &result->base, &arena);
+    request_put_environment(merged, (pd_string_map){0}, "id", &result->base, &arena);
     pd_autobuffer pd_buffer json = {0};
     pd_json_encode(&result->base, 0, &json);
     assert_string_equal(pd_buffer_text(&json), "{\"env\":{\"A\":\"1\",\"B\":\"id\",\"C\":\"id\","

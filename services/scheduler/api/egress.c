@@ -1,0 +1,199 @@
+/* EgressDirectoryService. For sandboxes whose policies have not changed it reads only revisions, in
+ * one query for all, and signs nothing. */
+#include <sodium.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/map.h"
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "paddock/internal/v1/egress.rpc.h"
+#include "services/scheduler/api/api.h"
+#include "services/scheduler/auth/grants.h"
+#include "services/scheduler/auth/seal.h"
+#include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/store/hosts.h"
+#include "services/scheduler/store/network.h"
+#include "services/scheduler/store/sandboxes.h"
+
+#define MAX_QUESTIONS 1000
+/* For one response, so that it is quick and its grants take little room. */
+#define MAX_GRANTS 128
+#define DIGEST_BYTES 16
+#define DAMAGED_RULE "damaged policy"
+
+typedef Paddock__Internal__V1__SyncEgressRequest__Sandbox sync_question;
+typedef Paddock__Internal__V1__SyncEgressResponse__Sandbox sync_answer;
+
+struct sync {
+    struct scheduler *scheduler;
+    const char *host_id;
+    const Paddock__Internal__V1__SyncEgressRequest *request;
+    Paddock__Internal__V1__SyncEgressResponse *response;
+    pd_arena *arena;
+    int64_t heartbeat_time;
+    pd_map carried;             /* struct carried by sandbox id */
+    pd_map bounds;              /* struct bounds by tenant id */
+    const char ***secret_names; /* for each answer that is to get a grant */
+};
+
+static void forget_lookups(struct sync *sync)
+{
+    pd_map_done(&sync->carried, NULL);
+    pd_map_done(&sync->bounds, NULL);
+}
+
+static int find_carried(pd_db_transaction *transaction, struct sync *sync, pd_error *err)
+{
+    pd_autobuffer pd_buffer ids = {0};
+    for (size_t i = 0; i < sync->request->n_sandboxes; i++)
+        if (pd_text_is_name(sync->request->sandboxes[i]->sandbox_id, PD_ID_SIZE))
+            pd_buffer_printf(&ids, "%s,", sync->request->sandboxes[i]->sandbox_id);
+    struct carried_list list;
+    if (network_find_carried(transaction, sync->host_id, pd_buffer_text(&ids), &list, sync->arena,
+                             err) < 0)
+        return -1;
+    for (size_t i = 0; i < list.count; i++)
+        pd_map_put(&sync->carried, list.items[i].id, &list.items[i]);
+    return 0;
+}
+
+static const struct bounds *bounds_of(pd_db_transaction *transaction, struct sync *sync,
+                                      const char *tenant_id, pd_error *err)
+{
+    struct bounds *bounds = pd_map_get(&sync->bounds, tenant_id);
+    if (bounds)
+        return bounds;
+    bounds = pd_arena_new(sync->arena, struct bounds);
+    if (network_find_bounds(transaction, tenant_id, bounds, sync->arena, err) < 0)
+        return NULL;
+    pd_map_put(&sync->bounds, tenant_id, bounds);
+    return bounds;
+}
+
+static effective_policy *read_policy(pd_db_transaction *transaction, struct sync *sync,
+                                     const char *sandbox_id, pd_error *err)
+{
+    struct sandbox sandbox;
+    const policy_record *record;
+    const struct bounds *bounds;
+    if (sandboxes_peek(transaction, sandbox_id, &sandbox, sync->arena, err) < 0 ||
+        !(record = unseal_policy(&sync->scheduler->secret, &sandbox, sync->arena, err)) ||
+        !(bounds = bounds_of(transaction, sync, sandbox.tenant_id, err)))
+        return NULL;
+    return network_resolve(transaction, record->policy, bounds, sync->arena, err);
+}
+
+/* A damaged policy closes its own sandbox, and not all of the host's. */
+static effective_policy *policy_of(pd_db_transaction *transaction, struct sync *sync,
+                                   const char *sandbox_id, pd_error *err)
+{
+    effective_policy *policy = read_policy(transaction, sync, sandbox_id, err);
+    if (policy || err->code != PD_DATA_LOSS)
+        return policy;
+    pd_log_warn("nothing may leave sandbox %s: %s", sandbox_id, err->message);
+    return network_closed(DAMAGED_RULE, sync->arena);
+}
+
+/* Sets `secret_names` if the answer is to get a grant. */
+static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync,
+                               const sync_question *question, const char ***secret_names,
+                               pd_error *err)
+{
+    sync_answer *answer = pd_message_new(
+        sync->arena, &paddock__internal__v1__sync_egress_response__sandbox__descriptor);
+    answer->sandbox_id = question->sandbox_id;
+    const struct carried *carried = pd_map_get(&sync->carried, question->sandbox_id);
+    answer->superseded = !carried || carried->generation != question->generation;
+    if (answer->superseded)
+        return answer;
+
+    answer->tenant_id = (char *)carried->tenant_id;
+    answer->digest = (ProtobufCBinaryData){DIGEST_BYTES, pd_arena_alloc(sync->arena, DIGEST_BYTES)};
+    crypto_generichash(answer->digest.data, DIGEST_BYTES, (const uint8_t *)carried->revisions,
+                       strlen(carried->revisions), NULL, 0);
+    bool changed = question->digest.len != DIGEST_BYTES ||
+                   memcmp(question->digest.data, answer->digest.data, DIGEST_BYTES) != 0;
+    if (!changed && !question->renew_grant)
+        return answer;
+
+    effective_policy *policy = policy_of(transaction, sync, carried->id, err);
+    if (!policy)
+        return NULL;
+    answer->policy = changed ? policy : NULL;
+    *secret_names = pd_policy_secret_names(policy->policy, sync->arena);
+    return answer;
+}
+
+static int answer_all(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct sync *sync = user;
+    Paddock__Internal__V1__SyncEgressResponse *response = sync->response;
+    size_t count = sync->request->n_sandboxes;
+    forget_lookups(sync);
+    response->n_sandboxes = 0;
+    response->sandboxes = pd_arena_array(sync->arena, count, sizeof *response->sandboxes);
+    sync->secret_names = pd_arena_array(sync->arena, count, sizeof *sync->secret_names);
+    network_begin_reading(transaction);
+    if (hosts_heartbeat_time(transaction, sync->host_id, &sync->heartbeat_time, err) < 0 ||
+        find_carried(transaction, sync, err) < 0)
+        return -1;
+
+    for (size_t i = 0, grants = 0, bytes = 0; i < count && grants < MAX_GRANTS; i++) {
+        sync_answer *answer =
+            answer_one(transaction, sync, sync->request->sandboxes[i], &sync->secret_names[i], err);
+        if (!answer)
+            return -1;
+        grants += sync->secret_names[i] != NULL;
+        bytes += answer->policy ? protobuf_c_message_get_packed_size(&answer->policy->base) : 0;
+        if (i > 0 && bytes > MAX_BATCH_BYTES)
+            break;
+        response->sandboxes[response->n_sandboxes++] = answer;
+    }
+    return 0;
+}
+
+static int sign_grants(const struct sync *sync, pd_error *err)
+{
+    for (size_t i = 0; i < sync->response->n_sandboxes; i++) {
+        if (!sync->secret_names[i])
+            continue;
+        sync_answer *answer = sync->response->sandboxes[i];
+        pd_egress_grant grant = {.sandbox = {.tenant_id = answer->tenant_id,
+                                             .sandbox_id = answer->sandbox_id,
+                                             .generation = sync->request->sandboxes[i]->generation,
+                                             .host_id = sync->host_id},
+                                 .secret_names = sync->secret_names[i]};
+        if (!(answer->grant =
+                  grants_issue_egress(sync->scheduler->grants, &grant, sync->arena, err)))
+            return -1;
+        answer->grant_expire_unix_ms = grant.sandbox.expire_ms;
+    }
+    return 0;
+}
+
+static int sync_egress(pd_rpc_context *context,
+                       const Paddock__Internal__V1__SyncEgressRequest *request,
+                       Paddock__Internal__V1__SyncEgressResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    if (request->n_sandboxes > MAX_QUESTIONS)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "ask about at most %d sandboxes at once",
+                       MAX_QUESTIONS);
+    pd_cleanup(forget_lookups) struct sync sync = {scheduler, context->peer.host, request, response,
+                                                   context->arena};
+    if (pd_db_transact(scheduler->db, answer_all, &sync, err) < 0 || sign_grants(&sync, err) < 0)
+        return -1;
+    response->lease_milliseconds =
+        network_lease_ms(sync.heartbeat_time, scheduler->settings->lease_ms, pd_wall_us());
+    response->fleet_addresses =
+        addresses_list(scheduler->addresses, &response->n_fleet_addresses, context->arena);
+    return 0;
+}
+
+void api_serve_egress_directory(struct scheduler *scheduler)
+{
+    static const pd_egress_directory_service_handlers handlers = {.sync_egress = sync_egress};
+    pd_serve_egress_directory_service(scheduler->server, &handlers, scheduler);
+}
