@@ -1,5 +1,6 @@
 #include "services/api-gateway/e2b/call.h"
 
+#include "common/base/reason.h"
 #include "common/base/text.h"
 #include "services/api-gateway/protocol/connect.h"
 
@@ -29,8 +30,8 @@ void e2b_reply(struct e2b_call *call, int status, json_t *body)
 
 void e2b_fail(struct e2b_call *call, const pd_error *err)
 {
+    pd_error status = *err;
     if (call->dialect == E2B_ENVD_RPC) {
-        pd_error status = *err;
         e2b_error_for_rpc(&status, call->user);
         connect_refuse(call->exchange, &status);
         return;
@@ -39,7 +40,10 @@ void e2b_fail(struct e2b_call *call, const pd_error *err)
     if (call->unsafe_to_repeat &&
         (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
         pd_http_add_header(call->exchange, "should-retry", "false");
-    json_t *body = e2b_error_body(call->dialect, err, call->id);
+    /* The SDKs would take a 404 to be about the sandbox. */
+    if (call->has_policy && pd_error_is(err, PD_REASON_SECRET_NOT_FOUND))
+        status.code = PD_INVALID_ARGUMENT;
+    json_t *body = e2b_error_body(call->dialect, &status, call->id);
     e2b_reply(call, (int)json_integer_value(json_object_get(body, "code")), body);
 }
 

@@ -17,10 +17,11 @@ struct e2b_call {
     enum e2b_dialect dialect;
     struct credentials credentials;
     pd_url_query query;
-    char *id;              /* of the sandbox or snapshot that the request names, or NULL */
+    char *id;              /* of the sandbox, snapshot or secret that the request names, or NULL */
     char *user;            /* in the sandbox; empty for its default user */
     bool unsafe_to_repeat; /* a repeat after an unknown outcome might do the work twice */
     bool may_find_nothing; /* a unary call's NOT_FOUND is no failure, but a NULL response */
+    bool has_policy;       /* a secret that is not found is then a fault of the request */
     void *kept;            /* in `arena`, by one step for the next */
 };
 

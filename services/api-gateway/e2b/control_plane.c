@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "services/api-gateway/e2b/sandboxes.h"
+#include "services/api-gateway/e2b/secrets.h"
 #include "services/api-gateway/e2b/snapshots.h"
 
 static int report_health(struct e2b_call *call, pd_error *err)
@@ -30,6 +31,7 @@ static const struct route {
     {"DELETE", "/sandboxes/?*", .serve = e2b_kill},
     {"POST", "/sandboxes/?*/connect", .serve_body = e2b_connect},
     {"POST", "/sandboxes/?*/fork", .serve_body = e2b_fork},
+    {"PUT", "/sandboxes/?*/network", .serve_body = e2b_update_network},
     {"POST", "/sandboxes/?*/pause", .serve_body = e2b_pause},
     {"POST", "/sandboxes/?*/refreshes", .serve_body = e2b_refresh},
     {"POST", "/sandboxes/?*/resume", .serve_body = e2b_connect},
@@ -37,9 +39,12 @@ static const struct route {
     {"POST", "/sandboxes/?*/timeout", .serve_body = e2b_set_timeout},
     {.pattern = "/sandboxes/*/logs", .unsupported = "sandbox logs"},
     {.pattern = "/sandboxes/*/metrics", .unsupported = "metrics"},
-    {.pattern = "/sandboxes/*/network", .unsupported = "network settings"},
     {.pattern = "/sandboxes/*/paused-retention", .unsupported = "expiry of paused sandboxes"},
-    {.pattern = "/secrets", .unsupported = "secrets"},
+    {"GET", "/secrets", .serve = e2b_list_secrets},
+    {"POST", "/secrets", .serve_body = e2b_create_secret},
+    {"GET", "/secrets/?*", .serve = e2b_get_secret},
+    {"POST", "/secrets/?*", .serve_body = e2b_update_secret},
+    {"DELETE", "/secrets/?*", .serve = e2b_delete_secret},
     {"GET", "/snapshots", .serve = e2b_list_snapshots},
     {.pattern = "/teams", .unsupported = "teams"},
     {.pattern = "/templates/tags", .unsupported = "template tags"},

@@ -5,7 +5,8 @@
 #include "common/json/forms.h"
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
-#include "services/api-gateway/e2b/errors.h"
+#include "services/api-gateway/e2b/network_forms.h"
+#include "services/api-gateway/e2b/settings.h"
 #include "services/api-gateway/e2b/snapshot_forms.h"
 
 /* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
@@ -16,52 +17,23 @@
 #define RUNNING PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING
 #define PAUSED PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_PAUSED
 
-/* A setting for a feature that Paddock lacks. */
-struct unsupported {
-    const char *field;
-    const char *harmless; /* the JSON of the value, besides null, that asks for nothing */
-    const char *feature;
-};
-
-static const struct unsupported create_settings[] = {
+static const struct e2b_lacking create_settings[] = {
     {"pausedRetentionSeconds", "null", "expiry of paused sandboxes"},
-    {"network", "{}", "network settings"},
     {"iam", "{}", "identity tokens"},
     {"mcp", "null", "MCP gateways"},
     {"volumeMounts", "[]", "volumes"},
     {NULL},
 };
 
-static const struct unsupported connect_settings[] = {
+static const struct e2b_lacking connect_settings[] = {
     {"autoPause", "false", "changing a sandbox's lifecycle"},
     {NULL},
 };
 
-static const struct unsupported pause_settings[] = {
+static const struct e2b_lacking pause_settings[] = {
     {"requireHealthyGuest", "false", "strict pauses"},
     {NULL},
 };
-
-/* Takes the settings out of `body`, and fails if one of them asks for something. */
-static int drop_settings(json_t *body, const struct unsupported *settings, pd_error *err)
-{
-    for (; settings->field; settings++) {
-        const json_t *value = json_object_get(body, settings->field);
-        pd_auto(json_t) json_t *harmless = json_loads(settings->harmless, JSON_DECODE_ANY, NULL);
-        if (value && !json_is_null(value) && !json_equal(value, harmless)) {
-            e2b_unsupported(settings->feature, err);
-            return pd_wrap(err, "%s", settings->field);
-        }
-        json_object_del(body, settings->field);
-    }
-    return 0;
-}
-
-static int decode(const ProtobufCMessageDescriptor *descriptor, const json_t *body, pd_arena *arena,
-                  void *message, pd_error *err)
-{
-    return pd_json_to_message(descriptor, body, PD_JSON_REFUSE_UNKNOWN, arena, message, err);
-}
 
 static Google__Protobuf__Duration *seconds_or(const Google__Protobuf__UInt32Value *given,
                                               uint32_t fallback, pd_arena *arena)
@@ -102,9 +74,10 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err)
 {
     static char *id_variables[] = {"E2B_SANDBOX_ID"};
+    pd_auto(json_t) json_t *network = e2b_take_member(body, "network");
     E2b__CreateBody *create;
-    if (drop_settings(body, create_settings, err) < 0 ||
-        decode(&e2b__create_body__descriptor, body, arena, &create, err) < 0)
+    if (e2b_drop_settings(body, create_settings, err) < 0 ||
+        e2b_decode(&e2b__create_body__descriptor, body, arena, &create, err) < 0)
         return -1;
     if (!*create->templateid)
         return pd_fail(err, PD_INVALID_ARGUMENT,
@@ -112,6 +85,10 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
     request->lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor);
     if (read_lifecycle(create, request->lifecycle, err) < 0)
         return -1;
+    request->policy =
+        e2b_read_network(network, is_false(create->allow_internet_access), arena, err);
+    if (!request->policy)
+        return pd_wrap(err, "network");
     request->template_ = e2b_template_name(create->templateid, arena);
     request->vcpus = create->cpucount;
     request->memory_mib = create->memorymb;
@@ -129,8 +106,8 @@ int e2b_read_resume(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__ResumeSandboxRequest *request, pd_error *err)
 {
     E2b__ConnectBody *connect;
-    if (drop_settings(body, connect_settings, err) < 0 ||
-        decode(&e2b__connect_body__descriptor, body, arena, &connect, err) < 0)
+    if (e2b_drop_settings(body, connect_settings, err) < 0 ||
+        e2b_decode(&e2b__connect_body__descriptor, body, arena, &connect, err) < 0)
         return -1;
     request->timeout = seconds_or(connect->timeout, default_seconds, arena);
     request->disk_only = is_false(connect->memory);
@@ -143,8 +120,8 @@ int e2b_read_pause(json_t *body, pd_arena *arena, Paddock__V1__PauseSandboxReque
                    pd_error *err)
 {
     E2b__PauseBody *pause;
-    if (drop_settings(body, pause_settings, err) < 0 ||
-        decode(&e2b__pause_body__descriptor, body, arena, &pause, err) < 0)
+    if (e2b_drop_settings(body, pause_settings, err) < 0 ||
+        e2b_decode(&e2b__pause_body__descriptor, body, arena, &pause, err) < 0)
         return -1;
     request->disk_only = is_false(pause->memory);
     return 0;
@@ -154,7 +131,7 @@ int e2b_read_fork(const json_t *body, uint32_t default_seconds, pd_arena *arena,
                   Paddock__V1__ForkSandboxRequest *request, pd_error *err)
 {
     E2b__ForkBody *fork;
-    if (decode(&e2b__fork_body__descriptor, body, arena, &fork, err) < 0)
+    if (e2b_decode(&e2b__fork_body__descriptor, body, arena, &fork, err) < 0)
         return -1;
     request->count = fork->count ? fork->count->value : 1;
     if (request->count == 0)
@@ -168,7 +145,7 @@ int e2b_read_refresh(const json_t *body, pd_arena *arena,
 {
     const uint32_t least_seconds = 15;
     E2b__RefreshBody *refresh;
-    if (decode(&e2b__refresh_body__descriptor, body, arena, &refresh, err) < 0)
+    if (e2b_decode(&e2b__refresh_body__descriptor, body, arena, &refresh, err) < 0)
         return -1;
     request->min_timeout = seconds_or(NULL, PD_MAX(refresh->duration, least_seconds), arena);
     return 0;
@@ -178,7 +155,7 @@ int e2b_read_timeout(const json_t *body, pd_arena *arena,
                      Paddock__V1__SetSandboxTimeoutRequest *request, pd_error *err)
 {
     E2b__TimeoutBody *change;
-    if (decode(&e2b__timeout_body__descriptor, body, arena, &change, err) < 0)
+    if (e2b_decode(&e2b__timeout_body__descriptor, body, arena, &change, err) < 0)
         return -1;
     if (!change->timeout)
         return pd_fail(err, PD_INVALID_ARGUMENT, "timeout is missing; give the seconds from now");
@@ -295,7 +272,6 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
     json_object_set_new(object, "memoryMB", json_integer(shape->memory_mib));
     json_object_set_new(object, "diskSizeMB", json_integer(shape->disk_mib));
     json_object_set_new(object, "metadata", metadata);
-    json_object_set_new(object, "allowInternetAccess", json_false());
     json_object_set_new(object, "lifecycle", describe_lifecycle(sandbox->lifecycle));
     json_object_set_new(object, "volumeMounts", json_array());
     json_object_set_new(object, "pausedRetentionSeconds", json_null());

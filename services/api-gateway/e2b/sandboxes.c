@@ -2,7 +2,10 @@
 
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/message/message.h"
+#include "paddock/v1/network.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
+#include "services/api-gateway/e2b/network_forms.h"
 #include "services/api-gateway/e2b/sandbox_forms.h"
 
 #define MAX_PAGE_SIZE 1000
@@ -60,6 +63,7 @@ int e2b_create(struct e2b_call *call, json_t *body, pd_error *err)
     if (e2b_read_create(body, default_seconds(call), call->arena, &request, err) < 0)
         return -1;
     request.idempotency_key = e2b_idempotency_key(call);
+    call->has_policy = true;
     e2b_ask(call, &pd_method_create_sandbox, &request.base, reply_created);
     return 0;
 }
@@ -135,6 +139,17 @@ int e2b_set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
     return 0;
 }
 
+int e2b_update_network(struct e2b_call *call, json_t *body, pd_error *err)
+{
+    Paddock__V1__SetSandboxPolicyRequest request = PADDOCK__V1__SET_SANDBOX_POLICY_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    if (!(request.policy = e2b_read_network(body, false, call->arena, err)))
+        return -1;
+    call->has_policy = true;
+    e2b_ask(call, &pd_method_set_sandbox_policy, &request.base, e2b_reply_done);
+    return 0;
+}
+
 static void reply_paused(struct e2b_call *call, const void *response)
 {
     if (((const Paddock__V1__PauseSandboxResponse *)response)->already_paused)
@@ -187,7 +202,24 @@ int e2b_fork(struct e2b_call *call, json_t *body, pd_error *err)
 
 static void reply_info(struct e2b_call *call, const void *response)
 {
-    reply_sandbox(call, 200, ((const Paddock__V1__GetSandboxResponse *)response)->sandbox, NULL);
+    const Paddock__V1__GetSandboxPolicyResponse *found = response;
+    json_t *info = e2b_describe_sandbox(call->kept, NULL);
+    e2b_describe_network(found->policy, info);
+    e2b_reply(call, 200, info);
+}
+
+static void get_policy(struct e2b_call *call, const void *response)
+{
+    const Paddock__V1__Sandbox *sandbox =
+        ((const Paddock__V1__GetSandboxResponse *)response)->sandbox;
+    if (!is_running(sandbox) && !is_paused(sandbox)) {
+        fail_not_running(call, sandbox);
+        return;
+    }
+    call->kept = pd_message_copy(call->arena, &sandbox->base);
+    Paddock__V1__GetSandboxPolicyRequest request = PADDOCK__V1__GET_SANDBOX_POLICY_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    e2b_ask(call, &pd_method_get_sandbox_policy, &request.base, reply_info);
 }
 
 int e2b_get_info(struct e2b_call *call, pd_error *err)
@@ -195,7 +227,7 @@ int e2b_get_info(struct e2b_call *call, pd_error *err)
     (void)err;
     Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
     request.sandbox_id = call->id;
-    e2b_ask(call, &pd_method_get_sandbox, &request.base, reply_info);
+    e2b_ask(call, &pd_method_get_sandbox, &request.base, get_policy);
     return 0;
 }
 

@@ -7,6 +7,7 @@ e2b_body_step e2b_create;
 e2b_body_step e2b_connect;
 e2b_body_step e2b_refresh;
 e2b_body_step e2b_set_timeout;
+e2b_body_step e2b_update_network;
 e2b_body_step e2b_pause;
 e2b_body_step e2b_fork;
 

@@ -34,6 +34,7 @@ static void create_carries_every_setting_over(void **state)
                    "{'template':'base','timeout':'0s','vcpus':2,'memoryMib':256,'labels':{'a':'b'},"
                    "'env':{'E2B_SANDBOX':'mine','E2B_TEMPLATE_ID':'base'},"
                    "'idVariables':['E2B_SANDBOX_ID'],"
+                   "'policy':{'defaultAction':'ACTION_ALLOW'},"
                    "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
 }
 
@@ -47,6 +48,7 @@ static void settings_that_ask_for_nothing_are_taken(void **state)
                           &arena, NULL),
                    "{'template':'t','timeout':'300s','idVariables':['E2B_SANDBOX_ID'],"
                    "'env':{'E2B_SANDBOX':'true','E2B_TEMPLATE_ID':'t'},"
+                   "'policy':{'defaultAction':'ACTION_ALLOW'},"
                    "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
 }
 
@@ -86,8 +88,9 @@ static void no_setting_is_ignored(void **state)
         {"'autoPauseMemory':false", "only with autoPause"},
         {"'autoPause':true,'autoPauseMemory':false,'autoResume':{'enabled':true}",
          "without autoResume"},
-        {"'network':{'allowPublicTraffic':false}", "network: Paddock does not support"},
-        {"'network':{'denyOut':['0.0.0.0/0']}", "network: Paddock does not support"},
+        {"'network':{'allowPublicTraffic':false}",
+         "network: allowPublicTraffic: Paddock does not support"},
+        {"'network':[]", "network: expected an object"},
         {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
         {"'mcp':{}", "mcp: Paddock does not support"},
         {"'volumeMounts':[{}]", "volumeMounts: Paddock does not support volumes"},

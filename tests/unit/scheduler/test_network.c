@@ -6,13 +6,14 @@
 #include "services/scheduler/policy/reconcile.h"
 #include "tests/unit/scheduler/samples.h"
 
-#define SECRET(name, kind) parse(&paddock__v1__secret__descriptor, "{'name':'" name "','kind':'SECRET_KIND_" kind "'}")
+#define SECRET(name, kind)                                                                         \
+    parse(&paddock__v1__secret__descriptor, "{'name':'" name "','kind':'SECRET_KIND_" kind "'}")
 
 static network_policy *policy_from(const char *json)
 {
     pd_error err;
-    network_policy *policy =
-        network_normal_copy(parse(&paddock__v1__network_policy__descriptor, json), false, &arena, &err);
+    network_policy *policy = network_normal_copy(
+        parse(&paddock__v1__network_policy__descriptor, json), false, &arena, &err);
     if (!policy)
         fail_msg("%s", err.message);
     return policy;
@@ -20,15 +21,18 @@ static network_policy *policy_from(const char *json)
 
 static policy_record *record_from(const char *json, pd_error *err)
 {
-    Paddock__V1__Secret *secrets[] = {SECRET("token", "TOKEN"), SECRET("s3", "AWS"), SECRET("sqs", "AWS")};
+    Paddock__V1__Secret *secrets[] = {SECRET("token", "TOKEN"), SECRET("s3", "AWS"),
+                                      SECRET("sqs", "AWS")};
     return network_record(policy_from(json), secrets, PD_COUNT(secrets), &arena, err);
 }
 
 static void the_request_is_left_as_it_came(void **state)
 {
     (void)state;
-    network_policy *given = parse(&paddock__v1__network_policy__descriptor, "{'rules':[{'hosts':['A.Test']}]}");
-    assert_string_equal(network_normal_copy(given, false, &arena, NULL)->rules[0]->hosts[0], "a.test");
+    network_policy *given =
+        parse(&paddock__v1__network_policy__descriptor, "{'rules':[{'hosts':['A.Test']}]}");
+    assert_string_equal(network_normal_copy(given, false, &arena, NULL)->rules[0]->hosts[0],
+                        "a.test");
     assert_string_equal(given->rules[0]->hosts[0], "A.Test");
     assert_int_equal(network_normal_copy(NULL, false, &arena, NULL)->default_action,
                      PADDOCK__V1__ACTION__ACTION_DENY);
@@ -48,7 +52,8 @@ static void secrets_give_variables_that_the_environment_overrides(void **state)
     assert_string_equal(pd_string_map_get(all, "AWS_ACCESS_KEY_ID"), "paddock.s3.placeholder");
     assert_string_equal(pd_string_map_get(all, "sqs"), "paddock.sqs.placeholder");
     assert_string_equal(pd_string_map_get(all, "AWS_SECRET_ACCESS_KEY"), "mine");
-    assert_false(pd_text_empty(pd_string_map_get(PD_STRING_MAP(record, variables), "AWS_SECRET_ACCESS_KEY")));
+    assert_false(pd_text_empty(
+        pd_string_map_get(PD_STRING_MAP(record, variables), "AWS_SECRET_ACCESS_KEY")));
 }
 
 static void a_header_rule_takes_only_tokens_and_gives_no_variable(void **state)
@@ -58,7 +63,9 @@ static void a_header_rule_takes_only_tokens_and_gives_no_variable(void **state)
         record_from("{'setHeaders':[{'host':'a.test','headers':{'k':'${secrets.token}'}}]}", NULL);
     assert_int_equal(record->n_variables, 0);
     pd_error err;
-    assert_null(record_from("{'secrets':['s3'],'setHeaders':[{'host':'a.test','headers':{'k':'${secrets.S3}'}}]}", &err));
+    assert_null(record_from(
+        "{'secrets':['s3'],'setHeaders':[{'host':'a.test','headers':{'k':'${secrets.S3}'}}]}",
+        &err));
     assert_true(pd_error_is(&err, PD_REASON_POLICY_INVALID));
     assert_contains(err.message, "AWS credentials");
 }
@@ -66,10 +73,13 @@ static void a_header_rule_takes_only_tokens_and_gives_no_variable(void **state)
 static void every_layer_gets_its_own_rule_sets(void **state)
 {
     (void)state;
-    Paddock__V1__RuleSet *own = parse(&paddock__v1__rule_set__descriptor, "{'name':'own','rules':[{'hosts':['a.test']}]}");
-    Paddock__V1__RuleSet *top = parse(&paddock__v1__rule_set__descriptor, "{'name':'top','rules':[{'hosts':['b.test']}]}");
-    Paddock__V1__Ceiling *ceiling = parse(&paddock__v1__ceiling__descriptor,
-                                          "{'kind':'CEILING_KIND_TENANT','policy':{'include':['top']}}");
+    Paddock__V1__RuleSet *own =
+        parse(&paddock__v1__rule_set__descriptor, "{'name':'own','rules':[{'hosts':['a.test']}]}");
+    Paddock__V1__RuleSet *top =
+        parse(&paddock__v1__rule_set__descriptor, "{'name':'top','rules':[{'hosts':['b.test']}]}");
+    Paddock__V1__Ceiling *ceiling =
+        parse(&paddock__v1__ceiling__descriptor,
+              "{'kind':'CEILING_KIND_TENANT','policy':{'include':['top']}}");
     struct bounds bounds = {&ceiling, 1, .rule_sets = {&top, 1}};
     const network_policy *policy = policy_from("{'include':['own']}");
     const effective_policy *effective =
@@ -89,7 +99,8 @@ static void every_layer_gets_its_own_rule_sets(void **state)
 static void the_closed_policy_refuses_and_says_why(void **state)
 {
     (void)state;
-    pd_auto(pd_policy) pd_policy *policy = pd_policy_compile(network_closed("broken", &arena), NULL, 0, NULL);
+    pd_auto(pd_policy) pd_policy *policy =
+        pd_policy_compile(network_closed("broken", &arena), NULL, 0, NULL);
     assert_non_null(policy);
     pd_verdict verdict = pd_policy_judge(policy, &(pd_traffic){"a.test", .port = 443}, &arena);
     assert_false(verdict.allowed);
@@ -103,7 +114,9 @@ static void header_values_are_sealed_and_hidden_from_readers(void **state)
     const struct secret secret = {{{1}}};
     struct sandbox sandbox = sandbox_in(SANDBOX_RUNNING);
     seal_policy(&secret, &sandbox,
-                record_from("{'include':['a','b'],'setHeaders':[{'host':'a.test','headers':{'k':'made-up-credential'}}]}", NULL),
+                record_from("{'include':['a','b'],'setHeaders':[{'host':'a.test','headers':{'k':'"
+                            "made-up-credential'}}]}",
+                            NULL),
                 &arena);
     assert_null(memmem(sandbox.policy.data, sandbox.policy.len, value, strlen(value)));
     assert_string_equal(sandbox.rule_sets, "a,b");
@@ -130,15 +143,18 @@ static void an_admin_sets_only_the_tenants_own_ceiling(void **state)
         {"{'ceiling':{'kind':'CEILING_KIND_TENANT'}}", PD_OK, PD_OK},
         {"{'ceiling':{'kind':'CEILING_KIND_OPERATOR'}}", PD_PERMISSION_DENIED, PD_OK},
         {"{'ceiling':{'kind':'CEILING_KIND_INSTALLATION'}}", PD_PERMISSION_DENIED, PD_OK},
-        {"{'tenant':'t','ceiling':{'kind':'CEILING_KIND_INSTALLATION'}}", PD_PERMISSION_DENIED, PD_INVALID_ARGUMENT},
+        {"{'tenant':'t','ceiling':{'kind':'CEILING_KIND_INSTALLATION'}}", PD_PERMISSION_DENIED,
+         PD_INVALID_ARGUMENT},
         {"{'ceiling':{'kind':4}}", PD_INVALID_ARGUMENT, PD_INVALID_ARGUMENT},
         {"{'ceiling':{}}", PD_INVALID_ARGUMENT, PD_INVALID_ARGUMENT},
         {"{}", PD_INVALID_ARGUMENT, PD_INVALID_ARGUMENT},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
-        const void *request = parse(&paddock__v1__set_ceiling_request__descriptor, cases[i].request);
+        const void *request =
+            parse(&paddock__v1__set_ceiling_request__descriptor, cases[i].request);
         pd_error admin = {PD_OK}, chief = {PD_OK};
-        network_check_ceiling_change(&(pd_caller){.role = PADDOCK__V1__ROLE__ROLE_ADMIN}, request, &admin);
+        network_check_ceiling_change(&(pd_caller){.role = PADDOCK__V1__ROLE__ROLE_ADMIN}, request,
+                                     &admin);
         network_check_ceiling_change(&(pd_caller){.role = ROLE_OPERATOR}, request, &chief);
         assert_int_equal(admin.code, cases[i].for_admin);
         assert_int_equal(chief.code, cases[i].for_operator);
@@ -156,8 +172,9 @@ static void a_lease_ends_before_its_host_could_be_given_up(void **state)
         int64_t host_lease_ms = 5000 + (int64_t)(next_random(&seed) % 600000);
         struct host host = {.heartbeat_time = NOW - (int64_t)(next_random(&seed) % 600000000)};
         int64_t lease_ms = network_lease_ms(host.heartbeat_time, host_lease_ms, NOW);
-        assert_false(lease_ms > 0 && reconcile_lease_expired(&host, &(struct vigil){0}, host_lease_ms * US_PER_MS,
-                                                             NOW + lease_ms * US_PER_MS));
+        assert_false(lease_ms > 0 &&
+                     reconcile_lease_expired(&host, &(struct vigil){0}, host_lease_ms * US_PER_MS,
+                                             NOW + lease_ms * US_PER_MS));
     }
 }
 
