@@ -58,7 +58,7 @@ def test_info_describes_the_sandbox(sandbox: Sandbox) -> None:
     assert (info.template_id, info.state) == ("base", SandboxState.RUNNING)
     assert (info.cpu_count, info.memory_mb) == (1, 512)
     assert info.metadata == GROUP | AWKWARD
-    assert info.allow_internet_access is False
+    assert info.allow_internet_access is True
     assert info.started_at < datetime.now(timezone.utc) < info.end_at
 
 
@@ -191,7 +191,7 @@ def test_a_wrong_key_is_refused() -> None:
         ({"memory_mb": 2**22}, "400: "),
         ({"timeout": -1}, "400: timeout: expected a whole number"),
         ({"network": {"allow_public_traffic": False}}, "501: network: "),
-        ({"network": {"deny_out": ["0.0.0.0/0"]}}, "501: network: "),
+        ({"network": {"deny_out": ["a.test"]}}, "400: network: denyOut: "),
         ({"lifecycle": {"on_timeout": "pause", "paused_retention": 3600}}, "501: pausedRetention"),
         ({"volume_mounts": {"/data": "data"}}, "501: volumeMounts: "),
     ],
@@ -223,7 +223,6 @@ def test_a_malformed_body_is_explained(body: bytes, message: str) -> None:
 def test_missing_features_say_so(sandbox: Sandbox) -> None:
     features: list[Callable[[], object]] = [
         sandbox.get_metrics,
-        lambda: sandbox.update_network({"deny_out": ["0.0.0.0/0"]}),
         lambda: Template.exists("base"),
         lambda: Volume.create("data"),
     ]
