@@ -1,0 +1,37 @@
+#include "tests/unit/policy/samples.h"
+
+#include "common/json/json.h"
+#include "common/policy/match.h"
+#include "tests/unit/unit.h"
+
+void *sample(const ProtobufCMessageDescriptor *descriptor, const char *json, pd_arena *arena)
+{
+    char *text = pd_arena_strdup(arena, json);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    void *message = NULL;
+    pd_error err;
+    assert_ok(pd_json_decode(descriptor, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, arena,
+                             &message, &err),
+              &err);
+    return message;
+}
+
+pd_policy *compiled(const char *json)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    pd_policy *policy = pd_policy_compile(SAMPLE(effective_policy, json, &arena),
+                                          (char *[]){"198.51.100.0/28"}, 1, &err);
+    if (!policy)
+        fail_msg("%s", err.message);
+    return policy;
+}
+
+uint32_t address_of(const char *text)
+{
+    pd_cidr cidr = {0};
+    pd_error err;
+    assert_ok(pd_cidr_parse(text, &cidr, &err), &err);
+    return cidr.address;
+}
