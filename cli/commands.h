@@ -10,6 +10,12 @@ extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_
     sandbox_rollback_command;
 extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,
     snapshot_delete_command, snapshot_verify_command, snapshot_collect_command;
+extern const cli_command policy_check_command, policy_show_command, policy_set_command,
+    policy_suggest_command, policy_log_command, policy_show_tenant_command,
+    policy_set_ceiling_command, policy_delete_ceiling_command, policy_set_grant_command,
+    policy_set_ruleset_command, policy_list_rulesets_command, policy_delete_ruleset_command;
+extern const cli_command secret_create_command, secret_list_command, secret_show_command,
+    secret_update_command, secret_delete_command;
 extern const cli_command tenant_create_command, tenant_list_command, tenant_update_command,
     tenant_delete_command;
 extern const cli_command key_create_command, key_list_command, key_revoke_command,

@@ -88,6 +88,11 @@ int client_open(client *api, const cli_call *call, pd_error *err)
                : client_open_local(api, &f, err);
 }
 
+bool client_names_fleet(const cli_call *call)
+{
+    return call->state_dir || variable("PADDOCK_URL");
+}
+
 bool client_is_local(const client *api, const cli_call *call, fleet *f)
 {
     return fleet_open(f, call->state_dir, call->arena, NULL) == 0 && f->exists &&

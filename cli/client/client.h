@@ -24,6 +24,9 @@ int client_open_local(client *api, const fleet *f, pd_error *err);
 void client_done(client *api);
 #define cli_autoclient pd_cleanup(client_done)
 
+/* Whether the call or the environment names a fleet, so that its absence is an error. */
+bool client_names_fleet(const cli_call *call);
+
 /* Whether the client talks to the local fleet, which it then opens as `f`. */
 bool client_is_local(const client *api, const cli_call *call, fleet *f);
 

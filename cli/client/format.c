@@ -55,6 +55,14 @@ const char *format_shape(pd_arena *arena, const Paddock__V1__Shape *shape)
                            shape->memory_mib, shape->disk_mib);
 }
 
+const char *format_list(pd_arena *arena, char *const *items, size_t count)
+{
+    pd_autobuffer pd_buffer text = {0};
+    for (size_t i = 0; i < count; i++)
+        pd_buffer_printf(&text, "%s%s", i ? "," : "", items[i]);
+    return pd_arena_strdup(arena, pd_buffer_text(&text));
+}
+
 const char *format_map(pd_arena *arena, pd_string_map map)
 {
     pd_autobuffer pd_buffer text = {0};

@@ -19,5 +19,8 @@ const char *format_duration(pd_arena *arena, int64_t milliseconds);
 
 const char *format_shape(pd_arena *arena, const Paddock__V1__Shape *shape);
 
+/* "a,b" */
+const char *format_list(pd_arena *arena, char *const *items, size_t count);
+
 /* "a=1,b=2" */
 const char *format_map(pd_arena *arena, pd_string_map map);

@@ -93,6 +93,8 @@ int describe_create(const sandbox_spec *spec, pd_arena *arena,
     request->disk_mib = optional_number(arena, spec->shape.disk);
     request->timeout = optional_duration(arena, spec->timeout);
     request->skip_pool = spec->skip_pool;
+    if (describe_network(&spec->policy, request, arena, err) < 0)
+        return -1;
     put_pairs(&request->base, "env", spec->env, arena);
     put_pairs(&request->base, "labels", spec->labels, arena);
     return describe_lifecycle(&spec->lifecycle, arena, &request->lifecycle, err);
@@ -235,6 +237,7 @@ const cli_command sandbox_create_command = {
     .example = "id=$(paddock sandbox create --memory 1G --timeout 2h --label job=ci)",
     .groups = {{sandbox_spec_options},
                {lasting_sandbox_options},
+               {policy_options, offsetof(sandbox_spec, policy)},
                {lifecycle_options, offsetof(sandbox_spec, lifecycle)}},
     .settings_size = sizeof(sandbox_spec),
     .run = run_create,

@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/lifecycle.h"
+#include "cli/policy/options.h"
 #include "paddock/v1/sandboxes.methods.h"
 
 typedef struct shape_spec {
@@ -15,6 +16,7 @@ typedef struct sandbox_spec {
     cli_pairs env, labels;
     cli_number timeout;
     lifecycle_spec lifecycle;
+    policy_spec policy;
     bool skip_pool;
 } sandbox_spec;
 

@@ -156,6 +156,7 @@ const cli_command run_command = {
     .min_operands = 1,
     .takes_program = true,
     .groups = {{sandbox_spec_options, offsetof(run_settings, sandbox)},
+               {policy_options, offsetof(run_settings, sandbox.policy)},
                {context_options, offsetof(run_settings, process)},
                {program_options, offsetof(run_settings, process)}},
     .settings_size = sizeof(run_settings),

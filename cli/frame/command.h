@@ -21,6 +21,11 @@ typedef struct cli_pairs {
     cli_pair *items;
 } cli_pairs;
 
+typedef struct cli_list {
+    size_t count;
+    char **items;
+} cli_list;
+
 typedef enum cli_option_type {
     CLI_FLAG,      /* bool */
     CLI_TEXT,      /* const char *; NULL if it is absent */
@@ -29,6 +34,7 @@ typedef enum cli_option_type {
     CLI_MEBIBYTES, /* cli_number */
     CLI_CHOICE,    /* cli_number: the index in `choices` */
     CLI_PAIRS,     /* cli_pairs: KEY=VALUE, any number of times */
+    CLI_LIST,      /* cli_list: text, any number of times */
 } cli_option_type;
 
 typedef struct cli_option {
@@ -59,7 +65,7 @@ typedef struct cli_call {
     int exit_code;   /* a command may set it, whether it succeeds or fails */
 } cli_call;
 
-enum { CLI_MAX_GROUPS = 3 };
+enum { CLI_MAX_GROUPS = 4 };
 
 enum {
     CLI_EXIT_FAILURE = 1,

@@ -15,7 +15,7 @@ void cli_print_overview(const cli_command *const *commands, const char *group)
         const char *name = group ? cli_name_within(*commands, group) : (*commands)->name;
         if (!name)
             continue;
-        printf("  %-18s %s\n", name, (*commands)->summary);
+        printf("  %-22s %s\n", name, (*commands)->summary);
         example = example ? example : (*commands)->example;
     }
     printf("\nEvery command takes --help and --json.\n\nExample:\n  %s\n", example ? example : "");

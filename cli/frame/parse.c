@@ -143,6 +143,13 @@ static int store_pair(const parser *p, const char *text, cli_pairs *out, pd_erro
     return 0;
 }
 
+static void store_item(const parser *p, const char *text, cli_list *out)
+{
+    if (!out->items)
+        out->items = pd_arena_array(p->call->arena, p->word_count, sizeof(char *));
+    out->items[out->count++] = (char *)text;
+}
+
 /* `text` is the value that was attached to the option's name, or NULL. */
 static int store(parser *p, const cli_option *option, const char *text, void *field, pd_error *err)
 {
@@ -156,6 +163,10 @@ static int store(parser *p, const cli_option *option, const char *text, void *fi
         return pd_fail(err, PD_INVALID_ARGUMENT, "it needs a value (%s)", option->value);
     if (option->type == CLI_TEXT) {
         *(const char **)field = text;
+        return 0;
+    }
+    if (option->type == CLI_LIST) {
+        store_item(p, text, field);
         return 0;
     }
     return option->type == CLI_PAIRS ? store_pair(p, text, field, err)
