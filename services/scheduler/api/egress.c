@@ -146,9 +146,11 @@ static int answer_all(pd_db_transaction *transaction, void *user, pd_error *err)
         if (!answer)
             return -1;
         grants += sync->secret_names[i] != NULL;
-        bytes += answer->policy ? protobuf_c_message_get_packed_size(&answer->policy->base) : 0;
-        if (i > 0 && bytes > MAX_BATCH_BYTES)
+        size_t more =
+            answer->policy ? protobuf_c_message_get_packed_size(&answer->policy->base) : 0;
+        if (bytes > 0 && bytes + more > MAX_BATCH_BYTES)
             break;
+        bytes += more;
         response->sandboxes[response->n_sandboxes++] = answer;
     }
     return 0;

@@ -1,3 +1,4 @@
 pd_unit_tests(USES scheduler)
 target_link_libraries(scheduler_test_schema PRIVATE db_test_support)
 pd_migrations(scheduler_test_schema first fixtures)
+target_link_libraries(scheduler_test_egress PRIVATE db_test_support rpc_test_support)
