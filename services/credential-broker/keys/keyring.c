@@ -56,9 +56,10 @@ int keyring_load(const char *path, struct keyring *keyring, pd_error *err)
     pd_error cause;
     char **lines = pd_file_read_lines(path, MAX_FILE_SIZE, &arena, &cause);
     if (!lines)
-        return pd_fail(err, PD_FAILED_PRECONDITION,
-                       "master_key_file: %s; no snapshot can be read or written without it",
-                       cause.message);
+        return pd_fail(
+            err, PD_FAILED_PRECONDITION,
+            "master_key_file: %s; no snapshot or secret can be read or written without it",
+            cause.message);
     if (parse_lines(lines, keyring, err) < 0)
         return pd_wrap(err, "the master key file %s", path);
     return 0;

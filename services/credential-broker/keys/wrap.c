@@ -17,6 +17,13 @@ void tenant_key_wipe(struct tenant_key *key)
     sodium_memzero(key, sizeof *key);
 }
 
+void derive_subkey(const struct tenant_key *key, enum subkey_purpose purpose,
+                   struct tenant_key *subkey)
+{
+    crypto_kdf_derive_from_key(subkey->bytes, sizeof subkey->bytes, purpose, "pdtenant",
+                               key->bytes);
+}
+
 static char *label_for(const char *tenant_id)
 {
     return pd_format("%c%s", VERSION, tenant_id);

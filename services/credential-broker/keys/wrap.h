@@ -17,6 +17,13 @@ struct wrapped_key {
 void tenant_key_wipe(struct tenant_key *key);
 #define auto_tenant_key pd_cleanup(tenant_key_wipe)
 
+/* A tenant's key is used only through subkeys, so the store, which is given one, can open no
+ * secret. Stored data depends on these numbers. */
+enum subkey_purpose { SUBKEY_STORAGE = 1, SUBKEY_ENVELOPES = 2, SUBKEY_CALLS = 3 };
+
+void derive_subkey(const struct tenant_key *key, enum subkey_purpose purpose,
+                   struct tenant_key *subkey);
+
 struct wrapped_key wrap_key(const struct master_key *master, const char *tenant_id,
                             const struct tenant_key *key);
 

@@ -52,7 +52,8 @@ static int setup(void **state)
 
 static int teardown(void **state)
 {
-    run("DROP TABLE migrations, tenant_keys, current_master_key");
+    run("DROP SCHEMA public CASCADE");
+    run("CREATE SCHEMA public");
     pd_db_free(db);
     return scratch_teardown(state);
 }
