@@ -5,7 +5,8 @@
 #include "common/http/exchange.h"
 #include "services/egress-gateway/base/sandbox.h"
 
-/* A request that policy allows, as it will be sent. The loan rewrites it, with text in `arena`. */
+/* A request that policy allows, as it will be sent. The loan rewrites it, with text that lasts
+ * as long as the loan. */
 typedef struct outgoing {
     const char *host; /* or NULL, and then it gets nothing */
     const char *authority;
@@ -33,7 +34,8 @@ typedef void loan_changed(void *user, const pd_error *refusal);
 
 /* `request` must outlast the loan. `changed` never runs from inside this call. */
 loan *loan_start(sandbox *owner, outgoing *request, loan_changed *changed, void *user);
-/* Also from inside `changed`. Wipes what it put into the request. Accepts NULL. */
+/* Also from inside `changed`. Wipes what it put into the request, whose headers and query are then
+ * the guest's again. Accepts NULL. */
 void loan_free(loan *borrowed);
 
 /* The names of the secrets that were put in, ended by NULL. */
