@@ -84,7 +84,7 @@ static int prepare_broker(const member *m, launch *how, pd_error *err)
     bool is_new = access(member_file(m, CONFIG_FILE), F_OK) < 0 && access(path, F_OK) < 0;
     if (is_new && secrets_add_master_key(m, err) < 0)
         return -1;
-    return finish(m, &config, how, err);
+    return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_store(const member *m, launch *how, pd_error *err)
