@@ -1,5 +1,6 @@
 /* One connection from a guest that speaks HTTP. Each request is judged, given its credentials and
- * written out afresh; each response is scrubbed; all are logged. Refusals are readable responses. */
+ * written out afresh; each response is scrubbed; all are logged. Refusals are readable responses.
+ */
 #pragma once
 
 #include "common/http/socket.h"

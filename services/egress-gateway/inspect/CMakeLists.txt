@@ -1,0 +1,1 @@
+pd_library(egress_inspect USES egress_base egress_credentials pd_http pd_policy)

@@ -1,0 +1,103 @@
+#include "services/egress-gateway/inspect/passage.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+static bool is_among(const char *text, const char *const *list)
+{
+    while (*list && strcmp(text, *list) != 0)
+        list++;
+    return *list != NULL;
+}
+
+/* Gateways to CGI make no difference between a hyphen and an underscore. */
+static bool overrides_method(const char *name)
+{
+    static const char *const names[] = {"x-http-method-override", "x-http-method",
+                                        "x-method-override", NULL};
+    char plain[32];
+    if (*name != 'x' || !pd_text_copy(plain, sizeof plain, name))
+        return false;
+    for (char *at = plain; (at = strchr(at, '_'));)
+        *at = '-';
+    return is_among(plain, names);
+}
+
+int passage_check(const pd_http_exchange *exchange, pd_error *err)
+{
+    if (strpbrk(exchange->method, "abcdefghijklmnopqrstuvwxyz"))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "write the request's method in capitals");
+    if (is_among(exchange->method, (const char *[]){"TRACE", "TRACK", NULL}))
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "%s is never allowed, as it echoes a request's credentials",
+                       exchange->method);
+    if (strchr(exchange->path, '#') || strchr(exchange->query, '#'))
+        return pd_fail(
+            err, PD_INVALID_ARGUMENT,
+            "the request's URL holds a '#'; leave the fragment out, or write it as %%23");
+    for (const pd_http_header *header = exchange->headers; header->name; header++)
+        if (overrides_method(header->name) && !pd_http_is_token(header->value))
+            return pd_fail(err, PD_INVALID_ARGUMENT, "the header %s must name one method",
+                           header->name);
+    return 0;
+}
+
+bool is_websocket(const pd_http_exchange *exchange)
+{
+    return exchange->upgrade && pd_text_equal(exchange->method, "GET") &&
+           pd_http_lists(exchange->headers, "upgrade", "websocket");
+}
+
+static size_t count_of(const pd_http_header *fields)
+{
+    size_t count = 0;
+    while (fields && fields[count].name)
+        count++;
+    return count;
+}
+
+const char **methods_of(pd_http_exchange *exchange)
+{
+    const char **methods =
+        pd_arena_array(&exchange->arena, count_of(exchange->headers) + 2, sizeof *methods);
+    const char **end = methods;
+    *end++ = exchange->method;
+    for (const pd_http_header *header = exchange->headers; header->name; header++) {
+        if (!overrides_method(header->name))
+            continue;
+        char *method = pd_arena_strdup(&exchange->arena, header->value);
+        for (char *at = method; *at; at++)
+            *at = (char)toupper((unsigned char)*at);
+        if (!is_among(method, methods))
+            *end++ = method;
+    }
+    return methods;
+}
+
+pd_http_header *passing_fields(const pd_http_header *fields, pd_arena *arena)
+{
+    /* Alt-Svc would send the client to HTTP/3 or to another host, where it gets nowhere. */
+    static const char *const dropped[] = {"alt-svc", "proxy-authenticate", "proxy-authorization",
+                                          NULL};
+    size_t count = count_of(fields);
+    pd_http_header *passing = pd_arena_array(arena, count + 1, sizeof *passing);
+    pd_http_header *end = passing;
+    bool names_more = count > 0 && pd_http_find(fields, "connection");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = fields[i].name;
+        if (!pd_http_is_hop_by_hop(name) && !is_among(name, dropped) &&
+            !(names_more && pd_http_lists(fields, "connection", name)))
+            *end++ = fields[i];
+    }
+    return passing;
+}
+
+size_t size_of_fields(const pd_http_header *fields)
+{
+    size_t size = 0;
+    for (; fields && fields->name; fields++)
+        size += strlen(fields->name) + strlen(fields->value) + sizeof ": \r\n" - 1;
+    return size;
+}
