@@ -1,0 +1,73 @@
+#include "common/base/log.h"
+#include "common/service/service.h"
+#include "services/governor/egress/janitor.h"
+#include "services/governor/egress/service.h"
+#include "services/governor/schema.h"
+
+enum { THREADS = 8, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
+
+struct settings {
+    const char *listen;
+    const char *database_url;
+    const char *grant_public_key_file;
+    struct egress_retention retention;
+    int64_t trim_interval_ms;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const pd_option options[] = {
+    {"listen", PD_OPTION_TEXT, AT(listen), "Where other services reach it, as HOST:PORT.",
+     .required = true},
+    {"database.url", PD_OPTION_TEXT, AT(database_url),
+     "A Postgres database in which it may make its tables.", .required = true},
+    {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
+     "The public half of the key that the scheduler signs grants with.", .required = true},
+    {"egress_log.max_age", PD_OPTION_DURATION, AT(retention.max_age_ms),
+     "How long an entry of the egress log is kept.", "30d", .min = 1000,
+     .max = UINT64_C(3650) * 24 * 3600 * 1000},
+    {"egress_log.max_entries", PD_OPTION_NUMBER, AT(retention.max_entries),
+     "How many are kept for each tenant. The oldest go first.", "1000000", .min = 1,
+     .max = UINT64_C(1) << 40},
+    {"egress_log.trim_interval", PD_OPTION_DURATION, AT(trim_interval_ms),
+     "How often those two are applied.", "1m", .min = 100},
+    {0},
+};
+
+static int run(pd_service *service, const void *loaded, pd_error *err)
+{
+    const struct settings *settings = loaded;
+    pd_auto(pd_token_key) pd_token_key *grant_key =
+        pd_token_key_load_public(settings->grant_public_key_file, err);
+    if (!grant_key)
+        return -1;
+    /* One connection is the janitor's. */
+    pd_auto(pd_db) pd_db *db = pd_db_new(&(pd_db_settings){settings->database_url, THREADS + 1,
+                                                           DATABASE_WAIT_MS, STATEMENT_TIMEOUT_MS},
+                                         err);
+    if (!db || pd_db_migrate_once_up(db, &governor_schema, err) < 0)
+        return -1;
+
+    struct egress_service egress = {db, grant_key};
+    pd_auto(egress_janitor) egress_janitor *janitor =
+        egress_janitor_start(service->loop, db, settings->retention, settings->trim_interval_ms);
+    pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
+    egress_service_serve(&egress, server);
+    if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
+        return -1;
+    pd_log_info("listening on port %d", pd_rpc_server_port(server));
+    pd_service_wait(service);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const pd_service_spec spec = {
+        .name = "governor",
+        .summary = "Keeps each tenant's egress log.",
+        .options = options,
+        .settings_size = sizeof(struct settings),
+        .run = run,
+    };
+    return pd_service_main(&spec, argc, argv);
+}
