@@ -1,0 +1,193 @@
+#include "services/egress-gateway/supervisor/questions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/policy/secret_name.h"
+#include "common/stream/unary.h"
+#include "paddock/internal/v1/broker.methods.h"
+#include "services/egress-gateway/supervisor/attachment.h"
+
+/* A proxy stops waiting after 5 seconds, and needs a certificate once a day. */
+enum {
+    TIMEOUT_MS = 4000,
+    MAX_PUBLIC_KEY = 1024,
+    CERTIFICATE_BURST = 10,
+    CERTIFICATE_COST_US = 6000000,
+};
+
+#define ASKS(name) PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_##name
+#define KIND(name) PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__KIND_##name
+
+struct questions {
+    pd_rpc_channel *broker;
+    proxy_process *proxy;
+    const pd_map *sandboxes;
+    pd_list open;
+    size_t open_count;
+    allowance certificates;
+};
+
+struct question {
+    pd_list node;
+    questions *all;
+    uint64_t id;
+    const pd_method *method;
+    pd_unary *call;
+};
+
+static void refuse(const questions *self, uint64_t id, const pd_error *cause)
+{
+    Paddock__Internal__V1__GatewayToProxy__Failure failure =
+        PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__FAILURE__INIT;
+    failure.code = (int32_t)cause->code;
+    failure.reason = (char *)cause->reason;
+    /* A guest may come to read it, and gRPC's own words hold the fleet's addresses. */
+    bool unreached = cause->code == PD_UNAVAILABLE || cause->code == PD_DEADLINE_EXCEEDED;
+    failure.message = unreached ? "the credential broker is not available" : (char *)cause->message;
+    to_proxy message = PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__INIT;
+    message.id = id;
+    message.kind_case = KIND(FAILURE);
+    message.failure = &failure;
+    proxy_process_send(self->proxy, &message, NULL, 0);
+}
+
+static void pass_back(const struct question *open, const void *response)
+{
+    to_proxy message = PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__INIT;
+    message.id = open->id;
+    if (open->method == &pd_method_lease_secrets) {
+        message.kind_case = KIND(SECRETS);
+        message.secrets = (void *)response;
+    } else if (open->method == &pd_method_take_secret_permit) {
+        message.kind_case = KIND(PERMIT);
+        message.permit = (void *)response;
+    } else {
+        message.kind_case = KIND(CERTIFICATE);
+        message.certificate = (void *)response;
+    }
+    proxy_process_send(open->all->proxy, &message, NULL, 0);
+}
+
+static void answered(void *user, const void *response, const pd_error *err)
+{
+    pd_autofree struct question *open = user;
+    questions *self = open->all;
+    pd_list_remove(&open->node);
+    self->open_count--;
+    if (!err) {
+        pass_back(open, response);
+        return;
+    }
+    if (open->method == &pd_method_issue_interception_certificate && err->code == PD_UNAVAILABLE)
+        allowance_refund(&self->certificates);
+    refuse(self, open->id, err);
+}
+
+static void relay(questions *self, uint64_t id, const pd_method *method,
+                  const ProtobufCMessage *request)
+{
+    struct question *open = pd_new(struct question);
+    *open = (struct question){.all = self, .id = id, .method = method};
+    pd_stream *stream =
+        pd_rpc_open(self->broker, method, &(pd_rpc_options){.timeout_ms = TIMEOUT_MS});
+    open->call = pd_unary_start(stream, request, method->response, 0, answered, open);
+    pd_list_append(&self->open, &open->node);
+    self->open_count++;
+}
+
+static int find_grant(const questions *self, const char *sandbox_id, char **grant, pd_error *err)
+{
+    const attachment *sandbox = pd_map_get(self->sandboxes, sandbox_id);
+    if (!sandbox || !sandbox->policy)
+        return pd_fail(err, PD_NOT_FOUND, "this proxy has no such sandbox");
+    if (lease_clock_ms() >= sandbox->lease_end_ms)
+        return pd_fail(err, PD_FAILED_PRECONDITION, "the host's lease has ended");
+    *grant = sandbox->grant;
+    return 0;
+}
+
+static int ask_for_secrets(questions *self, const from_proxy *message, pd_error *err)
+{
+    Paddock__Internal__V1__LeaseSecretsRequest request =
+        PADDOCK__INTERNAL__V1__LEASE_SECRETS_REQUEST__INIT;
+    if (find_grant(self, message->lease_secrets->sandbox_id, &request.grant, err) < 0)
+        return -1;
+    relay(self, message->id, &pd_method_lease_secrets, &request.base);
+    return 0;
+}
+
+static int ask_for_permit(questions *self, const from_proxy *message, pd_error *err)
+{
+    Paddock__Internal__V1__TakeSecretPermitRequest request =
+        PADDOCK__INTERNAL__V1__TAKE_SECRET_PERMIT_REQUEST__INIT;
+    request.secret_name = message->take_permit->secret_name;
+    if (find_grant(self, message->take_permit->sandbox_id, &request.grant, err) < 0 ||
+        pd_secret_name_check(request.secret_name, err) < 0)
+        return -1;
+    relay(self, message->id, &pd_method_take_secret_permit, &request.base);
+    return 0;
+}
+
+static int ask_for_certificate(questions *self, const from_proxy *message, pd_error *err)
+{
+    Paddock__Internal__V1__IssueInterceptionCertificateRequest request =
+        PADDOCK__INTERNAL__V1__ISSUE_INTERCEPTION_CERTIFICATE_REQUEST__INIT;
+    request.public_key = message->issue_certificate->public_key;
+    if (find_grant(self, message->issue_certificate->sandbox_id, &request.grant, err) < 0)
+        return -1;
+    if (strlen(request.public_key) > MAX_PUBLIC_KEY)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "the public key has more than %d bytes",
+                       MAX_PUBLIC_KEY);
+    if (!allowance_take(&self->certificates, pd_monotonic_us()))
+        return pd_fail(err, PD_RESOURCE_EXHAUSTED, "this proxy asks for certificates too often");
+    relay(self, message->id, &pd_method_issue_interception_certificate, &request.base);
+    return 0;
+}
+
+static int ask(questions *self, const from_proxy *message, pd_error *err)
+{
+    if (self->open_count == MAX_OPEN_QUESTIONS)
+        return pd_fail(err, PD_RESOURCE_EXHAUSTED,
+                       "%d of this tenant's requests already wait for the credential broker",
+                       MAX_OPEN_QUESTIONS);
+    switch (message->kind_case) {
+    case ASKS(LEASE_SECRETS):
+        return ask_for_secrets(self, message, err);
+    case ASKS(TAKE_PERMIT):
+        return ask_for_permit(self, message, err);
+    case ASKS(ISSUE_CERTIFICATE):
+        return ask_for_certificate(self, message, err);
+    default:
+        return pd_fail(err, PD_UNIMPLEMENTED, "the gateway knows no such question");
+    }
+}
+
+void questions_take(questions *self, const from_proxy *message)
+{
+    pd_error err;
+    if (ask(self, message, &err) < 0)
+        refuse(self, message->id, &err);
+}
+
+questions *questions_new(pd_rpc_channel *broker, proxy_process *proxy, const pd_map *sandboxes)
+{
+    questions *self = pd_new(questions);
+    *self = (questions){broker, proxy, sandboxes,
+                        .certificates = {CERTIFICATE_COST_US, CERTIFICATE_BURST}};
+    pd_list_init(&self->open);
+    return self;
+}
+
+void questions_free(questions *self)
+{
+    if (!self)
+        return;
+    for (pd_list *node; (node = pd_list_shift(&self->open));) {
+        struct question *open = PD_CONTAINER(node, struct question, node);
+        pd_unary_cancel(open->call);
+        free(open);
+    }
+    free(self);
+}

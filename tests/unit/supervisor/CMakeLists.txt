@@ -1,0 +1,1 @@
+pd_unit_tests(USES egress_supervisor rpc_test_support)
