@@ -1,3 +1,4 @@
 pd_library(paddock_cli FOLDERS frame fleet client exec copy snapshot policy secret bench
-           USES pd_rpc pd_json pd_pki pd_policy pd_token pd_vmm PkgConfig::archive PkgConfig::yaml)
+           USES pd_rpc pd_json pd_pki pd_policy pd_token pd_vmm PkgConfig::archive PkgConfig::yaml
+                PkgConfig::zlib)
 pd_program(paddock main.c USES paddock_cli)

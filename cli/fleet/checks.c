@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "cli/fleet/kernel_config.h"
 #include "cli/fleet/nats.h"
 #include "cli/fleet/postgres.h"
 #include "cli/fleet/secrets.h"
@@ -85,6 +86,22 @@ static void check_device(survey *s, const char *module, const char *path)
          FORMAT(s, "run 'modprobe %s', or give the container that device", module));
 }
 
+/* Only root could try it, and that would load modules; so this goes by how the kernel was built. */
+static void check_netfilter(survey *s)
+{
+    static const char *const needed[] = {"CONFIG_NF_TABLES", "CONFIG_NF_TABLES_IPV4",
+                                         "CONFIG_NFT_TPROXY", "CONFIG_NFT_REJECT_IPV4", NULL};
+    const char *missing = NULL;
+    if (kernel_config_find_missing(kernel_config_path(s->fleet->arena), needed, &missing) < 0)
+        note(s, "nftables", VERDICT_WARNING, "the kernel's configuration is nowhere to be read",
+             "if 'paddock up' fails, run 'modprobe -a nf_tables nft_tproxy nft_reject_ipv4'");
+    else
+        note(s, "nftables", missing ? VERDICT_FAILED : VERDICT_OK,
+             missing ? FORMAT(s, "the kernel was built without %s", missing)
+                     : "the kernel has nftables with TPROXY",
+             "sandboxes' traffic is captured with it: use a distribution's usual kernel");
+}
+
 static bool is_mounted(const char *path, long magic)
 {
     struct statfs status;
@@ -104,8 +121,8 @@ static void check_cgroups(survey *s)
 static void check_programs(survey *s)
 {
     static const char *const needed[] = {
-        "credential-broker", "snapshot-store", "scheduler", "api-gateway",
-        "host-helper",       "host-worker",    "pager"};
+        "credential-broker", "snapshot-store", "governor", "scheduler",      "api-gateway",
+        "host-helper",       "host-worker",    "pager",    "egress-gateway", "egress-proxy"};
     pd_error err;
     note_lookup(s, "postgres", postgres_programs(s->fleet, &err), &err);
     note_lookup(s, "nats", nats_program(s->fleet, &err), &err);
@@ -220,6 +237,7 @@ void check_machine(const fleet *f, findings *out)
     check_runtime(&s);
     check_device(&s, "fuse", "/dev/fuse");
     check_device(&s, "tun", "/dev/net/tun");
+    check_netfilter(&s);
     check_cgroups(&s);
     check_programs(&s);
     check_images(&s);

@@ -143,7 +143,7 @@ int fleet_save(fleet *f, pd_error *err)
 {
     const fleet_settings *s = &f->settings;
     json_t *ports = json_array();
-    for (int i = 0; i < PORT_FIRST_WORKER + s->hosts; i++)
+    for (int i = 0; i < FLEET_PORT_COUNT(s->hosts); i++)
         json_array_append_new(ports, json_integer(s->ports[i]));
     pd_auto(json_t) json_t *saved =
         json_pack("{s:i, s:i, s:i, s:s, s:b, s:s, s:s*, s:o}", "format", FLEET_FORMAT, "hosts",
@@ -205,6 +205,7 @@ int fleet_remove(const fleet *f, pd_error *err)
         if (!folders[i].outlasts_fleet &&
             pd_tree_remove(AT_FDCWD, fleet_path(f, "%s", folders[i].name), err) < 0)
             return -1;
+    rmdir(fleet_path(f, EXTRA_CAS_DIR)); /* what is in it is the operator's */
     return pd_tree_remove(AT_FDCWD, fleet_path(f, SETTINGS_FILE), err);
 }
 

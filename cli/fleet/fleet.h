@@ -3,6 +3,7 @@
  *   secrets/          root's: the CA and the originals of all keys
  *   services/<name>/  a member's settings and its copies of keys, readable by it alone
  *   settings/         what the operator lays over those settings
+ *   extra-cas/        more authorities that may sign the certificates of sandboxes' upstreams
  *   postgres/ nats/   their data
  *   store/            the snapshots, unless they are in S3
  *   hosts/<host id>/  a host's VMs and snapshots
@@ -13,11 +14,24 @@
 #include "common/base/arena.h"
 
 #define FLEET_ADDRESS "127.0.0.1"
+#define EXTRA_CAS_DIR "extra-cas"
 
 enum { FLEET_FORMAT = 1, FLEET_MAX_HOSTS = 16, FLEET_MAX_DIR_LENGTH = 72 };
 
-/* Where each listener's port is in fleet.ports. Each host's worker follows the one before. */
-enum { PORT_GATEWAY, PORT_SCHEDULER, PORT_NATS, PORT_BROKER, PORT_STORE, PORT_FIRST_WORKER };
+/* Where each listener's port is in fleet.ports. The last two are the first host's, and the other
+ * hosts' follow in pairs. */
+enum {
+    PORT_GATEWAY,
+    PORT_SCHEDULER,
+    PORT_NATS,
+    PORT_BROKER,
+    PORT_STORE,
+    PORT_GOVERNOR,
+    PORT_WORKER,
+    PORT_EGRESS,
+};
+enum { PORTS_PER_HOST = 2 };
+#define FLEET_PORT_COUNT(hosts) (PORT_WORKER + PORTS_PER_HOST * (hosts))
 
 typedef struct fleet_settings {
     int hosts;
@@ -25,8 +39,8 @@ typedef struct fleet_settings {
     int runtime; /* a pd_vmm_wish */
     bool allow_emulation;
     const char *images_dir;
-    const char *firecracker;                        /* NULL: wherever PATH has it */
-    int ports[PORT_FIRST_WORKER + FLEET_MAX_HOSTS]; /* 0 until one is picked */
+    const char *firecracker;                      /* NULL: wherever PATH has it */
+    int ports[FLEET_PORT_COUNT(FLEET_MAX_HOSTS)]; /* 0 until one is picked */
 } fleet_settings;
 
 typedef struct fleet {

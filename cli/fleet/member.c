@@ -22,15 +22,15 @@ enum {
 };
 
 static const member_kind *const kinds[] = {
-    &postgres_kind,  &nats_kind,    &broker_kind, &store_kind,
-    &scheduler_kind, &gateway_kind, &helper_kind, &worker_kind,
+    &postgres_kind,  &nats_kind,    &broker_kind, &store_kind,  &governor_kind,
+    &scheduler_kind, &gateway_kind, &helper_kind, &egress_kind, &worker_kind,
 };
 
 member member_of(const fleet *f, const member_kind *kind, int host)
 {
     member m = {.fleet = f, .kind = kind, .name = kind->name, .host = host, .user = kind->user};
     if (kind->port_index != NO_PORT)
-        m.port = f->settings.ports[kind->port_index + (host ? host - 1 : 0)];
+        m.port = f->settings.ports[kind->port_index + (host ? PORTS_PER_HOST * (host - 1) : 0)];
     if (host) {
         m.name = pd_arena_format(f->arena, "%s-%d", kind->name, host);
         m.host_id = pd_arena_format(f->arena, "host-%d", host);

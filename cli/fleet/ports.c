@@ -35,7 +35,7 @@ static int unused_port(const fleet_settings *settings, pd_error *err)
 
 int pick_ports(fleet_settings *settings, bool may_move, pd_error *err)
 {
-    for (int i = 0; i < PORT_FIRST_WORKER + settings->hosts; i++) {
+    for (int i = 0; i < FLEET_PORT_COUNT(settings->hosts); i++) {
         int port = settings->ports[i];
         bool clashes = i != PORT_GATEWAY && may_move &&
                        (port == settings->ports[PORT_GATEWAY] || !port_is_free(port));

@@ -104,6 +104,12 @@ static int prepare_store(const member *m, launch *how, pd_error *err)
     return finish(m, &config, how, err);
 }
 
+static int prepare_governor(const member *m, launch *how, pd_error *err)
+{
+    pd_autobuffer pd_buffer config = {0};
+    return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
+}
+
 static int prepare_scheduler(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
@@ -116,6 +122,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
                      member_file(m, SECRET_ACCESS_TOKEN), member_file(m, SECRET_OPERATOR_KEY));
     write_address(&config, "store", m->fleet, PORT_STORE);
     write_address(&config, "broker", m->fleet, PORT_BROKER);
+    write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
     if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
         secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
         secrets_share(m, SECRET_OPERATOR_KEY, err) < 0)
@@ -126,8 +133,9 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
-
     write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
+    write_address(&config, "broker", m->fleet, PORT_BROKER);
+    write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
     return finish(m, &config, how, err);
 }
 
@@ -167,6 +175,19 @@ static int tear_down_host(const member *m, pd_error *err)
     const char *argv[] = {service_program(m->fleet, m->kind->name, err), "teardown", "--config",
                           member_file(m, CONFIG_FILE), NULL};
     return argv[0] ? process_run(&(launch){.argv = argv}, NULL, err) : -1;
+}
+
+static int prepare_egress(const member *m, launch *how, pd_error *err)
+{
+    const fleet *f = m->fleet;
+    const char *extra_cas = fleet_path(f, EXTRA_CAS_DIR);
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "host_dir: \"%s\"\nworker_user: %s\nupstream:\n  extra_cas: \"%s\"\n",
+                     member_host_dir(m), member_of(f, &worker_kind, m->host).user, extra_cas);
+    write_address(&config, "scheduler", f, PORT_SCHEDULER);
+    write_address(&config, "broker", f, PORT_BROKER);
+    write_address(&config, "governor", f, PORT_GOVERNOR);
+    return pd_directory_make(extra_cas, 0755, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_worker(const member *m, launch *how, pd_error *err)
@@ -210,6 +231,16 @@ const member_kind store_kind = {
     .is_ready = member_listens,
 };
 
+const member_kind governor_kind = {
+    .name = "governor",
+    .user = "paddock-governor",
+    .port_index = PORT_GOVERNOR,
+    .database = "governor",
+    .stop_signal = SIGTERM,
+    .prepare = prepare_governor,
+    .is_ready = member_listens,
+};
+
 const member_kind scheduler_kind = {
     .name = "scheduler",
     .user = "paddock-scheduler",
@@ -239,11 +270,21 @@ const member_kind helper_kind = {
     .tear_down = tear_down_host,
 };
 
+const member_kind egress_kind = {
+    .name = "egress-gateway",
+    .per_host = true,
+    .user = "paddock-egress",
+    .port_index = PORT_EGRESS,
+    .stop_signal = SIGTERM,
+    .prepare = prepare_egress,
+    .is_ready = member_listens,
+};
+
 const member_kind worker_kind = {
     .name = "host-worker",
     .per_host = true,
     .user = "paddock-worker",
-    .port_index = PORT_FIRST_WORKER,
+    .port_index = PORT_WORKER,
     .stop_signal = SIGTERM,
     .prepare = prepare_worker,
     .is_ready = member_listens,

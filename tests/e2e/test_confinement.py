@@ -65,6 +65,7 @@ def test_each_vmm_has_limits_that_fit_its_shape(vmms: list[Process]) -> None:
         ("paddock-pager", "paddock-pager-1"),
         ("paddock-api-gateway", "paddock-gateway"),
         ("paddock-scheduler", "paddock-scheduler"),
+        ("paddock-governor", "paddock-governor"),
     ],
 )
 def test_what_parses_outside_bytes_is_not_root(fleet: Fleet, program: str, user: str) -> None:
@@ -73,10 +74,15 @@ def test_what_parses_outside_bytes_is_not_root(fleet: Fleet, program: str, user:
     assert int(process.status()["CapBnd"], 16) == 0
 
 
-def test_only_the_helper_is_root(fleet: Fleet, vmms: list[Process]) -> None:
+def test_only_the_helper_and_the_proxies_spawner_are_root(
+    fleet: Fleet, vmms: list[Process]
+) -> None:
     as_root = set()
     for process in fleet.processes():
         with process_may_end():
             if "0" in process.status()["Uid"].split():
-                as_root.add(process.name)
-    assert as_root == {"paddock-host-helper"}
+                as_root.add((process.name, process.status()["Name"]))
+    assert as_root == {
+        ("paddock-host-helper", "paddock-host-he"),
+        ("paddock-egress-gateway", "egress-spawner"),
+    }

@@ -164,7 +164,7 @@ def test_status_shows_every_service_and_host(own: Fleet) -> None:
     ]
     text = own.cli("status").stdout
     assert status["hosts"][0]["runtimeReason"] in text
-    assert len(status["services"]) == 10
+    assert len(status["services"]) == 13
     assert all(service["name"] in text for service in status["services"])
     assert "host-2" in own.cli("host", "list").stdout
     assert finding(own.cli.json("doctor"), "certificates")["result"] == "ok"
@@ -220,7 +220,9 @@ def test_each_service_reads_its_own_keys_alone(own: Fleet) -> None:
     sockets = {
         f"paddock-{path.parent.name}": path for path in own.state_dir.glob("postgres/*/.s.*.5432")
     }
-    assert sockets.keys() == {"paddock-scheduler", "paddock-store", "paddock-broker"}
+    assert sockets.keys() == {
+        f"paddock-{name}" for name in ("scheduler", "store", "broker", "governor")
+    }
     script = 'for file; do test -r "$file" && echo "$file"; done; true'
     for service in own.status()["services"]:
         name, user = service["name"], service["user"]

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "cli/fleet/checks.h"
+#include "cli/fleet/kernel_config.h"
+#include "cli/fleet/member.h"
 #include "cli/fleet/options.h"
 #include "cli/fleet/ports.h"
 #include "cli/fleet/process.h"
@@ -71,17 +73,19 @@ static void options_change_only_what_they_name(void **state)
 static void settings_of_the_first_format_are_read(void **state)
 {
     pd_autoarena pd_arena arena = {0};
-    scratch_write(*state, "fleet.json",
-                  "{\"format\": 1, \"hosts\": 2, \"poolSize\": 3, \"runtime\": \"qemu\", "
-                  "\"allowEmulation\": false, \"imagesDir\": \"/images\", "
-                  "\"ports\": [8717, 20001, 20002, 20003, 20004, 20005, 20006]}",
-                  &arena);
+    scratch_write(
+        *state, "fleet.json",
+        "{\"format\": 1, \"hosts\": 2, \"poolSize\": 3, \"runtime\": \"qemu\", "
+        "\"allowEmulation\": false, \"imagesDir\": \"/images\", "
+        "\"ports\": [8717, 20001, 20002, 20003, 20004, 20005, 20006, 20007, 20008, 20009]}",
+        &arena);
     fleet f;
     assert_ok(fleet_open(&f, *state, &arena, &err), &err);
     fleet_settings expected = {2, 3, PD_VMM_WISH_QEMU, false, "/images", .ports = {8717}};
     assert_null(changed_option(&expected, &f.settings));
     assert_int_equal(f.settings.ports[PORT_STORE], 20004);
-    assert_int_equal(f.settings.ports[PORT_FIRST_WORKER + 1], 20006);
+    assert_int_equal(member_of(&f, &worker_kind, 2).port, 20008);
+    assert_int_equal(member_of(&f, &egress_kind, 2).port, 20009);
 }
 
 static void each_listener_gets_a_port_of_its_own(void **state)
@@ -106,6 +110,22 @@ static void paths_that_would_break_a_settings_file_are_refused(void **state)
         assert_false(path_is_plain(refused[i]));
 }
 
+static void a_kernel_option_counts_if_built_in_or_a_module(void **state)
+{
+    pd_autoarena pd_arena arena = {0};
+    const char *path = scratch_write(
+        *state, "config", "CONFIG_A=y\nCONFIG_BB=y\n# CONFIG_B is not set\nCONFIG_C=m\n", &arena);
+    const char *missing = "";
+    const char *const present[] = {"CONFIG_C", "CONFIG_A", NULL};
+    assert_int_equal(kernel_config_find_missing(path, present, &missing), 0);
+    assert_null(missing);
+    const char *const lacking[] = {"CONFIG_A", "CONFIG_B", NULL};
+    assert_int_equal(kernel_config_find_missing(path, lacking, &missing), 0);
+    assert_string_equal(missing, "CONFIG_B");
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(kernel_config_find_missing(path, present, &missing), -1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_failed_program_is_quoted),
         cmocka_unit_test(options_change_only_what_they_name),
         cmocka_unit_test_in_scratch(settings_of_the_first_format_are_read),
+        cmocka_unit_test_in_scratch(a_kernel_option_counts_if_built_in_or_a_module),
         cmocka_unit_test(each_listener_gets_a_port_of_its_own),
         cmocka_unit_test(paths_that_would_break_a_settings_file_are_refused),
     };
