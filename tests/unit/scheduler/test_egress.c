@@ -139,6 +139,7 @@ static const sync_response *ask(question **questions, size_t count)
                    pd_method_sync_egress.response, 0, keep_response, &response);
     while (!response)
         peers_turn(stage);
+    assert_true(response->n_sandboxes <= count);
     for (size_t i = 0; i < response->n_sandboxes; i++) {
         assert_string_equal(response->sandboxes[i]->sandbox_id, questions[i]->sandbox_id);
         questions[i]->digest = response->sandboxes[i]->digest;
