@@ -32,5 +32,5 @@ make_small_disk() {
     cp /etc/debian_version "$root/etc"
     echo root:x:0:0::/root:/bin/bash >"$root/etc/passwd"
     echo root:x:0: >"$root/etc/group"
-    quietly mke2fs -t ext4 -O meta_bg,^resize_inode -b 4096 -d "$root" "$2" 32M
+    quietly mke2fs -t ext4 -O meta_bg,^resize_inode -b 4096 -d "$root" "$2" 48M
 }
