@@ -14,7 +14,7 @@
 
 #define MAX_BUNDLE_SIZE (8 * PD_MIB)
 #define HASHED_DIR "/etc/ssl/certs"
-#define USUAL_BUNDLE HASHED_DIR "/ca-certificates.crt"
+#define USUAL_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 #define ANCHOR "/paddock-interception.crt"
 #define USUAL_ANCHORS "/usr/local/share/ca-certificates"
 #define SUDO_SETTINGS "/etc/sudoers.d/00-paddock"

@@ -253,6 +253,7 @@ static int open_here(helper_handle handle, int *fd, pd_error *err)
         [HANDLE_EGRESS_DATAGRAMS] = {SOCK_DGRAM, IPPROTO_UDP, prepare_datagrams},
         [HANDLE_EGRESS_REPLIES] = {SOCK_RAW, IPPROTO_RAW, prepare_replies},
     };
+    pd_assert(kinds[handle].prepare != NULL);
     pd_autoclose int opened =
         socket(AF_INET, kinds[handle].type | SOCK_CLOEXEC | SOCK_NONBLOCK, kinds[handle].protocol);
     if (opened >= 0 && kinds[handle].prepare(opened) == 0) {

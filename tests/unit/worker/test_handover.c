@@ -142,7 +142,7 @@ static void expect(const char *orders)
 
 static int set_up(void **state)
 {
-    scratch_setup(state);
+    assert_int_equal(scratch_setup(state), 0);
     scene = (struct scene){*state, pd_loop_new(), .listener = socket(AF_UNIX, SOCK_STREAM, 0)};
     pd_autoclose int folder = open(scene.folder, O_PATH);
     struct sockaddr_un address = socket_address_at(folder, HOST_EGRESS_SOCKET);
