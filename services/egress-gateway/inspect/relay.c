@@ -137,11 +137,25 @@ static int pass_piece_on(request *r, pd_buffer *piece, pd_error *err)
     return scrub(r, err);
 }
 
+/* A little input can take long to decompress and yet give no output, so nothing holds it back.
+ * Such a body lets the rest of the loop have its turn. */
+static int scrub_more(request *r, bool *waiting, pd_error *err)
+{
+    size_t backlog = pd_stream_backlog(r->exchange->body);
+    if (scrub(r, err) < 0)
+        return -1;
+    *waiting = r->status != 101 && pd_stream_backlog(r->exchange->body) == backlog &&
+               body_scrubber_has_more(r->scrubber, &r->unscrubbed);
+    if (*waiting)
+        request_set_timer(r, relay, 1);
+    return 0;
+}
+
 /* Takes one step of the response's body, or sets `waiting`. */
 static int download_some(request *r, bool *waiting, pd_error *err)
 {
     if (r->scrubber && body_scrubber_has_more(r->scrubber, &r->unscrubbed))
-        return scrub(r, err);
+        return scrub_more(r, waiting, err);
     pd_autobuffer pd_buffer piece = {0};
     pd_stream_event event = pd_stream_receive_bytes(r->call->body, &piece);
     if (event == PD_STREAM_MESSAGE)

@@ -34,7 +34,7 @@ typedef struct request {
     pd_list link;
     inspection *connection;
     pd_http_exchange *exchange;
-    pd_timer *timer; /* for status 100, and later for the end of a WebSocket */
+    pd_timer *timer; /* for status 100; later for a pause in scrubbing, or a WebSocket's end */
 
     addressee to;
     const char **methods;

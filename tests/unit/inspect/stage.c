@@ -193,7 +193,7 @@ static void start_server(stage *s)
     assert_int_equal(bind(rest->listener, (struct sockaddr *)&address, sizeof address), 0);
     assert_int_equal(listen(rest->listener, SOMAXCONN), 0);
     rest->listening = pd_watch_new(s->loop, rest->listener, accept_connection, s, &err);
-    pd_watch_want(rest->listening, true, false);
+    pd_watch_want(rest->listening, !s->server_deaf, false);
 }
 
 static void end_inspection(void *user)

@@ -27,6 +27,7 @@ typedef struct stage {
     bool secure;
     bool guest_http2;
     bool server_http1_only;
+    bool server_deaf;     /* it never accepts a connection */
     const char *host;     /* that the guest connects to */
     uint32_t destination; /* instead of that host's stand-in */
 

@@ -1,5 +1,6 @@
 /* What is refused, in which words, and what the log says of it. */
 #include <netinet/in.h>
+#include <zlib.h>
 
 #include "common/base/text.h"
 #include "tests/unit/inspect/stage.h"
@@ -236,6 +237,45 @@ static void a_response_that_cannot_be_scrubbed_is_withheld(void **state)
     expect_response(s, made, 502, "Paddock could not");
 }
 
+/* What the scrubber must look through here is a thousand times what it passes on. */
+static void a_stored_archive_passes_unchanged(void **state)
+{
+    stage *s = *state;
+    static uint8_t zeros[8 * PD_MIB], packed[PD_CHUNK_SIZE];
+    z_stream packer = {zeros, sizeof zeros, .next_out = packed, .avail_out = sizeof packed};
+    assert_int_equal(deflateInit2(&packer, 6, Z_DEFLATED, 16 + MAX_WBITS, 8, 0), Z_OK);
+    assert_int_equal(deflate(&packer, Z_FINISH), Z_STREAM_END);
+    deflateEnd(&packer);
+
+    pd_http_call *made = call(s, (pd_http_request){.target = "/?key=" PLACEHOLDER});
+    pd_http_exchange *exchange = arrival(s);
+    pd_http_add_header(exchange, "content-encoding", "gzip");
+    pd_http_add_header(exchange, "etag", "1");
+    pd_http_reply(pd_take(s->held[0]), 200, NULL, packed, packer.total_out);
+    expect_response(s, made, 200, "\x1f\x8b");
+    assert_int_equal(made->content_length, packer.total_out);
+}
+
+static void a_sandbox_has_only_so_many_requests_at_once(void **state)
+{
+    static const char preface[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0";
+    enum { STREAM_ID_AT = 8, STREAMS = 64, LIMIT = 1024 };
+    stage *s = *state;
+    s->server_deaf = true;
+    for (int i = 0; i < LIMIT / STREAMS; i++) {
+        pd_socket *guest = send_raw(s, "");
+        pd_buffer_append(&guest->output, preface, sizeof preface - 1);
+        for (int id = 1; id < 2 * STREAMS; id += 2) {
+            char get[] = "\0\0\13\1\5\0\0\0\0\x82\x87\x84\1\6a.test";
+            get[STREAM_ID_AT] = (char)id;
+            pd_buffer_append(&guest->output, get, sizeof get - 1);
+        }
+        until(s, guest->input.length > 0);
+    }
+    expect_response(s, call(s, (pd_http_request){0}), 429, "1024 requests");
+    assert_int_equal(logged(s)->count, 1);
+}
+
 static void revocation_cuts_a_stream(void **state)
 {
     stage *s = *state;
@@ -271,6 +311,8 @@ int main(void)
         stage_test(closing_a_range_cuts_streams_and_reuse),
         stage_test(a_secret_goes_out_and_never_comes_back),
         stage_test(a_response_that_cannot_be_scrubbed_is_withheld),
+        stage_test(a_stored_archive_passes_unchanged),
+        stage_test(a_sandbox_has_only_so_many_requests_at_once),
         stage_test(revocation_cuts_a_stream),
         stage_test(without_a_broker_a_secrets_request_is_not_sent),
     };
