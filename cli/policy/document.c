@@ -1,5 +1,6 @@
 #include "cli/policy/document.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
@@ -25,6 +26,21 @@ static void reader_done(reader *r)
     yaml_parser_delete(&r->parser);
 }
 
+/* What editors and web pages bring in, and libyaml's own words would not name. */
+static const char *stray_on_line(const char *text, size_t line)
+{
+    for (; line > 1 && strchr(text, '\n'); line--)
+        text = strchr(text, '\n') + 1;
+    const char *start = text + strspn(text, " \t");
+    if (pd_text_after(start, "```"))
+        return "remove the Markdown fence";
+    if (pd_text_after(start, "//") || pd_text_after(start, "/*"))
+        return "a comment starts with #";
+    if (memmem(text, strcspn(text, "\n"), PD_NO_BREAK_SPACE, strlen(PD_NO_BREAK_SPACE)))
+        return "this line has a no-break space; type a plain one";
+    return NULL;
+}
+
 static int fail_syntax(reader *r, pd_error *err)
 {
     const yaml_parser_t *p = &r->parser;
@@ -37,6 +53,14 @@ static int fail_syntax(reader *r, pd_error *err)
     *r->line = p->problem_mark.line + 1;
     if (p->context && strstr(p->context, "alias"))
         return pd_policy_invalid(err, QUOTE_WILDCARDS);
+    /* The parser often stumbles a line after the cause. */
+    for (size_t line = PD_MAX(*r->line, 2) - 1; line <= *r->line; line++) {
+        const char *stray = stray_on_line(r->text, line);
+        if (stray) {
+            *r->line = line;
+            return pd_policy_invalid(err, "%s", stray);
+        }
+    }
     if (p->context && p->context_mark.line != p->problem_mark.line)
         return pd_policy_invalid(
             err, "this is not YAML or JSON (%s %s from line %zu); indent with spaces", p->problem,
@@ -130,11 +154,46 @@ static int read_stream(reader *r, node **root, pd_error *err)
     return -1;
 }
 
+/* The UTF-16 unit of the "\uXXXX" at `text`, or 0. */
+static unsigned escaped_unit(const char *text)
+{
+    char digits[5];
+    const char *after = pd_text_after(text, "\\u");
+    pd_text_copy(digits, sizeof digits, after ? after : "");
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (unsigned)strtoul(digits, NULL, 16) : 0;
+}
+
+/* JSON escapes a character beyond U+FFFF as two halves, and YAML as one. Returns the new length. */
+static size_t join_surrogates(char *text)
+{
+    enum { UNIT = sizeof "\\ud83d" - 1, JOINED = sizeof "\\U0001f600" - 1 };
+    char *out = text;
+    for (const char *at = text; *at;) {
+        unsigned high = escaped_unit(at);
+        unsigned low = high >> 10 == 0xd800 >> 10 ? escaped_unit(at + UNIT) : 0;
+        if (low >> 10 == 0xdc00 >> 10) {
+            pd_text_format(out, JOINED + 1, "\\U%08x",
+                           0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)));
+            out += JOINED;
+            at += 2 * UNIT;
+            continue;
+        }
+        if (*at == '\\' && at[1])
+            *out++ = *at++;
+        *out++ = *at++;
+    }
+    *out = '\0';
+    return (size_t)(out - text);
+}
+
 node *parse_document(const void *text, size_t length, pd_arena *arena, size_t *line, pd_error *err)
 {
-    pd_cleanup(reader_done) reader r = {.text = text, .arena = arena, .line = line};
+    char *copy = pd_arena_copy(arena, text, length);
+    if (strlen(copy) == length && copy[strspn(copy, "\xef\xbb\xbf \t\r\n")] == '{')
+        length = join_surrogates(copy);
+    pd_cleanup(reader_done) reader r = {.text = copy, .arena = arena, .line = line};
     pd_assert(yaml_parser_initialize(&r.parser));
-    yaml_parser_set_input_string(&r.parser, text, length);
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)copy, length);
     node *root = pd_arena_new(arena, node);
     root->line = 1;
     return read_stream(&r, &root, err) < 0 ? NULL : root;

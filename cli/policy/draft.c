@@ -115,7 +115,7 @@ static bool identify(const Paddock__V1__EgressLogEntry *entry, place *p)
            !pd_is_stand_in(cidr.address) && pd_text_copy(p->name, sizeof p->name, entry->host);
 }
 
-/* TLS that was refused was never opened, and most likely held HTTP. */
+/* A connection that did not pass was never opened: if it looks like the web, it counts as HTTP. */
 static Paddock__V1__Protocol protocol_needed(const Paddock__V1__EgressLogEntry *entry,
                                              const place *p)
 {
@@ -123,15 +123,18 @@ static Paddock__V1__Protocol protocol_needed(const Paddock__V1__EgressLogEntry *
         return entry->protocol;
     if (p->is_address)
         return PADDOCK__V1__PROTOCOL__PROTOCOL_TCP;
-    if (!p->port || !entry->protocol ||
-        (p->denied && entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_TLS))
+    bool like_web = entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_TLS ||
+                    (entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_TCP &&
+                     (p->port == 80 || p->port == 443));
+    if (!p->port || (like_web && entry->verdict != PADDOCK__V1__VERDICT__VERDICT_ALLOWED))
         return PADDOCK__V1__PROTOCOL__PROTOCOL_UNSPECIFIED;
     return entry->protocol;
 }
 
 static bool is_beyond_policy(const char *rule)
 {
-    return pd_text_equal(rule, "closed range") || strstr(rule, " ceiling: ");
+    return pd_text_equal(rule, "closed range") || pd_text_equal(rule, "name mismatch") ||
+           pd_text_equal(rule, "inspection") || strstr(rule, " ceiling: ");
 }
 
 static void note_secrets(draft *d, const Paddock__V1__EgressLogEntry *entry)
@@ -167,7 +170,8 @@ void draft_add(draft *d, const Paddock__V1__EgressLogEntry *entry)
     }
     /* The enum runs from the strictest to the loosest. */
     p->protocol = PD_MAX(p->protocol, protocol_needed(entry, p));
-    note_request(p, entry, &arena);
+    if (entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_HTTP)
+        note_request(p, entry, &arena);
     note_secrets(d, entry);
 }
 

@@ -18,12 +18,24 @@ enum {
     MAX_NAME = 63,
 };
 
+/* In bytes; 0 if `text` does not start with white space. */
+static size_t space_length(const char *text)
+{
+    if (pd_text_after(text, PD_NO_BREAK_SPACE))
+        return strlen(PD_NO_BREAK_SPACE);
+    return *text && strchr(WHITE_SPACE, *text);
+}
+
 char *pd_trimmed(const char *text, pd_arena *arena)
 {
-    text += strspn(text, WHITE_SPACE);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(WHITE_SPACE, text[length - 1]))
-        length--;
+    while (space_length(text))
+        text += space_length(text);
+    size_t length = 0;
+    for (size_t at = 0; text[at];) {
+        size_t space = space_length(text + at);
+        at += PD_MAX(space, 1);
+        length = space ? length : at;
+    }
     return pd_arena_copy(arena, text, length);
 }
 

@@ -40,5 +40,7 @@ bool pd_port_is_not_http(uint16_t port);
 bool pd_looks_like_address(const char *text);
 bool pd_looks_like_ipv6(const char *text);
 
-/* A copy without white space at either end. */
+#define PD_NO_BREAK_SPACE "\xc2\xa0"
+
+/* A copy without white space at either end, that kind included. */
 char *pd_trimmed(const char *text, pd_arena *arena);

@@ -79,6 +79,6 @@ const char *pd_explain_closed(const pd_traffic *traffic, pd_arena *arena)
         return pd_arena_format(arena, "%s, which nothing can open", cause);
     return pd_arena_format(arena,
                            "%s. No rule lifts that, but the operator can open it to your tenant "
-                           "with `paddock policy set-grant --add --open %s:%u`",
+                           "with `paddock policy set-grant --tenant TENANT --add --open %s:%u`",
                            cause, address, traffic->port);
 }

@@ -68,7 +68,8 @@ static const event session[] = {
     {UDP, "203.0.113.7", 123},
     {DNS, "b.test", 53, .denied_by = "default"},
     {TLS, "b.test", 8443, .denied_by = "default"},
-    {DNS, "c.test", 53, .denied_by = "default"},
+    {TCP, "c.test", 443, .denied_by = "default"},
+    {DNS, "e.test", 53, .denied_by = "default"},
     {TCP, "10.0.0.1", 22, .denied_by = "closed range"},
     {HTTP, "d.test", 443, "GET", "/", .denied_by = "tenant ceiling: default"},
 };
@@ -96,6 +97,9 @@ static void a_draft_has_what_was_tried_and_marks_what_was_refused(void **state)
                                                     "    name: \"was denied: review\"\n"
                                                     "    ports: [8443]\n"
                                                     "  - allow: c.test\n"
+                                                    "    name: \"was denied: review\"\n"
+                                                    "    ports: [443]\n"
+                                                    "  - allow: e.test\n"
                                                     "    name: \"was denied: review\"\n"
                                                     "secrets: [KEY]\n");
     assert_int_equal(d.left_out, 4);

@@ -43,6 +43,15 @@ static void spellings_of_one_policy_read_alike(void **state)
                             "'ports':['443'],'methods':['GET']}],'defaultAction':'ACTION_DENY'}");
 }
 
+static void json_may_escape_any_character(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    const char *text =
+        "{\"rules\": [{\"allow\": \"a\", \"name\": \"\\ud83d\\uDE00\\\\ud83d\\/\"}]}";
+    assert_string_equal(parsed(text, &arena)->rules[0]->name, "\U0001f600\\ud83d/");
+}
+
 static void urls_and_ports_work_as_destinations(void **state)
 {
     (void)state;
@@ -90,6 +99,9 @@ static void an_error_gives_the_line_and_the_cause(void **state)
         {"\nrulse: []\n", 2, "did you mean 'rules'"},
         {"allow: a.test\n", 1, "under 'rules'"},
         {"default: block\n", 1, "allow, deny"},
+        {"```yaml\nrules: []\n```\n", 1, "Markdown"},
+        {"{\n// why\n\"rules\": []}", 2, "comment"},
+        {"default:\u00a0deny\nrules: []\n", 1, "no-break space"},
         {"version: 2\n", 1, "'2' is not one of 1"},
         {"rules: []\n\nRULES: []\n", 3, "already given on line 1"},
         {"rules: []\n---\ndefault: allow\n", 3, "second document"},
@@ -249,6 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spellings_of_one_policy_read_alike),
+        cmocka_unit_test(json_may_escape_any_character),
         cmocka_unit_test(urls_and_ports_work_as_destinations),
         cmocka_unit_test(rules_keep_their_numbers_when_one_is_split),
         cmocka_unit_test(an_error_gives_the_line_and_the_cause),

@@ -26,7 +26,7 @@ static void values_get_their_normal_form(void **state)
         {pd_form_ports, "0443", "443"},
         {pd_form_ports, "80 - 90", "80-90"},
         {pd_form_method, "get", "GET"},
-        {pd_form_path, "/a/**", "/a/**"},
+        {pd_form_path, "/a/** \xc2\xa0", "/a/**"},
         {pd_form_header, "X-Api-Key", "x-api-key"},
         {pd_form_header_value, "a ${secrets.K} ${HOME} $", "a ${secrets.K} ${HOME} $"},
         {pd_form_set_name, "Packages", "packages"},
