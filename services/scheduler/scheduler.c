@@ -71,10 +71,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
         return -1;
     scheduler->snapshot_store = connect_to(service, "snapshot-store", settings->store_address, err);
     scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
-    if (!scheduler->snapshot_store || !scheduler->broker)
-        return -1;
-    if (settings->governor_address &&
-        !(scheduler->governor = connect_to(service, "governor", settings->governor_address, err)))
+    scheduler->governor = connect_to(service, "governor", settings->governor_address, err);
+    if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor)
         return -1;
     scheduler->addresses = addresses_start(scheduler);
     scheduler->workers = workers_new(service->rpc, &service->tls);

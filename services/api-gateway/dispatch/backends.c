@@ -21,10 +21,9 @@ int backends_init(struct backends *backends, const pd_service *service,
 {
     *backends = (struct backends){.service = service};
     if ((backends->scheduler = connect_to(service, addresses->scheduler, "scheduler", NULL, err)) &&
-        (!addresses->broker || (backends->broker = connect_to(service, addresses->broker,
-                                                              "credential-broker", NULL, err))) &&
-        (!addresses->governor ||
-         (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err))))
+        (backends->broker =
+             connect_to(service, addresses->broker, "credential-broker", NULL, err)) &&
+        (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)))
         return 0;
     backends_done(backends);
     return -1;
@@ -50,9 +49,9 @@ pd_stream *backends_open_service(struct backends *backends, const pd_method *met
                                  const pd_rpc_options *options)
 {
     pd_rpc_channel *channel = backends->scheduler;
-    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_BROKER && backends->broker)
+    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_BROKER)
         channel = backends->broker;
-    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_GOVERNOR && backends->governor)
+    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_GOVERNOR)
         channel = backends->governor;
     return pd_rpc_open(channel, method, options);
 }

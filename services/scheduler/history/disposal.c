@@ -43,8 +43,6 @@ static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_
     if (pd_call_destroy_tenant_key(scheduler->broker, &options, &destroy, arena, &destroyed, err) <
         0)
         return -1;
-    if (!scheduler->governor)
-        return 0;
     Paddock__Internal__V1__EraseEgressLogRequest erase_log =
         PADDOCK__INTERNAL__V1__ERASE_EGRESS_LOG_REQUEST__INIT;
     erase_log.tenant_id = (char *)tenant_id;
