@@ -49,7 +49,7 @@ static fleet_status read_status(const fleet *f)
 static bool is_healthy(const fleet_status *status)
 {
     for (size_t i = 0; i < status->hosts.count; i++)
-        if (!status->hosts.items[i]->ready)
+        if (!status->hosts.items[i]->ready || !status->hosts.items[i]->egress_connected)
             return false;
     /* Without root, the key cannot be read, which says nothing of the fleet. */
     pd_code api = status->api_error.code;

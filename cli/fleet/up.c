@@ -92,6 +92,8 @@ static int check_hosts(const fleet *f, client *api, readiness wanted, pd_error *
         const Paddock__V1__Host *host = find_host(&hosts, worker.host_id);
         if (!host || !host->ready || pd_timestamp_us(host->heartbeat_time) < wanted.since_us)
             return member_fail(&worker, "has sent no heartbeat", err);
+        if (!host->egress_connected)
+            return member_fail(&worker, "has not reached its egress gateway", err);
         if (wanted.warm && host->pool_size && host->pooled_count == 0 && host->sandbox_count == 0)
             return member_fail(&worker, "has not filled its pool", err);
     }
