@@ -68,11 +68,12 @@ static int describe_request(const check_settings *settings, const target *t, pd_
 }
 
 static int describe_traffic(const char *url, const check_settings *settings, pd_arena *arena,
-                            pd_traffic *traffic, pd_error *err)
+                            pd_traffic *traffic, bool *without_tls, pd_error *err)
 {
     target t;
     if (parse_target(url, arena, &t, err) < 0)
         return -1;
+    *without_tls = pd_text_equal(t.scheme_port, "80");
     const char *ports = t.ports ? t.ports : t.protocol ? t.scheme_port : "443";
     pd_port_range range;
     if (!ports || pd_port_range_parse(ports, &range, NULL) < 0 || range.first != range.last ||
@@ -161,7 +162,9 @@ static int run_check(cli_call *call, pd_error *err)
 {
     const char *url = call->operands[1];
     pd_traffic traffic = {0};
-    if (url && describe_traffic(url, call->settings, call->arena, &traffic, err) < 0) {
+    bool without_tls = false;
+    if (url &&
+        describe_traffic(url, call->settings, call->arena, &traffic, &without_tls, err) < 0) {
         call->exit_code = CLI_EXIT_USAGE;
         return -1;
     }
@@ -185,6 +188,8 @@ static int run_check(cli_call *call, pd_error *err)
     if (!policy)
         return -1;
     pd_verdict verdict = judge(policy, &traffic, call->arena);
+    if (verdict.allowed && verdict.handling == PD_HANDLE_CHECK_NAME && without_tls)
+        verdict = (pd_verdict){.rule = verdict.rule, .detail = "`protocol: tls` allows only TLS"};
     if (call->json)
         print_verdict_json(&verdict, with_fleet);
     else

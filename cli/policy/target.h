@@ -18,7 +18,7 @@ typedef struct target {
     char *path;                     /* as written, with any query */
 } target;
 
-int parse_target(const char *text, pd_arena *arena, target *out, pd_error *err);
+int parse_target(const char *written, pd_arena *arena, target *out, pd_error *err);
 
 /* Whether it is a name, an address or a range, and no more. */
 bool target_is_bare(const target *t);

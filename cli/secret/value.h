@@ -14,5 +14,5 @@ Paddock__V1__SecretValue *read_secret_value(const value_source *source, bool aws
                                             pd_error *err);
 
 /* For AWS: lines of a credentials file or of shell exports, or the JSON of AWS's own tools. */
-Paddock__V1__SecretValue *parse_secret_value(const void *text, size_t length, bool aws,
+Paddock__V1__SecretValue *parse_secret_value(const void *bytes, size_t length, bool aws,
                                              pd_arena *arena, pd_error *err);

@@ -247,6 +247,8 @@ int pd_form_path(char **text, pd_arena *arena, pd_error *err)
                                  (int)strcspn(pattern, "?#"), pattern);
     if (pattern[0] != '/')
         return pd_policy_invalid(err, "a path starts with a slash, as in '/%s'", pattern);
+    if (strstr(pattern, ",/") || strstr(pattern, " /"))
+        return pd_policy_invalid(err, "'%s' is not one path; list each by itself", pattern);
     if (strstr(pattern, "***"))
         return pd_policy_invalid(err, "'%s': * matches within a segment, and ** across them",
                                  pattern);

@@ -18,6 +18,7 @@ rules:
     methods: DELETE
   - allow: [A.Test., "*.bücher.test", db.test:5432]
   - allow: udp://203.0.113.7:123
+  - {allow: pinned.test, protocol: tls}
 """
 
 
@@ -51,6 +52,8 @@ def curl(cli: Cli, box: str, *arguments: str) -> str:
         ("tcp://db.test:5432", True, "rule 2", "relay"),
         ("ssh://db.test", False, "default", "- allow: db.test:22"),
         ("udp://203.0.113.7:123", True, "rule 3", "relay"),
+        ("https://pinned.test", True, "rule 4", "check-name"),
+        ("http://pinned.test", False, "rule 4", "only TLS"),
         ("a.test --address 10.0.0.1", False, "closed range", "set-grant"),
     ],
 )

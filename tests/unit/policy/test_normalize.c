@@ -76,6 +76,7 @@ static void a_wrong_value_is_shown_the_right_form(void **state)
         {pd_form_path, "/v1?key=made-up", "'/v1'"},
         {pd_form_path, "/a/../b", "dot segments"},
         {pd_form_path, "/100%", "%25"},
+        {pd_form_path, "/a, /b", "each by itself"},
         {pd_form_path, "/***", "** across"},
         {pd_form_header, "Host", "gateway itself"},
         {pd_form_header, "Authorization: made-up", "name alone"},
