@@ -1,1 +1,1 @@
-pd_unit_tests(USES credential_broker db_test_support)
+pd_unit_tests(USES credential_broker db_test_support rpc_test_support)
