@@ -60,3 +60,4 @@ int bench_creates(bench *b, pd_error *err);
 int bench_snapshots(bench *b, pd_error *err);
 int bench_forks(bench *b, pd_error *err);
 int bench_cold_host(bench *b, pd_error *err);
+int bench_egress(bench *b, pd_error *err);

@@ -17,10 +17,9 @@ typedef struct suite {
 } suite;
 
 static const suite suites[] = {
-    {"create", 100, false, bench_creates},
-    {"snapshot", 5, true, bench_snapshots},
-    {"fork", 3, true, bench_forks},
-    {"cold", 3, true, bench_cold_host},
+    {"create", 100, false, bench_creates}, {"snapshot", 5, true, bench_snapshots},
+    {"fork", 3, true, bench_forks},        {"cold", 3, true, bench_cold_host},
+    {"egress", 3, true, bench_egress},
 };
 
 typedef struct bench_settings {
@@ -33,7 +32,7 @@ static const cli_option bench_options[] = {
      "How many of each measurement (default: 100 creates; 3 to 5 of the rest)", .min = 1,
      .max = MAX_SAMPLES},
     {"--scale", "PERCENT", CLI_NUMBER, offsetof(bench_settings, scale),
-     "Shrink the filled memory, the changes and the forks (default: 100)", .min = 1,
+     "Shrink the filled memory, the changes, the forks and the traffic (default: 100)", .min = 1,
      .max = FULL_SCALE},
     {0},
 };
@@ -49,9 +48,10 @@ static int choose_suites(cli_call *call, bool chosen[], pd_error *err)
         if (i == PD_COUNT(suites))
             return cli_misuse(
                 call,
-                pd_arena_format(call->arena,
-                                "there is no suite '%s'; they are create, snapshot, fork and cold",
-                                *name),
+                pd_arena_format(
+                    call->arena,
+                    "there is no suite '%s'; they are create, snapshot, fork, cold and egress",
+                    *name),
                 err);
         chosen[i] = true;
     }
@@ -122,16 +122,17 @@ static int run_bench(cli_call *call, pd_error *err)
 
 const cli_command bench_command = {
     .name = "bench",
-    .summary = "Measure creates, snapshots, forks and cold restores against their targets",
+    .summary = "Measure creates, snapshots, forks, restores and egress against their targets",
     .details =
         "Suites (default: all):\n"
         "  create    From create to the first command's exit, beside the bare VMM's restore\n"
         "  snapshot  Stall and size with 512 MiB and 4 GiB filled, beside its full save\n"
         "  fork      Twenty forks beside twenty unpooled creates; needs 17 GiB of capacity\n"
         "  cold      A 2 GiB snapshot on a host without a copy; it clears the hosts' caches\n"
+        "  egress    Inspected requests a second, beside mitmproxy; memory for 2 GiB bodies\n"
         "\n"
-        "It needs the operator's key and an otherwise idle fleet. The bare VMM and the delayed\n"
-        "store need root and the local fleet.",
+        "It needs the operator's key and an otherwise idle fleet. The bare VMM, the delayed\n"
+        "store and egress need root and the local fleet; egress needs h2load too.",
     .operands = "[SUITE...]",
     .example = "sudo paddock bench create --samples 20",
     .max_operands = SIZE_MAX,

@@ -9,6 +9,7 @@ static const struct {
 } shown_units[] = {
     [UNIT_MICROSECONDS] = {"ms", 1000},
     [UNIT_BYTES] = {"MiB", PD_MIB},
+    [UNIT_RATE] = {"a second", 1},
 };
 
 series *report_series(report *r, const char *name, unit kind)

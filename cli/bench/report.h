@@ -3,9 +3,9 @@
 
 #include "common/json/json.h"
 
-enum { MAX_SERIES = 6, MAX_TARGETS = 4, MAX_NOTES = 4 };
+enum { MAX_SERIES = 9, MAX_TARGETS = 4, MAX_NOTES = 4 };
 
-typedef enum unit { UNIT_MICROSECONDS, UNIT_BYTES } unit;
+typedef enum unit { UNIT_MICROSECONDS, UNIT_BYTES, UNIT_RATE } unit;
 
 typedef struct series {
     const char *name;

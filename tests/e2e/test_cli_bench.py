@@ -1,6 +1,7 @@
 """`bench`, at a size that shows that it works and nothing about speed."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -71,3 +72,18 @@ def test_a_cold_host_is_held_against_a_warm_one(fleet: Fleet) -> None:
     assert_ratio(report, "cold with 20ms a fetch", "warm", 5)
     assert report["measured"]["fetched"]["p50"] > 0
     assert not (fleet.state_dir / "run/store-read-delay").exists()
+
+
+@pytest.mark.full
+def test_egress_is_held_against_mitmproxy(fleet: Fleet) -> None:
+    tenants = fleet.cli.json("tenant list")
+    report = run_suite(fleet.cli, "egress")
+    assert fleet.cli.json("tenant list") == tenants
+    assert not list((fleet.state_dir / "extra-cas").glob("bench-*"))
+    assert report["measured"]["peak, 40 MiB up"]["p50"] > 0
+    for version in ("HTTP/1.1", "HTTP/2"):
+        assert report["measured"][f"Paddock, {version}"]["p50"] > 0
+        if shutil.which("mitmdump"):
+            assert_ratio(report, f"mitmproxy, {version}", f"Paddock, {version}", 0.1)
+        else:
+            assert "the comparison needs the package mitmproxy" in report["notes"]

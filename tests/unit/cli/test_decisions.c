@@ -1,3 +1,4 @@
+#include "cli/bench/egress/load.h"
 #include "cli/bench/report.h"
 #include "cli/bench/statistics.h"
 #include "cli/client/client.h"
@@ -37,6 +38,27 @@ static void a_target_needs_samples_on_both_sides(void **state)
     pd_autofree char *text = json_dumps(json_object_get(shown, "targets"), JSON_COMPACT);
     assert_string_equal(text, "{\"part / whole\":{\"value\":0.5,\"atMost\":0.5,\"met\":true},"
                               "\"most\":{\"value\":9.0,\"atMost\":8.0,\"met\":false}}");
+}
+
+static void a_rate_counts_only_if_every_request_succeeded(void **state)
+{
+#define H2LOAD(succeeded, failed)                                                                  \
+    "finished in 6.00s, 12345.60 req/s, 13.2MB/s\nrequests: 9 total, 9 started, 9 "                \
+    "done, " succeeded " succeeded, " failed                                                       \
+    " failed, 0 errored, 0 timeout\nstatus codes: 7 2xx, 0 3xx, " failed                           \
+    " 4xx, 0 5xx\ntraffic: 9KB (9300) total, 84B (84) headers (space savings 9%), 9KB (9216) "     \
+    "data\n"
+    (void)state;
+    load_result result;
+    pd_error err;
+    assert_ok(load_parse(H2LOAD("9", "0"), &result, &err), &err);
+    assert_int_equal(result.rate, 12345);
+    assert_int_equal(result.body_bytes, 9216);
+    assert_int_equal(load_parse(H2LOAD("7", "2"), &result, &err), -1);
+    assert_contains(err.message, "2 with status 4xx");
+    assert_int_equal(load_parse(H2LOAD("0", "0"), &result, &err), -1);
+    assert_int_equal(load_parse("h2load: unrecognized option\n", &result, &err), -1);
+    assert_contains(err.message, "unrecognized");
 }
 
 static void only_outages_are_retried_and_not_for_ever(void **state)
@@ -86,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_go_by_nearest_rank),
         cmocka_unit_test(a_target_needs_samples_on_both_sides),
+        cmocka_unit_test(a_rate_counts_only_if_every_request_succeeded),
         cmocka_unit_test(only_outages_are_retried_and_not_for_ever),
         cmocka_unit_test(a_colon_after_an_id_means_a_sandbox),
         cmocka_unit_test(a_copy_lands_where_cp_would_put_it),
