@@ -103,7 +103,7 @@ static progress read_tls(reader wire, opening *found)
 static reader read_until(reader *text, const char *stops)
 {
     size_t length = 0;
-    while (length < text->left && !memchr(stops, text->data[length], strlen(stops)))
+    while (length < text->left && !(text->data[length] && strchr(stops, text->data[length])))
         length++;
     return read_bytes(text, length);
 }

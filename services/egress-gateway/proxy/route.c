@@ -84,17 +84,15 @@ static route route_by_address(const pd_policy *policy, const approach *seen, boo
     pd_traffic traffic = {NULL, seen->destination.address, seen->destination.port};
     pd_verdict by_address = pd_policy_judge(policy, &traffic, arena);
     traffic.host = approach_name(seen);
-    if (!traffic.host)
-        return by_address.allowed ? handle(seen, by_address, NULL, false) : deny(seen, by_address);
-
     traffic.address = seen->reached ? seen->reached : traffic.address;
     pd_verdict by_name = pd_policy_judge(policy, &traffic, arena);
-    bool claimed = *seen->first.name;
-    /* Names share addresses, so one that only a lookup links with this can deny, but not allow. */
-    if (!claimed && !by_name.allowed)
-        return (route){ROUTE_REFUSE, false, NULL, by_name.rule, by_name.detail};
-    if (!claimed)
-        return by_address.allowed ? handle(seen, by_address, NULL, false) : deny(seen, by_address);
+    if (!*seen->first.name) {
+        if (!by_address.allowed)
+            return deny(seen, by_address);
+        /* Names share addresses, so one that only a lookup links with this may deny, not allow. */
+        return by_name.allowed ? handle(seen, by_address, NULL, false)
+                               : (route){ROUTE_REFUSE, false, NULL, by_name.rule, by_name.detail};
+    }
     if (!by_name.allowed)
         return deny(seen, by_name);
     /* If the name is what allows it, the dialer must find that the address is the name's. */

@@ -66,8 +66,13 @@ static pd_validity today(void)
 static void certify(struct rig *rig, const report *question)
 {
     pd_autoarena pd_arena arena = {0};
+    pd_validity life = today();
+    if (rig->next_life_s)
+        life.until = pd_wall_ms() / 1000 + rig->next_life_s;
+    rig->next_life_s = 0;
+    rig->certificates++;
     pd_autofree char *certificate =
-        pd_pki_delegate(&rig->root, "day", question->issue_certificate->public_key, today(), NULL);
+        pd_pki_delegate(&rig->root, "day", question->issue_certificate->public_key, life, NULL);
     order *answer =
         sample_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
                        rig->broker_is_down ? "{'failure': {'code': 14, 'message': 'no broker'}}"
@@ -273,6 +278,18 @@ void rig_set_broker_down(struct rig *rig, bool down)
 {
     PD_LOCK(&rig->monitor);
     rig->broker_is_down = down;
+}
+
+void rig_shorten_next_certificate(struct rig *rig, int64_t seconds)
+{
+    PD_LOCK(&rig->monitor);
+    rig->next_life_s = seconds;
+}
+
+size_t rig_certificates(struct rig *rig)
+{
+    PD_LOCK(&rig->monitor);
+    return rig->certificates;
 }
 
 static size_t count_lines(struct rig *rig, pd_buffer *lines, const char *pattern)

@@ -31,6 +31,8 @@ struct rig {
     uint64_t updates;
     uint64_t confirmed;
     bool broker_is_down;
+    int64_t next_life_s; /* of the next certificate only; 0 for a day */
+    size_t certificates;
     pd_buffer queries;
     pd_buffer log;
 };
@@ -55,6 +57,8 @@ void rig_attach(struct rig *rig);
 void rig_detach(struct rig *rig);
 
 void rig_set_broker_down(struct rig *rig, bool down);
+void rig_shorten_next_certificate(struct rig *rig, int64_t seconds);
+size_t rig_certificates(struct rig *rig);
 
 /* How many queries for names with `part` in them the DNS server has had. */
 size_t rig_queries(struct rig *rig, const char *part);

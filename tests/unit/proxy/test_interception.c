@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/http/tls.h"
+#include "tests/unit/daemon.h"
 #include "tests/unit/proxy/rig.h"
 
 #define GET(host) "GET / HTTP/1.1\r\nHost: " host "\r\n\r\n"
@@ -151,6 +152,21 @@ static void without_a_certificate_tls_fails_until_the_broker_is_back(void **stat
     assert_non_null(client);
 }
 
+static void the_authority_is_renewed_and_its_leaves_with_it(void **state)
+{
+    struct rig *rig = rig_of(state);
+    rig_shorten_next_certificate(rig, 3);
+    rig_policy(rig, RULES(""));
+    SSL_free(greet(&rig->root, "a.test", "a.test", false));
+    await_true((rig_update(rig, NULL, 60000), rig_certificates(rig) == 2));
+    rig_update(rig, NULL, 60000);
+    pd_auto(SSL) SSL *client = greet(&rig->root, "a.test", "a.test", false);
+    assert_non_null(client);
+    const ASN1_TIME *end = X509_get0_notAfter(SSL_get0_peer_certificate(client));
+    assert_int_equal(ASN1_TIME_cmp_time_t(end, time(NULL) + 3600), 1);
+    assert_int_equal(rig_certificates(rig), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +175,7 @@ int main(void)
         rig_test(a_denial_is_readable_for_any_name_or_address),
         rig_test(a_client_that_rejects_the_ca_is_logged_with_the_remedy),
         rig_test(without_a_certificate_tls_fails_until_the_broker_is_back),
+        rig_test(the_authority_is_renewed_and_its_leaves_with_it),
     };
     return cmocka_run_group_tests(tests, world_make, NULL);
 }

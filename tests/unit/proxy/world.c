@@ -35,13 +35,13 @@ int world_make(void **state)
 {
     (void)state;
     (void)signal(SIGPIPE, SIG_IGN);
-    guest_namespace =
-        make_namespace("ip link set lo up mtu 1500; ip address add 169.254.0.2/32 dev lo;"
-                       "ip route add local default dev lo src 169.254.0.2;"
-                       "nft 'add table ip capture;"
-                       " add chain ip capture sent { type filter hook prerouting priority mangle; };"
-                       " add rule ip capture sent ip saddr 169.254.0.2 meta l4proto { tcp, udp } "
-                       "tproxy to :15001'");
+    guest_namespace = make_namespace(
+        "ip link set lo up mtu 1500; ip address add 169.254.0.2/32 dev lo;"
+        "ip route add local default dev lo src 169.254.0.2;"
+        "nft 'add table ip capture;"
+        " add chain ip capture sent { type filter hook prerouting priority mangle; };"
+        " add rule ip capture sent ip saddr 169.254.0.2 meta l4proto { tcp, udp } "
+        "tproxy to :15001'");
     outside_namespace = make_namespace("ip link set lo up; ip address add 203.0.113.1/24 dev lo;"
                                        "ip address add 10.9.0.1/24 dev lo");
     return 0;
