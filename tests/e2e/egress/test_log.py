@@ -70,5 +70,5 @@ def test_the_cli_runs_with_a_secret_and_drafts_a_policy_from_the_log(
     assert guest.request("https://a.test/private").status == 401
 
     draft.write_text("rules:\n  - allow: b.test\n    ports: many\n")
-    assert f"{draft}:3" in cli.fails("policy", "set", guest.sandbox.id, draft)
+    assert f"{draft}, line 3" in cli.fails("policy", "set", guest.sandbox.id, draft)
     assert guest.request("https://a.test/private").status == 401

@@ -56,10 +56,10 @@ def test_tls_to_one_host_cannot_name_another(
     with guest.open("https://a.test") as connection:
         assert connection.request().status == 200
         refusal = connection.request("/", headers={"Host": "b.test", **token.bearer})
-    assert refusal.status in (403, 421)
+    assert refusal.status == 403
     assert "b.test" in refusal.text
     with guest.open("https://a.test") as connection:
-        assert connection.request("https://b.test/", headers=token.bearer).status in (400, 403, 421)
+        assert connection.request("https://b.test/", headers=token.bearer).status in (400, 403)
 
     curl = "curl -s -o /dev/null -w '%{http_version} %{response_code}' -H 'Host: b.test'"
     over_http2 = f"{curl} --oauth2-bearer {token.placeholder} https://a.test/"
