@@ -4,6 +4,9 @@
 
 #include "common/token/token.h"
 
+/* Stands for the host in a grant to the template-builder. No host's id can have a dot. */
+#define PD_GRANT_HOLDER_BUILDER "template-builder.service"
+
 typedef struct pd_snapshot_grant {
     const char *tenant_id;
     const char *snapshot_id;

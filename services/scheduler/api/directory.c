@@ -83,6 +83,16 @@ static int grant_snapshot(pd_rpc_context *context,
     return response->grant ? 0 : -1;
 }
 
+static int grant_volume(pd_rpc_context *context,
+                        const Paddock__Internal__V1__GrantVolumeRequest *request,
+                        Paddock__Internal__V1__GrantVolumeResponse *response, pd_error *err)
+{
+    (void)context;
+    (void)response;
+    return pd_fail(err, PD_PERMISSION_DENIED, "sandbox %.64s mounts no volume",
+                   request->sandbox_id);
+}
+
 /* `state` has taken in the prefix. */
 static bool has_signed(crypto_hash_sha256_state state, const char *token,
                        const Paddock__Internal__V1__FindSignerRequest *request)
@@ -126,6 +136,7 @@ void api_serve_directory(struct scheduler *scheduler)
         .resolve_sandbox = resolve_sandbox,
         .wake_sandbox = wake_sandbox,
         .grant_snapshot = grant_snapshot,
+        .grant_volume = grant_volume,
         .find_signer = find_signer,
     };
     pd_serve_directory_service(scheduler->server, &handlers, scheduler);
