@@ -1,0 +1,24 @@
+/* The builder's settings for images. docs/images.md describes them. */
+#pragma once
+
+#include "common/config/config.h"
+
+typedef struct image_settings {
+    const char *scratch_dir;
+    const char *default_registry;
+    const char *mirrors;
+    const char *plain_http;
+    int64_t timeout_ms;
+    const char *proxy;
+    const char *proxy_exceptions;
+    const char *system_cas;
+    const char *extra_cas;
+    const char *closed_ranges;
+    uint64_t max_size_mib;
+    uint64_t max_entries;
+
+    int converter; /* no setting: images_prepare leaves its socket here */
+} image_settings;
+
+/* For pd_service_spec.member_options. */
+extern const pd_option image_options[];
