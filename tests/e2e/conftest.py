@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Cli, Fleet, Tenant  # noqa: E402
 from harness.isolation import leave_network  # noqa: E402
+from harness.registry import BUILDER_SETTINGS, Registry  # noqa: E402
 from harness.s3 import S3Server, s3_server  # noqa: E402
 from harness.tools import fetch_tool  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -62,10 +63,18 @@ def s3(world: World) -> Iterator[S3Server]:
 
 
 @pytest.fixture(scope="session")
+def registry() -> Iterator[Registry]:
+    """The shared fleet's default registry."""
+    with Registry() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def fleet(world: World) -> Iterator[Fleet]:
     """One host with one warm VM, shared by all tests. The environment points every SDK at it."""
     with Fleet("--pool-size=1") as shared, pytest.MonkeyPatch.context() as patch:
         shared.configure("egress-gateway", json.dumps(world.gateway_settings))
+        shared.configure("template-builder", json.dumps(BUILDER_SETTINGS))
         for name, value in shared.up().variables.items():
             patch.setenv(name, value)
         yield shared
