@@ -1,0 +1,1 @@
+pd_library(pd_port USES pd_stream)
