@@ -11,6 +11,7 @@ in_root() {
 
 # Nothing of the machine that built the image stays in it: resolver, identity, proxies or logins.
 rm -f "$root"/etc/{hostname,resolv.conf,machine-id} "$root/etc/apt/apt.conf.d/99mmdebstrap"
+rm -f "$root"/etc/ssh/ssh_host_*
 touch "$root/etc/resolv.conf"
 find "$root/etc/apt" -name '*.list' -exec sed -i -E 's|://[^/ ]*@|://|' {} +
 
@@ -21,7 +22,9 @@ in_root visudo --check --quiet
 # Debian's runs mesg, a process for every login shell.
 cp "$root/etc/skel/.profile" "$root/root/.profile"
 
-in_root useradd --uid 1000 --user-group --groups sudo --create-home --shell /bin/bash user
+# No password matches "*". With useradd's "!", sshd would take the account for locked, and refuse keys too.
+in_root useradd --uid 1000 --user-group --groups sudo --create-home --shell /bin/bash --password '*' user
+install --directory --mode=755 "$root/run/sshd"
 
 # So that `pip install` and `npm install --global` need no sudo, and their programs land on PATH.
 in_root chown --recursive user:user /usr/local
