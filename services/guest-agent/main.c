@@ -1,14 +1,19 @@
 /* The first process of every guest: boots it, then serves the host's calls for as long as it runs.
  * If it ends, the kernel panics and the VM stops. */
+#include <string.h>
 #include <unistd.h>
 
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "services/guest-agent/agent.h"
 #include "services/guest-agent/boot/boot.h"
+#include "services/guest-agent/boot/modules.h"
 #include "services/guest-agent/transport.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 0 && pd_text_equal(basename(argv[0]), basename(MODPROBE)))
+        return modprobe_main(argv);
     pd_log_setup("paddock-guest-agent", PD_LOG_INFO, PD_LOG_TEXT);
     if (getpid() != 1) {
         pd_log_error("this program runs only as the first process of a sandbox's VM");

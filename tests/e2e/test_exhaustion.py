@@ -36,10 +36,10 @@ def test_memory(greedy: Sandbox, sandbox: Sandbox) -> None:
 
 @pytest.mark.full
 def test_memory_that_no_process_holds(greedy: Sandbox, sandbox: Sandbox) -> None:
-    script = "for place in /dev/shm /run /dev; do cat /dev/zero >$place/hoard; done"
+    script = "for place in /dev/shm /run/paddock /dev; do cat /dev/zero >$place/hoard; done"
     assert greedy.run(script, user="root").exit_code != 0
     assert_answers(sandbox)
-    for place in ("/dev/shm", "/run", "/dev"):
+    for place in ("/dev/shm", "/run/paddock", "/dev"):
         greedy.files.remove(f"{place}/hoard", missing_ok=True)
     assert_answers(greedy)
 

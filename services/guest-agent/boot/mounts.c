@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,6 +11,8 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "services/guest-agent/boot/boot.h"
+#include "services/guest-agent/boot/image.h"
+#include "services/guest-agent/boot/modules.h"
 
 /* The kernel's headers export it only from Linux 6.4 on. */
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
@@ -27,9 +30,12 @@ struct mount {
     const char *options;
 };
 
+/* Without favordynmods, joining a cgroup waits for an RCU grace period. */
+static const struct mount cgroups = {"cgroup2", "/sys/fs/cgroup", "cgroup2", INERT, "favordynmods"};
+
 static int mount_one(const struct mount *entry, pd_error *err)
 {
-    if (pd_directory_make(entry->target, 0755, err) < 0)
+    if (image_make_mount_point(entry->target, err) < 0)
         return -1;
     if (mount(entry->source, entry->target, entry->type, entry->flags, entry->options) < 0)
         return pd_fail_errno(err, errno, "cannot mount %s on %s", entry->source, entry->target);
@@ -105,15 +111,35 @@ static int link_descriptors(pd_error *err)
     return 0;
 }
 
-/* A guest whose image has no place for them still runs. */
-static void mount_modules(void)
+/* For the image's own modprobe. An image without /lib has none, and does not get the folder. */
+static int show_modules(pd_error *err)
 {
     struct utsname system;
     uname(&system);
     pd_autofree char *target = pd_format("/lib/modules/%s", system.release);
+    if (access("/lib/.", F_OK) < 0)
+        return 0;
+    if (image_make_directory("/lib/modules", err) < 0)
+        return -1;
+    return mount_one(&(struct mount){MODULES_DIR, target, NULL, MS_BIND}, err);
+}
+
+/* A guest without them still runs. */
+static void mount_modules(void)
+{
+    static const struct mount modules = {MODULES_DISK, MODULES_DIR, "erofs", MS_RDONLY | INERT};
     pd_error err;
-    if (mount_one(&(struct mount){MODULES_DISK, target, "erofs", MS_RDONLY | INERT}, &err) < 0)
-        pd_log_warn("modprobe will not work: %s", err.message);
+    if (mount_one(&modules, &err) < 0 || modules_enable(&err) < 0 || show_modules(&err) < 0)
+        pd_log_warn("kernel modules may not load: %s", err.message);
+}
+
+/* As udev would. Mounting and making interfaces still take their privileges. */
+static void open_devices_to_all(void)
+{
+    static const char *const devices[] = {"/dev/fuse", "/dev/net/tun"};
+    for (size_t i = 0; i < PD_COUNT(devices); i++)
+        if (chmod(devices[i], 0666) < 0 && errno != ENOENT)
+            pd_log_warn("cannot open %s to all users: %m", devices[i]);
 }
 
 int mount_system(pd_error *err)
@@ -122,16 +148,32 @@ int mount_system(pd_error *err)
     static const struct mount mounts[] = {
         {"proc", "/proc", "proc", INERT},
         {"sysfs", "/sys", "sysfs", INERT},
-        /* Without favordynmods, joining a cgroup waits for an RCU grace period. */
-        {"cgroup2", "/sys/fs/cgroup", "cgroup2", INERT, "favordynmods"},
+        {"fusectl", "/sys/fs/fuse/connections", "fusectl", INERT},
         {"devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
+        {"mqueue", "/dev/mqueue", "mqueue", INERT},
         {"tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777,size=50%"},
-        {"tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
+        {"tmpfs", RUN_DIR, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=16m"},
         {"tmpfs", "/run/lock", "tmpfs", INERT, "mode=1777,size=1m"},
     };
+    if (image_make_mount_point("/run", err) < 0)
+        return -1;
     for (size_t i = 0; i < PD_COUNT(mounts); i++)
         if (mount_one(&mounts[i], err) < 0)
             return -1;
+    if (mount_one(&cgroups, err) < 0)
+        return -1;
+    image_prepare();
     mount_modules();
+    open_devices_to_all();
+    /* As under systemd, which container engines count on to pass mounts to and from containers. */
+    if (mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0)
+        return pd_fail_errno(err, errno, "cannot share the mounts");
     return link_descriptors(err);
+}
+
+int mount_cgroups_again(pd_error *err)
+{
+    if (umount2(cgroups.target, MNT_DETACH) < 0)
+        return pd_fail_errno(err, errno, "cannot unmount %s", cgroups.target);
+    return mount_one(&cgroups, err);
 }

@@ -3,6 +3,11 @@
 
 #include "common/base/error.h"
 
+/* The agent's own place in memory. The rest of /run is on the disk, as images expect. */
+#define RUN_DIR "/run/paddock"
+/* It is on no disk, and only root can follow this link. */
+#define AGENT_PROGRAM "/proc/1/exe"
+
 /* Mounts /dev, and makes sure that the standard descriptors are open. */
 int mount_devices(pd_error *err);
 
@@ -11,3 +16,6 @@ int mount_root(pd_error *err);
 
 /* Mounts all the rest, and the kernel's modules from the second disk. */
 int mount_system(pd_error *err);
+
+/* Mounts /sys/fs/cgroup anew, as the calling process's cgroup namespace has it. */
+int mount_cgroups_again(pd_error *err);

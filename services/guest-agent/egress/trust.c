@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "services/guest-agent/boot/image.h"
 #include "services/guest-agent/egress/layout.h"
 #include "services/guest-agent/egress/variables.h"
 
@@ -62,7 +63,7 @@ static bool has_contents(const char *path, struct stat *status)
 static int put(const char *path, const void *data, size_t length, mode_t mode, pd_error *err)
 {
     pd_autofree char *copy = pd_strdup(path);
-    if (pd_directory_make(dirname(copy), 0755, err) < 0)
+    if (image_make_directory(dirname(copy), err) < 0)
         return -1;
     return pd_file_replace(AT_FDCWD, path, data, length, mode, false, err);
 }

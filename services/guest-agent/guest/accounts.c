@@ -49,7 +49,7 @@ static struct account *parse_file(char *text, bool is_user, pd_arena *arena)
 
 struct accounts accounts_parse(char *passwd, char *group, pd_arena *arena)
 {
-    return (struct accounts){parse_file(passwd, true, arena), parse_file(group, false, arena)};
+    return (struct accounts){parse_file(passwd, true, arena), parse_file(group, false, arena), arena};
 }
 
 static char *read_text(const char *path, pd_arena *arena)
@@ -72,21 +72,45 @@ static const struct account *find_id(const struct account *account, uint32_t id)
     return account;
 }
 
-int accounts_find_user(const struct accounts *accounts, const char *name, struct user *user,
-                       pd_error *err)
+static const struct account *find_name(const struct account *account, const char *name)
 {
-    const struct account *account = accounts->users;
     while (account && strcmp(account->name, name) != 0)
         account = account->next;
-    uint32_t id = 0;
-    if (!account && strcmp(name, "root") != 0 && !parse_id(name, &id))
+    return account;
+}
+
+/* Root and numbers need no entry. `*id` is set either way. */
+static bool find(const struct account *list, const char *name, const struct account **account,
+                 uint32_t *id)
+{
+    *account = find_name(list, name);
+    *id = *account ? (*account)->id : 0;
+    if (!*account && strcmp(name, "root") != 0 && !parse_id(name, id))
+        return false;
+    if (!*account)
+        *account = find_id(list, *id);
+    return true;
+}
+
+int accounts_find_user(const struct accounts *accounts, const char *wanted, struct user *user,
+                       pd_error *err)
+{
+    char *name = pd_arena_strdup(accounts->arena, wanted);
+    char *group = strchrnul(name, ':');
+    if (*group)
+        *group++ = '\0';
+    const struct account *account;
+    uint32_t id;
+    if (!find(accounts->users, name, &account, &id))
         return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_USER_NOT_FOUND,
                               "the sandbox has no user '%s'; add it with useradd, or use root",
                               name);
-    if (!account)
-        account = find_id(accounts->users, id);
-    *user = account ? (struct user){account->name, account->home, account->id, account->group}
-                    : (struct user){name, "/", id, id};
+    *user = account ? (struct user){account->name, account->home, id, account->group}
+                    : (struct user){name, "/", id, 0};
+    user->group_given = *group != '\0';
+    if (user->group_given && !find(accounts->groups, group, &account, &user->gid))
+        return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_USER_NOT_FOUND,
+                              "the sandbox has no group '%s'; add it with groupadd", group);
     return 0;
 }
 
@@ -108,7 +132,7 @@ gid_t *accounts_groups_of(const struct accounts *accounts, const struct user *us
     pd_autobuffer pd_buffer ids = {0};
     pd_buffer_append(&ids, &user->gid, sizeof(gid_t));
     for (const struct account *group = accounts->groups; group; group = group->next)
-        if (group->id != user->gid && lists(group->members, user->name))
+        if (!user->group_given && group->id != user->gid && lists(group->members, user->name))
             pd_buffer_append(&ids, &group->id, sizeof(gid_t));
     *count = ids.length / sizeof(gid_t);
     return (gid_t *)pd_arena_copy(arena, ids.data, ids.length);

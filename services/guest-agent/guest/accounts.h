@@ -19,6 +19,7 @@ struct account {
 struct accounts {
     struct account *users;
     struct account *groups;
+    pd_arena *arena;
 };
 
 struct user {
@@ -26,6 +27,7 @@ struct user {
     const char *home;
     uid_t uid;
     gid_t gid;
+    bool group_given;
 };
 
 /* Cuts up the texts of /etc/passwd and /etc/group, and skips lines that it cannot read. */
@@ -33,11 +35,12 @@ struct accounts accounts_parse(char *passwd, char *group, pd_arena *arena);
 /* A file that cannot be read counts as empty. */
 struct accounts accounts_load(pd_arena *arena);
 
-/* By name or number. Root and numbers need no entry, as some images have none. */
-int accounts_find_user(const struct accounts *accounts, const char *name, struct user *user,
+/* USER or USER:GROUP, each a name or a number, as in an image's configuration. Root and numbers
+ * need no entry. A user without one is in group 0, which images that run as a number count on. */
+int accounts_find_user(const struct accounts *accounts, const char *wanted, struct user *user,
                        pd_error *err);
 
-/* The user's own group, then those that list it as a member. */
+/* The user's own group, then unless that was given, those that list it as a member. */
 gid_t *accounts_groups_of(const struct accounts *accounts, const struct user *user, size_t *count,
                           pd_arena *arena);
 

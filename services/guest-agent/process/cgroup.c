@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +11,11 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "services/guest-agent/boot/mounts.h"
 
 #define ROOT "/sys/fs/cgroup"
 #define CONTROLLERS "+cpu +memory +pids"
+#define SANDBOX ROOT "/sandbox"
 #define MEMORY_RESERVE (16 * PD_MIB)
 /* Kept back once for the agent and the kernel, and once more for a command that cleans up. */
 enum { TASK_RESERVE = 192 };
@@ -57,21 +60,52 @@ static uint64_t less_reserve(uint64_t total, uint64_t reserve)
     return total - PD_MIN(reserve, total / 4);
 }
 
+/* Container engines want more of them than commands do. */
+static int enable_all_controllers(pd_error *err)
+{
+    pd_autobuffer pd_buffer names = {0};
+    pd_autobuffer pd_buffer request = {0};
+    if (pd_file_read(AT_FDCWD, ROOT "/cgroup.controllers", 4 * PD_KIB, &names, err) < 0)
+        return -1;
+    char *rest = (char *)pd_buffer_text(&names);
+    for (const char *name; (name = strtok_r(rest, " \n", &rest));)
+        pd_buffer_printf(&request, "+%s ", name);
+    return pd_file_put(AT_FDCWD, ROOT "/cgroup.subtree_control", pd_buffer_text(&request), err);
+}
+
+/* Makes SANDBOX the root of all that commands see, so that its limits also hold for the cgroups
+ * that a container engine makes beside theirs. The agent itself stays outside. */
+static int make_sandbox_the_root(pd_error *err)
+{
+    pd_autoclose int outside = open(ROOT "/cgroup.procs", O_WRONLY | O_CLOEXEC);
+    if (pd_file_put(AT_FDCWD, SANDBOX "/cgroup.procs", "0", err) < 0)
+        return -1;
+    if (unshare(CLONE_NEWCGROUP) < 0 || write(outside, "0", 1) < 0)
+        return pd_fail_errno(err, errno, "cannot make the commands' cgroup namespace");
+    return mount_cgroups_again(err);
+}
+
+static int set_limits(uint64_t tasks, pd_error *err)
+{
+    uint64_t memory = read_number_at("/proc/meminfo", "MemAvailable:") * PD_KIB;
+    if (put_number(AT_FDCWD, SANDBOX "/memory.max", less_reserve(memory, MEMORY_RESERVE), err) < 0 ||
+        put_number(AT_FDCWD, SANDBOX "/pids.max", tasks, err) < 0)
+        return -1;
+    return put_number(AT_FDCWD, SANDBOX "/cpu.weight", WORKLOAD_CPU_WEIGHT, err);
+}
+
 int workload_init(struct workload *workload, pd_error *err)
 {
-    if (pd_file_put(AT_FDCWD, ROOT "/cgroup.subtree_control", CONTROLLERS, err) < 0 ||
-        pd_directory_make(ROOT "/commands", 0755, err) < 0)
-        return -1;
-    int directory = open(ROOT "/commands", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    uint64_t memory = read_number_at("/proc/meminfo", "MemAvailable:") * PD_KIB;
     uint64_t threads = read_number_at("/proc/sys/kernel/threads-max", "");
     uint64_t pids = read_number_at("/proc/sys/kernel/pid_max", "");
     uint64_t tasks = less_reserve(PD_MIN(threads, pids), TASK_RESERVE);
-    *workload = (struct workload){directory, less_reserve(tasks, TASK_RESERVE)};
-    if (put_number(directory, "memory.max", less_reserve(memory, MEMORY_RESERVE), err) < 0 ||
-        put_number(directory, "pids.max", tasks, err) < 0 ||
-        put_number(directory, "cpu.weight", WORKLOAD_CPU_WEIGHT, err) < 0)
+    if (enable_all_controllers(err) < 0 || pd_directory_make(SANDBOX, 0755, err) < 0 ||
+        set_limits(tasks, err) < 0 || make_sandbox_the_root(err) < 0 ||
+        pd_file_put(AT_FDCWD, ROOT "/cgroup.subtree_control", CONTROLLERS, err) < 0 ||
+        pd_directory_make(ROOT "/commands", 0755, err) < 0)
         return -1;
+    int directory = open(ROOT "/commands", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *workload = (struct workload){directory, less_reserve(tasks, TASK_RESERVE)};
     return pd_file_put(directory, "cgroup.subtree_control", CONTROLLERS, err);
 }
 

@@ -11,6 +11,7 @@ struct workload {
     uint64_t tasks_per_command;
 };
 
+/* Call it before any thread starts: it changes the cgroup namespace. */
 int workload_init(struct workload *workload, pd_error *err);
 
 struct cgroup;

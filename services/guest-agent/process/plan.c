@@ -49,6 +49,13 @@ static int set_all(struct environment *environment, pd_string_map map, pd_error 
     return 0;
 }
 
+static void set_user(struct environment *environment, const struct user *user)
+{
+    set(environment, "HOME", user->home);
+    set(environment, "USER", user->name);
+    set(environment, "LOGNAME", user->name);
+}
+
 static char **find_programs(const char *name, const char *search, pd_arena *arena)
 {
     size_t most = 1;
@@ -68,7 +75,7 @@ static char **find_programs(const char *name, const char *search, pd_arena *aren
 }
 
 static int plan_environment(const Command *command, const struct defaults *defaults,
-                            pd_arena *arena, struct plan *plan, pd_error *err)
+                            bool is_default, pd_arena *arena, struct plan *plan, pd_error *err)
 {
     const ActivateRequest *sandbox = defaults->given;
     pd_cleanup(environment_done) struct environment environment = {.arena = arena,
@@ -78,11 +85,13 @@ static int plan_environment(const Command *command, const struct defaults *defau
     set(&environment, "PATH", DEFAULT_PATH);
     if (command->terminal)
         set(&environment, "TERM", "xterm-256color");
+    /* What a template says of its own user is wrong for another. */
+    if (is_default)
+        set_user(&environment, &plan->user);
     if (set_all(&environment, PD_STRING_MAP(sandbox, template_env), err) < 0)
         return -1;
-    set(&environment, "HOME", plan->user.home);
-    set(&environment, "USER", plan->user.name);
-    set(&environment, "LOGNAME", plan->user.name);
+    if (!is_default)
+        set_user(&environment, &plan->user);
     if (set_all(&environment, PD_STRING_MAP(sandbox, env), err) < 0 ||
         set_all(&environment, PD_STRING_MAP(command, env), err) < 0)
         return -1;
@@ -124,8 +133,9 @@ int plan_command(const Command *command, const struct defaults *defaults,
 
     ProtobufCBinaryData directory = command->cwd;
     plan->directory_required = directory.len > 0;
-    if (directory.len == 0 && is_default_user(&plan->user, defaults, accounts))
+    bool is_default = is_default_user(&plan->user, defaults, accounts);
+    if (directory.len == 0 && is_default)
         directory = pd_bytes_of(defaults->given->workdir);
     plan->directory = path_resolve(directory, plan->user.home, arena, err);
-    return plan->directory ? plan_environment(command, defaults, arena, plan, err) : -1;
+    return plan->directory ? plan_environment(command, defaults, is_default, arena, plan, err) : -1;
 }

@@ -30,7 +30,11 @@ static void test_users_are_found_by_name_or_number(void **state)
         {"ann", {"ann", "/home/ann", 1000, 100}},
         {"1001", {"bo", "/srv/bo", 1001, 100}},
         {"root", {"root", "/", 0, 0}},
-        {"5", {"5", "/", 5, 5}},
+        {"5", {"5", "/", 5, 0}},
+        {"ann:sudo", {"ann", "/home/ann", 1000, 27}},
+        {"1001:8", {"bo", "/srv/bo", 1001, 8}},
+        {"5:root", {"5", "/", 5, 0}},
+        {"ann:", {"ann", "/home/ann", 1000, 100}},
     };
     struct user user;
     pd_error err;
@@ -41,7 +45,7 @@ static void test_users_are_found_by_name_or_number(void **state)
         assert_int_equal(user.uid, cases[i].user.uid);
         assert_int_equal(user.gid, cases[i].user.gid);
     }
-    static const char *const unknown[] = {"an", "broken", "odd", "4294967295"};
+    static const char *const unknown[] = {"an", "broken", "odd", "4294967295", "ann:nobody", ":27"};
     for (size_t i = 0; i < PD_COUNT(unknown); i++) {
         assert_int_equal(accounts_find_user(&accounts, unknown[i], &user, &err), -1);
         assert_string_equal(err.reason, PD_REASON_USER_NOT_FOUND);
@@ -162,15 +166,21 @@ static void test_a_plan_layers_its_defaults(void **state)
     pd_error err;
     assert_ok(plan_for(&command, &arena, &plan, &err), &err);
     assert_string_equal(joined(plan.environment, &arena),
-                        "HOME=/home/ann;LOGNAME=ann;PATH=/a::/b;USER=sandbox;X=a=b;");
+                        "HOME=/template;LOGNAME=ann;PATH=/a::/b;USER=sandbox;X=a=b;");
     assert_string_equal(joined(plan.programs, &arena), "/a/ls;./ls;/b/ls;");
     assert_string_equal(plan.directory, "/work");
     assert_int_equal(plan.group_count, 2);
     assert_memory_equal(plan.groups, ((gid_t[]){100, 27}), 2 * sizeof(gid_t));
 
+    command.user = "ann:9";
+    assert_ok(plan_for(&command, &arena, &plan, &err), &err);
+    assert_int_equal(plan.group_count, 1);
+    assert_int_equal(plan.groups[0], 9);
+
     command.user = "bo";
     command.argv[0] = pd_bytes_of("bin/ls");
     assert_ok(plan_for(&command, &arena, &plan, &err), &err);
+    assert_contains(joined(plan.environment, &arena), "HOME=/srv/bo;");
     assert_string_equal(plan.directory, "/srv/bo");
     assert_string_equal(joined(plan.programs, &arena), "bin/ls;");
 
