@@ -74,6 +74,26 @@ void pd_http_connection_enter(pd_http_connection *connection, pd_http_phase phas
         begin_phase(connection, phase);
 }
 
+static SSL *accept_tls(SSL_CTX *context)
+{
+    SSL *ssl = SSL_new(context);
+    pd_assert(ssl);
+    SSL_set_accept_state(ssl);
+    return ssl;
+}
+
+/* No request of HTTP's starts with the byte that a TLS handshake does. */
+static void detect_tls(pd_http_connection *connection)
+{
+    pd_socket *socket = connection->socket;
+    if (!connection->may_start_tls || socket->input.length == 0)
+        return;
+    connection->may_start_tls = false;
+    connection->secure = socket->input.data[0] == SSL3_RT_HANDSHAKE;
+    if (connection->secure)
+        pd_socket_start_tls(socket, accept_tls(connection->server->tls));
+}
+
 /* An HTTP/2 client opens with fixed bytes, with or without TLS. */
 static void choose_protocol(pd_http_connection *connection)
 {
@@ -130,6 +150,7 @@ static void step(void *user)
 {
     pd_http_connection *connection = user;
     pd_socket *socket = connection->socket;
+    detect_tls(connection);
     if (!connection->protocol)
         choose_protocol(connection);
     if (connection->protocol && connection->phase != PD_HTTP_CLOSING)
@@ -147,14 +168,6 @@ static void step(void *user)
         pd_socket_trim(socket);
 }
 
-static SSL *accept_tls(SSL_CTX *context)
-{
-    SSL *ssl = SSL_new(context);
-    pd_assert(ssl);
-    SSL_set_accept_state(ssl);
-    return ssl;
-}
-
 static pd_http_connection *connection_new(pd_http_server *server, bool secure, void *user)
 {
     pd_http_connection *connection = pd_new(pd_http_connection);
@@ -170,8 +183,10 @@ static pd_http_connection *connection_new(pd_http_server *server, bool secure, v
 
 void pd_http_connection_start(pd_http_server *server, int fd, const char *peer)
 {
-    SSL *ssl = server->tls ? accept_tls(server->tls) : NULL;
+    bool either = server->tls && server->options.clear_text_too;
+    SSL *ssl = server->tls && !either ? accept_tls(server->tls) : NULL;
     pd_http_connection *connection = connection_new(server, ssl != NULL, server->options.user);
+    connection->may_start_tls = either;
     connection->socket = pd_socket_new(server->loop, fd, ssl, step, connection);
     pd_text_copy(connection->peer, sizeof connection->peer, peer);
     pd_socket_flush(connection->socket);

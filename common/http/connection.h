@@ -56,6 +56,7 @@ struct pd_http_connection {
     pd_socket *socket;
     char peer[INET6_ADDRSTRLEN];
     bool secure;
+    bool may_start_tls;               /* until its first byte has come */
     void *user;                       /* for the handler */
     pd_callback *ended;               /* if the socket was handed to the server */
     const pd_http_protocol *protocol; /* NULL until the first bytes tell */

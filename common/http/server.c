@@ -113,15 +113,20 @@ static int start_listening(pd_http_server *server, const char *address, pd_error
     return server->watch ? 0 : -1;
 }
 
-static int load_tls(pd_http_server *server, const char *cert_file, const char *key_file,
-                    pd_error *err)
+int pd_http_server_reload_tls(pd_http_server *server, pd_error *err)
 {
+    const char *cert_file = server->options.cert_file;
+    const char *key_file = server->options.key_file;
     if (!cert_file && !key_file)
         return 0;
     if (!cert_file || !key_file)
         return pd_fail(err, PD_INVALID_ARGUMENT, "TLS needs both a certificate and its key");
-    server->tls = pd_tls_server_context(cert_file, key_file, err);
-    return server->tls ? 0 : -1;
+    SSL_CTX *context = pd_tls_server_context(cert_file, key_file, err);
+    if (!context)
+        return -1;
+    SSL_CTX_free(server->tls);
+    server->tls = context;
+    return 0;
 }
 
 pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *options,
@@ -133,7 +138,7 @@ pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *
     pd_list_init(&server->waiting);
     pd_list_init(&server->sending);
     server->retry = pd_timer_new(loop, resume_accepting, server);
-    if (load_tls(server, options->cert_file, options->key_file, err) < 0 ||
+    if (pd_http_server_reload_tls(server, err) < 0 ||
         (options->address && start_listening(server, options->address, err) < 0))
         return NULL;
     if (options->address)

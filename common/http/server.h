@@ -25,6 +25,7 @@ typedef struct pd_http_server_options {
     /* PEM files, both or neither. Without them the server speaks clear text. */
     const char *cert_file;
     const char *key_file;
+    bool clear_text_too; /* on the same port, where a client's first byte tells which it speaks */
     /* Beyond this many, the longest idle connection makes room, or else the new one is closed. */
     size_t max_connections;
     int64_t head_timeout_ms;   /* for a TLS handshake and a request's head to arrive */
@@ -50,6 +51,10 @@ pd_http_server *pd_http_server_new(pd_loop *loop, const pd_http_server_options *
                                    pd_error *err);
 
 int pd_http_server_port(const pd_http_server *server);
+
+/* Reads the certificate and its key again, for new connections. If that fails, the old ones stay.
+ */
+int pd_http_server_reload_tls(pd_http_server *server, pd_error *err);
 
 /* Serves a connection that was made elsewhere, beginning with what is in its input. It takes
  * `socket`. `user` replaces the server's for this connection, and is given to `ended` once the

@@ -10,11 +10,16 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "common/stream/linger.h"
+
 #define TLS_RECORD_SIZE (16 * PD_KIB)
 /* A peer can make TLS itself answer without end. Beyond this backlog it is no longer heard. */
 #define MAX_SEALED (4 * PD_SOCKET_HIGH_WATER)
 /* How much of what came before a reset is still read. */
 #define MAX_LAST_WORDS (4 * PD_SOCKET_HIGH_WATER)
+
+/* How long the callee of a freed socket's stream has to close. */
+#define LINGER_MS 2000
 
 /* A peer that vanishes from a quiet connection is noticed within two minutes. */
 static void tune(int fd)
@@ -59,7 +64,11 @@ void pd_socket_free(pd_socket *socket)
 {
     if (!socket)
         return;
-    uv_close((uv_handle_t *)&socket->poll, free_closed);
+    if (socket->stream)
+        pd_stream_linger(socket->stream, LINGER_MS);
+    pd_autofree pd_socket *unpolled = socket->fd < 0 ? socket : NULL;
+    if (!unpolled)
+        uv_close((uv_handle_t *)&socket->poll, free_closed);
     pd_close(&socket->fd);
     pd_task_cancel(&socket->notice);
     pd_timer_free(socket->rest_timers[PD_SOCKET_IN]);
@@ -75,7 +84,9 @@ void pd_socket_free(pd_socket *socket)
 void pd_socket_abort(pd_socket *socket)
 {
     const struct linger never = {.l_onoff = 1};
-    if (socket)
+    if (socket && socket->stream)
+        pd_stream_cancel(pd_take(socket->stream));
+    else if (socket)
         setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &never, sizeof never);
     pd_socket_free(socket);
 }
@@ -196,6 +207,50 @@ const SSL *pd_socket_tls(const pd_socket *socket)
     return socket->ssl && SSL_is_init_finished(socket->ssl) ? socket->ssl : NULL;
 }
 
+static void take_in(pd_socket *socket, const void *bytes, size_t size)
+{
+    if (socket->ssl)
+        unseal(socket, bytes, size);
+    else
+        pd_buffer_append(&socket->input, bytes, size);
+}
+
+static bool wants_input(const pd_socket *socket)
+{
+    return socket->input.length < PD_SOCKET_HIGH_WATER && socket->sealed.length < MAX_SEALED &&
+           !socket->resting[PD_SOCKET_IN];
+}
+
+static void on_stream(void *user)
+{
+    pd_socket *socket = user;
+    pd_autobuffer pd_buffer piece = {0};
+    pd_stream_event event = PD_STREAM_MESSAGE;
+    while (!socket->closed && event == PD_STREAM_MESSAGE && wants_input(socket)) {
+        event = pd_stream_receive_bytes(socket->stream, &piece);
+        if (event == PD_STREAM_MESSAGE)
+            take_in(socket, piece.data, piece.length);
+        else if (event == PD_STREAM_CLOSED && pd_stream_status(socket->stream)->code != PD_OK)
+            break_off(socket, "it was broken off");
+        else if (event != PD_STREAM_WAIT)
+            end_input(socket);
+    }
+    socket->stream_waits = event == PD_STREAM_MESSAGE && !socket->closed;
+    notify(socket);
+}
+
+pd_socket *pd_socket_over(pd_stream *stream, SSL *ssl, pd_callback *ready, void *user)
+{
+    pd_socket *socket = pd_new(pd_socket);
+    *socket = (pd_socket){
+        .fd = -1, .stream = stream, .loop = pd_stream_loop(stream), .ready = ready, .user = user};
+    pd_task_init(&socket->notice, socket->loop, notify, socket);
+    pd_stream_watch(stream, on_stream, socket);
+    if (ssl)
+        pd_socket_start_tls(socket, ssl);
+    return socket;
+}
+
 /* Returns what recv does. */
 static ssize_t read_some(pd_socket *socket)
 {
@@ -203,10 +258,7 @@ static ssize_t read_some(pd_socket *socket)
     ssize_t size = recv(socket->fd, bytes, portion_of(socket, sizeof bytes), 0);
     if (size <= 0)
         return size;
-    if (socket->ssl)
-        unseal(socket, bytes, (size_t)size);
-    else
-        pd_buffer_append(&socket->input, bytes, (size_t)size);
+    take_in(socket, bytes, (size_t)size);
     count(socket, PD_SOCKET_IN, (size_t)size);
     return size;
 }
@@ -273,11 +325,25 @@ static void seal(pd_socket *socket)
     take_records(socket);
 }
 
+static bool send_on_stream(pd_socket *socket, pd_buffer *bytes)
+{
+    if (socket->ended || !pd_stream_writable(socket->stream))
+        return false;
+    pd_buffer piece = {0};
+    pd_buffer_append(&piece, bytes->data, PD_MIN(bytes->length, PD_CHUNK_SIZE));
+    pd_buffer_consume(bytes, piece.length);
+    socket->sent += piece.length;
+    pd_stream_send_bytes(socket->stream, &piece);
+    return true;
+}
+
 /* Returns whether the kernel took all that it was offered, which was something. */
 static bool send_some(pd_socket *socket, pd_buffer *bytes)
 {
     if (bytes->length == 0 || socket->resting[PD_SOCKET_OUT])
         return false;
+    if (socket->stream)
+        return send_on_stream(socket, bytes);
     size_t offered = portion_of(socket, bytes->length);
     ssize_t size = send(socket->fd, bytes->data, offered, MSG_NOSIGNAL);
     if (size < 0) {
@@ -293,8 +359,12 @@ static bool send_some(pd_socket *socket, pd_buffer *bytes)
 
 static void wait_for_events(pd_socket *socket, bool unsent)
 {
-    bool read = socket->input.length < PD_SOCKET_HIGH_WATER && socket->sealed.length < MAX_SEALED &&
-                !socket->resting[PD_SOCKET_IN];
+    bool read = wants_input(socket);
+    if (socket->stream) {
+        if (read && socket->stream_waits)
+            pd_stream_watch(socket->stream, on_stream, socket);
+        return;
+    }
     int events = 0;
     if (!socket->closed && (read || !socket->hung_up))
         events = read ? UV_READABLE : UV_DISCONNECT;
@@ -315,7 +385,10 @@ void pd_socket_flush(pd_socket *socket)
     } while (send_some(socket, wire));
 
     if (socket->ending && !socket->ended && pd_socket_is_flushed(socket)) {
-        shutdown(socket->fd, SHUT_WR);
+        if (socket->stream)
+            pd_stream_end(socket->stream);
+        else
+            shutdown(socket->fd, SHUT_WR);
         socket->ended = true;
     }
     wait_for_events(socket, wire->length > 0);
@@ -336,7 +409,8 @@ bool pd_socket_is_flushed(const pd_socket *socket)
 bool pd_socket_is_delivered(const pd_socket *socket)
 {
     int queued = 0;
-    return pd_socket_is_flushed(socket) && ioctl(socket->fd, SIOCOUTQ, &queued) == 0 && queued == 0;
+    return pd_socket_is_flushed(socket) &&
+           (socket->stream || (ioctl(socket->fd, SIOCOUTQ, &queued) == 0 && queued == 0));
 }
 
 void pd_socket_end(pd_socket *socket)

@@ -4,7 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "common/base/buffer.h"
-#include "common/loop/loop.h"
+#include "common/stream/stream.h"
 
 /* Reading stops while `input` holds this much. Stop adding to `output` at the same level. */
 #define PD_SOCKET_HIGH_WATER (64 * PD_KIB)
@@ -29,6 +29,8 @@ typedef struct pd_socket {
     bool ended;     /* the sending side is closed */
     /* The rest is private. */
     int fd;
+    pd_stream *stream; /* in place of `fd` */
+    bool stream_waits; /* for room in `input` */
     pd_loop *loop;
     uv_poll_t poll;
     int events;
@@ -50,6 +52,9 @@ typedef struct pd_socket {
  * runs when there is new input, room to send, or `closed` has been set; never from inside a call
  * here. It must call pd_socket_flush or free the socket. */
 pd_socket *pd_socket_new(pd_loop *loop, int fd, SSL *ssl, pd_callback *ready, void *user);
+/* The same over the caller's end of a stream of raw bytes, which it takes. It always reads to the
+ * end, and takes no meter. */
+pd_socket *pd_socket_over(pd_stream *stream, SSL *ssl, pd_callback *ready, void *user);
 /* The kernel goes on sending what it has taken. Accepts NULL. */
 void pd_socket_free(pd_socket *socket);
 /* Frees it with a reset: nothing more is sent, and the peer sees a failure. Accepts NULL. */

@@ -95,6 +95,11 @@ SSL_CTX *pd_tls_client_context(const char *trusted_pem, pd_error *err)
     return pd_take(context);
 }
 
+SSL_CTX *pd_tls_unverified_client_context(void)
+{
+    return new_context(TLS_client_method());
+}
+
 SSL *pd_tls_client(SSL_CTX *context, const char *host, bool offer_http2)
 {
     SSL *ssl = SSL_new(context);

@@ -14,7 +14,10 @@ SSL_CTX *pd_tls_nameless_server_context(void);
 
 /* TLS 1.2 and later, trusting only the certificates in `trusted_pem`. */
 SSL_CTX *pd_tls_client_context(const char *trusted_pem, pd_error *err);
-/* A handshake that fails unless the server proves to be `host`, a valid name or address. */
+/* TLS 1.2 and later, for a server that is known by the way to it. It takes any certificate. */
+SSL_CTX *pd_tls_unverified_client_context(void);
+/* A handshake that fails unless the server proves to be `host`, a valid name or address, if the
+ * context verifies. */
 SSL *pd_tls_client(SSL_CTX *context, const char *host, bool offer_http2);
 
 bool pd_tls_chose_http2(const SSL *ssl);

@@ -4,10 +4,12 @@
 
 #include "paddock/internal/v1/guest.methods.h"
 #include "paddock/v1/files.methods.h"
+#include "paddock/v1/ports.methods.h"
 #include "paddock/v1/processes.methods.h"
 #include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/service.h"
 #include "services/guest-agent/guest/service.h"
+#include "services/guest-agent/port/service.h"
 #include "services/guest-agent/process/service.h"
 #include "services/guest-agent/process/table.h"
 
@@ -40,6 +42,9 @@ static const struct route routes[] = {
     {&pd_method_create_watcher, serve_create_watcher},
     {&pd_method_poll_watcher, serve_poll_watcher},
     {&pd_method_delete_watcher, serve_delete_watcher},
+
+    {&pd_method_connect_port, serve_connect_port},
+    {&pd_method_get_ssh_server, serve_get_ssh_server},
 };
 
 int agent_init(struct agent *agent, pd_error *err)

@@ -15,6 +15,7 @@ struct agent {
     pd_list repeats; /* calls that wait for an earlier one with their idempotency key */
     struct process_table *processes;
     pd_map watchers;
+    size_t port_connections;
 };
 
 int agent_init(struct agent *agent, pd_error *err);

@@ -15,7 +15,8 @@ enum { MAX_SIGNAL = 64 };
 static struct process *select_process(struct call *call, const ProcessSelector *selector)
 {
     pd_error err;
-    struct process *process = process_table_select(call->agent->processes, selector, &err);
+    struct process *process =
+        process_table_select(call->agent->processes, selector, call->internal, &err);
     if (!process)
         call_finish(call, &err);
     return process;

@@ -101,9 +101,9 @@ void process_table_add(struct process_table *table, struct process *process)
     pd_list_append(&table->processes, &process->link);
 }
 
-static bool matches(const struct process *process, const ProcessSelector *selector)
+static bool matches(const struct process *process, const ProcessSelector *selector, bool hidden)
 {
-    if (process->state == PROCESS_STARTING || process->hidden)
+    if (process->state == PROCESS_STARTING || process->hidden != hidden)
         return false;
     if (selector->by_case == PADDOCK__V1__PROCESS_SELECTOR__BY_PID)
         return (uint32_t)process->pid == selector->pid;
@@ -111,14 +111,14 @@ static bool matches(const struct process *process, const ProcessSelector *select
 }
 
 struct process *process_table_select(const struct process_table *table,
-                                     const ProcessSelector *selector, pd_error *err)
+                                     const ProcessSelector *selector, bool hidden, pd_error *err)
 {
     if (!selector || selector->by_case == PADDOCK__V1__PROCESS_SELECTOR__BY__NOT_SET) {
         pd_error_set(err, PD_INVALID_ARGUMENT, "", "name a process by its pid or its tag");
         return NULL;
     }
     for (pd_list *node = table->processes.prev; node != &table->processes; node = node->prev)
-        if (matches(process_of(node), selector))
+        if (matches(process_of(node), selector, hidden))
             return process_of(node);
     if (selector->by_case == PADDOCK__V1__PROCESS_SELECTOR__BY_PID)
         pd_error_set(err, PD_NOT_FOUND, PD_REASON_PROCESS_NOT_FOUND,

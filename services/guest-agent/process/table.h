@@ -25,9 +25,10 @@ int process_table_check_room(const struct process_table *table, pd_error *err);
 /* Gives the process its serial, and a spare cgroup if there is one. */
 void process_table_add(struct process_table *table, struct process *process);
 
-/* Both fail with PROCESS_NOT_FOUND. The result is good until the loop turns. */
+/* Both fail with PROCESS_NOT_FOUND. The result is good until the loop turns. With `hidden`, it is
+ * among those that internal calls started. */
 struct process *process_table_select(const struct process_table *table,
-                                     const ProcessSelector *selector, pd_error *err);
+                                     const ProcessSelector *selector, bool hidden, pd_error *err);
 struct process *process_table_find(const struct process_table *table, uint64_t serial,
                                    pd_error *err);
 /* The same failure, for a process that is needed alive. */

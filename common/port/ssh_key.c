@@ -1,0 +1,22 @@
+#include "common/port/ssh_key.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+
+#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+
+/* An RSA key of 16,384 bits takes under 3,000. */
+enum { MAX_KEY_LENGTH = 4096 };
+
+size_t pd_ssh_key_length(const char *line)
+{
+    size_t type = strspn(line, LOWER_AND_DIGITS "-.@");
+    if (!(pd_text_after(line, "ssh-") || pd_text_after(line, "ecdsa-") ||
+          pd_text_after(line, "sk-")) ||
+        !pd_text_after(line + type, " AAAA"))
+        return 0;
+    size_t length =
+        type + 1 + strspn(line + type + 1, LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ+/=");
+    return length <= MAX_KEY_LENGTH && strchr(" \t\r\n", line[length]) ? length : 0;
+}
