@@ -15,6 +15,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 PUBLIC_PACKAGE = "paddock.v1"
 HEALTH_PACKAGE = "grpc.health.v1"
+BACKEND_SANDBOX = 2
 NOTICE = "/* Generated from the protos. Do not edit. */\n"
 
 
@@ -79,6 +80,8 @@ class OptionReader:
             if not (rule.role and rule.backend):
                 sys.exit(f"{proto.name} is public, so it needs a rule with a role and a backend")
             callers = ["api-gateway"]
+            if rule.backend == BACKEND_SANDBOX:
+                callers.append("template-builder")
         elif package == HEALTH_PACKAGE:
             callers = ["*"]
         return Method(proto, rule, callers)

@@ -27,6 +27,7 @@ enum {
     PORT_BROKER,
     PORT_STORE,
     PORT_GOVERNOR,
+    PORT_BUILDER,
     PORT_WORKER,
     PORT_EGRESS,
 };

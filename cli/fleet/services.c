@@ -123,6 +123,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "store", m->fleet, PORT_STORE);
     write_address(&config, "broker", m->fleet, PORT_BROKER);
     write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
+    write_address(&config, "builder", m->fleet, PORT_BUILDER);
     if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
         secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
         secrets_share(m, SECRET_OPERATOR_KEY, err) < 0)
@@ -134,6 +135,8 @@ static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
     write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
+    write_address(&config, "builder", m->fleet, PORT_BUILDER);
+    write_address(&config, "store", m->fleet, PORT_STORE);
     write_address(&config, "broker", m->fleet, PORT_BROKER);
     write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
     return finish(m, &config, how, err);

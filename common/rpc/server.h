@@ -19,7 +19,14 @@ typedef struct pd_rpc_context {
     int64_t deadline_ms; /* on pd_monotonic_ms; INT64_MAX if there is none */
     pd_arena *arena;     /* holds the request; build the response in it */
     const pd_header *headers;
+    void *progress;   /* a unary handler's own, from one of its runs to the next; NULL at first */
+    int64_t again_ms; /* for pd_rpc_again */
 } pd_rpc_context;
+
+/* For a unary handler that has to wait long, and returns this in place of an answer: it runs again
+ * after `delay_ms`, and holds no thread meanwhile. If the call ends first, it does not. What it
+ * puts in the arena stays until then, and so does `progress`. */
+int pd_rpc_again(pd_rpc_context *context, int64_t delay_ms);
 
 /* The value of a request header, or NULL. */
 const char *pd_rpc_header(const pd_rpc_context *context, const char *name);

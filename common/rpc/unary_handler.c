@@ -22,7 +22,9 @@ struct call {
     pd_rpc_context context;
     pd_arena arena;
     pd_stream *stream;
-    ProtobufCMessage *request; /* set once the call is the pool's */
+    ProtobufCMessage *request;
+    bool in_pool;
+    pd_timer *pause; /* set while its handler waits to run again */
     pd_buffer response;
     pd_error status;
 };
@@ -43,37 +45,72 @@ void pd_unary_runner_free(pd_unary_runner *runner)
     free(runner);
 }
 
+int pd_rpc_again(pd_rpc_context *context, int64_t delay_ms)
+{
+    context->again_ms = PD_MAX(delay_ms, 1);
+    return 0;
+}
+
 static void run(void *user)
 {
     struct call *call = user;
+    call->context.again_ms = 0;
     if (pd_monotonic_ms() >= call->context.deadline_ms) {
         pd_error_set(&call->status, PD_DEADLINE_EXCEEDED, "", "the call waited past its deadline");
         return;
     }
-    ProtobufCMessage *response = pd_message_new(&call->arena, call->context.method->response);
+    pd_autoarena pd_arena arena = {0};
+    ProtobufCMessage *response = pd_message_new(&arena, call->context.method->response);
     pd_error err = {.code = PD_INTERNAL, .message = "the call failed"};
     if (call->handler(call->handlers, &call->context, call->request, response, &err) < 0)
         call->status = err;
-    else
+    else if (!call->context.again_ms)
         pd_message_encode(response, &call->response);
 }
 
-static void finish(void *user)
+static void finish(struct call *call)
 {
-    struct call *call = user;
     if (call->status.code == PD_OK)
         pd_stream_send_bytes(call->stream, &call->response);
     pd_stream_close(call->stream, &call->status);
+    pd_timer_free(call->pause);
     call->runner->open_calls--;
     pd_arena_done(&call->arena);
     free(call);
 }
 
-static void await_request(void *user)
+static void abandon(struct call *call)
+{
+    pd_error_set(&call->status, PD_CANCELLED, "", "the call has ended");
+    finish(call);
+}
+
+static void submit(void *user);
+
+static void has_run(void *user)
 {
     struct call *call = user;
-    if (call->request)
-        return;
+    call->in_pool = false;
+    if (call->status.code != PD_OK || !call->context.again_ms) {
+        finish(call);
+    } else if (pd_stream_status(call->stream)) {
+        abandon(call);
+    } else {
+        call->pause = pd_timer_new(call->runner->loop, submit, call);
+        pd_timer_start(call->pause, call->context.again_ms);
+    }
+}
+
+static void submit(void *user)
+{
+    struct call *call = user;
+    pd_timer_free(pd_take(call->pause));
+    call->in_pool = true;
+    pd_pool_submit(call->runner->pool, run, has_run, call);
+}
+
+static void await_request(struct call *call)
+{
     pd_stream_event event = pd_stream_receive(call->stream, call->context.method->request,
                                               &call->arena, &call->request);
     if (event == PD_STREAM_WAIT)
@@ -87,9 +124,20 @@ static void await_request(void *user)
                      MAX_BACKLOG);
 
     if (event == PD_STREAM_MESSAGE && call->status.code == PD_OK)
-        pd_pool_submit(call->runner->pool, run, finish, call);
+        submit(call);
     else
         finish(call);
+}
+
+static void wake(void *user)
+{
+    struct call *call = user;
+    if (call->in_pool)
+        return;
+    if (!call->pause)
+        await_request(call);
+    else if (pd_stream_status(call->stream))
+        abandon(call);
 }
 
 void pd_unary_runner_serve(pd_unary_runner *runner, pd_rpc_unary_handler *handler,
@@ -100,5 +148,5 @@ void pd_unary_runner_serve(pd_unary_runner *runner, pd_rpc_unary_handler *handle
     *context->arena = (pd_arena){0};
     call->context.arena = &call->arena;
     runner->open_calls++;
-    pd_stream_watch(stream, await_request, call);
+    pd_stream_watch(stream, wake, call);
 }

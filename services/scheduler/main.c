@@ -23,6 +23,8 @@ static const pd_option options[] = {
      .required = true},
     {"governor.address", PD_OPTION_TEXT, AT(governor_address), "The governor, as HOST:PORT.",
      .required = true},
+    {"builder.address", PD_OPTION_TEXT, AT(builder_address), "The template builder, as HOST:PORT.",
+     .required = true},
     {"retention.tiers", PD_OPTION_TEXT, AT(retention_tiers),
      "The rolling snapshots of a sandbox that does not choose, as INTERVAL:KEEP_FOR,...",
      "1m:1h,1h:1d,6h:7d", .required = true},

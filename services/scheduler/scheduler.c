@@ -72,7 +72,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->snapshot_store = connect_to(service, "snapshot-store", settings->store_address, err);
     scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
     scheduler->governor = connect_to(service, "governor", settings->governor_address, err);
-    if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor)
+    scheduler->builder = connect_to(service, "template-builder", settings->builder_address, err);
+    if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor || !scheduler->builder)
         return -1;
     scheduler->addresses = addresses_start(scheduler);
     scheduler->workers = workers_new(service->rpc, &service->tls);
@@ -82,7 +83,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->background = background_new(scheduler);
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
-    scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + SPARE_THREADS);
+    scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + MAX_INQUIRIES + SPARE_THREADS);
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
@@ -90,6 +91,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_network(scheduler);
     api_serve_directory(scheduler);
     api_serve_egress_directory(scheduler);
+    api_serve_workshop(scheduler);
     return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);
 }
 
@@ -105,6 +107,7 @@ static void stop(struct scheduler *scheduler)
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);
     addresses_stop(scheduler->addresses);
+    pd_rpc_channel_free(scheduler->builder);
     pd_rpc_channel_free(scheduler->governor);
     pd_rpc_channel_free(scheduler->broker);
     pd_rpc_channel_free(scheduler->snapshot_store);

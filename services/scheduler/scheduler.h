@@ -20,6 +20,9 @@
 #include "services/scheduler/auth/secret.h"
 #include "services/scheduler/policy/retention.h"
 
+/* However slow the template-builder is, it ties up no more threads than this. */
+#define MAX_INQUIRIES 32
+
 struct scheduler_settings {
     const char *listen;
     const char *database_url;
@@ -31,6 +34,7 @@ struct scheduler_settings {
     const char *store_address;
     const char *broker_address;
     const char *governor_address;
+    const char *builder_address;
     const char *retention_tiers;
     uint64_t retention_max_mib;
     const char *clock_offset_file;
@@ -50,6 +54,8 @@ struct scheduler {
     pd_rpc_channel *snapshot_store;
     pd_rpc_channel *broker;
     pd_rpc_channel *governor;
+    pd_rpc_channel *builder;
+    atomic_uint inquiries; /* calls to it that are under way for creates */
     struct addresses *addresses;
     struct workers *workers;
     struct relay *relay;

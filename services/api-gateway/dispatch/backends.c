@@ -23,7 +23,9 @@ int backends_init(struct backends *backends, const pd_service *service,
     if ((backends->scheduler = connect_to(service, addresses->scheduler, "scheduler", NULL, err)) &&
         (backends->broker =
              connect_to(service, addresses->broker, "credential-broker", NULL, err)) &&
-        (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)))
+        (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)) &&
+ (backends->builder = connect_to(service, addresses->builder, "template-builder", NULL, err)) &&
+ (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)))
         return 0;
     backends_done(backends);
     return -1;
@@ -40,20 +42,34 @@ static void host_free(void *value)
 void backends_done(struct backends *backends)
 {
     pd_map_done(&backends->hosts, host_free);
+    pd_rpc_channel_free(backends->store);
+    pd_rpc_channel_free(backends->builder);
     pd_rpc_channel_free(backends->governor);
     pd_rpc_channel_free(backends->broker);
     pd_rpc_channel_free(backends->scheduler);
 }
 
+static pd_rpc_channel *service_channel(const struct backends *backends, const pd_method *method)
+{
+    switch (method->backend) {
+    case PADDOCK__V1__BACKEND__BACKEND_BROKER:
+        return backends->broker;
+    case PADDOCK__V1__BACKEND__BACKEND_GOVERNOR:
+        return backends->governor;
+    case PADDOCK__V1__BACKEND__BACKEND_BUILDER:
+        return backends->builder;
+    case PADDOCK__V1__BACKEND__BACKEND_STORE:
+    case PADDOCK__V1__BACKEND__BACKEND_VOLUME:
+        return backends->store;
+    default:
+        return backends->scheduler;
+    }
+}
+
 pd_stream *backends_open_service(struct backends *backends, const pd_method *method,
                                  const pd_rpc_options *options)
 {
-    pd_rpc_channel *channel = backends->scheduler;
-    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_BROKER)
-        channel = backends->broker;
-    if (method->backend == PADDOCK__V1__BACKEND__BACKEND_GOVERNOR)
-        channel = backends->governor;
-    return pd_rpc_open(channel, method, options);
+    return pd_rpc_open(service_channel(backends, method), method, options);
 }
 
 static pd_rpc_channel *host_channel(struct backends *backends, const char *id, const char *address,

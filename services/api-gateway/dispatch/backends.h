@@ -10,6 +10,8 @@ struct backend_addresses {
     const char *scheduler;
     const char *broker;
     const char *governor;
+    const char *builder;
+    const char *store;
 };
 
 struct backends {
@@ -17,6 +19,8 @@ struct backends {
     pd_rpc_channel *scheduler;
     pd_rpc_channel *broker;
     pd_rpc_channel *governor;
+    pd_rpc_channel *builder;
+    pd_rpc_channel *store;
     pd_map hosts;
 };
 

@@ -1,4 +1,4 @@
-/* The services that the scheduler offers to gateways. */
+/* The services that the scheduler offers. */
 #pragma once
 
 #include "services/scheduler/scheduler.h"
@@ -11,3 +11,4 @@ void api_serve_hosts(struct scheduler *scheduler);
 void api_serve_network(struct scheduler *scheduler);
 void api_serve_directory(struct scheduler *scheduler);
 void api_serve_egress_directory(struct scheduler *scheduler);
+void api_serve_workshop(struct scheduler *scheduler);

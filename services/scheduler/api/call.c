@@ -1,8 +1,10 @@
 #include "services/scheduler/api/call.h"
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
+#include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/store/idempotency.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/tenants.h"
@@ -74,6 +76,7 @@ int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, e
                        pd_error *err)
 {
     if (!pd_text_equal(sandbox->tenant_id, call->caller.tenant_id) ||
+        sandbox->for_build != call->for_build ||
         (reach == LIVE_ONLY && sandbox_is_gone(sandbox, pd_wall_us())))
         return sandbox_fail_not_found(sandbox->id, err);
     return 0;
@@ -85,4 +88,17 @@ int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, c
     if (sandboxes_lock(transaction, id, sandbox, call->arena, err) < 0)
         return -1;
     return call_check_sandbox(call, sandbox, reach, err);
+}
+
+void call_stop_vm(const struct call *call, const char *id)
+{
+    struct scheduler *scheduler = call->scheduler;
+    scoped_seat struct seat seat = {0};
+    struct sandbox sandbox;
+    pd_error err;
+    if (sandboxes_get(scheduler->db, id, &sandbox, call->arena, &err) < 0 ||
+        workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, &err) < 0 ||
+        workers_stop_sandbox(scheduler->workers, worker_of(&sandbox), id, sandbox.generation,
+                             &err) < 0)
+        pd_log_warn("the reconciler will stop any VM of sandbox %s: %s", id, err.message);
 }

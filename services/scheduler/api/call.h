@@ -8,6 +8,7 @@
 struct call {
     struct scheduler *scheduler;
     pd_caller caller;
+    bool for_build; /* the template-builder's, which finds its own sandboxes and no others */
     int64_t deadline_ms;
     pd_arena *arena;
     const void *request;
@@ -42,3 +43,6 @@ int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, e
                        pd_error *err);
 int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
                       enum reach reach, struct sandbox *sandbox, pd_error *err);
+
+/* Stops the VM of a sandbox that has been deleted. What fails is left to the reconciler. */
+void call_stop_vm(const struct call *call, const char *id);

@@ -8,6 +8,7 @@
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/auth/grants.h"
+#include "services/scheduler/policy/mounts.h"
 #include "services/scheduler/policy/operation.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/sandboxes.h"
@@ -32,19 +33,6 @@ static int resolve_key(pd_rpc_context *context,
     return 0;
 }
 
-static Paddock__Internal__V1__Route *route_to(struct grants *grants, const struct sandbox *sandbox,
-                                              pd_arena *arena, pd_error *err)
-{
-    Paddock__Internal__V1__Route *route =
-        pd_message_new(arena, &paddock__internal__v1__route__descriptor);
-    int64_t lifetime_ms;
-    route->grant = grants_issue(grants, sandbox, &lifetime_ms, arena, err);
-    route->lifetime = pd_duration_new(arena, lifetime_ms);
-    route->host_id = (char *)sandbox->host_id;
-    route->host_address = (char *)sandbox->host_address;
-    return route->grant ? route : NULL;
-}
-
 static int resolve_sandbox(pd_rpc_context *context,
                            const Paddock__Internal__V1__ResolveSandboxRequest *request,
                            Paddock__Internal__V1__ResolveSandboxResponse *response, pd_error *err)
@@ -53,16 +41,17 @@ static int resolve_sandbox(pd_rpc_context *context,
     struct sandbox sandbox;
     if (sandboxes_get(scheduler->db, request->sandbox_id, &sandbox, context->arena, err) < 0)
         return -1;
-    if (sandbox_is_gone(&sandbox, pd_wall_us()))
+    if (sandbox.for_build || sandbox_is_gone(&sandbox, pd_wall_us()))
         return sandbox_fail_not_found(sandbox.id, err);
     response->tenant_id = (char *)sandbox.tenant_id;
     response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
     response->wakes = operation_wakes(&sandbox);
+    response->ports = (Paddock__V1__PortSettings *)sandbox.ports;
     response->state = sandbox.state;
     response->failure = (char *)sandbox.failure;
     if (sandbox.state != SANDBOX_RUNNING)
         return 0;
-    response->route = route_to(scheduler->grants, &sandbox, context->arena, err);
+    response->route = grants_route(scheduler->grants, &sandbox, context->arena, err);
     return response->route ? 0 : -1;
 }
 
@@ -87,10 +76,22 @@ static int grant_volume(pd_rpc_context *context,
                         const Paddock__Internal__V1__GrantVolumeRequest *request,
                         Paddock__Internal__V1__GrantVolumeResponse *response, pd_error *err)
 {
-    (void)context;
-    (void)response;
-    return pd_fail(err, PD_PERMISSION_DENIED, "sandbox %.64s mounts no volume",
-                   request->sandbox_id);
+    struct scheduler *scheduler = context->user;
+    struct sandbox sandbox;
+    if (sandboxes_get(scheduler->db, request->sandbox_id, &sandbox, context->arena, err) < 0) {
+        if (err->code != PD_NOT_FOUND)
+            return -1;
+        sandbox = sandbox_new("", context->arena);
+    }
+    struct mount_claim claim = {context->peer.host, request->generation, request->volume_id};
+    bool write;
+    int64_t lifetime_ms;
+    if (mounts_check_claim(&sandbox, &claim, &write, err) < 0)
+        return -1;
+    response->grant = grants_issue_volume(scheduler->grants, &sandbox, request->volume_id, write,
+                                          &lifetime_ms, context->arena, err);
+    response->lifetime = pd_duration_new(context->arena, lifetime_ms);
+    return response->grant ? 0 : -1;
 }
 
 /* `state` has taken in the prefix. */

@@ -40,6 +40,8 @@ static int make_child(const struct call *call, const struct sandbox *parent, str
     child->template = parent->template;
     child->labels = parent->labels;
     child->lifecycle = parent->lifecycle;
+    child->makeup = parent->makeup;
+    child->ports = parent->ports;
     child->environment = parent->environment;
     child->policy = parent->policy;
     child->rule_sets = parent->rule_sets;

@@ -6,6 +6,7 @@
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
+#include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/idempotency.h"
 #include "services/scheduler/store/outcomes.h"
 
@@ -158,6 +159,20 @@ int operate_lock_point(pd_db_transaction *transaction, const struct call *call,
                               "snapshot %s is of sandbox %s, and not in the history of %s",
                               snapshot->id, snapshot->sandbox_id, sandbox->id);
     return 0;
+}
+
+int operate_plan_create(pd_db_transaction *transaction, const struct call *call,
+                        struct sandbox *sandbox, const struct snapshot *source, pd_error *err)
+{
+    if (source) {
+        sandbox->operation->start->snapshot_id = (char *)source->id;
+        sandbox->operation->start->boot = source->disk_only;
+    }
+    struct host_list hosts;
+    if (hosts_lock_all(transaction, &hosts, call->arena, err) < 0 ||
+        record_placement(transaction, sandbox, source, hosts, err) < 0)
+        return -1;
+    return sandboxes_move(transaction, sandbox, &(struct move){MOVE_CREATE}, err);
 }
 
 void operate_plan_restore(operation_record *operation, const struct snapshot *source,

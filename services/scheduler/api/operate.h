@@ -30,6 +30,11 @@ int operate_lock_point(pd_db_transaction *transaction, const struct call *call,
                        const struct sandbox *sandbox, const Paddock__V1__Point *point,
                        struct snapshot *snapshot, pd_error *err);
 
+/* Places and records a new sandbox that has begun its create. `source` is locked, or NULL for a
+ * stock template. */
+int operate_plan_create(pd_db_transaction *transaction, const struct call *call,
+                        struct sandbox *sandbox, const struct snapshot *source, pd_error *err);
+
 /* Plans a start from the snapshot, in its shape. */
 void operate_plan_restore(operation_record *operation, const struct snapshot *source,
                           bool disk_only, pd_arena *arena);

@@ -1,7 +1,6 @@
 /* SandboxService. */
 #include "services/scheduler/store/sandboxes.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/message/time.h"
 #include "services/scheduler/api/api.h"
@@ -99,6 +98,26 @@ static int set_sandbox_timeout(pd_rpc_context *context,
     return 0;
 }
 
+static int set_ports_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    const Paddock__V1__SetPortSettingsRequest *request = call->request;
+    Paddock__V1__SetPortSettingsResponse *response = call->response;
+    struct sandbox sandbox;
+    if (call_lock_sandbox(transaction, call, request->sandbox_id, LIVE_ONLY, &sandbox, err) < 0 ||
+        request_set_ports(request->ports, &sandbox, call->arena, err) < 0)
+        return -1;
+    sandboxes_save_ports(transaction, &sandbox);
+    response->sandbox = sandbox_describe(&sandbox, call->arena);
+    return 0;
+}
+
+static int set_port_settings(pd_rpc_context *context,
+                             const Paddock__V1__SetPortSettingsRequest *request,
+                             Paddock__V1__SetPortSettingsResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, set_ports_work, err);
+}
+
 static int delete_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     const Paddock__V1__DeleteSandboxRequest *request = call->request;
@@ -120,15 +139,9 @@ static int clear_away(struct call *call, const char *id, bool purge, pd_error *e
 {
     struct scheduler *scheduler = call->scheduler;
     scoped_seat struct seat seat = {0};
-    struct sandbox sandbox;
-    pd_error failure;
-    if (sandboxes_get(scheduler->db, id, &sandbox, call->arena, &failure) < 0 ||
-        workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, &failure) < 0 ||
-        workers_stop_sandbox(scheduler->workers, worker_of(&sandbox), id, sandbox.generation,
-                             &failure) < 0)
-        pd_log_warn("the reconciler will stop any VM of sandbox %s: %s", id, failure.message);
-    if (purge && (!seat.workers ? pd_fail_with(err, &failure)
-                                : disposal_finish(scheduler, call->caller.tenant_id, err)) < 0)
+    call_stop_vm(call, id);
+    if (purge && (workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, err) < 0 ||
+                  disposal_finish(scheduler, call->caller.tenant_id, err) < 0))
         return pd_wrap(err, "the sandbox is deleted, and its history will be erased later");
     return 0;
 }
@@ -163,6 +176,7 @@ void api_serve_sandboxes(struct scheduler *scheduler)
         .list_sandboxes = list_sandboxes,
         .connect_sandbox = connect_sandbox,
         .set_sandbox_timeout = set_sandbox_timeout,
+        .set_port_settings = set_port_settings,
         .pause_sandbox = pause_sandbox,
         .resume_sandbox = resume_sandbox,
         .fork_sandbox = fork_sandbox,

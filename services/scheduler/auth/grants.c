@@ -6,11 +6,15 @@
 #include "common/base/lock.h"
 #include "common/base/text.h"
 #include "common/loop/pool.h"
+#include "common/message/message.h"
+#include "common/message/time.h"
 #include "common/token/grant.h"
 
 #define LIFETIME_MS 300000
 /* Long, so that guests go on reading, and uploads go on, through an outage of the scheduler. */
 #define SNAPSHOT_LIFETIME_MS 3600000
+/* Short, since it is how long a host that is cut off may still write for a sandbox that has moved. */
+#define VOLUME_LIFETIME_MS 60000
 #define MAX_PREPARED 256
 
 struct prepared {
@@ -124,6 +128,31 @@ char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t
     char *text = find_prepared(grants, &grant, arena);
     *lifetime_ms = grant.expire_ms - pd_wall_ms();
     return text ? text : sign(grants, &grant, arena, err);
+}
+
+Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct sandbox *sandbox,
+                                              pd_arena *arena, pd_error *err)
+{
+    Paddock__Internal__V1__Route *route =
+        pd_message_new(arena, &paddock__internal__v1__route__descriptor);
+    int64_t lifetime_ms;
+    route->grant = grants_issue(grants, sandbox, &lifetime_ms, arena, err);
+    route->lifetime = pd_duration_new(arena, lifetime_ms);
+    route->host_id = (char *)sandbox->host_id;
+    route->host_address = (char *)sandbox->host_address;
+    return route->grant ? route : NULL;
+}
+
+char *grants_issue_volume(struct grants *grants, const struct sandbox *sandbox,
+                          const char *volume_id, bool write, int64_t *lifetime_ms, pd_arena *arena,
+                          pd_error *err)
+{
+    int64_t now_ms = pd_wall_ms();
+    pd_volume_grant grant = {grant_for(sandbox, arena), volume_id, write};
+    grant.sandbox.expire_ms = now_ms / 1000 * 1000 + VOLUME_LIFETIME_MS;
+    *lifetime_ms = grant.sandbox.expire_ms - now_ms;
+    pd_autofree char *text = pd_volume_grant_sign(grants->key, &grant, now_ms, err);
+    return text ? pd_arena_strdup(arena, text) : NULL;
 }
 
 char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int64_t *lifetime_ms,

@@ -5,6 +5,8 @@
 #include "common/loop/loop.h"
 #include "common/token/egress_grant.h"
 #include "common/token/snapshot_grant.h"
+#include "common/token/volume_grant.h"
+#include "paddock/internal/v1/directory.pb-c.h"
 #include "services/scheduler/policy/sandbox.h"
 
 struct grants;
@@ -18,6 +20,15 @@ void grants_prepare(struct grants *grants, const struct sandbox *sandbox);
 /* A grant in `arena` for the sandbox's present activation, and how long it lasts from now. */
 char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
                    pd_arena *arena, pd_error *err);
+
+/* The same, with where to show it. */
+Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct sandbox *sandbox,
+                                           pd_arena *arena, pd_error *err);
+
+/* The same for one of its volumes. */
+char *grants_issue_volume(struct grants *grants, const struct sandbox *sandbox,
+                          const char *volume_id, bool write, int64_t *lifetime_ms, pd_arena *arena,
+                          pd_error *err);
 
 /* The same for a snapshot. It sets the grant's expiry. */
 char *grants_issue_snapshot(struct grants *grants, pd_snapshot_grant *grant, int64_t *lifetime_ms,

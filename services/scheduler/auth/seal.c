@@ -88,3 +88,23 @@ policy_record *unseal_policy(const struct secret *secret, const struct sandbox *
     network_policy *none = network_normal_copy(NULL, false, arena, err);
     return none ? network_record(none, NULL, 0, arena, err) : NULL;
 }
+
+void seal_defaults(const struct secret *secret, struct sandbox *sandbox,
+                   const template_record *defaults, pd_arena *arena)
+{
+    struct digest key = secret_digest(secret, "template", sandbox->tenant_id);
+    if (defaults)
+        sandbox->operation->start->defaults = seal_message(&key, &defaults->base, arena);
+}
+
+int unseal_defaults(const struct secret *secret, const struct sandbox *sandbox,
+                    template_record **defaults, pd_arena *arena, pd_error *err)
+{
+    ProtobufCBinaryData sealed = sandbox->operation->start->defaults;
+    *defaults = NULL;
+    if (sealed.len == 0)
+        return 0;
+    *defaults = unseal_part(secret, sandbox, "template", sealed,
+                            &paddock__internal__v1__template_record__descriptor, arena, err);
+    return *defaults ? 0 : -1;
+}

@@ -22,3 +22,9 @@ void seal_policy(const struct secret *secret, struct sandbox *sandbox, const pol
                  pd_arena *arena);
 policy_record *unseal_policy(const struct secret *secret, const struct sandbox *sandbox,
                              pd_arena *arena, pd_error *err);
+
+/* The same for the defaults of the start that it has begun. Both take NULL for none. */
+void seal_defaults(const struct secret *secret, struct sandbox *sandbox,
+                   const template_record *defaults, pd_arena *arena);
+int unseal_defaults(const struct secret *secret, const struct sandbox *sandbox,
+                    template_record **defaults, pd_arena *arena, pd_error *err);

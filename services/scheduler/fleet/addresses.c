@@ -79,7 +79,7 @@ static int survey(void *user, pd_error *err)
         return -1;
     pd_map seen = {0}, all = {0};
     const char *services[] = {settings->store_address, settings->broker_address,
-                              settings->governor_address};
+                              settings->governor_address, settings->builder_address};
     for (size_t i = 0; i < PD_COUNT(services); i++)
         visit(addresses, services[i], &seen, &all);
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {

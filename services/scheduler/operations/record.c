@@ -12,6 +12,7 @@ int record_placement(pd_db_transaction *transaction, struct sandbox *sandbox,
     struct demand demand = {.shape = shape_of(plan->shape),
                             .template = source ? NULL : sandbox->template,
                             .runtime = source && !plan->boot ? source->runtime : NULL,
+                            .wanted_runtime = *plan->runtime ? plan->runtime : NULL,
                             .preferred_host = source ? source->host_id : NULL,
                             .avoided_hosts = plan->avoided_hosts,
                             .avoided_count = plan->n_avoided_hosts,
@@ -41,7 +42,7 @@ int record_placement_alone(pd_db_transaction *transaction, struct sandbox *sandb
     struct snapshot source;
     struct host_list hosts;
     if ((*source_id &&
-         snapshots_lock(transaction, sandbox->tenant_id, source_id, &source, arena, err) < 0) ||
+         snapshots_lock_either(transaction, sandbox->tenant_id, source_id, &source, arena, err) < 0) ||
         hosts_lock_all(transaction, &hosts, arena, err) < 0)
         return -1;
     return record_placement(transaction, sandbox, *source_id ? &source : NULL, hosts, err);

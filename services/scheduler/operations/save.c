@@ -37,7 +37,7 @@ static int record_saved(pd_db_transaction *transaction, struct run *run, struct 
     struct snapshot *snapshot = user;
     operation_record *operation = sandbox->operation;
     snapshot->name = operation->save->name;
-    if (snapshot->kind == SNAPSHOT_MANUAL &&
+    if (snapshot->kind == SNAPSHOT_MANUAL && !snapshot->for_build &&
         snapshots_make_room(transaction, sandbox->tenant_id, snapshot->name,
                             operation->save->move_name, err) < 0)
         return -1;

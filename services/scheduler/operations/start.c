@@ -104,6 +104,10 @@ static int call_host(struct run *run, bool *pooled, pd_error *err)
     request.skip_pool = plan->skip_pool;
     request.snapshot_id = (char *)sandbox->origin_id;
     request.disk_only = plan->boot;
+    request.volume_mounts = sandbox->makeup->volume_mounts;
+    request.n_volume_mounts = sandbox->makeup->n_volume_mounts;
+    if (unseal_defaults(&run->scheduler->secret, sandbox, &request.defaults, &arena, err) < 0)
+        return -1;
     request_put_environment(variables, PD_STRING_MAP(policy, variables), sandbox->id, &request.base,
                             &arena);
 

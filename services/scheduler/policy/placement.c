@@ -1,6 +1,7 @@
 #include "services/scheduler/policy/placement.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "common/base/map.h"
 #include "common/base/reason.h"
@@ -44,6 +45,79 @@ bool placement_knows_template(struct host_list hosts, const char *name)
     return false;
 }
 
+static struct host *sorted(struct host_list hosts, int (*compare)(const void *, const void *),
+                           pd_arena *arena)
+{
+    struct host *copy = pd_arena_array(arena, hosts.count, sizeof *copy);
+    for (size_t i = 0; i < hosts.count; i++)
+        copy[i] = hosts.items[i];
+    qsort(copy, hosts.count, sizeof *copy, compare);
+    return copy;
+}
+
+static int last_heard_first(const void *first, const void *second)
+{
+    const struct host *a = first, *b = second;
+    return (a->heartbeat_time < b->heartbeat_time) - (a->heartbeat_time > b->heartbeat_time);
+}
+
+static int64_t free_mib(const struct host *host)
+{
+    return (int64_t)host->report->memory_mib - (int64_t)host->memory_used_mib;
+}
+
+static int roomiest_first(const void *a, const void *b)
+{
+    return (free_mib(a) < free_mib(b)) - (free_mib(a) > free_mib(b));
+}
+
+stock_template **placement_templates(struct host_list hosts, size_t *count, pd_arena *arena)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < hosts.count; i++)
+        most += hosts.items[i].report->n_templates;
+    stock_template **found = pd_arena_array(arena, most, sizeof *found);
+    const struct host *order = sorted(hosts, last_heard_first, arena);
+    pd_map seen = {0};
+    *count = 0;
+    for (size_t i = 0; i < hosts.count; i++) {
+        for (size_t j = 0; j < order[i].report->n_templates; j++) {
+            stock_template *template = order[i].report->templates[j];
+            if (!pd_map_put(&seen, template->name, template))
+                found[(*count)++] = template;
+        }
+    }
+    pd_map_done(&seen, NULL);
+    return found;
+}
+
+const char *placement_template_names(struct host_list hosts, pd_arena *arena)
+{
+    size_t count;
+    stock_template **known = placement_templates(hosts, &count, arena);
+    pd_autobuffer pd_buffer list = {0};
+    for (size_t i = 0; i < PD_MIN(count, MAX_LISTED_TEMPLATES); i++)
+        pd_buffer_printf(&list, "%s%s", i ? ", " : "", known[i]->name);
+    if (count > MAX_LISTED_TEMPLATES)
+        pd_buffer_printf(&list, " and %zu more", count - MAX_LISTED_TEMPLATES);
+    return count ? pd_arena_strdup(arena, pd_buffer_text(&list)) : "none";
+}
+
+char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd_arena *arena)
+{
+    char **found = pd_arena_array(arena, hosts.count, sizeof *found);
+    const struct host *order = sorted(hosts, roomiest_first, arena);
+    pd_map seen = {0};
+    *count = 0;
+    for (size_t i = 0; i < hosts.count; i++) {
+        char *runtime = order[i].report->runtime;
+        if (host_is_ready(&order[i], now) && !pd_map_put(&seen, runtime, runtime))
+            found[(*count)++] = runtime;
+    }
+    pd_map_done(&seen, NULL);
+    return found;
+}
+
 static bool is_avoided(const struct host *host, const struct demand *demand)
 {
     for (size_t i = 0; i < demand->avoided_count; i++)
@@ -67,10 +141,11 @@ static struct candidate assess(struct host *host, const struct demand *demand, i
         return (struct candidate){host, TOO_FEW_VCPUS, report->vcpus};
     if (demand->shape.memory_mib > report->memory_mib)
         return (struct candidate){host, TOO_LITTLE_MEMORY, (int64_t)report->memory_mib};
-    if (!host_is_ready(host, now) || is_avoided(host, demand))
+    if (!host_is_ready(host, now) || is_avoided(host, demand) ||
+        (demand->wanted_runtime && !pd_text_equal(demand->wanted_runtime, report->runtime)))
         return (struct candidate){host, NOT_READY, host->heartbeat_time};
-    int64_t free_mib = (int64_t)report->memory_mib - (int64_t)host->memory_used_mib;
-    return (struct candidate){host, demand->shape.memory_mib > free_mib ? FULL : FITS, free_mib};
+    int64_t room = free_mib(host);
+    return (struct candidate){host, demand->shape.memory_mib > room ? FULL : FITS, room};
 }
 
 /* Whether it would start faster there. Pools hold VMs of the default template and shape. */
@@ -95,22 +170,10 @@ static bool is_better(const struct candidate *a, const struct candidate *b,
 
 static void refuse_template(struct host_list hosts, const char *template, pd_error *err)
 {
-    pd_map known = {0};
-    for (size_t i = 0; i < hosts.count; i++) {
-        const host_report *report = hosts.items[i].report;
-        for (size_t j = 0; j < report->n_templates; j++)
-            pd_map_put(&known, report->templates[j]->name, report->templates[j]->name);
-    }
-    pd_autofree void **names = pd_map_values(&known);
-    pd_autobuffer pd_buffer list = {0};
-    for (size_t i = 0; i < PD_MIN(known.count, MAX_LISTED_TEMPLATES); i++)
-        pd_buffer_printf(&list, "%s%s", i ? ", " : "", (const char *)names[i]);
-    if (known.count > MAX_LISTED_TEMPLATES)
-        pd_buffer_printf(&list, " and %zu more", known.count - MAX_LISTED_TEMPLATES);
+    pd_autoarena pd_arena arena = {0};
     pd_error_set(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND,
                  "template '%s' was not found; the hosts have: %s", template,
-                 known.count ? pd_buffer_text(&list) : "none");
-    pd_map_done(&known, NULL);
+                 placement_template_names(hosts, &arena));
 }
 
 static void refuse(const struct candidate *best, const struct demand *demand, pd_error *err)

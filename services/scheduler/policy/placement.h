@@ -7,6 +7,7 @@ struct demand {
     struct shape shape;
     const char *template;       /* NULL for a start from a snapshot */
     const char *runtime;        /* the one that saved the memory to be loaded, or NULL */
+    const char *wanted_runtime; /* may be NULL */
     const char *preferred_host; /* may be NULL */
     char *const *avoided_hosts;
     size_t avoided_count;
@@ -23,3 +24,12 @@ struct host *placement_choose(struct host_list hosts, const struct demand *deman
                               pd_error *err);
 
 bool placement_knows_template(struct host_list hosts, const char *name);
+
+/* The hosts' templates, each name once, as the host that was heard from last has it. */
+typedef Paddock__Internal__V1__Heartbeat__Template stock_template;
+stock_template **placement_templates(struct host_list hosts, size_t *count, pd_arena *arena);
+/* Some of their names, for a message. */
+const char *placement_template_names(struct host_list hosts, pd_arena *arena);
+
+/* Those of the hosts that are ready, each once; first that of the host with most memory free. */
+char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd_arena *arena);

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/json/json.h"
 #include "common/message/time.h"
+#include "common/port/settings.h"
 #include "services/scheduler/policy/retention.h"
 
 #define MAX_NAME_BYTES 256
@@ -110,6 +111,23 @@ static int check_size(const char *field, const Google__Protobuf__UInt32Value *gi
     return 0;
 }
 
+static const Google__Protobuf__UInt32Value *unless_zero(uint32_t size, pd_arena *arena)
+{
+    Google__Protobuf__UInt32Value *given =
+        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
+    given->value = size;
+    return size ? given : NULL;
+}
+
+struct shape_wish request_wish(const Paddock__V1__Shape *shape, pd_arena *arena)
+{
+    if (!shape)
+        return (struct shape_wish){0};
+    return (struct shape_wish){unless_zero(shape->vcpus, arena),
+                               unless_zero(shape->memory_mib, arena),
+                               unless_zero(shape->disk_mib, arena)};
+}
+
 int request_check_shape(struct shape_wish wish, struct shape *shape, pd_error *err)
 {
     if (check_size("vcpus", wish.vcpus, 1, MAX_VCPUS, &shape->vcpus, err) < 0 ||
@@ -159,13 +177,42 @@ static int check_lifecycle(const Paddock__V1__Lifecycle *lifecycle, pd_error *er
     return retention_check(lifecycle->retention, err);
 }
 
+int request_set_ports(const Paddock__V1__PortSettings *ports, struct sandbox *sandbox,
+                      pd_arena *arena, pd_error *err)
+{
+    Paddock__V1__PortSettings *kept =
+        pd_message_new(arena, &paddock__v1__port_settings__descriptor);
+    if (ports)
+        *kept = *ports;
+    kept->base.n_unknown_fields = 0;
+    kept->token_generation = PD_MAX(kept->token_generation, sandbox->ports->token_generation);
+    if (pd_port_settings_check(kept, err) < 0)
+        return -1;
+    sandbox->ports = kept;
+    return 0;
+}
+
+static int check_source(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
+                        pd_error *err)
+{
+    bool named = !pd_text_empty(request->template_);
+    if (request->image && named)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "give a template or an image, not both");
+    if (request->image) {
+        sandbox->template = "";
+        return 0;
+    }
+    sandbox->template = named ? request->template_ : DEFAULT_TEMPLATE;
+    return check_name("template", sandbox->template, err);
+}
+
 int request_check_create(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
                          pd_arena *arena, pd_error *err)
 {
-    sandbox->template = pd_text_empty(request->template_) ? DEFAULT_TEMPLATE : request->template_;
     if (request->lifecycle)
         sandbox->lifecycle = request->lifecycle;
-    if (check_name("template", sandbox->template, err) < 0 ||
+    if (check_source(request, sandbox, err) < 0 ||
+        request_set_ports(request->ports, sandbox, arena, err) < 0 ||
         check_lifecycle(sandbox->lifecycle, err) < 0 ||
         request_add_labels(PD_STRING_MAP(request, labels), &sandbox->labels, arena, err) < 0)
         return -1;

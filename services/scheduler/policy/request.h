@@ -14,9 +14,14 @@
 #define MAX_TIMEOUT_DAYS 365
 #define MAX_ID_VARIABLES 16
 
-/* Fills in the template, labels, lifecycle and timeout of a sandbox that is yet to be placed. */
+/* Fills in the template, labels, lifecycle, ports and timeout of a sandbox that is yet to be placed.
+ */
 int request_check_create(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
                          pd_arena *arena, pd_error *err);
+
+/* Replaces the sandbox's. `ports` may be NULL. A token that was revoked stays so. */
+int request_set_ports(const Paddock__V1__PortSettings *ports, struct sandbox *sandbox,
+                      pd_arena *arena, pd_error *err);
 
 /* Each is NULL where the caller left it out. */
 struct shape_wish {
@@ -24,6 +29,9 @@ struct shape_wish {
 };
 #define SHAPE_WISH(request)                                                                        \
     ((struct shape_wish){(request)->vcpus, (request)->memory_mib, (request)->disk_mib})
+
+/* From another service, to which a zero stands for that. `shape` may be NULL. */
+struct shape_wish request_wish(const Paddock__V1__Shape *shape, pd_arena *arena);
 
 /* `shape` holds the defaults. */
 int request_check_shape(struct shape_wish wish, struct shape *shape, pd_error *err);

@@ -40,6 +40,8 @@ struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
         .tenant_id = tenant_id,
         .labels = "{}",
         .lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor),
+        .makeup = pd_message_new(arena, &paddock__internal__v1__makeup__descriptor),
+        .ports = pd_message_new(arena, &paddock__v1__port_settings__descriptor),
         .rule_sets = "",
         .parent_sandbox_id = "",
         .parent_snapshot_id = "",
@@ -136,5 +138,11 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->parent_snapshot_id = (char *)sandbox->parent_snapshot_id;
     message->pause_snapshot_id = (char *)sandbox->pause_snapshot_id;
     message->paused_disk_only = sandbox->paused_disk_only;
+    message->build_id = sandbox->makeup->build_id;
+    message->image = sandbox->makeup->image;
+    message->image_digest = sandbox->makeup->image_digest;
+    message->volume_mounts = sandbox->makeup->volume_mounts;
+    message->n_volume_mounts = sandbox->makeup->n_volume_mounts;
+    message->ports = (Paddock__V1__PortSettings *)sandbox->ports;
     return message;
 }

@@ -7,6 +7,7 @@
 
 #include "common/base/arena.h"
 #include "paddock/internal/v1/operation.pb-c.h"
+#include "paddock/internal/v1/records.pb-c.h"
 
 #define US_PER_MS INT64_C(1000)
 #define US_PER_SECOND (1000 * US_PER_MS)
@@ -29,14 +30,19 @@ struct shape {
 };
 
 typedef Paddock__Internal__V1__Operation operation_record;
+typedef Paddock__Internal__V1__Makeup sandbox_makeup;
+typedef Paddock__Internal__V1__TemplateRecord template_record;
 
 /* What it points at is borrowed, usually from an arena. An id that is not set is "". */
 struct sandbox {
     const char *id;
     const char *tenant_id;
-    const char *template; /* the stock one that it descends from */
+    const char *template; /* the stock or built one that it descends from; "" for an image */
     const char *labels;   /* a JSON object */
     const Paddock__V1__Lifecycle *lifecycle;
+    const sandbox_makeup *makeup;
+    const Paddock__V1__PortSettings *ports;
+    bool for_build; /* the template-builder's, which users do not see */
     /* These two are sealed, and read only inside a transaction. */
     ProtobufCBinaryData environment;
     ProtobufCBinaryData policy;

@@ -20,11 +20,22 @@ struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, 
                              .name = "",
                              .create_time = history_now,
                              .disk_only = disk_only,
+                             .for_build = sandbox->for_build,
                              .shape = sandbox->shape,
                              .template = sandbox->template,
                              .runtime = sandbox->runtime,
                              .parent_id = sandbox->last_snapshot_id,
                              .host_id = sandbox->host_id};
+}
+
+struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, int64_t now,
+                                    pd_arena *arena)
+{
+    struct sandbox nobody = sandbox_new(tenant_id, arena);
+    nobody.id = nobody.template = "";
+    nobody.for_build = true;
+    nobody.shape = shape;
+    return snapshot_new(&nobody, SNAPSHOT_MANUAL, true, now, arena);
 }
 
 int snapshot_check_name(const char *name, pd_error *err)

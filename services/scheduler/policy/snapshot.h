@@ -23,6 +23,7 @@ struct snapshot {
     const char *name;
     int64_t create_time;
     bool disk_only;
+    bool for_build; /* the template-builder's, which users do not see */
     struct shape shape;
     const char *template;
     const char *runtime;
@@ -41,6 +42,10 @@ struct snapshot_list {
 /* The next one that the sandbox's host would take, without a name. */
 struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, bool disk_only,
                              int64_t history_now, pd_arena *arena);
+
+/* A disk that the template-builder is about to write to the store. */
+struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, int64_t now,
+                                    pd_arena *arena);
 
 /* An empty name passes. */
 int snapshot_check_name(const char *name, pd_error *err);

@@ -45,7 +45,8 @@ int leftovers_note_dropped(pd_db *db, const struct id_batch *batch, pd_error *er
         "    RETURNING id, tenant_id, host_ids, erase),"
         "  noted AS (INSERT INTO erasures (tenant_id) "
         "    SELECT DISTINCT tenant_id FROM dropped WHERE erase) "
-        "INSERT INTO evictions (host_id, snapshot_id) SELECT unnest(host_ids), id FROM dropped";
+        "INSERT INTO evictions (host_id, snapshot_id) "
+        "SELECT unnest(array_remove(host_ids, '')), id FROM dropped";
     pd_autobuffer pd_buffer ids = {0};
     return pd_db_run(db, PD_SQL(sql, pd_db_text(join(batch, &ids))), NULL, NULL, err);
 }

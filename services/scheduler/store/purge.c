@@ -14,6 +14,9 @@ static const struct {
     {BATCH("sandboxes", "state = 'deleted' AND update_time < $1 AND "
                         "NOT EXISTS (SELECT FROM snapshots WHERE sandbox_id = sandboxes.id)"),
      DELETED_RETENTION},
+    {"UPDATE snapshots SET state = 'hidden' "
+     "WHERE state = 'pending' AND sandbox_id = '' AND create_time < $1",
+     24 * US_PER_HOUR},
     {BATCH("outcomes", "end_time < $1"), DELETED_RETENTION},
     {BATCH("evictions", "create_time < $1"), 365 * (24 * US_PER_HOUR)},
     {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},

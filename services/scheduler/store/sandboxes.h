@@ -31,6 +31,7 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox);
 
 /* Queued, for a locked sandbox. Nothing else changes the policy of one that exists. */
 void sandboxes_save_policy(pd_db_transaction *transaction, const struct sandbox *sandbox);
+void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox);
 
 /* Says that the holder of `claim` still drives the sandbox's operation; `held` tells if that is so.
  * `heartbeat_time` is that of the sandbox's host. */

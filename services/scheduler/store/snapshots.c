@@ -7,7 +7,8 @@
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
 #define SELECT_WHERE                                                                               \
     "SELECT " COLUMNS                                                                              \
-    ", inherited_bytes, (SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "     \
+    ", inherited_bytes, for_build, " \
+    "(SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "     \
     "FROM snapshots own WHERE state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
@@ -29,6 +30,7 @@ static struct snapshot read_row(pd_db_rows *rows)
     snapshot.stored_bytes = (uint64_t)pd_db_next_int(rows);
     snapshot.stall_us = (uint64_t)pd_db_next_int(rows);
     snapshot.inherited_bytes = (uint64_t)pd_db_next_int(rows);
+    snapshot.for_build = pd_db_next_bool(rows);
     snapshot.host_id = pd_db_next_text(rows);
     return snapshot;
 }
@@ -50,14 +52,14 @@ void snapshots_add_pending(pd_db_transaction *transaction, const struct snapshot
 {
     pd_db_queue(
         transaction,
-        PD_SQL("INSERT INTO snapshots (" COLUMNS ", host_ids, state) VALUES ($1, $2, $3, "
-               "$4, $5, '', $6, $7, $8, $9, $10, $11, $12, $13, 0, 0, ARRAY[$14], 'pending')",
+        PD_SQL("INSERT INTO snapshots (" COLUMNS ", host_ids, state, for_build) VALUES ($1, $2, $3, "
+               "$4, $5, '', $6, $7, $8, $9, $10, $11, $12, $13, 0, 0, ARRAY[$14], 'pending', $15)",
                pd_db_text(snapshot->id), pd_db_text(snapshot->data_id),
                pd_db_text(snapshot->tenant_id), pd_db_text(snapshot->sandbox_id),
                pd_db_int(snapshot->kind), pd_db_time(snapshot->create_time),
                pd_db_bool(snapshot->disk_only), SHAPE_VALUES(snapshot->shape),
                pd_db_text(snapshot->template), pd_db_text(snapshot->runtime),
-               pd_db_text(snapshot->parent_id), pd_db_text(snapshot->host_id)));
+               pd_db_text(snapshot->parent_id), pd_db_text(snapshot->host_id), pd_db_bool(snapshot->for_build)));
 }
 
 void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *snapshot)
@@ -85,7 +87,7 @@ int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, c
     pd_db_rows rows;
     if (pd_db_query(transaction,
                     PD_SQL("SELECT count(*), bool_or(name = nullif($2, '')) FROM snapshots "
-                           "WHERE tenant_id = $1 AND state = 'ready' AND kind = $3",
+                           "WHERE tenant_id = $1 AND state = 'ready' AND kind = $3 AND NOT for_build",
                            tenant, pd_db_text(name), pd_db_int(SNAPSHOT_MANUAL)),
                     &arena, &rows, err) < 0)
         return -1;
@@ -99,21 +101,43 @@ int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, c
     return 0;
 }
 
-int snapshots_lock(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
-                   struct snapshot *snapshot, pd_arena *arena, pd_error *err)
+/* `for_build` is null for either kind. */
+static int lock_one(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
+                    pd_db_value for_build, struct snapshot *snapshot, pd_arena *arena, pd_error *err)
 {
     struct snapshot_list found;
     if (select_list(transaction,
                     PD_SQL(SELECT_WHERE
                            "tenant_id = $1 AND (id = $2 OR (name = $2 AND name <> '')) "
+                           "AND coalesce(for_build = $3, true) "
                            "ORDER BY id = $2 DESC LIMIT 1 FOR NO KEY UPDATE",
-                           pd_db_text(tenant_id), pd_db_text(id_or_name)),
+                           pd_db_text(tenant_id), pd_db_text(id_or_name), for_build),
                     &found, arena, err) < 0)
         return -1;
     if (found.count == 0)
         return snapshot_fail_not_found(id_or_name, err);
     *snapshot = found.items[0];
     return 0;
+}
+
+int snapshots_lock(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
+                   struct snapshot *snapshot, pd_arena *arena, pd_error *err)
+{
+    return lock_one(transaction, tenant_id, id_or_name, pd_db_bool(false), snapshot, arena, err);
+}
+
+int snapshots_lock_for_build(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                             struct snapshot *snapshot, pd_arena *arena, pd_error *err)
+{
+    return lock_one(transaction, tenant_id, id, pd_db_bool(true), snapshot, arena, err);
+}
+
+int snapshots_lock_either(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                          struct snapshot *snapshot, pd_arena *arena, pd_error *err)
+{
+    pd_db_value either = pd_db_bool(false);
+    either.null = true;
+    return lock_one(transaction, tenant_id, id, either, snapshot, arena, err);
 }
 
 int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
@@ -146,7 +170,7 @@ int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter 
                    const pd_page *page, struct snapshot_list *list, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        SELECT_WHERE "tenant_id = $1 AND ($2 IS NULL OR sandbox_id = $2) AND ($3 >> kind) & 1 = 1 "
+        SELECT_WHERE "tenant_id = $1 AND NOT for_build " "AND ($2 IS NULL OR sandbox_id = $2) AND ($3 >> kind) & 1 = 1 "
                      "AND (create_time, id) < (coalesce($4, 'infinity'), $5) "
                      "ORDER BY create_time DESC, id DESC LIMIT $6";
     return select_list(transaction,
@@ -227,4 +251,45 @@ int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, 
         return snapshot_fail_not_found(grant->snapshot_id, err);
     grant->tenant_id = pd_db_next_text(&rows);
     return 0;
+}
+
+int snapshots_check_build_grant(pd_db *db, const pd_snapshot_grant *grant, pd_error *err)
+{
+    static const char sql[] =
+        "SELECT FROM snapshots WHERE id = $1 AND tenant_id = $2 AND for_build AND "
+        "  CASE WHEN $3 THEN state = 'pending' AND sandbox_id = '' ELSE state = 'ready' END";
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  PD_SQL(sql, pd_db_text(grant->snapshot_id), pd_db_text(grant->tenant_id),
+                         pd_db_bool(grant->write)),
+                  &arena, &rows, err) < 0)
+        return -1;
+    return rows.count ? 0 : snapshot_fail_not_found(grant->snapshot_id, err);
+}
+
+void snapshots_publish_upload(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                              uint64_t stored_bytes)
+{
+    pd_db_queue(transaction,
+                PD_SQL("UPDATE snapshots SET state = 'ready', stored_bytes = $3 WHERE id = $1 "
+                       "AND tenant_id = $2 AND state = 'pending' AND sandbox_id = ''",
+                       pd_db_text(id), pd_db_text(tenant_id), pd_db_int((int64_t)stored_bytes)));
+}
+
+void snapshots_release(pd_db_transaction *transaction, const char *tenant_id, const char *ids)
+{
+    pd_db_queue(transaction, PD_SQL(HIDE " WHERE id = ANY (string_to_array($1, ',')) " "AND tenant_id = $2 AND for_build "
+                                         "AND (state = 'ready' OR sandbox_id = '')",
+ pd_db_text(ids), pd_db_text(tenant_id)));
+}
+
+int snapshots_list_for_build(pd_db_transaction *transaction, const char *after_id, int64_t until,
+                             struct snapshot_list *list, pd_arena *arena, pd_error *err)
+{
+    return select_list(
+        transaction,
+        PD_SQL(SELECT_WHERE "for_build AND id > $1 AND create_time <= $2 ORDER BY id LIMIT $3",
+               pd_db_text(after_id), pd_db_time(until), pd_db_int(BUILD_SNAPSHOT_BATCH)),
+        list, arena, err);
 }

@@ -9,6 +9,7 @@
 #include "services/scheduler/policy/snapshot.h"
 
 #define MAX_MANUAL_SNAPSHOTS 10000
+#define BUILD_SNAPSHOT_BATCH 1000
 
 void snapshots_add_pending(pd_db_transaction *transaction, const struct snapshot *snapshot);
 
@@ -20,9 +21,16 @@ void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *sn
 int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,
                         bool take, pd_error *err);
 
-/* By id, or else by name. While it is locked it stays ready. Fails with SNAPSHOT_NOT_FOUND. */
+/* One that users see, by id or else by name. While it is locked it stays ready. Fails with
+ * SNAPSHOT_NOT_FOUND. */
 int snapshots_lock(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
                    struct snapshot *snapshot, pd_arena *arena, pd_error *err);
+
+/* The same for one of the template-builder's, and for one of either kind. */
+int snapshots_lock_for_build(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                             struct snapshot *snapshot, pd_arena *arena, pd_error *err);
+int snapshots_lock_either(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                          struct snapshot *snapshot, pd_arena *arena, pd_error *err);
 
 /* The same for the sandbox's last one at or before `time`. */
 int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
@@ -55,3 +63,15 @@ void snapshots_purge_tenant(pd_db_transaction *transaction, const char *tenant_i
 
 /* Fills in the grant's tenant if its host has a right to it. Otherwise SNAPSHOT_NOT_FOUND. */
 int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err);
+
+/* Whether the template-builder has a right to the grant. Otherwise SNAPSHOT_NOT_FOUND. */
+int snapshots_check_build_grant(pd_db *db, const pd_snapshot_grant *grant, pd_error *err);
+
+/* Both pass over an id that is no such snapshot of the tenant. `ids` has commas between them. */
+void snapshots_publish_upload(pd_db_transaction *transaction, const char *tenant_id, const char *id,
+                              uint64_t stored_bytes);
+void snapshots_release(pd_db_transaction *transaction, const char *tenant_id, const char *ids);
+
+/* A batch of all tenants' that were made no later than `until`, by id. */
+int snapshots_list_for_build(pd_db_transaction *transaction, const char *after_id, int64_t until,
+                             struct snapshot_list *list, pd_arena *arena, pd_error *err);

@@ -49,6 +49,17 @@ int tenants_find(pd_db_transaction *transaction, const char *id_or_name,
                      tenant, arena, err);
 }
 
+int tenants_hold(pd_db_transaction *transaction, const char *id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_query(transaction,
+                    PD_SQL("SELECT FROM tenants WHERE id = $1 FOR KEY SHARE", pd_db_text(id)),
+                    &arena, &rows, err) < 0)
+        return -1;
+    return rows.count ? 0 : pd_fail(err, PD_NOT_FOUND, "tenant '%.80s' was not found", id);
+}
+
 void tenants_save(pd_db_transaction *transaction, const Paddock__V1__Tenant *tenant)
 {
     pd_db_queue(transaction, PD_SQL("UPDATE tenants SET purge_on_delete = $2 WHERE id = $1",

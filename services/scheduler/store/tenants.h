@@ -13,6 +13,9 @@ int tenants_add(pd_db_transaction *transaction, const char *name, Paddock__V1__T
 int tenants_find(pd_db_transaction *transaction, const char *id_or_name,
                  Paddock__V1__Tenant **tenant, pd_arena *arena, pd_error *err);
 
+/* Fails with PD_NOT_FOUND, or keeps the tenant from being deleted until the transaction ends. */
+int tenants_hold(pd_db_transaction *transaction, const char *id, pd_error *err);
+
 /* Queues its settings. */
 void tenants_save(pd_db_transaction *transaction, const Paddock__V1__Tenant *tenant);
 

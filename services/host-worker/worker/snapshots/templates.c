@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/message/message.h"
 
 #define MAX_NAME_LENGTH 63
 
@@ -78,6 +79,7 @@ void templates_describe(const char *dir, Paddock__Internal__V1__Heartbeat *heart
             pd_message_new(arena, &paddock__internal__v1__heartbeat__template__descriptor);
         entry->name = names[i];
         entry->min_disk_mib = opened.min_disk_mib;
+        entry->record = pd_message_copy(arena, &opened.record->base);
         heartbeat->templates[heartbeat->n_templates++] = entry;
     }
 }
