@@ -3,9 +3,10 @@
  *   secrets/          root's: the CA and the originals of all keys
  *   services/<name>/  a member's settings and its copies of keys, readable by it alone
  *   settings/         what the operator lays over those settings
- *   extra-cas/        more authorities that may sign the certificates of sandboxes' upstreams
+ *   extra-cas/        more authorities that may sign the certificates of upstreams and registries
  *   postgres/ nats/   their data
  *   store/            the snapshots, unless they are in S3
+ *   scratch/          what the template-builder is working on
  *   hosts/<host id>/  a host's VMs and snapshots
  *   run/ logs/        which process each member is, and what it wrote
  *   images/           the guest images, unless they are elsewhere */

@@ -131,6 +131,23 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     return finish(m, &config, how, err);
 }
 
+static int prepare_builder(const member *m, launch *how, pd_error *err)
+{
+    const char *scratch = fleet_path(m->fleet, "scratch");
+    const char *extra_cas = fleet_path(m->fleet, EXTRA_CAS_DIR);
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "images:\n  scratch_dir: \"%s\"\nupstream:\n  extra_cas: \"%s\"\n",
+                     scratch, extra_cas);
+    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
+    write_address(&config, "store", m->fleet, PORT_STORE);
+    account owner;
+    if (account_ensure(m->user, &owner, err) < 0 ||
+        make_owned_directory(scratch, owner, 0700, err) < 0 ||
+        pd_directory_make(extra_cas, 0755, err) < 0)
+        return -1;
+    return finish(m, &config, how, err);
+}
+
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
@@ -251,6 +268,16 @@ const member_kind scheduler_kind = {
     .database = "scheduler",
     .stop_signal = SIGTERM,
     .prepare = prepare_scheduler,
+    .is_ready = member_listens,
+};
+
+const member_kind builder_kind = {
+    .name = "template-builder",
+    .user = "paddock-builder",
+    .port_index = PORT_BUILDER,
+    .database = "builder",
+    .stop_signal = SIGTERM,
+    .prepare = prepare_builder,
     .is_ready = member_listens,
 };
 

@@ -73,7 +73,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
     scheduler->governor = connect_to(service, "governor", settings->governor_address, err);
     scheduler->builder = connect_to(service, "template-builder", settings->builder_address, err);
-    if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor || !scheduler->builder)
+    if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor ||
+        !scheduler->builder)
         return -1;
     scheduler->addresses = addresses_start(scheduler);
     scheduler->workers = workers_new(service->rpc, &service->tls);
@@ -83,7 +84,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->background = background_new(scheduler);
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
-    scheduler->server = pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + MAX_INQUIRIES + SPARE_THREADS);
+    scheduler->server =
+        pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + MAX_INQUIRIES + SPARE_THREADS);
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);

@@ -29,7 +29,9 @@ static const char *keep_subject(struct call *call, const ProtobufCMessage *reque
             ((const Paddock__V1__SetRuleSetRequest *)request)->rule_set;
         request = set ? &set->base : request;
     }
-    return keep_field(call, request, (const char *[]){"key_id", "tenant", "name", "secret", "template", "volume", NULL});
+    return keep_field(
+        call, request,
+        (const char *[]){"key_id", "tenant", "name", "secret", "template", "volume", NULL});
 }
 
 static int read_first_request(struct call *call, pd_error *err)

@@ -24,8 +24,9 @@ int backends_init(struct backends *backends, const pd_service *service,
         (backends->broker =
              connect_to(service, addresses->broker, "credential-broker", NULL, err)) &&
         (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)) &&
- (backends->builder = connect_to(service, addresses->builder, "template-builder", NULL, err)) &&
- (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)))
+        (backends->builder =
+             connect_to(service, addresses->builder, "template-builder", NULL, err)) &&
+        (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)))
         return 0;
     backends_done(backends);
     return -1;

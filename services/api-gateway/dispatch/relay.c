@@ -95,7 +95,8 @@ static void update_route(const struct call *call)
     const pd_method *method = call->method;
     bool starts = method == &pd_method_create_sandbox || method == &pd_method_resume_sandbox ||
                   method == &pd_method_rollback_sandbox;
-    if (starts || method == &pd_method_pause_sandbox || method == &pd_method_set_port_settings || method == &pd_method_delete_sandbox)
+    if (starts || method == &pd_method_pause_sandbox || method == &pd_method_set_port_settings ||
+        method == &pd_method_delete_sandbox)
         cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
     /* The first command follows at once, so the route is fetched while the answer travels. */
     if (starts)

@@ -100,8 +100,9 @@ static Paddock__Internal__V1__Route *find_route(const struct call *call, const c
     return NULL;
 }
 
-int create_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__CreateBuildSandboxRequest *request,
-    Paddock__Internal__V1__CreateBuildSandboxResponse *response, pd_error *err)
+int create_build_sandbox(pd_rpc_context *context,
+                         const Paddock__Internal__V1__CreateBuildSandboxRequest *request,
+                         Paddock__Internal__V1__CreateBuildSandboxResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     struct proposal proposal;
@@ -130,8 +131,9 @@ static int renew_work(pd_db_transaction *transaction, struct call *call, pd_erro
     return 0;
 }
 
-int renew_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__RenewBuildSandboxRequest *request,
-    Paddock__Internal__V1__RenewBuildSandboxResponse *response, pd_error *err)
+int renew_build_sandbox(pd_rpc_context *context,
+                        const Paddock__Internal__V1__RenewBuildSandboxRequest *request,
+                        Paddock__Internal__V1__RenewBuildSandboxResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     if (call_run(&call, renew_work, err) < 0)
@@ -150,8 +152,9 @@ static int delete_work(pd_db_transaction *transaction, struct call *call, pd_err
                                err);
 }
 
-int delete_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__DeleteBuildSandboxRequest *request,
-    Paddock__Internal__V1__DeleteBuildSandboxResponse *response, pd_error *err)
+int delete_build_sandbox(pd_rpc_context *context,
+                         const Paddock__Internal__V1__DeleteBuildSandboxRequest *request,
+                         Paddock__Internal__V1__DeleteBuildSandboxResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     if (call_run(&call, delete_work, err) < 0)
@@ -176,8 +179,10 @@ static operation_record *plan_snapshot(pd_db_transaction *transaction, struct ca
     return operation;
 }
 
-int create_build_snapshot(pd_rpc_context *context, const Paddock__Internal__V1__CreateBuildSnapshotRequest *request,
-    Paddock__Internal__V1__CreateBuildSnapshotResponse *response, pd_error *err)
+int create_build_snapshot(pd_rpc_context *context,
+                          const Paddock__Internal__V1__CreateBuildSnapshotRequest *request,
+                          Paddock__Internal__V1__CreateBuildSnapshotResponse *response,
+                          pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     const operation_record *ended = operate_for_builder(&call, plan_snapshot, err);

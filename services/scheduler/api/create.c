@@ -1,5 +1,5 @@
-/* CreateSandbox. A first attempt checks the request, and answers a repeat. If it finds that only the
- * template-builder knows the source, another attempt follows once that has answered. */
+/* CreateSandbox. A first attempt checks the request, and answers a repeat. If it finds that only
+ * the template-builder knows the source, another attempt follows once that has answered. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "services/scheduler/api/inquiry.h"

@@ -72,8 +72,10 @@ static int begin_upload_work(pd_db_transaction *transaction, struct call *call, 
     return 0;
 }
 
-static int begin_disk_upload(pd_rpc_context *context, const Paddock__Internal__V1__BeginDiskUploadRequest *request,
-    Paddock__Internal__V1__BeginDiskUploadResponse *response, pd_error *err)
+static int begin_disk_upload(pd_rpc_context *context,
+                             const Paddock__Internal__V1__BeginDiskUploadRequest *request,
+                             Paddock__Internal__V1__BeginDiskUploadResponse *response,
+                             pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     if (call_run(&call, begin_upload_work, err) < 0)
@@ -96,15 +98,19 @@ static int finish_upload_work(pd_db_transaction *transaction, struct call *call,
     return 0;
 }
 
-static int finish_disk_upload(pd_rpc_context *context, const Paddock__Internal__V1__FinishDiskUploadRequest *request,
-    Paddock__Internal__V1__FinishDiskUploadResponse *response, pd_error *err)
+static int finish_disk_upload(pd_rpc_context *context,
+                              const Paddock__Internal__V1__FinishDiskUploadRequest *request,
+                              Paddock__Internal__V1__FinishDiskUploadResponse *response,
+                              pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     return call_run(&call, finish_upload_work, err);
 }
 
-static int grant_build_snapshot(pd_rpc_context *context, const Paddock__Internal__V1__GrantBuildSnapshotRequest *request,
-    Paddock__Internal__V1__GrantBuildSnapshotResponse *response, pd_error *err)
+static int grant_build_snapshot(pd_rpc_context *context,
+                                const Paddock__Internal__V1__GrantBuildSnapshotRequest *request,
+                                Paddock__Internal__V1__GrantBuildSnapshotResponse *response,
+                                pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     return issue_grant(&call, request->snapshot_id, request->write, &response->grant,
@@ -125,7 +131,8 @@ static int release_work(pd_db_transaction *transaction, struct call *call, pd_er
     return 0;
 }
 
-static int release_build_snapshots(pd_rpc_context *context, const Paddock__Internal__V1__ReleaseBuildSnapshotsRequest *request,
+static int release_build_snapshots(
+    pd_rpc_context *context, const Paddock__Internal__V1__ReleaseBuildSnapshotsRequest *request,
     Paddock__Internal__V1__ReleaseBuildSnapshotsResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
@@ -150,8 +157,10 @@ static int list_work(pd_db_transaction *transaction, struct call *call, pd_error
     return 0;
 }
 
-static int list_build_snapshots(pd_rpc_context *context, const Paddock__Internal__V1__ListBuildSnapshotsRequest *request,
-    Paddock__Internal__V1__ListBuildSnapshotsResponse *response, pd_error *err)
+static int list_build_snapshots(pd_rpc_context *context,
+                                const Paddock__Internal__V1__ListBuildSnapshotsRequest *request,
+                                Paddock__Internal__V1__ListBuildSnapshotsResponse *response,
+                                pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     return call_run(&call, list_work, err);
@@ -197,8 +206,10 @@ static int describe_work(pd_db_transaction *transaction, struct call *call, pd_e
     return response->is_snapshot || err->code == PD_NOT_FOUND ? 0 : -1;
 }
 
-static int describe_workshop(pd_rpc_context *context, const Paddock__Internal__V1__DescribeWorkshopRequest *request,
-    Paddock__Internal__V1__DescribeWorkshopResponse *response, pd_error *err)
+static int describe_workshop(pd_rpc_context *context,
+                             const Paddock__Internal__V1__DescribeWorkshopRequest *request,
+                             Paddock__Internal__V1__DescribeWorkshopResponse *response,
+                             pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
     return call_run(&call, describe_work, err);

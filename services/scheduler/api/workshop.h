@@ -11,11 +11,18 @@ struct call workshop_call(pd_rpc_context *context, const void *request, void *re
 Paddock__Internal__V1__BuildSnapshot *workshop_describe(const struct snapshot *snapshot,
                                                         pd_arena *arena);
 
-int create_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__CreateBuildSandboxRequest *request,
-    Paddock__Internal__V1__CreateBuildSandboxResponse *response, pd_error *err);
-int renew_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__RenewBuildSandboxRequest *request,
-    Paddock__Internal__V1__RenewBuildSandboxResponse *response, pd_error *err);
-int delete_build_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__DeleteBuildSandboxRequest *request,
-    Paddock__Internal__V1__DeleteBuildSandboxResponse *response, pd_error *err);
-int create_build_snapshot(pd_rpc_context *context, const Paddock__Internal__V1__CreateBuildSnapshotRequest *request,
-    Paddock__Internal__V1__CreateBuildSnapshotResponse *response, pd_error *err);
+int create_build_sandbox(pd_rpc_context *context,
+                         const Paddock__Internal__V1__CreateBuildSandboxRequest *request,
+                         Paddock__Internal__V1__CreateBuildSandboxResponse *response,
+                         pd_error *err);
+int renew_build_sandbox(pd_rpc_context *context,
+                        const Paddock__Internal__V1__RenewBuildSandboxRequest *request,
+                        Paddock__Internal__V1__RenewBuildSandboxResponse *response, pd_error *err);
+int delete_build_sandbox(pd_rpc_context *context,
+                         const Paddock__Internal__V1__DeleteBuildSandboxRequest *request,
+                         Paddock__Internal__V1__DeleteBuildSandboxResponse *response,
+                         pd_error *err);
+int create_build_snapshot(pd_rpc_context *context,
+                          const Paddock__Internal__V1__CreateBuildSnapshotRequest *request,
+                          Paddock__Internal__V1__CreateBuildSnapshotResponse *response,
+                          pd_error *err);

@@ -13,7 +13,8 @@
 #define LIFETIME_MS 300000
 /* Long, so that guests go on reading, and uploads go on, through an outage of the scheduler. */
 #define SNAPSHOT_LIFETIME_MS 3600000
-/* Short, since it is how long a host that is cut off may still write for a sandbox that has moved. */
+/* Short, since it is how long a host that is cut off may still write for a sandbox that has moved.
+ */
 #define VOLUME_LIFETIME_MS 60000
 #define MAX_PREPARED 256
 
@@ -131,7 +132,7 @@ char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t
 }
 
 Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct sandbox *sandbox,
-                                              pd_arena *arena, pd_error *err)
+                                           pd_arena *arena, pd_error *err)
 {
     Paddock__Internal__V1__Route *route =
         pd_message_new(arena, &paddock__internal__v1__route__descriptor);

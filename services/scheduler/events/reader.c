@@ -43,7 +43,9 @@ static int check_sandbox(pd_db *db, const char *tenant_id, const char *id, pd_er
     struct sandbox sandbox;
     if (sandboxes_get(db, id, &sandbox, &arena, err) < 0)
         return -1;
-    return pd_text_equal(sandbox.tenant_id, tenant_id) && !sandbox.for_build ? 0 : sandbox_fail_not_found(id, err);
+    return pd_text_equal(sandbox.tenant_id, tenant_id) && !sandbox.for_build
+               ? 0
+               : sandbox_fail_not_found(id, err);
 }
 
 int event_reader_open(struct event_reader *reader, struct scheduler *scheduler,

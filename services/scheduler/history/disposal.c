@@ -3,8 +3,10 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "paddock/internal/v1/broker.rpc.h"
+#include "paddock/internal/v1/builder.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
+#include "paddock/internal/v1/volume.rpc.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/leftovers.h"
 
@@ -50,6 +52,30 @@ static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_
     return pd_call_erase_egress_log(scheduler->governor, &options, &erase_log, arena, &erased, err);
 }
 
+static int erase_volumes(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
+                         pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__EraseVolumesRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_VOLUMES_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__EraseVolumesResponse *response;
+    return pd_call_erase_volumes(scheduler->snapshot_store, &options, &request, arena, &response,
+                                 err);
+}
+
+static int erase_templates(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
+                           pd_error *err)
+{
+    Paddock__Internal__V1__EraseTemplatesRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_TEMPLATES_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__EraseTemplatesResponse *response;
+    return pd_call_erase_templates(scheduler->builder, NULL, &request, arena, &response, err);
+}
+
+/* A tenant's volumes go before the collection that erases their pages. Its templates go last, so
+ * that its key is destroyed even while the builder is down. */
 static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_arena *arena,
                  pd_error *err)
 {
@@ -59,10 +85,15 @@ static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_
     collect.tenant_id = (char *)erasure->tenant_id;
     collect.erase = true;
     Paddock__Internal__V1__CollectChunksResponse *collected;
-    if (pd_call_collect_chunks(scheduler->snapshot_store, &options, &collect, arena, &collected,
+    if ((erasure->tenant_is_gone && erase_volumes(scheduler, erasure->tenant_id, arena, err) < 0) ||
+        pd_call_collect_chunks(scheduler->snapshot_store, &options, &collect, arena, &collected,
                                err) < 0)
         return -1;
-    return erasure->tenant_is_gone ? forget_tenant(scheduler, erasure->tenant_id, arena, err) : 0;
+    if (!erasure->tenant_is_gone)
+        return 0;
+    if (forget_tenant(scheduler, erasure->tenant_id, arena, err) < 0)
+        return -1;
+    return erase_templates(scheduler, erasure->tenant_id, arena, err);
 }
 
 int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error *err)

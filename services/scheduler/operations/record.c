@@ -41,8 +41,8 @@ int record_placement_alone(pd_db_transaction *transaction, struct sandbox *sandb
     const char *source_id = sandbox->operation->start->snapshot_id;
     struct snapshot source;
     struct host_list hosts;
-    if ((*source_id &&
-         snapshots_lock_either(transaction, sandbox->tenant_id, source_id, &source, arena, err) < 0) ||
+    if ((*source_id && snapshots_lock_either(transaction, sandbox->tenant_id, source_id, &source,
+                                             arena, err) < 0) ||
         hosts_lock_all(transaction, &hosts, arena, err) < 0)
         return -1;
     return record_placement(transaction, sandbox, *source_id ? &source : NULL, hosts, err);

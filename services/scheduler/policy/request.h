@@ -14,7 +14,8 @@
 #define MAX_TIMEOUT_DAYS 365
 #define MAX_ID_VARIABLES 16
 
-/* Fills in the template, labels, lifecycle, ports and timeout of a sandbox that is yet to be placed.
+/* Fills in the template, labels, lifecycle, ports and timeout of a sandbox that is yet to be
+ * placed.
  */
 int request_check_create(const Paddock__V1__CreateSandboxRequest *request, struct sandbox *sandbox,
                          pd_arena *arena, pd_error *err);

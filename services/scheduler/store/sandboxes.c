@@ -13,7 +13,7 @@
     "update_time, revision"
 #define SELECT_WITH(sealed)                                                                        \
     "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
-    "array_to_string(rule_sets, ','), makeup, ports, for_build, "                                                            \
+    "array_to_string(rule_sets, ','), makeup, ports, for_build, "                                  \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
 #define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea")
 #define SELECT_WHOLE_WHERE SELECT_WITH("environment, policy")
@@ -69,7 +69,8 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
     sandbox->rule_sets = pd_db_next_text(rows);
     if (next_message(rows, &paddock__internal__v1__makeup__descriptor, &sandbox->makeup, arena,
                      err) < 0 ||
-        next_message(rows, &paddock__v1__port_settings__descriptor, &sandbox->ports, arena, err) < 0)
+        next_message(rows, &paddock__v1__port_settings__descriptor, &sandbox->ports, arena, err) <
+            0)
         return -1;
     sandbox->for_build = pd_db_next_bool(rows);
     sandbox->host_address = pd_db_next_text(rows);
@@ -164,8 +165,9 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
 void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox)
 {
     pd_autoarena pd_arena arena = {0};
-    pd_db_queue(transaction, PD_SQL("UPDATE sandboxes SET ports = $2 WHERE id = $1",
-                                    pd_db_text(sandbox->id), message_value(sandbox->ports, &arena)));
+    pd_db_queue(transaction,
+                PD_SQL("UPDATE sandboxes SET ports = $2 WHERE id = $1", pd_db_text(sandbox->id),
+                       message_value(sandbox->ports, &arena)));
 }
 
 void sandboxes_save_policy(pd_db_transaction *transaction, const struct sandbox *sandbox)
@@ -207,7 +209,7 @@ int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *he
 }
 
 #define FILTERED                                                                                   \
-    SELECT_WHERE "tenant_id = $1 AND state <> 'deleted' AND NOT for_build "                                          \
+    SELECT_WHERE "tenant_id = $1 AND state <> 'deleted' AND NOT for_build "                        \
                  "AND NOT (coalesce(expire_time <= $2, false) AND deletes_on_timeout) "            \
                  "AND coalesce(state = ANY (string_to_array($3, ',')), true) "                     \
                  "AND labels @> $4::jsonb AND coalesce(template = $5, true) "                      \
@@ -256,7 +258,8 @@ int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list 
 int sandboxes_usable_ids(pd_db *db, pd_db_rows *ids, pd_arena *arena, pd_error *err)
 {
     return pd_db_run(db,
-                     PD_SQL_PLAIN("SELECT id FROM sandboxes WHERE state IN ('running', 'paused') " "AND NOT for_build"),
+                     PD_SQL_PLAIN("SELECT id FROM sandboxes WHERE state IN ('running', 'paused') "
+                                  "AND NOT for_build"),
                      arena, ids, err);
 }
 

@@ -6,9 +6,8 @@
     "id, data_id, tenant_id, sandbox_id, kind, name, create_time, disk_only, vcpus, memory_mib, "  \
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
 #define SELECT_WHERE                                                                               \
-    "SELECT " COLUMNS                                                                              \
-    ", inherited_bytes, for_build, " \
-    "(SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "     \
+    "SELECT " COLUMNS ", inherited_bytes, for_build, "                                             \
+    "(SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "                        \
     "FROM snapshots own WHERE state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
@@ -52,14 +51,16 @@ void snapshots_add_pending(pd_db_transaction *transaction, const struct snapshot
 {
     pd_db_queue(
         transaction,
-        PD_SQL("INSERT INTO snapshots (" COLUMNS ", host_ids, state, for_build) VALUES ($1, $2, $3, "
+        PD_SQL("INSERT INTO snapshots (" COLUMNS
+               ", host_ids, state, for_build) VALUES ($1, $2, $3, "
                "$4, $5, '', $6, $7, $8, $9, $10, $11, $12, $13, 0, 0, ARRAY[$14], 'pending', $15)",
                pd_db_text(snapshot->id), pd_db_text(snapshot->data_id),
                pd_db_text(snapshot->tenant_id), pd_db_text(snapshot->sandbox_id),
                pd_db_int(snapshot->kind), pd_db_time(snapshot->create_time),
                pd_db_bool(snapshot->disk_only), SHAPE_VALUES(snapshot->shape),
                pd_db_text(snapshot->template), pd_db_text(snapshot->runtime),
-               pd_db_text(snapshot->parent_id), pd_db_text(snapshot->host_id), pd_db_bool(snapshot->for_build)));
+               pd_db_text(snapshot->parent_id), pd_db_text(snapshot->host_id),
+               pd_db_bool(snapshot->for_build)));
 }
 
 void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *snapshot)
@@ -85,11 +86,12 @@ int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, c
                            tenant, pd_db_text(name)));
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (pd_db_query(transaction,
-                    PD_SQL("SELECT count(*), bool_or(name = nullif($2, '')) FROM snapshots "
-                           "WHERE tenant_id = $1 AND state = 'ready' AND kind = $3 AND NOT for_build",
-                           tenant, pd_db_text(name), pd_db_int(SNAPSHOT_MANUAL)),
-                    &arena, &rows, err) < 0)
+    if (pd_db_query(
+            transaction,
+            PD_SQL("SELECT count(*), bool_or(name = nullif($2, '')) FROM snapshots "
+                   "WHERE tenant_id = $1 AND state = 'ready' AND kind = $3 AND NOT for_build",
+                   tenant, pd_db_text(name), pd_db_int(SNAPSHOT_MANUAL)),
+            &arena, &rows, err) < 0)
         return -1;
     if (pd_db_next_int(&rows) >= MAX_MANUAL_SNAPSHOTS)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED, "a tenant may keep %d snapshots; delete some",
@@ -103,7 +105,8 @@ int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, c
 
 /* `for_build` is null for either kind. */
 static int lock_one(pd_db_transaction *transaction, const char *tenant_id, const char *id_or_name,
-                    pd_db_value for_build, struct snapshot *snapshot, pd_arena *arena, pd_error *err)
+                    pd_db_value for_build, struct snapshot *snapshot, pd_arena *arena,
+                    pd_error *err)
 {
     struct snapshot_list found;
     if (select_list(transaction,
@@ -170,7 +173,8 @@ int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter 
                    const pd_page *page, struct snapshot_list *list, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        SELECT_WHERE "tenant_id = $1 AND NOT for_build " "AND ($2 IS NULL OR sandbox_id = $2) AND ($3 >> kind) & 1 = 1 "
+        SELECT_WHERE "tenant_id = $1 AND NOT for_build "
+                     "AND ($2 IS NULL OR sandbox_id = $2) AND ($3 >> kind) & 1 = 1 "
                      "AND (create_time, id) < (coalesce($4, 'infinity'), $5) "
                      "ORDER BY create_time DESC, id DESC LIMIT $6";
     return select_list(transaction,
@@ -279,9 +283,10 @@ void snapshots_publish_upload(pd_db_transaction *transaction, const char *tenant
 
 void snapshots_release(pd_db_transaction *transaction, const char *tenant_id, const char *ids)
 {
-    pd_db_queue(transaction, PD_SQL(HIDE " WHERE id = ANY (string_to_array($1, ',')) " "AND tenant_id = $2 AND for_build "
+    pd_db_queue(transaction, PD_SQL(HIDE " WHERE id = ANY (string_to_array($1, ',')) "
+                                         "AND tenant_id = $2 AND for_build "
                                          "AND (state = 'ready' OR sandbox_id = '')",
- pd_db_text(ids), pd_db_text(tenant_id)));
+                                    pd_db_text(ids), pd_db_text(tenant_id)));
 }
 
 int snapshots_list_for_build(pd_db_transaction *transaction, const char *after_id, int64_t until,

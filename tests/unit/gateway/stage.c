@@ -103,6 +103,7 @@ static void make_certificate(struct stage *stage)
     static const char *const names[] = {
         "api-gateway." PD_IDENTITY_DOMAIN,       "scheduler." PD_IDENTITY_DOMAIN,
         "credential-broker." PD_IDENTITY_DOMAIN, "governor." PD_IDENTITY_DOMAIN,
+        "template-builder." PD_IDENTITY_DOMAIN,  "snapshot-store." PD_IDENTITY_DOMAIN,
         "h.host-worker." PD_IDENTITY_DOMAIN,     NULL};
     pd_validity always = {0, INT32_MAX};
     pd_autocredential pd_credential authority = {0}, leaf = {0};
@@ -136,7 +137,8 @@ static void start_gateway(struct stage *stage)
                                        STAGE_BUFFERED_MIB};
     const char *address = backend_address(stage);
     stage->dispatcher = dispatcher_new(
-        &stage->service, &(struct backend_addresses){address, address, address}, &limits, NULL);
+        &stage->service, &(struct backend_addresses){address, address, address, address, address},
+        &limits, NULL);
     pd_http_server_options options = {
         .address = "127.0.0.1:0",
         .max_connections = 8,
