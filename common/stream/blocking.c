@@ -8,7 +8,7 @@
 
 #define INTERRUPT_CHECK_MS 100
 
-typedef enum step { STEP_NONE, STEP_SEND, STEP_END, STEP_RECEIVE } step;
+typedef enum step { STEP_NONE, STEP_SEND, STEP_END, STEP_RECEIVE, STEP_PEEK } step;
 
 struct pd_blocking {
     pd_blocking_options options;
@@ -26,6 +26,8 @@ struct pd_blocking {
 
 static bool try_step(pd_blocking *call)
 {
+    if (call->wanted == STEP_PEEK)
+        return pd_stream_peek(call->stream) || pd_stream_status(call->stream);
     if (call->wanted == STEP_RECEIVE) {
         pd_stream_event event = pd_stream_receive_bytes(call->stream, &call->message);
         call->closed = event == PD_STREAM_CLOSED || (event == PD_STREAM_END && call->is_callee);
@@ -145,4 +147,17 @@ int pd_blocking_receive(pd_blocking *call, const ProtobufCMessageDescriptor *des
                              err) < 0
                ? -1
                : 1;
+}
+
+bool pd_blocking_poll(pd_blocking *call, int64_t wait_ms)
+{
+    int64_t deadline_ms = pd_monotonic_ms() + wait_ms;
+    PD_LOCK(&call->monitor);
+    call->wanted = STEP_PEEK;
+    pd_loop_post(call->options.loop, wake, call);
+    while (call->wanted != STEP_NONE && pd_monotonic_ms() < deadline_ms)
+        pd_monitor_wait_until(&call->monitor, deadline_ms);
+    bool ready = call->wanted == STEP_NONE;
+    call->wanted = STEP_NONE;
+    return ready;
 }

@@ -30,3 +30,6 @@ int pd_blocking_send(pd_blocking *call, const ProtobufCMessage *message, pd_erro
 /* Returns 1 with a message, as for pd_stream_receive, or 0 once the call has ended well. */
 int pd_blocking_receive(pd_blocking *call, const ProtobufCMessageDescriptor *descriptor,
                         pd_arena *arena, void *message, pd_error *err);
+
+/* Waits up to `wait_ms` for a message or for the peer to close, and says whether either came. */
+bool pd_blocking_poll(pd_blocking *call, int64_t wait_ms);

@@ -104,7 +104,7 @@ static void stop(struct scheduler *scheduler)
     reconciler_stop(scheduler->reconciler);
     inspector_stop(scheduler->inspector);
     background_free(scheduler->background);
-    ticker_stop(scheduler->janitor);
+    pd_ticker_stop(scheduler->janitor);
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);

@@ -14,6 +14,7 @@
 
 #include "common/bus/bus.h"
 #include "common/db/db.h"
+#include "common/loop/ticker.h"
 #include "common/rpc/client.h"
 #include "common/rpc/server.h"
 #include "common/service/service.h"
@@ -60,7 +61,7 @@ struct scheduler {
     struct workers *workers;
     struct relay *relay;
     struct watchers *watchers;
-    struct ticker *janitor;
+    pd_ticker *janitor;
     struct background *background;
     struct inspector *inspector;
     struct reconciler *reconciler;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/loop/ticker.h"
 #include "services/scheduler/store/outbox.h"
-#include "services/scheduler/ticker.h"
 
 #define POLL_MS 1000
 /* Gathers events into batches, and leaves the processor to the caller's next request. */
@@ -21,7 +21,7 @@ struct relay {
     pd_db *db;
     pd_bus *bus;
     bool journal_exists;
-    struct ticker *ticker;
+    pd_ticker *ticker;
 };
 
 static int append(void *bus, const char *subject, const char *message_id, const void *payload,
@@ -44,7 +44,7 @@ struct relay *relay_start(pd_db *db, pd_bus *bus)
 {
     struct relay *relay = pd_new(struct relay);
     *relay = (struct relay){db, bus};
-    relay->ticker = ticker_start("event relay", POLL_MS, drain, relay);
+    relay->ticker = pd_ticker_start("event relay", POLL_MS, drain, relay);
     return relay;
 }
 
@@ -52,11 +52,11 @@ void relay_stop(struct relay *relay)
 {
     if (!relay)
         return;
-    ticker_stop(relay->ticker);
+    pd_ticker_stop(relay->ticker);
     free(relay);
 }
 
 void relay_notify(struct relay *relay)
 {
-    ticker_hurry(relay->ticker, LINGER_MS);
+    pd_ticker_hurry(relay->ticker, LINGER_MS);
 }

@@ -8,8 +8,8 @@
 #include "common/base/clock.h"
 #include "common/base/lock.h"
 #include "common/base/map.h"
+#include "common/loop/ticker.h"
 #include "services/scheduler/store/hosts.h"
-#include "services/scheduler/ticker.h"
 
 #define ROUND_MS 2000
 #define NAME_LIFETIME_MS 60000
@@ -21,7 +21,7 @@ struct machine {
 
 struct addresses {
     struct scheduler *scheduler;
-    struct ticker *ticker;
+    pd_ticker *ticker;
     pd_map machines; /* by name or address; only the ticker uses it */
     pd_monitor monitor;
     pd_map current; /* each address, by itself */
@@ -100,7 +100,7 @@ struct addresses *addresses_start(struct scheduler *scheduler)
     addresses->scheduler = scheduler;
     pd_monitor_init(&addresses->monitor);
     survey(addresses, NULL); /* the ticker repeats it at once, and logs a failure */
-    addresses->ticker = ticker_start("addresses", ROUND_MS, survey, addresses);
+    addresses->ticker = pd_ticker_start("addresses", ROUND_MS, survey, addresses);
     return addresses;
 }
 
@@ -108,7 +108,7 @@ void addresses_stop(struct addresses *addresses)
 {
     if (!addresses)
         return;
-    ticker_stop(addresses->ticker);
+    pd_ticker_stop(addresses->ticker);
     pd_map_done(&addresses->current, free);
     pd_map_done(&addresses->machines, machine_free);
     pd_monitor_done(&addresses->monitor);

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/loop/ticker.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/operations/background.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/purge.h"
 #include "services/scheduler/store/sandboxes.h"
-#include "services/scheduler/ticker.h"
 
 #define ROUND_MS 250
 #define LEASE_CHECK_MS 2000
@@ -21,8 +21,8 @@ struct reconciler {
     int64_t lease;
     struct vigil vigil;
     int64_t next_lease_check_ms;
-    struct ticker *rounds;
-    struct ticker *purges;
+    pd_ticker *rounds;
+    pd_ticker *purges;
 };
 
 static int time_out(struct scheduler *scheduler, const struct sandbox *sandbox, int64_t now,
@@ -93,8 +93,8 @@ struct reconciler *reconciler_start(struct scheduler *scheduler, int64_t lease_m
     struct reconciler *reconciler = pd_new(struct reconciler);
     reconciler->scheduler = scheduler;
     reconciler->lease = lease_ms * US_PER_MS;
-    reconciler->rounds = ticker_start("reconciler", ROUND_MS, run_round, reconciler);
-    reconciler->purges = ticker_start("purge", PURGE_MS, purge, scheduler->db);
+    reconciler->rounds = pd_ticker_start("reconciler", ROUND_MS, run_round, reconciler);
+    reconciler->purges = pd_ticker_start("purge", PURGE_MS, purge, scheduler->db);
     return reconciler;
 }
 
@@ -102,12 +102,12 @@ void reconciler_stop(struct reconciler *reconciler)
 {
     if (!reconciler)
         return;
-    ticker_stop(reconciler->purges);
-    ticker_stop(reconciler->rounds);
+    pd_ticker_stop(reconciler->purges);
+    pd_ticker_stop(reconciler->rounds);
     free(reconciler);
 }
 
 void reconciler_expect_expiry(struct reconciler *reconciler, int64_t delay_ms)
 {
-    ticker_hurry(reconciler->rounds, delay_ms);
+    pd_ticker_hurry(reconciler->rounds, delay_ms);
 }

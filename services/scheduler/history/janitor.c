@@ -55,7 +55,7 @@ static int run_round(void *user, pd_error *err)
     return disposal_drop(scheduler, NULL, err) < 0 ? -1 : disposal_erase(scheduler, NULL, err);
 }
 
-struct ticker *janitor_start(struct scheduler *scheduler)
+pd_ticker *janitor_start(struct scheduler *scheduler)
 {
-    return ticker_start("janitor", ROUND_MS, run_round, scheduler);
+    return pd_ticker_start("janitor", ROUND_MS, run_round, scheduler);
 }

@@ -1,7 +1,7 @@
 /* Expires sandboxes' histories by their retention, and disposes of hidden snapshots. */
 #pragma once
 
+#include "common/loop/ticker.h"
 #include "services/scheduler/scheduler.h"
-#include "services/scheduler/ticker.h"
 
-struct ticker *janitor_start(struct scheduler *scheduler);
+pd_ticker *janitor_start(struct scheduler *scheduler);

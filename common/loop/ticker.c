@@ -1,4 +1,4 @@
-#include "services/scheduler/ticker.h"
+#include "common/loop/ticker.h"
 
 #include <stdlib.h>
 
@@ -7,10 +7,10 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 
-struct ticker {
+struct pd_ticker {
     const char *name;
     int64_t interval_ms;
-    ticker_chore *chore;
+    pd_ticker_chore *chore;
     void *user;
     pthread_t thread;
     pd_monitor monitor;
@@ -19,7 +19,7 @@ struct ticker {
 };
 
 /* False once the ticker is stopping. */
-static bool await_turn(struct ticker *ticker)
+static bool await_turn(pd_ticker *ticker)
 {
     PD_LOCK(&ticker->monitor);
     while (!ticker->stopping && pd_monotonic_ms() < ticker->due_ms)
@@ -30,7 +30,7 @@ static bool await_turn(struct ticker *ticker)
 
 static void *run(void *user)
 {
-    struct ticker *ticker = user;
+    pd_ticker *ticker = user;
     for (bool was_failing = false; await_turn(ticker);) {
         pd_error err;
         bool failing = ticker->chore(ticker->user, &err) < 0;
@@ -39,21 +39,22 @@ static void *run(void *user)
         if (was_failing && !failing)
             pd_log_info("the %s works again", ticker->name);
         was_failing = failing;
-        ticker_hurry(ticker, ticker->interval_ms);
+        pd_ticker_hurry(ticker, ticker->interval_ms);
     }
     return NULL;
 }
 
-struct ticker *ticker_start(const char *name, int64_t interval_ms, ticker_chore *chore, void *user)
+pd_ticker *pd_ticker_start(const char *name, int64_t interval_ms, pd_ticker_chore *chore,
+                           void *user)
 {
-    struct ticker *ticker = pd_new(struct ticker);
-    *ticker = (struct ticker){name, interval_ms, chore, user};
+    pd_ticker *ticker = pd_new(pd_ticker);
+    *ticker = (pd_ticker){name, interval_ms, chore, user};
     pd_monitor_init(&ticker->monitor);
     pd_assert(pthread_create(&ticker->thread, NULL, run, ticker) == 0);
     return ticker;
 }
 
-void ticker_hurry(struct ticker *ticker, int64_t delay_ms)
+void pd_ticker_hurry(pd_ticker *ticker, int64_t delay_ms)
 {
     int64_t due_ms = pd_monotonic_ms() + delay_ms;
     PD_LOCK(&ticker->monitor);
@@ -63,14 +64,14 @@ void ticker_hurry(struct ticker *ticker, int64_t delay_ms)
     }
 }
 
-static void request_stop(struct ticker *ticker)
+static void request_stop(pd_ticker *ticker)
 {
     PD_LOCK(&ticker->monitor);
     ticker->stopping = true;
     pd_monitor_notify(&ticker->monitor);
 }
 
-void ticker_stop(struct ticker *ticker)
+void pd_ticker_stop(pd_ticker *ticker)
 {
     if (!ticker)
         return;

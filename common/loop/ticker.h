@@ -5,14 +5,15 @@
 
 #include "common/base/error.h"
 
-struct ticker;
-typedef int ticker_chore(void *user, pd_error *err);
+typedef struct pd_ticker pd_ticker;
+typedef int pd_ticker_chore(void *user, pd_error *err);
 
 /* Runs the chore at once, and then after each pause of `interval_ms`. `name` must last. */
-struct ticker *ticker_start(const char *name, int64_t interval_ms, ticker_chore *chore, void *user);
+pd_ticker *pd_ticker_start(const char *name, int64_t interval_ms, pd_ticker_chore *chore,
+                           void *user);
 
 /* From any thread: has a run begin within `delay_ms`, or as soon after as the present one ends. */
-void ticker_hurry(struct ticker *ticker, int64_t delay_ms);
+void pd_ticker_hurry(pd_ticker *ticker, int64_t delay_ms);
 
 /* Waits for a run that is under way. */
-void ticker_stop(struct ticker *ticker);
+void pd_ticker_stop(pd_ticker *ticker);
