@@ -1,0 +1,63 @@
+#include "services/template-builder/policy/source.h"
+
+#include "services/template-builder/policy/digest.h"
+
+enum { DEFAULT_VCPUS = 1, DEFAULT_MEMORY_MIB = 512, TEMPLATE_RECORD_FORMAT = 1 };
+
+char *source_seed(const struct source *source, pd_arena *arena)
+{
+    return DIGEST_OF(arena, "seed 1", source->snapshot_id, digest_of_message(source->config, arena),
+                     digest_of_message(source->policy, arena));
+}
+
+bool source_has_commands(const struct source *source)
+{
+    return source->config->n_start_argv > 0 || source->config->n_ready_argv > 0;
+}
+
+Paddock__Internal__V1__TemplateRecord *source_defaults(const struct source *source, pd_arena *arena)
+{
+    const Paddock__V1__TemplateConfig *config = source->config;
+    Paddock__Internal__V1__TemplateRecord *record =
+        pd_message_new(arena, &paddock__internal__v1__template_record__descriptor);
+    record->format = TEMPLATE_RECORD_FORMAT;
+    record->digest = pd_arena_strdup(arena, source->seed);
+    record->user = *config->user ? config->user : "root";
+    record->workdir = config->workdir;
+    pd_message_put_all(&record->base, "env", PD_STRING_MAP(config, env), arena);
+    return record;
+}
+
+uint32_t disk_mib_for_image(uint32_t image_mib)
+{
+    /* In whole defaults, so that images come in few shapes. */
+    uint32_t needed = image_mib + DEFAULT_DISK_MIB / 2;
+    return (needed + DEFAULT_DISK_MIB - 1) / DEFAULT_DISK_MIB * DEFAULT_DISK_MIB;
+}
+
+static void lay_over(Paddock__V1__Shape *shape, const Paddock__V1__Shape *over)
+{
+    if (over && over->vcpus)
+        shape->vcpus = over->vcpus;
+    if (over && over->memory_mib)
+        shape->memory_mib = over->memory_mib;
+    if (over && over->disk_mib)
+        shape->disk_mib = over->disk_mib;
+}
+
+Paddock__V1__Shape *shape_settle(const Paddock__V1__Shape *wish, const Paddock__V1__Shape *fallback,
+                                 pd_arena *arena)
+{
+    Paddock__V1__Shape *shape = pd_message_new(arena, &paddock__v1__shape__descriptor);
+    shape->vcpus = DEFAULT_VCPUS;
+    shape->memory_mib = DEFAULT_MEMORY_MIB;
+    shape->disk_mib = DEFAULT_DISK_MIB;
+    lay_over(shape, fallback);
+    lay_over(shape, wish);
+    return shape;
+}
+
+char *shape_key(const Paddock__V1__Shape *shape, pd_arena *arena)
+{
+    return pd_arena_format(arena, "%u/%u/%u", shape->vcpus, shape->memory_mib, shape->disk_mib);
+}
