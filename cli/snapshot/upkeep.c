@@ -18,7 +18,8 @@ static void note_damage(const cli_call *call, const scrub *step, json_t *damage)
         json_array_append_new(damage, message_json(&found->base));
         cli_meter_clear();
         if (!call->json)
-            cli_line(stdout, "Damaged: snapshot %s%s%s: %s", found->snapshot_id,
+            cli_line(stdout, "Damaged: %s %s%s%s: %s", *found->volume_id ? "volume" : "snapshot",
+                     *found->volume_id ? found->volume_id : found->snapshot_id,
                      *found->tenant_id ? " of tenant " : "", found->tenant_id, found->problem);
     }
 }
@@ -32,10 +33,11 @@ static void print_totals(const cli_call *call, const scrub *totals, json_t *dama
         cli_print_json(stdout, report);
         return;
     }
-    printf(
-        "Snapshots: %" PRIu64 ". Chunks: %" PRIu64 " (%s). Damaged: %zu. Orphans: %" PRIu64 ".\n",
-        totals->snapshot_count, totals->chunk_count, format_bytes(call->arena, totals->byte_count),
-        json_array_size(damage), totals->orphan_count);
+    printf("Snapshots: %" PRIu64 ". Volumes: %" PRIu64 ". Chunks: %" PRIu64
+           " (%s). Damaged: %zu. Orphans: %" PRIu64 ".\n",
+           totals->snapshot_count, totals->volume_count, totals->chunk_count,
+           format_bytes(call->arena, totals->byte_count), json_array_size(damage),
+           totals->orphan_count);
 }
 
 static int run_verify(cli_call *call, pd_error *err)
@@ -59,6 +61,7 @@ static int run_verify(cli_call *call, pd_error *err)
         cli_meter("Checked %" PRIu64 " snapshots, %s", step->snapshot_count,
                   format_bytes(&arena, step->byte_count));
         totals.snapshot_count = step->snapshot_count;
+        totals.volume_count = step->volume_count;
         totals.chunk_count = step->chunk_count;
         totals.byte_count = step->byte_count;
         totals.orphan_count = step->orphan_count;
