@@ -5,7 +5,8 @@
 extern const cli_command up_command, down_command, status_command, env_command, doctor_command;
 extern const cli_command run_command, bench_command;
 extern const cli_command sandbox_create_command, sandbox_list_command, sandbox_show_command,
-    sandbox_exec_command, sandbox_shell_command, sandbox_cp_command, sandbox_delete_command;
+    sandbox_ports_command, sandbox_exec_command, sandbox_shell_command, sandbox_cp_command,
+    sandbox_delete_command;
 extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_fork_command,
     sandbox_rollback_command;
 extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,

@@ -18,6 +18,7 @@ static const cli_command *const commands[] = {
     &sandbox_exec_command,
     &sandbox_shell_command,
     &sandbox_cp_command,
+    &sandbox_ports_command,
     &sandbox_pause_command,
     &sandbox_resume_command,
     &sandbox_fork_command,

@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/options.pb-c.h"
+#include "paddock/v1/sandboxes.methods.h"
 
 enum {
     RETRY_MS = 10000,
@@ -19,6 +20,8 @@ enum {
     LONGEST_PAUSE_MS = 1000,
     /* A change may have to boot a template, or move gigabytes to the store. */
     CHANGE_TIMEOUT_MS = 3600000,
+    /* After a signal, so that what a call is about to make can still be removed. */
+    INTERRUPT_GRACE_MS = 5000,
 };
 
 static const char *variable(const char *name)
@@ -142,6 +145,14 @@ bool client_should_retry(const client *api, backoff *state, const pd_error *err,
     return is_outage(err) && now_ms < state->deadline_ms;
 }
 
+static bool is_still_wanted(void *user)
+{
+    int64_t *give_up_ms = user;
+    if (cli_interrupt() && !*give_up_ms)
+        *give_up_ms = pd_monotonic_ms() + INTERRUPT_GRACE_MS;
+    return !*give_up_ms || pd_monotonic_ms() < *give_up_ms;
+}
+
 int client_call(client *api, const pd_method *method, ProtobufCMessage *request, pd_arena *arena,
                 void *response, pd_error *err)
 {
@@ -149,7 +160,10 @@ int client_call(client *api, const pd_method *method, ProtobufCMessage *request,
         return -1;
     bool is_change = method->audited && method->backend == PADDOCK__V1__BACKEND__BACKEND_SCHEDULER;
     pd_rpc_options options = {.headers = api->headers,
-                              .timeout_ms = is_change ? CHANGE_TIMEOUT_MS : 0};
+                              .timeout_ms = is_change ? CHANGE_TIMEOUT_MS : 0,
+                              .still_wanted =
+                                  method == &pd_method_create_sandbox ? is_still_wanted : NULL,
+                              .user = &(int64_t){0}};
     void *unwanted = NULL;
     backoff state = {0};
     while (pd_rpc_call(api->channel, method, &options, request, arena,

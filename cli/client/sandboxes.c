@@ -1,6 +1,7 @@
 #include "cli/client/sandboxes.h"
 
 #include "cli/client/format.h"
+#include "cli/client/mounts.h"
 #include "cli/commands.h"
 #include "cli/frame/notice.h"
 
@@ -10,7 +11,11 @@ static const char *const state_names[] = {"starting", "running", "failed",
 
 const cli_option sandbox_spec_options[] = {
     {"--template", "NAME", CLI_TEXT, offsetof(sandbox_spec, template),
-     "A stock template or a snapshot (default: base)"},
+     "A template, as NAME or NAME:TAG, or a snapshot (default: base)"},
+    {"--image", "REFERENCE", CLI_TEXT, offsetof(sandbox_spec, image),
+     "An OCI image in place of a template, as in python:3.12"},
+    {"--volume", "NAME:PATH", CLI_LIST, offsetof(sandbox_spec, volumes),
+     "Mount a volume, read-only with :ro after it; may be repeated", 'v'},
     {"--vcpus", "N", CLI_NUMBER, offsetof(sandbox_spec, shape.vcpus), "Virtual CPUs (default: 1)",
      .min = 1, .max = UINT32_MAX},
     {"--memory", "SIZE", CLI_MEBIBYTES, offsetof(sandbox_spec, shape.memory),
@@ -83,17 +88,31 @@ static int require_sandbox(const Paddock__V1__Sandbox *sandbox, pd_error *err)
     return pd_fail(err, PD_INTERNAL, "the API's answer describes no sandbox");
 }
 
+static int describe_source(const sandbox_spec *spec, Paddock__V1__CreateSandboxRequest *request,
+                           pd_arena *arena, pd_error *err)
+{
+    request->template_ = (char *)spec->template;
+    if (spec->image)
+        return (request->image = describe_image(spec->image, &spec->pull, arena, err)) ? 0 : -1;
+    if (spec->pull.user || spec->pull.policy.given)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "--registry-user and --pull need --image");
+    return 0;
+}
+
 int describe_create(const sandbox_spec *spec, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err)
 {
     paddock__v1__create_sandbox_request__init(request);
-    request->template_ = (char *)spec->template;
+    request->ports = pd_message_new(arena, &paddock__v1__port_settings__descriptor);
     request->vcpus = optional_number(arena, spec->shape.vcpus);
     request->memory_mib = optional_number(arena, spec->shape.memory);
     request->disk_mib = optional_number(arena, spec->shape.disk);
     request->timeout = optional_duration(arena, spec->timeout);
     request->skip_pool = spec->skip_pool;
-    if (describe_network(&spec->policy, request, arena, err) < 0)
+    if (describe_source(spec, request, arena, err) < 0 ||
+        describe_mounts(spec->volumes, request, arena, err) < 0 ||
+        describe_ports(&spec->ports, request->ports, arena, err) < 0 ||
+        describe_network(&spec->policy, request, arena, err) < 0)
         return -1;
     put_pairs(&request->base, "env", spec->env, arena);
     put_pairs(&request->base, "labels", spec->labels, arena);
@@ -107,10 +126,24 @@ int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
     if (describe_create(spec, arena, &request, err) < 0)
         return -1;
     pd_auto(cli_notice) cli_notice *notice = cli_notice_if_slow(
-        "Starting the sandbox. The first of a template and shape boots; later ones take a moment.");
+        request.image ? "Starting the sandbox. The first of an image waits until that is converted."
+                      : "Starting the sandbox. The first of a template and shape boots; later ones "
+                        "take a moment.");
     if (client_call(api, &pd_method_create_sandbox, &request.base, arena, response, err) < 0)
         return -1;
     return require_sandbox((*response)->sandbox, err);
+}
+
+Paddock__V1__GetSandboxResponse *get_sandbox(client *api, const char *id, pd_arena *arena,
+                                             pd_error *err)
+{
+    Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
+    request.sandbox_id = (char *)id;
+    Paddock__V1__GetSandboxResponse *response = NULL;
+    if (client_call(api, &pd_method_get_sandbox, &request.base, arena, &response, err) < 0 ||
+        require_sandbox(response->sandbox, err) < 0)
+        return NULL;
+    return response;
 }
 
 int delete_sandbox(client *api, const char *id, bool purge, pd_error *err)
@@ -142,9 +175,9 @@ static void print_sandboxes(Paddock__V1__Sandbox *const *sandboxes, size_t count
     CLI_ROW(&table, "ID", "STATE", "TEMPLATE", "CREATED", "TIMES OUT", "LABELS");
     for (size_t i = 0; i < count; i++) {
         const Paddock__V1__Sandbox *s = sandboxes[i];
-        CLI_ROW(&table, s->id, format_enum(state_names, s->state), s->template_,
-                format_time(arena, s->create_time), format_time(arena, s->expire_time),
-                format_map(arena, PD_STRING_MAP(s, labels)));
+        CLI_ROW(&table, s->id, format_enum(state_names, s->state),
+                *s->template_ ? s->template_ : s->image, format_time(arena, s->create_time),
+                format_time(arena, s->expire_time), format_map(arena, PD_STRING_MAP(s, labels)));
     }
     cli_table_print(&table, stdout);
 }
@@ -191,7 +224,14 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
         CLI_ROW(&table, "parent",
                 pd_arena_format(arena, "%s, at snapshot %s", s->parent_sandbox_id,
                                 s->parent_snapshot_id));
-    CLI_ROW(&table, "template", s->template_);
+    if (*s->template_)
+        CLI_ROW(&table, "template", s->template_);
+    if (*s->build_id)
+        CLI_ROW(&table, "build", s->build_id);
+    if (*s->image)
+        CLI_ROW(&table, "image", s->image);
+    if (*s->image_digest)
+        CLI_ROW(&table, "digest", s->image_digest);
     CLI_ROW(&table, "shape", format_shape(arena, s->shape));
     CLI_ROW(&table, "host", s->host_id);
     CLI_ROW(&table, "runtime", s->runtime);
@@ -199,19 +239,19 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     CLI_ROW(&table, "times out", format_time(arena, s->expire_time));
     if (s->lifecycle)
         show_lifecycle(&table, s->lifecycle, arena);
+    show_mounts(&table, s, arena);
+    if (s->ports)
+        show_ports(&table, s->ports, arena);
     CLI_ROW(&table, "labels", format_map(arena, PD_STRING_MAP(s, labels)));
     cli_table_print(&table, stdout);
 }
 
 static int run_show(cli_call *call, pd_error *err)
 {
-    Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->operands[0];
     cli_autoclient client api = {0};
     Paddock__V1__GetSandboxResponse *response = NULL;
     if (client_open(&api, call, err) < 0 ||
-        client_call(&api, &pd_method_get_sandbox, &request.base, call->arena, &response, err) < 0 ||
-        require_sandbox(response->sandbox, err) < 0)
+        !(response = get_sandbox(&api, call->operands[0], call->arena, err)))
         return -1;
     if (call->json)
         cli_print_json(stdout, message_json(&response->base));
@@ -236,7 +276,9 @@ const cli_command sandbox_create_command = {
     .summary = "Create a sandbox, and print its id",
     .example = "id=$(paddock sandbox create --memory 1G --timeout 2h --label job=ci)",
     .groups = {{sandbox_spec_options},
+               {pull_options, offsetof(sandbox_spec, pull)},
                {lasting_sandbox_options},
+               {ports_options, offsetof(sandbox_spec, ports)},
                {policy_options, offsetof(sandbox_spec, policy)},
                {lifecycle_options, offsetof(sandbox_spec, lifecycle)}},
     .settings_size = sizeof(sandbox_spec),

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "cli/client/client.h"
+#include "cli/client/image.h"
 #include "cli/client/lifecycle.h"
+#include "cli/client/port_settings.h"
 #include "cli/policy/options.h"
 #include "paddock/v1/sandboxes.methods.h"
 
@@ -12,6 +14,10 @@ typedef struct shape_spec {
 
 typedef struct sandbox_spec {
     const char *template;
+    const char *image;
+    pull_spec pull;
+    cli_list volumes;
+    ports_spec ports;
     shape_spec shape;
     cli_pairs env, labels;
     cli_number timeout;
@@ -20,7 +26,7 @@ typedef struct sandbox_spec {
     bool skip_pool;
 } sandbox_spec;
 
-/* Fills a sandbox_spec's template, shape and labels. */
+/* Fills a sandbox_spec's template or image, shape, volumes and labels. */
 extern const cli_option sandbox_spec_options[];
 
 int describe_create(const sandbox_spec *spec, pd_arena *arena,
@@ -29,6 +35,10 @@ int describe_create(const sandbox_spec *spec, pd_arena *arena,
 /* The response lives in `arena`, and has its sandbox. Says on a terminal when it takes long. */
 int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
                    Paddock__V1__CreateSandboxResponse **response, pd_error *err);
+
+/* The response lives in `arena`, and has its sandbox. */
+Paddock__V1__GetSandboxResponse *get_sandbox(client *api, const char *id, pd_arena *arena,
+                                             pd_error *err);
 
 int delete_sandbox(client *api, const char *id, bool purge, pd_error *err);
 

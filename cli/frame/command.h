@@ -65,7 +65,7 @@ typedef struct cli_call {
     int exit_code;   /* a command may set it, whether it succeeds or fails */
 } cli_call;
 
-enum { CLI_MAX_GROUPS = 4 };
+enum { CLI_MAX_GROUPS = 6 };
 
 enum {
     CLI_EXIT_FAILURE = 1,

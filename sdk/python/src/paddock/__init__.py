@@ -54,7 +54,10 @@ from paddock.models import (
     KeyRotation,
     NewKey,
     Output,
+    PortSettings,
     ProcessInfo,
+    PullPolicy,
+    RegistryLogin,
     Result,
     Retention,
     Role,
@@ -67,6 +70,7 @@ from paddock.models import (
     Tier,
     TimeoutAction,
     Verification,
+    VolumeMount,
 )
 from paddock.network import Network
 from paddock.policy import (
@@ -137,10 +141,13 @@ __all__ = [
     "Policy",
     "PolicyInvalidError",
     "PolicyNotInForceError",
+    "PortSettings",
     "Process",
     "ProcessInfo",
     "ProcessNotFoundError",
     "Protocol",
+    "PullPolicy",
+    "RegistryLogin",
     "ResourceExhaustedError",
     "Result",
     "Retention",
@@ -176,4 +183,5 @@ __all__ = [
     "UserNotFoundError",
     "Verdict",
     "Verification",
+    "VolumeMount",
 ]

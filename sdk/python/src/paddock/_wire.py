@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Protocol, TypeVar, runtime_checkable
 
@@ -18,6 +18,7 @@ from paddock.v1 import (
     files_pb2,
     hosts_pb2,
     options_pb2,
+    ports_pb2,
     processes_pb2,
     sandboxes_pb2,
     snapshots_pb2,
@@ -39,6 +40,8 @@ GuestPath = str | bytes | os.PathLike[str]
 Moment = models.Snapshot | str | datetime | timedelta
 """A snapshot, its id or name, a time, or how long ago."""
 Data = str | bytes | bytearray | memoryview | Readable | Iterable[bytes | str]
+Mounts = Mapping[str, str] | Iterable[models.VolumeMount]
+"""Volumes by the paths that they are mounted at, or whole mounts."""
 
 
 def to_bytes(value: GuestPath) -> bytes:
@@ -110,6 +113,46 @@ def retention(value: models.Retention | None) -> sandboxes_pb2.Retention | None:
     return message
 
 
+def credentials(login: models.RegistryLogin | None) -> sandboxes_pb2.RegistryCredentials | None:
+    if login is None:
+        return None
+    return sandboxes_pb2.RegistryCredentials(username=login.username, password=login.password)
+
+
+def image_source(
+    reference: str, login: models.RegistryLogin | None, pull: str | None
+) -> sandboxes_pb2.ImageSource:
+    return sandboxes_pb2.ImageSource(
+        reference=reference,
+        credentials=credentials(login),
+        pull_policy=enum_name("PULL_POLICY", models.PullPolicy, pull),
+    )
+
+
+def volume_mounts(mounts: Mounts) -> list[sandboxes_pb2.VolumeMount]:
+    if isinstance(mounts, Mapping):
+        return [sandboxes_pb2.VolumeMount(volume=name, path=path) for path, name in mounts.items()]
+    return [
+        sandboxes_pb2.VolumeMount(volume=each.volume, path=each.path, read_only=each.read_only)
+        for each in mounts
+    ]
+
+
+def port_settings(value: models.PortSettings | None) -> ports_pb2.PortSettings | None:
+    if value is None:
+        return None
+    for port in (*value.public_ports, *value.tls_ports):
+        if not 0 < port < 65536:
+            raise InvalidArgumentError(f"{port} is no port; give a number from 1 to 65535")
+    return ports_pb2.PortSettings(
+        public_ports=value.public_ports,
+        all_public=value.all_public,
+        host_header=value.host_header,
+        tls_ports=value.tls_ports,
+        token_generation=value.token_generation,
+    )
+
+
 def texts(value: int | str | Iterable[int | str]) -> list[str]:
     """A lone string is one item, and not its letters."""
     return [str(value)] if isinstance(value, int | str) else [str(each) for each in value]
@@ -143,6 +186,16 @@ def _retention(message: sandboxes_pb2.Retention) -> models.Retention:
     return models.Retention(tuple(tiers), message.max_bytes)
 
 
+def _port_settings(message: ports_pb2.PortSettings) -> models.PortSettings:
+    return models.PortSettings(
+        public_ports=tuple(message.public_ports),
+        all_public=message.all_public,
+        host_header=message.host_header,
+        tls_ports=tuple(message.tls_ports),
+        token_generation=message.token_generation,
+    )
+
+
 def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
     lifecycle = message.lifecycle
     on_timeout = lifecycle.on_timeout or sandboxes_pb2.TIMEOUT_ACTION_PAUSE
@@ -169,6 +222,14 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
         parent_snapshot_id=message.parent_snapshot_id,
         pause_snapshot_id=message.pause_snapshot_id,
         paused_disk_only=message.paused_disk_only,
+        build_id=message.build_id,
+        image=message.image,
+        image_digest=message.image_digest,
+        volumes=tuple(
+            models.VolumeMount(each.volume, each.path, each.read_only, each.volume_id)
+            for each in message.volume_mounts
+        ),
+        ports=_port_settings(message.ports),
     )
 
 

@@ -95,7 +95,7 @@ class SandboxNotFoundError(NotFoundError, reason="SANDBOX_NOT_FOUND"):
 
 
 class TemplateNotFoundError(NotFoundError, reason="TEMPLATE_NOT_FOUND"):
-    """No host has the template."""
+    """There is no such template, tag or snapshot."""
 
 
 class ProcessNotFoundError(NotFoundError, reason="PROCESS_NOT_FOUND"):

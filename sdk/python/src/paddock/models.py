@@ -97,6 +97,44 @@ class Retention:
     max_bytes: int = 0
 
 
+class PullPolicy(Word):
+    UNKNOWN = "unknown"
+    ALWAYS = "always"
+    IF_MISSING = "if_missing"
+
+
+@dataclass(frozen=True)
+class RegistryLogin:
+    """Used for one pull, and never stored."""
+
+    username: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class VolumeMount:
+    volume: str
+    """Its name or id."""
+    path: str
+    read_only: bool = False
+    volume_id: str = field(default="", compare=False)
+    """Set by the API."""
+
+
+@dataclass(frozen=True)
+class PortSettings:
+    """How a sandbox's port URLs behave. By default each needs a token."""
+
+    public_ports: Sequence[int] = ()
+    all_public: bool = False
+    host_header: str = ""
+    """What its servers get as Host, as in "localhost:${PORT}"."""
+    tls_ports: Sequence[int] = ()
+    """The servers on these speak TLS."""
+    token_generation: int = 0
+    """Raise it to revoke all tokens. It never goes down."""
+
+
 @dataclass(frozen=True)
 class SandboxInfo:
     id: str
@@ -121,6 +159,11 @@ class SandboxInfo:
     parent_snapshot_id: str
     pause_snapshot_id: str
     paused_disk_only: bool
+    build_id: str
+    image: str
+    image_digest: str
+    volumes: tuple[VolumeMount, ...]
+    ports: PortSettings
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from paddock import _policy_wire, _wire
 from paddock._transport import new_key
-from paddock._wire import Data, GuestPath, Moment, Seconds
+from paddock._wire import Data, GuestPath, Moment, Mounts, Seconds
 from paddock.client import Client
 from paddock.errors import InvalidArgumentError, SandboxNotFoundError
 from paddock.files import Files
 from paddock.models import (
+    PortSettings,
     ProcessInfo,
+    PullPolicy,
+    RegistryLogin,
     Result,
     Retention,
     Rollback,
@@ -47,6 +50,11 @@ class Sandbox:
         cls,
         template: str | Snapshot = "",
         *,
+        image: str | None = None,
+        registry_login: RegistryLogin | None = None,
+        pull: PullPolicy | str | None = None,
+        volumes: Mounts = (),
+        ports: PortSettings | None = None,
         vcpus: int | None = None,
         memory_mib: int | None = None,
         disk_mib: int | None = None,
@@ -67,18 +75,25 @@ class Sandbox:
     ) -> Sandbox:
         """Creates a sandbox, and returns once it runs commands.
 
-        `template` is a stock template or a snapshot. After `timeout` the sandbox is paused, or
-        as `on_timeout` says; after `idle_timeout` without work it is paused. With
-        `wake_on_access`, a call on its processes or files resumes it. An `ephemeral` sandbox
-        takes no rolling snapshots. Another call with the same `idempotency_key`, from any
-        process, returns the same sandbox.
+        `template` is a stock or built template, or a snapshot. In its place, `image` names an OCI
+        image, whose first use waits until it is converted. `volumes` is like `{"/data": "name"}`.
+
+        After `timeout` the sandbox is paused, or as `on_timeout` says; after `idle_timeout`
+        without work it is paused. With `wake_on_access`, a call on its processes, files or ports
+        resumes it. An `ephemeral` sandbox takes no rolling snapshots. Another call with the same
+        `idempotency_key`, from any process, returns the same sandbox.
 
         It reaches only what `policy` and `allow` say, as in `set_policy`. Each of its `secrets`
         gives a variable of the same name, which holds a placeholder.
         """
+        if image is None and (registry_login or pull):
+            raise InvalidArgumentError("registry_login and pull need an image")
         client = client or Client()
         request = sandboxes_pb2.CreateSandboxRequest(
             template=_wire.snapshot_name(template),
+            image=None if image is None else _wire.image_source(image, registry_login, pull),
+            volume_mounts=_wire.volume_mounts(volumes),
+            ports=_wire.port_settings(ports),
             vcpus=_wire.optional_count(vcpus),
             memory_mib=_wire.optional_count(memory_mib),
             disk_mib=_wire.optional_count(disk_mib),
@@ -96,7 +111,10 @@ class Sandbox:
             skip_pool=skip_pool,
             idempotency_key=idempotency_key,
         )
-        reply = client._transport.call(request, sandboxes_pb2.CreateSandboxResponse)
+        may_be_long = image is not None or request.template not in ("", "base")
+        reply = client._transport.call(
+            request, sandboxes_pb2.CreateSandboxResponse, patient=may_be_long
+        )
         return cls._own(reply.sandbox.id, reply.access_token, client)
 
     @classmethod
@@ -149,6 +167,14 @@ class Sandbox:
             sandbox_id=self.id, timeout=_wire.duration(timeout)
         )
         reply = self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
+        return _wire.sandbox_info(reply.sandbox)
+
+    def set_ports(self, ports: PortSettings) -> SandboxInfo:
+        """Replaces the settings of its port URLs. Connections that are open stay open."""
+        request = sandboxes_pb2.SetPortSettingsRequest(
+            sandbox_id=self.id, ports=_wire.port_settings(ports)
+        )
+        reply = self._transport.call(request, sandboxes_pb2.SetPortSettingsResponse)
         return _wire.sandbox_info(reply.sandbox)
 
     def policy(self) -> Policy:
