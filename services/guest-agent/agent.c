@@ -12,6 +12,7 @@
 #include "services/guest-agent/port/service.h"
 #include "services/guest-agent/process/service.h"
 #include "services/guest-agent/process/table.h"
+#include "services/guest-agent/volume/volumes.h"
 
 enum { FILE_THREADS = 32 };
 
@@ -22,6 +23,7 @@ static const struct route routes[] = {
     {&pd_method_install_trust, serve_install_trust},
     {&pd_method_set_clock, serve_set_clock},
     {&pd_method_flush, serve_flush},
+    {&pd_method_relay_volumes, serve_relay_volumes},
 
     {&pd_method_start_process, serve_start_process, .repeat = repeat_start_process},
     {&pd_method_attach_process, serve_attach_process},
@@ -55,6 +57,7 @@ int agent_init(struct agent *agent, pd_error *err)
                                    trust_is_installed());
     receipts_init(&agent->receipts);
     pd_list_init(&agent->repeats);
+    agent->volumes = volumes_new(agent->loop);
     agent->processes = process_table_new(agent->loop, err);
     return agent->processes ? 0 : -1;
 }

@@ -16,6 +16,7 @@ struct agent {
     struct process_table *processes;
     pd_map watchers;
     size_t port_connections;
+    struct volumes *volumes;
 };
 
 int agent_init(struct agent *agent, pd_error *err);

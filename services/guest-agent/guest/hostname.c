@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -24,11 +26,16 @@ void hosts_with_name(const char *hosts, const char *name, pd_buffer *out)
     pd_buffer_printf(out, "127.0.1.1\t%s" MARK "\n", name);
 }
 
-/* This runs on the loop, which a pipe or a device in the file's place would block. */
+/* This runs on the loop, which a pipe or a device in the file's place would block. So would a link
+ * to a volume, and for good, since the loop serves those. */
 static int check_regular(const char *path, pd_error *err)
 {
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
+    pd_autoclose int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (fd < 0 && errno != ENOENT)
+        return pd_fail_errno(err, errno, "cannot reach %s on the root disk", path);
+    if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
         return pd_fail(err, PD_FAILED_PRECONDITION, "%s is not a regular file", path);
     return 0;
 }

@@ -14,6 +14,7 @@
 #include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/task.h"
 #include "services/guest-agent/guest/hostname.h"
+#include "services/guest-agent/volume/volumes.h"
 
 void serve_ping(struct call *call)
 {
@@ -53,6 +54,12 @@ void serve_flush(struct call *call)
     task_start(call, flush_disks);
 }
 
+void serve_relay_volumes(struct call *call)
+{
+    volumes_serve(call->agent->volumes, pd_take(call->stream), call->request);
+    call_finish(call, NULL);
+}
+
 static void replace_defaults(struct agent *agent, const ActivateRequest *given, bool trusting)
 {
     struct defaults *replaced = agent->defaults;
@@ -60,29 +67,36 @@ static void replace_defaults(struct agent *agent, const ActivateRequest *given, 
     defaults_unref(replaced);
 }
 
-/* Its outcome waits in the task's state, since even half an installation changes the defaults. */
+/* It waits in the task's state, since even half an installation changes the defaults. */
+struct trust_outcome {
+    pd_error err;
+    bool installed;
+};
+
 static int install_trust(struct task *task, pd_error *err)
 {
     (void)err;
-    trust_install(task->request, task->state);
+    struct trust_outcome *outcome = task->state;
+    trust_install(task->request, &outcome->err);
+    outcome->installed = trust_is_installed();
     return TASK_DONE;
 }
 
 static int conclude_trust(struct task *task, pd_error *err)
 {
     struct agent *agent = task->call->agent;
-    const pd_error *outcome = task->state;
+    const struct trust_outcome *outcome = task->state;
     const InstallTrustRequest *kit = task->request;
-    replace_defaults(agent, agent->defaults->given, trust_is_installed());
+    replace_defaults(agent, agent->defaults->given, outcome->installed);
     pd_text_copy(agent->authority_id, sizeof agent->authority_id,
-                 outcome->code == PD_OK ? kit->authority_id : "");
-    return outcome->code == PD_OK ? TASK_DONE : pd_fail_with(err, outcome);
+                 outcome->err.code == PD_OK ? kit->authority_id : "");
+    return outcome->err.code == PD_OK ? TASK_DONE : pd_fail_with(err, &outcome->err);
 }
 
 void serve_install_trust(struct call *call)
 {
     struct task *task = task_start(call, install_trust);
-    task->state = pd_arena_new(&call->arena, pd_error);
+    task->state = pd_arena_new(&call->arena, struct trust_outcome);
     task->conclude = conclude_trust;
 }
 
@@ -120,5 +134,6 @@ void serve_activate(struct call *call)
     replace_defaults(call->agent, request, call->agent->defaults->trusting);
     ActivateResponse response = PADDOCK__INTERNAL__V1__ACTIVATE_RESPONSE__INIT;
     response.authority_id = call->agent->authority_id;
+    response.has_volumes = volumes_any(call->agent->volumes);
     call_reply(call, &response.base);
 }

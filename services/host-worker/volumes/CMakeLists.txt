@@ -1,0 +1,1 @@
+pd_library(worker_volumes USES pd_channel)
