@@ -85,9 +85,9 @@ static void wake(void *user)
     for (;;) {
         pd_autoarena pd_arena arena = {0};
         host_message *message;
-        pd_stream_event event =
-            pd_stream_receive(all->stream, &paddock__internal__v1__relay_volumes_request__descriptor,
-                              &arena, &message);
+        pd_stream_event event = pd_stream_receive(
+            all->stream, &paddock__internal__v1__relay_volumes_request__descriptor, &arena,
+            &message);
         if (event == PD_STREAM_WAIT)
             return;
         if (event != PD_STREAM_MESSAGE) {
@@ -129,8 +129,9 @@ void volumes_serve(struct volumes *all, pd_stream *stream, const host_message *f
 {
     const host_begin *begin = first->step_case == HOST_STEP(BEGIN) ? first->begin : NULL;
     if (!begin || begin->n_mounts > PD_MOUNTS_MAX) {
-        pd_stream_close(stream, &(pd_error){PD_INVALID_ARGUMENT, "", "the call must begin with "
-                                                                     "at most 16 mounts"});
+        pd_stream_close(stream, &(pd_error){PD_INVALID_ARGUMENT, "",
+                                            "the call must begin with "
+                                            "at most 16 mounts"});
         return;
     }
     pd_stream_cancel(all->stream);

@@ -87,15 +87,16 @@ static void put_usage(const Paddock__Internal__V1__FsUsage *usage, pd_buffer *re
 }
 
 /* Returns whether it fitted. */
-static bool put_name(struct fuse_dirent head, const void *name, size_t room, pd_buffer *reply)
+static bool put_name(const struct fuse_dirent *head, const void *name, size_t room,
+                     pd_buffer *reply)
 {
     static const uint8_t padding[sizeof(uint64_t)];
-    size_t size = FUSE_DIRENT_SIZE(&head);
+    size_t size = FUSE_DIRENT_SIZE(head);
     if (reply->length + size > room)
         return false;
-    pd_buffer_append(reply, &head, FUSE_NAME_OFFSET);
-    pd_buffer_append(reply, name, head.namelen);
-    pd_buffer_append(reply, padding, size - FUSE_NAME_OFFSET - head.namelen);
+    pd_buffer_append(reply, head, FUSE_NAME_OFFSET);
+    pd_buffer_append(reply, name, head->namelen);
+    pd_buffer_append(reply, padding, size - FUSE_NAME_OFFSET - head->namelen);
     return true;
 }
 
@@ -105,14 +106,14 @@ static void put_listing(const translation *asked, const fs_result *listed, pd_bu
     const fs_attributes *own = listed->attributes;
     const uint64_t dots[] = {own->inode, own->parent ? own->parent : own->inode};
     for (uint64_t i = asked->offset; i < PD_COUNT(dots); i++)
-        if (!put_name((struct fuse_dirent){dots[i], i + 1, (uint32_t)i + 1, S_IFDIR >> 12}, "..",
+        if (!put_name(&(struct fuse_dirent){dots[i], i + 1, (uint32_t)i + 1, S_IFDIR >> 12}, "..",
                       asked->room, reply))
             return;
     for (size_t i = 0; i < listed->n_entries && listed->entries[i]->attributes; i++) {
         const Paddock__Internal__V1__FsEntry *entry = listed->entries[i];
         struct fuse_dirent head = {entry->attributes->inode, entry->position,
                                    (uint32_t)entry->name.len, entry->attributes->mode >> 12};
-        if (!put_name(head, entry->name.data, asked->room, reply))
+        if (!put_name(&head, entry->name.data, asked->room, reply))
             return;
     }
 }

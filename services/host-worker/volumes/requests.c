@@ -12,8 +12,9 @@
 #define FIELD(name) PADDOCK__INTERNAL__V1__FS_OPERATION__CHANGE__FIELD__FIELD_##name
 /* Appends an operation to the batch, and is its arguments. */
 #define ADD(from, member, KIND)                                                                    \
-    (add_operation(from, PADDOCK__INTERNAL__V1__FS_OPERATION__KIND_##KIND)->member = pd_message_new( \
-         (from)->arena, &paddock__internal__v1__fs_operation__##member##__descriptor))
+    (add_operation(from, PADDOCK__INTERNAL__V1__FS_OPERATION__KIND_##KIND)->member =               \
+         pd_message_new((from)->arena,                                                             \
+                        &paddock__internal__v1__fs_operation__##member##__descriptor))
 #define OPERATION(name) Paddock__Internal__V1__FsOperation__##name
 
 enum { MAX_NAME = 255, MAX_TARGET = 4095, MAX_LISTED = 1024, SMALLEST_ENTRY = 32 };
@@ -179,7 +180,8 @@ static void ask_change(source *from)
     change->fields =
         (valid & FATTR_MODE ? FIELD(MODE) : 0) | (valid & FATTR_UID ? FIELD(UID) : 0) |
         (valid & FATTR_GID ? FIELD(GID) : 0) | (valid & FATTR_SIZE ? FIELD(SIZE) : 0) |
-        time_field(valid, FATTR_ATIME, FATTR_ATIME_NOW, FIELD(ACCESS_TIME), FIELD(ACCESS_TIME_NOW)) |
+        time_field(valid, FATTR_ATIME, FATTR_ATIME_NOW, FIELD(ACCESS_TIME),
+                   FIELD(ACCESS_TIME_NOW)) |
         time_field(valid, FATTR_MTIME, FATTR_MTIME_NOW, FIELD(MODIFY_TIME), FIELD(MODIFY_TIME_NOW));
     change->mode = wanted.mode & ALLPERMS;
     change->uid = wanted.uid;

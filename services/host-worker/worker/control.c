@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "paddock/internal/v1/worker.rpc.h"
+#include "services/host-worker/worker/guest/volumes.h"
 #include "services/host-worker/worker/saver.h"
 #include "services/host-worker/worker/start.h"
 
@@ -37,8 +38,10 @@ static int start(pd_rpc_context *context, const Paddock__Internal__V1__StartSand
                  Paddock__Internal__V1__StartSandboxResponse *response, pd_error *err)
 {
     bool pooled;
+    const volume_plan volumes = volumes_of_request(request);
     if (check_activation(request->sandbox_id, request->generation, err) < 0 ||
         (*request->snapshot_id && check_snapshot(request->snapshot_id, err) < 0) ||
+        volume_plan_check(&volumes, err) < 0 ||
         start_sandbox(host_of(context), request, &pooled, err) < 0)
         return -1;
     response->pooled = pooled;

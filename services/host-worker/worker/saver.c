@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/reason.h"
 #include "services/host-worker/worker/guest/agent.h"
+#include "services/host-worker/worker/guest/volumes.h"
 #include "services/host-worker/worker/snapshots/upload.h"
 
 #define FLUSH_TIMEOUT_MS 120000
@@ -62,8 +63,17 @@ static int let_run(sandbox *borrowed, pd_error *err)
         return 0;
     if (vm_continue(guest_vm(target), err) < 0 || guest_connect(target, err) < 0)
         return -1;
+    volumes_proceed(target);
     agent_set_clock(target);
     return sandbox_set_held(borrowed, false, err);
+}
+
+/* A snapshot of the disk alone, of a guest that runs on, takes nothing from its volumes. */
+static int hold_volumes(sandbox *borrowed, const take_request *request, pd_error *err)
+{
+    if (sandbox_facts(borrowed)->n_volume_mounts == 0 || (request->disk_only && !request->hold))
+        return 0;
+    return volumes_hold(sandbox_guest(borrowed), request->hold, !request->disk_only, err);
 }
 
 static int capture(sandbox *borrowed, const take_request *request, int64_t *stall_us, pd_error *err)
@@ -76,6 +86,8 @@ static int capture(sandbox *borrowed, const take_request *request, int64_t *stal
     /* A pause with memory may later be resumed from its disk alone. */
     if (request->hold && !request->disk_only)
         agent_flush(target, OPTIONAL_FLUSH_TIMEOUT_MS, NULL);
+    if (hold_volumes(borrowed, request, err) < 0)
+        return -1;
     /* A stopped guest would be taken for a silent one. */
     bool disconnects = request->hold || vm_capture_cuts_stream(guest_vm(target));
     if (disconnects)
@@ -83,6 +95,8 @@ static int capture(sandbox *borrowed, const take_request *request, int64_t *stal
     sandbox_set_changed(borrowed, request->disk_only);
     int result = vm_capture(guest_vm(target), request->snapshot_id,
                             &(capture_options){request->disk_only, request->hold}, stall_us, err);
+    if (!request->hold)
+        volumes_proceed(target);
     if (!request->hold && (!disconnects || guest_connect(target, NULL) == 0))
         agent_set_clock(target);
     return result;

@@ -39,7 +39,7 @@ static int start_from_template(worker *host, const start_request *request, bool 
     if (!claimed)
         return 0;
 
-    started_guest started = {.defaults = source.record,
+    started_guest started = {.defaults = request->defaults ? request->defaults : source.record,
                              .platform = own_platform(host, &source.arena)};
     vm_shape shape = shape_from_message(request->shape);
     pd_auto(base) base *origin = bases_acquire(host->bases, &source, &shape, err);
@@ -47,10 +47,11 @@ static int start_from_template(worker *host, const start_request *request, bool 
         started.base_id = base_id(origin);
         if (!request->skip_pool)
             started.guest =
-                activate(host, warm_pool_take(host->pool, origin), source.record, request, err);
+                activate(host, warm_pool_take(host->pool, origin), started.defaults, request, err);
         *pooled = started.pooled = started.guest != NULL;
         if (!started.guest)
-            started.guest = activate(host, base_restore(origin, err), source.record, request, err);
+            started.guest =
+                activate(host, base_restore(origin, err), started.defaults, request, err);
     }
     return sandboxes_finish_start(claimed, &started, err);
 }
@@ -90,7 +91,7 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
     const snapshot_description *saved = cached_description(origin);
     bool boots = request->disk_only || !store_part_size(saved, PART_MEMORY);
     vm_shape shape = shape_from_message(request->shape);
-    uint32_t min_disk_mib = (uint32_t)(store_part_size(saved, PART_DISK) / PD_MIB);
+    uint32_t min_disk_mib = (uint32_t)((store_part_size(saved, PART_DISK) + PD_MIB - 1) / PD_MIB);
     sandbox *claimed = NULL;
     bool pooled;
     if ((!boots && check_loadable(host, saved, &shape, err) < 0) ||
@@ -100,11 +101,12 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
         return 0;
 
     pd_autoarena pd_arena arena = {0};
+    const template_record *defaults = request->defaults ? request->defaults : saved->template_;
     started_guest started = {
-        .guest = activate(host, revive(host, request->snapshot_id, boots, &shape, err),
-                          saved->template_, request, err),
+        .guest = activate(host, revive(host, request->snapshot_id, boots, &shape, err), defaults,
+                          request, err),
         .origin = pd_take(origin),
-        .defaults = saved->template_,
+        .defaults = defaults,
         .platform = boots ? own_platform(host, &arena) : saved->platform,
     };
     return sandboxes_finish_start(claimed, &started, err);

@@ -154,7 +154,8 @@ worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
     self->loop = loop;
     self->remote = remote;
     self->broker = broker;
-    self->guests = (guest_group){loop, settings->silence_ms, guest_failed, self};
+    self->guests = (guest_group){
+        loop, settings->silence_ms, guest_failed, self, {store_open_for_volumes, remote}};
     guest_group_init(&self->guests);
     self->background = pd_pool_new(loop, 1);
     run_beside_loop(self, open_parts, err);

@@ -7,6 +7,7 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "paddock/internal/v1/guest.methods.h"
+#include "services/host-worker/worker/guest/volumes.h"
 
 /* Ample for an emulated guest on a busy host. */
 #define BOOT_TIMEOUT_MS 300000
@@ -54,9 +55,14 @@ int agent_activate(guest *target, const template_record *source, const trust_kit
     int result = guest_ask(target, &pd_method_activate, &activate.base, CALL_TIMEOUT_MS, &arena,
                            &response, err);
     explicit_bzero(entropy, sizeof entropy);
-    if (result == 0 && kit && strcmp(response->authority_id, kit->authority_id) != 0)
+    /* Before anything else, which might wait for a mount of the snapshot's. */
+    const volume_plan plan = volumes_of_request(request);
+    if (result < 0 ||
+        ((plan.mount_count > 0 || response->has_volumes) && volumes_mount(target, &plan, err) < 0))
+        return -1;
+    if (kit && strcmp(response->authority_id, kit->authority_id) != 0)
         agent_install_trust(target, kit);
-    return result;
+    return 0;
 }
 
 void agent_set_clock(guest *target)

@@ -17,8 +17,8 @@ int agent_warm(guest *target, const template_record *source, bool thorough, pd_e
  * a failure is only logged. */
 void agent_install_trust(guest *target, const trust_kit *kit);
 
-/* Sets a guest's clock, reseeds its generator, and makes it the sandbox of `request`. It gets `kit`
- * unless it has it. */
+/* Sets a guest's clock, reseeds its generator, and makes it the sandbox of `request`, with its
+ * volumes. It gets `kit` unless it has it. */
 int agent_activate(guest *target, const template_record *source, const trust_kit *kit,
                    const Paddock__Internal__V1__StartSandboxRequest *request, pd_error *err);
 

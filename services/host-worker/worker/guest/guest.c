@@ -11,6 +11,7 @@
 #include "common/channel/channel.h"
 #include "common/message/message.h"
 #include "common/stream/unary.h"
+#include "paddock/internal/v1/guest.methods.h"
 
 /* How long a guest that starts by booting may be silent. */
 #define BOOT_SILENCE_MS 300000
@@ -26,6 +27,7 @@ struct guest {
     egress_sockets *egress; /* until the gateway gets them */
     int64_t silence_ms;
     pd_channel *channel; /* NULL once it has failed */
+    volume_relay *volumes;
     pd_watch *exit_watch;
     pd_error failure;
     atomic_bool failed;
@@ -46,6 +48,7 @@ struct call {
 
 static void disconnect(guest *self, const pd_error *status)
 {
+    volume_relay_free(pd_take(self->volumes));
     pd_channel_free(pd_take(self->channel), status);
     pd_watch_free(pd_take(self->exit_watch));
 }
@@ -190,6 +193,11 @@ vm *guest_vm(const guest *self)
     return self->machine;
 }
 
+guest_group *guest_group_of(const guest *self)
+{
+    return self->group;
+}
+
 void guest_open_egress(guest *self, const runtime *rt)
 {
     pd_error err;
@@ -234,6 +242,19 @@ pd_stream *guest_stream(guest *self, const pd_method *method)
 {
     return self->channel ? pd_channel_call(self->channel, method)
                          : pd_stream_failed(self->group->loop, &self->failure);
+}
+
+void guest_relay_volumes(guest *self, const volume_plan *plan)
+{
+    volume_relay_free(pd_take(self->volumes));
+    if (self->channel && plan)
+        self->volumes = volume_relay_new(guest_stream(self, &pd_method_relay_volumes), plan,
+                                         &self->group->volume_peers);
+}
+
+volume_relay *guest_volumes(const guest *self)
+{
+    return self->volumes;
 }
 
 static void finish_call(void *user, const void *response, const pd_error *err)

@@ -7,15 +7,17 @@
 #include "common/message/method.h"
 #include "common/stream/stream.h"
 #include "services/host-worker/runtime/egress.h"
+#include "services/host-worker/volumes/relay.h"
 
 typedef struct guest guest;
 
-/* What all guests share. Its owner fills the first four members and calls guest_group_init. */
+/* What all guests share. Its owner fills the first five members and calls guest_group_init. */
 typedef struct guest_group {
     pd_loop *loop;
     int64_t silence_ms;   /* how long an agent may leave the host unanswered */
     pd_callback *on_fail; /* on the loop, once guest_failure is set for some guest */
     void *user;
+    volume_peers volume_peers;
     pd_list waiting_calls;
     _Atomic bool interrupted;
 } guest_group;
@@ -43,6 +45,7 @@ void guest_release(guest *self);
 PD_DEFINE_CLEANUP(guest, guest_destroy)
 
 vm *guest_vm(const guest *self);
+guest_group *guest_group_of(const guest *self);
 
 /* Opens its way out, where packets then queue, unless it is open. If that fails it has none. */
 void guest_open_egress(guest *self, const runtime *rt);
@@ -64,3 +67,8 @@ int guest_ask(guest *self, const pd_method *method, const ProtobufCMessage *requ
 
 /* On the loop: the caller's end of a new call. */
 pd_stream *guest_stream(guest *self, const pd_method *method);
+
+/* On the loop. The guest has one relay at most, which goes with its channel. A NULL `plan` ends it.
+ */
+void guest_relay_volumes(guest *self, const volume_plan *plan);
+volume_relay *guest_volumes(const guest *self);

@@ -4,6 +4,7 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
+#include "services/host-worker/worker/guest/volumes.h"
 #include "services/host-worker/worker/sandboxes/table.h"
 
 static Paddock__Internal__V1__HostedSandbox *describe(const sandbox *entry, pd_arena *arena)
@@ -188,6 +189,8 @@ void sandboxes_sample(sandboxes *table)
         vm_usage usage;
         if (!entry || vm_read_usage(guest_vm(entry->guest), &usage, NULL) < 0)
             continue;
+        if (entry->record->n_volume_mounts > 0)
+            usage.network_bytes += volumes_traffic(entry->guest);
         PD_LOCK(&table->monitor);
         activity_sample(&entry->activity, &usage, pd_monotonic_ms());
     }

@@ -1,5 +1,6 @@
 /* Taking up what an earlier worker left. */
 #include "common/base/log.h"
+#include "services/host-worker/worker/guest/volumes.h"
 #include "services/host-worker/worker/records.h"
 #include "services/host-worker/worker/sandboxes/table.h"
 
@@ -19,6 +20,10 @@ static void adopt(sandbox *entry, vm *machine, guest_group *guests, cache *copie
         vm_destroy(pd_take(machine), NULL);
     guest *adopted =
         guest_open(guests, machine, record->held ? GUEST_STOPPED : GUEST_RUNNING, &err);
+    const volume_plan volumes = {
+        {entry->id, record->generation}, record->volume_mounts, record->n_volume_mounts};
+    if (adopted && volumes.mount_count > 0 && volumes_adopt(adopted, &volumes, &err) < 0)
+        guest_destroy(pd_take(adopted));
     table_settle(entry, adopted, false, &err);
 }
 

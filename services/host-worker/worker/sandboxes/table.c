@@ -168,6 +168,8 @@ int sandboxes_claim(sandboxes *table, const Paddock__Internal__V1__StartSandboxR
     record.tenant_id = request->tenant_id;
     record.generation = request->generation;
     record.shape = request->shape;
+    record.volume_mounts = request->volume_mounts;
+    record.n_volume_mounts = request->n_volume_mounts;
     *claimed = table_add(table, id, &record);
     return 0;
 }

@@ -176,6 +176,13 @@ static pd_stream *open_call(void *user)
     return pd_rpc_open(opening->channel, opening->method, NULL);
 }
 
+pd_stream *store_open_for_volumes(void *self, const pd_method *method)
+{
+    const store *remote = self;
+    return pd_rpc_open(method == &pd_method_grant_volume ? remote->scheduler : remote->channel,
+                       method, NULL);
+}
+
 static pd_blocking *begin(store *self, const pd_method *method, const ProtobufCMessage *first,
                           int64_t patience_ms, pd_error *err)
 {

@@ -27,6 +27,9 @@ PD_DEFINE_CLEANUP(store, store_free)
 void store_interrupt(store *self);
 uint64_t store_fetched_bytes(const store *self);
 
+/* On the loop, as the `call` of volume_peers. */
+pd_stream *store_open_for_volumes(void *self, const pd_method *method);
+
 int store_describe(store *self, store_ref snapshot, pd_arena *arena, snapshot_description **found,
                    pd_error *err);
 
