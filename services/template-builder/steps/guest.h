@@ -14,7 +14,15 @@ struct guest {
 
 pd_blocking *guest_open(struct guest *guest, const pd_method *method);
 
-/* A call with one request and one response, which goes into `arena`. */
+/* Opens a call and sends its one request. NULL on failure. */
+pd_blocking *guest_ask(struct guest *guest, const pd_method *method,
+                       const ProtobufCMessage *request, pd_error *err);
+
+/* The next response, which must come. It goes into `arena`; `response` may be NULL. */
+int guest_await(pd_blocking *call, const pd_method *method, pd_arena *arena, void *response,
+                pd_error *err);
+
+/* Both of those. */
 int guest_call(struct guest *guest, const pd_method *method, const ProtobufCMessage *request,
                pd_arena *arena, void *response, pd_error *err);
 

@@ -1,0 +1,1 @@
+pd_library(builder_steps USES builder_context builder_dockerfile pd_stream)
