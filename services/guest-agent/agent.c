@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "paddock/internal/v1/guest.methods.h"
+#include "paddock/internal/v1/trees.methods.h"
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/ports.methods.h"
 #include "paddock/v1/processes.methods.h"
@@ -44,6 +45,9 @@ static const struct route routes[] = {
     {&pd_method_create_watcher, serve_create_watcher},
     {&pd_method_poll_watcher, serve_poll_watcher},
     {&pd_method_delete_watcher, serve_delete_watcher},
+
+    {&pd_method_read_tree, serve_read_tree},
+    {&pd_method_write_tree, serve_write_tree},
 
     {&pd_method_connect_port, serve_connect_port},
     {&pd_method_get_ssh_server, serve_get_ssh_server},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "paddock/internal/v1/guest.pb-c.h"
+#include "paddock/internal/v1/trees.pb-c.h"
 #include "paddock/v1/files.pb-c.h"
 #include "paddock/v1/processes.pb-c.h"
 
@@ -10,6 +11,13 @@ typedef Paddock__Internal__V1__ActivateResponse ActivateResponse;
 typedef Paddock__Internal__V1__InstallTrustRequest InstallTrustRequest;
 typedef Paddock__Internal__V1__SetClockRequest SetClockRequest;
 typedef Paddock__Internal__V1__WarmRequest WarmRequest;
+
+typedef Paddock__Internal__V1__ReadTreeRequest ReadTreeRequest;
+typedef Paddock__Internal__V1__ReadTreeResponse ReadTreeResponse;
+typedef Paddock__Internal__V1__TreeEntry TreeEntry;
+typedef Paddock__Internal__V1__TreeEntry__Attribute TreeAttribute;
+typedef Paddock__Internal__V1__TreePiece TreePiece;
+typedef Paddock__Internal__V1__WriteTreeRequest WriteTreeRequest;
 
 typedef Paddock__V1__AttachProcessRequest AttachProcessRequest;
 typedef Paddock__V1__Command Command;

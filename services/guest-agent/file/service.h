@@ -1,4 +1,4 @@
-/* paddock.v1.FileService. Each serve_ function takes the call. */
+/* FileService and TreeService. Each serve_ function takes the call. */
 #pragma once
 
 #include "services/guest-agent/call/call.h"
@@ -18,3 +18,6 @@ void serve_watch_files(struct call *call);
 void serve_create_watcher(struct call *call);
 void serve_poll_watcher(struct call *call);
 void serve_delete_watcher(struct call *call);
+
+void serve_read_tree(struct call *call);
+void serve_write_tree(struct call *call);

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/stream/pump.h"
+#include "paddock/internal/v1/trees.methods.h"
 #include "paddock/v1/options.pb-c.h"
 
 /* A gateway shows one grant many times, and checking its signature costs more than the call. */
@@ -137,4 +138,6 @@ void relay_serve(relay *self, pd_rpc_server *server)
         for (size_t i = 0; i < (*service)->count; i++)
             if ((*service)->methods[i]->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
                 pd_rpc_server_add_stream(server, (*service)->methods[i], relay_call, self);
+    pd_rpc_server_add_stream(server, &pd_method_read_tree, relay_call, self);
+    pd_rpc_server_add_stream(server, &pd_method_write_tree, relay_call, self);
 }

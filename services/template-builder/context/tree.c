@@ -67,7 +67,8 @@ static int clean_path(const char *path, char clean[PATH_MAX], pd_error *err)
     for (const char *name = path; *(name += strspn(name, "/"));) {
         size_t length = strcspn(name, "/");
         if (length == 2 && memcmp(name, "..", 2) == 0)
-            return pd_fail(err, PD_INVALID_ARGUMENT, "'%.300s' may lead outside: it has '..'", path);
+            return pd_fail(err, PD_INVALID_ARGUMENT, "'%.300s' may lead outside: it has '..'",
+                           path);
         if (length > NAME_MAX || used + length + 2 > PATH_MAX)
             return pd_fail(err, PD_INVALID_ARGUMENT, "the name '%.100s...' is too long", path);
         if (length > 1 || *name != '.') {
@@ -103,8 +104,8 @@ static int make_parents(tree *self, char *path, int64_t modify_seconds, pd_error
         *strrchr(path, '/') = '\0';
         parent = tree_find(self, path);
     }
-    const struct entry implied = {.mode = S_IFDIR | 0755, .modify_seconds = modify_seconds,
-                                  .implied = true};
+    const struct entry implied = {
+        .mode = S_IFDIR | 0755, .modify_seconds = modify_seconds, .implied = true};
     for (size_t at = strlen(path); at < length; at = strlen(path)) {
         path[at] = '/';
         if (strlen(path) < length && S_ISDIR(parent->mode) && put(self, path, &implied, err) < 0)
@@ -112,8 +113,8 @@ static int make_parents(tree *self, char *path, int64_t modify_seconds, pd_error
     }
     if (S_ISDIR(parent->mode))
         return 0;
-    return pd_fail(err, PD_INVALID_ARGUMENT, "'%.300s' goes through '%.300s', which is %s", path + 1,
-                   parent->path + 1, S_ISLNK(parent->mode) ? "a link" : "no directory");
+    return pd_fail(err, PD_INVALID_ARGUMENT, "'%.300s' goes through '%.300s', which is %s",
+                   path + 1, parent->path + 1, S_ISLNK(parent->mode) ? "a link" : "no directory");
 }
 
 static void close_content(tree *self)

@@ -33,7 +33,7 @@ struct entry {
     uint32_t gid;
     int64_t modify_seconds;
     uint64_t device;
-    const char *link; /* a symbolic link's text, or else NULL */
+    const char *link;              /* a symbolic link's text, or else NULL */
     const struct content *content; /* a regular file's */
     struct attribute *attributes;
     bool implied; /* a directory that was only named by what it holds */
@@ -47,7 +47,8 @@ void tree_free(tree *self);
 PD_DEFINE_CLEANUP(tree, tree_free)
 
 /* Copies in an entry, in place of any with its path, and makes its parents. A path with `..`, or
- * through a link, is refused. A regular file's `link` names an earlier file that it is the same as. */
+ * through a link, is refused. A regular file's `link` names an earlier file that it is the same as.
+ */
 int tree_add(tree *self, const struct entry *entry, pd_error *err);
 /* These two add to the last entry. */
 int tree_add_attribute(tree *self, const char *name, const void *value, size_t size, pd_error *err);

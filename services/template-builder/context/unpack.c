@@ -21,7 +21,7 @@ struct input {
     const struct content *content;
     uint64_t offset;
 
-    size_t headers;  /* that were read */
+    size_t headers;   /* that were read */
     pd_error failure; /* of reading, as against what was read */
     uint8_t packed[BLOCK_SIZE];
     uint8_t plain[BLOCK_SIZE];

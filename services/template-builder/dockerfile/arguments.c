@@ -167,7 +167,8 @@ int read_pairs(struct instruction *instruction, pd_error *err)
         const char *sign = strchr(word, '=');
         if (!sign || sign == word)
             return pd_fail(err, PD_INVALID_ARGUMENT,
-                           "'%.100s' is not NAME=value; put quotes around a value with spaces", word);
+                           "'%.100s' is not NAME=value; put quotes around a value with spaces",
+                           word);
         add(instruction, word, (size_t)(sign - word));
         add(instruction, sign + 1, strlen(sign + 1));
     }
@@ -187,8 +188,8 @@ int read_arguments(struct instruction *instruction, pd_error *err)
     *words = split(instruction);
     for (size_t i = 0; i < words->count; i++)
         if (words->items[i][0] == '=')
-            return pd_fail(err, PD_INVALID_ARGUMENT, "'%.100s' has no name before the =",
-                           words->items[i]);
+            return pd_fail(err, PD_INVALID_ARGUMENT,
+                           "'%.100s' has no name before the =", words->items[i]);
     return 0;
 }
 

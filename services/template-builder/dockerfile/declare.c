@@ -13,7 +13,8 @@ int declare_arguments(const struct recipe *recipe, const struct step *step,
         const char *sign = strchrnul(word, '=');
         pd_autofree char *name = pd_strndup(word, (size_t)(sign - word));
         const char *value = pd_string_map_get(PD_STRING_MAP(recipe->given, args), name);
-        if (!value && *sign && !(value = expand_word(sign + 1, recipe->escape, variables, arena, err)))
+        if (!value && *sign &&
+            !(value = expand_word(sign + 1, recipe->escape, variables, arena, err)))
             return -1;
         if (!value)
             value = words_get(&recipe->globals, name);

@@ -29,7 +29,8 @@ static int check_budget(const struct scanner *scanner, pd_error *err)
 {
     if (scanner->variables->budget >= 0)
         return 0;
-    return pd_fail(err, PD_INVALID_ARGUMENT, "its variables expand to too much: all stages share %jd MiB",
+    return pd_fail(err, PD_INVALID_ARGUMENT,
+                   "its variables expand to too much: all stages share %jd MiB",
                    (intmax_t)EXPANSION_BUDGET >> 20);
 }
 
@@ -162,7 +163,8 @@ static int scan_edit(struct scanner *scanner, const char *value, pd_buffer *out,
 static int scan_braces(struct scanner *scanner, pd_buffer *out, pd_error *err)
 {
     if (++scanner->depth > MAX_DEPTH)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "variables are nested more than %d deep", MAX_DEPTH);
+        return pd_fail(err, PD_INVALID_ARGUMENT, "variables are nested more than %d deep",
+                       MAX_DEPTH);
     pd_autofree char *name = scan_name(scanner);
     if (!*name)
         return pd_fail(err, PD_INVALID_ARGUMENT, "a ${ is not followed by a name");

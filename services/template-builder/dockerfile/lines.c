@@ -55,7 +55,8 @@ static int apply_directive(struct lines *lines, enum directive which, const char
 {
     if (which == DIRECTIVE_SYNTAX && !strstr(value, "docker/dockerfile"))
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "the syntax '%.200s' is not supported, only that of docker/dockerfile", value);
+                       "the syntax '%.200s' is not supported, only that of docker/dockerfile",
+                       value);
     if (which != DIRECTIVE_ESCAPE)
         return 0;
     if (strcmp(value, "\\") != 0 && strcmp(value, "`") != 0)

@@ -135,7 +135,8 @@ static int read_instruction(struct instruction *instruction, pd_error *err)
 static int begin_stage(struct recipe *recipe, const char *name, pd_error *err)
 {
     if (recipe->stage_count == RECIPE_MAX_STAGES)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "there are more than %d stages", RECIPE_MAX_STAGES);
+        return pd_fail(err, PD_INVALID_ARGUMENT, "there are more than %d stages",
+                       RECIPE_MAX_STAGES);
     if (name && recipe_find_stage(recipe, name))
         return pd_fail(err, PD_INVALID_ARGUMENT, "an earlier stage is named '%.100s' too", name);
     recipe->stages[recipe->stage_count++].name = name;

@@ -69,7 +69,8 @@ static int check_platform(struct reading *reading, const struct step *step, pd_e
         (strcmp(ARCHITECTURE, "amd64") == 0 && strcmp(architecture, "x86_64") == 0))
         return 0;
     return pd_fail(err, PD_INVALID_ARGUMENT,
-                   "FROM --platform=%.100s is not supported; sandboxes here are " PLATFORM, platform);
+                   "FROM --platform=%.100s is not supported; sandboxes here are " PLATFORM,
+                   platform);
 }
 
 static int resolve_source(struct reading *reading, const struct stage *own, struct step *step,
@@ -80,7 +81,8 @@ static int resolve_source(struct reading *reading, const struct stage *own, stru
         return -1;
     if (!*name)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "'%.100s' is empty; only an ARG before the first FROM counts here", step->from);
+                       "'%.100s' is empty; only an ARG before the first FROM counts here",
+                       step->from);
     const struct stage *stage = recipe_find_stage(reading->recipe, name);
     uint64_t index;
     if (step->kind == STEP_COPY && pd_parse_unsigned(name, UINT32_MAX, &index, NULL) == 0)
@@ -158,11 +160,10 @@ static void set_base(struct reading *reading, struct stage *stage)
         source.template = given->template_;
     else if (stage->step_count > 0)
         return;
-    pd_autofree char *text = source.template
-                                 ? pd_format("FROM " TEMPLATE_PREFIX "%s", source.template)
-                                 : pd_format("FROM %s", *source.image->reference
-                                                            ? source.image->reference
-                                                            : "an archive");
+    pd_autofree char *text =
+        source.template ? pd_format("FROM " TEMPLATE_PREFIX "%s", source.template)
+                        : pd_format("FROM %s", *source.image->reference ? source.image->reference
+                                                                        : "an archive");
     struct step from = {STEP_FROM, .text = step_summary(text, reading->arena), .source = source};
     if (stage->step_count > 0)
         stage->steps[0] = from;
@@ -201,7 +202,8 @@ static int read_stages(struct reading *reading, pd_error *err)
         count = (size_t)(target - recipe->stages) + 1;
     }
     set_base(reading, &recipe->stages[count - 1]);
-    if (add_listed(reading, &recipe->stages[count - 1], err) < 0 || declare_globals(reading, err) < 0)
+    if (add_listed(reading, &recipe->stages[count - 1], err) < 0 ||
+        declare_globals(reading, err) < 0)
         return -1;
     for (struct stage *stage = recipe->stages; stage < recipe->stages + count; stage++)
         for (size_t i = 0; i < stage->step_count; i++)

@@ -15,7 +15,7 @@ enum { RECIPE_MAX_STAGES = 64, RECIPE_MAX_STEPS = 1000, RECIPE_MAX_WORDS = 1000 
 struct heredoc {
     const char *name;
     const char *body;
-    bool expands;    /* its name was not quoted */
+    bool expands; /* its name was not quoted */
     bool strips_tabs;
 };
 

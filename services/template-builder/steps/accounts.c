@@ -134,13 +134,13 @@ static int add_user(struct guest *guest, const char *name, const char *users, pd
                     pd_arena_format(arena, "%s:x:%u:", name, gid), err) < 0)
         return -1;
     intmax_t today = pd_wall_ms() / (24 * 3600 * 1000);
-    if (passwords && append_line(guest, PASSWORDS, passwords,
-                                 pd_arena_format(arena, "%s:*:%jd:0:99999:7:::", name, today),
-                                 err) < 0)
+    if (passwords &&
+        append_line(guest, PASSWORDS, passwords,
+                    pd_arena_format(arena, "%s:*:%jd:0:99999:7:::", name, today), err) < 0)
         return -1;
     const char *home = accounts_usual_home(name, arena);
-    const char *line = pd_arena_format(arena, "%s:%s:%u:%u::%s:%s", name, passwords ? "x" : "*", uid,
-                                       gid, home, has_bash ? "/bin/bash" : "/bin/sh");
+    const char *line = pd_arena_format(arena, "%s:%s:%u:%u::%s:%s", name, passwords ? "x" : "*",
+                                       uid, gid, home, has_bash ? "/bin/bash" : "/bin/sh");
     if (append_line(guest, USERS, users ? users : "root:*:0:0::/root:/bin/sh", line, err) < 0 ||
         guest_make_directory(guest, "/home", "root", err) < 0)
         return -1;

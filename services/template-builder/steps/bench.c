@@ -48,7 +48,8 @@ const tree *bench_context(struct bench *bench, const char *upload, pd_error *err
     if (fd < 0)
         return NULL;
     bench->upload = upload;
-    bench->context = unpack_descriptor(&(struct unpacking){host->scratch, host->interrupted}, fd, err);
+    bench->context =
+        unpack_descriptor(&(struct unpacking){host->scratch, host->interrupted}, fd, err);
     if (!bench->context)
         pd_error_prefix(err, "the context");
     return bench->context;
@@ -81,7 +82,8 @@ int bench_change_disk(struct bench *bench, struct scope *scope, struct key *key,
     const struct walk_host *host = bench->host;
     const char *name = key_end(key, bench->arena);
     const char *after = NULL;
-    int found = scope->skips_cache ? 0 : host->find_cached(host->user, name, bench->arena, &after, err);
+    int found =
+        scope->skips_cache ? 0 : host->find_cached(host->user, name, bench->arena, &after, err);
     if (found < 0)
         return -1;
     if (!found) {

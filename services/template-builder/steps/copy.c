@@ -13,7 +13,7 @@ struct copying {
     struct bench *bench;
     const struct step *step;
     struct words sources;
-    struct words bodies; /* of the here-documents */
+    struct words bodies;    /* of the here-documents */
     const char *owner_name; /* or NULL */
     struct placement placement;
 
@@ -67,8 +67,9 @@ static int place_unpacked(struct copying *copying, struct guest *guest, struct p
 {
     const struct walk_host *host = copying->bench->host;
     pd_auto(tree) tree *inner = NULL;
-    if (pick.entry->content && unpack_content(&(struct unpacking){host->scratch, host->interrupted},
-                                              copying->context, pick.entry->content, &inner, err) < 0)
+    if (pick.entry->content &&
+        unpack_content(&(struct unpacking){host->scratch, host->interrupted}, copying->context,
+                       pick.entry->content, &inner, err) < 0)
         return pd_wrap(err, "the archive %s", pick.name);
     pd_cleanup(picks_done) struct picks picks = {0};
     picks_add(&picks, inner ? (struct pick){tree_find(inner, ""), ""} : pick);
@@ -131,7 +132,8 @@ static int expand_options(struct copying *copying, struct scope *scope, pd_error
     struct placement *placement = &copying->placement;
     const char *destination = scope_expand(scope, step->words.items[step->words.count - 1], err);
     uint32_t mode = 0;
-    if (!destination || (step->user && !(copying->owner_name = scope_expand(scope, step->user, err))))
+    if (!destination ||
+        (step->user && !(copying->owner_name = scope_expand(scope, step->user, err))))
         return -1;
     if (step->mode && (!(placement->mode = scope_expand(scope, step->mode, err)) ||
                        mode_apply(placement->mode, &mode, err) < 0))

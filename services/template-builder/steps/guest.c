@@ -34,7 +34,8 @@ int guest_await(pd_blocking *call, const pd_method *method, pd_arena *arena, voi
                 pd_error *err)
 {
     void *dropped;
-    int got = pd_blocking_receive(call, method->response, arena, response ? response : &dropped, err);
+    int got =
+        pd_blocking_receive(call, method->response, arena, response ? response : &dropped, err);
     if (got == 0)
         return pd_fail(err, PD_INTERNAL, "the sandbox did not answer %s", method->name);
     return got < 0 ? -1 : 0;

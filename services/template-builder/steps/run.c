@@ -42,7 +42,7 @@ static void add_variables(const struct scope *scope, Paddock__V1__Command *comma
 /* As in Docker, these need no ARG, and then do not count for the cache. */
 static void add_proxies(const struct scope *scope, Paddock__V1__Command *command, pd_arena *arena)
 {
-    static const char *const names[] = {"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY",  "NO_PROXY",
+    static const char *const names[] = {"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY",   "NO_PROXY",
                                         "ALL_PROXY",  "http_proxy",  "https_proxy", "ftp_proxy",
                                         "no_proxy",   "all_proxy"};
     for (size_t i = 0; i < PD_COUNT(names); i++) {

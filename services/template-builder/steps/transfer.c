@@ -22,8 +22,9 @@ static int take_entry(tree *into, const TreeEntry *given, pd_arena *arena, pd_er
     if (pd_bytes_to_text(given->path, "a path", arena, &path, err) < 0 ||
         pd_bytes_to_text(given->link, "a link", arena, &link, err) < 0)
         return -1;
-    struct entry entry = {path,          given->mode,        given->uid, given->gid, given->modify_seconds,
-                          given->device, *link ? link : NULL};
+    struct entry entry = {
+        path,          given->mode,        given->uid, given->gid, given->modify_seconds,
+        given->device, *link ? link : NULL};
     if (tree_add(into, &entry, err) < 0)
         return -1;
     for (size_t i = 0; i < given->n_attributes; i++) {
@@ -119,7 +120,8 @@ static TreeEntry *add_entry(struct sending *sending, const char *path, const str
     if (!piece)
         return NULL;
     const struct owner *owner = sending->placement->owner;
-    TreeEntry *out = pd_message_new(&sending->arena, &paddock__internal__v1__tree_entry__descriptor);
+    TreeEntry *out =
+        pd_message_new(&sending->arena, &paddock__internal__v1__tree_entry__descriptor);
     out->path = keep(sending, path);
     out->mode = entry->mode;
     out->uid = owner ? owner->uid : entry->uid;

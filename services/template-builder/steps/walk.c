@@ -80,7 +80,8 @@ static int take_step(struct walk *walk, struct scope *scope, pd_error *err)
     key_begin(&key, scope->disk.id, step->creates ? "user" : "workdir");
     key_add(&key, scope_user(scope));
     key_add(&key, step->creates ? NULL : scope->disk.config->workdir);
-    return bench_change_disk(bench, scope, &key, step->creates ? make_user : make_workdir, scope, err);
+    return bench_change_disk(bench, scope, &key, step->creates ? make_user : make_workdir, scope,
+                             err);
 }
 
 static int build_stage(struct walk *walk, size_t index, pd_error *err)
