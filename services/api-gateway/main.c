@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/http/server.h"
 #include "common/service/service.h"
+#include "services/api-gateway/renewal.h"
 #include "services/api-gateway/router.h"
 
 /* Descriptors that clients may not use up, so that the services behind stay within reach. */
@@ -13,6 +14,8 @@ struct settings {
     struct backend_addresses addresses;
     const char *cert_file;
     const char *key_file;
+    bool clear_text_too;
+    const char *port_domain;
     uint64_t max_connections;
     uint64_t max_unsent_mib;
     struct dispatcher_limits limits;
@@ -36,6 +39,10 @@ static const pd_option options[] = {
     {"public.cert_file", PD_OPTION_TEXT, AT(cert_file),
      "The PEM certificate chain for clients. Without it they get plain HTTP."},
     {"public.key_file", PD_OPTION_TEXT, AT(key_file), "The PEM key of that certificate."},
+    {"public.clear_text_too", PD_OPTION_BOOL, AT(clear_text_too),
+     "Takes plain HTTP on the same port as TLS. Only for loopback.", "false"},
+    {"ports.domain", PD_OPTION_TEXT, AT(port_domain),
+     "The domain of ports' URLs, with any port of the gateway's. Without it they have none."},
     {"limits.connections", PD_OPTION_NUMBER, AT(max_connections), "Open connections from clients.",
      "16384", .min = 1},
     {"limits.calls_per_second", PD_OPTION_NUMBER, AT(limits.tenant_calls_per_second),
@@ -73,6 +80,7 @@ static int serve(pd_service *service, const struct settings *settings,
         .address = settings->listen,
         .cert_file = settings->cert_file,
         .key_file = settings->key_file,
+        .clear_text_too = settings->clear_text_too,
         .max_connections = affordable_connections(settings->max_connections),
         .head_timeout_ms = 30000,
         /* Longer than clients keep idle connections, so that it is they who close them. */
@@ -87,6 +95,8 @@ static int serve(pd_service *service, const struct settings *settings,
     pd_auto(pd_http_server) pd_http_server *server = pd_http_server_new(service->loop, &http, err);
     if (!server)
         return -1;
+    pd_auto(renewal) renewal *watch =
+        renewal_start(service->loop, server, settings->cert_file, settings->key_file);
     pd_log_info("listening on port %d", pd_http_server_port(server));
     pd_service_wait(service);
     dispatcher_stop(dispatcher);
@@ -96,10 +106,15 @@ static int serve(pd_service *service, const struct settings *settings,
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct settings *settings = loaded;
+    struct port_domain domain = {0};
+    if (settings->port_domain && port_domain_parse(settings->port_domain, &domain, err) < 0)
+        return pd_wrap(err, "ports.domain");
+    domain.behind_tls = settings->port_domain && !domain.clear_text && !settings->cert_file;
     struct dispatcher *dispatcher =
         dispatcher_new(service, &settings->addresses, &settings->limits, err);
     if (!dispatcher)
         return -1;
+    dispatcher_set_port_domain(dispatcher, &domain);
     int result = serve(service, settings, dispatcher, err);
     dispatcher_free(dispatcher);
     return result;

@@ -6,6 +6,7 @@
 #include "grpc/health/v1/health.methods.h"
 #include "services/api-gateway/e2b/e2b.h"
 #include "services/api-gateway/health.h"
+#include "services/api-gateway/ports/ports.h"
 #include "services/api-gateway/protocol/connect.h"
 #include "services/api-gateway/protocol/grpc.h"
 
@@ -74,6 +75,8 @@ static bool is_rpc(const pd_http_exchange *exchange)
 void router_handle(void *user, pd_http_exchange *exchange)
 {
     struct dispatcher *dispatcher = user;
+    if (ports_handle(dispatcher, exchange))
+        return;
     if (is_rpc(exchange))
         serve_rpc(dispatcher, exchange);
     else if (pd_text_equal(exchange->path, "/healthz"))

@@ -36,6 +36,8 @@ void call_free(struct call *call, const pd_error *status)
     call_audit(call, status);
     if (call->account)
         limiter_close(&call->dispatcher->tenants, call->account);
+    if (call->account && call->for_visitor)
+        limiter_close(&call->dispatcher->visitors, call->sandbox_id);
     pd_list_remove(&call->waiter.link);
     pd_list_remove(&call->link);
     pd_timer_free(call->timer);

@@ -17,6 +17,8 @@ struct dispatcher {
     struct cache *wakings;   /* keeps nothing: it only lets calls share a WakeSandbox */
     struct limiter tenants;
     struct limiter failures; /* of authentication, by address */
+    struct limiter visitors; /* of ports' URLs, by sandbox */
+    struct port_domain port_domain;
     pd_list calls;
     size_t max_buffered; /* for each tenant */
     pd_timer *weighing;
@@ -54,6 +56,9 @@ struct call {
     size_t response_count;
     size_t largest_response;
     bool audited;
+
+    const struct visit *visit; /* if it only admits a visitor */
+    bool for_visitor;          /* it connects one */
 };
 
 /* call.c: a call's life. */
@@ -103,6 +108,18 @@ void routing_prepare(struct dispatcher *dispatcher, const char *sandbox_id);
 
 void relay_to_service(struct call *call);
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route);
+
+/* ports.c: visitors, and the calls that the gateway answers itself. */
+
+/* The call may be gone when this returns. */
+void ports_admit(struct call *call, const struct visit *visit);
+int ports_check_visit(const struct call *call, const sandbox_record *sandbox, pd_error *err);
+int ports_count_visitor(struct call *call, const sandbox_record *sandbox, pd_error *err);
+/* No token is given or refused on a cached record, so a new one works at once on every gateway. */
+bool ports_may_use_cached(const struct call *call, const sandbox_record *sandbox);
+/* Whether ports_answer is for this call. On success that frees it. */
+bool ports_answers(const struct call *call);
+int ports_answer(struct call *call, const sandbox_record *sandbox, pd_error *err);
 
 /* buffering.c: the limit on what a tenant's calls hold. */
 

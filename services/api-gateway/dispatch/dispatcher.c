@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/v1/ports.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
 /* Entries in each cache and limiter. */
@@ -65,6 +66,7 @@ struct dispatcher *dispatcher_new(const pd_service *service,
     limiter_init(&dispatcher->tenants, limits->tenant_calls_per_second, limits->tenant_open_calls,
                  CAPACITY);
     limiter_init(&dispatcher->failures, limits->failed_authentications_per_second, 0, CAPACITY);
+    limiter_init(&dispatcher->visitors, MAX_VISITS_PER_SECOND, MAX_OPEN_VISITS, CAPACITY);
     pd_list_init(&dispatcher->calls);
     return pd_take(dispatcher);
 }
@@ -85,6 +87,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     pd_timer_free(dispatcher->weighing);
     limiter_done(&dispatcher->tenants);
     limiter_done(&dispatcher->failures);
+    limiter_done(&dispatcher->visitors);
     backends_done(&dispatcher->backends);
     free(dispatcher);
 }
@@ -127,4 +130,38 @@ pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *pee
 pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer)
 {
     return open_anonymous(dispatcher, &pd_method_resolve_sandbox, peer);
+}
+
+void dispatcher_set_port_domain(struct dispatcher *dispatcher, const struct port_domain *domain)
+{
+    dispatcher->port_domain = *domain;
+}
+
+const struct port_domain *dispatcher_port_domain(const struct dispatcher *dispatcher)
+{
+    return &dispatcher->port_domain;
+}
+
+pd_stream *dispatcher_admit_visitor(struct dispatcher *dispatcher, const struct visit *visit,
+                                    const char *peer)
+{
+    if (dispatcher->stopped)
+        return pd_stream_failed(dispatcher->loop, &shutting_down);
+    pd_stream *caller, *callee;
+    pd_stream_pair(dispatcher->loop, &caller, &callee);
+    ports_admit(call_new(dispatcher, &pd_method_resolve_sandbox, peer, 0, callee), visit);
+    return caller;
+}
+
+pd_stream *dispatcher_connect_visitor(struct dispatcher *dispatcher,
+                                      const struct credentials *credentials)
+{
+    if (dispatcher->stopped)
+        return pd_stream_failed(dispatcher->loop, &shutting_down);
+    pd_stream *caller, *callee;
+    pd_stream_pair(dispatcher->loop, &caller, &callee);
+    struct call *call = call_new(dispatcher, &pd_method_connect_port, credentials->peer, 0, callee);
+    call->for_visitor = call->audited = true;
+    admit_secret(call, credentials->secret);
+    return caller;
 }

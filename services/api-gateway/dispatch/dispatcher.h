@@ -8,6 +8,7 @@
 #include "common/service/service.h"
 #include "common/stream/stream.h"
 #include "services/api-gateway/dispatch/backends.h"
+#include "services/api-gateway/dispatch/port_url.h"
 
 struct dispatcher;
 
@@ -57,3 +58,25 @@ pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *pee
 
 /* ResolveSandbox, never from a cache. Of the response, only `state` is set. */
 pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer);
+
+/* Ports' URLs. Until it is set, there is no domain. `domain` is copied. */
+void dispatcher_set_port_domain(struct dispatcher *dispatcher, const struct port_domain *domain);
+const struct port_domain *dispatcher_port_domain(const struct dispatcher *dispatcher);
+
+/* For each sandbox, on each gateway. */
+enum { MAX_OPEN_VISITS = 512, MAX_VISITS_PER_SECOND = 1000 };
+
+struct visit {
+    struct port_address address;
+    const char *token; /* NULL if none was shown */
+};
+
+/* A unary ResolveSandbox, whose request is ignored. It succeeds if the port is public or the token
+ * opens it, and wakes nothing. Of the response, only `access_token` and `ports` are set. */
+pd_stream *dispatcher_admit_visitor(struct dispatcher *dispatcher, const struct visit *visit,
+                                    const char *peer);
+
+/* ConnectPort with that access token. It is not audited, and counts against the limits above and
+ * against those of the tenant's visitors, not against the tenant's own. */
+pd_stream *dispatcher_connect_visitor(struct dispatcher *dispatcher,
+                                      const struct credentials *credentials);

@@ -50,17 +50,24 @@ static int wake_sandbox(struct call *call, pd_error *err)
 
 static int authorize(struct call *call, const sandbox_record *sandbox, pd_error *err)
 {
+    if (call->visit)
+        return ports_check_visit(call, sandbox, err) < 0 ? call_refuse(call, err) : 0;
     if (call->key)
         return policy_check_tenant(sandbox, call->sandbox_id, call->key->tenant_id, err);
     if (policy_check_token(sandbox, call->token, err) < 0)
         return call_refuse(call, err);
-    return call->account ? 0 : call_count_against(call, sandbox->tenant_id, err);
+    if (call->account)
+        return 0;
+    return call->for_visitor ? ports_count_visitor(call, sandbox, err)
+                             : call_count_against(call, sandbox->tenant_id, err);
 }
 
 static int use_sandbox(struct call *call, const sandbox_record *sandbox, pd_error *err)
 {
     if (authorize(call, sandbox, err) < 0)
         return -1;
+    if (ports_answers(call))
+        return ports_answer(call, sandbox, err);
     enum next_step step = policy_next_step(sandbox);
     if (step == STEP_RELAY) {
         relay_to_host(call, sandbox->route);
@@ -107,7 +114,7 @@ int routing_start(struct call *call, pd_error *err)
     struct cache *cache = call->dispatcher->sandboxes;
     Paddock__Internal__V1__ResolveSandboxRequest request = sandbox_request(id);
     const sandbox_record *sandbox = cache_get(cache, id, &request.base, pd_monotonic_ms());
-    if (sandbox)
+    if (sandbox && ports_may_use_cached(call, sandbox))
         return use_sandbox(call, sandbox, err);
     return call_look_up(call, cache, id, &request.base, on_sandbox, err);
 }

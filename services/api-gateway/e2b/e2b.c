@@ -11,8 +11,6 @@
 #include "services/api-gateway/e2b/rpc.h"
 #include "services/api-gateway/e2b/transfer.h"
 
-#define ENVD_PORT "49983"
-
 static void report_health(struct e2b_call *call, const void *response)
 {
     const Paddock__Internal__V1__ResolveSandboxResponse *sandbox = response;
@@ -36,11 +34,8 @@ static int check_health(struct e2b_call *call)
 static int serve_envd(struct e2b_call *call, pd_error *err)
 {
     const char *path = call->exchange->path;
-    const char *port = pd_http_header_value(call->exchange, "e2b-sandbox-port");
     call->dialect = E2B_ENVD;
     call->credentials.secret = pd_http_header_value(call->exchange, "x-access-token");
-    if (port && strcmp(port, ENVD_PORT) != 0)
-        return e2b_unsupported("reaching a sandbox's ports", err);
     if (strcmp(path, "/files") == 0)
         return e2b_transfer(call, err);
     if (strcmp(path, "/health") == 0)

@@ -1,0 +1,97 @@
+/* A visit is admitted, then connected, and then relayed. Only connecting wakes a sandbox. */
+#include "services/api-gateway/ports/ports.h"
+
+#include "common/message/message.h"
+#include "common/port/settings.h"
+#include "common/port/tunnel.h"
+#include "common/stream/unary.h"
+#include "services/api-gateway/ports/relay.h"
+#include "services/api-gateway/ports/replies.h"
+
+/* It lives in its exchange's arena. */
+struct arrival {
+    struct dispatcher *dispatcher;
+    pd_http_exchange *exchange;
+    struct visitor visitor;
+    pd_unary *admission;
+    const sandbox_record *sandbox;
+    pd_stream *tunnel;
+};
+
+static void stop_if_gone(void *user)
+{
+    struct arrival *arrival = user;
+    if (!pd_stream_status(arrival->exchange->body))
+        return;
+    pd_unary_cancel(arrival->admission);
+    pd_stream_cancel(arrival->tunnel);
+    pd_http_abort(arrival->exchange);
+}
+
+static void await_connection(void *user)
+{
+    struct arrival *arrival = user;
+    pd_autobuffer pd_buffer nothing = {0};
+    pd_stream_event event = pd_stream_receive_bytes(arrival->tunnel, &nothing);
+    if (event == PD_STREAM_MESSAGE) {
+        relay_visit(arrival->exchange, &arrival->visitor, arrival->sandbox, arrival->tunnel);
+    } else if (event == PD_STREAM_CLOSED) {
+        pd_error err = *pd_stream_status(arrival->tunnel);
+        pd_stream_close(arrival->tunnel, NULL);
+        reply_refusal(arrival->exchange, &arrival->visitor, &err);
+    }
+}
+
+static void connect_to_port(struct arrival *arrival)
+{
+    Paddock__V1__ConnectPortRequest request = PADDOCK__V1__CONNECT_PORT_REQUEST__INIT;
+    request.sandbox_id = arrival->visitor.address.sandbox_id;
+    request.server_case = PADDOCK__V1__CONNECT_PORT_REQUEST__SERVER_PORT;
+    request.port = arrival->visitor.address.port;
+    struct credentials credentials = {arrival->sandbox->access_token, arrival->exchange->peer};
+    arrival->tunnel =
+        pd_tunnel_open(dispatcher_connect_visitor(arrival->dispatcher, &credentials), &request);
+    pd_stream_watch(arrival->tunnel, await_connection, arrival);
+}
+
+static void on_admission(void *user, const void *sandbox, const pd_error *err)
+{
+    struct arrival *arrival = user;
+    arrival->admission = NULL;
+    if (!sandbox) {
+        reply_refusal(arrival->exchange, &arrival->visitor, err);
+    } else if (arrival->visitor.wants_cookie) {
+        reply_with_cookie(arrival->exchange, &arrival->visitor);
+    } else {
+        arrival->sandbox = pd_message_copy(&arrival->exchange->arena, sandbox);
+        connect_to_port(arrival);
+    }
+}
+
+static void admit(struct arrival *arrival)
+{
+    struct visit visit = {arrival->visitor.address, arrival->visitor.token};
+    Paddock__Internal__V1__ResolveSandboxRequest request =
+        PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_REQUEST__INIT;
+    arrival->admission = pd_unary_start(
+        dispatcher_admit_visitor(arrival->dispatcher, &visit, arrival->exchange->peer),
+        &request.base, &paddock__internal__v1__resolve_sandbox_response__descriptor, 0,
+        on_admission, arrival);
+    pd_stream_watch(arrival->exchange->body, stop_if_gone, arrival);
+}
+
+bool ports_handle(struct dispatcher *dispatcher, pd_http_exchange *exchange)
+{
+    struct visitor visitor;
+    if (!visitor_read(exchange, dispatcher_port_domain(dispatcher), &visitor))
+        return false;
+    pd_error err;
+    if (pd_port_check(visitor.address.port, &err) < 0) {
+        reply_refusal(exchange, &visitor, &err);
+        return true;
+    }
+    struct arrival *arrival = pd_arena_new(&exchange->arena, struct arrival);
+    *arrival = (struct arrival){dispatcher, exchange, visitor};
+    admit(arrival);
+    return true;
+}
