@@ -41,8 +41,8 @@ const char *local_operator_key(const fleet *f, pd_error *err)
     return key;
 }
 
-static int connect_with(client *api, const char *url, const char *key, pd_arena *arena,
-                        pd_error *err)
+static int connect_to(client *api, const char *url, const char *key, const char *ca_file,
+                      pd_arena *arena, pd_error *err)
 {
     /* A key that was pasted or read from a file often brings white space with it. */
     key += strspn(key, " \t\r\n");
@@ -57,8 +57,21 @@ static int connect_with(client *api, const char *url, const char *key, pd_arena 
         (pd_header){"authorization", pd_arena_format(arena, "Bearer %.*s", length, key)};
     api->loop = pd_loop_new();
     api->rpc = pd_rpc_new(api->loop);
-    api->channel = pd_rpc_connect_url(api->rpc, url, variable("PADDOCK_CA_FILE"), err);
+    api->channel = pd_rpc_connect_url(api->rpc, url, ca_file, err);
     return api->channel ? 0 : -1;
+}
+
+static int connect_with(client *api, const char *url, const char *key, pd_arena *arena,
+                        pd_error *err)
+{
+    return connect_to(api, url, key, variable("PADDOCK_CA_FILE"), arena, err);
+}
+
+int client_open_url(client *api, const char *url, const char *secret, const char *ca_file,
+                    pd_arena *arena, pd_error *err)
+{
+    api->retry_ms = RETRY_MS;
+    return connect_to(api, url, secret, ca_file, arena, err);
 }
 
 int client_open_local(client *api, const fleet *f, pd_error *err)

@@ -19,6 +19,9 @@ typedef struct client {
 /* To $PADDOCK_URL with $PADDOCK_API_KEY and $PADDOCK_CA_FILE; to the local fleet if there is no
  * such URL, or if the call has --state-dir. */
 int client_open(client *api, const cli_call *call, pd_error *err);
+/* With an API key or an access token, whatever the environment says. `ca_file` may be NULL. */
+int client_open_url(client *api, const char *url, const char *secret, const char *ca_file,
+                    pd_arena *arena, pd_error *err);
 /* To the local fleet as its operator, without retries. */
 int client_open_local(client *api, const fleet *f, pd_error *err);
 void client_done(client *api);

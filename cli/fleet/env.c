@@ -1,5 +1,6 @@
 #include "cli/client/client.h"
 #include "cli/commands.h"
+#include "cli/fleet/public_tls.h"
 
 static int run_env(cli_call *call, pd_error *err)
 {
@@ -15,10 +16,12 @@ static int run_env(cli_call *call, pd_error *err)
     const cli_pair variables[] = {
         {"PADDOCK_URL", url},
         {"PADDOCK_API_KEY", key},
+        {"PADDOCK_DOMAIN", public_domain(&f)},
+        {"PADDOCK_CA_FILE", public_ca_path(&f)},
         {"E2B_API_URL", url},
         {"E2B_SANDBOX_URL", url},
         {"E2B_VOLUME_API_URL", url},
-        {"E2B_DOMAIN", "paddock.invalid"}, /* a name that never resolves */
+        {"E2B_DOMAIN", public_domain(&f)},
         {"E2B_API_KEY", key},
     };
 
@@ -42,7 +45,8 @@ const cli_command env_command = {
     .summary = "Print the variables that point the CLI and the SDKs at the local fleet",
     .details =
         "The key is the operator's, which may do anything. 'paddock key create' makes lesser\n"
-        "ones.",
+        "ones. Sandboxes' ports are at https://PORT-ID.$PADDOCK_DOMAIN, under a certificate from\n"
+        "the authority in $PADDOCK_CA_FILE.",
     .example = "eval \"$(sudo paddock env)\"",
     .run = run_env,
 };

@@ -2,6 +2,7 @@
  *
  *   secrets/          root's: the CA and the originals of all keys
  *   services/<name>/  a member's settings and its copies of keys, readable by it alone
+ *   public/           the authority of the gateway's certificate, for clients
  *   settings/         what the operator lays over those settings
  *   extra-cas/        more authorities that may sign the certificates of upstreams and registries
  *   postgres/ nats/   their data

@@ -7,6 +7,7 @@
 
 #include "cli/fleet/nats.h"
 #include "cli/fleet/postgres.h"
+#include "cli/fleet/public_tls.h"
 #include "cli/fleet/secrets.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -156,7 +157,7 @@ static int prepare_gateway(const member *m, launch *how, pd_error *err)
     write_address(&config, "store", m->fleet, PORT_STORE);
     write_address(&config, "broker", m->fleet, PORT_BROKER);
     write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
-    return finish(m, &config, how, err);
+    return public_tls_prepare(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_helper(const member *m, launch *how, pd_error *err)

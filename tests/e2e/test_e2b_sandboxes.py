@@ -229,6 +229,4 @@ def test_missing_features_say_so(sandbox: Sandbox) -> None:
     for feature in features:
         with pytest.raises(Exception, match="501: Paddock does not support"):
             feature()
-    port = envd_client(sandbox).get("/health", headers={"E2b-Sandbox-Port": "8080"})
-    assert port.status_code == 501
     assert control_plane().get("/elsewhere").json()["code"] == 404

@@ -179,7 +179,7 @@ def test_env_points_a_shell_at_the_fleet_alone(own: Fleet) -> None:
     assert variables == own.variables
     for name in ("E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL"):
         assert variables[name] == own.url
-    assert variables["E2B_DOMAIN"].endswith(".invalid")
+    assert variables["E2B_DOMAIN"].startswith("paddock.localhost:")
 
 
 def test_a_second_up_starts_only_what_is_not_running(own: Fleet) -> None:

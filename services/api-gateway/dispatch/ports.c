@@ -1,4 +1,5 @@
-/* Visitors of ports' URLs, and the calls that the gateway answers itself, from the sandbox's record. */
+/* Visitors of ports' URLs, and the calls that the gateway answers itself, from the sandbox's
+ * record. */
 #include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
@@ -75,8 +76,8 @@ static int send_url(struct call *call, const sandbox_record *sandbox, pd_error *
     const pd_buffer *bytes = pd_stream_peek(call->incoming);
     pd_arena *arena = &call->arena;
     url_request *request;
-    if (pd_message_decode(call->method->request, bytes->data, bytes->length, arena, &request,
-                          err) < 0 ||
+    if (pd_message_decode(call->method->request, bytes->data, bytes->length, arena, &request, err) <
+            0 ||
         check_url_request(domain, request, err) < 0)
         return -1;
 

@@ -15,15 +15,22 @@ static const char *const kept_from_sandbox[] = {
 
 /* The last three are orders to a proxy in front of the gateway. */
 static const char *const kept_from_visitor[] = {
-    "paddock-",           "alt-svc",  "clear-site-data", "strict-transport-security",
-    "proxy-authenticate", "x-accel-", "x-sendfile",      "x-reproxy-url",
+    "paddock-",
+    "alt-svc",
+    "clear-site-data",
+    "strict-transport-security",
+    "proxy-authenticate",
+    "x-accel-",
+    "x-sendfile",
+    "x-reproxy-url",
     NULL,
 };
 
 /* On the API's own origin, a sandbox leaves nothing behind in a client or a cache. */
 static const char *const kept_from_api_origin[] = {
-    "set-cookie", "cache-control",       "cdn-cache-control",      "surrogate-control", "nel",
-    "report-to",  "reporting-endpoints", "service-worker-allowed", NULL,
+    "set-cookie", "cache-control", "cdn-cache-control",   "surrogate-control",
+    "nel",        "report-to",     "reporting-endpoints", "service-worker-allowed",
+    NULL,
 };
 
 /* Gateways to CGI make no difference between a hyphen and an underscore. */

@@ -201,8 +201,8 @@ static void cancel_connecting(void *task)
 static pd_http_request onward_request(const struct relay *relay)
 {
     pd_http_exchange *exchange = relay->exchange;
-    const char *host = pd_port_host_header(relay->sandbox->ports, relay->visitor->address.port,
-                                           &exchange->arena);
+    const char *host =
+        pd_port_host_header(relay->sandbox->ports, relay->visitor->address.port, &exchange->arena);
     return (pd_http_request){
         .method = exchange->method,
         .authority = host ? host : exchange->authority,

@@ -58,11 +58,10 @@ void reply_refusal(pd_http_exchange *exchange, const struct visitor *visitor, co
         pd_buffer_printf(&body, "Paddock: %s.\n\n%s\n",
                          stopped ? "The sandbox is not running" : refusal.headline, detail);
     } else {
-        pd_auto(json_t) json_t *object =
-            json_pack("{si ss so ss so sI}", "code", refusal.status, "message", refusal.headline,
-                      "detail", text_of(detail), "reason", refusal.reason, "sandboxId",
-                      text_of(visitor->address.sandbox_id), "port",
-                      (json_int_t)visitor->address.port);
+        pd_auto(json_t) json_t *object = json_pack(
+            "{si ss so ss so sI}", "code", refusal.status, "message", refusal.headline, "detail",
+            text_of(detail), "reason", refusal.reason, "sandboxId",
+            text_of(visitor->address.sandbox_id), "port", (json_int_t)visitor->address.port);
         pd_json_print(object, 0, &body);
     }
     pd_http_add_header(exchange, "paddock-reason", *refusal.reason ? refusal.reason : "OTHER");

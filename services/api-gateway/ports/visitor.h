@@ -18,7 +18,8 @@ struct visitor {
     const char *target; /* the path and the query, without the token */
 };
 
-/* Whether the request is for a port. If so, fills in `visitor`, with text in the exchange's arena. */
+/* Whether the request is for a port. If so, fills in `visitor`, with text in the exchange's arena.
+ */
 bool visitor_read(pd_http_exchange *exchange, const struct port_domain *domain,
                   struct visitor *visitor);
 

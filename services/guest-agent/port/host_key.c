@@ -1,7 +1,7 @@
 /* GetSshServer. */
 #include <stdlib.h>
 
-#include "common/port/ssh_key.h"
+#include "common/port/ssh.h"
 #include "services/guest-agent/port/service.h"
 #include "services/guest-agent/port/sshd.h"
 

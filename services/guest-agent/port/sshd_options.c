@@ -4,10 +4,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
-#include "common/port/ssh_key.h"
-
-/* The rest would be a pattern or a quote to sshd. */
-#define USER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-$"
+#include "common/port/ssh.h"
 
 static const char *const fixed_options[] = {
     "AuthenticationMethods=publickey",
@@ -63,10 +60,7 @@ static int check_login(const char *public_key, const char *user, pd_error *err)
     if (pd_ssh_key_length(public_key) == 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "public_key must be a line of a .pub file, as in 'ssh-ed25519 AAAA...'");
-    if (user[strspn(user, USER_CHARACTERS)])
-        return pd_fail(err, PD_INVALID_ARGUMENT, "SSH cannot log in a user with the name '%s'",
-                       user);
-    return 0;
+    return pd_ssh_check_user(user, err);
 }
 
 char **sshd_options(const char *public_key, const struct plan *plan, const char *shadow,
