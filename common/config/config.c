@@ -150,3 +150,14 @@ void pd_config_print_help(FILE *out, const pd_option_group *groups, size_t group
         "which beat the file.\n",
         out);
 }
+
+char **pd_config_split(const char *list, size_t *count, pd_arena *arena)
+{
+    char *rest = pd_arena_strdup(arena, list ? list : "");
+    char **items = pd_arena_array(arena, strlen(rest) / 2 + 1, sizeof *items);
+    *count = 0;
+    for (char *item; (item = strsep(&rest, ", \t\r\n"));)
+        if (*item)
+            items[(*count)++] = item;
+    return items;
+}

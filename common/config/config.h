@@ -45,3 +45,6 @@ int pd_config_load(const pd_option_group *groups, size_t group_count, int argc, 
 
 /* Lists every option with its default. */
 void pd_config_print_help(FILE *out, const pd_option_group *groups, size_t group_count);
+
+/* The items of a setting that lists them between commas or spaces. `list` may be NULL. */
+char **pd_config_split(const char *list, size_t *count, pd_arena *arena);

@@ -6,8 +6,9 @@
 #include <sys/socket.h>
 
 #include "common/base/text.h"
+#include "common/upstream/proxy.h"
+#include "services/egress-gateway/base/address.h"
 #include "services/egress-gateway/base/meters.h"
-#include "services/egress-gateway/base/upstream_proxy.h"
 #include "services/egress-gateway/base/upstream_tls.h"
 
 /* An address is given up sooner if there is another to try. */
@@ -17,7 +18,7 @@ struct dialer {
     resolver *names;
     upstream_tls *tls;
     pd_arena arena;
-    upstream_proxy proxy;
+    pd_upstream_proxy proxy;
     pd_error fault; /* of its settings */
 };
 
@@ -68,9 +69,9 @@ int dialer_configure(dialer *outside,
     upstream_tls_trust(outside->tls, settings->trusted_cas);
     pd_arena_done(&outside->arena);
     outside->fault.code = PD_OK;
-    if (upstream_proxy_parse(settings->upstream_proxy, settings->upstream_proxy_exceptions,
-                             settings->n_upstream_proxy_exceptions, &outside->arena,
-                             &outside->proxy, &outside->fault) < 0)
+    if (pd_upstream_proxy_parse(settings->upstream_proxy, settings->upstream_proxy_exceptions,
+                                settings->n_upstream_proxy_exceptions, &outside->arena,
+                                &outside->proxy, &outside->fault) < 0)
         return pd_fail_with(err, &outside->fault);
     return 0;
 }
@@ -180,7 +181,7 @@ static void secure(dial *attempt)
 static void advance_tunnel(dial *attempt)
 {
     pd_error err;
-    int open = upstream_proxy_read_response(&attempt->socket->input, &err);
+    int open = pd_upstream_proxy_read_response(&attempt->socket->input, &err);
     if (open > 0)
         secure(attempt);
     else if (open < 0 || attempt->socket->closed)
@@ -227,9 +228,8 @@ static void connected(void *user)
         return;
     }
     attempt->stage = DIAL_TUNNELLING;
-    upstream_proxy_write_request(&attempt->owner->dialer->proxy,
-                                 (endpoint){attempt->result.address, attempt->target.port},
-                                 &attempt->socket->output);
+    pd_upstream_proxy_write_request(&attempt->owner->dialer->proxy, attempt->result.address,
+                                    attempt->target.port, &attempt->socket->output);
     pd_socket_flush(attempt->socket);
 }
 
@@ -264,9 +264,9 @@ static void proxy_resolved(void *user, const lookup_result *found)
 static void try_address(dial *attempt, uint32_t address)
 {
     const dialer *outside = attempt->owner->dialer;
-    const upstream_proxy *proxy = &outside->proxy;
+    const pd_upstream_proxy *proxy = &outside->proxy;
     attempt->result.address = address;
-    attempt->tunnelled = upstream_proxy_carries(proxy, attempt->target.host, address);
+    attempt->tunnelled = pd_upstream_proxy_carries(proxy, attempt->target.host, address);
     if (attempt->tried < attempt->count)
         pd_timer_start(attempt->patience, ATTEMPT_MS);
     if (!attempt->tunnelled)

@@ -1,9 +1,6 @@
 #include "services/egress-gateway/supervisor/settings.h"
 
-#include <string.h>
-
 #define AT(member) offsetof(gateway_settings, member)
-#define SEPARATORS ", \t\r\n"
 
 const pd_option gateway_options[] = {
     {"listen", PD_OPTION_TEXT, AT(listen), "Where to listen, as HOST:PORT.", .required = true},
@@ -57,14 +54,3 @@ const pd_option gateway_options[] = {
      "How much of the log may wait for the governor.", "64M", .min = 1, .max = 16384},
     {0},
 };
-
-char **settings_split(const char *list, size_t *count, pd_arena *arena)
-{
-    char *rest = pd_arena_strdup(arena, list ? list : "");
-    char **items = pd_arena_array(arena, strlen(rest) / 2 + 1, sizeof *items);
-    *count = 0;
-    for (char *item; (item = strsep(&rest, SEPARATORS));)
-        if (*item)
-            items[(*count)++] = item;
-    return items;
-}

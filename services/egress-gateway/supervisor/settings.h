@@ -33,6 +33,3 @@ typedef struct gateway_settings {
 } gateway_settings;
 
 extern const pd_option gateway_options[];
-
-/* The items of a setting that lists them between commas or spaces. `list` may be NULL. */
-char **settings_split(const char *list, size_t *count, pd_arena *arena);

@@ -10,11 +10,11 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
+#include "common/upstream/proxy.h"
 #include "services/egress-gateway/base/cache.h"
 #include "services/egress-gateway/base/logbook.h"
 #include "services/egress-gateway/base/meters.h"
 #include "services/egress-gateway/base/name_servers.h"
-#include "services/egress-gateway/base/upstream_proxy.h"
 #include "services/egress-gateway/proxy/lockdown.h"
 #include "tests/unit/unit.h"
 
@@ -169,23 +169,23 @@ static void an_upstream_proxy_has_credentials_and_exceptions(void **state)
 {
     (void)state;
     pd_autoarena pd_arena arena = {0};
-    upstream_proxy proxy;
+    pd_upstream_proxy proxy;
     pd_error err;
     char *exceptions[] = {"Corp.test", ".lab.test", "203.0.113.0/28"};
-    assert_ok(upstream_proxy_parse("HTTP://me:p%40ss@Proxy.test:3128/", exceptions, 3, &arena,
-                                   &proxy, &err),
+    assert_ok(pd_upstream_proxy_parse("HTTP://me:p%40ss@Proxy.test:3128/", exceptions, 3, &arena,
+                                      &proxy, &err),
               &err);
     assert_string_equal(proxy.host, "proxy.test");
     assert_string_equal(proxy.credentials, "bWU6cEBzcw==");
-    assert_false(upstream_proxy_carries(&proxy, "corp.test", 0));
-    assert_false(upstream_proxy_carries(&proxy, "x.corp.test", 0));
-    assert_false(upstream_proxy_carries(&proxy, NULL, 0xcb007105));
-    assert_true(upstream_proxy_carries(&proxy, "lab.test", 0xcb007115));
-    assert_true(upstream_proxy_carries(&proxy, "notcorp.test", 0));
+    assert_false(pd_upstream_proxy_carries(&proxy, "corp.test", 0));
+    assert_false(pd_upstream_proxy_carries(&proxy, "x.corp.test", 0));
+    assert_false(pd_upstream_proxy_carries(&proxy, NULL, 0xcb007105));
+    assert_true(pd_upstream_proxy_carries(&proxy, "lab.test", 0xcb007115));
+    assert_true(pd_upstream_proxy_carries(&proxy, "notcorp.test", 0));
 
     const char *bad[] = {"https://me:made-up@p.test", "http://me:made-up@p.test/x", "p.test:3128"};
     for (size_t i = 0; i < PD_COUNT(bad); i++) {
-        assert_int_equal(upstream_proxy_parse(bad[i], NULL, 0, &arena, &proxy, &err), -1);
+        assert_int_equal(pd_upstream_proxy_parse(bad[i], NULL, 0, &arena, &proxy, &err), -1);
         assert_null(strstr(err.message, "made-up"));
     }
 }

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/upstream/trusted_cas.h"
 #include "services/egress-gateway/supervisor/host/surroundings.h"
-#include "services/egress-gateway/supervisor/host/trusted_cas.h"
 #include "tests/unit/supervisor/stage.h"
 
 static bool is_closed(const fake_proxy *proxy, const char *range)
@@ -108,11 +108,11 @@ static void a_certificate_counts_however_it_was_saved(void **state)
     BIO_free(der);
     BIO_free(in);
 
-    pd_cleanup(trusted_cas_done) trusted_cas cas;
+    pd_cleanup(pd_trusted_cas_done) pd_trusted_cas cas;
     pd_error err;
-    assert_ok(trusted_cas_load(&cas, NULL, folder, &err), &err);
+    assert_ok(pd_trusted_cas_load(&cas, NULL, folder, &err), &err);
     assert_string_equal(pd_buffer_text(&cas.pem), pd_arena_format(self->arena, "%s%s", pem, pem));
-    assert_false(trusted_cas_review(&cas));
+    assert_false(pd_trusted_cas_review(&cas));
 }
 
 static void a_wrong_setting_is_named(void **state)

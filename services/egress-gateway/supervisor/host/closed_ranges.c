@@ -176,7 +176,7 @@ static int read_setting(closed_ranges *self, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     size_t count;
-    char **items = settings_split(self->settings->closed_ranges, &count, &arena);
+    char **items = pd_config_split(self->settings->closed_ranges, &count, &arena);
     for (size_t i = 0; i < count; i++) {
         pd_cidr range;
         if (pd_cidr_parse(items[i], &range, err) < 0)

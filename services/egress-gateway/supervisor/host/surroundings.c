@@ -5,10 +5,10 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/upstream/proxy.h"
+#include "common/upstream/trusted_cas.h"
 #include "services/egress-gateway/base/name_servers.h"
-#include "services/egress-gateway/base/upstream_proxy.h"
 #include "services/egress-gateway/supervisor/host/closed_ranges.h"
-#include "services/egress-gateway/supervisor/host/trusted_cas.h"
 
 #define RESOLV_CONF "/etc/resolv.conf"
 #define MAX_RESOLV_CONF (64 * PD_KIB)
@@ -20,7 +20,7 @@ struct surroundings {
     Paddock__Internal__V1__GatewayToProxy__Configure description;
     Paddock__V1__EgressLimits limits;
     char *resolv_conf;
-    trusted_cas cas;
+    pd_trusted_cas cas;
     closed_ranges *closed;
 };
 
@@ -43,7 +43,7 @@ static bool read_resolv_conf(surroundings *self)
 void surroundings_review(surroundings *self, char *const *fleet_addresses, size_t count)
 {
     bool changed = read_resolv_conf(self);
-    changed |= trusted_cas_review(&self->cas);
+    changed |= pd_trusted_cas_review(&self->cas);
     changed |= closed_ranges_review(self->closed, fleet_addresses, count);
     if (changed)
         self->changed(self->user);
@@ -63,12 +63,12 @@ static void describe_settings(surroundings *self, const gateway_settings *settin
     Paddock__Internal__V1__GatewayToProxy__Configure *description = &self->description;
     paddock__internal__v1__gateway_to_proxy__configure__init(description);
     description->resolvers =
-        settings_split(settings->resolvers, &description->n_resolvers, &self->arena);
+        pd_config_split(settings->resolvers, &description->n_resolvers, &self->arena);
     if (settings->upstream_proxy)
         description->upstream_proxy = (char *)settings->upstream_proxy;
     description->upstream_proxy_exceptions =
-        settings_split(settings->upstream_proxy_exceptions,
-                       &description->n_upstream_proxy_exceptions, &self->arena);
+        pd_config_split(settings->upstream_proxy_exceptions,
+                        &description->n_upstream_proxy_exceptions, &self->arena);
     paddock__v1__egress_limits__init(&self->limits);
     self->limits.connections = (uint32_t)settings->connections;
     self->limits.connections_per_second = (uint32_t)settings->connections_per_second;
@@ -84,9 +84,9 @@ static int check_settings(const Paddock__Internal__V1__GatewayToProxy__Configure
     if (name_servers_parse(description->resolvers, description->n_resolvers, "", &(name_servers){0},
                            err) < 0)
         return pd_wrap(err, "dns.resolvers");
-    if (upstream_proxy_parse(description->upstream_proxy, description->upstream_proxy_exceptions,
-                             description->n_upstream_proxy_exceptions, &arena, &(upstream_proxy){0},
-                             err) < 0)
+    if (pd_upstream_proxy_parse(description->upstream_proxy, description->upstream_proxy_exceptions,
+                                description->n_upstream_proxy_exceptions, &arena,
+                                &(pd_upstream_proxy){0}, err) < 0)
         return pd_wrap(err, "upstream.proxy");
     return 0;
 }
@@ -99,7 +99,7 @@ surroundings *surroundings_new(pd_loop *loop, const gateway_settings *settings,
     describe_settings(self, settings);
     read_resolv_conf(self);
     if (check_settings(&self->description, err) == 0 &&
-        trusted_cas_load(&self->cas, settings->system_cas, settings->extra_cas, err) == 0 &&
+        pd_trusted_cas_load(&self->cas, settings->system_cas, settings->extra_cas, err) == 0 &&
         (self->closed = closed_ranges_new(loop, settings, changed, user, err)))
         return self;
     surroundings_free(self);
@@ -111,7 +111,7 @@ void surroundings_free(surroundings *self)
     if (!self)
         return;
     closed_ranges_free(self->closed);
-    trusted_cas_done(&self->cas);
+    pd_trusted_cas_done(&self->cas);
     free(self->resolv_conf);
     pd_arena_done(&self->arena);
     free(self);

@@ -1,4 +1,4 @@
-#include "services/egress-gateway/supervisor/host/trusted_cas.h"
+#include "common/upstream/trusted_cas.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -47,7 +47,7 @@ static int copy_pem_blocks(const source *file, BIO *in, BIO *out, pd_error *err)
     return 0;
 }
 
-static int add_file(trusted_cas *self, const source *file, pd_error *err)
+static int add_file(pd_trusted_cas *self, const source *file, pd_error *err)
 {
     pd_autobuffer pd_buffer bytes = {0};
     if (pd_file_read(AT_FDCWD, file->path, MAX_SIZE, &bytes, err) < 0)
@@ -78,7 +78,7 @@ static int add_file(trusted_cas *self, const source *file, pd_error *err)
 }
 
 /* Ended by a NULL path. A folder that cannot be listed is given as a file, and fails as one. */
-static source *list_sources(const trusted_cas *self, pd_arena *arena)
+static source *list_sources(const pd_trusted_cas *self, pd_arena *arena)
 {
     size_t count = 0;
     char **names = self->extra_path
@@ -100,7 +100,7 @@ static source *list_sources(const trusted_cas *self, pd_arena *arena)
 }
 
 /* Returns whether it differs from the last. */
-static bool renew_stamp(trusted_cas *self, const source *sources)
+static bool renew_stamp(pd_trusted_cas *self, const source *sources)
 {
     pd_autobuffer pd_buffer before = pd_buffer_take(&self->stamp);
     for (const source *file = sources; file->path; file++) {
@@ -114,7 +114,7 @@ static bool renew_stamp(trusted_cas *self, const source *sources)
 }
 
 /* With `err` NULL, every failure is a warning. */
-static int add_all(trusted_cas *self, const source *sources, pd_error *err)
+static int add_all(pd_trusted_cas *self, const source *sources, pd_error *err)
 {
     pd_buffer_done(&self->pem);
     for (const source *file = sources; file->path; file++) {
@@ -128,17 +128,17 @@ static int add_all(trusted_cas *self, const source *sources, pd_error *err)
     return 0;
 }
 
-int trusted_cas_load(trusted_cas *self, const char *system_file, const char *extra_path,
-                     pd_error *err)
+int pd_trusted_cas_load(pd_trusted_cas *self, const char *system_file, const char *extra_path,
+                        pd_error *err)
 {
-    *self = (trusted_cas){system_file, extra_path};
+    *self = (pd_trusted_cas){system_file, extra_path};
     pd_autoarena pd_arena arena = {0};
     const source *sources = list_sources(self, &arena);
     renew_stamp(self, sources);
     return add_all(self, sources, err);
 }
 
-bool trusted_cas_review(trusted_cas *self)
+bool pd_trusted_cas_review(pd_trusted_cas *self)
 {
     pd_autoarena pd_arena arena = {0};
     const source *sources = list_sources(self, &arena);
@@ -148,7 +148,7 @@ bool trusted_cas_review(trusted_cas *self)
     return true;
 }
 
-void trusted_cas_done(trusted_cas *self)
+void pd_trusted_cas_done(pd_trusted_cas *self)
 {
     pd_buffer_done(&self->stamp);
     pd_buffer_done(&self->pem);

@@ -1,5 +1,6 @@
-#include "services/egress-gateway/base/upstream_proxy.h"
+#include "common/upstream/proxy.h"
 
+#include <arpa/inet.h>
 #include <openssl/evp.h>
 #include <string.h>
 #include <strings.h>
@@ -10,7 +11,7 @@
 #define MAX_RESPONSE_HEAD (16 * PD_KIB)
 
 static int parse_credentials(const char *text, size_t length, pd_arena *arena,
-                             upstream_proxy *parsed)
+                             pd_upstream_proxy *parsed)
 {
     char *clear;
     if (pd_url_decode(text, length, false, arena, &clear, NULL) < 0)
@@ -29,7 +30,7 @@ static const char *parse_name(const char *text, pd_arena *arena)
     return pd_host_from_wire(text, strlen(text), host) ? pd_arena_strdup(arena, host) : NULL;
 }
 
-static int parse_url(const char *url, pd_arena *arena, upstream_proxy *parsed)
+static int parse_url(const char *url, pd_arena *arena, pd_upstream_proxy *parsed)
 {
     static const char scheme[] = "http://";
     if (strncasecmp(url, scheme, strlen(scheme)) != 0)
@@ -46,13 +47,17 @@ static int parse_url(const char *url, pd_arena *arena, upstream_proxy *parsed)
     int port;
     if (pd_url_parse_authority(authority, arena, &host, &port, NULL) < 0 || port == 0)
         return -1;
-    if (!address_parse(host, &parsed->address) && !(parsed->host = parse_name(host, arena)))
+    struct in_addr address;
+    if (inet_pton(AF_INET, host, &address) == 1)
+        parsed->address = ntohl(address.s_addr);
+    else if (!(parsed->host = parse_name(host, arena)))
         return -1;
     parsed->port = port < 0 ? 80 : (uint16_t)port;
     return 0;
 }
 
-static int add_exception(const char *text, pd_arena *arena, upstream_proxy *parsed, pd_error *err)
+static int add_exception(const char *text, pd_arena *arena, pd_upstream_proxy *parsed,
+                         pd_error *err)
 {
     if (pd_cidr_parse(text, &parsed->excepted_ranges[parsed->range_count], NULL) == 0) {
         parsed->range_count++;
@@ -71,11 +76,12 @@ static int add_exception(const char *text, pd_arena *arena, upstream_proxy *pars
     return 0;
 }
 
-int upstream_proxy_parse(const char *url, char *const *exceptions, size_t count, pd_arena *arena,
-                         upstream_proxy *parsed, pd_error *err)
+int pd_upstream_proxy_parse(const char *url, char *const *exceptions, size_t count, pd_arena *arena,
+                            pd_upstream_proxy *parsed, pd_error *err)
 {
-    *parsed = (upstream_proxy){.excepted_names = pd_arena_array(arena, 2 * count, sizeof(char *)),
-                               .excepted_ranges = pd_arena_array(arena, count, sizeof(pd_cidr))};
+    *parsed =
+        (pd_upstream_proxy){.excepted_names = pd_arena_array(arena, 2 * count, sizeof(char *)),
+                            .excepted_ranges = pd_arena_array(arena, count, sizeof(pd_cidr))};
     if (!pd_text_empty(url) && parse_url(url, arena, parsed) < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "the upstream proxy must be written as http://[USER:PASSWORD@]HOST:PORT, "
@@ -86,7 +92,7 @@ int upstream_proxy_parse(const char *url, char *const *exceptions, size_t count,
     return 0;
 }
 
-bool upstream_proxy_carries(const upstream_proxy *proxy, const char *host, uint32_t address)
+bool pd_upstream_proxy_carries(const pd_upstream_proxy *proxy, const char *host, uint32_t address)
 {
     for (size_t i = 0; host && i < proxy->name_count; i++)
         if (pd_host_matches(proxy->excepted_names[i], host))
@@ -97,11 +103,12 @@ bool upstream_proxy_carries(const upstream_proxy *proxy, const char *host, uint3
     return proxy->port != 0;
 }
 
-void upstream_proxy_write_request(const upstream_proxy *proxy, endpoint target, pd_buffer *out)
+void pd_upstream_proxy_write_request(const pd_upstream_proxy *proxy, uint32_t address,
+                                     uint16_t port, pd_buffer *out)
 {
-    dotted_quad address = dotted(target.address);
-    pd_buffer_printf(out, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", address.text, target.port,
-                     address.text, target.port);
+    pd_autoarena pd_arena arena = {0};
+    const char *host = pd_address_text(address, &arena);
+    pd_buffer_printf(out, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", host, port, host, port);
     if (proxy->credentials)
         pd_buffer_printf(out, "Proxy-Authorization: Basic %s\r\n", proxy->credentials);
     pd_buffer_append_text(out, "\r\n");
@@ -117,7 +124,7 @@ static size_t measure_head(const uint8_t *data, size_t length)
     return 0;
 }
 
-int upstream_proxy_read_response(pd_buffer *input, pd_error *err)
+int pd_upstream_proxy_read_response(pd_buffer *input, pd_error *err)
 {
     size_t length = measure_head(input->data, PD_MIN(input->length, MAX_RESPONSE_HEAD));
     if (length == 0 && input->length < MAX_RESPONSE_HEAD)

@@ -1,0 +1,1 @@
+pd_library(pd_upstream USES pd_http pd_policy PkgConfig::openssl)
