@@ -1,6 +1,7 @@
 """Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
 
 from paddock.client import Client
+from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
@@ -21,6 +22,7 @@ from paddock.errors import (
     PermissionDeniedError,
     PolicyInvalidError,
     PolicyNotInForceError,
+    PortNotOpenError,
     ProcessNotFoundError,
     ResourceExhaustedError,
     RuleSetInUseError,
@@ -31,6 +33,7 @@ from paddock.errors import (
     ShapeTooLargeError,
     SnapshotDamagedError,
     SnapshotNotFoundError,
+    SshNotInstalledError,
     StoreFullError,
     TemplateNotFoundError,
     UnauthenticatedError,
@@ -38,6 +41,7 @@ from paddock.errors import (
     UserNotFoundError,
 )
 from paddock.files import Files
+from paddock.forward import Forward
 from paddock.models import (
     Collection,
     Damage,
@@ -88,6 +92,7 @@ from paddock.policy import (
     TenantNetwork,
     Verdict,
 )
+from paddock.ports import Ports, PortUrl, SshServer
 from paddock.process import Process
 from paddock.sandbox import Sandbox
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
@@ -105,6 +110,7 @@ __all__ = [
     "CommandError",
     "CommandNotFoundError",
     "ConfigurationError",
+    "Connection",
     "Damage",
     "DataLossError",
     "DeadlineExceededError",
@@ -121,6 +127,7 @@ __all__ = [
     "FileInfo",
     "FileType",
     "Files",
+    "Forward",
     "Grant",
     "Host",
     "IdempotencyKeyReusedError",
@@ -141,7 +148,10 @@ __all__ = [
     "Policy",
     "PolicyInvalidError",
     "PolicyNotInForceError",
+    "PortNotOpenError",
     "PortSettings",
+    "PortUrl",
+    "Ports",
     "Process",
     "ProcessInfo",
     "ProcessNotFoundError",
@@ -171,6 +181,8 @@ __all__ = [
     "SnapshotDamagedError",
     "SnapshotKind",
     "SnapshotNotFoundError",
+    "SshNotInstalledError",
+    "SshServer",
     "StoreFullError",
     "Stream",
     "TemplateNotFoundError",

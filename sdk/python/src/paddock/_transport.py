@@ -45,7 +45,7 @@ class Retry:
         self._pause = _FIRST_PAUSE
 
     def pause_or_raise(self, failure: grpc.RpcError, *, repeatable: bool = True) -> None:
-        error = self._translate(failure)
+        error = self.translate(failure)
         if self._deadline is None:
             self._deadline = time.monotonic() + self._seconds
         left = self._deadline - time.monotonic()
@@ -54,7 +54,7 @@ class Retry:
         time.sleep(min(left, self._pause * random.uniform(0.5, 1)))
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
-    def _translate(self, failure: grpc.RpcError) -> PaddockError:
+    def translate(self, failure: grpc.RpcError) -> PaddockError:
         trailers = dict(cast(Any, failure.trailing_metadata()) or ())
         message = failure.details() or failure.code().name
         if failure.code() is grpc.StatusCode.UNAVAILABLE:
@@ -104,6 +104,11 @@ class Transport:
         """One attempt at a stream of requests. It raises gRPC's own error."""
         method = self._channel.stream_unary(*_method(cast(Descriptor, kind.DESCRIPTOR)))
         return cast(R, method(requests, None, self._metadata))
+
+    def converse(self, kind: type[Message], requests: Iterator[Message]) -> Any:
+        """One attempt at a stream in both directions."""
+        method = self._channel.stream_stream(*_method(cast(Descriptor, kind.DESCRIPTOR)))
+        return method(requests, None, self._metadata)
 
     def open(self, request: Message) -> Any:
         """One attempt at a stream of replies."""

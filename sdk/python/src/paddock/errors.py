@@ -126,6 +126,14 @@ class SandboxNotRunningError(FailedPreconditionError, reason="SANDBOX_NOT_RUNNIN
     """The sandbox is starting, is paused or has failed."""
 
 
+class PortNotOpenError(FailedPreconditionError, reason="PORT_NOT_OPEN"):
+    """Nothing in the sandbox listens on the port."""
+
+
+class SshNotInstalledError(FailedPreconditionError, reason="SSH_NOT_INSTALLED"):
+    """The sandbox has no OpenSSH server."""
+
+
 class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
     """No host has room for the sandbox now."""
 

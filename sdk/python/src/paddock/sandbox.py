@@ -22,6 +22,7 @@ from paddock.models import (
     TimeoutAction,
 )
 from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
+from paddock.ports import Ports
 from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
 from paddock.v1 import network_pb2, processes_pb2, sandboxes_pb2, snapshots_pb2
 
@@ -44,6 +45,7 @@ class Sandbox:
         self._transport = self._client._transport
         self._created_here = False
         self.files = Files(self._transport, sandbox_id)
+        self.ports = Ports(self._transport, sandbox_id)
 
     @classmethod
     def create(

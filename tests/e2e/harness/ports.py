@@ -1,0 +1,36 @@
+"""Visiting ports' URLs. Their names are below localhost, which not every resolver knows."""
+
+import os
+import ssl
+
+import httpx
+
+from paddock import PortUrl
+
+
+def trusting_fleet() -> ssl.SSLContext:
+    """Trusts the shared fleet's authority, and no other."""
+    return ssl.create_default_context(cafile=os.environ["PADDOCK_CA_FILE"])
+
+
+class Loopback(httpx.HTTPTransport):
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        assert request.url.host.endswith(".localhost"), f"{request.url} is not the fleet's"
+        local = httpx.Request(
+            request.method,
+            request.url.copy_with(host="127.0.0.1"),
+            headers=request.headers,
+            stream=request.stream,
+            extensions={**request.extensions, "sni_hostname": request.url.host},
+        )
+        return super().handle_request(local)
+
+
+def visit(link: PortUrl, *, token: bool = True, http2: bool = False) -> httpx.Client:
+    """A client for paths below the link, which checks the gateway's certificate."""
+    return httpx.Client(
+        base_url=link.url,
+        headers=link.headers if token else {},
+        transport=Loopback(verify=trusting_fleet(), http2=http2),
+        timeout=120,
+    )
