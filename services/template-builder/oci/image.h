@@ -12,6 +12,9 @@
 #include "paddock/v1/network.pb-c.h"
 #include "services/template-builder/oci/settings.h"
 
+/* The reference of an image without layers, as in a Dockerfile's FROM. */
+#define IMAGE_EMPTY "scratch"
+
 typedef struct images images;
 
 /* For the service's `prepare`: starts the confined program that parses layers. */
@@ -65,7 +68,7 @@ typedef struct image_info {
 typedef struct image image;
 
 /* Reasons: IMAGE_NOT_FOUND, IMAGE_LOGIN_REFUSED, IMAGE_WRONG_ARCHITECTURE, IMAGE_INVALID,
- * IMAGE_TOO_LARGE, REGISTRY_FORBIDDEN. A registry that is down is PD_UNAVAILABLE. Every message
+ * IMAGE_TOO_LARGE, REGISTRY_FORBIDDEN, REGISTRY_UNAVAILABLE. Every message
  * here and below names the image. */
 image *image_open(images *self, const image_request *request, pd_error *err);
 void image_free(image *self);
@@ -83,7 +86,8 @@ typedef struct image_destination {
     pd_loop *loop;
     pd_rpc_channel *store;
     const char *snapshot_id;
-    const char *grant; /* to write that snapshot */
+    const char *grant;               /* to write that snapshot */
+    const _Atomic bool *interrupted; /* may be NULL; as for pd_blocking_options */
 } image_destination;
 
 /* The snapshot's description has the image's user, workdir and env. It may be tried again. */

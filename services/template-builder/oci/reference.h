@@ -19,8 +19,10 @@ typedef struct reference {
 int reference_parse(const char *text, const char *default_registry, pd_arena *arena,
                     reference *parsed, pd_error *err);
 
-/* The full name with `digest`, which means the same whatever the default registry. */
-char *reference_pin(const reference *name, const char *digest, pd_arena *arena);
+/* The full name with that digest, which means the same whatever the default registry. */
+char *reference_pin(const reference *name, const char *pinned_digest, pd_arena *arena);
+
+bool repository_is_valid(const char *text);
 
 /* HOST[:PORT] or REGISTRY_HUB in normal form, or NULL if `text` is neither. */
 const char *registry_name_parse(const char *text, pd_arena *arena);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
+#include "services/template-builder/disk/converter/client.h"
 
 typedef struct image_settings {
     const char *scratch_dir;
@@ -17,7 +18,7 @@ typedef struct image_settings {
     uint64_t max_size_mib;
     uint64_t max_entries;
 
-    int converter; /* no setting: images_prepare leaves its socket here */
+    converter converter; /* no setting: images_prepare leaves it here */
 } image_settings;
 
 /* For pd_service_spec.member_options. */

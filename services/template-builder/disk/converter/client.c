@@ -88,9 +88,9 @@ int converter_confine(const converter *self, pd_error *err)
     return converter_await(&(converter_job){self->control}, NULL, err);
 }
 
-void converter_stop(converter *self)
+void converter_stop(const converter *self)
 {
-    pd_close(&self->control);
+    close(self->control);
     TEMP_FAILURE_RETRY(waitpid(self->pid, NULL, 0));
 }
 

@@ -14,7 +14,8 @@ typedef struct converter {
 int converter_start(const char *program, converter *started, pd_error *err);
 /* Once it has given up root: has the converter become the same user. */
 int converter_confine(const converter *self, pd_error *err);
-void converter_stop(converter *self);
+/* Once. */
+void converter_stop(const converter *self);
 
 typedef struct converter_job converter_job;
 
