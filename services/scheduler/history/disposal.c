@@ -148,3 +148,34 @@ int disposal_finish(struct scheduler *scheduler, const char *tenant_id, pd_error
     }
     return disposal_erase(scheduler, tenant_id, err);
 }
+
+static int detach(struct scheduler *scheduler, const struct detachment *detachment, pd_arena *arena,
+                  pd_error *err)
+{
+    Paddock__Internal__V1__DetachVolumesRequest request =
+        PADDOCK__INTERNAL__V1__DETACH_VOLUMES_REQUEST__INIT;
+    request.tenant_id = (char *)detachment->tenant_id;
+    request.sandbox_id = (char *)detachment->sandbox_id;
+    request.n_volume_ids = detachment->makeup->n_volume_mounts;
+    request.volume_ids = pd_arena_array(arena, request.n_volume_ids, sizeof *request.volume_ids);
+    for (size_t i = 0; i < request.n_volume_ids; i++)
+        request.volume_ids[i] = detachment->makeup->volume_mounts[i]->volume_id;
+    Paddock__Internal__V1__DetachVolumesResponse *response;
+    return pd_call_detach_volumes(scheduler->snapshot_store, NULL, &request, arena, &response, err);
+}
+
+int disposal_detach(struct scheduler *scheduler, pd_error *err)
+{
+    while (!scheduler->stopping) {
+        pd_autoarena pd_arena arena = {0};
+        struct detachment detachment;
+        if (leftovers_find_detachment(scheduler->db, &detachment, &arena, err) < 0)
+            return -1;
+        if (!detachment.sandbox_id)
+            return 0;
+        if (detach(scheduler, &detachment, &arena, err) < 0 ||
+            leftovers_note_detached(scheduler->db, &detachment, err) < 0)
+            return -1;
+    }
+    return 0;
+}

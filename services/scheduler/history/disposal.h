@@ -16,3 +16,6 @@ int disposal_evict(struct scheduler *scheduler, struct worker worker, pd_error *
 
 /* All three, for a caller who waits. A host that is away removes its copies when it is back. */
 int disposal_finish(struct scheduler *scheduler, const char *tenant_id, pd_error *err);
+
+/* Has the store let go of what deleted sandboxes held in their volumes. */
+int disposal_detach(struct scheduler *scheduler, pd_error *err);

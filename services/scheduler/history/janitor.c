@@ -52,7 +52,9 @@ static int run_round(void *user, pd_error *err)
         if (pd_db_transact(scheduler->db, review_history,
                            &(struct review){scheduler, pd_db_next_text(&ids)}, err) < 0)
             return -1;
-    return disposal_drop(scheduler, NULL, err) < 0 ? -1 : disposal_erase(scheduler, NULL, err);
+    if (disposal_drop(scheduler, NULL, err) < 0 || disposal_detach(scheduler, err) < 0)
+        return -1;
+    return disposal_erase(scheduler, NULL, err);
 }
 
 pd_ticker *janitor_start(struct scheduler *scheduler)

@@ -11,3 +11,10 @@ ALTER TABLE snapshots ADD for_build boolean NOT NULL DEFAULT false;
 CREATE INDEX snapshots_for_build ON snapshots (id) WHERE for_build;
 CREATE INDEX snapshots_uploading ON snapshots (create_time)
     WHERE state = 'pending' AND sandbox_id = '';
+
+-- Deleted sandboxes that the store has yet to detach from their volumes.
+CREATE TABLE detachments (
+    sandbox_id text COLLATE "C" PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    makeup bytea NOT NULL
+);

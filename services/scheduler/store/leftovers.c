@@ -2,6 +2,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "services/scheduler/store/cells.h"
 
 /* For string_to_array. Ids have no commas. */
 static const char *join(const struct id_batch *batch, pd_buffer *text)
@@ -105,4 +106,39 @@ int leftovers_note_evicted(pd_db *db, const char *host_id, const struct id_batch
                             "WHERE host_id = $1 AND snapshot_id = ANY (string_to_array($2, ','))",
                             pd_db_text(host_id), pd_db_text(join(batch, &ids))),
                      NULL, NULL, err);
+}
+
+void leftovers_add_detachment(pd_db_transaction *transaction, const struct sandbox *sandbox)
+{
+    pd_autoarena pd_arena arena = {0};
+    if (sandbox->makeup->n_volume_mounts > 0)
+        pd_db_queue(transaction,
+                    PD_SQL("INSERT INTO detachments VALUES ($1, $2, $3)", pd_db_text(sandbox->id),
+                           pd_db_text(sandbox->tenant_id), message_value(sandbox->makeup, &arena)));
+}
+
+int leftovers_find_detachment(pd_db *db, struct detachment *detachment, pd_arena *arena,
+                              pd_error *err)
+{
+    pd_db_rows rows;
+    *detachment = (struct detachment){0};
+    if (pd_db_run(db,
+                  PD_SQL_PLAIN("SELECT sandbox_id, tenant_id, makeup FROM detachments "
+                               "ORDER BY random() LIMIT 1"),
+                  arena, &rows, err) < 0)
+        return -1;
+    if (rows.count == 0)
+        return 0;
+    detachment->sandbox_id = pd_db_next_text(&rows);
+    detachment->tenant_id = pd_db_next_text(&rows);
+    return next_message(&rows, &paddock__internal__v1__makeup__descriptor, &detachment->makeup,
+                        arena, err);
+}
+
+int leftovers_note_detached(pd_db *db, const struct detachment *detachment, pd_error *err)
+{
+    return pd_db_run(
+        db,
+        PD_SQL("DELETE FROM detachments WHERE sandbox_id = $1", pd_db_text(detachment->sandbox_id)),
+        NULL, NULL, err);
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "services/scheduler/store/cells.h"
+#include "services/scheduler/store/leftovers.h"
 #include "services/scheduler/store/outbox.h"
 
 #define FIXED_COLUMNS                                                                              \
@@ -187,6 +188,8 @@ int sandboxes_move(pd_db_transaction *transaction, struct sandbox *sandbox, cons
     if (lifecycle_apply(sandbox, move, pd_wall_us(), err) < 0)
         return -1;
     pd_autoarena pd_arena arena = {0};
+    if (move->kind == MOVE_DELETE)
+        leftovers_add_detachment(transaction, sandbox);
     if (!sandbox->for_build)
         outbox_add(transaction, sandbox, lifecycle_event(sandbox, move, &arena));
     return 0;

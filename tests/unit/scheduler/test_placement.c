@@ -141,9 +141,29 @@ static void a_heartbeat_is_checked(void **state)
     assert_null(hear(HEARTBEAT, report));
 }
 
+static void a_build_goes_to_the_runtime_that_it_is_for(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("a", 4096, 0, 0), host_of("b", 8192, 0, 0),
+                           host_of("c", 8192, 1, 0), host_of("away", 9999, 0, 0)};
+    hosts[0].report->runtime = "firecracker";
+    hosts[3].report->runtime = "qemu-emulated";
+    hosts[3].heartbeat_time = NOW - HOST_READY_WINDOW;
+    size_t count;
+    char **runtimes = placement_runtimes((struct host_list){hosts, 4}, NOW, &count, &arena);
+    assert_int_equal(count, 2);
+    assert_string_equal(runtimes[0], "qemu-kvm");
+    assert_string_equal(runtimes[1], "firecracker");
+    struct demand demand = {DEFAULT_SHAPE, .wanted_runtime = "firecracker"};
+    assert_string_equal(choose(hosts, 4, demand), "a");
+    demand.wanted_runtime = "qemu-emulated";
+    assert_contains(choose(hosts, 4, demand), "NO_CAPACITY");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_build_goes_to_the_runtime_that_it_is_for),
         cmocka_unit_test(a_warm_host_wins_if_its_pool_could_serve),
         cmocka_unit_test(a_snapshot_goes_where_it_was_if_it_can),
         cmocka_unit_test(a_refusal_names_cause_and_remedy),

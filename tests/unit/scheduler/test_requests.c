@@ -1,4 +1,5 @@
 #include "common/call/page.h"
+#include "services/scheduler/policy/mounts.h"
 #include "tests/unit/scheduler/samples.h"
 
 static Paddock__V1__CreateSandboxRequest *create_request(const char *json)
@@ -143,9 +144,42 @@ static void page_tokens_come_back_or_are_refused(void **state)
         assert_int_equal(pd_page_parse(1, bad[i], &page, NULL), -1);
 }
 
+static const char *refusal_of_paths(const char *first, const char *second)
+{
+    const Paddock__V1__CreateSandboxRequest *request = create_request(pd_arena_format(
+        &arena, "{'volumeMounts':[{'volume':'a','path':'%s'},{'volume':'a','path':'%s'}]}", first,
+        second));
+    pd_error err;
+    if (mounts_check(request->volume_mounts, 2, &err) == 0)
+        return "";
+    return pd_arena_strdup(&arena, err.message);
+}
+
+static void mounts_need_clean_paths_of_their_own(void **state)
+{
+    (void)state;
+    const char *const fine[] = {"/database", "/device", "/a b/.c/...", "/home/user/données"};
+    for (size_t i = 0; i < PD_COUNT(fine); i++)
+        assert_string_equal(refusal_of_paths("/data", fine[i]), "");
+    const char *const unclean[] = {
+        "",    "/",      "a",     "/a/",
+        "//a", "/a/./b", "/a/..", pd_arena_format(&arena, "/%s", repeated(256))};
+    for (size_t i = 0; i < PD_COUNT(unclean); i++)
+        assert_contains(refusal_of_paths("/data", unclean[i]), "absolute path");
+    assert_contains(refusal_of_paths("/data", "/proc"), "which the guest needs");
+    assert_contains(refusal_of_paths("/data", "/dev/shm"), "which the guest needs");
+    assert_contains(refusal_of_paths("/data", "/data"), "overlap");
+    assert_contains(refusal_of_paths("/data", "/data/a"), "overlap");
+    assert_contains(refusal_of_paths("/data/a", "/data"), "overlap");
+    pd_error err;
+    assert_int_equal(mounts_check(NULL, MAX_MOUNTS + 1, &err), -1);
+    assert_contains(err.message, "the limit is 16");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(mounts_need_clean_paths_of_their_own),
         cmocka_unit_test(a_create_has_defaults),
         cmocka_unit_test(a_bad_create_is_told_why),
         cmocka_unit_test(only_a_boot_changes_a_saved_shape),

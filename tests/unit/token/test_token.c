@@ -6,6 +6,7 @@
 #include "common/token/api_key.h"
 #include "common/token/egress_grant.h"
 #include "common/token/snapshot_grant.h"
+#include "common/token/volume_grant.h"
 #include "tests/unit/scratch.h"
 
 #define NOW INT64_C(1800000000000)
@@ -196,6 +197,14 @@ static void no_grant_passes_for_another_kind(void **state)
     assert_false(accepts(for_egress, NOW));
     assert_int_equal(pd_snapshot_grant_verify(public_key, for_egress, NOW, &snapshot, &arena, NULL),
                      -1);
+
+    pd_volume_grant volume = {sample, "volume", true};
+    pd_autofree char *for_volume = pd_volume_grant_sign(private_key, &volume, NOW, NULL);
+    assert_int_equal(pd_volume_grant_verify(public_key, for_volume, NOW, &volume, &arena, NULL), 0);
+    assert_false(accepts(for_volume, NOW));
+    assert_int_equal(pd_snapshot_grant_verify(public_key, for_volume, NOW, &snapshot, &arena, NULL),
+                     -1);
+    assert_int_equal(pd_volume_grant_verify(public_key, for_store, NOW, &volume, &arena, NULL), -1);
 }
 
 static void a_file_without_the_right_key_is_refused(void **state)
