@@ -11,6 +11,7 @@ extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_
     sandbox_rollback_command;
 extern const cli_command sandbox_url_command, sandbox_forward_command, sandbox_ssh_command,
     sandbox_ssh_config_command, sandbox_ssh_proxy_command;
+extern const cli_command sandbox_logs_command, sandbox_metrics_command;
 extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,
     snapshot_delete_command, snapshot_verify_command, snapshot_collect_command;
 extern const cli_command policy_check_command, policy_show_command, policy_set_command,

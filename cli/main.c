@@ -24,6 +24,8 @@ static const cli_command *const commands[] = {
     &sandbox_ssh_config_command,
     &sandbox_ssh_proxy_command,
     &sandbox_ports_command,
+    &sandbox_logs_command,
+    &sandbox_metrics_command,
     &sandbox_pause_command,
     &sandbox_resume_command,
     &sandbox_fork_command,

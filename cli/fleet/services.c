@@ -108,6 +108,7 @@ static int prepare_store(const member *m, launch *how, pd_error *err)
 static int prepare_governor(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
+    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
     return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -224,6 +225,7 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
     write_address(&config, "scheduler", f, PORT_SCHEDULER);
     write_address(&config, "store", f, PORT_STORE);
     write_address(&config, "broker", f, PORT_BROKER);
+    write_address(&config, "governor", f, PORT_GOVERNOR);
     /* Each host would otherwise count on the whole machine's memory. */
     long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
     if (f->settings.hosts > 1)

@@ -77,6 +77,7 @@ int pd_journal_read(pd_bus *bus, const pd_journal *journal, const char *filter, 
     if (status != NATS_OK)
         return pd_bus_fail(err, status, "read the JetStream stream", journal->name);
     entry->number = natsMsg_GetSequence(message);
+    entry->subject = pd_arena_strdup(arena, natsMsg_GetSubject(message));
     entry->length = (size_t)natsMsg_GetDataLength(message);
     entry->data = pd_arena_copy(arena, natsMsg_GetData(message), entry->length);
     return 0;

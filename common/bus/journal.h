@@ -40,6 +40,7 @@ int pd_journal_get_range(pd_bus *bus, const pd_journal *journal, pd_journal_rang
 
 typedef struct pd_journal_entry {
     uint64_t number; /* 0 if there is no such message yet */
+    const char *subject;
     const void *data;
     size_t length;
 } pd_journal_entry;

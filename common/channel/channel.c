@@ -30,6 +30,7 @@ struct call {
     pd_list ready;
     int64_t credit;
     int64_t owed; /* received, and not yet given back as credit */
+    bool aside;
     bool sent_end;
     bool received_end;
 };
@@ -46,6 +47,7 @@ struct pd_channel {
     pd_error trouble;
     bool failed;
     size_t call_count;
+    size_t aside_count; /* among those */
     struct call *calls[PD_CHANNEL_MAX_CALLS];
 };
 
@@ -58,6 +60,7 @@ static void call_free(struct call *call, const pd_error *status)
 {
     call->channel->calls[call->slot] = NULL;
     call->channel->call_count--;
+    call->channel->aside_count -= call->aside;
     pd_list_remove(&call->ready);
     pd_stream_close(call->stream, status);
     free(call);
@@ -274,7 +277,8 @@ static void tick(void *user)
 {
     pd_channel *channel = user;
     channel->ticking = false;
-    if (channel->call_count == 0 && !pd_carrier_awaits_greeting(channel->carrier))
+    if (channel->call_count == channel->aside_count &&
+        !pd_carrier_awaits_greeting(channel->carrier))
         return;
     if (pd_carrier_tick(channel->carrier) < SILENT_TICKS) {
         keep_time(channel);
@@ -352,7 +356,7 @@ void pd_channel_detach(pd_channel *channel)
         pd_task_cancel(&channel->report);
 }
 
-pd_stream *pd_channel_call(pd_channel *channel, const pd_method *method)
+static pd_stream *open_call(pd_channel *channel, const pd_method *method, bool aside)
 {
     pd_assert(channel->host);
     if (channel->failed)
@@ -368,5 +372,18 @@ pd_stream *pd_channel_call(pd_channel *channel, const pd_method *method)
     while (channel->calls[slot])
         slot++;
     keep_time(channel);
-    return call_new(channel, slot, method);
+    pd_stream *stream = call_new(channel, slot, method);
+    channel->calls[slot]->aside = aside;
+    channel->aside_count += aside;
+    return stream;
+}
+
+pd_stream *pd_channel_call(pd_channel *channel, const pd_method *method)
+{
+    return open_call(channel, method, false);
+}
+
+pd_stream *pd_channel_call_aside(pd_channel *channel, const pd_method *method)
+{
+    return open_call(channel, method, true);
 }

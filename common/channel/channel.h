@@ -58,3 +58,5 @@ void pd_channel_detach(pd_channel *channel);
  * Responses are the guest's own bytes, and so hostile. A call that is not read holds at most
  * 512 KiB and one message, and holds up no other. */
 pd_stream *pd_channel_call(pd_channel *channel, const pd_method *method);
+/* The same for a call that nobody waits on. While only such are open, silence is no failure. */
+pd_stream *pd_channel_call_aside(pd_channel *channel, const pd_method *method);

@@ -2,9 +2,10 @@
 #include "common/service/service.h"
 #include "services/governor/egress/janitor.h"
 #include "services/governor/egress/service.h"
+#include "services/governor/monitoring/chores.h"
 #include "services/governor/schema.h"
 
-enum { THREADS = 8, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
+enum { THREADS = 8, CHORES = 3, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
 
 struct settings {
     const char *listen;
@@ -12,6 +13,9 @@ struct settings {
     const char *grant_public_key_file;
     struct egress_retention retention;
     int64_t trim_interval_ms;
+    const char *scheduler_address;
+    struct monitor_retention monitoring;
+    int64_t monitoring_trim_ms;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -21,6 +25,8 @@ static const pd_option options[] = {
      .required = true},
     {"database.url", PD_OPTION_TEXT, AT(database_url),
      "A Postgres database in which it may make its tables.", .required = true},
+    {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as HOST:PORT.",
+     .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
     {"egress_log.max_age", PD_OPTION_DURATION, AT(retention.max_age_ms),
@@ -31,6 +37,19 @@ static const pd_option options[] = {
      .max = UINT64_C(1) << 40},
     {"egress_log.trim_interval", PD_OPTION_DURATION, AT(trim_interval_ms),
      "How often those two are applied.", "1m", .min = 100},
+    {"monitoring.max_age", PD_OPTION_DURATION, AT(monitoring.max_age_ms),
+     "How long a sandbox's log entries and samples are kept.", "7d", .min = 1000,
+     .max = UINT64_C(3650) * 24 * 3600 * 1000},
+    {"monitoring.max_entries", PD_OPTION_NUMBER, AT(monitoring.max_entries),
+     "How many log entries are kept for each sandbox. The oldest go first.", "10000", .min = 1,
+     .max = UINT32_MAX},
+    {"monitoring.max_samples", PD_OPTION_NUMBER, AT(monitoring.max_samples),
+     "How many samples are kept for each sandbox.", "17280", .min = 1, .max = UINT32_MAX},
+    {"monitoring.max_deleted_sandboxes", PD_OPTION_NUMBER, AT(monitoring.max_deleted_sandboxes),
+     "How many of each tenant's deleted sandboxes keep theirs.", "10000", .min = 1,
+     .max = UINT32_MAX},
+    {"monitoring.trim_interval", PD_OPTION_DURATION, AT(monitoring_trim_ms),
+     "How often the age and that number are applied.", "1m", .min = 100},
     {0},
 };
 
@@ -39,10 +58,13 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     const struct settings *settings = loaded;
     pd_auto(pd_token_key) pd_token_key *grant_key =
         pd_token_key_load_public(settings->grant_public_key_file, err);
-    if (!grant_key)
+    pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler =
+        grant_key ? pd_rpc_connect(service->rpc, settings->scheduler_address, &service->tls,
+                                   "scheduler." PD_IDENTITY_DOMAIN, err)
+                  : NULL;
+    if (!scheduler)
         return -1;
-    /* One connection is the janitor's. */
-    pd_auto(pd_db) pd_db *db = pd_db_new(&(pd_db_settings){settings->database_url, THREADS + 1,
+    pd_auto(pd_db) pd_db *db = pd_db_new(&(pd_db_settings){settings->database_url, THREADS + CHORES,
                                                            DATABASE_WAIT_MS, STATEMENT_TIMEOUT_MS},
                                          err);
     if (!db || pd_db_migrate_once_up(db, &governor_schema, err) < 0)
@@ -51,8 +73,13 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     struct egress_service egress = {db, grant_key};
     pd_auto(egress_janitor) egress_janitor *janitor =
         egress_janitor_start(service->loop, db, settings->retention, settings->trim_interval_ms);
+    struct monitoring monitoring = {{db, settings->monitoring}, scheduler};
+    pd_auto(monitoring_chores) monitoring_chores *chores =
+        monitoring_chores_start(&monitoring, settings->monitoring_trim_ms);
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
     egress_service_serve(&egress, server);
+    monitoring_serve_reports(&monitoring, server);
+    monitoring_serve_queries(&monitoring, server);
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
         return -1;
     pd_log_info("listening on port %d", pd_rpc_server_port(server));
@@ -64,7 +91,7 @@ int main(int argc, char **argv)
 {
     static const pd_service_spec spec = {
         .name = "governor",
-        .summary = "Keeps each tenant's egress log.",
+        .summary = "Keeps each tenant's egress log, and its sandboxes' logs and metrics.",
         .options = options,
         .settings_size = sizeof(struct settings),
         .run = run,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "paddock/internal/v1/guest.methods.h"
+#include "paddock/internal/v1/monitor.methods.h"
 #include "paddock/internal/v1/trees.methods.h"
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/ports.methods.h"
@@ -10,6 +11,8 @@
 #include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/service.h"
 #include "services/guest-agent/guest/service.h"
+#include "services/guest-agent/monitor/kernel_log.h"
+#include "services/guest-agent/monitor/outbox.h"
 #include "services/guest-agent/port/service.h"
 #include "services/guest-agent/process/service.h"
 #include "services/guest-agent/process/table.h"
@@ -24,6 +27,7 @@ static const struct route routes[] = {
     {&pd_method_install_trust, serve_install_trust},
     {&pd_method_set_clock, serve_set_clock},
     {&pd_method_flush, serve_flush},
+    {&pd_method_monitor_guest, serve_monitor_guest},
     {&pd_method_relay_volumes, serve_relay_volumes},
 
     {&pd_method_start_process, serve_start_process, .repeat = repeat_start_process},
@@ -62,8 +66,9 @@ int agent_init(struct agent *agent, pd_error *err)
     receipts_init(&agent->receipts);
     pd_list_init(&agent->repeats);
     agent->volumes = volumes_new(agent->loop);
+    agent->outbox = outbox_new(agent->loop);
     agent->processes = process_table_new(agent->loop, err);
-    return agent->processes ? 0 : -1;
+    return agent->processes ? kernel_log_start(agent, err) : -1;
 }
 
 void agent_serve(struct agent *agent, const char *path, pd_stream *stream, bool internal)

@@ -11,6 +11,8 @@ struct agent {
     pd_pool *file_pool;
     struct defaults *defaults;
     char authority_id[65]; /* of the interception CA that it has installed, if any */
+    bool activated;        /* as a sandbox, at least once */
+    struct outbox *outbox;
     struct receipts receipts;
     pd_list repeats; /* calls that wait for an earlier one with their idempotency key */
     struct process_table *processes;

@@ -92,6 +92,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_hosts(scheduler);
     api_serve_network(scheduler);
     api_serve_directory(scheduler);
+    api_serve_monitor_directory(scheduler);
     api_serve_egress_directory(scheduler);
     api_serve_workshop(scheduler);
     return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);

@@ -1,24 +1,12 @@
 #include "services/governor/egress/retention.h"
 
 #include "services/governor/egress/table.h"
+#include "services/governor/steps.h"
 
 enum { STEP = 5000 };
 
 /* A grant may be new when its batch is first sent, so a batch is remembered for longer. */
 #define BATCH_MEMORY_US (2 * EGRESS_GRANT_GRACE_MS * 1000)
-
-/* Repeats a statement that counts the rows that it deleted, until that is less than STEP. */
-static int delete_in_steps(pd_db *db, pd_db_statement step, const atomic_bool *stop, pd_error *err)
-{
-    for (int64_t deleted = STEP; deleted == STEP && !(stop && *stop);) {
-        pd_autoarena pd_arena arena = {0};
-        pd_db_rows rows;
-        if (pd_db_run(db, step, &arena, &rows, err) < 0)
-            return -1;
-        deleted = pd_db_next_int(&rows);
-    }
-    return 0;
-}
 
 /* Entries arrive in the order of their positions, so only the first few need a look. */
 static int delete_oldest(pd_db *db, const char *tenant_id, int64_t up_to, int64_t before_us,
@@ -31,7 +19,7 @@ static int delete_oldest(pd_db *db, const char *tenant_id, int64_t up_to, int64_
                " AND (position <= $2 OR arrive_time < $3) RETURNING true)"
                " SELECT count(*) FROM gone",
                pd_db_text(tenant_id), pd_db_int(up_to), pd_db_time(before_us), pd_db_int(STEP)),
-        stop, err);
+        STEP, stop, err);
 }
 
 static int forget_batches(pd_db *db, int64_t now_us, const atomic_bool *stop, pd_error *err)
@@ -42,7 +30,7 @@ static int forget_batches(pd_db *db, int64_t now_us, const atomic_bool *stop, pd
                " (SELECT host_id, batch_id FROM egress_batches WHERE arrive_time < $1 LIMIT $2)"
                " RETURNING true) SELECT count(*) FROM gone",
                pd_db_time(now_us - BATCH_MEMORY_US), pd_db_int(STEP)),
-        stop, err);
+        STEP, stop, err);
 }
 
 int egress_trim(pd_db *db, struct egress_retention keep, int64_t now_us, const atomic_bool *stop,

@@ -14,6 +14,7 @@
 #include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/task.h"
 #include "services/guest-agent/guest/hostname.h"
+#include "services/guest-agent/monitor/outbox.h"
 #include "services/guest-agent/volume/volumes.h"
 
 void serve_ping(struct call *call)
@@ -51,6 +52,7 @@ static int flush_disks(struct task *task, pd_error *err)
 
 void serve_flush(struct call *call)
 {
+    outbox_flush(call->agent->outbox);
     task_start(call, flush_disks);
 }
 
@@ -131,6 +133,10 @@ void serve_activate(struct call *call)
     /* A fork is another sandbox, for which the keys of its parent's calls mean nothing. */
     if (!call->internal && strcmp(request->hostname, call->agent->defaults->given->hostname) != 0)
         receipts_forget(&call->agent->receipts);
+    if (!call->internal) {
+        call->agent->activated = true;
+        outbox_reset(call->agent->outbox);
+    }
     replace_defaults(call->agent, request, call->agent->defaults->trusting);
     ActivateResponse response = PADDOCK__INTERNAL__V1__ACTIVATE_RESPONSE__INIT;
     response.authority_id = call->agent->authority_id;

@@ -19,8 +19,14 @@ enum { TREE_CHECK_MS = 50 };
 /* More than a terminal can hold. */
 enum { TERMINAL_BACKLOG = 128 * 1024 };
 
+static bool is_stderr(const struct source *source)
+{
+    return source != &source->process->sources[0];
+}
+
 static void source_close(struct source *source)
 {
+    command_log_output_end(&source->process->log, is_stderr(source));
     pd_watch_free(pd_take(source->watch));
     pd_close(&source->fd);
     source->left = 0;
@@ -36,8 +42,11 @@ static void source_read(struct source *source)
     ssize_t count = read(source->fd, room.data, PD_MIN(room.length, PD_CHUNK_SIZE));
     if (count > 0) {
         source->left -= PD_MIN(source->left, (size_t)count);
+        command_log_output(&process->log, is_stderr(source),
+                           keep && !pd_list_empty(&process->readers), (const char *)room.data,
+                           (size_t)count);
         if (keep)
-            output_commit(&process->output, (size_t)count, source != &process->sources[0]);
+            output_commit(&process->output, (size_t)count, is_stderr(source));
     } else if (count < 0 && errno == EAGAIN) {
         source->left = 0;
     } else {
@@ -101,6 +110,7 @@ static void drain(struct process *process)
         }
     }
     process->state = PROCESS_FINISHED;
+    command_log_ended(&process->log, &process->exit);
 }
 
 static void answer_killers(struct process *process)
@@ -198,6 +208,7 @@ void process_free(struct process *process)
     pd_task_cancel(&process->advance);
     pd_timer_free(process->timer);
     output_discard(&process->output);
+    command_log_done(&process->log);
     pd_arena_done(&process->arena);
     free(process);
 }
@@ -262,11 +273,13 @@ static void finish_launch(void *user)
     struct call *call = launch->call;
     if (launch->result < 0 || take_stdio(process, &launch->stdio, &launch->err) < 0) {
         stdio_close(&launch->stdio);
+        command_log_refused(&process->log, &launch->err);
         call_finish(call, &launch->err);
         abandon(process);
         return;
     }
     process->state = PROCESS_RUNNING;
+    command_log_started(&process->log, process->pid);
     int64_t timeout_ms = pd_duration_ms(process->command->timeout);
     if (timeout_ms > 0)
         pd_timer_start(process->timer, timeout_ms);
@@ -289,6 +302,7 @@ void process_start(struct process_table *table, struct call *call)
         .sources = {{process, -1}, {process, -1}},
     };
     process->command = pd_message_copy(&process->arena, &command->base);
+    command_log_init(&process->log, call, process->command);
     pd_list_init(&process->killers);
     pd_list_init(&process->readers);
     pd_list_init(&process->input.writers);

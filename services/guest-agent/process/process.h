@@ -2,6 +2,7 @@
 #pragma once
 
 #include "services/guest-agent/call/call.h"
+#include "services/guest-agent/monitor/command_log.h"
 #include "services/guest-agent/process/output.h"
 #include "services/guest-agent/process/spawn.h"
 
@@ -9,7 +10,8 @@ enum process_state {
     PROCESS_STARTING, /* a thread is spawning it, and no selector finds it */
     PROCESS_RUNNING,
     PROCESS_EXITED,   /* `exit` is final; its last output is still being read */
-    PROCESS_FINISHED, /* `output` is final; descendants may live on, and what they write is lost */
+    PROCESS_FINISHED, /* `output` is final; descendants may live on, and their output is only logged
+                       */
     PROCESS_OVER,     /* only the record is left */
 };
 
@@ -50,6 +52,7 @@ struct process {
     struct input input;
     struct source sources[2]; /* stdout and stderr */
     struct output output;
+    struct command_log log;
     pd_list readers;
     pd_task advance; /* schedule it when a reader comes, goes or has room */
 };

@@ -25,6 +25,8 @@ static const pd_option options[] = {
      .required = true},
     {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker's HOST:PORT.",
      .required = true},
+    {"governor.address", PD_OPTION_TEXT, AT(governor_address), "The governor's HOST:PORT.",
+     .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
     {"capacity.vcpus", PD_OPTION_NUMBER, AT(capacity.vcpus),
@@ -83,8 +85,12 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         remote ? pd_rpc_connect(service->rpc, settings->broker_address, &service->tls,
                                 "credential-broker." PD_IDENTITY_DOMAIN, err)
                : NULL;
+    pd_auto(pd_rpc_channel) pd_rpc_channel *governor =
+        broker ? pd_rpc_connect(service->rpc, settings->governor_address, &service->tls,
+                                "governor." PD_IDENTITY_DOMAIN, err)
+               : NULL;
     pd_auto(worker) worker *host =
-        broker ? worker_open(service->loop, remote, broker, settings, err) : NULL;
+        governor ? worker_open(service->loop, remote, broker, governor, settings, err) : NULL;
     if (!host)
         return -1;
 

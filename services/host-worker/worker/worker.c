@@ -107,7 +107,8 @@ static void open_parts(void *user)
     if (!self->bases)
         return;
     self->copies = cache_new(self->loop, self->remote, self->rt, settings->cache_mib * PD_MIB);
-    self->table = sandboxes_open(settings->host_dir, &settings->capacity, self->egress, job->err);
+    self->table = sandboxes_open(settings->host_dir, &settings->capacity, self->egress,
+                                 self->reports, job->err);
     if (!self->table ||
         sandboxes_adopt(self->table, self->rt, &self->guests, self->copies, job->err) < 0 ||
         cache_sweep(self->copies, self->bases, job->err) < 0)
@@ -145,7 +146,7 @@ static void default_to_machine(host_capacity *capacity)
         capacity->memory_mib = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / PD_MIB;
 }
 
-worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
+worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker, pd_rpc_channel *governor,
                     const worker_settings *settings, pd_error *err)
 {
     pd_auto(worker) worker *self = pd_new(worker);
@@ -154,6 +155,7 @@ worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
     self->loop = loop;
     self->remote = remote;
     self->broker = broker;
+    self->reports = reporter_new(loop, governor);
     self->guests = (guest_group){
         loop, settings->silence_ms, guest_failed, self, {store_open_for_volumes, remote}};
     guest_group_init(&self->guests);
@@ -180,6 +182,7 @@ void worker_free(worker *self)
     handover_stop(self->egress);
     run_beside_loop(self, close_parts, NULL);
     handover_free(self->egress);
+    reporter_free(self->reports);
     pd_pool_free(self->background);
     free(self);
 }

@@ -15,6 +15,7 @@ typedef struct worker_settings {
     const char *scheduler_address;
     const char *store_address;
     const char *broker_address;
+    const char *governor_address;
     const char *public_roots_file;
     const char *grant_public_key_file;
     host_capacity capacity;
@@ -39,6 +40,7 @@ typedef struct worker {
     pd_rpc_channel *broker;
     authority *trust;
     handover *egress;
+    reporter *reports;
     pd_timer *sampler;
     pd_pool *background; /* one thread, so its jobs run in order */
     /* May be set: runs on the loop when a sandbox has failed, or the pool or the gateway has
@@ -47,8 +49,8 @@ typedef struct worker {
     void *user;
 } worker;
 
-/* Borrows `remote` and `broker`. */
-worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker,
+/* Borrows `remote` and the channels. */
+worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker, pd_rpc_channel *governor,
                     const worker_settings *settings, pd_error *err);
 /* Makes starts and snapshots that are under way fail, so that the server can be freed without
  * waiting for them.

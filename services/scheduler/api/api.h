@@ -10,5 +10,6 @@ void api_serve_tenants(struct scheduler *scheduler);
 void api_serve_hosts(struct scheduler *scheduler);
 void api_serve_network(struct scheduler *scheduler);
 void api_serve_directory(struct scheduler *scheduler);
+void api_serve_monitor_directory(struct scheduler *scheduler);
 void api_serve_egress_directory(struct scheduler *scheduler);
 void api_serve_workshop(struct scheduler *scheduler);

@@ -5,6 +5,7 @@
 #include "paddock/internal/v1/broker.rpc.h"
 #include "paddock/internal/v1/builder.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
+#include "paddock/internal/v1/monitor.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "paddock/internal/v1/volume.rpc.h"
 #include "services/scheduler/store/hosts.h"
@@ -33,6 +34,20 @@ int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *
     }
 }
 
+int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
+                              const char *sandbox_id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__EraseMonitoringRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_MONITORING_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    request.sandbox_id = (char *)sandbox_id;
+    Paddock__Internal__V1__EraseMonitoringResponse *response;
+    return pd_call_erase_monitoring(scheduler->governor, &options, &request, &arena, &response,
+                                    err);
+}
+
 /* Has the other services drop what they hold of a deleted tenant. Each call can be repeated. */
 static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
                          pd_error *err)
@@ -49,7 +64,10 @@ static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_
         PADDOCK__INTERNAL__V1__ERASE_EGRESS_LOG_REQUEST__INIT;
     erase_log.tenant_id = (char *)tenant_id;
     Paddock__Internal__V1__EraseEgressLogResponse *erased;
-    return pd_call_erase_egress_log(scheduler->governor, &options, &erase_log, arena, &erased, err);
+    if (pd_call_erase_egress_log(scheduler->governor, &options, &erase_log, arena, &erased, err) <
+        0)
+        return -1;
+    return disposal_erase_monitoring(scheduler, tenant_id, "", err);
 }
 
 static int erase_volumes(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,

@@ -11,6 +11,10 @@ int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *
 /* Has the store erase the pages of purged ones, and the broker destroy deleted tenants' keys. */
 int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error *err);
 
+/* Has the governor erase a sandbox's log and metrics, or with "" those of a whole tenant. */
+int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
+                              const char *sandbox_id, pd_error *err);
+
 /* Has a host remove its copies of dropped ones. */
 int disposal_evict(struct scheduler *scheduler, struct worker worker, pd_error *err);
 

@@ -76,6 +76,7 @@ from paddock.models import (
     Verification,
     VolumeMount,
 )
+from paddock.monitoring import LogEntry, LogLevel, Logs, LogSource, Metrics
 from paddock.network import Network
 from paddock.policy import (
     Action,
@@ -135,7 +136,12 @@ __all__ = [
     "InvalidArgumentError",
     "Key",
     "KeyRotation",
+    "LogEntry",
+    "LogLevel",
+    "LogSource",
+    "Logs",
     "MemoryNotLoadableError",
+    "Metrics",
     "Network",
     "NewKey",
     "NoCapacityError",

@@ -25,6 +25,7 @@ from paddock.models import (
     Tenant,
     Verification,
 )
+from paddock.monitoring import Metrics, latest_metrics
 from paddock.network import Network
 from paddock.secrets import Secrets
 from paddock.stream import Stream
@@ -103,6 +104,10 @@ class Client:
                     yield _wire.event(reply)
 
         return Stream(events(), replies.close)
+
+    def latest_metrics(self, sandbox_ids: str | Iterable[str]) -> dict[str, Metrics]:
+        """Of up to 100 sandboxes. One that has no sample, or is not found, is left out."""
+        return latest_metrics(self._transport, sandbox_ids)
 
     def get_snapshot(self, snapshot: str) -> Snapshot:
         """By id or name."""

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from paddock import _policy_wire, _wire
 from paddock._transport import new_key
@@ -21,6 +22,7 @@ from paddock.models import (
     Snapshot,
     TimeoutAction,
 )
+from paddock.monitoring import Logs, Metrics, list_metrics
 from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
 from paddock.ports import Ports
 from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
@@ -46,6 +48,7 @@ class Sandbox:
         self._created_here = False
         self.files = Files(self._transport, sandbox_id)
         self.ports = Ports(self._transport, sandbox_id)
+        self.logs = Logs(self._transport, sandbox_id)
 
     @classmethod
     def create(
@@ -206,6 +209,16 @@ class Sandbox:
     def egress_log(self, *, verdict: Verdict | str | None = None) -> Iterator[EgressEntry]:
         """Oldest first. `Client.network` has more filters."""
         return self._client.network.log(sandbox_id=self.id, verdict=verdict)
+
+    def metrics(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        step: Seconds | None = None,
+    ) -> list[Metrics]:
+        """Oldest first: one for every 5 seconds that it ran, or for each `step`. At most 1000."""
+        return list_metrics(self._transport, self.id, since, until, step)
 
     def delete(self, *, purge: bool = False) -> None:
         """Its history stays until it expires. `purge` erases it, even after an earlier delete."""

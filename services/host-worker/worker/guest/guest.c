@@ -257,6 +257,12 @@ volume_relay *guest_volumes(const guest *self)
     return self->volumes;
 }
 
+pd_stream *guest_stream_aside(guest *self, const pd_method *method)
+{
+    return self->channel ? pd_channel_call_aside(self->channel, method)
+                         : pd_stream_failed(self->group->loop, &self->failure);
+}
+
 static void finish_call(void *user, const void *response, const pd_error *err)
 {
     struct call *call = user;

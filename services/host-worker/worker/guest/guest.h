@@ -67,6 +67,8 @@ int guest_ask(guest *self, const pd_method *method, const ProtobufCMessage *requ
 
 /* On the loop: the caller's end of a new call. */
 pd_stream *guest_stream(guest *self, const pd_method *method);
+/* The same, as pd_channel_call_aside. */
+pd_stream *guest_stream_aside(guest *self, const pd_method *method);
 
 /* On the loop. The guest has one relay at most, which goes with its channel. A NULL `plan` ends it.
  */

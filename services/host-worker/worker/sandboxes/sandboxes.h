@@ -5,6 +5,7 @@
 #include "common/token/grant.h"
 #include "paddock/internal/v1/worker.pb-c.h"
 #include "services/host-worker/worker/egress/handover.h"
+#include "services/host-worker/worker/monitor/reporter.h"
 #include "services/host-worker/worker/sandboxes/admission.h"
 #include "services/host-worker/worker/snapshots/cache.h"
 
@@ -12,9 +13,9 @@ typedef struct sandboxes sandboxes;
 typedef struct sandbox sandbox;
 typedef Paddock__Internal__V1__SandboxRecord sandbox_record;
 
-/* Each one that runs is added to `egress`. */
+/* Each one that runs is added to `egress` and `reports`. */
 sandboxes *sandboxes_open(const char *host_dir, const host_capacity *capacity, handover *egress,
-                          pd_error *err);
+                          reporter *reports, pd_error *err);
 /* Their VMs run on. */
 void sandboxes_free(sandboxes *table);
 

@@ -10,13 +10,13 @@
 #include "services/host-worker/worker/shape.h"
 
 sandboxes *sandboxes_open(const char *host_dir, const host_capacity *capacity, handover *egress,
-                          pd_error *err)
+                          reporter *reports, pd_error *err)
 {
     int dir = records_open(host_dir, "sandboxes", err);
     if (dir < 0)
         return NULL;
     sandboxes *table = pd_new(sandboxes);
-    *table = (sandboxes){dir, *capacity, egress};
+    *table = (sandboxes){dir, *capacity, egress, reports};
     pd_monitor_init(&table->monitor);
     stop_log_init(&table->stops);
     return table;
@@ -118,6 +118,7 @@ static int run(sandbox *entry, guest *started, pd_error *err)
         return pd_fail(err, PD_INTERNAL, "%s", guest_failure(started)->message);
     handover_add(entry->table->egress, entry->id, entry->record->generation, entry->record->vm_id,
                  guest_take_egress(started));
+    reporter_add(entry->table->reports, entry->id, started);
     entry->guest = started;
     entry->activity = activity_start(pd_monotonic_ms());
     entry->busy = false;

@@ -14,6 +14,7 @@ struct sandboxes {
     int dir;
     host_capacity capacity;
     handover *egress;
+    reporter *reports;
     pd_monitor monitor;
     pd_map by_id;
     stop_log stops;
