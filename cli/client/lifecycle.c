@@ -15,7 +15,7 @@ const cli_option lifecycle_options[] = {
     {"--idle-timeout", "TIME", CLI_DURATION, offsetof(lifecycle_spec, idle_timeout),
      "Pause it once it has been idle this long", .min = 1},
     {"--wake-on-access", NULL, CLI_FLAG, offsetof(lifecycle_spec, wake_on_access),
-     "Resume it when its processes or files are used"},
+     "Resume it when its processes, files or ports are used"},
     {"--ephemeral", NULL, CLI_FLAG, offsetof(lifecycle_spec, ephemeral),
      "Take no rolling snapshots"},
     {"--retention", "TIERS", CLI_TEXT, offsetof(lifecycle_spec, retention),

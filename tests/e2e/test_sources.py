@@ -12,7 +12,14 @@ from harness.oci import busybox_image
 from harness.registry import Registry
 from harness.rpc import Rpc
 from harness.waiting import wait_until
-from paddock import Client, InvalidArgumentError, PortSettings, Sandbox, UnavailableError, VolumeMount
+from paddock import (
+    Client,
+    InvalidArgumentError,
+    PortSettings,
+    Sandbox,
+    UnavailableError,
+    VolumeMount,
+)
 
 REPORT = 'echo "$(id -u) $PWD $FROM_IMAGE $SHARED $(cat /data/note)"'
 EXPECTED = "1000 /srv image request kept\n"
