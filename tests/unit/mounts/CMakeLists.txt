@@ -1,0 +1,1 @@
+pd_unit_tests(USES guest_agent test_mocks)
