@@ -29,15 +29,27 @@ int kernel_reply(const struct kernel_mount *mount, uint64_t unique, int error, c
                    error ? 0 : length);
 }
 
+static uint64_t signal_set(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
 bool kernel_is_killing(uint32_t thread)
 {
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP,
+                                   SIGTTIN, SIGTTOU, SIGURG,  SIGWINCH};
     pd_autofree char *path = pd_format("/proc/%u/status", thread);
-    pd_autobuffer pd_buffer status = {0};
-    if (pd_file_read(AT_FDCWD, path, 64 * PD_KIB, &status, NULL) < 0)
+    pd_autobuffer pd_buffer contents = {0};
+    if (pd_file_read(AT_FDCWD, path, 64 * PD_KIB, &contents, NULL) < 0)
         return false;
-    /* The kernel turns any signal that will end a process into a SIGKILL for each thread. */
-    const char *pending = strstr(pd_buffer_text(&status), "\nSigPnd:");
-    return pending && (strtoull(pending + strlen("\nSigPnd:"), NULL, 16) >> (SIGKILL - 1) & 1);
+    const char *status = pd_buffer_text(&contents);
+    uint64_t fatal = (signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
+                     ~(signal_set(status, "\nSigBlk:") | signal_set(status, "\nSigIgn:") |
+                       signal_set(status, "\nSigCgt:"));
+    for (size_t i = 0; i < PD_COUNT(harmless); i++)
+        fatal &= ~(UINT64_C(1) << (harmless[i] - 1));
+    return fatal != 0;
 }
 
 static int configure(int context, int device, const char *volume_id, bool read_only)
@@ -45,7 +57,7 @@ static int configure(int context, int device, const char *volume_id, bool read_o
     char number[16];
     pd_text_format(number, sizeof number, "%d", device);
     const char *const values[][2] = {
-        {"source", volume_id}, {"subtype", "paddock"}, {"fd", number},
+        {"source", volume_id}, {"subtype", "volume"}, {"fd", number},
         {"rootmode", "40000"}, {"user_id", "0"},       {"group_id", "0"},
     };
     for (size_t i = 0; i < PD_COUNT(values); i++)
