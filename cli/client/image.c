@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/text.h"
 #include "common/message/message.h"
 
 /* In the order of paddock.v1.PullPolicy, from PULL_POLICY_ALWAYS on. */
@@ -24,7 +23,7 @@ int describe_login(const pull_spec *spec, pd_arena *arena, Paddock__V1__Registry
     if (!spec->user)
         return 0;
     const char *password = getenv(REGISTRY_PASSWORD_VARIABLE);
-    if (pd_text_empty(password))
+    if (!password || !*password)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "--registry-user needs a password in $" REGISTRY_PASSWORD_VARIABLE);
     /* One that was read from a file may bring the end of its line with it. */

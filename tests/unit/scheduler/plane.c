@@ -232,7 +232,7 @@ void *plane_try(const pd_method *method, const ProtobufCMessage *request, pd_rpc
                 pd_arena *into, pd_error *err)
 {
     size_t caller = 0;
-    while (!strstr(callers[caller], method->callers[0]))
+    while (caller + 1 < PD_COUNT(callers) && !strstr(callers[caller], method->callers[0]))
         caller++;
     const pd_header headers[] = {
         {PD_HEADER_TENANT, plane_tenant}, {PD_HEADER_KEY_ID, "k"}, {PD_HEADER_ROLE, "4"}, {0}};

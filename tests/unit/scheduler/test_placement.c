@@ -146,8 +146,8 @@ static void a_build_goes_to_the_runtime_that_it_is_for(void **state)
     (void)state;
     struct host hosts[] = {host_of("a", 4096, 0, 0), host_of("b", 8192, 0, 0),
                            host_of("c", 8192, 1, 0), host_of("away", 9999, 0, 0)};
-    hosts[0].report->runtime = "firecracker";
-    hosts[3].report->runtime = "qemu-emulated";
+    ((host_report *)hosts[0].report)->runtime = "firecracker";
+    ((host_report *)hosts[3].report)->runtime = "qemu-emulated";
     hosts[3].heartbeat_time = NOW - HOST_READY_WINDOW;
     size_t count;
     char **runtimes = placement_runtimes((struct host_list){hosts, 4}, NOW, &count, &arena);
