@@ -154,8 +154,12 @@ static void break_off(pd_socket *socket, const char *cause)
 static void break_off_tls(pd_socket *socket)
 {
     long verdict = SSL_get_verify_result(socket->ssl);
-    break_off(socket, verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
-                                           : ERR_reason_error_string(ERR_peek_error()));
+    if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
+        break_off(socket, "the certificate is for another host");
+    else if (verdict != X509_V_OK)
+        break_off(socket, X509_verify_cert_error_string(verdict));
+    else
+        break_off(socket, ERR_reason_error_string(ERR_peek_error()));
     ERR_clear_error();
 }
 

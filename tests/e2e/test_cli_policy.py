@@ -121,7 +121,7 @@ def test_a_refusal_names_the_option_that_lifts_it(tenant: Tenant, box: str, tmp_
     cli("policy", "set", box, "--allow", "a.test")
     (option,) = re.findall(r"`(--allow \S+)`", curl(cli, box, "https://b.test:8443/"))
     cli("policy", "set", box, "--add", *option.split())
-    assert curl(cli, box, "https://b.test:8443/", "https://a.test/").split() == ["b.test", "a.test"]
+    assert curl(cli, box, "https://b.test:8443/", "https://a.test/") == "b.testa.test"
 
     shown = cli("policy", "show", box).stdout
     before = cli.json("policy show", box)

@@ -8,6 +8,7 @@ import pytest
 from e2b import ALL_TRAFFIC, Sandbox, SandboxException, SandboxNotFoundException, Secret
 from e2b.exceptions import SecretException, SecretNotFoundException
 
+import paddock
 from harness import Fleet, Tenant, wait_until
 from harness.envd import control_plane
 from harness.world import World
@@ -41,6 +42,7 @@ def new_name() -> str:
 def test_the_internet_is_open_by_default_and_private_ranges_are_not(world: World) -> None:
     world.forget()
     with Sandbox.create() as sandbox:
+        world.certificates.install_in(paddock.Sandbox(sandbox.sandbox_id))
         urls = ("https://a.test", f"http://{world.b.address}", "http://private.test")
         assert reached(sandbox, *urls) == [True, True, False]
         info = sandbox.get_info()

@@ -35,7 +35,9 @@ class Guest(Probe):
         self._world = world
         self._since = datetime.now(UTC)
         self._granted = False
-        super().__init__(Sandbox.create(ephemeral=True, client=self.client))
+        sandbox = Sandbox.create(ephemeral=True, client=self.client)
+        world.certificates.install_in(sandbox)
+        super().__init__(sandbox)
 
     def __enter__(self) -> "Guest":
         return self

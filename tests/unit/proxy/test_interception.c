@@ -93,7 +93,7 @@ static void an_upstream_must_prove_its_name(void **state)
     const struct {
         const pd_credential *issuer;
         const char *name, *complaint;
-    } cases[] = {{&rig->outside_ca, "b.test", "hostname mismatch"},
+    } cases[] = {{&rig->outside_ca, "b.test", "is for another host"},
                  {&rig->root, "a.test", "upstream.extra_cas"}};
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_auto(SSL_CTX) SSL_CTX *context = server_for(cases[i].issuer, cases[i].name);

@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from paddock import Sandbox
+
 NEW_KEY = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
 
 
@@ -32,6 +34,10 @@ class Certificates:
             f"{NEW_KEY} {signer} -subj /CN={name} -keyout {name}.key -out {name}.pem"
             f" -addext subjectAltName={subjects} -addext basicConstraints=CA:FALSE"
         )
+
+    def install_in(self, sandbox: Sandbox) -> None:
+        """As if the CA were a public one, which a guest needs for TLS that is only relayed."""
+        sandbox.run("cat >>$SSL_CERT_FILE", stdin=self.ca_file.read_text(), user="root", check=True)
 
     def files(self, name: str = "good") -> tuple[Path, Path]:
         """A certificate and its key."""
