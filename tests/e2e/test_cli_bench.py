@@ -75,11 +75,12 @@ def test_a_cold_host_is_held_against_a_warm_one(fleet: Fleet) -> None:
 
 
 @pytest.mark.full
-def test_egress_is_held_against_mitmproxy(fleet: Fleet) -> None:
-    tenants = fleet.cli.json("tenant list")
-    report = run_suite(fleet.cli, "egress")
-    assert fleet.cli.json("tenant list") == tenants
-    assert not list((fleet.state_dir / "extra-cas").glob("bench-*"))
+def test_egress_is_held_against_mitmproxy() -> None:
+    with Fleet("--pool-size=0") as fleet:
+        tenants = fleet.up().cli.json("tenant list")
+        report = run_suite(fleet.cli, "egress")
+        assert fleet.cli.json("tenant list") == tenants
+        assert not list((fleet.state_dir / "extra-cas").glob("bench-*"))
     assert report["measured"]["peak, 40 MiB up"]["p50"] > 0
     for version in ("HTTP/1.1", "HTTP/2"):
         assert report["measured"][f"Paddock, {version}"]["p50"] > 0

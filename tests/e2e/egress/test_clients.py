@@ -1,6 +1,7 @@
 """Real clients use credentials from one guest. At the end, those are nowhere to be found."""
 
 import secrets
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator
@@ -179,11 +180,9 @@ def test_uv_installs(sandbox: Sandbox) -> None:
 @pytest.mark.tool("openjdk")
 def test_java_trusts_the_gateway(sandbox: Sandbox, tmp_path: Path) -> None:
     (tmp_path / "Fetch.java").write_text(JAVA_CLIENT)
-    for program, arguments in (
-        ("javac", "Fetch.java"),
-        ("jlink", "--add-modules java.base --output jre"),
-    ):
-        subprocess.run([tool("openjdk", program), *arguments.split()], cwd=tmp_path, check=True)
+    subprocess.run([tool("openjdk", "javac"), "Fetch.java"], cwd=tmp_path, check=True)
+    unneeded = shutil.ignore_patterns("src.zip", "ct.sym", "*.jsa", "legal", "cacerts")
+    shutil.copytree(tool("openjdk", "java").resolve().parents[1], tmp_path / "jre", ignore=unneeded)
     copy_in(sandbox, tmp_path, "jre", "Fetch.class")
     assert output_of(sandbox, "jre/bin/java -Xint -cp . Fetch") == "a.test"
 

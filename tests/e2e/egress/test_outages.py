@@ -45,7 +45,8 @@ def assert_nothing_gets_out(guest: Guest, world: World) -> None:
             connection.send(b"leak")
             if not connection.receive(timeout=1):
                 raise GuestError("closed")
-    guest.sandbox.run("timeout 1 getent hosts leak.a.test")
+    with pytest.raises(GuestError):
+        guest.lookup("leak.a.test")
     assert world.a.untouched and world.b.untouched and not world.resolver.queries
 
 
@@ -138,8 +139,10 @@ def test_egress_closes_when_the_hosts_lease_ends(world: World) -> None:
             guest.allow(world.a.address)
             relayed = guest.connect(world.a.address, 7000)
             assert relayed.echoes()
-            fleet.kill("scheduler")
-            wait_until(lambda: not relayed.echoes(), "the end of the lease", timeout=30)
-            assert_nothing_gets_out(guest, world)
-            fleet.up()
+            fleet.kill("nats")  # It carries the heartbeats, and the API works without it.
+            try:
+                wait_until(lambda: not relayed.echoes(), "the end of the lease", timeout=30)
+                assert_nothing_gets_out(guest, world)
+            finally:
+                fleet.up()
             wait_until(lambda: guest.reaches(f"http://{world.a.address}/"), "traffic")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from paddock import Sandbox
 
-NEW_KEY = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
+NEW_KEY = "req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
+BY_THE_CA = "-CA ca.pem -CAkey ca.key"
 
 
 class Certificates:
@@ -16,23 +17,24 @@ class Certificates:
     def __init__(self, folder: Path, names: Sequence[str], addresses: Sequence[str]) -> None:
         self.folder = folder
         self.ca_file = folder / "ca.pem"
-        self._openssl(f"{NEW_KEY} -subj /CN=world-ca -keyout ca.key -out ca.pem")
+        self._openssl(f"{NEW_KEY} -x509 -subj /CN=world-ca -keyout ca.key -out ca.pem")
         subjects = [f"DNS:{prefix}{name}" for name in names for prefix in ("", "*.")]
         self._issue("good", ",".join(subjects + [f"IP:{each}" for each in addresses]))
         self._issue("misnamed", "DNS:another.test")
-        self._issue("untrusted", "DNS:untrusted.a.test", signer="")
-        self._issue("expired", "DNS:expired.a.test", signer="")
-        self._openssl("x509 -in expired.pem -CA ca.pem -CAkey ca.key -days -1 -out signed.pem")
-        (folder / "signed.pem").rename(folder / "expired.pem")
+        self._issue("untrusted", "DNS:untrusted.a.test", signer="-key untrusted.key")
+        self._issue("expired", "DNS:expired.a.test", days=-1)
 
     def _openssl(self, arguments: str) -> None:
         command = ["openssl", *arguments.split()]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
 
-    def _issue(self, name: str, subjects: str, signer: str = "-CA ca.pem -CAkey ca.key") -> None:
+    def _issue(self, name: str, subjects: str, signer: str = BY_THE_CA, days: int = 30) -> None:
         self._openssl(
-            f"{NEW_KEY} {signer} -subj /CN={name} -keyout {name}.key -out {name}.pem"
+            f"{NEW_KEY} -subj /CN={name} -keyout {name}.key -out {name}.csr"
             f" -addext subjectAltName={subjects} -addext basicConstraints=CA:FALSE"
+        )
+        self._openssl(
+            f"x509 -req -in {name}.csr -copy_extensions copy {signer} -days {days} -out {name}.pem"
         )
 
     def install_in(self, sandbox: Sandbox) -> None:
