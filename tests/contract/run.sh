@@ -17,6 +17,7 @@ all_runtimes=(qemu-emulated qemu-kvm firecracker)
 runtimes=() failed=() full=''
 images=${PADDOCK_IMAGES_DIR:-$root/build/images}
 reports=$root/build/reports
+rig_died=125
 suite=$root/build/asan/bin/paddock-contract
 # The sanitizers would make the rig, which is slow already, several times slower.
 rig_suite=$root/build/release/bin/paddock-contract
@@ -109,6 +110,11 @@ check_runtime() {
     local log=$work/$1.log status=0
     step "the contract on $1"
     run_suite "$1" 2>&1 | tee "$log" || status=$?
+    if ((status == rig_died)) && ! grep --quiet --fixed-strings '[  FAILED  ]' "$log"; then
+        step "the emulator failed, and no test had: once more"
+        status=0
+        run_suite "$1" 2>&1 | tee "$log" || status=$?
+    fi
     junit "$1" <"$log" >"$reports/contract-$1.xml"
     ((status == 0)) && grep --quiet --extended-regexp "^runtime: $1 |^\[  SKIPPED \] $1:" "$log"
 }

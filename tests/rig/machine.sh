@@ -5,6 +5,7 @@
 # nested guests crash. QEMU 7.2 emulates cmpxchg16b wrongly, which crashes a busy kernel.
 machine_cpu=max,-erms,-avx2,-cx16
 machine_pid=''
+machine_silence=60
 
 # Runs the job in $work, and returns its exit code.
 machine_run() {
@@ -15,6 +16,7 @@ machine_run() {
     # Through files, so that a slow reader never makes QEMU drop the end of the output.
     tail --bytes=+1 --follow --sleep-interval=0.1 --pid="$machine_pid" "$work/stdout" &
     tail --bytes=+1 --follow --sleep-interval=0.1 --pid="$machine_pid" "$work/stderr" >&2 &
+    machine_watch &
     wait "$machine_pid" || qemu_status=$?
     machine_pid=''
     wait
@@ -27,6 +29,17 @@ machine_run() {
     fi
     step "the rig's machine died before the command ended"
     return 125
+}
+
+# Under nested guests, QEMU now and then stops delivering interrupts, and the machine sleeps for ever.
+machine_watch() {
+    while sleep 1 && kill -0 "$machine_pid" 2>/dev/null; do
+        if [[ -s $work/pulse ]] && ((EPOCHSECONDS - $(stat --format=%Y "$work/pulse") > machine_silence)); then
+            step "the rig's machine has been frozen for $machine_silence seconds"
+            kill "$machine_pid"
+            return
+        fi
+    done
 }
 
 machine_stop() {
@@ -53,7 +66,7 @@ machine_start() {
         -virtfs "local,mount_tag=host,security_model=none,multidevs=remap,readonly=on,path=/"
         -device virtio-serial-pci
     )
-    for name in stdout stderr status; do
+    for name in stdout stderr status pulse; do
         : >"$work/$name"
         options+=(-chardev "file,id=$name,path=${work//,/,,}/$name"
             -device "virtserialport,chardev=$name,nr=$((++index))")

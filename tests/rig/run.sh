@@ -26,7 +26,7 @@ Usage: $0 [OPTION]... -- COMMAND [ARGUMENT]...
 
 Runs COMMAND as root, in this directory, with PATH and the PADDOCK_* variables, in a machine with nested
 KVM and no network. It sees this machine's files, but what it writes is thrown away. /scratch is an
-empty ext4 file system. The exit code is COMMAND's, 124 if time ran out, or 125 if the machine died.
+empty ext4 file system. The exit code is COMMAND's, 124 if time ran out, or 125 if the machine died or froze.
 
   --share DIR        let writes under DIR reach this machine; may be repeated
   --timeout SECONDS  default $timeout

@@ -38,9 +38,18 @@ prepare_system() {
     echo 0x9 >/sys/class/net/lo/flags
 }
 
+# Tells machine.sh that the machine has not frozen.
+beat() {
+    while echo; do
+        sleep 2 || true
+    done >"${port}4"
+}
+
 # A port can be opened only once, so the job gets pipes, which it may reopen as /dev/stderr and the like.
 run_job() {
-    local status=0 stdout_copier stderr_copier
+    local status=0 stdout_copier stderr_copier beater
+    beat &
+    beater=$!
     mkfifo -m 666 /run/stdout /run/stderr
     cat /run/stdout >"${port}1" &
     stdout_copier=$!
@@ -48,7 +57,7 @@ run_job() {
     stderr_copier=$!
     env --ignore-environment --chdir="$directory" "${environment[@]}" setsid --wait "${command[@]}" \
         </dev/null >/run/stdout 2>/run/stderr || status=$?
-    kill_all_but "$stdout_copier" "$stderr_copier"
+    kill_all_but "$stdout_copier" "$stderr_copier" "$beater"
     wait "$stdout_copier" "$stderr_copier"
     ((${#shares[@]} == 0)) || sync --file-system "${shares[@]}"
     echo "$status" >"${port}3"
