@@ -74,14 +74,22 @@ static int verify(struct access *access, const char *text, int64_t now_ms, pd_sn
     return 0;
 }
 
+const char *access_holder(const pd_identity *peer)
+{
+    return pd_text_equal(peer->service, "template-builder") ? PD_GRANT_HOLDER_BUILDER : peer->host;
+}
+
 int access_check(struct access *access, const SnapshotAccess *shown, const char *host, bool write,
                  int64_t now_ms, struct snapshot_key *key, pd_arena *arena, pd_error *err)
 {
     if (!shown)
         return pd_fail(err, PD_INVALID_ARGUMENT, "the call has no snapshot_id");
+    bool is_builder = pd_text_equal(host, PD_GRANT_HOLDER_BUILDER);
     if (check_id(shown->snapshot_id, "snapshot_id", err) < 0 ||
-        check_id(host, "the host in the caller's certificate", err) < 0)
+        (!is_builder && check_id(host, "the host in the caller's certificate", err) < 0))
         return -1;
+    if (is_builder && !shown->grant[0])
+        return pd_fail(err, PD_PERMISSION_DENIED, "the builder has no bases, and needs a grant");
     if (!shown->grant[0]) {
         key->tenant = SHARED_TENANT;
         key->id = pd_arena_format(arena, "%s/%s", host, shown->snapshot_id);

@@ -1,6 +1,7 @@
 /* Which snapshot a host may mean. */
 #pragma once
 
+#include "common/rpc/identity.h"
 #include "common/token/snapshot_grant.h"
 #include "services/snapshot-store/catalog/snapshots.h"
 #include "services/snapshot-store/snapshots/messages.h"
@@ -10,6 +11,9 @@
 struct access *access_new(const pd_token_key *key);
 /* Accepts NULL. */
 void access_free(struct access *access);
+
+/* What grants call this caller: its host, or PD_GRANT_HOLDER_BUILDER. */
+const char *access_holder(const pd_identity *peer);
 
 /* Fills `key` with text in `arena`. Without a grant it is one of the host's own bases. */
 int access_check(struct access *access, const SnapshotAccess *shown, const char *host, bool write,

@@ -122,7 +122,7 @@ static int describe_snapshot(pd_rpc_context *context,
                              pd_error *err)
 {
     autosnapshot snapshot = {0};
-    if (open_to_read(context->user, request->snapshot, context->peer.host, &snapshot,
+    if (open_to_read(context->user, request->snapshot, access_holder(&context->peer), &snapshot,
                      context->arena, err) < 0)
         return -1;
     response->description = snapshot_describe(&snapshot, context->arena, err);
@@ -142,8 +142,8 @@ static int read_snapshot(struct call *call, const void *first, pd_error *err)
 {
     const Paddock__Internal__V1__ReadSnapshotRequest *request = first;
     autosnapshot snapshot = {0};
-    if (open_to_read(call->api, request->snapshot, call->peer.host, &snapshot, &call->arena, err) <
-        0)
+    if (open_to_read(call->api, request->snapshot, access_holder(&call->peer), &snapshot,
+                     &call->arena, err) < 0)
         return -1;
     return snapshot_read(&snapshot, request->ranges, request->n_ranges, send_extents,
                          call->blocking, err);
@@ -157,7 +157,7 @@ static writer *begin_write(struct call *call, const WriteRequest *request, pd_er
     }
     const Paddock__Internal__V1__WriteSnapshotRequest__Begin *begin = request->begin;
     struct access *access = call->api->access;
-    const char *host = call->peer.host;
+    const char *host = access_holder(&call->peer);
     int64_t now_ms = pd_wall_ms();
     struct snapshot_key key;
     struct snapshot_key parent;

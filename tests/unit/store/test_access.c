@@ -48,6 +48,10 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
     signer_init(&stranger, *state);
     char *to_read = sign(&signer, "ann", false);
     char *to_write = sign(&signer, "ann", true);
+    const char *builder = access_holder(&(pd_identity){"template-builder"});
+    const pd_snapshot_grant builders = {"ann", "snap", PD_GRANT_HOLDER_BUILDER, true, EXPIRE_MS};
+    pd_autofree char *to_build =
+        pd_snapshot_grant_sign(signer.private_key, &builders, NOW_MS, NULL);
     /* The first use of each grant is a good one, so the rest meet it as remembered. */
     const struct {
         char *id, *grant;
@@ -69,6 +73,10 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
         {"snap", "garbage", "host-1", NOW_MS, false, PD_UNAUTHENTICATED},
         {"../host-1/snap", "", "host-2", NOW_MS, false, PD_INVALID_ARGUMENT},
         {"snap", "", "", NOW_MS, false, PD_INVALID_ARGUMENT},
+        {"snap", to_build, builder, NOW_MS, true, PD_OK, "ann snap"},
+        {"snap", to_build, "host-1", NOW_MS, false, PD_PERMISSION_DENIED},
+        {"snap", to_write, builder, NOW_MS, false, PD_PERMISSION_DENIED},
+        {"snap", "", builder, NOW_MS, true, PD_PERMISSION_DENIED},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         SnapshotAccess shown = PADDOCK__INTERNAL__V1__SNAPSHOT_ACCESS__INIT;
