@@ -11,7 +11,7 @@ const pd_option builder_options[] = {
      "A Postgres database in which it may make its tables.", .required = true},
     {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as HOST:PORT.",
      .required = true},
-    {"snapshot_store.address", PD_OPTION_TEXT, AT(store_address),
+    {"store.address", PD_OPTION_TEXT, AT(store_address),
      "The snapshot-store, as HOST:PORT.", .required = true},
     {"lease", PD_OPTION_DURATION, AT(lease_ms),
      "How long a replica may be silent before another takes over its work.", "15s", .min = 1000,

@@ -25,8 +25,7 @@ int uploads_use(const struct scope *scope, const char *key, struct upload *uploa
 int uploads_put(const struct scope *scope, const struct upload *upload, pd_error *err)
 {
     return scope_query(scope,
-                       PD_SQL("WITH held AS (INSERT INTO held_snapshots VALUES ($5, $1, 0)) "
-                              "INSERT INTO uploads VALUES ($1, $2, $3, $4, $5) "
+                       PD_SQL("INSERT INTO uploads VALUES ($1, $2, $3, $4, $5) "
                               "ON CONFLICT (tenant_id, key) DO UPDATE "
                               "SET digest = $3, size = $4, snapshot_id = $5, use_time = now()",
                               pd_db_text(scope->tenant_id), pd_db_text(upload->key),

@@ -13,5 +13,5 @@ struct upload {
 /* It counts as a use. Fails with reason UPLOAD_NOT_FOUND. */
 int uploads_use(const struct scope *scope, const char *key, struct upload *upload, pd_error *err);
 
-/* Holds its snapshot, and replaces any other upload with the key. */
+/* Its snapshot must be held. It replaces any other upload with the key. */
 int uploads_put(const struct scope *scope, const struct upload *upload, pd_error *err);
