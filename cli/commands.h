@@ -14,6 +14,11 @@ extern const cli_command sandbox_url_command, sandbox_forward_command, sandbox_s
 extern const cli_command sandbox_logs_command, sandbox_metrics_command;
 extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,
     snapshot_delete_command, snapshot_verify_command, snapshot_collect_command;
+extern const cli_command template_build_command, template_list_command, template_show_command,
+    template_builds_command, template_logs_command, template_cancel_command, template_tag_command,
+    template_untag_command, template_delete_command;
+extern const cli_command image_pull_command, image_import_command, image_list_command,
+    image_delete_command;
 extern const cli_command policy_check_command, policy_show_command, policy_set_command,
     policy_suggest_command, policy_log_command, policy_show_tenant_command,
     policy_set_ceiling_command, policy_delete_ceiling_command, policy_set_grant_command,

@@ -95,6 +95,7 @@ static int resolve_source(struct reading *reading, const struct stage *own, stru
         Paddock__V1__ImageSource *image =
             pd_message_new(reading->arena, &paddock__v1__image_source__descriptor);
         image->reference = (char *)name;
+        image->pull_policy = reading->recipe->given->pull_policy;
         step->source.image = image;
     }
     return 0;
