@@ -1,10 +1,22 @@
 """Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
 
+from paddock.builds import (
+    Build,
+    BuildFailure,
+    BuildLogEntry,
+    BuildPhase,
+    BuildState,
+    Image,
+    Template,
+    TemplateConfig,
+)
 from paddock.client import Client
 from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
+    BuildError,
+    BuildNotFoundError,
     CommandError,
     CommandNotFoundError,
     ConfigurationError,
@@ -24,6 +36,7 @@ from paddock.errors import (
     PolicyNotInForceError,
     PortNotOpenError,
     ProcessNotFoundError,
+    RecipeInvalidError,
     ResourceExhaustedError,
     RuleSetInUseError,
     RuleSetNotFoundError,
@@ -95,9 +108,11 @@ from paddock.policy import (
 )
 from paddock.ports import Ports, PortUrl, SshServer
 from paddock.process import Process
+from paddock.recipe import Copy, Env, Recipe, Run, Shell, Step, User, Workdir
 from paddock.sandbox import Sandbox
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
 from paddock.stream import Stream
+from paddock.templates import Images, Templates
 
 __all__ = [
     "AbortedError",
@@ -105,6 +120,13 @@ __all__ = [
     "AlreadyExistsError",
     "AwsCredentials",
     "Binding",
+    "Build",
+    "BuildError",
+    "BuildFailure",
+    "BuildLogEntry",
+    "BuildNotFoundError",
+    "BuildPhase",
+    "BuildState",
     "CeilingKind",
     "Client",
     "Collection",
@@ -112,6 +134,7 @@ __all__ = [
     "CommandNotFoundError",
     "ConfigurationError",
     "Connection",
+    "Copy",
     "Damage",
     "DataLossError",
     "DeadlineExceededError",
@@ -119,6 +142,7 @@ __all__ = [
     "EffectivePolicy",
     "EgressEntry",
     "EgressLimits",
+    "Env",
     "Event",
     "EventType",
     "ExitStatus",
@@ -133,6 +157,8 @@ __all__ = [
     "Host",
     "IdempotencyKeyReusedError",
     "Identity",
+    "Image",
+    "Images",
     "InvalidArgumentError",
     "Key",
     "KeyRotation",
@@ -163,6 +189,8 @@ __all__ = [
     "ProcessNotFoundError",
     "Protocol",
     "PullPolicy",
+    "Recipe",
+    "RecipeInvalidError",
     "RegistryLogin",
     "ResourceExhaustedError",
     "Result",
@@ -173,6 +201,7 @@ __all__ = [
     "RuleSet",
     "RuleSetInUseError",
     "RuleSetNotFoundError",
+    "Run",
     "Sandbox",
     "SandboxInfo",
     "SandboxNotFoundError",
@@ -183,23 +212,30 @@ __all__ = [
     "SecretNotFoundError",
     "Secrets",
     "ShapeTooLargeError",
+    "Shell",
     "Snapshot",
     "SnapshotDamagedError",
     "SnapshotKind",
     "SnapshotNotFoundError",
     "SshNotInstalledError",
     "SshServer",
+    "Step",
     "StoreFullError",
     "Stream",
+    "Template",
+    "TemplateConfig",
     "TemplateNotFoundError",
+    "Templates",
     "Tenant",
     "TenantNetwork",
     "Tier",
     "TimeoutAction",
     "UnauthenticatedError",
     "UnavailableError",
+    "User",
     "UserNotFoundError",
     "Verdict",
     "Verification",
     "VolumeMount",
+    "Workdir",
 ]

@@ -29,6 +29,7 @@ from paddock.monitoring import Metrics, latest_metrics
 from paddock.network import Network
 from paddock.secrets import Secrets
 from paddock.stream import Stream
+from paddock.templates import Images, Templates
 from paddock.v1 import hosts_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
 
 
@@ -55,6 +56,8 @@ class Client:
         self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
         self.network = Network(self._transport)
         self.secrets = Secrets(self._transport)
+        self.templates = Templates(self._transport)
+        self.images = Images(self._transport)
 
     def close(self) -> None:
         self._transport.close()

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
+    from paddock.builds import Build
     from paddock.models import Result
 
 
@@ -44,6 +45,21 @@ class CommandError(PaddockError):
 
     def __str__(self) -> str:
         return f"the command {self.result.status}\n{self.result.stderr[-2000:]}".rstrip()
+
+
+class BuildError(PaddockError):
+    """A build, or an image's conversion, failed or was cancelled. See `build.failure`."""
+
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        self.build = build
+        self.reason = build.failure.reason if build.failure else ""
+
+    def __str__(self) -> str:
+        failure = self.build.failure
+        if failure is None:
+            return f"the build is {self.build.state}"
+        return f"{failure.message}\n{failure.output}".rstrip()
 
 
 class InvalidArgumentError(PaddockError, code="INVALID_ARGUMENT"):
@@ -176,3 +192,11 @@ class RuleSetInUseError(FailedPreconditionError, reason="RULE_SET_IN_USE"):
 
 class SecretNotFoundError(NotFoundError, reason="SECRET_NOT_FOUND"):
     """The tenant has no such secret."""
+
+
+class RecipeInvalidError(InvalidArgumentError, reason="RECIPE_INVALID"):
+    """The message names the Dockerfile's line, or the step."""
+
+
+class BuildNotFoundError(NotFoundError, reason="BUILD_NOT_FOUND"):
+    """The tenant has no such build, or it has expired."""
