@@ -152,12 +152,14 @@ void guests_hand_over(guest *const *expected, size_t count)
 
 void guest_release(guest *self)
 {
+    volume_relay_free(pd_take(self->volumes));
     session_free(pd_take(self->agent));
     vm_release(pd_take(self->machine));
 }
 
 void guest_destroy(guest *self)
 {
+    volume_relay_free(pd_take(self->volumes));
     session_free(pd_take(self->agent));
     pd_error err;
     assert_ok(vm_destroy(pd_take(self->machine), &err), &err);

@@ -5,6 +5,7 @@
 #include "services/host-worker/runtime/capture.h"
 #include "services/host-worker/runtime/egress.h"
 #include "services/host-worker/trust/kit.h"
+#include "services/host-worker/volumes/relay.h"
 #include "tests/contract/host.h"
 
 typedef struct snapshot {
@@ -15,7 +16,8 @@ typedef struct snapshot {
 typedef struct guest {
     vm *machine;
     session *agent;
-    vm_shape shape; /* if it was restored or booted from a snapshot */
+    vm_shape shape;        /* if it was restored or booted from a snapshot */
+    volume_relay *volumes; /* goes with the session */
 } guest;
 
 /* The base template, saved once for the whole run. */

@@ -47,6 +47,7 @@ static int run_suite(void)
         TEST(test_vmm_is_confined),
         TEST(test_traffic_is_diverted_or_refused),
         TEST(test_egress_is_governed),
+        TEST(test_mounts_a_volume),
     };
     const struct CMUnitTest rest[] = {
         TEST(test_capture_costs_what_changed),
@@ -61,6 +62,8 @@ static int run_suite(void)
         TEST(test_a_visitor_is_diverted_too),
         TEST(test_restored_connections_fail_fast),
         TEST(test_clients_trust_the_interception_ca),
+        TEST(test_volumes_follow_a_snapshot),
+        TEST(test_volumes_outlive_a_worker),
         TEST(test_reports_usage),
         TEST(test_knows_its_platform),
         TEST(test_has_its_devices),

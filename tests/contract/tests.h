@@ -30,6 +30,11 @@ void test_restored_connections_fail_fast(void **state);
 void test_egress_is_governed(void **state);
 void test_clients_trust_the_interception_ca(void **state);
 
+/* volumes.c */
+void test_mounts_a_volume(void **state);
+void test_volumes_follow_a_snapshot(void **state);
+void test_volumes_outlive_a_worker(void **state);
+
 /* remote.c */
 void test_restores_before_it_is_fetched(void **state);
 void test_reports_usage(void **state);

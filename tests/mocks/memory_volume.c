@@ -262,8 +262,9 @@ const char *memory_volume_read(memory_volume *self, const char *file_name)
 void memory_volume_write(memory_volume *self, const char *file_name, const char *text)
 {
     const name *found = find(self, ROOT, pd_bytes_of(file_name));
-    node *file = found ? node_of(self, found->inode)
-                       : add_name(self, ROOT, pd_bytes_of(file_name), add_node(self, S_IFREG | 0644));
+    node *file = found
+                     ? node_of(self, found->inode)
+                     : add_name(self, ROOT, pd_bytes_of(file_name), add_node(self, S_IFREG | 0644));
     resize(file, 0);
     pd_buffer_append_text(&file->data, text);
 }

@@ -31,7 +31,8 @@ memory_volume *mock_store_volume(mock_store *self, const char *volume_id)
 
 /* A grant is "<sandbox>/<volume>". */
 static pd_error give_grant(struct call *call,
-                           const Paddock__Internal__V1__GrantVolumeRequest *request, pd_arena *arena)
+                           const Paddock__Internal__V1__GrantVolumeRequest *request,
+                           pd_arena *arena)
 {
     mock_store *self = call->store;
     self->grant_calls++;

@@ -96,18 +96,28 @@ int session_attach(session *guest, int fd, pd_error *err)
     return pd_channel_attach(guest->channel, fd, err);
 }
 
-int session_perform(session *guest, const session_call *call, pd_error *err)
+pd_stream *session_open(session *guest, const pd_method *method)
 {
-    if (guest->broken.code != PD_OK)
-        return pd_fail_with(err, &guest->broken);
+    return guest->broken.code == PD_OK ? pd_channel_call(guest->channel, method)
+                                       : pd_stream_failed(guest->loop, &guest->broken);
+}
+
+int session_await(session *guest, pd_stream *stream, const session_call *call, pd_error *err)
+{
     guest->call = call;
-    guest->stream = pd_channel_call(guest->channel, call->method);
-    pd_stream_send(guest->stream, call->request);
-    pd_stream_end(guest->stream);
-    pd_stream_watch(guest->stream, wake, guest);
+    guest->stream = stream;
+    pd_stream_watch(stream, wake, guest);
     pd_timer_start(guest->timer, call->timeout_ms ? call->timeout_ms : SESSION_PATIENCE_MS);
     pd_loop_run(guest->loop);
     return guest->status.code == PD_OK ? 0 : pd_fail_with(err, &guest->status);
+}
+
+int session_perform(session *guest, const session_call *call, pd_error *err)
+{
+    pd_stream *stream = session_open(guest, call->method);
+    pd_stream_send(stream, call->request);
+    pd_stream_end(stream);
+    return session_await(guest, stream, call, err);
 }
 
 int session_activate(session *guest, const char *user, const char *workdir, pd_error *err)

@@ -28,6 +28,10 @@ typedef struct session_call {
 
 /* Returns with the call's status. */
 int session_perform(session *guest, const session_call *call, pd_error *err);
+/* Its two halves, for a call that lasts beside others. Such a call moves only while the session
+ * awaits one. Awaiting takes `stream`, and sends nothing. */
+pd_stream *session_open(session *guest, const pd_method *method);
+int session_await(session *guest, pd_stream *stream, const session_call *call, pd_error *err);
 
 /* Sets the guest's clock, reseeds it, and sets the defaults for processes. */
 int session_activate(session *guest, const char *user, const char *workdir, pd_error *err);

@@ -108,10 +108,10 @@ pd_error bench_try_relay(const char *sandbox_id, uint32_t generation, const char
     const volume_plan plan = plan_of(sandbox_id, generation, mounts);
     bench.relay = volume_relay_new(host, &plan, &bench.store.peers);
     Paddock__Internal__V1__RelayVolumesRequest *first;
-    assert_int_equal(
-        pd_stream_receive(guest, &paddock__internal__v1__relay_volumes_request__descriptor, &arena,
-                          &first),
-        PD_STREAM_MESSAGE);
+    assert_int_equal(pd_stream_receive(guest,
+                                       &paddock__internal__v1__relay_volumes_request__descriptor,
+                                       &arena, &first),
+                     PD_STREAM_MESSAGE);
     volumes_serve(agent, guest, first);
     return bench_await(volume_relay_await_mounts(bench.relay));
 }

@@ -91,8 +91,9 @@ static void test_appends_go_after_those_of_others(void **state)
 {
     (void)state;
     bench_start();
-    program *logger = python_start("log = os.open('data/f', os.O_WRONLY | os.O_APPEND | os.O_CREAT)\n"
-                                   "step(); os.write(log, b'mine'); os.close(log)");
+    program *logger =
+        python_start("log = os.open('data/f', os.O_WRONLY | os.O_APPEND | os.O_CREAT)\n"
+                     "step(); os.write(log, b'mine'); os.close(log)");
     program_await(logger);
     memory_volume_write(bench.data, "f", "theirs ");
     program_go_on(logger);

@@ -230,8 +230,7 @@ static void test_a_restore_keeps_only_the_mounts_that_it_names(void **state)
     program *writer = started(OPEN_LOG "outcome(os.write, log, b'x'); outcome(os.fstat, log)");
     hold(false);
     bench_relay("copy", 1, "other:data");
-    assert_string_equal(shell("ls data; grep -c $PWD/ /proc/self/mountinfo"),
-                        "theirs\n1\n");
+    assert_string_equal(shell("ls data; grep -c $PWD/ /proc/self/mountinfo"), "theirs\n1\n");
     assert_string_equal(next_step(writer), "ENOTCONN\nENOTCONN\n");
     assert_string_equal(memory_volume_read(bench.data, "log"), "");
 }

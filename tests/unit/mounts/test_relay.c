@@ -289,9 +289,11 @@ static void test_a_create_that_loses_a_race_looks_again(void **state)
 {
     (void)state;
     struct fuse_create_in create = {.flags = O_CREAT};
-    assert_int_equal(ask(WRITABLE, request_of(FUSE_CREATE, 1, &create, sizeof create, "f")), ESTALE);
+    assert_int_equal(ask(WRITABLE, request_of(FUSE_CREATE, 1, &create, sizeof create, "f")),
+                     ESTALE);
     create.flags |= O_EXCL;
-    assert_int_equal(ask(WRITABLE, request_of(FUSE_CREATE, 1, &create, sizeof create, "f")), EEXIST);
+    assert_int_equal(ask(WRITABLE, request_of(FUSE_CREATE, 1, &create, sizeof create, "f")),
+                     EEXIST);
 }
 
 static void test_final_failures_become_errors(void **state)

@@ -248,7 +248,7 @@ void guest_relay_volumes(guest *self, const volume_plan *plan)
 {
     volume_relay_free(pd_take(self->volumes));
     if (self->channel && plan)
-        self->volumes = volume_relay_new(guest_stream(self, &pd_method_relay_volumes), plan,
+        self->volumes = volume_relay_new(guest_stream_aside(self, &pd_method_relay_volumes), plan,
                                          &self->group->volume_peers);
 }
 
