@@ -24,6 +24,7 @@ struct settings {
     int64_t collect_interval_ms;
     int64_t base_lifetime_ms;
     const char *read_delay_file;
+    struct volume_limits volumes;
     pd_blob_settings storage;
 };
 
@@ -47,6 +48,14 @@ static const pd_option options[] = {
      "The pause between garbage collections.", "1h", .min = 100},
     {"gc.base_lifetime", PD_OPTION_DURATION, AT(base_lifetime_ms),
      "How long a host's base is kept after its last use.", "7d", .min = 600000},
+    {"volumes.max_size", PD_OPTION_MEBIBYTES, AT(volumes.max_mib),
+     "The largest size limit that a volume may be given, and the default.", "100G", .min = 1,
+     .max = 1 << 30},
+    {"volumes.max_files", PD_OPTION_NUMBER, AT(volumes.max_files),
+     "The most files, directories and links in one volume.", "1000000", .min = 1,
+     .max = 1000000000},
+    {"volumes.max_per_tenant", PD_OPTION_NUMBER, AT(volumes.max_per_tenant),
+     "The most volumes of one tenant.", "1000", .max = 1000000},
     {"faults.read_delay_file", PD_OPTION_TEXT, AT(read_delay_file),
      "For benchmarks: while this file holds a duration, every read waits that long."},
     {0},
@@ -122,6 +131,8 @@ static int run(pd_service *service, const void *given, pd_error *err)
     struct keyring *keyring = keyring_new(ask_broker, broker);
     struct store *store =
         store_open(service->loop, db, blobs, keyring, settings->cache_mib * PD_MIB, err);
+    if (store)
+        store->volume_limits = settings->volumes;
     int result = store ? serve(service, settings, store, grant_key, err) : -1;
     store_free(store);
     keyring_free(keyring);
@@ -132,7 +143,7 @@ int main(int argc, char **argv)
 {
     static const pd_service_spec spec = {
         .name = "snapshot-store",
-        .summary = "Keeps snapshots, encrypted and deduplicated, in a folder or in S3.",
+        .summary = "Keeps snapshots and volumes, encrypted and deduplicated, in a folder or in S3.",
         .options = options,
         .settings_size = sizeof(struct settings),
         .member_options = pd_blob_options,

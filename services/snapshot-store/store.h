@@ -10,6 +10,12 @@
 /* The tenant that bases belong to. */
 #define SHARED_TENANT ""
 
+struct volume_limits {
+    uint64_t max_mib;
+    uint64_t max_files;
+    uint64_t max_per_tenant;
+};
+
 struct store {
     pd_db *db;
     pd_blobs *blobs;
@@ -19,7 +25,8 @@ struct store {
     struct node_cache *nodes;
     pd_pool *getters; /* apart from the putters, so that a guest never waits behind an upload */
     pd_pool *putters;
-    _Atomic bool stopping; /* makes long work fail soon */
+    struct volume_limits volume_limits; /* its opener sets them */
+    _Atomic bool stopping;              /* makes long work fail soon */
 };
 
 /* Borrows `db`, which is migrated, `blobs` and `keyring`. NULL on failure. */

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/token/api_key.h"
+#include "paddock/internal/v1/volume.pb-c.h"
 #include "paddock/v1/network.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
@@ -122,6 +123,41 @@ static int find_key(struct call *call, const char *secret, pd_error *err)
     return call_look_up(call, cache, name, &request.base, on_key, err);
 }
 
+typedef Paddock__Internal__V1__ResolveVolumeTokenResponse volume_record;
+
+static void on_volume_token(void *user, const void *answer, const pd_error *cause)
+{
+    struct call *call = user;
+    pd_error err = {.code = PD_UNAVAILABLE,
+                    .message = "the gateway cannot reach the snapshot store; try again"};
+    if (answer && use_key(call, ((const volume_record *)answer)->key, &err) == 0)
+        return;
+    if (!answer && cause->code == PD_UNAUTHENTICATED) {
+        err = *cause;
+        call_refuse(call, &err);
+    }
+    call_fail(call, &err);
+}
+
+/* It passes for a key, which the store accepts for one volume. */
+static int find_volume_token(struct call *call, const char *secret, pd_error *err)
+{
+    uint8_t hash[PD_API_KEY_HASH_SIZE];
+    char name[2 * sizeof hash + 1];
+    pd_api_key_hash(secret, hash);
+    pd_hex_encode(name, hash, sizeof hash);
+    Paddock__Internal__V1__ResolveVolumeTokenRequest request =
+        PADDOCK__INTERNAL__V1__RESOLVE_VOLUME_TOKEN_REQUEST__INIT;
+    request.token_hash = (ProtobufCBinaryData){sizeof hash, hash};
+
+    struct cache *cache = call->dispatcher->volumes;
+    const volume_record *volume = cache_get(cache, name, &request.base, pd_monotonic_ms());
+    if (volume)
+        return use_key(call, volume->key, err);
+    admit_watch(call);
+    return call_look_up(call, cache, name, &request.base, on_volume_token, err);
+}
+
 static int check_secret(struct call *call, const char *secret, pd_error *err)
 {
     enum secret_kind kind;
@@ -129,6 +165,8 @@ static int check_secret(struct call *call, const char *secret, pd_error *err)
         return call_refuse(call, err);
     if (kind == SECRET_API_KEY)
         return find_key(call, secret, err);
+    if (kind == SECRET_VOLUME_TOKEN)
+        return find_volume_token(call, secret, err);
     call->token = pd_arena_strdup(&call->arena, secret);
     await_request(call);
     return 0;

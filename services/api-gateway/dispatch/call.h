@@ -13,6 +13,7 @@ struct dispatcher {
     pd_loop *loop;
     struct backends backends;
     struct cache *keys;      /* key_record by the key's hash */
+    struct cache *volumes;   /* the keys that volumes' tokens stand for, by the token's hash */
     struct cache *sandboxes; /* sandbox_record by id */
     struct cache *wakings;   /* keeps nothing: it only lets calls share a WakeSandbox */
     struct limiter tenants;

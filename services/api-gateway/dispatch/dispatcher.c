@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/internal/v1/volume.methods.h"
 #include "paddock/v1/ports.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
@@ -20,6 +21,12 @@ static pd_stream *ask_scheduler(void *user, const pd_method *method)
 {
     struct dispatcher *dispatcher = user;
     return pd_rpc_open(dispatcher->backends.scheduler, method, NULL);
+}
+
+static pd_stream *ask_store(void *user, const pd_method *method)
+{
+    struct dispatcher *dispatcher = user;
+    return pd_rpc_open(dispatcher->backends.store, method, NULL);
 }
 
 static int64_t key_lifetime_ms(const void *key)
@@ -57,6 +64,9 @@ struct dispatcher *dispatcher_new(const pd_service *service,
     dispatcher->loop = service->loop;
     dispatcher->keys = directory_cache(dispatcher, &pd_method_resolve_key, key_lifetime_ms,
                                        PD_UNAUTHENTICATED, LOOKUP_TIMEOUT_MS);
+    dispatcher->volumes = cache_new(
+        &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
+                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
     dispatcher->sandboxes = directory_cache(dispatcher, &pd_method_resolve_sandbox,
                                             route_lifetime_ms, PD_NOT_FOUND, LOOKUP_TIMEOUT_MS);
     dispatcher->wakings = directory_cache(dispatcher, &pd_method_wake_sandbox, no_lifetime,
@@ -82,6 +92,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
 {
     dispatcher_stop(dispatcher);
     cache_free(dispatcher->keys);
+    cache_free(dispatcher->volumes);
     cache_free(dispatcher->sandboxes);
     cache_free(dispatcher->wakings);
     pd_timer_free(dispatcher->weighing);

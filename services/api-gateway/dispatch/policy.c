@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/message/time.h"
 #include "common/token/api_key.h"
+#include "common/token/volume_token.h"
 
 /* An HMAC-SHA-256 in hex. */
 enum { ACCESS_TOKEN_LENGTH = 64 };
@@ -17,12 +18,25 @@ static bool looks_like_access_token(const char *secret)
     return digits == ACCESS_TOKEN_LENGTH && secret[digits] == '\0';
 }
 
+static int check_volume_method(const pd_method *method, pd_error *err)
+{
+    if (method->backend != PADDOCK__V1__BACKEND__BACKEND_VOLUME)
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "%s needs an API key; a volume's access token opens only its files",
+                       method->name);
+    return 0;
+}
+
 int policy_classify(const pd_method *method, const char *secret, enum secret_kind *kind,
                     pd_error *err)
 {
     if (pd_text_empty(secret))
         return pd_fail(err, PD_UNAUTHENTICATED,
                        "the call has no API key; send the header 'Authorization: Bearer <key>'");
+    if (pd_volume_token_well_formed(secret)) {
+        *kind = SECRET_VOLUME_TOKEN;
+        return check_volume_method(method, err);
+    }
     *kind = pd_api_key_well_formed(secret) ? SECRET_API_KEY : SECRET_ACCESS_TOKEN;
     if (*kind == SECRET_API_KEY)
         return 0;

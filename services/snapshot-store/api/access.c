@@ -12,7 +12,9 @@ enum { MAX_ID = 64, MAX_REMEMBERED = 4096 };
 struct access {
     const pd_token_key *key;
     pd_monitor monitor;
-    pd_map verified; /* grants, by their text */
+    /* Grants that have been verified, by their text. */
+    pd_map snapshots;
+    pd_map volumes;
     pd_arena arena;
 };
 
@@ -26,7 +28,8 @@ struct access *access_new(const pd_token_key *key)
 
 static void forget(struct access *access)
 {
-    pd_map_done(&access->verified, NULL);
+    pd_map_done(&access->snapshots, NULL);
+    pd_map_done(&access->volumes, NULL);
     pd_arena_done(&access->arena);
 }
 
@@ -37,6 +40,16 @@ void access_free(struct access *access)
     forget(access);
     pd_monitor_done(&access->monitor);
     free(access);
+}
+
+/* Under the lock: room for a grant. */
+static void *remember(struct access *access, pd_map *grants, const char *text, size_t size)
+{
+    if (grants->count == MAX_REMEMBERED)
+        forget(access);
+    void *kept = pd_arena_alloc(&access->arena, size);
+    pd_map_put(grants, text, kept);
+    return kept;
 }
 
 static pd_snapshot_grant copy_of(const pd_snapshot_grant *grant, pd_arena *arena)
@@ -50,7 +63,7 @@ static bool recall(struct access *access, const char *text, int64_t now_ms,
                    pd_snapshot_grant *grant, pd_arena *arena)
 {
     PD_LOCK(&access->monitor);
-    const pd_snapshot_grant *kept = pd_map_get(&access->verified, text);
+    const pd_snapshot_grant *kept = pd_map_get(&access->snapshots, text);
     if (!kept || now_ms >= kept->expire_ms)
         return false;
     *grant = copy_of(kept, arena);
@@ -66,11 +79,8 @@ static int verify(struct access *access, const char *text, int64_t now_ms, pd_sn
         check_id(grant->tenant_id, "the grant's tenant", err) < 0)
         return -1;
     PD_LOCK(&access->monitor);
-    if (access->verified.count == MAX_REMEMBERED)
-        forget(access);
-    pd_snapshot_grant *kept = pd_arena_new(&access->arena, pd_snapshot_grant);
+    pd_snapshot_grant *kept = remember(access, &access->snapshots, text, sizeof *kept);
     *kept = copy_of(grant, &access->arena);
-    pd_map_put(&access->verified, text, kept);
     return 0;
 }
 
@@ -103,6 +113,51 @@ int access_check(struct access *access, const SnapshotAccess *shown, const char 
         return pd_fail(err, PD_PERMISSION_DENIED, "the grant does not let the host %s %s %s", host,
                        write ? "write" : "read", shown->snapshot_id);
     *key = (struct snapshot_key){grant.tenant_id, grant.snapshot_id};
+    return 0;
+}
+
+static pd_volume_grant copy_of_volume_grant(pd_volume_grant grant, pd_arena *arena)
+{
+    grant.sandbox.tenant_id = pd_arena_strdup(arena, grant.sandbox.tenant_id);
+    grant.sandbox.sandbox_id = pd_arena_strdup(arena, grant.sandbox.sandbox_id);
+    grant.sandbox.host_id = pd_arena_strdup(arena, grant.sandbox.host_id);
+    grant.volume_id = pd_arena_strdup(arena, grant.volume_id);
+    return grant;
+}
+
+static bool recall_volume(struct access *access, const char *text, int64_t now_ms,
+                          pd_volume_grant *grant, pd_arena *arena)
+{
+    PD_LOCK(&access->monitor);
+    const pd_volume_grant *kept = pd_map_get(&access->volumes, text);
+    if (!kept || now_ms >= kept->sandbox.expire_ms)
+        return false;
+    *grant = copy_of_volume_grant(*kept, arena);
+    return true;
+}
+
+static int verify_volume(struct access *access, const char *text, int64_t now_ms,
+                         pd_volume_grant *grant, pd_arena *arena, pd_error *err)
+{
+    if (recall_volume(access, text, now_ms, grant, arena))
+        return 0;
+    if (pd_volume_grant_verify(access->key, text, now_ms, grant, arena, err) < 0 ||
+        check_id(grant->sandbox.sandbox_id, "the grant's sandbox", err) < 0)
+        return -1;
+    PD_LOCK(&access->monitor);
+    pd_volume_grant *kept = remember(access, &access->volumes, text, sizeof *kept);
+    *kept = copy_of_volume_grant(*grant, &access->arena);
+    return 0;
+}
+
+int access_check_volume(struct access *access, const char *text, const char *host, int64_t now_ms,
+                        pd_volume_grant *grant, pd_arena *arena, pd_error *err)
+{
+    if (verify_volume(access, text, now_ms, grant, arena, err) < 0)
+        return -1;
+    if (!pd_text_equal(grant->sandbox.host_id, host))
+        return pd_fail(err, PD_PERMISSION_DENIED, "the volume's grant is not for the host %s",
+                       host);
     return 0;
 }
 

@@ -10,12 +10,14 @@
 #include "common/stream/blocking.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "services/snapshot-store/api/access.h"
+#include "services/snapshot-store/api/volumes.h"
 #include "services/snapshot-store/snapshots/reader.h"
 #include "services/snapshot-store/snapshots/writer.h"
 #include "services/snapshot-store/upkeep/collect.h"
 #include "services/snapshot-store/upkeep/scrub.h"
 
 enum { READERS = 64, WRITERS = 16, SCRUBBERS = 2, MAX_BACKLOG = 4096, MAX_DROPS = 1000 };
+enum { DOWNLOADS = 128, TENANT_DOWNLOADS = 16, UPLOADS = 48, TENANT_UPLOADS = 8 };
 /* For each message of a stream. */
 #define PATIENCE_MS 120000
 #define MAX_COLLECTION_WAIT_MS 600000
@@ -31,6 +33,7 @@ struct api {
     pd_pool *writers;
     pd_pool *scrubbers;
     size_t open_calls;
+    struct volume_api volumes;
 };
 
 struct call;
@@ -287,6 +290,12 @@ struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
         .scrubbers = pd_pool_new(loop, SCRUBBERS),
     };
     pd_serve_store_service(server, &handlers, api);
+    api->volumes =
+        (struct volume_api){store, api->access, lane_new(loop, store, DOWNLOADS, TENANT_DOWNLOADS),
+                            lane_new(loop, store, UPLOADS, TENANT_UPLOADS)};
+    serve_volumes(server, &api->volumes);
+    serve_volume_files(server, &api->volumes);
+    serve_volume_store(server, &api->volumes);
     return api;
 }
 
@@ -299,6 +308,8 @@ void api_free(struct api *api)
     pd_pool_free(api->readers);
     pd_pool_free(api->writers);
     pd_pool_free(api->scrubbers);
+    lane_free(api->volumes.downloads);
+    lane_free(api->volumes.uploads);
     access_free(api->access);
     free(api);
 }

@@ -1,9 +1,10 @@
 #include "services/snapshot-store/format/keys.h"
 
 #include <sodium.h>
+#include <string.h>
 
 #define KDF_CONTEXT "pdstore1"
-enum { NAMING_KEY = 1, SEALING_KEY = 2 };
+enum { NAMING_KEY = 1, SEALING_KEY = 2, TAGGING_KEY = 3 };
 enum { NONCE_SIZE = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES };
 
 _Static_assert(SEAL_OVERHEAD == NONCE_SIZE + crypto_aead_xchacha20poly1305_ietf_ABYTES, "");
@@ -13,6 +14,8 @@ void keys_derive(const uint8_t storage_key[STORAGE_KEY_SIZE], bool shared, struc
     crypto_kdf_derive_from_key(keys->naming, sizeof keys->naming, NAMING_KEY, KDF_CONTEXT,
                                storage_key);
     crypto_kdf_derive_from_key(keys->sealing, sizeof keys->sealing, SEALING_KEY, KDF_CONTEXT,
+                               storage_key);
+    crypto_kdf_derive_from_key(keys->tagging, sizeof keys->tagging, TAGGING_KEY, KDF_CONTEXT,
                                storage_key);
     keys->shared = shared;
 }
@@ -32,6 +35,17 @@ struct name keys_name(const struct keys *keys, const struct digest *digest)
     uint8_t *last = &name.bytes[NAME_BYTES - 1];
     *last = (*last & ~NAME_SHARED) | NAME_PRESENT | (keys->shared ? NAME_SHARED : 0);
     return name;
+}
+
+struct tag keys_tag(const struct keys *keys, const char *context, struct span data)
+{
+    struct tag tag;
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, keys->tagging, sizeof keys->tagging, sizeof tag);
+    crypto_generichash_update(&state, (const uint8_t *)context, strlen(context) + 1);
+    crypto_generichash_update(&state, data.data, data.length);
+    crypto_generichash_final(&state, tag.bytes, sizeof tag);
+    return tag;
 }
 
 void keys_seal(const struct keys *keys, struct span context, struct span plain, pd_buffer *out)

@@ -9,6 +9,7 @@ enum { STORAGE_KEY_SIZE = 32, SEAL_OVERHEAD = 24 + 16 };
 struct keys {
     uint8_t naming[32];
     uint8_t sealing[32];
+    uint8_t tagging[32];
     bool shared;
 };
 
@@ -26,6 +27,13 @@ struct span {
     const void *data;
     size_t length;
 };
+
+struct tag {
+    uint8_t bytes[32];
+};
+
+/* A keyed hash, for what must be found or compared but not read. `context` keeps its uses apart. */
+struct tag keys_tag(const struct keys *keys, const char *context, struct span data);
 
 /* Both append to `out`. `context` is authenticated, and not stored. */
 void keys_seal(const struct keys *keys, struct span context, struct span plain, pd_buffer *out);

@@ -8,6 +8,11 @@
 
 enum { FIRST_CAPACITY = 256 };
 
+bool page_is_blank(const uint8_t page[PAGE_BYTES])
+{
+    return page[0] == 0 && memcmp(page, page + 1, PAGE_BYTES - 1) == 0;
+}
+
 bool name_is_zero(const struct name *name)
 {
     return !(name->bytes[NAME_BYTES - 1] & NAME_PRESENT);

@@ -19,6 +19,8 @@ struct node {
     struct name children[FANOUT];
 };
 
+bool page_is_blank(const uint8_t page[PAGE_BYTES]);
+
 bool name_is_zero(const struct name *name);
 /* Whether it is under the key of the bases. */
 bool name_is_shared(const struct name *name);

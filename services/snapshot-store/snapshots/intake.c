@@ -1,14 +1,7 @@
 #include "services/snapshot-store/snapshots/intake.h"
 
-#include <string.h>
-
 #include "services/snapshot-store/catalog/index.h"
 #include "services/snapshot-store/chunks/node_cache.h"
-
-static bool is_blank(const uint8_t *page)
-{
-    return !page || (page[0] == 0 && memcmp(page, page + 1, PAGE_BYTES - 1) == 0);
-}
 
 int intake_pages(struct intake *intake, const uint8_t *const *pages, struct name *names,
                  size_t count, pd_error *err)
@@ -21,7 +14,7 @@ int intake_pages(struct intake *intake, const uint8_t *const *pages, struct name
     size_t filled_count = 0;
     for (size_t i = 0; i < count; i++) {
         names[i] = (struct name){0};
-        if (is_blank(pages[i]))
+        if (!pages[i] || page_is_blank(pages[i]))
             continue;
         struct digest digest = digest_of(pages[i], PAGE_BYTES);
         candidates[filled_count * step] = keys_name(&scope->shared, &digest);

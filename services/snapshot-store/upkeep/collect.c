@@ -4,6 +4,8 @@
 #include "services/snapshot-store/upkeep/compact.h"
 #include "services/snapshot-store/upkeep/orphans.h"
 #include "services/snapshot-store/upkeep/survey.h"
+#include "services/snapshot-store/upkeep/volume_survey.h"
+#include "services/snapshot-store/upkeep/volume_sweep.h"
 
 enum { POLL_MS = 50 };
 
@@ -63,7 +65,7 @@ static int mark(struct pass *pass, pd_error *err)
         if (survey_snapshot(&pass->marks, &rows[i], err) < 0)
             return pd_wrap(err, "cannot collect until the snapshot %s is readable or deleted",
                            rows[i].key.id);
-    return 0;
+    return pass->users ? volumes_mark(pass->store, pass->tenant, &pass->marks.own, err) : 0;
 }
 
 /* Brings the index in line with the marks: by condemning, or in the end by removing. */
@@ -121,6 +123,9 @@ static int collect_tenant(struct store *store, struct collection *collection, co
 
 int collect(struct store *store, struct collection *collection, pd_error *err)
 {
+    if ((collection->erase && volumes_end_grace(store, collection->tenant, err) < 0) ||
+        volumes_sweep(store, err) < 0)
+        return -1;
     pd_autoarena pd_arena arena = {0};
     char *only[] = {(char *)collection->tenant, NULL};
     char **tenants = collection->tenant ? only : index_list_tenants(store->db, &arena, err);

@@ -1,7 +1,7 @@
 /* Garbage collection, one tenant at a time and one at a time across all replicas:
  *
- *   1. Mark what the snapshots need, and condemn the rest. Uploads do not reuse a condemned chunk;
- *      they store it afresh, which acquits it.
+ *   1. Mark what snapshots and volumes need, and condemn the rest. Uploads do not reuse a condemned
+ * chunk; they store it afresh, which acquits it.
  *   2. Wait for the uploads that are under way, which may have reused one before that.
  *   3. Mark again, and remove what is still condemned and unmarked.
  *

@@ -6,6 +6,8 @@
 /* Old packs go after this much has been moved out of them, so that little space is needed. */
 #define ROUND_BYTES (64 * PD_MIB)
 enum { MOVE_BATCH = 1024 };
+/* Small writes to volumes leave small packs, which are joined once there are enough of them. */
+enum { SMALL_PACK_CHUNKS = 64, SMALL_PACKS_TO_JOIN = 32 };
 
 struct compaction {
     struct store *store;
@@ -85,6 +87,9 @@ static int rewrite(struct compaction *work, const struct pack_row *packs, size_t
 static int select_packs(struct compaction *work, struct pack_row *packs, size_t *count, bool erase,
                         pd_error *err)
 {
+    size_t small = 0;
+    for (size_t i = 0; i < *count; i++)
+        small += packs[i].chunk_count < SMALL_PACK_CHUNKS;
     size_t selected = 0;
     for (size_t i = 0; i < *count; i++) {
         pd_autoarena pd_arena arena = {0};
@@ -92,7 +97,9 @@ static int select_packs(struct compaction *work, struct pack_row *packs, size_t 
         if (!index_list_chunks(work->store->db, &packs[i], &arena, &live, err) ||
             (live == 0 && remove_if_empty(work, &packs[i], err) < 0))
             return -1;
-        if (live > 0 && (erase ? live < packs[i].chunk_count : 2 * live <= packs[i].chunk_count))
+        const size_t written = packs[i].chunk_count;
+        bool joins = small >= SMALL_PACKS_TO_JOIN && written < SMALL_PACK_CHUNKS;
+        if (live > 0 && (joins || (erase ? live < written : 2 * live <= written)))
             packs[selected++] = packs[i];
     }
     *count = selected;

@@ -5,8 +5,10 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "services/snapshot-store/upkeep/collect.h"
+#include "services/snapshot-store/upkeep/volume_sweep.h"
 
 #define TICK_MS 10000
+#define SWEEP_MS 60000
 
 struct janitor {
     struct store *store;
@@ -15,6 +17,7 @@ struct janitor {
     pd_timer *timer;
     pd_pool *pool;
     _Atomic int64_t due_ms; /* INT64_MAX while it collects */
+    _Atomic int64_t sweep_due_ms;
 };
 
 static void run_collection(void *user)
@@ -32,6 +35,15 @@ static void run_collection(void *user)
     janitor->due_ms = pd_monotonic_ms() + janitor->interval_ms;
 }
 
+static void run_sweep(void *user)
+{
+    struct janitor *janitor = user;
+    pd_error err;
+    if (volumes_sweep(janitor->store, &err) < 0)
+        pd_log_warn("cannot tidy the volumes: %s", err.message);
+    janitor->sweep_due_ms = pd_monotonic_ms() + SWEEP_MS;
+}
+
 static void tick(void *user)
 {
     struct janitor *janitor = user;
@@ -39,6 +51,10 @@ static void tick(void *user)
     if (pd_monotonic_ms() >= janitor->due_ms) {
         janitor->due_ms = INT64_MAX;
         pd_pool_submit(janitor->pool, run_collection, NULL, janitor);
+    }
+    if (pd_monotonic_ms() >= janitor->sweep_due_ms) {
+        janitor->sweep_due_ms = INT64_MAX;
+        pd_pool_submit(janitor->pool, run_sweep, NULL, janitor);
     }
     pd_timer_start(janitor->timer, PD_MIN(janitor->interval_ms, TICK_MS));
 }
@@ -52,8 +68,9 @@ struct janitor *janitor_start(pd_loop *loop, struct store *store, int64_t interv
         .interval_ms = interval_ms,
         .base_lifetime_ms = base_lifetime_ms,
         .timer = pd_timer_new(loop, tick, janitor),
-        .pool = pd_pool_new(loop, 1),
+        .pool = pd_pool_new(loop, 2),
         .due_ms = pd_monotonic_ms() + interval_ms,
+        .sweep_due_ms = pd_monotonic_ms() + SWEEP_MS,
     };
     tick(janitor);
     return janitor;
