@@ -5,9 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/stream/blocking.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "services/snapshot-store/api/access.h"
 #include "services/snapshot-store/api/volumes.h"
@@ -16,84 +14,21 @@
 #include "services/snapshot-store/upkeep/collect.h"
 #include "services/snapshot-store/upkeep/scrub.h"
 
-enum { READERS = 64, WRITERS = 16, SCRUBBERS = 2, MAX_BACKLOG = 4096, MAX_DROPS = 1000 };
+enum { READERS = 64, WRITERS = 16, SCRUBBERS = 2, MAX_DROPS = 1000 };
 enum { DOWNLOADS = 128, TENANT_DOWNLOADS = 16, UPLOADS = 48, TENANT_UPLOADS = 8 };
-/* For each message of a stream. */
-#define PATIENCE_MS 120000
 #define MAX_COLLECTION_WAIT_MS 600000
 
 typedef Paddock__Internal__V1__WriteSnapshotRequest WriteRequest;
 
 struct api {
-    pd_loop *loop;
     struct store *store;
     struct api_settings settings;
     struct access *access;
-    pd_pool *readers;
-    pd_pool *writers;
-    pd_pool *scrubbers;
-    size_t open_calls;
+    struct lane *readers;
+    struct lane *writers;
+    struct lane *scrubbers;
     struct volume_api volumes;
 };
-
-struct call;
-typedef int call_handler(struct call *call, const void *request, pd_error *err);
-
-struct call {
-    struct api *api;
-    const pd_method *method;
-    call_handler *handler;
-    pd_identity peer;
-    pd_stream *stream;
-    pd_blocking *blocking;
-    pd_arena arena;
-};
-
-static int serve(struct call *call, pd_error *err)
-{
-    void *request;
-    int received =
-        pd_blocking_receive(call->blocking, call->method->request, &call->arena, &request, err);
-    if (received == 0)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "the call ended without a request");
-    return received < 0 ? -1 : call->handler(call, request, err);
-}
-
-static void run_call(void *user)
-{
-    struct call *call = user;
-    const pd_blocking_options options = {call->api->loop, PATIENCE_MS, &call->api->store->stopping};
-    call->blocking = pd_blocking_accept(&options, call->stream);
-    pd_error err;
-    int result = serve(call, &err);
-    if (result < 0 && err.code != PD_CANCELLED)
-        pd_log_warn("%s failed: %s", call->method->name, err.message);
-    pd_blocking_close(call->blocking, result < 0 ? &err : NULL);
-}
-
-static void end_call(void *user)
-{
-    struct call *call = user;
-    call->api->open_calls--;
-    pd_arena_done(&call->arena);
-    free(call);
-}
-
-static void accept_call(pd_rpc_context *context, pd_stream *stream, pd_pool *pool,
-                        call_handler *handler)
-{
-    static const pd_error busy = {PD_UNAVAILABLE, "",
-                                  "the snapshot store is overloaded; add a replica"};
-    struct api *api = context->user;
-    if (pd_pool_backlog(pool) >= MAX_BACKLOG) {
-        pd_stream_close(stream, &busy);
-        return;
-    }
-    struct call *call = pd_new(struct call);
-    *call = (struct call){api, context->method, handler, context->peer, stream};
-    api->open_calls++;
-    pd_pool_submit(pool, run_call, end_call, call);
-}
 
 /* For benchmarks, which stand in for distant storage this way. */
 static void delay_read(const struct api *api)
@@ -106,7 +41,7 @@ static void delay_read(const struct api *api)
     duration[strcspn(duration, "\r\n")] = '\0';
     int64_t delay_ms;
     if (pd_parse_duration(duration, &delay_ms, NULL) == 0)
-        pd_sleep_ms(PD_MIN(delay_ms, PATIENCE_MS));
+        pd_sleep_ms(PD_MIN(delay_ms, LANE_PATIENCE_MS));
 }
 
 static int open_to_read(const struct api *api, const SnapshotAccess *shown, const char *host,
@@ -141,25 +76,26 @@ static int send_extents(void *user, Extent **extents, size_t count, pd_error *er
     return pd_blocking_send(user, &response.base, err);
 }
 
-static int read_snapshot(struct call *call, const void *first, pd_error *err)
+static int read_snapshot(struct lane_call *call, const void *first, pd_error *err)
 {
     const Paddock__Internal__V1__ReadSnapshotRequest *request = first;
     autosnapshot snapshot = {0};
-    if (open_to_read(call->api, request->snapshot, access_holder(&call->peer), &snapshot,
+    if (open_to_read(call->user, request->snapshot, access_holder(&call->peer), &snapshot,
                      &call->arena, err) < 0)
         return -1;
     return snapshot_read(&snapshot, request->ranges, request->n_ranges, send_extents,
                          call->blocking, err);
 }
 
-static writer *begin_write(struct call *call, const WriteRequest *request, pd_error *err)
+static writer *begin_write(struct lane_call *call, const WriteRequest *request, pd_error *err)
 {
     if (request->step_case != PADDOCK__INTERNAL__V1__WRITE_SNAPSHOT_REQUEST__STEP_BEGIN) {
         pd_error_set(err, PD_INVALID_ARGUMENT, "", "the first message must be `begin`");
         return NULL;
     }
     const Paddock__Internal__V1__WriteSnapshotRequest__Begin *begin = request->begin;
-    struct access *access = call->api->access;
+    const struct api *api = call->user;
+    struct access *access = api->access;
     const char *host = access_holder(&call->peer);
     int64_t now_ms = pd_wall_ms();
     struct snapshot_key key;
@@ -168,11 +104,10 @@ static writer *begin_write(struct call *call, const WriteRequest *request, pd_er
         (begin->parent &&
          access_check(access, begin->parent, host, false, now_ms, &parent, &call->arena, err) < 0))
         return NULL;
-    return writer_begin(call->api->store, key, begin->parent ? &parent : NULL, begin->description,
-                        err);
+    return writer_begin(api->store, key, begin->parent ? &parent : NULL, begin->description, err);
 }
 
-static int take_extents_until_commit(struct call *call, writer *writing, pd_error *err)
+static int take_extents_until_commit(struct lane_call *call, writer *writing, pd_error *err)
 {
     for (;;) {
         pd_autoarena pd_arena arena = {0};
@@ -193,7 +128,7 @@ static int take_extents_until_commit(struct call *call, writer *writing, pd_erro
     }
 }
 
-static int write_snapshot(struct call *call, const void *first, pd_error *err)
+static int write_snapshot(struct lane_call *call, const void *first, pd_error *err)
 {
     Paddock__Internal__V1__WriteSnapshotResponse response =
         PADDOCK__INTERNAL__V1__WRITE_SNAPSHOT_RESPONSE__INIT;
@@ -246,26 +181,27 @@ static int send_report(void *user, const scrub_report *report, pd_error *err)
     return pd_blocking_send(user, &report->base, err);
 }
 
-static int scrub_chunks(struct call *call, const void *first, pd_error *err)
+static int scrub_chunks(struct lane_call *call, const void *first, pd_error *err)
 {
     const Paddock__Internal__V1__ScrubChunksRequest *request = first;
-    return scrub(call->api->store, request->tenant_id[0] ? request->tenant_id : NULL, send_report,
+    const struct api *api = call->user;
+    return scrub(api->store, request->tenant_id[0] ? request->tenant_id : NULL, send_report,
                  call->blocking, err);
 }
 
 static void accept_read(pd_rpc_context *context, pd_stream *stream)
 {
-    accept_call(context, stream, ((struct api *)context->user)->readers, read_snapshot);
+    lane_accept(((struct api *)context->user)->readers, context, stream, read_snapshot);
 }
 
 static void accept_write(pd_rpc_context *context, pd_stream *stream)
 {
-    accept_call(context, stream, ((struct api *)context->user)->writers, write_snapshot);
+    lane_accept(((struct api *)context->user)->writers, context, stream, write_snapshot);
 }
 
 static void accept_scrub(pd_rpc_context *context, pd_stream *stream)
 {
-    accept_call(context, stream, ((struct api *)context->user)->scrubbers, scrub_chunks);
+    lane_accept(((struct api *)context->user)->scrubbers, context, stream, scrub_chunks);
 }
 
 struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
@@ -281,13 +217,12 @@ struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
     };
     struct api *api = pd_new(struct api);
     *api = (struct api){
-        .loop = loop,
         .store = store,
         .settings = *settings,
         .access = access_new(settings->grant_key),
-        .readers = pd_pool_new(loop, READERS),
-        .writers = pd_pool_new(loop, WRITERS),
-        .scrubbers = pd_pool_new(loop, SCRUBBERS),
+        .readers = lane_new(loop, store, READERS, 0),
+        .writers = lane_new(loop, store, WRITERS, 0),
+        .scrubbers = lane_new(loop, store, SCRUBBERS, 0),
     };
     pd_serve_store_service(server, &handlers, api);
     api->volumes =
@@ -303,11 +238,9 @@ void api_free(struct api *api)
 {
     if (!api)
         return;
-    while (api->open_calls > 0)
-        pd_loop_turn(api->loop);
-    pd_pool_free(api->readers);
-    pd_pool_free(api->writers);
-    pd_pool_free(api->scrubbers);
+    lane_free(api->readers);
+    lane_free(api->writers);
+    lane_free(api->scrubbers);
     lane_free(api->volumes.downloads);
     lane_free(api->volumes.uploads);
     access_free(api->access);

@@ -1,5 +1,4 @@
-/* paddock.internal.v1.StoreService. A stream is served by a thread, of which there are few enough
- * to bound memory; further calls wait their turn. */
+/* paddock.internal.v1.StoreService, and the setting up of all the store's services. */
 #pragma once
 
 #include "common/rpc/server.h"
@@ -12,7 +11,7 @@ struct api_settings {
     const char *read_delay_file; /* may be NULL */
 };
 
-/* Adds the service to `server`. It borrows all. */
+/* Adds the services to `server`. It borrows all. */
 struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
                     const struct api_settings *settings);
 
