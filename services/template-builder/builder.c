@@ -14,8 +14,8 @@ void builder_start(struct builder *builder)
     builder->jobs = jobs_new(builder);
     builder->sandboxes = sandboxes_new(builder);
     builder->logs = build_logs_new();
-    builder->janitor = pd_ticker_start("janitor", builder->settings->expiry_interval_ms,
-                                       janitor_sweep, builder);
+    builder->janitor =
+        pd_ticker_start("janitor", builder->settings->expiry_interval_ms, janitor_sweep, builder);
     builder->dispatcher =
         pd_ticker_start("dispatcher", DISPATCH_INTERVAL_MS, build_dispatch, builder);
 }

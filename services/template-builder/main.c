@@ -40,8 +40,8 @@ static int serve(pd_service *service, struct builder *builder, pd_error *err)
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct builder_settings *settings = loaded;
-    pd_auto(images) images *converter = images_new(&settings->images, err);
-    if (!converter)
+    pd_auto(images) images *converting = images_new(&settings->images, err);
+    if (!converting)
         return -1;
     pd_auto(pd_db) pd_db *db = open_pool(settings->database_url, CONNECTIONS, err);
     pd_auto(pd_db) pd_db *lease_db = open_pool(settings->database_url, 1, err);
@@ -53,7 +53,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         connect_to(service, settings->store_address, "snapshot-store", err);
     if (!scheduler || !store)
         return -1;
-    struct builder builder = {settings, service, db, lease_db, scheduler, store, converter};
+    struct builder builder = {settings, service, db, lease_db, scheduler, store, converting};
     return serve(service, &builder, err);
 }
 

@@ -26,19 +26,20 @@ static void answer_later(const struct question *question, const char *ticket)
 
 /* Answers with the memory snapshot of the best runtime that has one, or else with the disk. 1 if
  * that runtime is the best of all, or else 0. */
-static int answer_with_what_exists(struct question *question, const struct source *source,
+static int answer_with_what_exists(struct question *question, const struct origin *origin,
                                    const Paddock__V1__Shape *fallback, pd_error *err)
 {
     const Paddock__Internal__V1__ResolveSourceRequest *request = question->request;
     Paddock__Internal__V1__ResolveSourceResponse *response = question->response;
     pd_arena *arena = question->scope.arena;
     if (request->n_runtimes == 0)
-        return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY, "no host is ready");
+        return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
+                              "no host is ready");
     response->shape = shape_settle(request->shape, fallback, arena);
-    response->defaults = source_defaults(source, arena);
-    question->wanted = (struct warming){*source, response->shape, request->runtimes[0]};
+    response->defaults = origin_defaults(origin, arena);
+    question->wanted = (struct warming){*origin, response->shape, request->runtimes[0]};
     for (size_t i = 0; i < request->n_runtimes; i++) {
-        struct memory memory = {source->seed, shape_key(response->shape, arena),
+        struct memory memory = {origin->seed, shape_key(response->shape, arena),
                                 request->runtimes[i]};
         int found = cache_find_memory(&question->scope, &memory, err);
         if (found != 0) {
@@ -46,7 +47,7 @@ static int answer_with_what_exists(struct question *question, const struct sourc
             return found < 0 ? -1 : i == 0;
         }
     }
-    response->snapshot_id = (char *)source->snapshot_id;
+    response->snapshot_id = (char *)origin->snapshot_id;
     response->disk_only = true;
     return 0;
 }
@@ -85,10 +86,10 @@ static int resolve_template(struct question *question, pd_error *err)
         return -1;
     response->template_ = (char *)built.template;
     response->build_id = (char *)built.id;
-    int is_best = answer_with_what_exists(question, &built.source, built.shape, err);
+    int is_best = answer_with_what_exists(question, &built.origin, built.shape, err);
     if (is_best != 0)
         return is_best < 0 ? -1 : 0;
-    if (response->disk_only && source_has_commands(&built.source))
+    if (response->disk_only && origin_has_commands(&built.origin))
         return await_memory(question, err);
     warm_for_next_time(question);
     return 0;
@@ -101,7 +102,7 @@ static int answer_with_image(struct question *question, const struct conversion 
     question->response->image_digest = (char *)conversion->name.digest;
     Paddock__V1__Shape fallback = PADDOCK__V1__SHAPE__INIT;
     fallback.disk_mib = disk_mib_for_image(conversion->disk_mib);
-    int is_best = answer_with_what_exists(question, &conversion->source, &fallback, err);
+    int is_best = answer_with_what_exists(question, &conversion->origin, &fallback, err);
     uint64_t warm_after = question->builder->settings->warm_after;
     if (is_best != 0 || warm_after == 0)
         return is_best < 0 ? -1 : 0;

@@ -50,17 +50,17 @@ int builds_insert(const struct scope *scope, const struct new_build *build, uint
 int builds_queue(const struct scope *scope, const struct new_build *build, pd_error *err)
 {
     pd_db_rows older;
-    if (scope_query(scope,
-                    PD_SQL("WITH queued AS (UPDATE builds SET state = $3, recipe = $4, "
-                           "had_credentials = $5, summary = $6 WHERE tenant_id = $1 AND id = $2 "
-                           "RETURNING *) SELECT b.id FROM builds b JOIN queued q USING (template_id)"
-                           " WHERE b.end_time IS NULL AND b.create_time < q.create_time "
-                           "AND b.tags <@ q.tags",
-                           pd_db_text(scope->tenant_id), pd_db_text(build->id),
-                           pd_db_int(BUILD_STATE(QUEUED)),
-                           message_value(build->recipe, scope->arena),
-                           pd_db_bool(build->had_credentials), first_summary(build, scope->arena)),
-                    &older, err) < 0)
+    if (scope_query(
+            scope,
+            PD_SQL("WITH queued AS (UPDATE builds SET state = $3, recipe = $4, "
+                   "had_credentials = $5, summary = $6 WHERE tenant_id = $1 AND id = $2 "
+                   "RETURNING *) SELECT b.id FROM builds b JOIN queued q USING (template_id)"
+                   " WHERE b.end_time IS NULL AND b.create_time < q.create_time "
+                   "AND b.tags <@ q.tags",
+                   pd_db_text(scope->tenant_id), pd_db_text(build->id),
+                   pd_db_int(BUILD_STATE(QUEUED)), message_value(build->recipe, scope->arena),
+                   pd_db_bool(build->had_credentials), first_summary(build, scope->arena)),
+            &older, err) < 0)
         return -1;
     const char *why = pd_arena_format(scope->arena, "the newer build %s took its place", build->id);
     for (size_t i = 0; i < older.count; i++)
@@ -109,14 +109,15 @@ int builds_list(const struct scope *scope, const char *template_id, pd_page page
                 Paddock__V1__ListBuildsResponse *response, pd_error *err)
 {
     pd_db_rows rows;
-    if (scope_query(scope,
-                    PD_SQL(SELECT_BUILDS("NULL::bytea") "($2 IS NULL OR template_id = $2) "
-                           "AND ($4 IS NULL OR (b.create_time, b.id) < ($3, $4)) "
-                           "ORDER BY b.create_time DESC, b.id DESC LIMIT $5",
-                           pd_db_text(scope->tenant_id), pd_db_text(template_id),
-                           pd_db_time(page.after_time), pd_db_text(page.after_name),
-                           pd_db_int((int64_t)page.size + 1)),
-                    &rows, err) < 0)
+    if (scope_query(
+            scope,
+            PD_SQL(
+                SELECT_BUILDS("NULL::bytea") "($2 IS NULL OR template_id = $2) "
+                                             "AND ($4 IS NULL OR (b.create_time, b.id) < ($3, $4)) "
+                                             "ORDER BY b.create_time DESC, b.id DESC LIMIT $5",
+                pd_db_text(scope->tenant_id), pd_db_text(template_id), pd_db_time(page.after_time),
+                pd_db_text(page.after_name), pd_db_int((int64_t)page.size + 1)),
+            &rows, err) < 0)
         return -1;
     response->builds = pd_arena_array(scope->arena, rows.count, sizeof(void *));
     for (size_t bytes = 0; response->n_builds < rows.count;) {
@@ -194,19 +195,19 @@ int builds_resolve(const struct scope *scope, struct template_name name, struct 
         return fail_unresolved(scope, name, err);
     built->id = pd_db_next_text(&rows);
     built->template = pd_db_next_text(&rows);
-    built->source.snapshot_id = pd_db_next_text(&rows);
-    built->source.seed = pd_db_next_text(&rows);
+    built->origin.snapshot_id = pd_db_next_text(&rows);
+    built->origin.seed = pd_db_next_text(&rows);
     Paddock__V1__Build *summary;
     Paddock__V1__Recipe *recipe;
     pd_arena *arena = scope->arena;
-    if (next_message(&rows, &paddock__v1__template_config__descriptor, arena, &built->source.config,
+    if (next_message(&rows, &paddock__v1__template_config__descriptor, arena, &built->origin.config,
                      err) < 0 ||
         next_message(&rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0 ||
         next_message(&rows, &paddock__v1__recipe__descriptor, arena, &recipe, err) < 0)
         return -1;
     built->shape = summary->shape;
-    built->source.policy = recipe->policy;
-    built->source.ready_timeout_ms = recipe_ready_timeout_ms(recipe);
+    built->origin.policy = recipe->policy;
+    built->origin.ready_timeout_ms = recipe_ready_timeout_ms(recipe);
     return 0;
 }
 
@@ -266,36 +267,37 @@ int builds_excuse_attempt(const struct scope *scope, const char *id, pd_error *e
 }
 
 /* Every create reads the recipe, so only what a start needs is kept of it. */
-static pd_db_value start_recipe(const struct source *source, pd_arena *arena)
+static pd_db_value start_recipe(const struct origin *origin, pd_arena *arena)
 {
     Paddock__V1__Recipe recipe = PADDOCK__V1__RECIPE__INIT;
-    recipe.policy = (Paddock__V1__NetworkPolicy *)source->policy;
-    recipe.ready_timeout = pd_duration_new(arena, source->ready_timeout_ms);
+    recipe.policy = (Paddock__V1__NetworkPolicy *)origin->policy;
+    recipe.ready_timeout = pd_duration_new(arena, origin->ready_timeout_ms);
     return message_value(&recipe, arena);
 }
 
 int builds_end(const struct scope *scope, const char *id, const Paddock__V1__Build *summary,
-               const struct source *source, pd_error *err)
+               const struct origin *origin, pd_error *err)
 {
     pd_arena *arena = scope->arena;
-    if (scope_query(scope,
-                    PD_SQL("UPDATE builds SET state = $3, summary = $4, recipe = '', "
-                           "end_time = now(), use_time = now() WHERE tenant_id = $1 AND id = $2",
-                           pd_db_text(scope->tenant_id), pd_db_text(id),
-                           pd_db_int(summary->failure ? BUILD_STATE(FAILED) : BUILD_STATE(SUCCEEDED)),
-                           message_value(summary, arena)),
-                    NULL, err) < 0)
+    if (scope_query(
+            scope,
+            PD_SQL("UPDATE builds SET state = $3, summary = $4, recipe = '', "
+                   "end_time = now(), use_time = now() WHERE tenant_id = $1 AND id = $2",
+                   pd_db_text(scope->tenant_id), pd_db_text(id),
+                   pd_db_int(summary->failure ? BUILD_STATE(FAILED) : BUILD_STATE(SUCCEEDED)),
+                   message_value(summary, arena)),
+            NULL, err) < 0)
         return -1;
-    if (!source)
+    if (!origin)
         return 0;
-    if (scope_query(scope,
-                    PD_SQL("UPDATE builds SET config = $2, snapshot_id = $3, seed = $4, shape = $5, "
-                           "recipe = $6 WHERE id = $1",
-                           pd_db_text(id), message_value(source->config, arena),
-                           pd_db_text(source->snapshot_id), pd_db_text(source->seed),
-                           pd_db_text(shape_key(summary->shape, arena)),
-                           start_recipe(source, arena)),
-                    NULL, err) < 0)
+    if (scope_query(
+            scope,
+            PD_SQL("UPDATE builds SET config = $2, snapshot_id = $3, seed = $4, shape = $5, "
+                   "recipe = $6 WHERE id = $1",
+                   pd_db_text(id), message_value(origin->config, arena),
+                   pd_db_text(origin->snapshot_id), pd_db_text(origin->seed),
+                   pd_db_text(shape_key(summary->shape, arena)), start_recipe(origin, arena)),
+            NULL, err) < 0)
         return -1;
     return templates_take_tags(scope, id, err);
 }

@@ -3,7 +3,7 @@
 
 #include "common/call/page.h"
 #include "services/template-builder/policy/names.h"
-#include "services/template-builder/policy/source.h"
+#include "services/template-builder/policy/origin.h"
 #include "services/template-builder/tables/scope.h"
 
 /* With the build's id, the key of the job that runs it. */
@@ -44,7 +44,7 @@ struct built {
     const char *id;
     const char *template;
     const Paddock__V1__Shape *shape;
-    struct source source;
+    struct origin origin;
 };
 
 /* It counts as a use. Fails with reason TEMPLATE_NOT_FOUND, saying which part is missing. */
@@ -56,7 +56,7 @@ int builds_resolve(const struct scope *scope, struct template_name name, struct 
 int builds_next(const struct scope *scope, const char **tenant_id, const char **id, pd_error *err);
 
 struct attempt {
-    int64_t number; /* from 1 */
+    int64_t number;     /* from 1 */
     int64_t elapsed_ms; /* since the first began */
     bool is_pull;
     bool had_credentials;
@@ -69,7 +69,7 @@ int builds_begin(const struct scope *scope, const char *id, struct attempt *atte
 /* An attempt that a replica gave up only because it was shut down is not counted. */
 int builds_excuse_attempt(const struct scope *scope, const char *id, pd_error *err);
 
-/* Records `summary`'s origin, shape, counts and failure. `source` is NULL unless it made a
+/* Records `summary`'s origin, shape, counts and failure. `origin` is NULL unless it made a
  * template. */
 int builds_end(const struct scope *scope, const char *id, const Paddock__V1__Build *summary,
-               const struct source *source, pd_error *err);
+               const struct origin *origin, pd_error *err);

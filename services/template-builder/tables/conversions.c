@@ -11,16 +11,16 @@
 int conversions_name(const struct scope *scope, const char *name, const struct image_name *image,
                      pd_error *err)
 {
-    return scope_query(scope,
-                       PD_SQL("INSERT INTO image_names SELECT DISTINCT $1, name, $3, $4, $5 "
-                              "FROM unnest(ARRAY[$2, $4]) name "
-                              "WHERE NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased) "
-                              "ORDER BY name ON CONFLICT (tenant_id, name) DO UPDATE "
-                              "SET key = $3, pinned = $4, digest = $5, update_time = now()",
-                              pd_db_text(scope->tenant_id), pd_db_text(name),
-                              pd_db_text(image->key), pd_db_text(image->pinned),
-                              pd_db_text(image->digest)),
-                       NULL, err);
+    return scope_query(
+        scope,
+        PD_SQL("INSERT INTO image_names SELECT DISTINCT $1, name, $3, $4, $5 "
+               "FROM unnest(ARRAY[$2, $4]) name "
+               "WHERE NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased) "
+               "ORDER BY name ON CONFLICT (tenant_id, name) DO UPDATE "
+               "SET key = $3, pinned = $4, digest = $5, update_time = now()",
+               pd_db_text(scope->tenant_id), pd_db_text(name), pd_db_text(image->key),
+               pd_db_text(image->pinned), pd_db_text(image->digest)),
+        NULL, err);
 }
 
 #define FIND_BY(column)                                                                            \
@@ -44,24 +44,24 @@ int conversions_find(const struct scope *scope, const char *name, struct convers
     *conversion = (struct conversion){.name.key = pd_db_next_text(&rows)};
     conversion->name.pinned = pd_db_next_text(&rows);
     conversion->name.digest = pd_db_next_text(&rows);
-    conversion->source.snapshot_id = pd_db_next_text(&rows);
-    conversion->source.seed = pd_db_next_text(&rows);
+    conversion->origin.snapshot_id = pd_db_next_text(&rows);
+    conversion->origin.seed = pd_db_next_text(&rows);
     conversion->disk_mib = (uint32_t)pd_db_next_int(&rows);
     return next_message(&rows, &paddock__v1__template_config__descriptor, scope->arena,
-                        &conversion->source.config, err) < 0
+                        &conversion->origin.config, err) < 0
                ? -1
                : 1;
 }
 
 int conversions_put(const struct scope *scope, const struct conversion *conversion, pd_error *err)
 {
-    const struct source *source = &conversion->source;
+    const struct origin *origin = &conversion->origin;
     return scope_query(scope,
                        PD_SQL("INSERT INTO conversions VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
                               "ON CONFLICT DO NOTHING",
                               pd_db_text(scope->tenant_id), pd_db_text(conversion->name.key),
-                              pd_db_text(conversion->name.digest), pd_db_text(source->snapshot_id),
-                              message_value(source->config, scope->arena), pd_db_text(source->seed),
+                              pd_db_text(conversion->name.digest), pd_db_text(origin->snapshot_id),
+                              message_value(origin->config, scope->arena), pd_db_text(origin->seed),
                               pd_db_int((int64_t)conversion->layer_bytes),
                               pd_db_int((int64_t)conversion->stored_bytes)),
                        NULL, err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/call/page.h"
-#include "services/template-builder/policy/source.h"
+#include "services/template-builder/policy/origin.h"
 #include "services/template-builder/tables/scope.h"
 
 /* Starts the name of an image in an archive, which lists leave out. */
@@ -16,7 +16,7 @@ struct image_name {
 
 struct conversion {
     struct image_name name;
-    struct source source;
+    struct origin origin;
     uint32_t disk_mib;
     uint64_t layer_bytes;
     uint64_t stored_bytes;

@@ -16,18 +16,19 @@ int leases_claim(const struct scope *scope, const char *id, const char *key, int
                            " AND lease_end < now()",
                            tenant, pd_db_text(key)),
                     NULL, err) < 0 ||
-        scope_query(scope,
-                    PD_SQL("INSERT INTO builder_jobs SELECT $3, $1, $2, " LEASE_END("$4")
-                           " WHERE NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased)"
-                           " ON CONFLICT DO NOTHING RETURNING id",
-                           tenant, pd_db_text(key), pd_db_text(id), pd_db_int(lease_ms)),
-                    &rows, err) < 0)
+        scope_query(
+            scope,
+            PD_SQL(
+                "INSERT INTO builder_jobs SELECT $3, $1, $2, " LEASE_END(
+                    "$4") " WHERE NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased)"
+                          " ON CONFLICT DO NOTHING RETURNING id",
+                tenant, pd_db_text(key), pd_db_text(id), pd_db_int(lease_ms)),
+            &rows, err) < 0)
         return -1;
-    if (rows.count == 0 &&
-        scope_query(scope,
-                    PD_SQL("SELECT id FROM builder_jobs WHERE " RUNNING_WITH_KEY, tenant,
-                           pd_db_text(key)),
-                    &rows, err) < 0)
+    if (rows.count == 0 && scope_query(scope,
+                                       PD_SQL("SELECT id FROM builder_jobs WHERE " RUNNING_WITH_KEY,
+                                              tenant, pd_db_text(key)),
+                                       &rows, err) < 0)
         return -1;
     pd_text_copy(holder, PD_ID_SIZE, rows.count ? pd_db_next_text(&rows) : "");
     return 0;
@@ -37,8 +38,8 @@ int leases_renew(const struct scope *scope, const pd_db_value *ids, size_t count
                  pd_db_rows *kept, pd_error *err)
 {
     return scope_query(scope,
-                       PD_SQL("UPDATE builder_jobs SET lease_end = " LEASE_END("$2")
-                              " WHERE id = ANY($1) RETURNING id",
+                       PD_SQL("UPDATE builder_jobs SET lease_end = " LEASE_END(
+                                  "$2") " WHERE id = ANY($1) RETURNING id",
                               pd_db_array(ids, count, scope->arena), pd_db_int(lease_ms)),
                        kept, err);
 }

@@ -70,7 +70,8 @@ int templates_list(const struct scope *scope, pd_page page,
         Paddock__V1__Template *template = next_template(&rows, scope->arena);
         response->templates[response->n_templates++] = template;
         bytes += protobuf_c_message_get_packed_size(&template->base);
-        if (rows.next < rows.end && (response->n_templates == page.size || bytes > MAX_PAGE_BYTES)) {
+        if (rows.next < rows.end &&
+            (response->n_templates == page.size || bytes > MAX_PAGE_BYTES)) {
             response->next_page_token = pd_page_token(0, template->name, scope->arena);
             break;
         }
@@ -147,14 +148,15 @@ int templates_tag(const struct scope *scope, const char *id, const char *tags, c
 int templates_take_tags(const struct scope *scope, const char *build_id, pd_error *err)
 {
     pd_db_rows rows;
-    if (scope_query(scope,
-                    PD_SQL("SELECT template_id, string_agg(tag, ' ') FROM builds b, unnest(tags) tag "
-                           "WHERE id = $1 AND NOT EXISTS (SELECT FROM template_tags g "
-                           "JOIN builds o ON o.id = g.build_id WHERE g.template_id = b.template_id "
-                           "AND g.name = tag AND o.create_time > b.create_time) "
-                           "GROUP BY template_id",
-                           pd_db_text(build_id)),
-                    &rows, err) < 0)
+    if (scope_query(
+            scope,
+            PD_SQL("SELECT template_id, string_agg(tag, ' ') FROM builds b, unnest(tags) tag "
+                   "WHERE id = $1 AND NOT EXISTS (SELECT FROM template_tags g "
+                   "JOIN builds o ON o.id = g.build_id WHERE g.template_id = b.template_id "
+                   "AND g.name = tag AND o.create_time > b.create_time) "
+                   "GROUP BY template_id",
+                   pd_db_text(build_id)),
+            &rows, err) < 0)
         return -1;
     if (rows.count == 0)
         return 0;

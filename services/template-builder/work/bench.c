@@ -69,9 +69,9 @@ static int find_image(struct bench *bench, const Paddock__V1__ImageSource *given
     if (pull_image(bench->job, &source, bench->log, &found, err) < 0)
         return -1;
     bench->summary->stored_bytes += found.stored_bytes;
-    base->id = note_disk(bench, found.source.snapshot_id,
+    base->id = note_disk(bench, found.origin.snapshot_id,
                          (struct known_disk){.default_mib = disk_mib_for_image(found.disk_mib)});
-    base->config = pd_message_copy(&bench->job->arena, &found.source.config->base);
+    base->config = pd_message_copy(&bench->job->arena, &found.origin.config->base);
     base->origin = found.name.pinned;
     return 0;
 }
@@ -108,9 +108,9 @@ static int find_template(struct bench *bench, const char *text, struct disk *bas
             pd_error_set(err, PD_UNAVAILABLE, "", "no host is ready to offer '%s'", name.name);
         return -1;
     }
-    base->id = note_disk(bench, built.source.snapshot_id,
+    base->id = note_disk(bench, built.origin.snapshot_id,
                          (struct known_disk){.default_mib = built.shape->disk_mib});
-    base->config = pd_message_copy(&job->arena, &built.source.config->base);
+    base->config = pd_message_copy(&job->arena, &built.origin.config->base);
     base->origin = pd_arena_format(&job->arena, "%s:%s", built.template, built.id);
     return leases_pin(&job->scope, job->id, base->id, err);
 }
@@ -120,8 +120,8 @@ static int find_base(void *user, const Paddock__V1__ImageSource *source, const c
 {
     (void)arena;
     struct bench *bench = user;
-    if ((source ? find_image(bench, source, base, err) : find_template(bench, template, base, err)) <
-        0)
+    if ((source ? find_image(bench, source, base, err)
+                : find_template(bench, template, base, err)) < 0)
         return -1;
     bench->summary->origin = (char *)base->origin;
     build_log_note(bench->log, "Using %s", base->origin);
@@ -142,7 +142,8 @@ static int find_cached(void *user, const char *key, pd_arena *arena, const char 
     struct bench *bench = user;
     struct job *job = bench->job;
     struct known_disk disk = {0};
-    int found = cache_find_step(&job->scope, cache_key(bench, key), disk_id, &disk.default_mib, err);
+    int found =
+        cache_find_step(&job->scope, cache_key(bench, key), disk_id, &disk.default_mib, err);
     if (found <= 0)
         return found;
     note_disk(bench, *disk_id, disk);
@@ -160,7 +161,7 @@ static struct guest *open_sandbox(void *user, const char *disk_id, pd_error *err
         .snapshot_id = disk_id,
         .shape = shape_for(bench, disk_id),
         .defaults =
-            source_defaults(&(struct source){.config = &bare, .seed = "step"}, &bench->job->arena),
+            origin_defaults(&(struct origin){.config = &bare, .seed = "step"}, &bench->job->arena),
         .policy = bench->given->policy,
         .log = bench->log,
     };
@@ -176,8 +177,8 @@ static int save_sandbox(void *user, struct guest *guest, const char *key, pd_are
     if (!snapshot)
         return -1;
     bench->summary->stored_bytes += snapshot->stored_bytes;
-    *disk_id =
-        note_disk(bench, snapshot->id, (struct known_disk){.default_mib = snapshot->shape->disk_mib});
+    *disk_id = note_disk(bench, snapshot->id,
+                         (struct known_disk){.default_mib = snapshot->shape->disk_mib});
     return cache_put_step(&bench->job->scope, cache_key(bench, key), snapshot->id, err);
 }
 
@@ -226,7 +227,7 @@ static int copy_stock(struct bench *bench, const char **disk_id, pd_error *err)
     return guest ? save_sandbox(bench, guest, key, arena, disk_id, err) : -1;
 }
 
-static int walk(struct bench *bench, const struct recipe *recipe, struct source *source,
+static int walk(struct bench *bench, const struct recipe *recipe, struct origin *origin,
                 pd_error *err)
 {
     struct job *job = bench->job;
@@ -251,17 +252,17 @@ static int walk(struct bench *bench, const struct recipe *recipe, struct source 
         return -1;
     bench->summary->origin = (char *)result.origin;
     bench->summary->shape = shape_for(bench, result.id);
-    *source = (struct source){result.id, result.config, bench->given->policy,
+    *origin = (struct origin){result.id, result.config, bench->given->policy,
                               recipe_ready_timeout_ms(bench->given)};
-    source->seed = source_seed(source, &job->arena);
+    origin->seed = origin_seed(origin, &job->arena);
     return 0;
 }
 
 int bench_make_disk(struct job *job, const struct recipe *recipe, build_log *log,
-                    struct source *source, Paddock__V1__Build *summary, pd_error *err)
+                    struct origin *origin, Paddock__V1__Build *summary, pd_error *err)
 {
     struct bench bench = {job, recipe->given, log, summary};
-    int result = walk(&bench, recipe, source, err);
+    int result = walk(&bench, recipe, origin, err);
     pd_map_done(&bench.disks, NULL);
     return result;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "services/template-builder/dockerfile/recipe.h"
-#include "services/template-builder/policy/source.h"
+#include "services/template-builder/policy/origin.h"
 #include "services/template-builder/work/build_log.h"
 
-/* Makes the recipe's disk, which is then pinned for the job, and fills `source`. As it goes, it
+/* Makes the recipe's disk, which is then pinned for the job, and fills `origin`. As it goes, it
  * fills in `summary`: the origin, the counts, the shape, and a step's failure. */
 int bench_make_disk(struct job *job, const struct recipe *recipe, build_log *log,
-                    struct source *source, Paddock__V1__Build *summary, pd_error *err);
+                    struct origin *origin, Paddock__V1__Build *summary, pd_error *err);

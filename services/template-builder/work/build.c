@@ -44,7 +44,7 @@ static int record_end(const struct scope *scope, void *user, pd_error *err)
     if (leases_check(scope, build->job->id, err) < 0 ||
         (warming->memory.snapshot_id && cache_put_memory(scope, &warming->memory, err) < 0))
         return -1;
-    return builds_end(scope, build->id, &build->summary, made_template ? &warming->source : NULL,
+    return builds_end(scope, build->id, &build->summary, made_template ? &warming->origin : NULL,
                       err);
 }
 
@@ -73,7 +73,7 @@ static int make_memory(struct build *build, const Paddock__V1__Recipe *given, pd
     warming->shape = build->summary.shape;
     warming->log = build->log;
     build_log_enter(build->log, BUILD_PHASE(START), 0);
-    struct memory known = {warming->source.seed, shape_key(warming->shape, &job->arena)};
+    struct memory known = {warming->origin.seed, shape_key(warming->shape, &job->arena)};
     int found = skips_cache(given) ? 0 : cache_find_memory(&job->scope, &known, err);
     if (found > 0)
         build_log_note(build->log, "The snapshot is cached");
@@ -90,14 +90,14 @@ static int make_memory(struct build *build, const Paddock__V1__Recipe *given, pd
 
 static int make_template(struct build *build, const Paddock__V1__Recipe *given, pd_error *err)
 {
-    struct source *source = &build->warming.source;
+    struct origin *origin = &build->warming.origin;
     const struct recipe *recipe = recipe_read(given, &build->job->arena, err);
     if (!recipe)
         return -1;
     build->summary.step_count = recipe->step_count;
-    if (bench_make_disk(build->job, recipe, build->log, source, &build->summary, err) < 0)
+    if (bench_make_disk(build->job, recipe, build->log, origin, &build->summary, err) < 0)
         return -1;
-    if (protobuf_c_message_get_packed_size(&source->config->base) > MAX_CONFIG_BYTES)
+    if (protobuf_c_message_get_packed_size(&origin->config->base) > MAX_CONFIG_BYTES)
         return pd_fail_reason(err, PD_INVALID_ARGUMENT, PD_REASON_RECIPE_INVALID,
                               "the variables, labels and commands are over the limit of %zu KiB",
                               MAX_CONFIG_BYTES / PD_KIB);
@@ -228,7 +228,8 @@ int build_dispatch(void *user, pd_error *err)
         pd_autoarena pd_arena arena = {0};
         const char *tenant_id;
         const char *id;
-        int found = builds_next(&(struct scope){builder->db, .arena = &arena}, &tenant_id, &id, err);
+        int found =
+            builds_next(&(struct scope){builder->db, .arena = &arena}, &tenant_id, &id, err);
         if (found <= 0)
             return found;
         struct job *job;

@@ -51,7 +51,8 @@ static int renew(void *user, pd_error *err)
     const pd_db_value *ids = review(jobs, &arena, &count);
     pd_db_rows rows = {0};
     const struct scope scope = {jobs->builder->lease_db, .arena = &arena};
-    if (count && leases_renew(&scope, ids, count, jobs->builder->settings->lease_ms, &rows, err) < 0)
+    if (count &&
+        leases_renew(&scope, ids, count, jobs->builder->settings->lease_ms, &rows, err) < 0)
         return -1;
     pd_map kept = {0};
     for (size_t i = 0; i < rows.count; i++)

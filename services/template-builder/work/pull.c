@@ -6,8 +6,8 @@
 #include "common/base/text.h"
 #include "services/template-builder/oci/reference.h"
 #include "services/template-builder/policy/names.h"
-#include "services/template-builder/work/upload.h"
 #include "services/template-builder/work/crew.h"
+#include "services/template-builder/work/upload.h"
 #include "services/template-builder/work/workshop.h"
 
 #define WAIT_POLL_MS 200
@@ -144,7 +144,8 @@ static image *look_up(struct pull *pull, pd_error *err)
     pull->found = (struct image_name){pd_arena_strdup(&job->arena, info->key),
                                       pd_arena_strdup(&job->arena, info->pinned),
                                       pd_arena_strdup(&job->arena, info->digest)};
-    return conversions_name(&job->scope, pull->name, &pull->found, err) < 0 ? NULL : pd_take(opened);
+    return conversions_name(&job->scope, pull->name, &pull->found, err) < 0 ? NULL
+                                                                            : pd_take(opened);
 }
 
 static size_t count_words(char *const *words)
@@ -184,12 +185,12 @@ static int convert(struct pull *pull, image *opened, uint64_t *stored_bytes, pd_
         workshop_reserve(job, made.disk_mib, &place, err) < 0)
         return -1;
     const image_destination destination = {job->builder->service->loop, job->builder->store,
-                                           place.snapshot_id, place.grant};
+                                           place.snapshot_id, place.grant, &job->interrupted};
     if (image_upload(opened, &destination, &made.stored_bytes, err) < 0 ||
         workshop_confirm(job, &place, made.stored_bytes, err) < 0)
         return -1;
-    made.source = (struct source){place.snapshot_id, config_of(info, &job->arena)};
-    made.source.seed = source_seed(&made.source, &job->arena);
+    made.origin = (struct origin){place.snapshot_id, config_of(info, &job->arena)};
+    made.origin.seed = origin_seed(&made.origin, &job->arena);
     *stored_bytes = made.stored_bytes;
     return conversions_put(&job->scope, &made, err);
 }
@@ -246,7 +247,7 @@ int pull_image(struct job *job, const ImageSource *source, build_log *log,
     int found = pull_find(job->builder, &job->scope, source, conversion, err);
     if (found < 0 || (!found && obtain(&(struct pull){job, source, log}, conversion, err) < 0))
         return -1;
-    return leases_pin(&job->scope, job->id, conversion->source.snapshot_id, err);
+    return leases_pin(&job->scope, job->id, conversion->origin.snapshot_id, err);
 }
 
 static struct pull *errand_new(struct job *job, const ImageSource *source)

@@ -19,6 +19,7 @@ int pull_image(struct job *job, const Paddock__V1__ImageSource *source, build_lo
                struct conversion *conversion, pd_error *err);
 
 /* Has that done in the background. A ticket is a job's id, and then a space and the image's name
- * once that is known. A job that succeeds may have the next ticket as its result. NULL on failure. */
+ * once that is known. A job that succeeds may have the next ticket as its result. NULL on failure.
+ */
 const char *pull_in_background(struct builder *builder, const struct scope *scope,
                                const Paddock__V1__ImageSource *source, pd_error *err);

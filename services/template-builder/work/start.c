@@ -125,9 +125,10 @@ static int fail_not_ready(struct starting *self, pd_error *err)
     self->blamed = self->ready.argc ? &self->ready : &self->start;
     double seconds = (double)self->timeout_ms / 1000;
     if (self->ready.exit_code)
-        return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_NOT_READY,
-                              "the ready command did not succeed within %g s; it last exited with %d",
-                              seconds, self->ready.exit_code);
+        return pd_fail_reason(
+            err, PD_FAILED_PRECONDITION, PD_REASON_NOT_READY,
+            "the ready command did not succeed within %g s; it last exited with %d", seconds,
+            self->ready.exit_code);
     return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_NOT_READY,
                           "the %s command did not get through within %g s", self->blamed->role,
                           seconds);
@@ -217,16 +218,16 @@ static char *last_output(struct starting *self, pd_arena *arena)
     return text;
 }
 
-int start_and_await(struct guest *guest, const struct source *source, build_log *log,
+int start_and_await(struct guest *guest, const struct origin *origin, build_log *log,
                     pd_arena *arena, Paddock__V1__BuildFailure *failure, pd_error *err)
 {
-    const Paddock__V1__TemplateConfig *config = source->config;
+    const Paddock__V1__TemplateConfig *config = origin->config;
     struct starting self = {
         .guest = guest,
         .start = {"start", config->start_argv, config->n_start_argv, log},
         .ready = {"ready", config->ready_argv, config->n_ready_argv},
-        .timeout_ms = source->ready_timeout_ms,
-        .deadline_ms = pd_monotonic_ms() + source->ready_timeout_ms,
+        .timeout_ms = origin->ready_timeout_ms,
+        .deadline_ms = pd_monotonic_ms() + origin->ready_timeout_ms,
     };
     int result = run(&self, log, arena, err);
     if (result < 0) {

@@ -128,10 +128,10 @@ int upload_add(upload_writer *writer, const uint8_t *data, size_t length, pd_err
 
 static char *final_digest(upload_writer *writer)
 {
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    char hex[2 * sizeof digest + 1];
-    pd_assert(EVP_DigestFinal_ex(writer->hash, digest, NULL));
-    pd_hex_encode(hex, digest, sizeof digest);
+    uint8_t sum[SHA256_DIGEST_LENGTH];
+    char hex[2 * sizeof sum + 1];
+    pd_assert(EVP_DigestFinal_ex(writer->hash, sum, NULL));
+    pd_hex_encode(hex, sum, sizeof sum);
     return pd_arena_format(&writer->job->arena, DIGEST_PREFIX "%s", hex);
 }
 
@@ -160,12 +160,12 @@ int upload_commit(upload_writer *writer, const char *key, struct upload *upload,
     if (received < writer->size)
         return pd_fail(err, PD_INVALID_ARGUMENT, "the upload ended after %ju of its %ju bytes",
                        (uintmax_t)received, (uintmax_t)writer->size);
-    const char *digest = final_digest(writer);
-    if (is_digest(key) && strcmp(key, digest) != 0)
+    const char *actual = final_digest(writer);
+    if (is_digest(key) && strcmp(key, actual) != 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "the upload's digest is %s, and not its key; did the file change?", digest);
+                       "the upload's digest is %s, and not its key; did the file change?", actual);
     *upload =
-        (struct upload){*key ? key : digest, digest, writer->size, writer->reservation.snapshot_id};
+        (struct upload){*key ? key : actual, actual, writer->size, writer->reservation.snapshot_id};
     return send_commit(writer, err) < 0 ? -1 : uploads_put(&writer->job->scope, upload, err);
 }
 
@@ -186,7 +186,8 @@ static int ask_for_bytes(struct job *job, const struct upload *upload, pd_blocki
     request.snapshot = &access;
     request.ranges = (Paddock__Internal__V1__Range *[]){&range};
     request.n_ranges = 1;
-    return pd_blocking_send(store, &request.base, err) < 0 ? -1 : pd_blocking_send(store, NULL, err);
+    return pd_blocking_send(store, &request.base, err) < 0 ? -1
+                                                           : pd_blocking_send(store, NULL, err);
 }
 
 static int receive_bytes(pd_blocking *store, int fd, pd_error *err)

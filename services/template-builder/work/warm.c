@@ -19,13 +19,13 @@ struct errand {
 
 int warm_up(struct job *job, struct warming *warming, pd_error *err)
 {
-    const struct source *source = &warming->source;
+    const struct origin *origin = &warming->origin;
     warming->failure = pd_message_new(&job->arena, &paddock__v1__build_failure__descriptor);
     const struct sandbox_spec spec = {
-        .snapshot_id = source->snapshot_id,
+        .snapshot_id = origin->snapshot_id,
         .shape = warming->shape,
-        .defaults = source_defaults(source, &job->arena),
-        .policy = source->policy,
+        .defaults = origin_defaults(origin, &job->arena),
+        .policy = origin->policy,
         .runtime = warming->runtime,
         .log = warming->log,
     };
@@ -33,13 +33,13 @@ int warm_up(struct job *job, struct warming *warming, pd_error *err)
                    spec.shape->memory_mib);
     pd_auto(sandbox) sandbox *guest = sandbox_open(job, &spec, err);
     if (!guest ||
-        start_and_await(guest, source, warming->log, &job->arena, warming->failure, err) < 0)
+        start_and_await(guest, origin, warming->log, &job->arena, warming->failure, err) < 0)
         return -1;
     build_log_note(warming->log, "Taking the snapshot");
     const Paddock__Internal__V1__BuildSnapshot *snapshot = sandbox_save(guest, false, err);
     if (!snapshot)
         return -1;
-    warming->memory = (struct memory){source->seed, shape_key(warming->shape, &job->arena),
+    warming->memory = (struct memory){origin->seed, shape_key(warming->shape, &job->arena),
                                       snapshot->runtime, snapshot->id};
     warming->stored_bytes = snapshot->stored_bytes;
     return 0;
@@ -57,12 +57,12 @@ static int quote_output(const Paddock__V1__BuildFailure *failure, pd_error *err)
 static int warm_and_cache(struct job *job, struct warming *warming, pd_error *err)
 {
     /* Another job may have ended just before this one was claimed. */
-    struct memory known = {warming->source.seed, shape_key(warming->shape, &job->arena),
+    struct memory known = {warming->origin.seed, shape_key(warming->shape, &job->arena),
                            warming->runtime};
     int found = cache_find_memory(&job->scope, &known, err);
     if (found != 0)
         return found;
-    if (leases_pin(&job->scope, job->id, warming->source.snapshot_id, err) < 0)
+    if (leases_pin(&job->scope, job->id, warming->origin.snapshot_id, err) < 0)
         return -1;
     if (warm_up(job, warming, err) < 0)
         return quote_output(warming->failure, err);
@@ -83,15 +83,15 @@ static void run_errand(void *user)
 static struct errand *errand_new(struct job *job, const struct warming *warming)
 {
     pd_arena *arena = &job->arena;
-    const struct source *source = &warming->source;
+    const struct origin *origin = &warming->origin;
     struct errand *errand = pd_arena_new(arena, struct errand);
     errand->job = job;
-    errand->warming.source = (struct source){
-        .snapshot_id = pd_arena_strdup(arena, source->snapshot_id),
-        .config = pd_message_copy(arena, &source->config->base),
-        .policy = source->policy ? pd_message_copy(arena, &source->policy->base) : NULL,
-        .ready_timeout_ms = source->ready_timeout_ms,
-        .seed = pd_arena_strdup(arena, source->seed),
+    errand->warming.origin = (struct origin){
+        .snapshot_id = pd_arena_strdup(arena, origin->snapshot_id),
+        .config = pd_message_copy(arena, &origin->config->base),
+        .policy = origin->policy ? pd_message_copy(arena, &origin->policy->base) : NULL,
+        .ready_timeout_ms = origin->ready_timeout_ms,
+        .seed = pd_arena_strdup(arena, origin->seed),
     };
     errand->warming.shape = pd_message_copy(arena, &warming->shape->base);
     errand->warming.runtime = pd_arena_strdup(arena, warming->runtime);
@@ -101,7 +101,7 @@ static struct errand *errand_new(struct job *job, const struct warming *warming)
 int warm_in_background(struct builder *builder, const struct scope *scope,
                        const struct warming *warming, char holder[PD_ID_SIZE], pd_error *err)
 {
-    const char *key = pd_arena_format(scope->arena, "memory %s %s %s", warming->source.seed,
+    const char *key = pd_arena_format(scope->arena, "memory %s %s %s", warming->origin.seed,
                                       shape_key(warming->shape, scope->arena), warming->runtime);
     if (!holder) {
         int failed = leases_failed_lately(scope, key, err);
@@ -114,7 +114,7 @@ int warm_in_background(struct builder *builder, const struct scope *scope,
         job_claim(builder, scope->tenant_id, key, &job, holder, err) < 0)
         return -1;
     if (job) {
-        job_limit(job, warming->source.ready_timeout_ms + SPARE_TIME_MS);
+        job_limit(job, warming->origin.ready_timeout_ms + SPARE_TIME_MS);
         crew_submit(builder->crew, LANE_MEMORIES, run_errand, NULL, errand_new(job, warming));
     }
     return 0;

@@ -1,13 +1,13 @@
-/* Memory snapshots: a source's disk, booted in one shape on one runtime, with its start command
+/* Memory snapshots: an origin's disk, booted in one shape on one runtime, with its start command
  * running and ready. */
 #pragma once
 
-#include "services/template-builder/policy/source.h"
+#include "services/template-builder/policy/origin.h"
 #include "services/template-builder/tables/cache.h"
 #include "services/template-builder/work/build_log.h"
 
 struct warming {
-    struct source source;
+    struct origin origin;
     const Paddock__V1__Shape *shape;
     const char *runtime; /* NULL for any */
     build_log *log;

@@ -1,27 +1,27 @@
-#include "services/template-builder/policy/source.h"
+#include "services/template-builder/policy/origin.h"
 
 #include "services/template-builder/policy/digest.h"
 
 enum { DEFAULT_VCPUS = 1, DEFAULT_MEMORY_MIB = 512, TEMPLATE_RECORD_FORMAT = 1 };
 
-char *source_seed(const struct source *source, pd_arena *arena)
+char *origin_seed(const struct origin *origin, pd_arena *arena)
 {
-    return DIGEST_OF(arena, "seed 1", source->snapshot_id, digest_of_message(source->config, arena),
-                     digest_of_message(source->policy, arena));
+    return DIGEST_OF(arena, "seed 1", origin->snapshot_id, digest_of_message(origin->config, arena),
+                     digest_of_message(origin->policy, arena));
 }
 
-bool source_has_commands(const struct source *source)
+bool origin_has_commands(const struct origin *origin)
 {
-    return source->config->n_start_argv > 0 || source->config->n_ready_argv > 0;
+    return origin->config->n_start_argv > 0 || origin->config->n_ready_argv > 0;
 }
 
-Paddock__Internal__V1__TemplateRecord *source_defaults(const struct source *source, pd_arena *arena)
+Paddock__Internal__V1__TemplateRecord *origin_defaults(const struct origin *origin, pd_arena *arena)
 {
-    const Paddock__V1__TemplateConfig *config = source->config;
+    const Paddock__V1__TemplateConfig *config = origin->config;
     Paddock__Internal__V1__TemplateRecord *record =
         pd_message_new(arena, &paddock__internal__v1__template_record__descriptor);
     record->format = TEMPLATE_RECORD_FORMAT;
-    record->digest = pd_arena_strdup(arena, source->seed);
+    record->digest = pd_arena_strdup(arena, origin->seed);
     record->user = *config->user ? config->user : "root";
     record->workdir = config->workdir;
     pd_message_put_all(&record->base, "env", PD_STRING_MAP(config, env), arena);

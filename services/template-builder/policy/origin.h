@@ -7,22 +7,22 @@
 
 #define DEFAULT_DISK_MIB 10240
 
-struct source {
+struct origin {
     const char *snapshot_id; /* of its disk */
     const Paddock__V1__TemplateConfig *config;
     const Paddock__V1__NetworkPolicy *policy; /* while it starts; may be NULL */
     int64_t ready_timeout_ms;
-    const char *seed; /* sources with one seed can share their memory snapshots */
+    const char *seed; /* origins with one seed can share their memory snapshots */
 };
 
 /* From the disk, the config and the policy. */
-char *source_seed(const struct source *source, pd_arena *arena);
+char *origin_seed(const struct origin *origin, pd_arena *arena);
 
 /* Whether a sandbox that merely boots its disk would lack something. */
-bool source_has_commands(const struct source *source);
+bool origin_has_commands(const struct origin *origin);
 
 /* The config as hosts take it. */
-Paddock__Internal__V1__TemplateRecord *source_defaults(const struct source *source,
+Paddock__Internal__V1__TemplateRecord *origin_defaults(const struct origin *origin,
                                                        pd_arena *arena);
 
 /* The default disk for an image of this size, which leaves room to work in. */
