@@ -52,6 +52,9 @@ from paddock.errors import (
     UnauthenticatedError,
     UnavailableError,
     UserNotFoundError,
+    VolumeDamagedError,
+    VolumeFullError,
+    VolumeNotFoundError,
 )
 from paddock.files import Files
 from paddock.forward import Forward
@@ -113,6 +116,8 @@ from paddock.sandbox import Sandbox
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
+from paddock.volume_files import VolumeFile, VolumeFiles, VolumeFileType
+from paddock.volumes import Volume, Volumes
 
 __all__ = [
     "AbortedError",
@@ -236,6 +241,14 @@ __all__ = [
     "UserNotFoundError",
     "Verdict",
     "Verification",
+    "Volume",
+    "VolumeDamagedError",
+    "VolumeFile",
+    "VolumeFileType",
+    "VolumeFiles",
+    "VolumeFullError",
     "VolumeMount",
+    "VolumeNotFoundError",
+    "Volumes",
     "Workdir",
 ]

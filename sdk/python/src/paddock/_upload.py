@@ -9,12 +9,14 @@ from collections.abc import Iterator
 import grpc
 
 from paddock import _wire
-from paddock._transport import Transport
-from paddock.v1 import files_pb2 as pb
+from paddock._transport import R, Transport
+from paddock.v1 import files_pb2, volumes_pb2
+
+Request = files_pb2.WriteFileRequest | volumes_pb2.WriteVolumeFileRequest
 
 
 class Upload:
-    def __init__(self, first: pb.WriteFileRequest, data: _wire.Data) -> None:
+    def __init__(self, first: Request, data: _wire.Data) -> None:
         self._first = first
         self._data = data
         self._start = data.tell() if isinstance(data, io.IOBase) and data.seekable() else None
@@ -24,12 +26,12 @@ class Upload:
         self._lock = threading.Lock()
         self._attempt = 0
 
-    def run(self, transport: Transport) -> pb.FileInfo:
+    def run(self, transport: Transport, reply: type[R]) -> R:
         retry = transport.retry()
         while True:
             try:
                 requests = self._requests(self._attempt)
-                return transport.send(pb.WriteFileRequest, requests, pb.WriteFileResponse).file
+                return transport.send(type(self._first), requests, reply)
             except grpc.RpcError as failure:
                 if self._source_failure:
                     raise self._source_failure from None
@@ -47,7 +49,7 @@ class Upload:
                 self._data.seek(self._start)
         return True
 
-    def _requests(self, attempt: int) -> Iterator[pb.WriteFileRequest]:
+    def _requests(self, attempt: int) -> Iterator[Request]:
         """Ends without the `last` message if the source fails, so the old file stays."""
         yield self._first
         chunks = _wire.chunks(self._data)
@@ -61,6 +63,6 @@ class Upload:
                 except Exception as failure:
                     self._source_failure = failure
                     return
-            yield pb.WriteFileRequest(data=chunk, last=chunk is None)
+            yield type(self._first)(data=chunk, last=chunk is None)
             if chunk is None:
                 return

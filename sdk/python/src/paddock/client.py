@@ -31,6 +31,7 @@ from paddock.secrets import Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
 from paddock.v1 import hosts_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
+from paddock.volumes import Volumes
 
 
 class Client:
@@ -56,6 +57,7 @@ class Client:
         self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
         self.network = Network(self._transport)
         self.secrets = Secrets(self._transport)
+        self.volumes = Volumes(self._transport)
         self.templates = Templates(self._transport)
         self.images = Images(self._transport)
 
@@ -141,9 +143,16 @@ class Client:
         damage: list[Damage] = []
         last = snapshots_pb2.VerifySnapshotsResponse()
         for last in replies:
-            damage += (Damage(d.tenant_id, d.snapshot_id, d.problem) for d in last.damage)
+            damage += (
+                Damage(d.tenant_id, d.snapshot_id, d.problem, d.volume_id) for d in last.damage
+            )
         return Verification(
-            last.snapshot_count, last.chunk_count, last.byte_count, last.orphan_count, damage
+            last.snapshot_count,
+            last.chunk_count,
+            last.byte_count,
+            last.orphan_count,
+            damage,
+            last.volume_count,
         )
 
     def collect_snapshots(self) -> Collection:

@@ -123,7 +123,7 @@ class CommandNotFoundError(NotFoundError, reason="COMMAND_NOT_FOUND"):
 
 
 class PathNotFoundError(NotFoundError, reason="FILE_NOT_FOUND"):
-    """The guest has no such file or directory."""
+    """The guest or the volume has no such file or directory."""
 
 
 class UserNotFoundError(NotFoundError, reason="USER_NOT_FOUND"):
@@ -200,3 +200,15 @@ class RecipeInvalidError(InvalidArgumentError, reason="RECIPE_INVALID"):
 
 class BuildNotFoundError(NotFoundError, reason="BUILD_NOT_FOUND"):
     """The tenant has no such build, or it has expired."""
+
+
+class VolumeNotFoundError(NotFoundError, reason="VOLUME_NOT_FOUND"):
+    """The tenant has no such volume."""
+
+
+class VolumeFullError(ResourceExhaustedError, reason="VOLUME_FULL"):
+    """The volume has reached its limit of bytes or of files."""
+
+
+class VolumeDamagedError(DataLossError, reason="VOLUME_DAMAGED"):
+    """A chunk or a row of the volume is damaged or missing."""

@@ -1,15 +1,14 @@
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from paddock import _wire
+from paddock._download import read_on, save
 from paddock._transport import Replies, Transport, new_key
 from paddock._upload import Upload
 from paddock._wire import GuestPath, to_bytes
-from paddock.errors import AbortedError, PathNotFoundError
+from paddock.errors import PathNotFoundError
 from paddock.models import FileEvent, FileEventType, FileInfo
 from paddock.stream import Stream
 from paddock.v1 import files_pb2 as pb
@@ -37,7 +36,7 @@ class Files:
         )
         replies: Replies[pb.ReadFileResponse] = Replies(self._transport, request, lambda: request)
         opening = replies.opening()
-        pieces = iter(()) if length == 0 else _read_on(request, opening, replies)
+        pieces = iter(()) if length == 0 else read_on(request, opening, replies)
         return Stream(pieces, replies.close)
 
     def read_bytes(self, path: GuestPath, *, user: str = "") -> bytes:
@@ -49,13 +48,7 @@ class Files:
 
     def download(self, path: GuestPath, destination: LocalPath, *, user: str = "") -> None:
         """Copies a file out. `destination` changes only once all of it has arrived."""
-        partial = Path(destination).with_name(f".paddock-{new_key()}")
-        try:
-            with self.stream(path, user=user) as pieces, partial.open("xb") as out:
-                out.writelines(pieces)
-            partial.replace(destination)
-        finally:
-            partial.unlink(missing_ok=True)
+        save(self.stream(path, user=user), destination)
 
     def write(
         self,
@@ -79,7 +72,7 @@ class Files:
             idempotency_key=new_key(),
         )
         upload = Upload(pb.WriteFileRequest(sandbox_id=self._id, target=target), data)
-        return _wire.file_info(upload.run(self._transport))
+        return _wire.file_info(upload.run(self._transport, pb.WriteFileResponse).file)
 
     def upload(self, source: LocalPath, path: GuestPath, *, user: str = "") -> FileInfo:
         """Copies a local file in, with its permission bits."""
@@ -154,22 +147,3 @@ class Files:
                 yield from map(_wire.file_event, reply.events)
 
         return Stream(events(), replies.close)
-
-
-def _read_on(
-    request: pb.ReadFileRequest, opening: pb.ReadFileResponse, replies: Replies[pb.ReadFileResponse]
-) -> Iterator[bytes]:
-    """Keeps `request` at what is still to be read, ready to be sent again."""
-    version = (opening.file.size, opening.file.modify_time)
-    for reply in itertools.chain([opening], replies):
-        if reply.HasField("file") and (reply.file.size, reply.file.modify_time) != version:
-            replies.close()
-            name = _wire.to_text(request.path)
-            raise AbortedError(f"{name!r} changed while the connection was down: read it again")
-        request.offset += len(reply.data)
-        if request.length > len(reply.data):
-            request.length -= len(reply.data)
-        elif request.length:
-            replies.close()  # all is here, and a length of 0 would ask for the rest of the file
-        if reply.data:
-            yield reply.data

@@ -195,6 +195,8 @@ class Damage:
     tenant_id: str
     snapshot_id: str
     problem: str
+    volume_id: str
+    """In place of `snapshot_id`."""
 
 
 @dataclass(frozen=True)
@@ -204,6 +206,7 @@ class Verification:
     byte_count: int
     orphan_count: int
     damage: list[Damage]
+    volume_count: int
 
 
 @dataclass(frozen=True)
