@@ -8,12 +8,22 @@
 #include "services/guest-agent/agent.h"
 #include "services/guest-agent/boot/boot.h"
 #include "services/guest-agent/boot/modules.h"
+#include "services/guest-agent/egress/containers.h"
 #include "services/guest-agent/transport.h"
+
+/* Through links, it is also two programs that an image need not have. */
+static bool was_run_as(const char *link, char **argv)
+{
+    return argv[0] && pd_text_equal(basename(argv[0]), basename(link));
+}
 
 int main(int argc, char **argv)
 {
-    if (argc > 0 && pd_text_equal(basename(argv[0]), basename(MODPROBE)))
+    (void)argc;
+    if (was_run_as(MODPROBE, argv))
         return modprobe_main(argv);
+    if (was_run_as(RUNC_FRONT, argv))
+        return runc_front_main(argv);
     pd_log_setup("paddock-guest-agent", PD_LOG_INFO, PD_LOG_TEXT);
     if (getpid() != 1) {
         pd_log_error("this program runs only as the first process of a sandbox's VM");

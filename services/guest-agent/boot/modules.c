@@ -64,9 +64,9 @@ static const char *find_dependencies(const struct resolution *job, const char *n
         const char *colon = line + strcspn(line, ":\n");
         const char *slash = memrchr(line, '/', (size_t)(colon - line));
         if (slash && slash[1] == name[0] &&
-            pd_text_equal(name_of_file(pd_arena_copy(job->arena, line, (size_t)(colon - line)),
-                                       job->arena),
-                          name))
+            pd_text_equal(
+                name_of_file(pd_arena_copy(job->arena, line, (size_t)(colon - line)), job->arena),
+                name))
             return line;
     }
     return NULL;
@@ -208,8 +208,6 @@ static int make_device(const char *line, pd_arena *arena, pd_error *err)
 
 int modules_enable(pd_error *err)
 {
-    if (symlink(AGENT_PROGRAM, MODPROBE) < 0)
-        return pd_fail_errno(err, errno, "cannot make " MODPROBE);
     if (pd_file_put(AT_FDCWD, "/proc/sys/kernel/modprobe", MODPROBE, err) < 0)
         return -1;
     pd_autoarena pd_arena arena = {0};

@@ -13,6 +13,7 @@
 #include "services/guest-agent/boot/boot.h"
 #include "services/guest-agent/boot/image.h"
 #include "services/guest-agent/boot/modules.h"
+#include "services/guest-agent/egress/containers.h"
 
 /* The kernel's headers export it only from Linux 6.4 on. */
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
@@ -97,13 +98,16 @@ int mount_root(pd_error *err)
     return 0;
 }
 
-static int link_descriptors(pd_error *err)
+static int make_links(pd_error *err)
 {
     static const char *const links[][2] = {
         {"/proc/self/fd", "/dev/fd"},
         {"/proc/self/fd/0", "/dev/stdin"},
         {"/proc/self/fd/1", "/dev/stdout"},
         {"/proc/self/fd/2", "/dev/stderr"},
+        /* The agent is on no disk. Only root can follow these. */
+        {"/proc/1/exe", MODPROBE},
+        {"/proc/1/exe", RUNC_FRONT},
     };
     for (size_t i = 0; i < PD_COUNT(links); i++)
         if (symlink(links[i][0], links[i][1]) < 0)
@@ -168,7 +172,7 @@ int mount_system(pd_error *err)
     /* As under systemd, which container engines count on to pass mounts to and from containers. */
     if (mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0)
         return pd_fail_errno(err, errno, "cannot share the mounts");
-    return link_descriptors(err);
+    return make_links(err);
 }
 
 int mount_cgroups_again(pd_error *err)

@@ -5,8 +5,6 @@
 
 /* The agent's own place in memory. The rest of /run is on the disk, as images expect. */
 #define RUN_DIR "/run/paddock"
-/* It is on no disk, and only root can follow this link. */
-#define AGENT_PROGRAM "/proc/1/exe"
 
 /* Mounts /dev, and makes sure that the standard descriptors are open. */
 int mount_devices(pd_error *err);

@@ -138,3 +138,12 @@ def busybox_layer() -> Layer:
 
 def busybox_image(files: Files | None = None, **config: Any) -> Image:
     return Image(busybox_layer(), *([Layer(files)] if files else []), **config)
+
+
+def with_libraries(*programs: str) -> Files:
+    """This machine's programs, in /tools, with the libraries that they need."""
+    files = {f"tools/{Path(each).name}": Path(each) for each in programs}
+    for word in subprocess.check_output(["ldd", *programs], text=True).split():
+        if word.startswith("/") and ".so" in word:
+            files[word.lstrip("/")] = Path(word)
+    return {name: Entry(path.read_bytes(), 0o755) for name, path in files.items()}

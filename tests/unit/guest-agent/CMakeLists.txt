@@ -1,1 +1,1 @@
-pd_unit_tests(USES guest_agent)
+pd_unit_tests(USES guest_agent PkgConfig::jansson)

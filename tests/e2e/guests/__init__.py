@@ -1,0 +1,1 @@
+"""What runs inside guests, and what is seen of it from outside."""

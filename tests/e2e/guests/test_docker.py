@@ -1,0 +1,92 @@
+"""Debian's Docker in a sandbox."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from harness import Fleet, wait_until
+from harness.debs import debs_for
+from harness.oci import busybox_image, with_libraries
+from harness.output import output_of
+from harness.world import World
+from paddock import Sandbox
+
+pytestmark = [pytest.mark.full, pytest.mark.debs("docker.io"), pytest.mark.timeout(1800)]
+
+# It counts its visits in memory, so a count that goes on shows that it is the same process.
+COUNTER = "n=0; while true; do n=$((n+1)); echo $n | nc -l -p 7000; done"
+
+
+def root(sandbox: Sandbox, script: str) -> str:
+    return output_of(sandbox, script, "root")
+
+
+@pytest.fixture(scope="module")
+def docker(fleet: Fleet, world: World) -> Iterator[Sandbox]:
+    with Sandbox.create(memory_mib=1024, allow=world.a.name, ephemeral=True) as sandbox:
+        for deb in debs_for("docker.io"):
+            with deb.open("rb") as contents:
+                sandbox.files.write(f"/tmp/debs/{deb.name}", contents)
+        root(sandbox, "dpkg --install /tmp/debs/*.deb && rm -r /tmp/debs")
+        # What docs/containers.md says to do. Without modprobe, as in most images.
+        root(sandbox, "ln -s /run/paddock/runc /usr/local/sbin/runc && rm /usr/bin/kmod")
+        daemon = sandbox.start(["dockerd"], user="root", detach=True)
+
+        def is_ready() -> bool:
+            running = [each.pid for each in sandbox.processes()]
+            assert daemon.pid in running, [each.message for each in sandbox.logs.list()]
+            return sandbox.run("docker version", user="root").exit_code == 0
+
+        wait_until(is_ready, "dockerd", timeout=600)
+        image = busybox_image(with_libraries("/usr/bin/curl"), Env=["PATH=/bin:/tools"])
+        sandbox.files.write("/tmp/image.tar", image.docker_archive("tools:latest"))
+        root(sandbox, "docker load --input /tmp/image.tar")
+        yield sandbox
+
+
+def visit(sandbox: Sandbox) -> int:
+    script = "until nc counter 7000 </dev/null; do sleep 1; done"
+    return int(root(sandbox, f"docker exec client sh -c '{script}'"))
+
+
+def test_two_containers_talk_and_survive_a_pause_and_a_fork(docker: Sandbox) -> None:
+    assert root(docker, "docker info --format '{{.Driver}} {{.CgroupVersion}}'") == "overlay2 2"
+    root(docker, "docker network create pair")
+    start = "docker run --detach --network pair"
+    root(docker, f"{start} --name counter --memory 64m tools sh -c '{COUNTER}'")
+    root(docker, f"{start} --name client tools sleep 100000")
+    assert visit(docker) == 1
+
+    docker.pause()
+    docker.resume()
+    assert visit(docker) == 2
+
+    (child,) = docker.fork()
+    with child:
+        assert (visit(child), visit(child), visit(docker)) == (3, 4, 3)
+
+
+def test_containers_trust_the_ca_and_reach_only_what_is_allowed(
+    docker: Sandbox, world: World
+) -> None:
+    fetch = f"curl -sS https://{world.a.name}/"
+    root(docker, "docker network create outward")
+    start = "docker run --detach --network outward --read-only --ulimit memlock=-1"
+    root(docker, f"{start} --name fetcher tools sleep 100000")
+    assert root(docker, f"docker exec fetcher {fetch}") == world.a.name
+
+    untrusting = docker.run(f"docker exec fetcher env -i /tools/{fetch}", user="root")
+    assert untrusting.exit_code in (60, 77), untrusting
+    world.forget()
+    assert docker.run(f"docker exec fetcher curl https://{world.b.name}/", user="root").exit_code
+    assert world.b.untouched
+
+
+def test_a_build_trusts_the_ca_and_keeps_nothing_of_it(docker: Sandbox, world: World) -> None:
+    recipe = f"FROM tools\nRUN curl -sS https://{world.a.name}/ >/fetched\n"
+    docker.files.write("/tmp/build/Dockerfile", recipe)
+    root(docker, "docker build --tag built /tmp/build")
+    assert root(docker, "docker run --rm built cat /fetched") == world.a.name
+    assert "paddock" not in root(docker, "docker inspect built")
+    names = root(docker, "docker export $(docker create built true) | tar --list")
+    assert "fetched" in names and "paddock" not in names
