@@ -14,12 +14,11 @@
 enum { MAX_CPU_SECONDS = 3600 };
 
 static const char *const allowed_calls[] = {
-    "read",          "write",           "pread64",   "pwrite64",
-    "lseek",         "ftruncate",       "fallocate", "fsync",
-    "dup",           "recvmsg",         "sendto",    "brk",
-    "munmap",        "mremap",          "madvise",   "futex",
-    "clock_gettime", "gettimeofday",    "time",      "rt_sigprocmask",
-    "rt_sigreturn",  "restart_syscall", "exit",      "exit_group",
+    "read",           "write",         "pread64",         "pwrite64", "lseek",
+    "ftruncate",      "fallocate",     "fsync",           "dup",      "recvmsg",
+    "sendto",         "brk",           "munmap",          "mremap",   "madvise",
+    "futex",          "clock_gettime", "gettimeofday",    "time",     "sigaltstack",
+    "rt_sigprocmask", "rt_sigreturn",  "restart_syscall", "exit",     "exit_group",
 };
 
 static int allow_if(scmp_filter_ctx filter, int call, struct scmp_arg_cmp condition)
