@@ -22,8 +22,8 @@ enum {
 };
 
 static const member_kind *const kinds[] = {
-    &postgres_kind,  &nats_kind,    &broker_kind, &store_kind,  &governor_kind,
-    &scheduler_kind, &gateway_kind, &helper_kind, &egress_kind, &worker_kind,
+    &postgres_kind, &nats_kind,    &broker_kind, &store_kind,  &governor_kind, &scheduler_kind,
+    &builder_kind,  &gateway_kind, &helper_kind, &egress_kind, &worker_kind,
 };
 
 member member_of(const fleet *f, const member_kind *kind, int host)
