@@ -83,7 +83,7 @@ def test_a_sandbox_has_the_templates_config(web: Any, rpc: Rpc) -> None:
         assert sandbox.run(["sh", "-c", "echo $PORT $PWD; ls /lib/*.so*; true"]).stdout == (
             "8000 /www\n"
         )
-        (listed,) = [s for s in rpc("ListSandboxes", template="web").sandboxes]
+        (listed,) = rpc("ListSandboxes", template="web").sandboxes
         assert (listed.id, listed.build_id, listed.shape) == (sandbox.id, web.id, web.shape)
 
 

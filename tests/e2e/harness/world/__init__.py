@@ -87,9 +87,10 @@ class World:
 
         self._grpc.communicate()
         asyncio.run_coroutine_threadsafe(end_tasks(), self._loop).result()
+        # While the thread lives: its namespace would take the link along, at some later moment.
+        ip("link delete world")
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
-        ip("link delete world")
         shutil.rmtree(self._folder)
 
     def inside(self, action: Callable[[], T]) -> T:
