@@ -3,6 +3,7 @@
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
+#include "paddock/v1/volumes.methods.h"
 #include "services/api-gateway/dispatch/policy.h"
 #include "tests/unit/gateway/secrets.h"
 #include "tests/unit/unit.h"
@@ -18,6 +19,11 @@ static void a_secret_is_known_by_its_form(void **state)
     assert_ok(policy_classify(&pd_method_stat_file, TOKEN, &kind, &err), &err);
     assert_int_equal(kind, SECRET_ACCESS_TOKEN);
     assert_int_equal(policy_classify(&pd_method_delete_sandbox, TOKEN, &kind, &err), -1);
+    assert_ok(policy_classify(&pd_method_stat_volume_file, "pdv_" TOKEN, &kind, &err), &err);
+    assert_int_equal(kind, SECRET_VOLUME_TOKEN);
+    assert_int_equal(policy_classify(&pd_method_delete_volume, "pdv_" TOKEN, &kind, &err), -1);
+    assert_int_equal(policy_classify(&pd_method_stat_file, "pdv_" TOKEN, &kind, &err), -1);
+    assert_int_equal(policy_classify(&pd_method_stat_volume_file, TOKEN, &kind, &err), -1);
     for (size_t i = 0; i < PD_COUNT(malformed); i++) {
         assert_int_equal(policy_classify(&pd_method_stat_file, malformed[i], &kind, &err), -1);
         assert_int_equal(err.code, PD_UNAUTHENTICATED);

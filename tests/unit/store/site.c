@@ -21,6 +21,7 @@ struct store *site_replica(struct site *site)
     struct store *store =
         store_open(site->loop, site->db, site->blobs, site->keyring, 32 * PD_MIB, &err);
     assert_ok(store ? 0 : -1, &err);
+    store->volume_limits = (struct volume_limits){1 << 20, 1000000, 1000};
     return store;
 }
 
@@ -40,6 +41,36 @@ void site_clear_database(struct site *site)
 {
     site_run_sql(site, "DROP SCHEMA public CASCADE");
     site_run_sql(site, "CREATE SCHEMA public");
+}
+
+void site_load_fixture(struct site *site, const char *folder, size_t migrations)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_autoclose int dir = open(folder, O_RDONLY | O_CLOEXEC);
+    pd_error err;
+    size_t count;
+    char **names = pd_directory_list(dir, "packs", &arena, &count, &err);
+    assert_non_null(names);
+    for (size_t i = 0; i < count; i++) {
+        pd_autobuffer pd_buffer pack = {0};
+        assert_ok(
+            pd_file_read(dir, pd_arena_format(&arena, "packs/%s", names[i]), PD_MIB, &pack, &err),
+            &err);
+        assert_ok(pd_blob_put(site->blobs, names[i], pack.data, pack.length, &err), &err);
+    }
+    pd_autobuffer pd_buffer rows = {0};
+    assert_ok(pd_file_read(dir, "rows.sql", PD_MIB, &rows, &err), &err);
+    const char **steps = pd_arena_array(&arena, migrations, sizeof *steps);
+    for (size_t i = 0; i < migrations; i++)
+        steps[i] = pd_arena_format(&arena, "%s%s", snapshot_store_schema.migrations[i],
+                                   i == migrations - 1 ? pd_buffer_text(&rows) : "");
+    pd_db_schema first = snapshot_store_schema;
+    first.migrations = steps;
+    first.count = migrations;
+    site_clear_database(site);
+    assert_ok(pd_db_migrate(site->db, &first, &err), &err);
+    assert_ok(pd_db_migrate(site->db, &snapshot_store_schema, &err), &err);
+    site_restart(site);
 }
 
 int site_setup(void **state)
@@ -261,7 +292,9 @@ static int note_report(void *user, const scrub_report *report, pd_error *err)
     findings->orphans = report->orphan_count;
     for (size_t i = 0; i < report->n_damage; i++, findings->damaged++)
         pd_text_format(findings->problem, sizeof findings->problem, "%s: %s",
-                       report->damage[i]->snapshot_id, report->damage[i]->problem);
+                       *report->damage[i]->volume_id ? report->damage[i]->volume_id
+                                                     : report->damage[i]->snapshot_id,
+                       report->damage[i]->problem);
     return 0;
 }
 

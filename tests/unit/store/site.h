@@ -27,6 +27,10 @@ int site_teardown(void **state);
 void site_run_sql(struct site *site, const char *sql);
 void site_clear_database(struct site *site);
 
+/* Puts a fixture's rows into the tables as they were after so many migrations, and migrates them.
+ */
+void site_load_fixture(struct site *site, const char *folder, size_t migrations);
+
 /* Another store on the same database and folder, with an empty cache. */
 struct store *site_replica(struct site *site);
 /* Replaces the site's store with such a one. */
@@ -70,7 +74,7 @@ struct collection run_collection(struct store *store, const char *tenant, bool e
 
 struct findings {
     uint64_t snapshots, chunks, orphans, damaged;
-    char problem[1024]; /* the last, after its snapshot's id */
+    char problem[1024]; /* the last, after its snapshot's or volume's id */
 };
 
 struct findings run_scrub(struct store *store, const char *tenant);

@@ -94,10 +94,45 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
     }
 }
 
+static void test_a_volume_grant_serves_one_host_until_it_expires(void **state)
+{
+    pd_cleanup(signer_done) struct signer signer;
+    signer_init(&signer, *state);
+    const pd_volume_grant given = {{"ann", "box", 7, "host-1", EXPIRE_MS}, "data", true};
+    pd_autofree char *text = pd_volume_grant_sign(signer.private_key, &given, NOW_MS, NULL);
+    const struct {
+        const char *grant, *host;
+        int64_t now_ms;
+        pd_code code;
+    } cases[] = {
+        {text, "host-1", NOW_MS, PD_OK},
+        {text, "host-1", NOW_MS, PD_OK},
+        {text, "host-2", NOW_MS, PD_PERMISSION_DENIED},
+        {text, "host-1", EXPIRE_MS, PD_UNAUTHENTICATED},
+        {sign(&signer, "ann", true), "host-1", NOW_MS, PD_UNAUTHENTICATED},
+        {"", "host-1", NOW_MS, PD_UNAUTHENTICATED},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_volume_grant grant;
+        pd_error err = {PD_OK};
+        int result = access_check_volume(signer.access, cases[i].grant, cases[i].host,
+                                         cases[i].now_ms, &grant, &signer.arena, &err);
+        assert_int_equal(err.code, cases[i].code);
+        assert_int_equal(result, cases[i].code == PD_OK ? 0 : -1);
+        if (result == 0)
+            assert_string_equal(pd_arena_format(&signer.arena, "%s %s %u %s %d",
+                                                grant.sandbox.tenant_id, grant.sandbox.sandbox_id,
+                                                grant.sandbox.generation, grant.volume_id,
+                                                grant.write),
+                                "ann box 7 data 1");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_scratch(test_a_host_gets_what_its_grant_names_and_its_own_bases),
+        cmocka_unit_test_in_scratch(test_a_volume_grant_serves_one_host_until_it_expires),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

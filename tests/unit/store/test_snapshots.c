@@ -205,34 +205,6 @@ static void test_bad_extents_are_refused(void **state)
     assert_contains(err.message, "over the limit");
 }
 
-static void load_fixture(struct site *site, const char *folder)
-{
-    pd_autoarena pd_arena arena = {0};
-    pd_autoclose int dir = open(folder, O_RDONLY | O_CLOEXEC);
-    pd_error err;
-    size_t count;
-    char **names = pd_directory_list(dir, "packs", &arena, &count, &err);
-    assert_non_null(names);
-    for (size_t i = 0; i < count; i++) {
-        pd_autobuffer pd_buffer pack = {0};
-        assert_ok(
-            pd_file_read(dir, pd_arena_format(&arena, "packs/%s", names[i]), PD_MIB, &pack, &err),
-            &err);
-        assert_ok(pd_blob_put(site->blobs, names[i], pack.data, pack.length, &err), &err);
-    }
-    pd_autobuffer pd_buffer rows = {0};
-    assert_ok(pd_file_read(dir, "rows.sql", PD_MIB, &rows, &err), &err);
-    /* Into the first version of the tables, which are then migrated. */
-    pd_db_schema first = snapshot_store_schema;
-    first.migrations = &(const char *){
-        pd_arena_format(&arena, "%s%s", first.migrations[0], pd_buffer_text(&rows))};
-    first.count = 1;
-    site_clear_database(site);
-    assert_ok(pd_db_migrate(site->db, &first, &err), &err);
-    assert_ok(pd_db_migrate(site->db, &snapshot_store_schema, &err), &err);
-    site_restart(site);
-}
-
 static void test_the_first_formats_still_open(void **state)
 {
     struct site *site = *state;
@@ -242,7 +214,7 @@ static void test_the_first_formats_still_open(void **state)
     model_fill(child, 1100, 1101, 3);
     child->sizes[STATE] = 100;
     child->seeds[STATE][0] = 4;
-    load_fixture(site, FIXTURES "/v1");
+    site_load_fixture(site, FIXTURES "/v1", 1);
     model_check(site->store, base);
     model_check(site->store, child);
     /* Names have not changed either, or this would be stored anew. */
