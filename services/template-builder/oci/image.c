@@ -5,21 +5,27 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "services/template-builder/oci/registry.h"
 #include "services/template-builder/oci/report.h"
 #include "services/template-builder/oci/saved.h"
 #include "services/template-builder/oci/scratch.h"
+#include "services/template-builder/oci/shelf.h"
 #include "services/template-builder/oci/upload.h"
+
+enum { SHELF_LIFETIME_MS = 10 * 60 * 1000 };
 
 struct images {
     const image_settings *settings;
+    shelf *recent;
     uplink *link;
     struct utsname system;
 };
 
 struct image {
     const image_settings *settings;
+    shelf *recent;
     image_request request;
     const char *title; /* for errors */
     reference name;
@@ -40,6 +46,7 @@ images *images_new(const image_settings *settings, pd_error *err)
 {
     pd_auto(images) images *self = pd_new(images);
     self->settings = settings;
+    self->recent = shelf_new(settings->cache_mib * PD_MIB, SHELF_LIFETIME_MS);
     uname(&self->system);
     pd_autoclose int trial = -1;
     if (converter_confine(&settings->converter, err) < 0 ||
@@ -53,6 +60,7 @@ void images_free(images *self)
     if (!self)
         return;
     converter_stop(&self->settings->converter);
+    shelf_free(self->recent);
     if (self->link)
         uplink_free(self->link);
     free(self);
@@ -129,8 +137,9 @@ static int summarize(image *self, pd_error *err)
 
 image *image_open(images *self, const image_request *request, pd_error *err)
 {
+    pd_assert(!pd_text_empty(request->tenant_id));
     pd_auto(image) image *opened = pd_new(image);
-    *opened = (image){self->settings, *request, .disk.fd = -1};
+    *opened = (image){self->settings, self->recent, *request, .disk.fd = -1};
     if (pd_text_empty(request->architecture))
         opened->request.architecture = self->system.machine;
     if (!request->reference)
@@ -162,6 +171,26 @@ const image_info *image_describe(const image *self)
     return &self->info;
 }
 
+/* Knowing a layer's digest gets a tenant nothing that it has not had from that registry. */
+static int open_layer(image *self, const descriptor *wanted, file_span *layer, pd_error *err)
+{
+    if (!self->name.registry)
+        return self->from->open_layer(self->from, wanted, layer, err);
+    pd_autofree char *key =
+        pd_format("layer %s %s %s %ju", self->request.tenant_id, self->name.registry,
+                  wanted->digest.text, (uintmax_t)wanted->size);
+    *layer = (file_span){.length = wanted->size};
+    int found = shelf_take(self->recent, key, &self->request, &layer->fd, err);
+    if (found != 0)
+        return found < 0 ? -1 : 0;
+    if (self->from->open_layer(self->from, wanted, layer, err) < 0) {
+        shelf_give_up(self->recent, key);
+        return -1;
+    }
+    shelf_put(self->recent, key, layer->fd, layer->length);
+    return 0;
+}
+
 /* Each layer is fetched while the one before is unpacked. The job has one request under way on
  * entry, and none after a success. */
 static int apply_layers(image *self, converter_job *job, pd_error *err)
@@ -173,7 +202,7 @@ static int apply_layers(image *self, converter_job *job, pd_error *err)
             const descriptor *wanted = &self->contents.layers[i];
             image_report(&self->request, "layer %zu of %zu, %.1f MiB", i + 1, count,
                          (double)wanted->size / PD_MIB);
-            if (self->from->open_layer(self->from, wanted, &layer, err) < 0)
+            if (open_layer(self, wanted, &layer, err) < 0)
                 return pd_wrap(err, "layer %zu", i + 1);
         }
         pd_autoclose int fd = layer.fd;
@@ -226,11 +255,49 @@ int image_disk_fd(const image *self)
     return self->disk.fd;
 }
 
+/* The store keeps a page twice if two uploads bring it at once, so one that brings a layer for the
+ * first time goes ahead of the others that have it. All claim in the same order. */
+static int claim_layers(image *self, pd_map *claims, pd_error *err)
+{
+    pd_map keys = {0};
+    for (size_t i = 0; i < self->contents.config.layer_count; i++) {
+        char *key = pd_arena_format(&self->arena, "stored %s %s", self->request.tenant_id,
+                                    self->contents.config.diff_ids[i].text);
+        pd_map_put(&keys, key, key);
+    }
+    pd_autofree char **sorted = (char **)pd_map_values(&keys);
+    pd_map_done(&keys, NULL);
+    for (char **key = sorted; *key; key++) {
+        int found = shelf_take(self->recent, *key, &self->request, &(int){0}, err);
+        if (found < 0)
+            return -1;
+        if (!found)
+            pd_map_put(claims, *key, *key);
+    }
+    return 0;
+}
+
+static void end_claims(image *self, pd_map *claims, bool stored)
+{
+    pd_autofree char **keys = (char **)pd_map_values(claims);
+    for (char **key = keys; *key; key++) {
+        if (stored)
+            shelf_put(self->recent, *key, -1, 0);
+        else
+            shelf_give_up(self->recent, *key);
+    }
+    pd_map_done(claims, NULL);
+}
+
 int image_upload(image *self, const image_destination *to, uint64_t *stored_bytes, pd_error *err)
 {
     pd_assert(self->disk.fd >= 0);
     image_report(&self->request, "storing the disk");
-    if (upload_disk(self->disk, &self->info, &self->request, to, stored_bytes, err) == 0)
+    pd_map claims = {0};
+    bool stored = claim_layers(self, &claims, err) == 0 &&
+                  upload_disk(self->disk, &self->info, &self->request, to, stored_bytes, err) == 0;
+    end_claims(self, &claims, stored);
+    if (stored)
         return 0;
     pd_error_prefix(err, "cannot store its disk");
     return blame(self, err);

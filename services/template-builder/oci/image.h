@@ -29,6 +29,7 @@ int images_scratch_file(const images *self, pd_error *err);
 
 /* It is copied, but what it points at must outlast the image. */
 typedef struct image_request {
+    const char *tenant_id; /* pulls of one tenant share their work */
     /* "python:3.12", "registry.example.com/team/app@sha256:...". With an archive it may be empty,
      * and otherwise picks one of several images in it. */
     const char *reference;

@@ -113,7 +113,8 @@ static const char *take_apart(char *rest, pd_arena *arena, reference *parsed)
 int reference_parse(const char *text, const char *default_registry, pd_arena *arena,
                     reference *parsed, pd_error *err)
 {
-    *parsed = (reference){default_registry};
+    *parsed = (reference){registry_name_parse(default_registry, arena)};
+    pd_assert(parsed->registry);
     const char *fault = strlen(text) > MAX_REFERENCE
                             ? "it is too long"
                             : take_apart(trimmed(text, arena), arena, parsed);

@@ -15,7 +15,8 @@ typedef struct reference {
     const char *digest;     /* "sha256:...", or NULL */
 } reference;
 
-/* White space around `text` does not count. Fails with PD_INVALID_ARGUMENT. */
+/* White space around `text` does not count. `default_registry` must pass registry_name_parse.
+ * Fails with PD_INVALID_ARGUMENT. */
 int reference_parse(const char *text, const char *default_registry, pd_arena *arena,
                     reference *parsed, pd_error *err);
 

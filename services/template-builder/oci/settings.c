@@ -32,5 +32,7 @@ const pd_option image_options[] = {
     {"images.max_entries", PD_OPTION_NUMBER, AT(max_entries),
      "The most files, folders and links that they may hold.", "2000000", .min = 1,
      .max = DISK_MAX_ENTRIES},
+    {"images.layer_cache_size", PD_OPTION_MEBIBYTES, AT(cache_mib),
+     "How much of the layers that it has just downloaded it keeps in images.scratch_dir.", "10G"},
     {0},
 };

@@ -17,6 +17,7 @@ typedef struct image_settings {
     const char *closed_ranges;
     uint64_t max_size_mib;
     uint64_t max_entries;
+    uint64_t cache_mib;
 
     converter converter; /* no setting: images_prepare leaves it here */
 } image_settings;

@@ -96,6 +96,7 @@ static int describe_request(struct pull *pull, image_request *request, pd_error 
         return -1;
     const Paddock__V1__RegistryCredentials *credentials = pull->source->credentials;
     *request = (image_request){
+        .tenant_id = job->scope.tenant_id,
         .reference = pull->source->reference,
         .username = credentials ? credentials->username : "",
         .password = credentials ? credentials->password : "",

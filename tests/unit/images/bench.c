@@ -24,8 +24,11 @@ int bench_setup(void **state)
     };
     self->grant = pd_message_new(&self->arena, &paddock__v1__network_grant__descriptor);
     self->grant->open_ranges = pd_arena_array(&self->arena, 8, sizeof(void *));
-    self->request = (image_request){
-        .architecture = "x86_64", .grant = self->grant, .report = note, .user = self};
+    self->request = (image_request){.tenant_id = "ann",
+                                    .architecture = "x86_64",
+                                    .grant = self->grant,
+                                    .report = note,
+                                    .user = self};
     return 0;
 }
 

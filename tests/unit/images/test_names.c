@@ -31,7 +31,7 @@ static void references_are_read_as_docker_reads_them(void **state)
     pd_autoarena pd_arena arena = {0};
     for (size_t i = 0; i < PD_COUNT(cases); i++)
         assert_string_equal(spell(cases[i][0], REGISTRY_HUB, &arena), cases[i][1]);
-    assert_string_equal(spell("python", "own.test", &arena), "own.test python latest -");
+    assert_string_equal(spell("python", "Own.Test", &arena), "own.test python latest -");
 }
 
 static void a_pinned_name_means_the_same_under_any_default(void **state)

@@ -286,6 +286,25 @@ static void a_broken_download_goes_on_from_where_it_was(void **state)
     assert_fails(self, "app", PD_REASON_REGISTRY_UNAVAILABLE, "answered 429 (slow down)");
 }
 
+static void a_layer_is_downloaded_once_for_a_tenant_and_a_registry(void **state)
+{
+    bench *self = *state;
+    self->settings.cache_mib = 1;
+    bench_grant(self, self->other);
+    const char *layer = blob_path(self, publish(self, self->home, "1", NULL).layer);
+    publish(self, self->other, "1", NULL);
+    mock_add(self->home, (route){layer, bytes_of("rot"), .times = 1});
+    assert_fails(self, "app", PD_REASON_IMAGE_INVALID, "does not match");
+    assert_pulls(self, "app", "f=1");
+    assert_pulls(self, "app", "f=1");
+    assert_int_equal(mock_saw(self->home, layer), 2);
+    assert_pulls(self, app_at(self, self->other), "f=1");
+    assert_int_equal(mock_saw(self->other, layer), 1);
+    self->request.tenant_id = "bob";
+    assert_pulls(self, "app", "f=1");
+    assert_int_equal(mock_saw(self->home, layer), 3);
+}
+
 static void bad_settings_are_refused_by_key(void **state)
 {
     bench *self = *state;
@@ -327,6 +346,7 @@ int main(void)
         bench_test(the_proxy_is_asked_for_the_address_that_was_judged),
         bench_test(mirrors_come_first_with_their_own_logins),
         bench_test(a_broken_download_goes_on_from_where_it_was),
+        bench_test(a_layer_is_downloaded_once_for_a_tenant_and_a_registry),
         bench_test(bad_settings_are_refused_by_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
