@@ -30,6 +30,8 @@ def shape_inside(sandbox: Sandbox) -> tuple[int, int, int]:
         ("echo 'int main(void) { return 42; }' | cc -x c - && ./a.out; echo $?", "42"),
         ("git init -q repo && git -C repo rev-parse --is-inside-work-tree", "true"),
         ("echo 42 >page && curl -sS file://$PWD/page", "42"),
+        ("which ss pgrep rsync sshd iptables | wc -l", "5"),
+        ("find /etc/ssh -name 'ssh_host_*'", ""),
         ("sudo -n id -u 2>&1", "0"),
         ("touch /dev/shm/mine && stat -f -c %T /dev/shm", "tmpfs"),
         ("stat -f -c %T /sys/fs/cgroup", "cgroup2fs"),
@@ -41,6 +43,21 @@ def shape_inside(sandbox: Sandbox) -> tuple[int, int, int]:
 )
 def test_a_tool_works(sandbox: Sandbox, script: str, expected: str) -> None:
     assert output_of(sandbox, script) == expected
+
+
+MOUNT_FUSE = """
+import os, socket, subprocess
+ours, theirs = socket.socketpair()
+os.mkdir("fuse")
+variables = {**os.environ, "_FUSE_COMMFD": str(theirs.fileno())}
+subprocess.run(["fusermount3", "fuse"], env=variables, pass_fds=[theirs.fileno()], check=True)
+print(open("/proc/mounts").read())
+subprocess.run(["fusermount3", "-uz", "fuse"], check=True)
+"""
+
+
+def test_a_user_can_mount_fuse(sandbox: Sandbox) -> None:
+    assert " /home/user/fuse fuse " in sandbox.run(["python", "-c", MOUNT_FUSE], check=True).stdout
 
 
 @pytest.mark.full

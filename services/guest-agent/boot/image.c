@@ -81,7 +81,8 @@ static void remove_broken_link(const char *path)
 /* Daemons refuse to start over these, or take them for a running copy of themselves. */
 static int remove_if_stale(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    if (kind == FTW_F && (S_ISSOCK(status->st_mode) || fnmatch("*.pid", path + place->base, 0) == 0))
+    if (kind == FTW_F &&
+        (S_ISSOCK(status->st_mode) || fnmatch("*.pid", path + place->base, 0) == 0))
         unlink(path);
     return 0;
 }

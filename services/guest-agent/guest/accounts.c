@@ -49,7 +49,8 @@ static struct account *parse_file(char *text, bool is_user, pd_arena *arena)
 
 struct accounts accounts_parse(char *passwd, char *group, pd_arena *arena)
 {
-    return (struct accounts){parse_file(passwd, true, arena), parse_file(group, false, arena), arena};
+    return (struct accounts){parse_file(passwd, true, arena), parse_file(group, false, arena),
+                             arena};
 }
 
 static char *read_text(const char *path, pd_arena *arena)

@@ -88,7 +88,8 @@ static int make_sandbox_the_root(pd_error *err)
 static int set_limits(uint64_t tasks, pd_error *err)
 {
     uint64_t memory = read_number_at("/proc/meminfo", "MemAvailable:") * PD_KIB;
-    if (put_number(AT_FDCWD, SANDBOX "/memory.max", less_reserve(memory, MEMORY_RESERVE), err) < 0 ||
+    if (put_number(AT_FDCWD, SANDBOX "/memory.max", less_reserve(memory, MEMORY_RESERVE), err) <
+            0 ||
         put_number(AT_FDCWD, SANDBOX "/pids.max", tasks, err) < 0)
         return -1;
     return put_number(AT_FDCWD, SANDBOX "/cpu.weight", WORKLOAD_CPU_WEIGHT, err);

@@ -178,6 +178,33 @@ static void test_silence_fails_before_and_after_the_greeting(void **state)
     expect_failure(&guest, "silent for 40 ms");
 }
 
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+static void test_silence_counts_only_while_a_call_waits(void **state)
+{
+    (void)state;
+    struct guest guest;
+    guest_init(&guest, 200);
+    greet(&guest);
+    put(&guest, (pd_frame){PD_FRAME_CLOSE});
+    pd_stream *aside = pd_channel_call_aside(guest.rig.host, &echo_method);
+    deliver(&guest);
+    bool waited = false;
+    pd_timer *timer = pd_timer_new(guest.rig.loop, set_flag, &waited);
+    for (pd_timer_start(timer, 600); !waited;)
+        pd_loop_turn(guest.rig.loop);
+    pd_timer_free(timer);
+    assert_null(pd_stream_status(aside));
+
+    pd_stream_cancel(guest.call);
+    guest.call = pd_channel_call(guest.rig.host, &echo_method);
+    pd_stream_cancel(aside);
+    expect_failure(&guest, "silent for 200 ms");
+}
+
 static void test_a_status_is_made_safe(void **state)
 {
     (void)state;
@@ -232,6 +259,7 @@ int main(void)
         cmocka_unit_test(test_endless_garbage_fails),
         cmocka_unit_test(test_another_version_is_named),
         cmocka_unit_test(test_silence_fails_before_and_after_the_greeting),
+        cmocka_unit_test(test_silence_counts_only_while_a_call_waits),
         cmocka_unit_test(test_a_status_is_made_safe),
         cmocka_unit_test(test_random_frames_end_in_a_clean_failure),
     };

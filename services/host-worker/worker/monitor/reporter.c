@@ -128,7 +128,7 @@ static void finish_batch(void *user, const void *response, const pd_error *err)
     self->call = NULL;
     self->due = false;
     /* A batch that is refused for what it holds would be refused for ever. */
-    bool settled = answer || err->code == PD_INVALID_ARGUMENT;
+    bool settled = !err || err->code == PD_INVALID_ARGUMENT;
     if (answer)
         keep_unplaced(self, answer);
     if (!answer || answer->n_unplaced_sandbox_ids)
