@@ -1,7 +1,6 @@
 """Sandboxes' histories: retention, time travel, purging, and faults of the store and of hosts."""
 
 import contextlib
-import shutil
 import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -9,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN_DIR, Fleet, wait_until
+from harness import Fleet, wait_until
+from harness.hosts import lose_host
+from harness.logger import log, start_logger
 from harness.rpc import Rpc
 from paddock import Client, PaddockError, Sandbox, Snapshot, UnavailableError
 
@@ -225,20 +226,19 @@ def test_a_damaged_snapshot_is_named_and_can_be_deleted(two_hosts: Fleet, client
     assert not packs_of(two_hosts, client)
 
 
-def test_a_paused_sandbox_outlives_its_host_and_that_hosts_disk(
+def test_a_paused_sandbox_and_a_volume_outlive_their_host_and_its_disk(
     two_hosts: Fleet, client: Client
 ) -> None:
     """The last of this file, because the fleet then has one host."""
-    sandbox = marked(client)
-    pid = sandbox.start("sleep 1000", detach=True).pid
+    mounts = {"/data": client.volumes.create("data").name}
+    sandbox = Sandbox.create(volumes=mounts, ephemeral=True, client=client)
+    sandbox.files.write("/dev/shm/mark", "kept")
+    start_logger(sandbox, "/data/log")
+    assert log(sandbox, "first host") == "ok"
     lost = sandbox.pause().host_id
-    number = int(lost.removeprefix("host-"))
-    two_hosts.kill(f"host-worker-{number}")
-    two_hosts.kill(f"host-helper-{number}")
-    config = two_hosts.state_dir / f"services/host-helper-{number}/config.yaml"
-    subprocess.run([BIN_DIR / "paddock-host-helper", "teardown", "--config", config], check=True)
-    shutil.rmtree(two_hosts.host_dir(number))
+    lose_host(two_hosts, lost)
 
     assert sandbox.resume().host_id != lost
     assert mark_of(sandbox) == "kept"
-    assert pid in [process.pid for process in sandbox.processes()]
+    assert log(sandbox, "second host") == "ok"
+    assert sandbox.files.read_text("/data/log") == "first host\nsecond host\n"
