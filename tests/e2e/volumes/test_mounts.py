@@ -1,6 +1,7 @@
 """Volumes as sandboxes see them."""
 
 import hashlib
+import json
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -54,8 +55,9 @@ def sh(sandbox: Sandbox, script: str, user: str = "") -> str:
     return sandbox.run(["bash", "-ec", script], user=user, check=True).stdout
 
 
-def test_a_warm_vm_mounts_what_the_api_wrote(first: Sandbox, volume: Volume) -> None:
-    assert first.info().pooled
+def test_a_warm_vm_mounts_what_the_api_wrote(fleet: Fleet, first: Sandbox, volume: Volume) -> None:
+    record = fleet.host_dir() / f"worker/sandboxes/{first.id}.json"
+    assert json.loads(record.read_text())["pooled"]
     content = random.Random(1).randbytes(3 * 2**20 + 5)
     volume.write("/in/blob", content)
     summed = sh(first, "cd /data; cp in/blob in/copy; sha256sum <in/copy")
@@ -110,7 +112,9 @@ def test_git_works_across_two_sandboxes(first: Sandbox, second: Sandbox) -> None
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
 def test_sqlite_passes_from_one_to_another(first: Sandbox, second: Sandbox, journal: str) -> None:
     for sandbox, folder, rows in ((first, "/data", 500), (second, "shared files", 1000)):
-        added = sandbox.run(["python3", "-c", SQLITE, f"{folder}/{journal}.db", journal], check=True)
+        added = sandbox.run(
+            ["python3", "-c", SQLITE, f"{folder}/{journal}.db", journal], check=True
+        )
         assert added.stdout == f"{rows} ok\n"
 
 
@@ -121,7 +125,7 @@ def test_a_deleted_volume_fails_its_mount_alone(client: Client, second: Sandbox)
 
 
 def test_a_path_that_is_a_file_fails_the_create(client: Client, volume: Volume) -> None:
-    with pytest.raises(FailedPreconditionError, match="at '/etc/passwd'.*Not a directory"):
+    with pytest.raises(FailedPreconditionError, match=r"at '/etc/passwd'.*Not a directory"):
         Sandbox.create(volumes={"/etc/passwd": volume.name}, ephemeral=True, client=client)
 
 
