@@ -66,15 +66,16 @@ without_kvm() {
 
 # run_on_kvm qemu|firecracker
 run_on_kvm() {
-    local timeout=5400 selection=()
+    # The memory is more than the largest guest's, or the rig's kernel would refuse to map that.
+    local timeout=5400 memory=5120 selection=()
     if has_kvm; then
         need_built "$suite"
         "$suite" --images "$images" --runtime "$1"
         return
     fi
     need_built "$rig_suite"
-    [[ $full ]] || timeout=900 selection=(--core)
-    "$root/tests/rig/run.sh" --timeout "$timeout" -- \
+    [[ $full ]] || timeout=900 memory=4096 selection=(--core)
+    "$root/tests/rig/run.sh" --timeout "$timeout" --memory "$memory" -- \
         "$rig_suite" --images "$work/images" --scratch /scratch --runtime "$1" "${selection[@]}"
 }
 

@@ -141,7 +141,7 @@ static void a_bad_certificate_is_a_502_with_its_cause(void **state)
 {
     stage *s = *state;
     s->host = "c.test";
-    expect_response(s, call(s, (pd_http_request){0}), 502, "mismatch");
+    expect_response(s, call(s, (pd_http_request){0}), 502, "is for another host");
     const log_entry *entry = logged(s);
     assert_int_equal(entry->verdict, FAILED);
     assert_string_equal(entry->rule, "both");
