@@ -25,6 +25,10 @@ extern const cli_command policy_check_command, policy_show_command, policy_set_c
     policy_set_ruleset_command, policy_list_rulesets_command, policy_delete_ruleset_command;
 extern const cli_command secret_create_command, secret_list_command, secret_show_command,
     secret_update_command, secret_delete_command;
+extern const cli_command volume_create_command, volume_list_command, volume_show_command,
+    volume_update_command, volume_token_command, volume_delete_command, volume_ls_command,
+    volume_cp_command, volume_mkdir_command, volume_ln_command, volume_mv_command,
+    volume_set_metadata_command, volume_rm_command;
 extern const cli_command tenant_create_command, tenant_list_command, tenant_update_command,
     tenant_delete_command;
 extern const cli_command key_create_command, key_list_command, key_revoke_command,

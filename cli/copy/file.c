@@ -1,25 +1,14 @@
 #include "cli/copy/transfer.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/frame/interrupt.h"
+#include "cli/copy/save.h"
 #include "common/base/file.h"
-#include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
-
-PD_DEFINE_CLEANUP(pd_watch, cli_unwatch_signals)
-
-static void drain_signals(void *user)
-{
-    (void)user;
-    while (cli_next_signal())
-        continue;
-}
 
 static int send_contents(pd_stream *stream, int fd, const char *name, pd_error *err)
 {
@@ -64,9 +53,9 @@ int upload_file(const transfer *t, pd_error *err)
     return response ? 0 : pd_fail(err, PD_INTERNAL, "the sandbox did not confirm the file");
 }
 
-/* Sets `mode` to the remote file's permission bits. */
-static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *err)
+static int receive_contents(const void *user, int fd, file_traits *traits, pd_error *err)
 {
+    const transfer *t = user;
     Paddock__V1__ReadFileRequest request = PADDOCK__V1__READ_FILE_REQUEST__INIT;
     request.sandbox_id = (char *)t->sandbox_id;
     request.path = pd_bytes_of(t->remote);
@@ -82,7 +71,7 @@ static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *e
         if (!response)
             return 0;
         if (response->file)
-            *mode = response->file->mode & ACCESSPERMS;
+            traits->mode = response->file->mode;
         if (pd_write_all(fd, response->data.data, response->data.len, err) < 0)
             return pd_wrap(err, "%s", t->local);
         if (!isatty(fd))
@@ -90,43 +79,7 @@ static int receive_contents(const transfer *t, int fd, mode_t *mode, pd_error *e
     }
 }
 
-static int download_and_replace(const transfer *t, pd_error *err)
-{
-    pd_auto(pd_watch) pd_watch *signals = cli_watch_signals(t->api->loop, drain_signals, NULL, err);
-    const char *folder = dirname(pd_arena_strdup(t->arena, t->local));
-    if (!signals || pd_directory_make(folder, 0755, err) < 0)
-        return -1;
-
-    char suffix[PD_ID_SIZE];
-    pd_random_id(suffix);
-    const char *draft = pd_arena_format(t->arena, "%s/.paddock-%s", folder, suffix);
-    mode_t mode = 0600;
-    pd_autoclose int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        return pd_fail_errno(err, errno, "cannot create %s", t->local);
-    int result = receive_contents(t, fd, &mode, err);
-    if (result == 0 && (fchmod(fd, mode) < 0 || rename(draft, t->local) < 0))
-        result = pd_fail_errno(err, errno, "cannot write %s", t->local);
-    if (result < 0)
-        unlink(draft);
-    return result;
-}
-
 int download_file(const transfer *t, pd_error *err)
 {
-    if (pd_text_equal(t->local, "-"))
-        return receive_contents(t, STDOUT_FILENO, &(mode_t){0}, err);
-    struct stat status;
-    if (lstat(t->local, &status) < 0 || S_ISREG(status.st_mode))
-        return download_and_replace(t, err);
-    /* An earlier copy out of a sandbox may have put it there. */
-    if (S_ISLNK(status.st_mode))
-        return pd_fail(
-            err, PD_FAILED_PRECONDITION,
-            "%s is a symbolic link; remove it, name what it leads to, or use - for stdout",
-            t->local);
-    pd_autoclose int device = open(t->local, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (device < 0)
-        return pd_fail_errno(err, errno, "cannot write %s", t->local);
-    return receive_contents(t, device, &(mode_t){0}, err);
+    return save_file(t->local, (file_source){receive_contents, t}, t->api->loop, err);
 }
