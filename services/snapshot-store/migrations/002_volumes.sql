@@ -17,7 +17,10 @@ CREATE UNIQUE INDEX volumes_by_name ON volumes (tenant, lower(name));
 CREATE INDEX deleted_volumes ON volumes (number) WHERE name IS NULL;
 
 -- A call that was admitted just before its tenant was deleted must not leave a volume behind.
-CREATE TABLE erased_tenants (tenant text COLLATE "C" PRIMARY KEY);
+CREATE TABLE erased_tenants (
+    tenant_hash bytea PRIMARY KEY,
+    expire_time timestamptz NOT NULL DEFAULT now() + interval '1 day'
+);
 
 -- One without links is either held, and still counts towards the limits, or only waits to expire.
 CREATE TABLE volume_inodes (

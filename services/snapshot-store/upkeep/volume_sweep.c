@@ -163,7 +163,10 @@ int volumes_sweep(struct store *store, pd_error *err)
     for (size_t i = 0; i < PD_COUNT(chores); i++)
         if (run_chore(store, &chores[i], err) < 0)
             return -1;
-    return repeat(store, PD_SQL_PLAIN(DELETE_SOME("volume_calls", "WHERE expire_time < now()")),
+    if (repeat(store, PD_SQL_PLAIN(DELETE_SOME("volume_calls", "WHERE expire_time < now()")), err) <
+        0)
+        return -1;
+    return repeat(store, PD_SQL_PLAIN(DELETE_SOME("erased_tenants", "WHERE expire_time < now()")),
                   err);
 }
 

@@ -102,12 +102,15 @@ static Volume *issue_token(struct change *change, const char *id, int64_t epoch,
     return describe_next(&rows, &change->scope.own, change->call->arena);
 }
 
+#define TENANT_HASH "sha256(convert_to($1, 'UTF8'))"
+
 static int check_vacancy(const struct change *change, const char *name, pd_error *err)
 {
     const uint64_t most = change->call->store->volume_limits.max_per_tenant;
     pd_db_rows rows;
     if (query(change,
-              PD_SQL("SELECT EXISTS (SELECT FROM erased_tenants WHERE tenant = $1),"
+              PD_SQL("SELECT EXISTS (SELECT FROM erased_tenants WHERE tenant_hash = " TENANT_HASH
+                     "),"
                      " bool_or(lower(name) = lower($2 COLLATE \"C\") OR id = $2), count(*)"
                      " FROM volumes WHERE tenant = $1 AND name IS NOT NULL",
                      pd_db_text(change->scope.tenant), pd_db_text(name)),
@@ -287,7 +290,7 @@ static int erase(pd_db_transaction *transaction, void *tenant, pd_error *err)
 {
     (void)err;
     static const char *const statements[] = {
-        "INSERT INTO erased_tenants VALUES ($1) ON CONFLICT DO NOTHING",
+        ("INSERT INTO erased_tenants VALUES (" TENANT_HASH ") ON CONFLICT DO NOTHING"),
         (MARK_DELETED " WHERE tenant = $1"),
         "DELETE FROM volume_calls WHERE tenant = $1",
     };

@@ -23,5 +23,5 @@ int catalog_update(const struct catalog_call *call, const Paddock__V1__UpdateVol
 int catalog_delete(const struct catalog_call *call, const Paddock__V1__DeleteVolumeRequest *request,
                    Paddock__V1__DeleteVolumeResponse *response, pd_error *err);
 
-/* Deletes all of them, and refuses new ones for good. */
+/* Deletes all of them, and refuses the calls that are still on their way to make new ones. */
 int catalog_erase(struct store *store, const char *tenant, pd_error *err);
