@@ -27,7 +27,8 @@ static int release_strays_among(struct builder *builder,
     return 0;
 }
 
-int janitor_release_strays(struct builder *builder, pd_error *err)
+/* Those that a replica made, and died before it could record. */
+static int release_strays(struct builder *builder, pd_error *err)
 {
     pd_autoarena pd_arena lasting = {0};
     Paddock__Internal__V1__ListBuildSnapshotsRequest request =
@@ -48,9 +49,8 @@ int janitor_release_strays(struct builder *builder, pd_error *err)
     return 0;
 }
 
-int janitor_sweep(void *user, pd_error *err)
+static int sweep(struct builder *builder, pd_error *err)
 {
-    struct builder *builder = user;
     /* A row that cannot go now must not keep the others' snapshots. */
     int removed = expiry_remove_rows(builder->db, &builder->settings->keep, err);
     int released = 1;
@@ -61,5 +61,11 @@ int janitor_sweep(void *user, pd_error *err)
     if (pd_monotonic_ms() < builder->next_stray_search_ms)
         return 0;
     builder->next_stray_search_ms = pd_monotonic_ms() + STRAY_AGE_MS;
-    return janitor_release_strays(builder, err);
+    return release_strays(builder, err);
+}
+
+int janitor_sweep(void *user, pd_error *err)
+{
+    struct builder *builder = user;
+    return sweep(builder, err) < 0 && !builder->stopping ? -1 : 0;
 }

@@ -1,0 +1,1 @@
+pd_unit_tests(USES builder db_test_support rpc_test_support)
