@@ -123,7 +123,8 @@ static int make(struct build *build, pd_error *err)
 /* Whether the fleet is to blame, and not the recipe. */
 static bool is_passing(const pd_error *err)
 {
-    return err->code == PD_UNAVAILABLE || pd_error_is(err, PD_REASON_SANDBOX_NOT_FOUND) ||
+    return err->code == PD_UNAVAILABLE || err->code == PD_CANCELLED ||
+           pd_error_is(err, PD_REASON_SANDBOX_NOT_FOUND) ||
            pd_error_is(err, PD_REASON_SANDBOX_NOT_RUNNING);
 }
 
@@ -139,7 +140,7 @@ static void describe_failure(struct build *build, pd_error *cause)
         pd_error_set(cause, PD_ABORTED, PD_REASON_BUILD_INTERRUPTED,
                      "the build was interrupted, and a registry's credentials are never stored; "
                      "start it again");
-    else if (is_passing(cause) && !*cause->reason)
+    else if (is_passing(cause) && !pd_error_is(cause, PD_REASON_REGISTRY_UNAVAILABLE))
         pd_text_copy(cause->reason, sizeof cause->reason, PD_REASON_BUILD_INTERRUPTED);
     Paddock__V1__BuildFailure *failure = build->summary.failure;
     if (!failure) {

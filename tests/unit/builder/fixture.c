@@ -183,3 +183,23 @@ const char *tagged(const char *name)
         try_call(&pd_method_get_template, "{'template': '%s'}", name);
     return response && response->build ? response->build->id : "";
 }
+
+const char *begin_hanging(const char *name)
+{
+    const char *id = begin_build(name, STEPS(RUN("say a") "," RUN("hang")));
+    await(strstr(log_of(id, 0), ">hanging"));
+    return id;
+}
+
+void assert_failed(const Build *ended, const char *reason, const char *words)
+{
+    assert_non_null(ended->failure);
+    assert_contains(ended->failure->message, words);
+    assert_string_equal(ended->failure->reason, reason);
+}
+
+void assert_succeeded(const Build *ended)
+{
+    assert_string_equal(ended->failure ? ended->failure->message : "", "");
+    assert_int_equal(ended->state, BUILD_STATE(SUCCEEDED));
+}

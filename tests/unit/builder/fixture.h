@@ -49,8 +49,13 @@ void sql(const char *format, ...) PD_PRINTF(1, 2);
 const char *begin_build(const char *name, const char *recipe);
 Build *await_end(const char *id);
 Build *build(const char *name, const char *recipe);
+/* Returns once its first step is cached and its second hangs. */
+const char *begin_hanging(const char *name);
 #define RUN(command) "{'run': {'command': '" command "'}}"
 #define STEPS(steps) "'steps': [" steps "]"
+
+void assert_succeeded(const Build *ended);
+void assert_failed(const Build *ended, const char *reason, const char *words);
 
 /* Its entries so far from `offset` on, with a newline after each and ">" before output. */
 const char *log_of(const char *id, unsigned offset);

@@ -189,8 +189,7 @@ static void use_keeps_an_image_and_a_running_build_keeps_its_steps(void **state)
     settings.warm_after = 0;
     add_image("app", "registry.invalid/app:v1", 1);
     add_image("idle", "registry.invalid/idle:v1", 1);
-    const char *id = begin_build("web", STEPS(RUN("say a") "," RUN("hang")));
-    await(strstr(log_of(id, 0), ">hanging"));
+    const char *id = begin_hanging("web");
     pass_days(10);
     resolved(APP);
     pass_days(10);
