@@ -8,13 +8,16 @@ from harness import Fleet, wait_until
 from harness.debs import debs_for
 from harness.oci import busybox_image, with_libraries
 from harness.output import output_of
+from harness.ports import visit as visit_port
 from harness.world import World
 from paddock import Sandbox
 
 pytestmark = [pytest.mark.full, pytest.mark.debs("docker.io"), pytest.mark.timeout(1800)]
 
-# It counts its visits in memory, so a count that goes on shows that it is the same process.
-COUNTER = "n=0; while true; do n=$((n+1)); echo $n | nc -l -p 7000; done"
+# It numbers the lines of its only connection, so a count that goes on shows that both processes
+# and the connection between them have lived.
+COUNTER = "mkfifo /in; nc -l -p 7000 <>/in | (n=0; while read l; do echo $((n+=1)); done) >/in"
+CLIENT = "mkfifo /ask /answer; until nc counter 7000 <>/ask 1<>/answer; do sleep 1; done"
 
 
 def root(sandbox: Sandbox, script: str) -> str:
@@ -45,7 +48,7 @@ def docker(fleet: Fleet, world: World) -> Iterator[Sandbox]:
 
 
 def visit(sandbox: Sandbox) -> int:
-    script = "until nc counter 7000 </dev/null; do sleep 1; done"
+    script = "until test -p /answer; do sleep 1; done; echo >/ask; head -n 1 /answer"
     return int(root(sandbox, f"docker exec client sh -c '{script}'"))
 
 
@@ -54,7 +57,7 @@ def test_two_containers_talk_and_survive_a_pause_and_a_fork(docker: Sandbox) -> 
     root(docker, "docker network create pair")
     start = "docker run --detach --network pair"
     root(docker, f"{start} --name counter --memory 64m tools sh -c '{COUNTER}'")
-    root(docker, f"{start} --name client tools sleep 100000")
+    root(docker, f"{start} --name client tools sh -c '{CLIENT}'")
     assert visit(docker) == 1
 
     docker.pause()
@@ -64,6 +67,13 @@ def test_two_containers_talk_and_survive_a_pause_and_a_fork(docker: Sandbox) -> 
     (child,) = docker.fork()
     with child:
         assert (visit(child), visit(child), visit(docker)) == (3, 4, 3)
+
+
+def test_a_published_port_is_one_of_the_sandbox(docker: Sandbox) -> None:
+    serve = "sh -c 'echo served >/index.html; httpd -f'"
+    root(docker, f"docker run --detach --publish 8000:80 tools {serve}")
+    with visit_port(docker.ports.url(8000)) as web:
+        wait_until(lambda: web.get("/").text == "served\n", "the container's page")
 
 
 def test_containers_trust_the_ca_and_reach_only_what_is_allowed(
