@@ -58,7 +58,7 @@ static int configure(int context, int device, const char *volume_id, bool read_o
     pd_text_format(number, sizeof number, "%d", device);
     const char *const values[][2] = {
         {"source", volume_id}, {"subtype", "volume"}, {"fd", number},
-        {"rootmode", "40000"}, {"user_id", "0"},       {"group_id", "0"},
+        {"rootmode", "40000"}, {"user_id", "0"},      {"group_id", "0"},
     };
     for (size_t i = 0; i < PD_COUNT(values); i++)
         if (fsconfig(context, FSCONFIG_SET_STRING, values[i][0], values[i][1], 0) < 0)

@@ -28,12 +28,12 @@ print $n;
 @pytest.fixture(scope="module")
 def own_fleet() -> Iterator[Fleet]:
     with Fleet("--hosts=2", "--pool-size=0") as fleet:
-        yield fleet.up()
+        yield fleet
 
 
 @pytest.fixture
 def client(own_fleet: Fleet) -> Iterator[Client]:
-    client = Client(own_fleet.url, own_fleet.api_key, retry_for=120)
+    client = Client(own_fleet.up().url, own_fleet.api_key, retry_for=120)
     yield client
     for info in client.list_sandboxes():
         Sandbox(info.id, client=client).delete()
@@ -76,7 +76,7 @@ def test_a_pause_fails_rather_than_lose_a_write(own_fleet: Fleet, client: Client
     impatient = Sandbox(sandbox.id, client=Client(own_fleet.url, own_fleet.api_key, retry_for=0))
     with pytest.raises(UnavailableError, match="written to its volumes"):
         impatient.pause()
-    assert sandbox.run("stat /data/log", timeout=1).timed_out
+    assert sandbox.run("stat /data/log", timeout=1).status.timed_out
     assert log(sandbox, "after") == "ok"
 
     own_fleet.up()
