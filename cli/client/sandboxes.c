@@ -4,6 +4,7 @@
 #include "cli/client/mounts.h"
 #include "cli/commands.h"
 #include "cli/frame/notice.h"
+#include "cli/template/prefetch.h"
 
 /* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */
 static const char *const state_names[] = {"starting", "running", "failed",
@@ -123,10 +124,11 @@ int create_sandbox(client *api, const sandbox_spec *spec, pd_arena *arena,
                    Paddock__V1__CreateSandboxResponse **response, pd_error *err)
 {
     Paddock__V1__CreateSandboxRequest request;
-    if (describe_create(spec, arena, &request, err) < 0)
+    if (describe_create(spec, arena, &request, err) < 0 ||
+        (request.image && !spec->template && prefetch_image(api, request.image, arena, err) < 0))
         return -1;
     pd_auto(cli_notice) cli_notice *notice = cli_notice_if_slow(
-        request.image ? "Starting the sandbox. The first of an image waits until that is converted."
+        request.image ? "Starting the sandbox. The first few of an image boot."
                       : "Starting the sandbox. The first of a template and shape boots; later ones "
                         "take a moment.");
     if (client_call(api, &pd_method_create_sandbox, &request.base, arena, response, err) < 0)

@@ -71,7 +71,7 @@ Build *read_build_log(client *api, const char *id, bool follow, log_printer *pri
     }
 }
 
-static void print_progress(const Paddock__V1__BuildLogEntry *entry)
+void print_build_progress(const Paddock__V1__BuildLogEntry *entry)
 {
     pd_autobuffer pd_buffer line = {0};
     format_log_entry(&line, entry);
@@ -93,12 +93,24 @@ static void cancel(client *api, const char *id, pd_arena *arena, pd_error *err)
         pd_error_set(err, PD_CANCELLED, "", "the build %s was cancelled", id);
 }
 
-Build *await_build(const cli_call *call, client *api, const Build *started, pd_error *err)
+Build *follow_build(client *api, const char *id, log_printer *print, pd_arena *arena, pd_error *err)
 {
     pd_auto(pd_watch) pd_watch *signals = cli_watch_signals(api->loop, drain_signals, NULL, err);
-    if (!signals)
-        return NULL;
-    Build *build = read_build_log(api, started->id, true, print_progress, call->arena, err);
+    return signals ? read_build_log(api, id, true, print, arena, err) : NULL;
+}
+
+int check_build(const Build *build, pd_error *err)
+{
+    if (build->state == PADDOCK__V1__BUILD_STATE__BUILD_STATE_SUCCEEDED)
+        return 0;
+    return pd_fail_reason(err, PD_FAILED_PRECONDITION, build->failure ? build->failure->reason : "",
+                          "%s",
+                          build->failure ? build->failure->message : "the build did not succeed");
+}
+
+Build *await_build(const cli_call *call, client *api, const Build *started, pd_error *err)
+{
+    Build *build = follow_build(api, started->id, print_build_progress, call->arena, err);
     if (!build && cli_interrupt())
         cancel(api, started->id, call->arena, err);
     else if (!build)
@@ -107,9 +119,5 @@ Build *await_build(const cli_call *call, client *api, const Build *started, pd_e
         return NULL;
     if (call->json)
         cli_print_json(stdout, json_pack("{s:o}", "build", message_json(&build->base)));
-    if (build->state == PADDOCK__V1__BUILD_STATE__BUILD_STATE_SUCCEEDED)
-        return build;
-    pd_error_set(err, PD_FAILED_PRECONDITION, build->failure ? build->failure->reason : "", "%s",
-                 build->failure ? build->failure->message : "the build did not succeed");
-    return NULL;
+    return check_build(build, err) < 0 ? NULL : build;
 }

@@ -1,5 +1,6 @@
 """What a sandbox is made of: an image, volumes and port settings, through its whole life."""
 
+import pty
 import signal
 from collections.abc import Iterator
 from dataclasses import replace
@@ -40,7 +41,11 @@ def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
     image = busybox_image({"srv/late": "unread"}, Env=variables, WorkingDir="/srv", User="1000")
     reference = registry.push("sources:v1", image)
     options = ("--image", reference, "--memory=256M", "-v", "sources:/data/", "-eSHARED=request")
-    created = cli("sandbox", "create", *options, "--ephemeral").stdout.strip()
+    near, far = pty.openpty()  # on a terminal, the CLI pulls first
+    with open(near, "rb") as _, open(far, "wb") as errors:
+        create = cli.start("sandbox", "create", *options, "--ephemeral", stderr=errors)
+        created = create.communicate()[0].decode().strip()
+    assert create.returncode == 0
     sandbox = Sandbox(created)
     assert sandbox.run(f"echo kept > /data/note; {REPORT}").stdout == EXPECTED
     shown = cli("sandbox", "show", created).stdout
@@ -49,7 +54,7 @@ def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
 
     rpc("DeleteImage", image=image.manifest.digest)
     cli("snapshot", "collect")
-    assert sandbox.files.read_text("late") == "unread"
+    assert sandbox.files.read_text("/srv/late") == "unread"
     saved = sandbox.snapshot()
     sandbox.pause(disk_only=True)
     cli("snapshot", "collect")
@@ -65,6 +70,15 @@ def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
         info = copy.info()
         assert (info.image_digest, info.volumes) == (image.manifest.digest, (mount,))
     Client().delete_snapshot(saved)
+
+
+def test_a_terminal_is_told_of_a_failed_pull(cli: Cli, registry: Registry) -> None:
+    near, far = pty.openpty()
+    with open(near, "rb", buffering=0) as terminal, open(far, "wb") as errors:
+        run = cli.start("run", "--image=sources:absent", "true", stderr=errors)
+        run.communicate()
+        assert run.returncode == 125
+        assert b"sources:absent" in terminal.read(4096)
 
 
 def test_port_settings_by_the_cli_and_the_sdk(cli: Cli) -> None:

@@ -10,7 +10,7 @@
 
 #define MIN_DELAY_MS 20
 #define MAX_DELAY_MS 1000
-/* Long enough for the builder to restart. */
+/* Long enough for the builder to restart, or for heartbeats to come again. */
 #define SILENCE_MS 15000
 #define MAX_REJECTIONS 2
 
@@ -46,6 +46,13 @@ static int call_builder(const struct inquiry *inquiry, const struct call *call,
                                   err);
 }
 
+static bool is_patient(struct inquiry *inquiry)
+{
+    if (!inquiry->silent_since_ms)
+        inquiry->silent_since_ms = pd_monotonic_ms();
+    return pd_monotonic_ms() - inquiry->silent_since_ms < SILENCE_MS;
+}
+
 /* Succeeds if it is worth asking again. */
 static int bear_failure(struct inquiry *inquiry, struct host_list hosts, pd_error *err)
 {
@@ -57,9 +64,7 @@ static int bear_failure(struct inquiry *inquiry, struct host_list hosts, pd_erro
     /* With a reason, it is the builder's own word on a registry or on the hosts. */
     if (*err->reason || (err->code != PD_UNAVAILABLE && err->code != PD_DEADLINE_EXCEEDED))
         return -1;
-    if (!inquiry->silent_since_ms)
-        inquiry->silent_since_ms = pd_monotonic_ms();
-    if (pd_monotonic_ms() - inquiry->silent_since_ms < SILENCE_MS)
+    if (is_patient(inquiry))
         return 0;
     return pd_fail(err, PD_UNAVAILABLE,
                    "the template-builder, which keeps images and built templates, is "
@@ -74,6 +79,10 @@ static int ask(struct inquiry *inquiry, const struct call *call, pd_error *err)
     resolved_source *answer;
     if (hosts_list(call->scheduler->db, NULL, &hosts, &arena, err) < 0)
         return -1;
+    size_t runtime_count;
+    placement_runtimes(hosts, pd_wall_us(), &runtime_count, &arena);
+    if (runtime_count == 0)
+        return is_patient(inquiry) ? 0 : placement_fail_none_ready(err);
     if (call_builder(inquiry, call, hosts, &answer, &arena, err) < 0)
         return bear_failure(inquiry, hosts, err);
     inquiry->silent_since_ms = 0;

@@ -176,6 +176,13 @@ static void refuse_template(struct host_list hosts, const char *template, pd_err
                  placement_template_names(hosts, &arena));
 }
 
+int placement_fail_none_ready(pd_error *err)
+{
+    return pd_fail_reason(err, PD_UNAVAILABLE, PD_REASON_NO_CAPACITY,
+                          "no host that could run this sandbox is sending heartbeats; check that a "
+                          "host-worker and NATS are up");
+}
+
 static void refuse(const struct candidate *best, const struct demand *demand, pd_error *err)
 {
     const struct shape *shape = &demand->shape;
@@ -201,9 +208,7 @@ static void refuse(const struct candidate *best, const struct demand *demand, pd
                      "; delete a sandbox, ask for less, or add a host",
                      shape->memory_mib, PD_MAX(best->merit, 0));
     else
-        pd_error_set(err, PD_UNAVAILABLE, PD_REASON_NO_CAPACITY,
-                     "no host that could run this sandbox is sending heartbeats; check that a "
-                     "host-worker and NATS are up");
+        placement_fail_none_ready(err);
 }
 
 struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,

@@ -23,6 +23,9 @@ struct demand {
 struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,
                               pd_error *err);
 
+/* The refusal of the fourth kind. */
+int placement_fail_none_ready(pd_error *err);
+
 bool placement_knows_template(struct host_list hosts, const char *name);
 
 /* The hosts' templates, each name once, as the host that was heard from last has it. */
