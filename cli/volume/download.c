@@ -149,14 +149,27 @@ static int set_folder_mode(const struct folder *folder, const volume_file *file,
     return 0;
 }
 
+/* A large file is read alone: a stream that waited for its turn behind one could time out. */
+static bool may_begin(const struct folder *folder, size_t current, size_t index)
+{
+    return index == current ||
+           (index < current + FILES_AT_ONCE && folder->files[current]->size <= PD_MIB &&
+            folder->files[index]->size <= PD_MIB);
+}
+
+static void begin_entry(struct folder *folder, size_t index)
+{
+    const volume_file *file = folder->files[index];
+    if (file->type == VOLUME_FILE_TYPE(REGULAR))
+        folder->ahead[index % FILES_AT_ONCE] = begin_reading(folder->copy, file->path);
+}
+
 /* Folders get their modes last and from the inside out, since a mode may forbid writing. */
 static int receive_entries(struct folder *folder, pd_error *err)
 {
     for (size_t done = 0, begun = 0; done < folder->count; done++) {
-        for (; begun < PD_MIN(done + FILES_AT_ONCE, folder->count); begun++)
-            if (folder->files[begun]->type == VOLUME_FILE_TYPE(REGULAR))
-                folder->ahead[begun % FILES_AT_ONCE] =
-                    begin_reading(folder->copy, folder->files[begun]->path);
+        while (begun < folder->count && may_begin(folder, done, begun))
+            begin_entry(folder, begun++);
         if (receive_entry(folder, done, err) < 0)
             return -1;
     }

@@ -10,22 +10,44 @@
 
 /* Deletes a few of the rows that `choice` selects, and counts those. */
 #define DELETE_SOME(table, choice)                                                                 \
-    "WITH chosen AS (SELECT t.ctid FROM " table " t " choice " LIMIT 2000),"                       \
+    "WITH chosen AS (SELECT t.ctid FROM " table " t " choice " LIMIT 2000)," DELETE_CHOSEN(table)
+#define DELETE_CHOSEN(table)                                                                       \
     " gone AS (DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT ctid FROM chosen)))"           \
     " SELECT count(*) FROM chosen"
 
-/* Runs a statement until it counts nothing. */
+struct counting {
+    pd_db_statement statement;
+    int64_t count;
+};
+
+static int run_counting(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct counting *job = user;
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    prefer_indexes(transaction);
+    if (pd_db_query(transaction, job->statement, &arena, &rows, err) < 0)
+        return -1;
+    job->count = pd_db_next_int(&rows);
+    return 0;
+}
+
+/* Returns whether the statement counted anything. */
+static int run_once(struct store *store, pd_db_statement statement, pd_error *err)
+{
+    struct counting job = {statement};
+    if (store_check_running(store, err) < 0 ||
+        pd_db_transact(store->db, run_counting, &job, err) < 0)
+        return -1;
+    return job.count > 0;
+}
+
 static int repeat(struct store *store, pd_db_statement statement, pd_error *err)
 {
-    for (;;) {
-        pd_autoarena pd_arena arena = {0};
-        pd_db_rows rows;
-        if (store_check_running(store, err) < 0 ||
-            pd_db_run(store->db, statement, &arena, &rows, err) < 0)
-            return -1;
-        if (pd_db_next_int(&rows) == 0)
-            return 0;
-    }
+    int more = 1;
+    while (more > 0)
+        more = run_once(store, statement, err);
+    return more;
 }
 
 static int remove_volume(struct volume *volume, pd_error *err)
@@ -140,20 +162,19 @@ static int remove_expired_inodes(struct store *store, pd_error *err)
         " noted AS (INSERT INTO volume_discards SELECT volume, inode FROM gone WHERE size > 0)"
         " SELECT count(*) FROM gone";
     static const char *const delete_segments =
-        DELETE_SOME("volume_segments", "JOIN volume_discards USING (volume, inode)");
+        "WITH chosen AS (SELECT s.ctid FROM volume_discards d, LATERAL (SELECT ctid"
+        "  FROM volume_segments WHERE volume = d.volume AND inode = d.inode LIMIT 2000) s LIMIT "
+        "2000)," DELETE_CHOSEN("volume_segments");
     static const char *const delete_discards =
         DELETE_SOME("volume_discards", "WHERE NOT EXISTS (SELECT FROM volume_segments"
                                        " WHERE volume = t.volume AND inode = t.inode)");
-    for (;;) {
-        pd_autoarena pd_arena arena = {0};
-        pd_db_rows rows;
-        if (pd_db_run(store->db, PD_SQL_PLAIN(discard), &arena, &rows, err) < 0 ||
-            repeat(store, PD_SQL_PLAIN(delete_segments), err) < 0 ||
+    for (int more = 1; more > 0;) {
+        more = run_once(store, PD_SQL_PLAIN(discard), err);
+        if (more < 0 || repeat(store, PD_SQL_PLAIN(delete_segments), err) < 0 ||
             repeat(store, PD_SQL_PLAIN(delete_discards), err) < 0)
             return -1;
-        if (pd_db_next_int(&rows) == 0)
-            return 0;
     }
+    return 0;
 }
 
 int volumes_sweep(struct store *store, pd_error *err)

@@ -78,6 +78,12 @@ int fail_volume_not_found(const char *reference, pd_error *err)
                           "volume '%.128s' was not found", reference);
 }
 
+void prefer_indexes(pd_db_transaction *transaction)
+{
+    pd_db_queue(transaction, PD_SQL_PLAIN("SELECT set_config('enable_seqscan', 'off', true),"
+                                          " set_config('jit', 'off', true)"));
+}
+
 struct job {
     const struct volume *volume;
     bool changes;
@@ -95,9 +101,7 @@ static int begin(struct fs *fs, bool changes, pd_error *err)
     if (!changes)
         pd_db_queue(fs->transaction,
                     PD_SQL_PLAIN("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"));
-    /* One copy can grow the tables a thousandfold, long before their statistics say so. */
-    pd_db_queue(fs->transaction, PD_SQL_PLAIN("SELECT set_config('enable_seqscan', 'off', true),"
-                                              " set_config('jit', 'off', true)"));
+    prefer_indexes(fs->transaction);
     pd_db_rows rows;
     if (fs_query(fs, PD_SQL(changes ? SELECT_USAGE " FOR UPDATE" : SELECT_USAGE, FS_VOLUME(fs)),
                  &rows, err) < 0)

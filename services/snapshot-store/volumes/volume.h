@@ -42,6 +42,10 @@ void volume_done(struct volume *volume);
 /* It is -1. */
 int fail_volume_not_found(const char *reference, pd_error *err);
 
+/* For the rest of the transaction. One copy can grow the volumes' tables a thousandfold, long
+ * before their statistics say so. */
+void prefer_indexes(pd_db_transaction *transaction);
+
 struct fs_usage {
     uint64_t size_limit;
     uint64_t used_bytes;

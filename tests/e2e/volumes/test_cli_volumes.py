@@ -36,6 +36,7 @@ def test_a_folder_comes_back_as_it_went(member: Cli, tmp_path: Path) -> None:
     (source / "a/b").mkdir(parents=True)
     for number in range(20):
         (source / f"a/b/{number}").write_bytes(random.Random(number).randbytes(number**4))
+    (source / "a/b/10-large").write_bytes(random.Random(0).randbytes(2 << 20))
     (source / "a-b \n\udcff").write_text("odd")
     (source / "a/b/1").chmod(0o751)
     (source / "link").symlink_to("/etc")
@@ -45,7 +46,7 @@ def test_a_folder_comes_back_as_it_went(member: Cli, tmp_path: Path) -> None:
 
     assert "left out" in member("volume", "cp", source, "My_data:").stderr
     result = member.json("volume cp", "My_data:project", tmp_path / "copy")
-    assert result["fileCount"] == 21
+    assert result["fileCount"] == 22
     assert survey(tmp_path / "copy") == expected
     listing = member("volume", "ls", "-r", "My_data:project").stdout
     assert "/project/link -> /etc" in listing and r"/project/a-b \x0a\xff" in listing
