@@ -98,7 +98,8 @@ int inode_set_xattr(filesystem *fs, ext2_ino_t ino, const char *name, const void
     if (!(code = ext2fs_xattrs_read(handle)))
         code = ext2fs_xattr_set(handle, name, size ? value : "", size);
     ext2fs_xattrs_close(&handle);
-    if (code == EINVAL)
+    /* The latter is its word for an ACL that is cut short. */
+    if (code == EINVAL || code == ENOMEM)
         return image_invalid(err, "its attribute %s is malformed", name);
     return filesystem_check(fs, code, err);
 }

@@ -33,6 +33,7 @@ typedef struct registry {
     const image_request *request;
     server *servers; /* the registry is the last */
     size_t count, current;
+    const char *mirror_failure; /* the last, or NULL */
     pd_arena arena;
 } registry;
 
@@ -159,7 +160,9 @@ static int fetch(registry *self, item *wanted, pd_error *err)
         if (cause.code == PD_UNAVAILABLE)
             pd_text_copy(cause.reason, sizeof cause.reason, PD_REASON_REGISTRY_UNAVAILABLE);
         if (self->current + 1 == self->count || cause.code == PD_CANCELLED)
-            return pd_fail_with(err, &cause);
+            return pd_fail_reason(err, cause.code, cause.reason, "%s%s", cause.message,
+                                  self->mirror_failure ? self->mirror_failure : "");
+        self->mirror_failure = pd_arena_format(&self->arena, "; at its mirror: %s", cause.message);
         image_report(self->request, "leaving the mirror %s: %s", from->url.host, cause.message);
     }
 }

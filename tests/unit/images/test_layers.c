@@ -235,6 +235,7 @@ static void what_is_no_layer_or_would_leave_the_image_is_refused_by_path(void **
         {LAYER(SYMLINK("l", repeated("n", 4096))), "longer than 4095"},
         {LAYER({"f", "x", .uid = INT64_C(1) << 32}), "out of range"},
         {LAYER({"f", "x", .xattr = "system.posix_acl_access", bytes_of("junk")}), "malformed"},
+        {LAYER({"f", "x", .xattr = "system.posix_acl_access", bytes_of("")}), "malformed"},
         {random_bytes(5000, 2, &arena), "no tar file"},
         {{whole.data, 5000}, "/big: it is damaged"},
         {compressed(whole, "xz", &arena), "no tar file"},

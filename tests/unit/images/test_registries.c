@@ -264,6 +264,7 @@ static void mirrors_come_first_with_their_own_logins(void **state)
     assert_pulls(self, "app", "f=1");
     assert_int_equal(mock_saw(self->home, "GET"), 1);
     assert_contains(pd_buffer_text(&self->reports), "leaving the mirror 127.0.0.2");
+    assert_fails(self, "typo", PD_REASON_IMAGE_NOT_FOUND, "; at its mirror: 127.0.0.2 refused");
 }
 
 static void a_broken_download_goes_on_from_where_it_was(void **state)
