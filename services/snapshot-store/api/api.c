@@ -135,6 +135,8 @@ static int write_snapshot(struct lane_call *call, const void *first, pd_error *e
     pd_auto(writer) writer *writing = begin_write(call, first, err);
     if (!writing)
         return -1;
+    if (pd_text_equal(access_holder(&call->peer), PD_GRANT_HOLDER_BUILDER))
+        writer_favour_size(writing);
     if (!writer_is_redundant(writing) && (take_extents_until_commit(call, writing, err) < 0 ||
                                           writer_commit(writing, &response.stored_bytes, err) < 0))
         return -1;

@@ -26,6 +26,7 @@ struct packer {
     pd_buffer pages;
     pd_buffer nodes;
     struct name_set recent;
+    _Atomic bool thorough;
     _Atomic uint64_t bytes;
     _Atomic uint64_t chunks;
 };
@@ -44,7 +45,7 @@ PD_DEFINE_CLEANUP(pack, pack_free)
 /* Returns the number of chunks. */
 static size_t seal_blocks(pack *self, pd_buffer *bytes, pd_buffer *list)
 {
-    pd_cleanup(codec_done) struct codec codec = {0};
+    pd_cleanup(codec_done) struct codec codec = {.thorough = self->packer->thorough};
     size_t chunks = 0;
     pd_buffer_reserve(bytes, self->count * (BLOCK_CAPACITY + PD_KIB));
     for (size_t i = 0; i < self->count; i++) {
@@ -142,6 +143,11 @@ struct packer *packer_new(const struct scope *scope, const struct lease *lease)
     packer->lease = lease;
     crew_init(&packer->crew, scope->store->putters);
     return packer;
+}
+
+void packer_favour_size(struct packer *packer)
+{
+    packer->thorough = true;
 }
 
 void packer_free(struct packer *packer)

@@ -7,6 +7,8 @@
 
 /* Borrows both. Its chunks are under the scope's own key. */
 struct packer *packer_new(const struct scope *scope, const struct lease *lease);
+/* From now on it compresses harder. */
+void packer_favour_size(struct packer *packer);
 /* Waits for the packs that are under way, and drops the rest. Accepts NULL. */
 void packer_free(struct packer *packer);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zstd.h>
 
-enum { VERSION = 1, COMPRESSION_LEVEL = 1, ENTRY_HEADER = NAME_BYTES + 2 };
+enum { VERSION = 1, QUICK_LEVEL = 1, THOROUGH_LEVEL = 6, ENTRY_HEADER = NAME_BYTES + 2 };
 
 struct header {
     char magic[3];
@@ -55,8 +55,9 @@ void block_seal(struct codec *codec, const struct keys *keys, const pd_buffer *p
     size_t bound = ZSTD_compressBound(plain->length);
     pd_buffer_truncate(&codec->compressed, 0);
     uint8_t *compressed = pd_buffer_reserve(&codec->compressed, bound);
-    size_t length = ZSTD_compressCCtx(codec->compressor, compressed, bound, plain->data,
-                                      plain->length, COMPRESSION_LEVEL);
+    size_t length =
+        ZSTD_compressCCtx(codec->compressor, compressed, bound, plain->data, plain->length,
+                          codec->thorough ? THOROUGH_LEVEL : QUICK_LEVEL);
     pd_assert(!ZSTD_isError(length));
 
     const struct header header = {{'P', 'D', 'B'}, VERSION, htobe32(length + SEAL_OVERHEAD)};

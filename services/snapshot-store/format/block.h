@@ -23,6 +23,7 @@ struct codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
     pd_buffer compressed;
+    bool thorough; /* it seals smaller blocks, more slowly */
 };
 
 void codec_done(struct codec *codec);

@@ -239,6 +239,12 @@ bool writer_is_redundant(const writer *self)
     return self->redundant;
 }
 
+void writer_favour_size(writer *self)
+{
+    if (!self->redundant)
+        packer_favour_size(self->intake.packer);
+}
+
 void writer_free(writer *self)
 {
     packer_free(self->intake.packer);

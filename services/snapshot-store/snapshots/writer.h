@@ -16,5 +16,8 @@ PD_DEFINE_CLEANUP(writer, writer_free)
 /* The snapshot was there already, so that there is nothing to add or to commit. */
 bool writer_is_redundant(const writer *self);
 
+/* For a snapshot that is kept long, and for which no guest stands still. */
+void writer_favour_size(writer *self);
+
 int writer_add(writer *self, Extent *const *extents, size_t count, pd_error *err);
 int writer_commit(writer *self, uint64_t *stored_bytes, pd_error *err);

@@ -127,6 +127,7 @@ static errcode_t format(filesystem *fs)
     if (code)
         return code;
     ext2_filsys ext = fs->ext;
+    pd_assert(ext);
     set_identity(ext);
     struct ext2fs_journal_params journal = {JOURNAL_BLOCKS};
     if ((code = ext2fs_allocate_tables(ext)) || (code = reserve_inodes(ext)) ||

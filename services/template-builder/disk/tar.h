@@ -17,7 +17,7 @@ PD_DEFINE_CLEANUP(tar_reader, tar_free)
  * as long as the process has the C locale. */
 int tar_next(tar_reader *self, struct archive_entry **entry, pd_error *err);
 /* An inode_source, for the entry's contents. */
-int tar_read(void *self, uint64_t *offset, const void **data, size_t *size, pd_error *err);
+int tar_read(void *given, uint64_t *offset, const void **data, size_t *size, pd_error *err);
 
 /* After the last entry: the digest of the whole file, uncompressed. */
 int tar_finish(tar_reader *self, digest *whole, pd_error *err);
