@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "services/template-builder/dockerfile/arguments.h"
+#include "services/template-builder/dockerfile/mount.h"
 
 static const struct keyword {
     const char *name;
@@ -25,7 +26,7 @@ static const struct keyword {
      " interval timeout start-period start-interval retries "},
     {"LABEL", STEP_LABEL, read_pairs, ""},
     {"MAINTAINER", STEP_NOTE, read_text, ""},
-    {"RUN", STEP_RUN, read_run, " network=default security=sandbox "},
+    {"RUN", STEP_RUN, read_run, " mount network=default security=sandbox "},
     {"SHELL", STEP_SHELL, read_shell, ""},
     {"STOPSIGNAL", STEP_NOTE, read_text, ""},
     {"USER", STEP_USER, read_text, ""},
@@ -80,7 +81,7 @@ static const char **text_option(struct step *step, const char *name)
 
 /* `option` is without its dashes. */
 static int apply_option(const struct keyword *keyword, const char *option, struct step *step,
-                        pd_error *err)
+                        pd_arena *arena, pd_error *err)
 {
     const char *sign = strchrnul(option, '=');
     const char *value = *sign ? sign + 1 : sign;
@@ -88,6 +89,8 @@ static int apply_option(const struct keyword *keyword, const char *option, struc
     if (!takes_option(keyword, name) && !takes_option(keyword, option))
         return pd_fail(err, PD_INVALID_ARGUMENT, "%s --%.200s is not supported", keyword->name,
                        option);
+    if (strcmp(name, "mount") == 0)
+        return mount_read(value, step, arena, err);
     const char **text = text_option(step, name);
     if (text && (*text || !*value))
         return pd_fail(err, PD_INVALID_ARGUMENT, "%s takes --%s once, as --%s=VALUE", keyword->name,
@@ -108,7 +111,7 @@ static int read_options(const struct keyword *keyword, struct instruction *instr
         if (length == 0)
             break;
         if (apply_option(keyword, pd_arena_copy(instruction->arena, option, length),
-                         &instruction->step, err) < 0)
+                         &instruction->step, instruction->arena, err) < 0)
             return -1;
     }
     return 0;

@@ -88,7 +88,7 @@ static int resolve_source(struct reading *reading, const struct stage *own, stru
     if (step->kind == STEP_COPY && pd_parse_unsigned(name, UINT32_MAX, &index, NULL) == 0)
         stage = index < reading->recipe->stage_count ? &reading->recipe->stages[index] : own;
     if (stage && stage >= own && step->kind == STEP_COPY)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "COPY --from=%.100s names no earlier stage", name);
+        return pd_fail(err, PD_INVALID_ARGUMENT, "from=%.100s names no earlier stage", name);
     if (stage && stage < own) {
         step->source.stage = stage;
     } else if (!(step->source.template = pd_text_after(name, TEMPLATE_PREFIX))) {
@@ -135,11 +135,9 @@ static int find_context(struct reading *reading, struct step *step, pd_error *er
     return 0;
 }
 
-static int settle_step(struct reading *reading, const struct stage *stage, struct step *step,
-                       pd_error *err)
+static int settle_words(struct reading *reading, const struct stage *stage, struct step *step,
+                        pd_error *err)
 {
-    if (step->kind != STEP_FROM)
-        step->number = ++reading->recipe->step_count;
     if (step->words.count + step->heredoc_count > RECIPE_MAX_WORDS)
         return pd_fail(err, PD_INVALID_ARGUMENT, "it has more than %d arguments", RECIPE_MAX_WORDS);
     if (check_syntax(reading, step, err) < 0 ||
@@ -148,6 +146,17 @@ static int settle_step(struct reading *reading, const struct stage *stage, struc
     if (step->from)
         return resolve_source(reading, stage, step, err);
     return step->kind == STEP_COPY && step->words.count > 1 ? find_context(reading, step, err) : 0;
+}
+
+static int settle_step(struct reading *reading, const struct stage *stage, struct step *step,
+                       pd_error *err)
+{
+    if (step->kind != STEP_FROM)
+        step->number = ++reading->recipe->step_count;
+    for (size_t i = 0; i < step->mount_count; i++)
+        if (settle_words(reading, stage, &step->mounts[i], err) < 0)
+            return pd_wrap(err, "RUN --mount");
+    return settle_words(reading, stage, step, err);
 }
 
 /* The recipe's own `from` goes before the Dockerfile's. */

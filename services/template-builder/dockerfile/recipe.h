@@ -69,6 +69,9 @@ struct step {
     bool unpacks;             /* COPY: archives among the sources */
     struct heredoc *heredocs; /* COPY: further sources */
     size_t heredoc_count;
+    /* RUN: each as the COPY of one source to its target, or of none for an empty folder. */
+    struct step *mounts;
+    size_t mount_count;
 };
 
 struct stage {

@@ -28,8 +28,8 @@ struct guest *bench_sandbox(struct bench *bench, const char *disk_id, pd_error *
 /* An upload's files, which last until another's are asked for. NULL on failure. */
 const tree *bench_context(struct bench *bench, const char *upload, pd_error *err);
 
-/* A guest_output. */
-void bench_output(void *bench, const void *data, size_t length);
+/* A guest_output, whose user is the bench. */
+void bench_output(void *user, const void *data, size_t length);
 /* The end of what the last step wrote, as UTF-8. */
 char *bench_tail(struct bench *bench);
 

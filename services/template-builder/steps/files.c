@@ -57,13 +57,26 @@ int guest_write_text(struct guest *guest, const char *path, uint32_t mode, const
     return call(guest, &pd_method_write_file, &request.base, err);
 }
 
-int guest_remove_file(struct guest *guest, const char *path, pd_error *err)
+int guest_remove_file(struct guest *guest, const char *path, bool recursive, pd_error *err)
 {
     Paddock__V1__RemoveFileRequest request = PADDOCK__V1__REMOVE_FILE_REQUEST__INIT;
     request.path = pd_bytes_of(path);
     request.user = "root";
+    request.recursive = recursive;
     request.allow_missing = true;
     return call(guest, &pd_method_remove_file, &request.base, err);
+}
+
+int guest_move_file(struct guest *guest, const char *from, const char *to, pd_error *err)
+{
+    Paddock__V1__MoveFileRequest request = PADDOCK__V1__MOVE_FILE_REQUEST__INIT;
+    request.source = pd_bytes_of(from);
+    request.destination = pd_bytes_of(to);
+    request.user = "root";
+    pd_error cause;
+    if (call(guest, &pd_method_move_file, &request.base, &cause) == 0)
+        return 1;
+    return pd_error_is(&cause, PD_REASON_FILE_NOT_FOUND) ? 0 : pd_fail_with(err, &cause);
 }
 
 int guest_make_directory(struct guest *guest, const char *path, const char *user, pd_error *err)

@@ -4,6 +4,7 @@
 
 #include "common/message/message.h"
 #include "services/template-builder/steps/files.h"
+#include "services/template-builder/steps/mounts.h"
 
 /* In memory, so it is never on the disk that is saved. */
 #define SCRIPT_PATH "/dev/shm/paddock-build-script"
@@ -13,16 +14,19 @@ struct running {
     const char *script;
     const char *directory; /* to make first, or NULL */
     Paddock__V1__Command command;
+    struct mounts *mounts;
 };
 
 static int run(struct guest *guest, void *user, pd_error *err)
 {
     const struct running *running = user;
-    if ((running->directory && guest_make_directory(guest, running->directory, "root", err) < 0) ||
+    if (mounts_enter(running->mounts, guest, err) < 0 ||
+        (running->directory && guest_make_directory(guest, running->directory, "root", err) < 0) ||
         (running->script && guest_write_text(guest, SCRIPT_PATH, 0755, running->script, err) < 0) ||
-        guest_run(guest, &running->command, bench_output, running->bench, err) < 0)
+        guest_run(guest, &running->command, bench_output, running->bench, err) < 0 ||
+        mounts_leave(running->mounts, guest, err) < 0)
         return -1;
-    return running->script ? guest_remove_file(guest, SCRIPT_PATH, err) : 0;
+    return running->script ? guest_remove_file(guest, SCRIPT_PATH, false, err) : 0;
 }
 
 /* ENV goes before an ARG of the same name. */
@@ -65,13 +69,14 @@ static void add_command(struct key *key, const Paddock__V1__Command *command)
     }
 }
 
-int step_run(struct bench *bench, struct scope *scope, pd_error *err)
+int step_run(struct bench *bench, struct scope *scope, const char *const *source_ids, pd_error *err)
 {
     const struct step *step = scope->step;
+    pd_cleanup(mounts_done) struct mounts mounts = {0};
     pd_autoarena pd_arena arena = {0};
     const char *workdir = scope->disk.config->workdir;
     struct running running = {bench, step->script, *workdir ? scope_locate(scope, ".") : NULL,
-                              PADDOCK__V1__COMMAND__INIT};
+                              PADDOCK__V1__COMMAND__INIT, &mounts};
     Paddock__V1__Command *command = &running.command;
     struct words argv = scope_argv(scope, step);
     command->n_argv = step->script ? 1 : argv.count;
@@ -85,6 +90,8 @@ int step_run(struct bench *bench, struct scope *scope, pd_error *err)
     struct key key;
     key_begin(&key, scope->disk.id, "run");
     key_add(&key, step->script);
+    if (mounts_prepare(&mounts, bench, scope, source_ids, &key, err) < 0)
+        return -1;
     add_command(&key, command);
     add_proxies(scope, command, &arena);
     return bench_change_disk(bench, scope, &key, run, &running, err);

@@ -20,29 +20,39 @@ static void walk_done(struct walk *walk)
     bench_done(&walk->bench);
 }
 
+static void mark_sources(const struct recipe *recipe, const struct step *step, bool *needed)
+{
+    for (size_t i = 0; i <= step->mount_count; i++) {
+        const struct stage *source =
+            (i < step->mount_count ? &step->mounts[i] : step)->source.stage;
+        if (source)
+            needed[source - recipe->stages] = true;
+    }
+}
+
 static void mark_needed(const struct recipe *recipe, bool needed[RECIPE_MAX_STAGES])
 {
     needed[recipe->stage_count - 1] = true;
     for (size_t i = recipe->stage_count; i-- > 0;) {
         const struct stage *stage = &recipe->stages[i];
         for (size_t j = 0; needed[i] && j < stage->step_count; j++)
-            if (stage->steps[j].source.stage)
-                needed[stage->steps[j].source.stage - recipe->stages] = true;
+            mark_sources(recipe, &stage->steps[j], needed);
     }
 }
 
 /* NULL unless the step's source is a stage. */
-static const struct scope *scope_of_source(const struct walk *walk)
+static const struct scope *scope_of_source(const struct walk *walk, const struct step *step)
 {
-    const struct stage *stage = walk->step->source.stage;
+    const struct stage *stage = step->source.stage;
     return stage ? walk->scopes[stage - walk->recipe->stages] : NULL;
 }
 
-static int find_source(const struct walk *walk, struct disk *disk, pd_error *err)
+static int find_source(const struct walk *walk, const struct step *step, struct disk *disk,
+                       pd_error *err)
 {
     const struct walk_host *host = walk->bench.host;
-    const struct source *source = &walk->step->source;
-    const struct scope *scope = scope_of_source(walk);
+    const struct source *source = &step->source;
+    const struct scope *scope = scope_of_source(walk, step);
     if (!scope)
         return host->find_base(host->user, source->image, source->template, walk->bench.arena, disk,
                                err);
@@ -61,15 +71,28 @@ static int make_user(struct guest *guest, void *user, pd_error *err)
     return accounts_ensure_user(guest, scope_user(user), err);
 }
 
+static int take_run(struct walk *walk, struct scope *scope, pd_error *err)
+{
+    const struct step *step = walk->step;
+    const char **source_ids = pd_arena_array(scope->arena, step->mount_count, sizeof *source_ids);
+    for (size_t i = 0; i < step->mount_count; i++) {
+        struct disk source = {0};
+        if (step->mounts[i].from && find_source(walk, &step->mounts[i], &source, err) < 0)
+            return -1;
+        source_ids[i] = source.id;
+    }
+    return step_run(&walk->bench, scope, source_ids, err);
+}
+
 static int take_step(struct walk *walk, struct scope *scope, pd_error *err)
 {
     struct bench *bench = &walk->bench;
     const struct step *step = scope->step = walk->step;
     struct disk source = {0};
-    if (scope_apply(scope, err) < 0 || (step->from && find_source(walk, &source, err) < 0))
+    if (scope_apply(scope, err) < 0 || (step->from && find_source(walk, step, &source, err) < 0))
         return -1;
     if (step->kind == STEP_RUN)
-        return step_run(bench, scope, err);
+        return take_run(walk, scope, err);
     if (step->kind == STEP_COPY)
         return step_copy(bench, scope, source.id, err);
     if (step->kind != STEP_WORKDIR && !step->creates) {
@@ -91,9 +114,10 @@ static int build_stage(struct walk *walk, size_t index, pd_error *err)
     struct disk base = {0};
     walk->step = &stage->steps[0];
     host->report(host->user, walk->step, STEP_APPLIED);
-    if (find_source(walk, &base, err) < 0)
+    if (find_source(walk, walk->step, &base, err) < 0)
         return -1;
-    walk->scopes[index] = scope_new(walk->recipe, &base, scope_of_source(walk), walk->bench.arena);
+    walk->scopes[index] =
+        scope_new(walk->recipe, &base, scope_of_source(walk, walk->step), walk->bench.arena);
     for (size_t i = 1; i < stage->step_count; i++) {
         walk->step = &stage->steps[i];
         if (host->interrupted && *host->interrupted)
@@ -142,6 +166,7 @@ int recipe_walk(const struct recipe *recipe, const struct walk_host *host, pd_ar
         }
     }
     struct scope *last = walk.scopes[recipe->stage_count - 1];
+    pd_assert(last);
     scope_finish(last);
     *result = last->disk;
     return 0;

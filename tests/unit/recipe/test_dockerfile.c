@@ -128,7 +128,9 @@ static void a_refusal_names_the_line_and_the_cause(void **state)
     (void)state;
     static const char *const refusals[][2] = {
         {"FROM a\n\nonbuild RUN x", "line 3: ONBUILD is not supported"},
-        {"FROM a\nRUN a \\\n b\nRUN --mount=type=cache x", "line 4: RUN --mount=type=cache is not"},
+        {"FROM a\nRUN a \\\n b\nRUN --mount=type=ssh x", "line 4: RUN --mount=type=ssh is not"},
+        {"FROM a\nRUN --mount=type=cache x", "line 2: RUN --mount needs a target"},
+        {"FROM a\nRUN --mount=target=a,sorce=b x", "line 2: RUN --mount has no option 'sorce'"},
         {"FROM a\nRUN --network=host x", "line 2: RUN --network=host is not supported"},
         {"FROM a\nRUN --security=insecure x", "line 2: RUN --security=insecure is not supported"},
         {"FROM a\nCOPY --parents a b", "line 2: COPY --parents is not supported"},
@@ -143,8 +145,8 @@ static void a_refusal_names_the_line_and_the_cause(void **state)
         {"FROM --platform=linux/s390x a", "line 1: FROM --platform=linux/s390x is not supported"},
         {"FROM a AS b\nFROM a AS B", "line 2: an earlier stage is named 'B' too"},
         {"FROM a AS 1", "line 1: FROM: '1' cannot name a stage"},
-        {"FROM a\nCOPY --from=b x y\nFROM a AS b", "line 2: COPY --from=b names no earlier stage"},
-        {"FROM a\nCOPY --from=7 x y", "line 2: COPY --from=7 names no earlier stage"},
+        {"FROM a\nCOPY --from=b x y\nFROM a AS b", "line 2: from=b names no earlier stage"},
+        {"FROM a\nCOPY --from=7 x y", "line 2: from=7 names no earlier stage"},
         {"FROM a\nCOPY --chown a b c", "line 2: COPY takes --chown once, as --chown=VALUE"},
         {"FROM a\nCOPY --chmod=999 a b", "line 2: '999' is no mode"},
         {"FROM a\nCOPY a", "line 2: COPY: it takes sources, then a destination"},
