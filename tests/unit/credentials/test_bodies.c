@@ -179,8 +179,9 @@ static void a_value_is_found_across_members_and_frames(void **state)
 static bytes bomb(size_t size, const char *value)
 {
     char *plain = pd_arena_alloc(&self->arena, size);
-    for (size_t at = PD_CHUNK_SIZE - 9; at + strlen(value) < size; at += PD_CHUNK_SIZE)
-        memcpy(plain + at, value, strlen(value));
+    size_t length = strlen(value);
+    for (size_t at = PD_CHUNK_SIZE - 9; at + length < size; at += PD_CHUNK_SIZE)
+        mempcpy(plain + at, value, length);
     return (bytes){plain, size};
 }
 

@@ -18,11 +18,11 @@ struct sample {
 
 #define TLS(text)                                                                                  \
     {                                                                                              \
-        OPENING_TLS, .name = text                                                                  \
+        OPENING_TLS, .name = "" text                                                               \
     }
 #define HTTP(text)                                                                                 \
     {                                                                                              \
-        OPENING_HTTP, .name = text                                                                 \
+        OPENING_HTTP, .name = "" text                                                              \
     }
 
 static void check(const char *json, const struct sample *samples, size_t count)

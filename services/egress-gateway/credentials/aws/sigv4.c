@@ -83,15 +83,19 @@ int sigv4_read(const outgoing *request, sigv4_claim *claim, pd_error *err)
         return pd_wrap(err, "the request cannot be signed for AWS");
 
     const char *header = fields_get(request->headers, "authorization");
-    const char *credential = pd_url_query_get(&query, "X-Amz-Credential");
-    *claim = (sigv4_claim){.presigned = !(header && pd_text_after(header, "AWS4-"))};
-    bool is_known = claim->presigned
-                        ? pd_text_equal(pd_url_query_get(&query, "X-Amz-Algorithm"), ALGORITHM)
-                        : pd_text_after(header, ALGORITHM " ") != NULL;
-    if (!claim->presigned)
+    const char *credential;
+    bool is_known;
+    *claim = (sigv4_claim){0};
+    if (header && pd_text_after(header, "AWS4-")) {
+        is_known = pd_text_after(header, ALGORITHM " ") != NULL;
         credential = header_part(header, "Credential", arena);
-    claim->signed_headers = claim->presigned ? pd_url_query_get(&query, "X-Amz-SignedHeaders")
-                                             : header_part(header, "SignedHeaders", arena);
+        claim->signed_headers = header_part(header, "SignedHeaders", arena);
+    } else {
+        is_known = pd_text_equal(pd_url_query_get(&query, "X-Amz-Algorithm"), ALGORITHM);
+        credential = pd_url_query_get(&query, "X-Amz-Credential");
+        claim->signed_headers = pd_url_query_get(&query, "X-Amz-SignedHeaders");
+        claim->presigned = true;
+    }
     if (!is_known || !credential || !claim->signed_headers ||
         !read_credential(credential, claim, arena))
         return pd_fail(err, PD_INVALID_ARGUMENT,

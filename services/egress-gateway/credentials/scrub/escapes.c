@@ -11,7 +11,7 @@ static fit read_form(const char *form, const uint8_t *data, size_t length, uint3
     for (size_t i = 0; form[i]; i++) {
         if (i == length)
             return FITS_SO_FAR;
-        if (form[i] != 'X' ? data[i] != form[i] : !isxdigit(data[i]))
+        if (form[i] != 'X' ? data[i] != (uint8_t)form[i] : !isxdigit(data[i]))
             return MISFIT;
         if (form[i] == 'X')
             *number =
