@@ -121,8 +121,9 @@ static void check_cgroups(survey *s)
 static void check_programs(survey *s)
 {
     static const char *const needed[] = {
-        "credential-broker", "snapshot-store", "governor", "scheduler",      "api-gateway",
-        "host-helper",       "host-worker",    "pager",    "egress-gateway", "egress-proxy"};
+        "credential-broker", "snapshot-store", "governor",         "scheduler",
+        "api-gateway",       "host-helper",    "host-worker",      "pager",
+        "egress-gateway",    "egress-proxy",   "template-builder", "image-converter"};
     pd_error err;
     note_lookup(s, "postgres", postgres_programs(s->fleet, &err), &err);
     note_lookup(s, "nats", nats_program(s->fleet, &err), &err);

@@ -66,6 +66,8 @@ def test_each_vmm_has_limits_that_fit_its_shape(vmms: list[Process]) -> None:
         ("paddock-api-gateway", "paddock-gateway"),
         ("paddock-scheduler", "paddock-scheduler"),
         ("paddock-governor", "paddock-governor"),
+        ("paddock-template-builder", "paddock-builder"),
+        ("paddock-snapshot-store", "paddock-store"),
     ],
 )
 def test_what_parses_outside_bytes_is_not_root(fleet: Fleet, program: str, user: str) -> None:
