@@ -108,8 +108,9 @@ static int place(struct order *order, const void *request, void *response, scope
     const struct scope *scope = &order->call.scope;
     const char *key = pd_arena_format(scope->arena, BUILD_JOB_PREFIX "%.64s", order->build.id);
     struct job *job = NULL;
-    if (order->with_credentials && (crew_check_room(builder->crew, LANE_BUILDS, err) < 0 ||
-                                    job_claim(builder, scope->tenant_id, key, &job, NULL, err) < 0))
+    if (order->with_credentials &&
+        (crew_check_room(builder->crew, LANE_BUILDS, scope->tenant_id, err) < 0 ||
+         job_claim(builder, scope->tenant_id, key, &job, NULL, err) < 0))
         return -1;
     int changed = call_change(&order->call, request, response, work, order, err);
     if (job && changed > 0)

@@ -86,7 +86,8 @@ static void advance(void *user)
         finish(reader, &no_request);
     } else if (reader->request && !reader->is_resting && pd_stream_writable(reader->stream)) {
         reader->is_fetching = true;
-        crew_submit(reader->api->builder->crew, LANE_LOGS, fetch, deliver, reader);
+        crew_submit(reader->api->builder->crew, LANE_LOGS, reader->tenant_id, fetch, deliver,
+                    reader);
     }
 }
 

@@ -133,7 +133,8 @@ static void write_upload(pd_rpc_context *context, pd_stream *stream)
     }
     struct writing *writing = pd_new(struct writing);
     *writing = (struct writing){api, pd_strdup(caller.tenant_id), stream};
-    crew_submit(api->builder->crew, LANE_UPLOADS, run_writing, end_writing, writing);
+    crew_submit(api->builder->crew, LANE_UPLOADS, writing->tenant_id, run_writing, end_writing,
+                writing);
 }
 
 void uploads_route(pd_template_service_handlers *handlers)

@@ -101,6 +101,7 @@ CREATE TABLE image_names (
 );
 
 CREATE INDEX ON image_names (tenant_id, key);
+CREATE INDEX ON image_names (tenant_id, digest);
 
 -- A disk that was booted and started. The seed covers the disk, its config and its policy.
 CREATE TABLE memories (

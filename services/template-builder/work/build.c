@@ -219,7 +219,7 @@ void build_submit(struct job *job, const char *build_id, const Paddock__V1__Reci
     build->job = job;
     build->id = pd_arena_strdup(&job->arena, build_id);
     build->with_credentials = recipe ? pd_message_copy(&job->arena, &recipe->base) : NULL;
-    crew_submit(job->builder->crew, LANE_BUILDS, run_build, NULL, build);
+    crew_submit(job->builder->crew, LANE_BUILDS, job->scope.tenant_id, run_build, NULL, build);
 }
 
 int build_dispatch(void *user, pd_error *err)

@@ -1,4 +1,5 @@
-/* The builder's threads. Each kind of work has its own, so that none can starve another. */
+/* The builder's threads. Each kind of work has its own, so that none can starve another.
+ * A thread that comes free serves the tenant with the fewest at work. */
 #pragma once
 
 #include "common/loop/loop.h"
@@ -14,11 +15,11 @@ struct crew *crew_new(pd_loop *loop, const struct builder_settings *settings);
 void crew_free(struct crew *crew);
 
 /* From any thread: runs `work`, and then on the loop `done`, which may be NULL. */
-void crew_submit(struct crew *crew, enum lane lane, pd_callback *work, pd_callback *done,
-                 void *user);
+void crew_submit(struct crew *crew, enum lane lane, const char *tenant_id, pd_callback *work,
+                 pd_callback *done, void *user);
 
 /* Whether work would start at once. */
 bool crew_has_idle(const struct crew *crew, enum lane lane);
 
-/* Fails with PD_RESOURCE_EXHAUSTED if far too much work waits. */
-int crew_check_room(const struct crew *crew, enum lane lane, pd_error *err);
+/* Fails with PD_RESOURCE_EXHAUSTED if far too much of the tenant's work waits. */
+int crew_check_room(struct crew *crew, enum lane lane, const char *tenant_id, pd_error *err);

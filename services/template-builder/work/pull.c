@@ -275,12 +275,13 @@ static const char *share_pull(struct builder *builder, const struct scope *scope
 {
     struct job *job;
     char holder[PD_ID_SIZE];
-    if (crew_check_room(builder->crew, LANE_PULLS, err) < 0 ||
+    if (crew_check_room(builder->crew, LANE_PULLS, scope->tenant_id, err) < 0 ||
         job_claim(builder, scope->tenant_id, pd_arena_format(scope->arena, "pull %s", name), &job,
                   holder, err) < 0)
         return NULL;
     if (job)
-        crew_submit(builder->crew, LANE_PULLS, run_pull, NULL, errand_new(job, source));
+        crew_submit(builder->crew, LANE_PULLS, scope->tenant_id, run_pull, NULL,
+                    errand_new(job, source));
     return pd_arena_format(scope->arena, "%s %s", holder, name);
 }
 
@@ -316,12 +317,13 @@ const char *pull_in_background(struct builder *builder, const struct scope *scop
     }
     /* A lookup is not shared: one that began earlier may not see the tag's last move, or may have
      * other credentials. */
-    if (crew_check_room(builder->crew, LANE_LOOKUPS, err) < 0)
+    if (crew_check_room(builder->crew, LANE_LOOKUPS, scope->tenant_id, err) < 0)
         return NULL;
     struct job *job = job_begin(builder, scope->tenant_id, err);
     if (!job)
         return NULL;
     const char *ticket = pd_arena_strdup(scope->arena, job->id);
-    crew_submit(builder->crew, LANE_LOOKUPS, run_lookup, NULL, errand_new(job, source));
+    crew_submit(builder->crew, LANE_LOOKUPS, scope->tenant_id, run_lookup, NULL,
+                errand_new(job, source));
     return ticket;
 }

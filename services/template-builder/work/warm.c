@@ -110,12 +110,13 @@ int warm_in_background(struct builder *builder, const struct scope *scope,
             return failed < 0 ? -1 : 0;
     }
     struct job *job;
-    if (crew_check_room(builder->crew, LANE_MEMORIES, err) < 0 ||
+    if (crew_check_room(builder->crew, LANE_MEMORIES, scope->tenant_id, err) < 0 ||
         job_claim(builder, scope->tenant_id, key, &job, holder, err) < 0)
         return -1;
     if (job) {
         job_limit(job, warming->origin.ready_timeout_ms + SPARE_TIME_MS);
-        crew_submit(builder->crew, LANE_MEMORIES, run_errand, NULL, errand_new(job, warming));
+        crew_submit(builder->crew, LANE_MEMORIES, scope->tenant_id, run_errand, NULL,
+                    errand_new(job, warming));
     }
     return 0;
 }
