@@ -166,7 +166,10 @@ static int carry_stdio(client *api, const Paddock__V1__ConnectPortRequest *reque
 {
     outcome end = {0};
     (void)signal(SIGPIPE, SIG_IGN);
-    pd_splice_options options = {STDIN_FILENO, STDOUT_FILENO, .done = note_outcome, .user = &end};
+    /* Copies, since ssh ends this program when the pipes close, before it could say why they did.
+     */
+    pd_splice_options options = {dup(STDIN_FILENO), dup(STDOUT_FILENO), .done = note_outcome,
+                                 .user = &end};
     if (!pd_splice_start(pd_tunnel_open(client_stream(api, &pd_method_connect_port), request),
                          &options, err))
         return pd_wrap(err, "stdin and stdout must be pipes, as ssh gives them");

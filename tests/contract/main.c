@@ -40,6 +40,7 @@ static int run_suite(void)
     const struct CMUnitTest core[] = {
         TEST(test_runs_a_command),
         TEST(test_moves_a_file),
+        TEST(test_reaches_its_ports),
         TEST(test_stops_and_continues),
         TEST(test_capture_holds_or_fails_cleanly),
         TEST(test_adopts),

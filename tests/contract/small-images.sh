@@ -2,7 +2,7 @@
 # Guest images with tiny disks in place of the base template and the modules. A host reads each of
 # them whole before it boots anything, which for the real ones takes minutes in the rig.
 
-# The suite's scripts may use every program of these, and curl.
+# The suite's scripts may use every program of these, curl, and perl without its modules.
 guest_packages=(bash coreutils dash grep)
 
 # make_small_images IMAGES_DIR DIR
@@ -24,7 +24,7 @@ make_small_disk() {
     local root=$1
     mkdir -p "$root"/{usr/bin,etc,root,tmp}
     ln -s usr/bin "$root/bin"
-    { dpkg --listfiles "${guest_packages[@]}" | grep -E '^(/usr)?/bin/.' && command -v curl taskset; } |
+    { dpkg --listfiles "${guest_packages[@]}" | grep -E '^(/usr)?/bin/.' && command -v curl perl taskset; } |
         xargs cp --no-dereference --target-directory="$root/usr/bin"
     # ldd fails on the scripts among them.
     { ldd "$root"/usr/bin/* 2>/dev/null || true; } | grep -oP '\s\K/\S+(?= \(0x)' | sort -u |

@@ -19,6 +19,9 @@ void test_capture_holds_or_fails_cleanly(void **state);
 void test_capture_after_a_death(void **state);
 void test_capture_disk_and_boot_it(void **state);
 
+/* ports.c */
+void test_reaches_its_ports(void **state);
+
 /* diversion.c */
 void test_traffic_is_diverted_or_refused(void **state);
 void test_egress_has_one_holder_at_a_time(void **state);
