@@ -1,11 +1,12 @@
 /* Connections to the servers in a guest. */
+#include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/message/message.h"
 #include "paddock/v1/ports.methods.h"
 #include "tests/contract/guest.h"
 #include "tests/contract/tests.h"
 
-enum { PORT_ON_IPV4 = 7004, PORT_ON_IPV6 = 7006, CLOSED_PORT = 7000 };
+enum { PORT_ON_IPV4 = 7004, PORT_ON_IPV6 = 7006, CLOSED_PORT = 7000, FILLING_MS = 1000 };
 
 /* Each reads to the end, and then sends all of it back. The rig's Perl has no modules. */
 static const char servers[] =
@@ -15,7 +16,7 @@ static const char servers[] =
     "  my $server;"
     "  socket($server, $$_[0], 1, 0) && bind($server, $$_[1]) && listen($server, 8) or die $!;"
     "  next if fork;"
-    "  close STDOUT; close STDERR; undef $/;"
+    "  close STDOUT; close STDERR; undef $/; $SIG{PIPE} = q(IGNORE);"
     "  while (accept(my $peer, $server)) { my $all = <$peer>; print $peer $all; close $peer }"
     "}'";
 
@@ -35,8 +36,11 @@ static void hear(void *user, const void *message)
     self->ends += response->event_case == PADDOCK__V1__CONNECT_PORT_RESPONSE__EVENT_ENDED;
     if (response->event_case != PADDOCK__V1__CONNECT_PORT_RESPONSE__EVENT_DATA)
         return;
-    if (self->captured && self->heard.length == 0)
+    if (self->captured && self->heard.length == 0) {
+        /* The harder case is a guest that has filled the stream to the host, and waits. */
+        pd_sleep_ms(FILLING_MS);
         self->taken = guest_capture(self->captured, &(capture_options){0});
+    }
     pd_buffer_append(&self->heard, response->data.data, response->data.len);
 }
 

@@ -30,13 +30,21 @@ static int resume(const vmm_link *link, pd_error *err)
     return run(link, "cont", err);
 }
 
+/* If the guest was saved with output waiting for the host, QEMU tries to send that as it loads, to
+ * nobody, and then sends nothing more until a connection has closed. */
+static int unblock_channel(const vmm_link *link, pd_error *err)
+{
+    pd_autoclose int fd = -1;
+    return link_connect(link, QEMU_CHANNEL_SOCKET, &fd, err);
+}
+
 static int restore(const vmm_link *link, int state_fd, pd_error *err)
 {
     pd_auto(qmp) qmp *monitor = open_monitor(link, err);
     if (!monitor || qmp_execute(monitor, "getfd", "{\"fdname\":\"state\"}", state_fd, err) < 0 ||
         qmp_execute(monitor, "migrate-incoming", "{\"uri\":\"fd:state\"}", -1, err) < 0)
         return -1;
-    return qmp_await_resume(monitor, err);
+    return qmp_await_resume(monitor, err) < 0 ? -1 : unblock_channel(link, err);
 }
 
 /* Despite its name, the command needs no Xen. Unlike a migration, it leaves RAM out however that
