@@ -30,10 +30,11 @@ static int clean(const char *rest, const char *field, pd_buffer *out, pd_error *
         if (part.length > MAX_NAME_BYTES)
             return pd_fail(err, PD_INVALID_ARGUMENT, "a name in %s has over %d bytes", field,
                            MAX_NAME_BYTES);
-        if (is_dots(part, 2) && out->length == 0)
+        const char *last = strrchr(pd_buffer_text(out), '/');
+        if (is_dots(part, 2) && !last)
             return pd_fail(err, PD_INVALID_ARGUMENT, "%s leads out of the volume", field);
         if (is_dots(part, 2))
-            pd_buffer_truncate(out, (uint8_t *)memrchr(out->data, '/', out->length) - out->data);
+            pd_buffer_truncate(out, out->length - strlen(last));
         else if (!is_dots(part, 1))
             pd_buffer_printf(out, "/%.*s", (int)part.length, (const char *)part.data);
     }
