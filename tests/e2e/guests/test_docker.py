@@ -24,6 +24,17 @@ def root(sandbox: Sandbox, script: str) -> str:
     return output_of(sandbox, script, "root")
 
 
+def start_daemon(sandbox: Sandbox, program: str, probe: str) -> None:
+    daemon = sandbox.start([program], user="root", detach=True)
+
+    def is_ready() -> bool:
+        if daemon.pid not in [each.pid for each in sandbox.processes()]:
+            pytest.fail(f"{program} has ended: {sandbox.attach(daemon.pid).wait().stderr}")
+        return sandbox.run(f"sleep 2; {probe}", user="root").exit_code == 0
+
+    wait_until(is_ready, program, timeout=900)
+
+
 @pytest.fixture(scope="module")
 def docker(fleet: Fleet, world: World) -> Iterator[Sandbox]:
     with Sandbox.create(memory_mib=1024, allow=world.a.name, ephemeral=True) as sandbox:
@@ -33,14 +44,9 @@ def docker(fleet: Fleet, world: World) -> Iterator[Sandbox]:
         root(sandbox, "dpkg --install /tmp/debs/*.deb && rm -r /tmp/debs")
         # What docs/containers.md says to do. Without modprobe, as in most images.
         root(sandbox, "ln -s /run/paddock/runc /usr/local/sbin/runc && rm /usr/bin/kmod")
-        daemon = sandbox.start(["dockerd"], user="root", detach=True)
-
-        def is_ready() -> bool:
-            running = [each.pid for each in sandbox.processes()]
-            assert daemon.pid in running, [each.message for each in sandbox.logs.list()]
-            return sandbox.run("docker version", user="root").exit_code == 0
-
-        wait_until(is_ready, "dockerd", timeout=600)
+        # dockerd would start it, but waits only 15 s, which an emulated guest may exceed.
+        start_daemon(sandbox, "containerd", "test -S /run/containerd/containerd.sock")
+        start_daemon(sandbox, "dockerd", "curl -f --unix-socket /run/docker.sock localhost/_ping")
         image = busybox_image(with_libraries("/usr/bin/curl"), Env=["PATH=/bin:/tools"])
         sandbox.files.write("/tmp/image.tar", image.docker_archive("tools:latest"))
         root(sandbox, "docker load --input /tmp/image.tar")
