@@ -4,7 +4,7 @@
 
 /* For each byte of the text, the longest value that covers it. Values may overlap. */
 struct cover {
-    const char *name;
+    const char *name; /* "" where it may only be the start of that value */
     size_t length;
 };
 
@@ -28,7 +28,8 @@ static void find(struct search *search, const char *name, const char *value, siz
     for (const char *at = search->text; (at = memchr(at, value[0], (size_t)(end - at))); at++) {
         size_t room = (size_t)(end - at);
         if ((length <= room || search->cut) && memcmp(at, value, PD_MIN(length, room)) == 0)
-            mark(search, (size_t)(at - search->text), (struct cover){name, length});
+            mark(search, (size_t)(at - search->text),
+                 (struct cover){length <= room ? name : "", length});
     }
 }
 
@@ -55,7 +56,7 @@ char *redact(const char *text, size_t length, bool cut, const pd_string_map *env
         const char *name = search.covers[i].name;
         if (!name)
             pd_buffer_append(&out, text[i] ? &text[i] : "?", 1);
-        else if (i == 0 || search.covers[i - 1].name != name)
+        else if (*name && (i == 0 || search.covers[i - 1].name != name))
             pd_buffer_printf(&out, "${%.64s}", name);
     }
     return pd_arena_strdup(arena, pd_buffer_text(&out));

@@ -86,7 +86,7 @@ static void test_values_are_hidden_however_they_lie(void **state)
     for (size_t i = 0; i < PD_COUNT(cases); i++)
         assert_string_equal(redact(cases[i][0], strlen(cases[i][0]), false, &env, 1, &t.arena),
                             cases[i][1]);
-    assert_string_equal(redact("x\0abc", 5, true, &env, 1, &t.arena), "x?${A}");
+    assert_string_equal(redact("x\0abc", 5, true, &env, 1, &t.arena), "x?");
 }
 
 static void test_no_part_of_a_value_is_logged_wherever_a_line_is_split(void **state)
