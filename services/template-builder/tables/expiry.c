@@ -3,13 +3,16 @@
 #include "common/db/array.h"
 #include "services/template-builder/tables/builds.h"
 
-/* Deletes the rows among `candidates` that were last used before $1, or that lie beyond $2 when a
- * tenant's are added up by `weight`, the latest first. A row that is used meanwhile stays. */
+#define OLDEST_KEPT "now() - $1 * interval '1 millisecond'"
+
+/* Deletes the rows among `candidates` that were last used over $1 ms ago, or that lie beyond $2
+ * when a tenant's are added up by `weight`, the latest first. A row that is used meanwhile stays.
+ */
 #define EXPIRE(table, weight, candidates)                                                          \
     "DELETE FROM " table " x USING (SELECT ctid AS place, use_time, sum(" weight ") OVER "         \
     "(PARTITION BY tenant_id ORDER BY use_time DESC ROWS UNBOUNDED PRECEDING) AS total "           \
     "FROM " table " m WHERE " candidates ") ranked WHERE x.ctid = place "                          \
-    "AND x.use_time = ranked.use_time AND (total > $2 OR x.use_time < " AGO("$1") ")"
+    "AND x.use_time = ranked.use_time AND (total > $2 OR x.use_time < " OLDEST_KEPT ")"
 
 #define BUILD_OF_MEMORY "SELECT FROM builds b WHERE b.tenant_id = m.tenant_id AND b.seed = m.seed"
 
@@ -30,12 +33,12 @@ int expiry_remove_rows(pd_db *db, const struct lifetimes *keep, pd_error *err)
         PD_SQL_PLAIN("DELETE FROM image_names n WHERE update_time < now() - interval '1 day' "
                      "AND NOT EXISTS (SELECT FROM conversions c "
                      "WHERE c.tenant_id = n.tenant_id AND c.key = n.key)"),
-        PD_SQL("DELETE FROM builds b WHERE (end_time IS NOT NULL AND use_time < " AGO(
-                   "$1") " AND NOT EXISTS (SELECT FROM template_tags WHERE build_id = b.id)) "
-                         "OR (state = $2 AND create_time < now() - interval '1 day')",
+        PD_SQL("DELETE FROM builds b WHERE (state = $2 AND create_time < now() - interval '1 day') "
+               "OR (end_time IS NOT NULL AND use_time < " OLDEST_KEPT " "
+               "AND NOT EXISTS (SELECT FROM template_tags WHERE build_id = b.id))",
                pd_db_int(keep->build_ms), pd_db_int(BUILD_STATE(DRAFT))),
-        PD_SQL("DELETE FROM templates t WHERE update_time < " AGO(
-                   "$1") " AND NOT EXISTS (SELECT FROM builds WHERE template_id = t.id)",
+        PD_SQL("DELETE FROM templates t WHERE update_time < " OLDEST_KEPT " "
+               "AND NOT EXISTS (SELECT FROM builds WHERE template_id = t.id)",
                pd_db_int(keep->build_ms)),
         /* A build keeps the memory of its own shape, as its start may not succeed again. */
         PD_SQL(EXPIRE("memories", "1", "NOT EXISTS (" BUILD_OF_MEMORY " AND b.shape = m.shape)"),
@@ -60,7 +63,17 @@ struct releasing {
     size_t count;
 };
 
-#define NOT_IN(table) "NOT EXISTS (SELECT FROM " table " WHERE snapshot_id = h.id) "
+#define DELETE_LOOSE_OF_ONE_TENANT                                                                 \
+    "WITH loose AS (SELECT id, tenant_id FROM held_snapshots h "                                   \
+    "WHERE NOT EXISTS (SELECT FROM job_pins WHERE snapshot_id = h.id) "                            \
+    "AND NOT EXISTS (SELECT FROM uploads WHERE snapshot_id = h.id) "                               \
+    "AND NOT EXISTS (SELECT FROM cached_steps WHERE snapshot_id = h.id) "                          \
+    "AND NOT EXISTS (SELECT FROM conversions WHERE snapshot_id = h.id) "                           \
+    "AND NOT EXISTS (SELECT FROM memories WHERE snapshot_id = h.id) "                              \
+    "AND NOT EXISTS (SELECT FROM builds WHERE snapshot_id = h.id) "                                \
+    "ORDER BY tenant_id LIMIT 1000 FOR UPDATE SKIP LOCKED) "                                       \
+    "DELETE FROM held_snapshots WHERE id IN (SELECT id FROM loose "                                \
+    "WHERE tenant_id = (SELECT min(tenant_id) FROM loose)) RETURNING tenant_id, id"
 
 /* The rows are deleted first, so that nothing can come to refer to them during the release. */
 static int attempt_release(pd_db_transaction *transaction, void *user, pd_error *err)
@@ -68,205 +81,7 @@ static int attempt_release(pd_db_transaction *transaction, void *user, pd_error 
     struct releasing *releasing = user;
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (pd_db_query(
-            transaction,
-            PD_SQL_PLAIN(
-                "WITH loose AS (SELECT id, tenant_id FROM held_snapshots h "
-                "WHERE " NOT_IN("job_pins") "AND " NOT_IN("uploads") "AND " NOT_IN("cached_steps") "AND " NOT_IN(
-                    "conversions") "AND " NOT_IN("memories") "AND " NOT_IN("build"
-                                                                           "s") "O"
-                                                                                "R"
-                                                                                "D"
-                                                                                "E"
-                                                                                "R"
-                                                                                " "
-                                                                                "B"
-                                                                                "Y"
-                                                                                " "
-                                                                                "t"
-                                                                                "e"
-                                                                                "n"
-                                                                                "a"
-                                                                                "n"
-                                                                                "t"
-                                                                                "_"
-                                                                                "i"
-                                                                                "d"
-                                                                                " "
-                                                                                "L"
-                                                                                "I"
-                                                                                "M"
-                                                                                "I"
-                                                                                "T"
-                                                                                " "
-                                                                                "1"
-                                                                                "0"
-                                                                                "0"
-                                                                                "0"
-                                                                                " "
-                                                                                "F"
-                                                                                "O"
-                                                                                "R"
-                                                                                " "
-                                                                                "U"
-                                                                                "P"
-                                                                                "D"
-                                                                                "A"
-                                                                                "T"
-                                                                                "E"
-                                                                                " "
-                                                                                "S"
-                                                                                "K"
-                                                                                "I"
-                                                                                "P"
-                                                                                " "
-                                                                                "L"
-                                                                                "O"
-                                                                                "C"
-                                                                                "K"
-                                                                                "E"
-                                                                                "D"
-                                                                                ")"
-                                                                                " "
-                                                                                "D"
-                                                                                "E"
-                                                                                "L"
-                                                                                "E"
-                                                                                "T"
-                                                                                "E"
-                                                                                " "
-                                                                                "F"
-                                                                                "R"
-                                                                                "O"
-                                                                                "M"
-                                                                                " "
-                                                                                "h"
-                                                                                "e"
-                                                                                "l"
-                                                                                "d"
-                                                                                "_"
-                                                                                "s"
-                                                                                "n"
-                                                                                "a"
-                                                                                "p"
-                                                                                "s"
-                                                                                "h"
-                                                                                "o"
-                                                                                "t"
-                                                                                "s"
-                                                                                " "
-                                                                                "W"
-                                                                                "H"
-                                                                                "E"
-                                                                                "R"
-                                                                                "E"
-                                                                                " "
-                                                                                "i"
-                                                                                "d"
-                                                                                " "
-                                                                                "I"
-                                                                                "N"
-                                                                                " "
-                                                                                "("
-                                                                                "S"
-                                                                                "E"
-                                                                                "L"
-                                                                                "E"
-                                                                                "C"
-                                                                                "T"
-                                                                                " "
-                                                                                "i"
-                                                                                "d"
-                                                                                " "
-                                                                                "F"
-                                                                                "R"
-                                                                                "O"
-                                                                                "M"
-                                                                                " "
-                                                                                "l"
-                                                                                "o"
-                                                                                "o"
-                                                                                "s"
-                                                                                "e"
-                                                                                " "
-                                                                                "W"
-                                                                                "H"
-                                                                                "E"
-                                                                                "R"
-                                                                                "E"
-                                                                                " "
-                                                                                "t"
-                                                                                "e"
-                                                                                "n"
-                                                                                "a"
-                                                                                "n"
-                                                                                "t"
-                                                                                "_"
-                                                                                "i"
-                                                                                "d"
-                                                                                " "
-                                                                                "="
-                                                                                " "
-                                                                                "("
-                                                                                "S"
-                                                                                "E"
-                                                                                "L"
-                                                                                "E"
-                                                                                "C"
-                                                                                "T"
-                                                                                " "
-                                                                                "m"
-                                                                                "i"
-                                                                                "n"
-                                                                                "("
-                                                                                "t"
-                                                                                "e"
-                                                                                "n"
-                                                                                "a"
-                                                                                "n"
-                                                                                "t"
-                                                                                "_"
-                                                                                "i"
-                                                                                "d"
-                                                                                ")"
-                                                                                " "
-                                                                                "F"
-                                                                                "R"
-                                                                                "O"
-                                                                                "M"
-                                                                                " "
-                                                                                "l"
-                                                                                "o"
-                                                                                "o"
-                                                                                "s"
-                                                                                "e"
-                                                                                ")"
-                                                                                ")"
-                                                                                " "
-                                                                                "R"
-                                                                                "E"
-                                                                                "T"
-                                                                                "U"
-                                                                                "R"
-                                                                                "N"
-                                                                                "I"
-                                                                                "N"
-                                                                                "G"
-                                                                                " "
-                                                                                "t"
-                                                                                "e"
-                                                                                "n"
-                                                                                "a"
-                                                                                "n"
-                                                                                "t"
-                                                                                "_"
-                                                                                "i"
-                                                                                "d"
-                                                                                ","
-                                                                                " "
-                                                                                "i"
-                                                                                "d"),
-            &arena, &rows, err) < 0)
+    if (pd_db_query(transaction, PD_SQL_PLAIN(DELETE_LOOSE_OF_ONE_TENANT), &arena, &rows, err) < 0)
         return -1;
     releasing->count = rows.count;
     const char *tenant_id = NULL;

@@ -3,7 +3,6 @@
 #include "common/base/text.h"
 #include "common/db/array.h"
 
-#define LEASE_END(parameter) "now() + " parameter " * interval '1 millisecond'"
 #define RUNNING_WITH_KEY "tenant_id = $1 AND key = $2 AND end_time IS NULL"
 
 int leases_claim(const struct scope *scope, const char *id, const char *key, int64_t lease_ms,
@@ -16,14 +15,13 @@ int leases_claim(const struct scope *scope, const char *id, const char *key, int
                            " AND lease_end < now()",
                            tenant, pd_db_text(key)),
                     NULL, err) < 0 ||
-        scope_query(
-            scope,
-            PD_SQL(
-                "INSERT INTO builder_jobs SELECT $3, $1, $2, " LEASE_END(
-                    "$4") " WHERE NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased)"
-                          " ON CONFLICT DO NOTHING RETURNING id",
-                tenant, pd_db_text(key), pd_db_text(id), pd_db_int(lease_ms)),
-            &rows, err) < 0)
+        scope_query(scope,
+                    PD_SQL("INSERT INTO builder_jobs "
+                           "SELECT $3, $1, $2, now() + $4 * interval '1 millisecond' WHERE "
+                           "NOT EXISTS (SELECT FROM builder_tenants WHERE id = $1 AND erased) "
+                           "ON CONFLICT DO NOTHING RETURNING id",
+                           tenant, pd_db_text(key), pd_db_text(id), pd_db_int(lease_ms)),
+                    &rows, err) < 0)
         return -1;
     if (rows.count == 0 && scope_query(scope,
                                        PD_SQL("SELECT id FROM builder_jobs WHERE " RUNNING_WITH_KEY,
@@ -37,11 +35,12 @@ int leases_claim(const struct scope *scope, const char *id, const char *key, int
 int leases_renew(const struct scope *scope, const pd_db_value *ids, size_t count, int64_t lease_ms,
                  pd_db_rows *kept, pd_error *err)
 {
-    return scope_query(scope,
-                       PD_SQL("UPDATE builder_jobs SET lease_end = " LEASE_END(
-                                  "$2") " WHERE id = ANY($1) RETURNING id",
-                              pd_db_array(ids, count, scope->arena), pd_db_int(lease_ms)),
-                       kept, err);
+    return scope_query(
+        scope,
+        PD_SQL("UPDATE builder_jobs SET lease_end = now() + $2 * interval '1 millisecond' "
+               "WHERE id = ANY($1) RETURNING id",
+               pd_db_array(ids, count, scope->arena), pd_db_int(lease_ms)),
+        kept, err);
 }
 
 int leases_check(const struct scope *scope, const char *id, pd_error *err)

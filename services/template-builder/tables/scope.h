@@ -35,6 +35,3 @@ int scope_erase(const struct scope *scope, pd_error *err);
 pd_db_value message_value(const void *message, pd_arena *arena);
 int next_message(pd_db_rows *rows, const ProtobufCMessageDescriptor *descriptor, pd_arena *arena,
                  void *message, pd_error *err);
-
-/* For SQL: the time that lies `parameter` milliseconds back. */
-#define AGO(parameter) "(now() - " parameter " * interval '1 millisecond')"

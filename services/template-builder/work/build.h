@@ -6,8 +6,9 @@
 #include "paddock/v1/templates.pb-c.h"
 #include "services/template-builder/work/job.h"
 
-/* A ticker's chore, for a builder: starts as many waiting builds as there is room for. */
-int build_dispatch(void *builder, pd_error *err);
+/* A ticker's chore, whose `user` is a builder: starts as many waiting builds as there is room for.
+ */
+int build_dispatch(void *user, pd_error *err);
 
 /* Takes the job, whose key is the build's. `recipe` may be NULL. Otherwise it is copied and used in
  * place of the stored one, which lacks credentials. */

@@ -2,5 +2,6 @@
 
 #include "services/template-builder/builder.h"
 
-/* A ticker's chore, for a builder: removes what has expired, and releases its snapshots. */
-int janitor_sweep(void *builder, pd_error *err);
+/* A ticker's chore, whose `user` is a builder: removes what has expired, and releases its
+ * snapshots. */
+int janitor_sweep(void *user, pd_error *err);

@@ -1,4 +1,5 @@
-"""A template from its build to its sandboxes, on an image that has nothing but busybox."""
+"""A template from its build to its sandboxes, through the bare API, on an image that has nothing
+but busybox. test_builds.py takes the short way through the same, with the CLI and the SDK."""
 
 import hashlib
 import secrets
@@ -71,6 +72,7 @@ def first_requests(template: str, *paths: str, **options: Any) -> list[str]:
         return [client.get(path).raise_for_status().text for path in paths]
 
 
+@pytest.mark.full
 def test_the_server_answers_a_new_sandboxs_first_request(web: Any) -> None:
     page, started = first_requests("web", "/", "/started")
     assert page == "hello from the template"
@@ -78,6 +80,7 @@ def test_the_server_answers_a_new_sandboxs_first_request(web: Any) -> None:
     assert web.origin.startswith("127.0.0.1:5000/bare@sha256:")
 
 
+@pytest.mark.full
 def test_a_sandbox_has_the_templates_config(web: Any, rpc: Rpc) -> None:
     with Sandbox.create(f"web:{web.id}") as sandbox:
         assert sandbox.run(["sh", "-c", "echo $PORT $PWD; ls /lib/*.so*; true"]).stdout == (
@@ -87,6 +90,7 @@ def test_a_sandbox_has_the_templates_config(web: Any, rpc: Rpc) -> None:
         assert (listed.id, listed.build_id, listed.shape) == (sandbox.id, web.id, web.shape)
 
 
+@pytest.mark.full
 def test_an_unchanged_rebuild_runs_no_step(web: Any, rpc: Rpc, context: str, fleet: Fleet) -> None:
     sandboxes = fleet.sql("SELECT count(*) FROM sandboxes")
     again, log = build(rpc, "web:again", DOCKERFILE, context=context, **SERVER)
@@ -97,6 +101,7 @@ def test_an_unchanged_rebuild_runs_no_step(web: Any, rpc: Rpc, context: str, fle
     assert first_requests("web:again", "/built") == first_requests("web", "/built")
 
 
+@pytest.mark.full
 def test_a_failed_step_says_why_and_the_template_stays(web: Any, rpc: Rpc, context: str) -> None:
     broken = DOCKERFILE + "RUN echo no such luck >&2; exit 3\n"
     failed, _ = build(rpc, "web", broken, context=context, **SERVER)
@@ -124,6 +129,7 @@ def test_the_ready_command_is_enforced(rpc: Rpc) -> None:
     rpc("DeleteTemplate", template="never")
 
 
+@pytest.mark.full
 def test_another_tenant_sees_none_of_it(
     web: Any, context: str, other_tenant: Tenant, fleet: Fleet
 ) -> None:

@@ -118,9 +118,8 @@ static void limits_are_each_tenants_own(void **state)
 
     tenant = "blue";
     const char *id = build("b", "")->id;
-    sql("INSERT INTO template_tags SELECT template_id, n, id FROM builds, generate_series(1, 255) "
-        "n "
-        "WHERE id = '%s'",
+    sql("INSERT INTO template_tags SELECT template_id, n, id "
+        "FROM builds, generate_series(1, 255) n WHERE id = '%s'",
         id);
     assert_refused(try_draft("b:more"), PD_RESOURCE_EXHAUSTED, "at most 256 tags");
     assert_refused(try_call(&pd_method_tag_template, "{'template': 'b', 'tags': ['more']}"),
