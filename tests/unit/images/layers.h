@@ -39,7 +39,7 @@ typedef struct member {
     }
 #define HARDLINK(name, target)                                                                     \
     {                                                                                              \
-        name, .same_as = target                                                                    \
+        name, .same_as = (target)                                                                  \
     }
 #define TAR(arena, ...) tar_of((const member[]){__VA_ARGS__, {0}}, arena)
 
