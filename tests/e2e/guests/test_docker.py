@@ -94,7 +94,7 @@ def test_containers_trust_the_ca_and_reach_only_what_is_allowed(
     untrusting = docker.run(f"docker exec fetcher env -i /tools/{fetch}", user="root")
     assert untrusting.exit_code in (60, 77), untrusting
     world.forget()
-    assert docker.run(f"docker exec fetcher curl https://{world.b.name}/", user="root").exit_code
+    assert "no rule allows" in root(docker, f"docker exec fetcher curl https://{world.b.name}/")
     assert world.b.untouched
 
 
