@@ -1,6 +1,7 @@
 #include "services/template-builder/policy/request.h"
 
 #include "common/message/time.h"
+#include "common/message/message.h"
 #include "common/policy/policy.h"
 #include "services/template-builder/oci/reference.h"
 #include "services/template-builder/policy/names.h"
@@ -60,7 +61,10 @@ int request_check_recipe(Paddock__V1__Recipe *recipe, pd_arena *arena, pd_error 
     if (recipe->from_case == PADDOCK__V1__RECIPE__FROM_IMAGE &&
         request_check_image(recipe->image, err) < 0)
         return -1;
-    return recipe->policy ? pd_policy_normalize(recipe->policy, false, arena, err) : 0;
+    /* None and an empty one mean the same, so they must find the same snapshot. */
+    if (!recipe->policy)
+        recipe->policy = pd_message_new(arena, &paddock__v1__network_policy__descriptor);
+    return pd_policy_normalize(recipe->policy, false, arena, err);
 }
 
 int64_t recipe_timeout_ms(const Paddock__V1__Recipe *recipe)

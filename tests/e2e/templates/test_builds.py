@@ -82,7 +82,7 @@ def web(author: Author, tmp_path_factory: pytest.TempPathFactory) -> Path:
     }
     folder = write(tmp_path_factory.mktemp("web"), files)
     result = author.cli("template", "build", "web", folder, *WEB_OPTIONS)
-    assert "hi from paddock" in result.stderr
+    assert "hi from paddock" in result.stderr and "Booting" in result.stderr
     assert author.client.templates.get("web").tags == {"default": result.stdout.strip()}
     return folder
 
@@ -107,7 +107,7 @@ def test_an_unchanged_rebuild_runs_no_step(author: Author, web: Path) -> None:
     recipe = Recipe(web, args={"GREETING": "hi"}, memory_mib=128, disk_mib=256)
     again = author.client.templates.build("web:again", recipe, on_log=log.append)
     assert (again.run_step_count, again.cached_step_count) == (0, 2)
-    assert log and not any(entry.is_output and entry.step for entry in log)
+    assert log and not any(entry.is_output or "Booting" in entry.text for entry in log)
 
 
 def test_steps_obey_the_policy_and_a_failed_one_leaves_the_template(

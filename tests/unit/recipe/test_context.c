@@ -24,7 +24,8 @@ static void each_compression_gives_the_same_files(void **state)
 {
     (void)state;
     static const char *const filters[] = {NULL, "gzip", "bzip2", "xz", "zstd"};
-    static const char sparse[200000] = {[70000] = 'x'};
+    static char sparse[200000];
+    sparse[70000] = 'x';
     for (size_t i = 0; i < PD_COUNT(filters); i++) {
         pd_error err;
         pd_auto(tree) tree *files =
