@@ -24,6 +24,13 @@ from paddock import (
 
 REPORT = 'echo "$(id -u) $PWD $FROM_IMAGE $SHARED $(cat /data/note)"'
 EXPECTED = "1000 /srv image request kept\n"
+TENANT_TABLES = [
+    ("scheduler", "snapshots", "tenant_id"),
+    ("store", "packs", "tenant"),
+    ("store", "volumes", "tenant"),
+    ("builder", "conversions", "tenant_id"),
+    ("builder", "builds", "tenant_id"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,13 +41,14 @@ def rpc(fleet: Fleet) -> Iterator[Rpc]:
     calls("DeleteVolume", volume="sources")
 
 
+@pytest.mark.parametrize("disk_only", [False, pytest.param(True, marks=pytest.mark.full)])
 def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
-    cli: Cli, rpc: Rpc, registry: Registry
+    cli: Cli, rpc: Rpc, registry: Registry, disk_only: bool
 ) -> None:
     variables = ["FROM_IMAGE=image", "SHARED=image"]
     image = busybox_image({"srv/late": "unread"}, Env=variables, WorkingDir="/srv", User="1000")
     reference = registry.push("sources:v1", image)
-    options = ("--image", reference, "--memory=256M", "-v", "sources:/data/", "-eSHARED=request")
+    options = ("--image", reference, "--memory=128M", "-v", "sources:/data/", "-eSHARED=request")
     near, far = pty.openpty()  # on a terminal, the CLI pulls first
     with open(near, "rb") as _, open(far, "wb") as errors:
         create = cli.start("sandbox", "create", *options, "--ephemeral", stderr=errors)
@@ -56,7 +64,7 @@ def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
     cli("snapshot", "collect")
     assert sandbox.files.read_text("/srv/late") == "unread"
     saved = sandbox.snapshot()
-    sandbox.pause(disk_only=True)
+    sandbox.pause(disk_only=disk_only)
     cli("snapshot", "collect")
     cli("host", "clear-cache", "host-1")
     sandbox.resume()
@@ -131,10 +139,13 @@ def test_another_tenant_mounts_nothing_and_a_deleted_one_leaves_nothing(
     wait_until(lambda: own("ListImages").images, "the conversion")
 
     def mentions() -> set[str]:
-        names = ("scheduler", "store", "builder")
-        return {name for name in names if tenant.id in fleet.database("pg_dump", name=name)}
+        return {
+            table
+            for name, table, column in TENANT_TABLES
+            if fleet.sql(f"SELECT 1 FROM {table} WHERE {column} = '{tenant.id}'", name)
+        }
 
-    assert len(mentions()) == 3
+    assert len(mentions()) == len(TENANT_TABLES)
     fleet.cli("tenant", "delete", tenant.name)
     wait_until(lambda: not mentions(), "the tenant's rows to go")
 

@@ -15,13 +15,20 @@ from paddock.v1.options_pb2 import ROLE_ADMIN, ROLE_MEMBER, ROLE_OPERATOR, ROLE_
 SANDBOX_METHODS = [
     name
     for name, method in METHODS.items()
-    if "sandbox_id" in method.descriptor.input_type.fields_by_name
+    # To the egress log, which outlasts sandboxes, an id is only a filter.
+    if "sandbox_id" in method.descriptor.input_type.fields_by_name and name != "ListEgressLog"
 ]
 OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "RotateMasterKey"}
 OPERATOR_METHODS |= {"ListHosts", "ClearHostCache", "VerifySnapshots", "CollectSnapshots"}
+OPERATOR_METHODS |= {"SetRuleSet", "DeleteRuleSet", "SetNetworkGrant"}
 ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant"}
+ADMIN_METHODS |= {"SetCeiling", "CreateSecret", "UpdateSecret", "DeleteSecret"}
 READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
-READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots"}
+READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots", "GetVolume", "ListVolumes"}
+READ_ONLY_METHODS |= {"GetSandboxPolicy", "ResolvePolicy", "ListRuleSets", "GetTenantNetwork"}
+READ_ONLY_METHODS |= {"ListEgressLog", "GetSecret", "ListSecrets"}
+READ_ONLY_METHODS |= {"GetBuild", "ListBuilds", "GetTemplate", "ListTemplates", "ListImages"}
+READ_ONLY_METHODS |= {"ListSandboxMetrics", "BatchGetSandboxMetrics"}
 
 
 @pytest.fixture(scope="module")
