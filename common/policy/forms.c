@@ -278,6 +278,10 @@ int pd_form_header(char **text, pd_arena *arena, pd_error *err)
                                  MAX_HEADER_NAME);
     if (is_among(name, reserved, PD_COUNT(reserved)))
         return pd_policy_invalid(err, "the gateway itself sets the header '%s'", name);
+    /* It would be set after the request has been judged, and so get round a ceiling. */
+    if (pd_header_overrides_method(name))
+        return pd_policy_invalid(
+            err, "'%s' gives a request another method, so only the client may send it", name);
     *text = name;
     return 0;
 }

@@ -50,6 +50,18 @@ bool pd_host_matches(const char *pattern, const char *host)
     return length > suffix && strcmp(host + length - suffix, pattern + 1) == 0;
 }
 
+/* Gateways to CGI make no difference between a hyphen and an underscore. */
+bool pd_header_overrides_method(const char *name)
+{
+    char plain[32];
+    if (*name != 'x' || !pd_text_copy(plain, sizeof plain, name))
+        return false;
+    for (char *at = plain; (at = strchr(at, '_'));)
+        *at = '-';
+    return pd_text_equal(plain, "x-http-method-override") ||
+           pd_text_equal(plain, "x-http-method") || pd_text_equal(plain, "x-method-override");
+}
+
 /* FNV-1a, folded. Guests keep these addresses in snapshots, so it must never change. */
 uint32_t pd_stand_in_address(const char *host)
 {

@@ -15,6 +15,9 @@ bool pd_host_from_wire(const void *text, size_t length, char host[PD_HOST_SIZE])
 /* Both are in normal form. */
 bool pd_host_matches(const char *pattern, const char *host);
 
+/* Whether some servers take a request's method from this header, whose name is in lower case. */
+bool pd_header_overrides_method(const char *name);
+
 /* The address in 240.0.0.0/5 that guests are given for `host`. It is a hash, so it holds across
  * restarts and snapshots, and says nothing of the real address. */
 uint32_t pd_stand_in_address(const char *host);

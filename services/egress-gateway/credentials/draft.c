@@ -130,6 +130,15 @@ bool has_placeholder(const outgoing *request)
     return mentions(span_of(request->query));
 }
 
+static bool takes_methods(const Paddock__V1__SecretBinding *binding, const outgoing *request)
+{
+    for (const pd_http_header *header = request->headers; header->name; header++)
+        if (pd_header_overrides_method(header->name) &&
+            !pd_binding_takes_method(binding, header->value))
+            return false;
+    return pd_binding_takes_method(binding, request->method);
+}
+
 const char *binding_obstacle(const Paddock__V1__SecretBinding *binding, const outgoing *request,
                              bool by_rule)
 {
@@ -137,7 +146,7 @@ const char *binding_obstacle(const Paddock__V1__SecretBinding *binding, const ou
         return "its binding does not name this host";
     if (!request->secure && !binding->allow_plain_http)
         return "this request is not under TLS; use https, or set allow_plain_http in its binding";
-    if (!pd_binding_takes_method(binding, request->method))
+    if (!takes_methods(binding, request))
         return "its binding does not list this method";
     if (!pd_binding_takes_path(binding, request->path))
         return "its binding does not list this path";

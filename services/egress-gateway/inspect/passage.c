@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/policy/match.h"
 
 static bool is_among(const char *text, const char *const *list)
 {
@@ -12,33 +13,20 @@ static bool is_among(const char *text, const char *const *list)
     return *list != NULL;
 }
 
-/* Gateways to CGI make no difference between a hyphen and an underscore. */
-static bool overrides_method(const char *name)
-{
-    static const char *const names[] = {"x-http-method-override", "x-http-method",
-                                        "x-method-override", NULL};
-    char plain[32];
-    if (*name != 'x' || !pd_text_copy(plain, sizeof plain, name))
-        return false;
-    for (char *at = plain; (at = strchr(at, '_'));)
-        *at = '-';
-    return is_among(plain, names);
-}
-
-int passage_check(const pd_http_exchange *exchange, pd_error *err)
+int passage_check(const pd_http_exchange *exchange, const char *const *methods, pd_error *err)
 {
     if (strpbrk(exchange->method, "abcdefghijklmnopqrstuvwxyz"))
         return pd_fail(err, PD_INVALID_ARGUMENT, "write the request's method in capitals");
-    if (is_among(exchange->method, (const char *[]){"TRACE", "TRACK", NULL}))
-        return pd_fail(err, PD_PERMISSION_DENIED,
-                       "%s is never allowed, as it echoes a request's credentials",
-                       exchange->method);
+    for (; *methods; methods++)
+        if (is_among(*methods, (const char *[]){"TRACE", "TRACK", NULL}))
+            return pd_fail(err, PD_PERMISSION_DENIED,
+                           "%s is never allowed, as it echoes a request's credentials", *methods);
     if (strchr(exchange->path, '#') || strchr(exchange->query, '#'))
         return pd_fail(
             err, PD_INVALID_ARGUMENT,
             "the request's URL holds a '#'; leave the fragment out, or write it as %%23");
     for (const pd_http_header *header = exchange->headers; header->name; header++)
-        if (overrides_method(header->name) && !pd_http_is_token(header->value))
+        if (pd_header_overrides_method(header->name) && !pd_http_is_token(header->value))
             return pd_fail(err, PD_INVALID_ARGUMENT, "the header %s must name one method",
                            header->name);
     return 0;
@@ -65,7 +53,7 @@ const char **methods_of(pd_http_exchange *exchange)
     const char **end = methods;
     *end++ = exchange->method;
     for (const pd_http_header *header = exchange->headers; header->name; header++) {
-        if (!overrides_method(header->name))
+        if (!pd_header_overrides_method(header->name))
             continue;
         char *method = pd_arena_strdup(&exchange->arena, header->value);
         for (char *at = method; *at; at++)

@@ -3,8 +3,8 @@
 
 #include "common/http/exchange.h"
 
-/* Fails with PD_PERMISSION_DENIED or PD_INVALID_ARGUMENT. */
-int passage_check(const pd_http_exchange *exchange, pd_error *err);
+/* `methods` is from methods_of. Fails with PD_PERMISSION_DENIED or PD_INVALID_ARGUMENT. */
+int passage_check(const pd_http_exchange *exchange, const char *const *methods, pd_error *err);
 
 /* Whether it asks for WebSocket. Any other offer to switch protocols is passed over. */
 bool is_websocket(const pd_http_exchange *exchange);

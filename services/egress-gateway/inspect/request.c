@@ -123,6 +123,9 @@ static int judge(request *r, uint32_t address, pd_error *err)
             r->rule = pd_arena_strdup(arena, verdict.rule);
         if (!verdict.allowed)
             return pd_fail(err, PD_PERMISSION_DENIED, "%s", verdict.detail);
+        if (verdict.handling == PD_HANDLE_CHECK_NAME && !r->exchange->secure)
+            return pd_fail(err, PD_PERMISSION_DENIED,
+                           "the rule has `protocol: tls`, which allows no plain HTTP; use https");
     }
     return 0;
 }
@@ -252,10 +255,8 @@ static int screen(request *r, pd_error *err)
             r->rule = "name mismatch";
         return -1;
     }
-    if (passage_check(exchange, err) < 0)
-        return -1;
     r->methods = methods_of(exchange);
-    if (judge(r, 0, err) < 0)
+    if (passage_check(exchange, r->methods, err) < 0 || judge(r, 0, err) < 0)
         return -1;
     if (connection->allotted->request_count > MAX_REQUESTS)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED,

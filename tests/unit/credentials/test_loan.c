@@ -113,6 +113,21 @@ static void elsewhere_a_placeholder_goes_on_unchanged(void **state)
         VALUE);
 }
 
+static void a_method_that_a_header_names_must_be_bound_too(void **state)
+{
+    stage *self = bound(state, ", 'methods': ['GET', 'POST']", NULL);
+    static const char *const cases[][2] = {
+        {"x-http-method-override: DELETE", KEY},
+        {"x-method-override: POST\nx_http_method: put", KEY},
+        {"x-http-method-override: POST", VALUE},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        char *headers = pd_arena_format(&self->arena, "authorization: " KEY "\n%s", cases[i][0]);
+        assert_string_equal(sent_header(get(self, "https://a.test/", headers), "authorization"),
+                            cases[i][1]);
+    }
+}
+
 static void a_binding_can_choose_its_headers_and_allow_plain_http(void **state)
 {
     stage *self = bound(state, ", 'headers': ['x-own'], 'allowPlainHttp': true", NULL);
@@ -245,6 +260,7 @@ int main(void)
         stage_test(basic_credentials_are_opened),
         stage_test(only_the_bindings_parameters_get_the_value),
         stage_test(elsewhere_a_placeholder_goes_on_unchanged),
+        stage_test(a_method_that_a_header_names_must_be_bound_too),
         stage_test(a_binding_can_choose_its_headers_and_allow_plain_http),
         stage_test(the_first_header_rule_sets_headers_within_the_binding),
         stage_test(any_header_rule_reaches_further_for_rules_alone),

@@ -90,6 +90,19 @@ static void host_and_destination_must_agree(void **state)
     assert_int_equal(s->accepted_count, 0);
 }
 
+/* A connection is inspected to tell it of a name mismatch, and can then send more requests. */
+static void a_rule_for_tls_carries_no_plain_http(void **state)
+{
+    stage *s = *state;
+    s->secure = false;
+    set_policy(s, "{'hosts': ['a.test'], 'protocol': 'PROTOCOL_TLS'}", LOOPBACK);
+    pd_socket *guest = send_raw(s, "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n");
+    until(s, guest->input.length > 0 || s->accepted_count > 0);
+    assert_int_equal(s->accepted_count, 0);
+    expect_raw(s, guest, "protocol: tls");
+    assert_int_equal(logged(s)->verdict, DENIED);
+}
+
 static void names_of_one_address_get_connections_of_their_own(void **state)
 {
     stage *s = *state;
@@ -108,6 +121,8 @@ static void what_no_policy_allows_is_refused_and_logged(void **state)
 {
     static const char *const cases[][2] = {
         {"TRACE / HTTP/1.1\r\nHost: a.test\r\n\r\n", "TRACE is never allowed"},
+        {"GET / HTTP/1.1\r\nHost: a.test\r\nX-HTTP-Method: trace\r\n\r\n",
+         "TRACE is never allowed"},
         {"CONNECT c.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\n", "CONNECT"},
         {"GET /a#b HTTP/1.1\r\nHost: a.test\r\n\r\n", "fragment"},
         {"GET https://c.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", "disagree"},
@@ -303,6 +318,7 @@ int main(void)
         stage_test(each_request_on_a_connection_is_judged),
         stage_test(tls_name_host_and_port_must_agree),
         stage_test(host_and_destination_must_agree),
+        stage_test(a_rule_for_tls_carries_no_plain_http),
         stage_test(names_of_one_address_get_connections_of_their_own),
         stage_test(what_no_policy_allows_is_refused_and_logged),
         stage_test(a_closed_range_is_denied_by_the_address),

@@ -79,6 +79,8 @@ static void a_wrong_value_is_shown_the_right_form(void **state)
         {pd_form_path, "/a, /b", "each by itself"},
         {pd_form_path, "/***", "** across"},
         {pd_form_header, "Host", "gateway itself"},
+        {pd_form_header, "X-HTTP-Method-Override", "another method"},
+        {pd_form_header, "x_http_method", "another method"},
         {pd_form_header, "Authorization: made-up", "name alone"},
         {pd_form_header_value, "made-up\r\nHost: b.test", "one line"},
         {pd_form_header_value, "${secret.K}", "${secrets.NAME}"},
