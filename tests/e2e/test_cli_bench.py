@@ -1,7 +1,6 @@
 """`bench`, at a size that shows that it works and nothing about speed."""
 
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +83,4 @@ def test_egress_is_held_against_mitmproxy() -> None:
     assert report["measured"]["peak, 40 MiB up"]["p50"] > 0
     for version in ("HTTP/1.1", "HTTP/2"):
         assert report["measured"][f"Paddock, {version}"]["p50"] > 0
-        if shutil.which("mitmdump"):
-            assert_ratio(report, f"mitmproxy, {version}", f"Paddock, {version}", 0.1)
-        else:
-            assert "the comparison needs the package mitmproxy" in report["notes"]
+        assert_ratio(report, f"mitmproxy, {version}", f"Paddock, {version}", 0.1)
