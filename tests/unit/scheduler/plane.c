@@ -11,6 +11,7 @@
 #include "paddock/internal/v1/broker.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
+#include "paddock/internal/v1/monitor.methods.h"
 #include "paddock/internal/v1/store.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/internal/v1/workshop.methods.h"
@@ -97,8 +98,9 @@ static const char *save(const char *name, const char *text)
 static const char *start_others(void)
 {
     static const pd_service_table *const services[] = {
-        &pd_worker_service, &pd_builder_service,       &pd_volume_store_service,
-        &pd_store_service,  &pd_egress_report_service, &pd_key_service};
+        &pd_worker_service,        &pd_builder_service,       &pd_volume_store_service,
+        &pd_store_service,         &pd_egress_report_service, &pd_key_service,
+        &pd_monitor_report_service};
     plane.others = pd_rpc_server_new(plane.peers->rpc, 4);
     for (size_t i = 0; i < PD_COUNT(services); i++) {
         for (size_t j = 0; j < services[i]->count; j++) {
