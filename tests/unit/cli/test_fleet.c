@@ -77,15 +77,16 @@ static void settings_of_the_first_format_are_read(void **state)
         *state, "fleet.json",
         "{\"format\": 1, \"hosts\": 2, \"poolSize\": 3, \"runtime\": \"qemu\", "
         "\"allowEmulation\": false, \"imagesDir\": \"/images\", "
-        "\"ports\": [8717, 20001, 20002, 20003, 20004, 20005, 20006, 20007, 20008, 20009]}",
+        "\"ports\": [8717, 20001, 20002, 20003, 20004, 20005, 20006, 20007, 20008, 20009, "
+        "20010]}",
         &arena);
     fleet f;
     assert_ok(fleet_open(&f, *state, &arena, &err), &err);
     fleet_settings expected = {2, 3, PD_VMM_WISH_QEMU, false, "/images", .ports = {8717}};
     assert_null(changed_option(&expected, &f.settings));
     assert_int_equal(f.settings.ports[PORT_STORE], 20004);
-    assert_int_equal(member_of(&f, &worker_kind, 2).port, 20008);
-    assert_int_equal(member_of(&f, &egress_kind, 2).port, 20009);
+    assert_int_equal(member_of(&f, &worker_kind, 2).port, 20009);
+    assert_int_equal(member_of(&f, &egress_kind, 2).port, 20010);
 }
 
 static void each_listener_gets_a_port_of_its_own(void **state)
