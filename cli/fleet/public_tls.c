@@ -51,8 +51,8 @@ static bool has_good_certificate(const member *gateway)
 
 static int certify(const member *gateway, pd_error *err)
 {
-    static const char *const names[] = {LOCAL_DOMAIN, "*." LOCAL_DOMAIN, "localhost", FLEET_ADDRESS,
-                                        NULL};
+    static const char *const names[] = {LOCAL_DOMAIN, ("*." LOCAL_DOMAIN), "localhost",
+                                        FLEET_ADDRESS, NULL};
     const fleet *f = gateway->fleet;
     pd_validity validity = {time(NULL) - DAY, time(NULL) + LIFETIME};
     /* Browsers tell authorities apart by name. */

@@ -22,7 +22,7 @@ static char *plain_host(const char *authority, pd_arena *arena, int *port)
 
 static bool is_dns_name(const char *name, pd_arena *arena)
 {
-    const char *label = NULL;
+    const char *label = "";
     for (char *rest = pd_arena_strdup(arena, name); rest;)
         if (!pd_text_is_name(label = strsep(&rest, "."), MAX_LABEL))
             return false;

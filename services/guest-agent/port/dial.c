@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base/reason.h"
 #include "common/port/splice.h"
@@ -47,6 +46,11 @@ static union address address_of(const char *text, uint16_t port)
     return address;
 }
 
+static uint16_t port_of(const union address *address)
+{
+    return address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port;
+}
+
 /* A socket that is given the very port that it dials connects to itself. */
 static bool has_server(const struct dial *dial)
 {
@@ -54,7 +58,7 @@ static bool has_server(const struct dial *dial)
     union address peer = {0};
     return getpeername(dial->fd, &peer.any, &(socklen_t){sizeof peer}) == 0 &&
            getsockname(dial->fd, &own.any, &(socklen_t){sizeof own}) == 0 &&
-           memcmp(&own, &peer, sizeof own) != 0;
+           port_of(&own) != port_of(&peer);
 }
 
 static void join(struct dial *dial)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -117,7 +116,7 @@ def test_the_cli_forwards_ports(cli: Cli, served: Sandbox) -> None:
             assert answers == {hashlib.sha256(DATA).digest()}
             assert "already in use" in cli.fails("sandbox", "forward", served.id, str(RESETS))
         finally:
-            run.send_signal(signal.SIGINT)
+            run.terminate()
         assert (run.wait(), run.stderr.read()) == (0, b"")
     assert "LOCAL:PORT" in cli.fails("sandbox", "forward", served.id, "1:2:3")
     assert "nosuchid" in cli.fails("sandbox", "forward", "nosuchid", "0:80")

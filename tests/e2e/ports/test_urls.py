@@ -6,6 +6,7 @@ import random
 import socket
 import ssl
 import subprocess
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -46,9 +47,11 @@ def read_until(peer: socket.socket, wanted: bytes) -> None:
         received += piece
 
 
-def websocket(link: PortUrl, query: str = "", **options: object) -> ClientConnection:
+def websocket(link: PortUrl, query: str = "", **options: Any) -> ClientConnection:
     url = link.url.replace("https:", "wss:") + "/chat" + query
-    return connect(url, sock=gateway_socket(link), ssl=trusting_fleet(), **options)  # type: ignore[arg-type]
+    return connect(
+        url, sock=gateway_socket(link), ssl=trusting_fleet(), open_timeout=120, **options
+    )
 
 
 def test_curl_opens_the_link_that_the_cli_prints(cli: Cli, fleet: Fleet, served: Sandbox) -> None:
