@@ -1,6 +1,7 @@
 """Sandboxes' histories: retention, time travel, purging, and faults of the store and of hosts."""
 
 import contextlib
+import shutil
 import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
