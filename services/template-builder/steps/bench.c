@@ -28,8 +28,11 @@ struct guest *bench_sandbox(struct bench *bench, const char *disk_id, pd_error *
     if (pd_text_equal(slots[0].disk_id, disk_id))
         return slots[0].guest;
     struct bench_slot other = slots[1];
-    slots[1] = slots[0];
-    slots[0] = other;
+    bool is_changing = other.guest && !other.disk_id;
+    if (!is_changing) {
+        slots[1] = slots[0];
+        slots[0] = other;
+    }
     if (pd_text_equal(other.disk_id, disk_id))
         return other.guest;
     close_slot(bench, &slots[0]);

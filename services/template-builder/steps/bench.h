@@ -7,7 +7,7 @@
 
 struct bench_slot {
     struct guest *guest; /* or NULL */
-    const char *disk_id; /* what its disk is the same as */
+    const char *disk_id; /* what its disk is the same as; NULL while a step changes it */
 };
 
 /* It is ready once it has a host and an arena. */
@@ -22,7 +22,8 @@ struct bench {
 
 void bench_done(struct bench *bench);
 
-/* A sandbox with this disk. It lasts while only one other is asked for. NULL on failure. */
+/* A sandbox with this disk. It lasts until another is asked for, or else for as long as
+ * bench_change_disk works in it. NULL on failure. */
 struct guest *bench_sandbox(struct bench *bench, const char *disk_id, pd_error *err);
 
 /* An upload's files, which last until another's are asked for. NULL on failure. */
