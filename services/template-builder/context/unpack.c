@@ -7,8 +7,13 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "services/template-builder/context/decompress.h"
 
-enum { BLOCK_SIZE = 65536 };
+enum {
+    BLOCK_SIZE = 65536,
+    /* libarchive keeps all of a sparse file's map in memory, however long it is. */
+    MAX_HEADER_MIB = 4,
+};
 
 typedef struct archive archive;
 typedef struct archive_entry archive_entry;
@@ -21,7 +26,10 @@ struct input {
     const struct content *content;
     uint64_t offset;
 
-    size_t headers;   /* that were read */
+    decompressor *decompressor;
+    size_t header_bytes; /* read since the last of a file's contents */
+    size_t headers;      /* that were read */
+    pd_error damage;
     pd_error failure; /* of reading, as against what was read */
     uint8_t packed[BLOCK_SIZE];
     uint8_t plain[BLOCK_SIZE];
@@ -34,30 +42,43 @@ static int check_wanted(struct input *input)
     return 0;
 }
 
-static la_ssize_t read_input(archive *tar, void *user, const void **data)
+static ssize_t read_packed(void *user, const void **data, pd_error *err)
+{
+    struct input *input = user;
+    *data = input->packed;
+    if (!input->outer) {
+        ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, input->packed, BLOCK_SIZE));
+        return count < 0 ? pd_fail_errno(err, errno, "cannot read it") : count;
+    }
+    size_t size = PD_MIN(input->content->size - input->offset, BLOCK_SIZE);
+    if (tree_read(input->outer, input->content, input->offset, input->packed, size, err) < 0)
+        return -1;
+    input->offset += size;
+    return (ssize_t)size;
+}
+
+static la_ssize_t read_plain(archive *tar, void *user, const void **data)
 {
     (void)tar;
     struct input *input = user;
-    *data = input->packed;
     if (check_wanted(input) < 0)
         return -1;
-    if (!input->outer) {
-        ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, input->packed, BLOCK_SIZE));
-        return count < 0 ? pd_fail_errno(&input->failure, errno, "cannot read it") : count;
-    }
-    size_t size = PD_MIN(input->content->size - input->offset, BLOCK_SIZE);
-    if (tree_read(input->outer, input->content, input->offset, input->packed, size,
-                  &input->failure) < 0)
-        return -1;
-    input->offset += size;
-    return (la_ssize_t)size;
+    pd_error cause;
+    ssize_t count = decompressor_read(input->decompressor, data, &cause);
+    if (count < 0)
+        return pd_fail_with(cause.code == PD_INVALID_ARGUMENT ? &input->damage : &input->failure,
+                            &cause);
+    if ((input->header_bytes += (size_t)count) > MAX_HEADER_MIB * PD_MIB)
+        return pd_fail(&input->failure, PD_RESOURCE_EXHAUSTED, "an entry's headers exceed %d MiB",
+                       MAX_HEADER_MIB);
+    return count;
 }
 
 static int fail_archive(const struct input *input, archive *tar, pd_error *err)
 {
     if (input->failure.code != PD_OK)
         return pd_fail_with(err, &input->failure);
-    const char *cause = archive_error_string(tar);
+    const char *cause = input->damage.code ? input->damage.message : archive_error_string(tar);
     return pd_fail(err, PD_INVALID_ARGUMENT, "it is %s: %s",
                    input->headers ? "damaged or cut short" : "no tar archive",
                    cause ? cause : "it cannot be read");
@@ -96,6 +117,7 @@ static int add_contents(struct input *input, archive *tar, tree *into, pd_error 
     for (la_ssize_t count; (count = archive_read_data(tar, input->plain, BLOCK_SIZE)) != 0;) {
         if (count < 0 || check_wanted(input) < 0)
             return fail_archive(input, tar, err);
+        input->header_bytes = 0;
         if (tree_add_data(into, input->plain, (size_t)count, err) < 0)
             return -1;
     }
@@ -104,13 +126,11 @@ static int add_contents(struct input *input, archive *tar, tree *into, pd_error 
 
 static int add_all(struct input *input, tree *into, pd_error *err)
 {
+    pd_auto(decompressor) decompressor *plain = decompressor_new(read_packed, input);
+    input->decompressor = plain;
     pd_auto(archive) archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
-    archive_read_support_filter_gzip(tar);
-    archive_read_support_filter_bzip2(tar);
-    archive_read_support_filter_xz(tar);
-    archive_read_support_filter_zstd(tar);
-    if (archive_read_open(tar, input, NULL, read_input, NULL) != ARCHIVE_OK)
+    if (archive_read_open(tar, input, NULL, read_plain, NULL) != ARCHIVE_OK)
         return fail_archive(input, tar, err);
     archive_entry *header;
     for (int result; (result = archive_read_next_header(tar, &header)) != ARCHIVE_EOF;) {
@@ -118,10 +138,13 @@ static int add_all(struct input *input, tree *into, pd_error *err)
         if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             return fail_archive(input, tar, err);
         input->headers++;
+        input->header_bytes = 0;
         if (add_header(into, header, err) < 0 ||
             (!archive_entry_hardlink(header) && add_contents(input, tar, into, err) < 0))
             return -1;
     }
+    if (input->failure.code != PD_OK || input->damage.code != PD_OK)
+        return fail_archive(input, tar, err);
     tree_seal(into);
     return 0;
 }

@@ -1,4 +1,7 @@
+#include <endian.h>
+#include <lzma.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "services/template-builder/context/select.h"
@@ -100,6 +103,86 @@ static void sizes_have_limits(void **state)
     assert_contains(err.message, "exceed 64 MiB");
 }
 
+static void assert_bytes_refused(const pd_buffer *bytes, const char *cause)
+{
+    pd_error err;
+    assert_null(unpack_bytes(bytes, &err));
+    assert_contains(err.message, cause);
+}
+
+static void an_xz_stream_cannot_ask_for_any_memory(void **state)
+{
+    (void)state;
+    pd_autobuffer pd_buffer bytes = archive_of(MEMBERS({"a", "x"}), "xz");
+    /* The block's header: its size, flags, the filter, the dictionary's size, padding, a CRC. */
+    uint8_t *block = bytes.data + LZMA_STREAM_HEADER_SIZE;
+    assert_memory_equal(block, "\x02\x00\x21\x01", 4);
+    block[4] = 36; /* 1 GiB */
+    uint32_t sum = htole32(lzma_crc32(block, 8, 0));
+    memcpy(block + 8, &sum, sizeof sum);
+    assert_bytes_refused(&bytes, "more than 128 MiB of memory");
+}
+
+static void each_compression_notices_an_early_end(void **state)
+{
+    (void)state;
+    static const char *const filters[] = {"gzip", "bzip2", "xz", "zstd"};
+    static char large[5 * PD_MIB];
+    for (size_t i = 0; i < PD_COUNT(filters); i++) {
+        pd_autobuffer pd_buffer bytes =
+            archive_of(MEMBERS({"a", large, .size = sizeof large}), filters[i]);
+        pd_auto(tree) tree *whole = unpack_bytes(&bytes, NULL);
+        assert_non_null(whole);
+        pd_buffer_truncate(&bytes, bytes.length / 2);
+        assert_bytes_refused(&bytes, "it is ");
+    }
+}
+
+static void compressions_do_not_nest(void **state)
+{
+    (void)state;
+    pd_autobuffer pd_buffer inner = archive_of(MEMBERS({"a", "x"}), "zstd");
+    /* A frame of one raw block. */
+    assert_true(inner.length < 256);
+    const uint8_t size = (uint8_t)inner.length;
+    const uint8_t head[] = {0x28,      0xb5, 0x2f, 0xfd, 0x20, size, (uint8_t)(size << 3 | 1),
+                            size >> 5, 0};
+    pd_autobuffer pd_buffer outer = {0};
+    pd_buffer_append(&outer, head, sizeof head);
+    pd_buffer_append(&outer, inner.data, inner.length);
+    assert_bytes_refused(&outer, "no tar archive");
+}
+
+static void a_gzip_header_cannot_be_endless(void **state)
+{
+    (void)state;
+    pd_autobuffer pd_buffer bytes = {0};
+    pd_buffer_append(&bytes, "\x1f\x8b\x08\x08\0\0\0\0\0\x03", 10);
+    while (bytes.length < 5 * PD_MIB)
+        pd_buffer_append_text(&bytes, "the-name-of-the-file-goes-on-and-on-");
+    assert_bytes_refused(&bytes, "unpack to nothing");
+}
+
+static void a_sparse_map_cannot_be_endless(void **state)
+{
+    (void)state;
+    pd_autobuffer pd_buffer map = {0};
+    pd_buffer_append_text(&map, "999999999\n");
+    while (map.length < 5 * PD_MIB)
+        pd_buffer_append_text(&map, "000000000000000000000000000000000000001\n");
+    pd_autobuffer pd_buffer bytes =
+        archive_of(MEMBERS({"pax", "22 GNU.sparse.major=1\n22 GNU.sparse.minor=0\n"},
+                           {"a", pd_buffer_text(&map)}),
+                   NULL);
+    /* The first member becomes the second's extended header, and its checksum follows. */
+    enum { CHECKSUM = 148, TYPE = 156 };
+    char *header = (char *)bytes.data;
+    unsigned long sum = strtoul(header + CHECKSUM, NULL, 8) + 'x' - (unsigned char)header[TYPE];
+    header[TYPE] = 'x';
+    (void)snprintf(header + CHECKSUM, 7, "%06lo", sum & 0777777);
+    assert_bytes_refused(&bytes, "headers exceed 4 MiB");
+}
+
 static const char *select_text(const tree *files, const char *pattern, bool follow, pd_arena *arena)
 {
     pd_cleanup(picks_done) struct picks picks = {0};
@@ -162,6 +245,11 @@ int main(void)
         cmocka_unit_test(paths_that_could_lead_outside_are_refused),
         cmocka_unit_test(a_damaged_archive_is_refused),
         cmocka_unit_test(sizes_have_limits),
+        cmocka_unit_test(an_xz_stream_cannot_ask_for_any_memory),
+        cmocka_unit_test(each_compression_notices_an_early_end),
+        cmocka_unit_test(compressions_do_not_nest),
+        cmocka_unit_test(a_gzip_header_cannot_be_endless),
+        cmocka_unit_test(a_sparse_map_cannot_be_endless),
         cmocka_unit_test(sources_and_links_stay_inside_the_context),
         cmocka_unit_test(links_in_a_circle_cannot_make_a_glob_endless),
     };
