@@ -5,6 +5,7 @@
 
 #include "services/snapshot-store/catalog/leases.h"
 #include "services/snapshot-store/chunks/node_cache.h"
+#include "services/snapshot-store/volumes/turns.h"
 
 enum { GET_THREADS = 64, PUT_THREADS = 16 };
 
@@ -24,6 +25,7 @@ struct store *store_open(pd_loop *loop, pd_db *db, pd_blobs *blobs, struct keyri
         .id = pd_strdup(pd_db_next_text(&rows)),
         .leases = leases_start(db),
         .nodes = node_cache_new(cache_bytes),
+        .turns = turns_new(),
         .getters = pd_pool_new(loop, GET_THREADS),
         .putters = pd_pool_new(loop, PUT_THREADS),
     };
@@ -36,6 +38,7 @@ void store_free(struct store *store)
         return;
     pd_pool_free(store->putters);
     pd_pool_free(store->getters);
+    turns_free(store->turns);
     node_cache_free(store->nodes);
     leases_stop(store->leases);
     free(store->id);

@@ -23,6 +23,7 @@ struct store {
     char *id;
     struct leases *leases;
     struct node_cache *nodes;
+    struct turns *turns;
     pd_pool *getters; /* apart from the putters, so that a guest never waits behind an upload */
     pd_pool *putters;
     struct volume_limits volume_limits; /* its opener sets them */

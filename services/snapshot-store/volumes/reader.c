@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/base/text.h"
 #include "services/snapshot-store/volumes/contents.h"
 
 #define PIECE_BYTES PD_MIB
@@ -91,6 +92,11 @@ struct level {
     Paddock__V1__ListVolumeFilesResponse response;
 };
 
+static const char *path_within(const struct level *level, const char *name, pd_arena *arena)
+{
+    return pd_arena_format(arena, "%s/%s", level->path[1] ? level->path : "", name);
+}
+
 static int find_directory(struct fs *fs, struct level *level, pd_error *err)
 {
     struct inode inode;
@@ -113,8 +119,7 @@ static int list_some(struct fs *fs, void *user, pd_error *err)
     response->files = pd_arena_array(fs->arena, response->n_files, sizeof(void *));
     for (size_t i = 0; i < response->n_files; i++) {
         const struct entry *entry = &level->entries[i];
-        const char *path =
-            pd_arena_format(fs->arena, "%s/%s", level->path[1] ? level->path : "", entry->name);
+        const char *path = path_within(level, entry->name, fs->arena);
         if (level->depth > MAX_LIST_DEPTH || strlen(path) >= MAX_PATH_BYTES)
             return pd_fail(err, PD_FAILED_PRECONDITION,
                            "a listing cannot go over %d levels deep, nor hold a path of over %d "
@@ -127,24 +132,49 @@ static int list_some(struct fs *fs, void *user, pd_error *err)
     return 0;
 }
 
+/* All that a level keeps while those below it are listed. Whole entries, with their paths and
+ * targets, would add up to a GiB in a deep tree. */
+struct child {
+    uint64_t inode;
+    char name[MAX_NAME_BYTES + 1];
+};
+
+/* Sends the next entries, and adds the directories that are to be listed to `children`. */
+static int send_some(const struct listing *listing, struct level *level, pd_buffer *children,
+                     pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    if (fs_view(listing->volume, list_some, level, &arena, err) < 0 ||
+        (level->response.n_files > 0 &&
+         listing->sink(listing->user, &level->response.base, err) < 0))
+        return -1;
+    for (size_t i = 0; i < level->response.n_files; i++) {
+        const struct entry *entry = &level->entries[i];
+        level->after = entry->position;
+        if (!S_ISDIR(entry->inode.mode) || level->depth >= listing->depth)
+            continue;
+        struct child child = {entry->inode.number};
+        pd_text_copy(child.name, sizeof child.name, entry->name);
+        pd_buffer_append(children, &child, sizeof child);
+    }
+    return 0;
+}
+
 static int list_directory(const struct listing *listing, struct level level, pd_error *err)
 {
     level.response =
         (Paddock__V1__ListVolumeFilesResponse)PADDOCK__V1__LIST_VOLUME_FILES_RESPONSE__INIT;
     do {
-        pd_autoarena pd_arena arena = {0};
-        if (fs_view(listing->volume, list_some, &level, &arena, err) < 0 ||
-            (level.response.n_files > 0 &&
-             listing->sink(listing->user, &level.response.base, err) < 0))
+        pd_autobuffer pd_buffer children = {0};
+        if (send_some(listing, &level, &children, err) < 0)
             return -1;
-        for (size_t i = 0; i < level.response.n_files; i++) {
-            const struct entry *entry = &level.entries[i];
-            const struct level below = {(const char *)level.response.files[i]->path.data,
-                                        entry->inode.number, level.depth + 1};
-            if (S_ISDIR(entry->inode.mode) && level.depth < listing->depth &&
-                list_directory(listing, below, err) < 0)
+        for (size_t i = 0; i < children.length / sizeof(struct child); i++) {
+            const struct child *child = (const struct child *)children.data + i;
+            pd_autoarena pd_arena arena = {0};
+            const struct level below = {path_within(&level, child->name, &arena), child->inode,
+                                        level.depth + 1};
+            if (list_directory(listing, below, err) < 0)
                 return -1;
-            level.after = entry->position;
         }
     } while (level.response.n_files == LISTED_AT_ONCE);
     return 0;

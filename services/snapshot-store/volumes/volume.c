@@ -5,6 +5,7 @@
 
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "services/snapshot-store/volumes/turns.h"
 
 struct volume *volumes_select(struct store *store, pd_db_statement statement, pd_arena *arena,
                               size_t *count, pd_error *err)
@@ -142,6 +143,9 @@ int fs_view(const struct volume *volume, fs_work *work, void *user, pd_arena *ar
 int fs_change(const struct volume *volume, fs_work *work, void *user, pd_arena *arena,
               pd_error *err)
 {
+    pd_cleanup(turn_end) struct turn turn;
+    if (turn_await(&turn, volume->scope.store->turns, volume->number, err) < 0)
+        return -1;
     return pd_db_transact(volume->scope.store->db, run,
                           &(struct job){volume, true, work, user, arena}, err);
 }

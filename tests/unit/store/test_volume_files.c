@@ -1,10 +1,14 @@
 /* The public calls on files, in the detail that needs no fleet. */
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/message/message.h"
 #include "services/snapshot-store/volumes/files.h"
 #include "services/snapshot-store/volumes/reader.h"
+#include "services/snapshot-store/volumes/turns.h"
 #include "services/snapshot-store/volumes/upload.h"
 #include "tests/unit/store/volume_site.h"
 
@@ -244,6 +248,99 @@ static void test_wide_and_deep_trees_are_listed_and_removed(void **state)
     expect_consistent(site);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+size_t allocated_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+#else
+static size_t allocated_bytes(void)
+{
+    return mallinfo2().uordblks;
+}
+#endif
+
+static int note_peak(void *peak, const ProtobufCMessage *message, pd_error *err)
+{
+    (void)message, (void)err;
+    const size_t now = allocated_bytes();
+    *(size_t *)peak = PD_MAX(*(size_t *)peak, now);
+    return 0;
+}
+
+static void test_a_listing_does_not_keep_the_entries_of_the_levels_above(void **state)
+{
+    enum { LEVELS = 24, LINKS = 16, TARGET_BYTES = 4000 };
+    struct site *site = *state;
+    pd_auto(user) user *ann = user_new(site->store, "ann", "box");
+    const char *target = pd_arena_format(&ann->arena, "%*s", TARGET_BYTES, "");
+    uint64_t directory = ROOT_INODE;
+    for (int level = 0; level < LEVELS; level++) {
+        FsOperation *makes[LINKS + 1];
+        for (int i = 0; i < LINKS; i++) {
+            makes[i] = op_make(ann, directory, pd_arena_format(&ann->arena, "%d", i), S_IFLNK);
+            makes[i]->make->target = pd_bytes_of(target);
+        }
+        makes[LINKS] = op_make(ann, directory, "below", S_IFDIR);
+        directory = run(ann, batch_of(ann, makes, PD_COUNT(makes)))->attributes->inode;
+    }
+    Paddock__V1__ListVolumeFilesRequest request = PADDOCK__V1__LIST_VOLUME_FILES_REQUEST__INIT;
+    request.path = pd_bytes_of("/");
+    request.depth = LEVELS;
+    const size_t before = allocated_bytes();
+    size_t peak = 0;
+    pd_error err;
+    assert_ok(files_list(&ann->call, &request, note_peak, &peak, &err), &err);
+    assert_in_range(peak - before, LINKS * TARGET_BYTES, LEVELS * LINKS * TARGET_BYTES);
+}
+
+/* More than the site has connections. */
+enum { CHANGERS = 12 };
+
+struct crowd {
+    user *busy;
+    user *other;
+    pthread_t threads[CHANGERS];
+};
+
+static int take_number(struct fs *fs, void *unused, pd_error *err)
+{
+    (void)unused, (void)err;
+    fs->usage.next_number++;
+    return 0;
+}
+
+static void *change_volume(void *volume)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    assert_ok(fs_change(volume, take_number, NULL, &arena, &err), &err);
+    return NULL;
+}
+
+static int serve_other_beside_crowd(struct fs *fs, void *argument, pd_error *err)
+{
+    (void)err;
+    struct crowd *crowd = argument;
+    for (size_t i = 0; i < CHANGERS; i++)
+        pthread_create(&crowd->threads[i], NULL, change_volume, &crowd->busy->volume);
+    while (turns_count(fs->volume->scope.store->turns) <= CHANGERS)
+        pd_sleep_ms(1);
+    must_put(crowd->other, "file", span_of_text("served"));
+    return 0;
+}
+
+static void test_changes_that_wait_for_one_volume_leave_connections_for_others(void **state)
+{
+    struct site *site = *state;
+    pd_auto(user) user *ann = user_new(site->store, "ann", "box");
+    pd_auto(user) user *bob = user_new(site->store, "bob", "box");
+    struct crowd crowd = {ann, bob};
+    pd_error err;
+    assert_ok(fs_change(&ann->volume, serve_other_beside_crowd, &crowd, &ann->arena, &err), &err);
+    for (size_t i = 0; i < CHANGERS; i++)
+        pthread_join(crowd.threads[i], NULL);
+    assert_int_equal(make_file(ann, "next", span_of_text("")), 3 + CHANGERS);
+    assert_int_equal(turns_count(site->store->turns), 0);
+}
+
 static void test_a_tenant_has_a_limit_of_volumes_and_of_their_size(void **state)
 {
     struct site *site = *state;
@@ -269,6 +366,8 @@ int main(void)
         site_test(test_a_repeated_upload_changes_nothing_and_needs_no_room),
         site_test(test_a_slow_download_outlasts_the_file),
         site_test(test_wide_and_deep_trees_are_listed_and_removed),
+        site_test(test_a_listing_does_not_keep_the_entries_of_the_levels_above),
+        site_test(test_changes_that_wait_for_one_volume_leave_connections_for_others),
         site_test(test_a_tenant_has_a_limit_of_volumes_and_of_their_size),
     };
     return cmocka_run_group_tests(tests, postgres_setup, postgres_teardown);
