@@ -108,6 +108,7 @@ def test_deleting_a_tenant_erases_its_templates(own: Fleet) -> None:
     assert stored(own, tenant.id) == 4
     own.cli("tenant", "delete", tenant.name)
     wait_until(lambda: not stored(own, tenant.id), "the store to drop them")
+    wait_until(lambda: rows(own, f"builder_tenants WHERE id = '{tenant.id}' AND erased"), "erasure")
     for table in ("templates", "builds", "uploads", "conversions", "held_snapshots"):
         assert not rows(own, f"{table} WHERE tenant_id = '{tenant.id}'")
 
