@@ -164,7 +164,7 @@ def test_status_shows_every_service_and_host(own: Fleet) -> None:
     ]
     text = own.cli("status").stdout
     assert status["hosts"][0]["runtimeReason"] in text
-    assert len(status["services"]) == 13
+    assert len(status["services"]) == 14
     assert all(service["name"] in text for service in status["services"])
     assert "host-2" in own.cli("host", "list").stdout
     assert finding(own.cli.json("doctor"), "certificates")["result"] == "ok"
