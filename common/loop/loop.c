@@ -14,6 +14,7 @@ struct pd_loop {
     pd_list tasks;
     pthread_mutex_t lock;
     pd_list posts;
+    bool turning; /* within pd_loop_turn */
 };
 
 struct post {
@@ -56,6 +57,7 @@ pd_loop *pd_loop_new(void)
     pd_assert(uv_loop_init(&loop->uv) == 0);
     pd_assert(uv_async_init(&loop->uv, &loop->wakeup, run_posts) == 0);
     uv_idle_init(&loop->uv, &loop->idle);
+    loop->uv.data = loop;
     loop->wakeup.data = loop;
     loop->idle.data = loop;
     pd_list_init(&loop->tasks);
@@ -105,7 +107,9 @@ void pd_loop_stop(pd_loop *loop)
 
 void pd_loop_turn(pd_loop *loop)
 {
+    loop->turning = true;
     uv_run(&loop->uv, pd_list_empty(&loop->tasks) ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+    loop->turning = false;
 }
 
 void pd_loop_post(pd_loop *loop, pd_callback *callback, void *user)
@@ -186,6 +190,10 @@ pd_timer *pd_timer_new(pd_loop *loop, pd_callback *callback, void *user)
 static void fire_timer(uv_timer_t *handle)
 {
     pd_timer *timer = handle->data;
+    const pd_loop *loop = handle->loop->data;
+    /* libuv fires the timers that are already due, and would then sleep until something else. */
+    if (loop->turning)
+        uv_stop(handle->loop);
     timer->callback(timer->user);
 }
 

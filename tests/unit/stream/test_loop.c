@@ -57,6 +57,23 @@ static void endless_tasks_starve_neither_timers_nor_descriptors(void **state)
     close(ends[0]);
 }
 
+static void a_turn_ends_with_a_timer_that_was_already_due(void **state)
+{
+    (void)state;
+    pd_auto(pd_loop) pd_loop *loop = pd_loop_new();
+    int fired[2] = {0};
+    pd_timer *timers[2];
+    for (int i = 0; i < 2; i++) {
+        timers[i] = pd_timer_new(loop, count, &fired[i]);
+        pd_timer_start(timers[i], i == 0 ? 0 : 20000);
+    }
+    pd_loop_turn(loop);
+    pd_timer_free(timers[0]);
+    pd_timer_free(timers[1]);
+    assert_int_equal(fired[0], 1);
+    assert_int_equal(fired[1], 0);
+}
+
 struct jobs {
     pd_loop *loop;
     atomic_int running, most_running;
@@ -99,6 +116,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_task_runs_once_unless_it_is_cancelled),
         cmocka_unit_test(endless_tasks_starve_neither_timers_nor_descriptors),
+        cmocka_unit_test(a_turn_ends_with_a_timer_that_was_already_due),
         cmocka_unit_test(a_pool_runs_every_job_within_its_thread_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
