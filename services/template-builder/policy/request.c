@@ -1,7 +1,7 @@
 #include "services/template-builder/policy/request.h"
 
-#include "common/message/time.h"
 #include "common/message/message.h"
+#include "common/message/time.h"
 #include "common/policy/policy.h"
 #include "services/template-builder/oci/reference.h"
 #include "services/template-builder/policy/names.h"
