@@ -211,5 +211,13 @@ def check_one_to_one(client: Client, count: int) -> None:
     with client.events() as events, ThreadPoolExecutor(count) as pool:
         created = set(pool.map(live, (secrets.token_hex(8) for _ in range(count))))
         assert len(created) == count
-        assert {event.sandbox.id for event in islice(events, 3 * count)} == created
+        # A full host may refuse a create that the scheduler has announced. That one never starts.
+        started, undeleted = [], set(created)
+        while undeleted:
+            event = next(events)
+            if event.type == "started":
+                started.append(event.sandbox.id)
+            elif event.type == "deleted":
+                undeleted.discard(event.sandbox.id)
+        assert sorted(started) == sorted(created)
     assert not ids(client.list_sandboxes())
