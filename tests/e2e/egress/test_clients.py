@@ -17,7 +17,7 @@ from harness.s3 import BUCKET, KEY_ID, S3Server
 from harness.scanning import file_contents, found, guest_memory
 from harness.tools import tool
 from harness.world import World
-from paddock import AwsCredentials, Client, Sandbox
+from paddock import AwsCredentials, Client, Recipe, Sandbox
 
 pytestmark = pytest.mark.tool("seaweedfs")
 
@@ -52,6 +52,10 @@ print([each["Key"] for each in s3.list_objects_v2(Bucket="{BUCKET}", Prefix="bot
 JAVA_CLIENT = """
 public class Fetch {
     public static void main(String[] arguments) throws Exception {
+        // Loading the ciphers can take an emulated guest longer than the gateway waits for a hello.
+        var warming = javax.net.ssl.SSLContext.getDefault().createSSLEngine();
+        warming.setUseClientMode(true);
+        warming.wrap(java.nio.ByteBuffer.allocate(0), java.nio.ByteBuffer.allocate(1 << 16));
         var connection = java.net.URI.create("https://a.test/private").toURL().openConnection();
         connection.setRequestProperty("X-Api-Key", System.getenv("TOKEN"));
         connection.getInputStream().transferTo(System.out);
@@ -205,6 +209,7 @@ def test_the_secrets_are_nowhere_to_be_found(
     fleet.cli.fails("sandbox", "delete", in_log)
     client.secrets.update("TOKEN", labels={"control": in_label})
     Sandbox.create(labels={"control": in_label}, client=client).delete()
+    client.templates.start_build(in_label, Recipe(from_image="missing"))
     wait_until(lambda: in_egress_log in repr(list(sandbox.egress_log())), "the log's entry")
 
     def check(place: str, pieces: Iterator[bytes], control: str) -> None:
@@ -232,6 +237,7 @@ def test_the_secrets_are_nowhere_to_be_found(
         "broker": in_label,
         "governor": in_egress_log,
         "store": tenant_id,
+        "builder": in_label,
     }
     databases = fleet.sql("SELECT datname FROM pg_database WHERE NOT datistemplate").split()
     assert set(databases) - {"postgres"} == controls.keys()
