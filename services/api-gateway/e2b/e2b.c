@@ -6,10 +6,10 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "paddock/internal/v1/directory.pb-c.h"
-#include "services/api-gateway/e2b/control_plane.h"
-#include "services/api-gateway/e2b/listing.h"
-#include "services/api-gateway/e2b/rpc.h"
-#include "services/api-gateway/e2b/transfer.h"
+#include "services/api-gateway/e2b/control/router.h"
+#include "services/api-gateway/e2b/envd/listing.h"
+#include "services/api-gateway/e2b/envd/rpc.h"
+#include "services/api-gateway/e2b/envd/transfer.h"
 
 static void report_health(struct e2b_call *call, const void *response)
 {

@@ -1,9 +1,9 @@
 /* The control plane's bodies, filters and errors. */
 #include "common/base/reason.h"
 #include "common/message/message.h"
+#include "services/api-gateway/e2b/control/sandbox_forms.h"
+#include "services/api-gateway/e2b/control/snapshot_forms.h"
 #include "services/api-gateway/e2b/errors.h"
-#include "services/api-gateway/e2b/sandbox_forms.h"
-#include "services/api-gateway/e2b/snapshot_forms.h"
 #include "tests/unit/e2b/quotes.h"
 #include "tests/unit/unit.h"
 

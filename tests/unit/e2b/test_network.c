@@ -1,7 +1,7 @@
 /* Network settings and secrets. */
 #include "common/message/message.h"
-#include "services/api-gateway/e2b/network_forms.h"
-#include "services/api-gateway/e2b/secret_forms.h"
+#include "services/api-gateway/e2b/control/network_forms.h"
+#include "services/api-gateway/e2b/control/secret_forms.h"
 #include "tests/unit/e2b/quotes.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 #include <sodium.h>
 
-#include "services/api-gateway/e2b/signature.h"
+#include "services/api-gateway/e2b/envd/signature.h"
 #include "tests/unit/unit.h"
 
 /* What E2B's SDK makes for an upload with no path, user or expiry, and the token "tok". */

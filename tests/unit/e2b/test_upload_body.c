@@ -1,7 +1,7 @@
 /* Multipart and gzip bodies, cut at every offset. */
 #include <zlib.h>
 
-#include "services/api-gateway/e2b/upload_body.h"
+#include "services/api-gateway/e2b/envd/upload_body.h"
 #include "tests/unit/unit.h"
 
 #define FORM "multipart/form-data; boundary=cut"

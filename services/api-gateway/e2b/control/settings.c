@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/settings.h"
+#include "services/api-gateway/e2b/control/settings.h"
 
 #include "services/api-gateway/e2b/errors.h"
 

@@ -1,8 +1,8 @@
-#include "services/api-gateway/e2b/snapshots.h"
+#include "services/api-gateway/e2b/control/snapshots.h"
 
 #include "common/base/text.h"
 #include "paddock/v1/snapshots.methods.h"
-#include "services/api-gateway/e2b/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/snapshot_forms.h"
 
 static void reply_created(struct e2b_call *call, const void *response)
 {
@@ -10,7 +10,7 @@ static void reply_created(struct e2b_call *call, const void *response)
     e2b_reply(call, 201, e2b_describe_snapshot(created->snapshot));
 }
 
-int e2b_create_snapshot(struct e2b_call *call, json_t *body, pd_error *err)
+static int create_snapshot(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__CreateSnapshotRequest request = PADDOCK__V1__CREATE_SNAPSHOT_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -41,7 +41,7 @@ static void reply_named(struct e2b_call *call, const void *response)
     e2b_reply_page(call, snapshots, "");
 }
 
-int e2b_list_snapshots(struct e2b_call *call, pd_error *err)
+static int list_snapshots(struct e2b_call *call, pd_error *err)
 {
     Paddock__V1__ListSnapshotsRequest list = PADDOCK__V1__LIST_SNAPSHOTS_REQUEST__INIT;
     Paddock__V1__GetSnapshotRequest get = PADDOCK__V1__GET_SNAPSHOT_REQUEST__INIT;
@@ -57,7 +57,7 @@ int e2b_list_snapshots(struct e2b_call *call, pd_error *err)
     return 0;
 }
 
-int e2b_delete_snapshot(struct e2b_call *call, pd_error *err)
+static int delete_snapshot(struct e2b_call *call, pd_error *err)
 {
     (void)err;
     Paddock__V1__DeleteSnapshotRequest request = PADDOCK__V1__DELETE_SNAPSHOT_REQUEST__INIT;
@@ -65,3 +65,10 @@ int e2b_delete_snapshot(struct e2b_call *call, pd_error *err)
     e2b_ask(call, &pd_method_delete_snapshot, &request.base, e2b_reply_done);
     return 0;
 }
+
+const struct e2b_route e2b_snapshot_routes[] = {
+    {"POST", "/sandboxes/?*/snapshots", .serve_body = create_snapshot},
+    {"GET", "/snapshots", .serve = list_snapshots},
+    {"DELETE", "/templates/?*", .serve = delete_snapshot},
+    {NULL},
+};

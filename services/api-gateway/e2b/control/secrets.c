@@ -1,7 +1,7 @@
-#include "services/api-gateway/e2b/secrets.h"
+#include "services/api-gateway/e2b/control/secrets.h"
 
 #include "paddock/v1/secrets.methods.h"
-#include "services/api-gateway/e2b/secret_forms.h"
+#include "services/api-gateway/e2b/control/secret_forms.h"
 
 static void reply_created(struct e2b_call *call, const void *response)
 {
@@ -9,7 +9,7 @@ static void reply_created(struct e2b_call *call, const void *response)
     e2b_reply(call, 201, e2b_describe_secret(created->secret, true));
 }
 
-int e2b_create_secret(struct e2b_call *call, json_t *body, pd_error *err)
+static int create_secret(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__CreateSecretRequest request = PADDOCK__V1__CREATE_SECRET_REQUEST__INIT;
     if (e2b_read_new_secret(body, call->arena, &request, err) < 0)
@@ -25,7 +25,7 @@ static void reply_updated(struct e2b_call *call, const void *response)
     e2b_reply(call, 200, e2b_describe_secret(updated->secret, true));
 }
 
-int e2b_update_secret(struct e2b_call *call, json_t *body, pd_error *err)
+static int update_secret(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__UpdateSecretRequest request = PADDOCK__V1__UPDATE_SECRET_REQUEST__INIT;
     request.secret = call->id;
@@ -43,7 +43,7 @@ static void reply_found(struct e2b_call *call, const void *response)
     e2b_reply(call, 200, e2b_describe_secret(found->secret, *with_placeholder));
 }
 
-int e2b_get_secret(struct e2b_call *call, pd_error *err)
+static int get_secret(struct e2b_call *call, pd_error *err)
 {
     bool *with_placeholder = call->kept = pd_arena_new(call->arena, bool);
     if (e2b_read_secret_query(&call->query, with_placeholder, err) < 0)
@@ -63,7 +63,7 @@ static void reply_list(struct e2b_call *call, const void *response)
     e2b_reply_page(call, secrets, page->next_page_token);
 }
 
-int e2b_list_secrets(struct e2b_call *call, pd_error *err)
+static int list_secrets(struct e2b_call *call, pd_error *err)
 {
     Paddock__V1__ListSecretsRequest request = PADDOCK__V1__LIST_SECRETS_REQUEST__INIT;
     if (e2b_read_secret_list(&call->query, &request, err) < 0)
@@ -72,7 +72,7 @@ int e2b_list_secrets(struct e2b_call *call, pd_error *err)
     return 0;
 }
 
-int e2b_delete_secret(struct e2b_call *call, pd_error *err)
+static int delete_secret(struct e2b_call *call, pd_error *err)
 {
     (void)err;
     Paddock__V1__DeleteSecretRequest request = PADDOCK__V1__DELETE_SECRET_REQUEST__INIT;
@@ -80,3 +80,12 @@ int e2b_delete_secret(struct e2b_call *call, pd_error *err)
     e2b_ask(call, &pd_method_delete_secret, &request.base, e2b_reply_done);
     return 0;
 }
+
+const struct e2b_route e2b_secret_routes[] = {
+    {"GET", "/secrets", .serve = list_secrets},
+    {"POST", "/secrets", .serve_body = create_secret},
+    {"GET", "/secrets/?*", .serve = get_secret},
+    {"POST", "/secrets/?*", .serve_body = update_secret},
+    {"DELETE", "/secrets/?*", .serve = delete_secret},
+    {NULL},
+};

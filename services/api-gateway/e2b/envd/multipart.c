@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/multipart.h"
+#include "services/api-gateway/e2b/envd/multipart.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "services/api-gateway/e2b/listing.h"
+#include "services/api-gateway/e2b/envd/listing.h"
 
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
-#include "services/api-gateway/e2b/entry.h"
-#include "services/api-gateway/e2b/rpc.h"
+#include "services/api-gateway/e2b/envd/entry.h"
+#include "services/api-gateway/e2b/envd/rpc.h"
 #include "services/api-gateway/e2b/streamed.h"
 
 static void write_entries(const void *response, pd_buffer *out)

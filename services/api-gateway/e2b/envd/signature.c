@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/signature.h"
+#include "services/api-gateway/e2b/envd/signature.h"
 
 #include <string.h>
 

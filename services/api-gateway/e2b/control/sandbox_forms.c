@@ -1,13 +1,13 @@
-#include "services/api-gateway/e2b/sandbox_forms.h"
+#include "services/api-gateway/e2b/control/sandbox_forms.h"
 
 #include <string.h>
 
 #include "common/json/forms.h"
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
-#include "services/api-gateway/e2b/network_forms.h"
-#include "services/api-gateway/e2b/settings.h"
-#include "services/api-gateway/e2b/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/network_forms.h"
+#include "services/api-gateway/e2b/control/settings.h"
+#include "services/api-gateway/e2b/control/snapshot_forms.h"
 
 /* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
 #define ENVD_VERSION "0.6.4"

@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/upload.h"
+#include "services/api-gateway/e2b/envd/upload.h"
 
 #include <strings.h>
 
@@ -6,8 +6,8 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
-#include "services/api-gateway/e2b/entry.h"
-#include "services/api-gateway/e2b/upload_body.h"
+#include "services/api-gateway/e2b/envd/entry.h"
+#include "services/api-gateway/e2b/envd/upload_body.h"
 
 /* For what is kept of each file until the answer: its path, and its description. */
 #define MAX_REMEMBERED (4 * PD_MIB)

@@ -1,8 +1,8 @@
 /* envd's file system calls, but for ListDir, which is in listing.c. */
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
-#include "services/api-gateway/e2b/entry.h"
-#include "services/api-gateway/e2b/translation.h"
+#include "services/api-gateway/e2b/envd/entry.h"
+#include "services/api-gateway/e2b/envd/translation.h"
 
 static int to_stat(struct e2b_translation *translation, const void *request, void *native,
                    pd_error *err)

@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/rpc.h"
+#include "services/api-gateway/e2b/envd/rpc.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
-#include "services/api-gateway/e2b/sandboxes.h"
+#include "services/api-gateway/e2b/control/sandboxes.h"
 
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/network.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
-#include "services/api-gateway/e2b/network_forms.h"
-#include "services/api-gateway/e2b/sandbox_forms.h"
+#include "services/api-gateway/e2b/control/network_forms.h"
+#include "services/api-gateway/e2b/control/sandbox_forms.h"
 
 #define MAX_PAGE_SIZE 1000
 #define DEFAULT_SECONDS 300
@@ -57,7 +57,7 @@ static void reply_created(struct e2b_call *call, const void *response)
     reply_sandbox(call, 201, created->sandbox, created->access_token);
 }
 
-int e2b_create(struct e2b_call *call, json_t *body, pd_error *err)
+static int create_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__CreateSandboxRequest request = PADDOCK__V1__CREATE_SANDBOX_REQUEST__INIT;
     if (e2b_read_create(body, default_seconds(call), call->arena, &request, err) < 0)
@@ -93,7 +93,7 @@ static void connected(struct e2b_call *call, const void *response)
     }
 }
 
-int e2b_connect(struct e2b_call *call, json_t *body, pd_error *err)
+static int connect_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
 {
     struct connection *connection = call->kept = pd_arena_new(call->arena, struct connection);
     Paddock__V1__ResumeSandboxRequest *resume = &connection->resume;
@@ -119,7 +119,7 @@ static void reply_refreshed(struct e2b_call *call, const void *response)
         fail_not_running(call, found->sandbox);
 }
 
-int e2b_refresh(struct e2b_call *call, json_t *body, pd_error *err)
+static int refresh(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__ConnectSandboxRequest request = PADDOCK__V1__CONNECT_SANDBOX_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -129,7 +129,7 @@ int e2b_refresh(struct e2b_call *call, json_t *body, pd_error *err)
     return 0;
 }
 
-int e2b_set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
+static int set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__SetSandboxTimeoutRequest request = PADDOCK__V1__SET_SANDBOX_TIMEOUT_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -139,7 +139,7 @@ int e2b_set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
     return 0;
 }
 
-int e2b_update_network(struct e2b_call *call, json_t *body, pd_error *err)
+static int update_network(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__SetSandboxPolicyRequest request = PADDOCK__V1__SET_SANDBOX_POLICY_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -158,7 +158,7 @@ static void reply_paused(struct e2b_call *call, const void *response)
         e2b_reply(call, 204, NULL);
 }
 
-int e2b_pause(struct e2b_call *call, json_t *body, pd_error *err)
+static int pause_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__PauseSandboxRequest request = PADDOCK__V1__PAUSE_SANDBOX_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -188,7 +188,7 @@ static void reply_forked(struct e2b_call *call, const void *response)
     e2b_reply(call, 201, children);
 }
 
-int e2b_fork(struct e2b_call *call, json_t *body, pd_error *err)
+static int fork_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
 {
     Paddock__V1__ForkSandboxRequest request = PADDOCK__V1__FORK_SANDBOX_REQUEST__INIT;
     request.sandbox_id = call->id;
@@ -222,7 +222,7 @@ static void get_policy(struct e2b_call *call, const void *response)
     e2b_ask(call, &pd_method_get_sandbox_policy, &request.base, reply_info);
 }
 
-int e2b_get_info(struct e2b_call *call, pd_error *err)
+static int get_info(struct e2b_call *call, pd_error *err)
 {
     (void)err;
     Paddock__V1__GetSandboxRequest request = PADDOCK__V1__GET_SANDBOX_REQUEST__INIT;
@@ -240,7 +240,7 @@ static void reply_list(struct e2b_call *call, const void *response)
     e2b_reply_page(call, sandboxes, page->next_page_token);
 }
 
-int e2b_list_sandboxes(struct e2b_call *call, pd_error *err)
+static int list_sandboxes(struct e2b_call *call, pd_error *err)
 {
     Paddock__V1__ListSandboxesRequest request = PADDOCK__V1__LIST_SANDBOXES_REQUEST__INIT;
     /* Clients of the old route know neither pages nor paused sandboxes. */
@@ -252,7 +252,7 @@ int e2b_list_sandboxes(struct e2b_call *call, pd_error *err)
     return 0;
 }
 
-int e2b_kill(struct e2b_call *call, pd_error *err)
+static int kill_sandbox(struct e2b_call *call, pd_error *err)
 {
     (void)err;
     Paddock__V1__DeleteSandboxRequest request = PADDOCK__V1__DELETE_SANDBOX_REQUEST__INIT;
@@ -260,3 +260,18 @@ int e2b_kill(struct e2b_call *call, pd_error *err)
     e2b_ask(call, &pd_method_delete_sandbox, &request.base, e2b_reply_done);
     return 0;
 }
+
+const struct e2b_route e2b_sandbox_routes[] = {
+    {"GET", "/sandboxes", .serve = list_sandboxes},
+    {"POST", "/sandboxes", .serve_body = create_sandbox},
+    {"GET", "/sandboxes/?*", .serve = get_info},
+    {"DELETE", "/sandboxes/?*", .serve = kill_sandbox},
+    {"POST", "/sandboxes/?*/connect", .serve_body = connect_sandbox},
+    {"POST", "/sandboxes/?*/fork", .serve_body = fork_sandbox},
+    {"PUT", "/sandboxes/?*/network", .serve_body = update_network},
+    {"POST", "/sandboxes/?*/pause", .serve_body = pause_sandbox},
+    {"POST", "/sandboxes/?*/refreshes", .serve_body = refresh},
+    {"POST", "/sandboxes/?*/resume", .serve_body = connect_sandbox},
+    {"POST", "/sandboxes/?*/timeout", .serve_body = set_timeout},
+    {NULL},
+};

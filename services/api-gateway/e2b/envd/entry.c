@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/entry.h"
+#include "services/api-gateway/e2b/envd/entry.h"
 
 #include <string.h>
 

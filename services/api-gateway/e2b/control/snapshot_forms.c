@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/snapshot_forms.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/upload_body.h"
+#include "services/api-gateway/e2b/envd/upload_body.h"
 
 /* Adds to `plain`. The event is PD_STREAM_MESSAGE if it is worth looking again. */
 static int refill(struct upload_body *body, pd_stream_event *event, pd_error *err)

@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/network_forms.h"
+#include "services/api-gateway/e2b/control/network_forms.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include "common/message/message.h"
 #include "common/policy/secret_name.h"
 #include "e2b/api.pb-c.h"
+#include "services/api-gateway/e2b/control/secret_forms.h"
+#include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/errors.h"
-#include "services/api-gateway/e2b/secret_forms.h"
-#include "services/api-gateway/e2b/settings.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 #define ALLOW PADDOCK__V1__ACTION__ACTION_ALLOW

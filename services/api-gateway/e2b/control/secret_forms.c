@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/secret_forms.h"
+#include "services/api-gateway/e2b/control/secret_forms.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
-#include "services/api-gateway/e2b/settings.h"
-#include "services/api-gateway/e2b/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/settings.h"
+#include "services/api-gateway/e2b/control/snapshot_forms.h"
 
 static const struct e2b_lacking secret_settings[] = {
     {"randomizedPlaceholder", "false", "randomized placeholders"},

@@ -1,4 +1,4 @@
-#include "services/api-gateway/e2b/transfer.h"
+#include "services/api-gateway/e2b/envd/transfer.h"
 
 #include <string.h>
 
@@ -6,9 +6,9 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
-#include "services/api-gateway/e2b/signature.h"
+#include "services/api-gateway/e2b/envd/signature.h"
+#include "services/api-gateway/e2b/envd/upload.h"
 #include "services/api-gateway/e2b/streamed.h"
-#include "services/api-gateway/e2b/upload.h"
 
 static void write_data(const void *response, pd_buffer *out)
 {

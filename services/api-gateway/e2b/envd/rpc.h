@@ -2,7 +2,7 @@
 #pragma once
 
 #include "services/api-gateway/e2b/call.h"
-#include "services/api-gateway/e2b/translation.h"
+#include "services/api-gateway/e2b/envd/translation.h"
 
 /* NULL if envd has no call at `path`. */
 const struct e2b_rpc *e2b_rpc_find(const char *path);

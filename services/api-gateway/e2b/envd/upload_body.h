@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/stream/stream.h"
-#include "services/api-gateway/e2b/multipart.h"
+#include "services/api-gateway/e2b/envd/multipart.h"
 #include "services/api-gateway/protocol/gunzip.h"
 
 /* Set the first three members, and zero the rest. It owns the two decoders. */

@@ -6,8 +6,8 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "paddock/v1/processes.methods.h"
-#include "services/api-gateway/e2b/entry.h"
-#include "services/api-gateway/e2b/translation.h"
+#include "services/api-gateway/e2b/envd/entry.h"
+#include "services/api-gateway/e2b/envd/translation.h"
 
 static Paddock__V1__ProcessSelector *to_selector(const Envd__Selector *given, pd_arena *arena)
 {

@@ -1,0 +1,13 @@
+/* A route of the control plane. Each part of it has a table of these, ended by a NULL pattern. */
+#pragma once
+
+#include "services/api-gateway/e2b/call.h"
+
+/* A route has one of its last three members. */
+struct e2b_route {
+    const char *method;
+    const char *pattern; /* fnmatch's, without the version */
+    int (*serve)(struct e2b_call *call, pd_error *err);
+    e2b_body_step *serve_body;
+    const char *unsupported; /* a feature's name: any method is refused, also below the pattern */
+};

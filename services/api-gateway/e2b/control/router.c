@@ -1,0 +1,79 @@
+#include "services/api-gateway/e2b/control/router.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "services/api-gateway/e2b/control/sandboxes.h"
+#include "services/api-gateway/e2b/control/secrets.h"
+#include "services/api-gateway/e2b/control/snapshots.h"
+
+static int report_health(struct e2b_call *call, pd_error *err)
+{
+    (void)err;
+    e2b_reply(call, 204, NULL);
+    return 0;
+}
+
+static const struct e2b_route own_routes[] = {
+    {"GET", "/health", .serve = report_health},
+    {.pattern = "/sandboxes/metrics", .unsupported = "metrics"},
+    {.pattern = "/sandboxes/*/logs", .unsupported = "sandbox logs"},
+    {.pattern = "/sandboxes/*/metrics", .unsupported = "metrics"},
+    {.pattern = "/sandboxes/*/paused-retention", .unsupported = "expiry of paused sandboxes"},
+    {.pattern = "/teams", .unsupported = "teams"},
+    {.pattern = "/templates/tags", .unsupported = "template tags"},
+    {.pattern = "/volume*", .unsupported = "volumes"},
+    {NULL},
+};
+
+static const struct e2b_route last_routes[] = {
+    {.pattern = "/templates", .unsupported = "managing templates"},
+    {NULL},
+};
+
+/* The first route that matches is taken. */
+static const struct e2b_route *const tables[] = {
+    own_routes, e2b_sandbox_routes, e2b_secret_routes, e2b_snapshot_routes, last_routes,
+};
+
+static const char *without_version(const char *path)
+{
+    return fnmatch("/v[23]/*", path, 0) == 0 ? path + strlen("/v2") : path;
+}
+
+static bool matches(const struct e2b_route *route, const char *method, const char *path)
+{
+    if (route->unsupported)
+        return fnmatch(route->pattern, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    return strcmp(route->method, method) == 0 && fnmatch(route->pattern, path, FNM_PATHNAME) == 0;
+}
+
+static const struct e2b_route *find_route(const char *method, const char *path)
+{
+    for (size_t i = 0; i < PD_COUNT(tables); i++) {
+        for (const struct e2b_route *route = tables[i]; route->pattern; route++) {
+            if (matches(route, method, path))
+                return route;
+        }
+    }
+    return NULL;
+}
+
+int e2b_serve_control_plane(struct e2b_call *call, pd_error *err)
+{
+    const char *path = without_version(call->exchange->path);
+    const struct e2b_route *route = find_route(call->exchange->method, path);
+    if (!route)
+        return e2b_no_route(call, err);
+    if (route->unsupported)
+        return e2b_unsupported(route->unsupported, err);
+
+    pd_url_path parsed;
+    if (pd_url_parse_path(path, call->arena, &parsed, err) < 0)
+        return -1;
+    call->id = parsed.count > 1 ? parsed.segments[1] : NULL;
+    if (route->serve)
+        return route->serve(call, err);
+    e2b_read_body(call, route->serve_body);
+    return 0;
+}

@@ -1,0 +1,1 @@
+"""E2B's own clients, unchanged, against a fleet."""
