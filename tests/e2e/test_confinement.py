@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Fleet, Process, wait_until
+from harness import Fleet, Process
 from harness.processes import process_may_end, unprivileged_uid
 
 MIB = 1 << 20
@@ -14,11 +14,9 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def vmms(fleet: Fleet, sandbox_id: str) -> list[Process]:
-    """That of a sandbox, that of the warm pool, and any others."""
+    """That of a sandbox, and that of the warm pool."""
     fleet.cli("sandbox", "exec", sandbox_id, "true")
-    wait_until(lambda: len(fleet.vmm_pids()) >= 2, "the pool to refill")
-    fleet.wait_for_pool()
-    return [Process(pid) for pid in fleet.vmm_pids()]
+    return [fleet.vmm_of(sandbox_id), *fleet.wait_for_pool()]
 
 
 def cgroup_limit(process: Process, controller: str, v1_file: str, v2_file: str) -> int:

@@ -123,8 +123,7 @@ def test_sandboxes_share_no_files_and_no_randomness(sandbox: Sandbox) -> None:
 
 def test_the_guest_has_a_nic_that_leads_nowhere(fleet: Fleet, sandbox: Sandbox) -> None:
     assert "eth0" in output_of(sandbox, "ls /sys/class/net").split()
-    fleet.wait_for_pool()
-    vmms = [Process(pid) for pid in fleet.vmm_pids()]
+    vmms = [fleet.vmm_of(sandbox.id), *fleet.wait_for_pool()]
     namespaces = {each.namespace("net") for each in [*vmms, Process(os.getpid())]}
     assert len(namespaces) == len(vmms) + 1 > 1
     for vmm in vmms:

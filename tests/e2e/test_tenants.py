@@ -151,13 +151,9 @@ def test_tenants(fleet: Fleet, operator: Rpc) -> None:
     theirs = key_of(fleet, name, ROLE_OPERATOR)
     for protected in (name, "default"):
         assert theirs.refusal("DeleteTenant", tenant=protected).startswith("FAILED_PRECONDITION")
-    fleet.wait_for_pool()
-    before = fleet.vmm_pids()
-    theirs("CreateSandbox", skip_pool=True)
-    their_vms = fleet.vmm_pids() - before
-    assert their_vms
+    their_vmm = fleet.vmm_of(theirs("CreateSandbox").sandbox.id)
 
     Client().delete_tenant(name)
-    wait_until(lambda: not their_vms & fleet.vmm_pids(), "the tenant's VM to end")
+    wait_until(lambda: not their_vmm.lives, "the tenant's VM to end")
     wait_until(lambda: is_unauthenticated(theirs), "the gateway to drop the tenant's key")
     assert operator.refusal("DeleteTenant", tenant=tenant.id).startswith("NOT_FOUND")

@@ -40,16 +40,9 @@ def neighbour(client):
         yield sandbox
 
 
-def create_with_vmm(host, client):
-    host.wait_for_pool()
-    before = host.vmm_pids()
-    sandbox = Sandbox.create(client=client, skip_pool=True)
-    (pid,) = host.vmm_pids() - before
-    return sandbox, pid
-
-
 def assert_fails_alone(host, client, neighbour, provoke, cause):
-    sandbox, pid = create_with_vmm(host, client)
+    sandbox = Sandbox.create(client=client)
+    pid = host.vmm_of(sandbox.id).pid
     worker = host.pid("host-worker-1")
     with sandbox:
         with pytest.raises(SandboxNotRunningError, match=cause):
@@ -84,12 +77,8 @@ def test_a_kernel_panic_is_the_stated_cause(host, client, neighbour):
 
 
 def test_a_pooled_vm_that_died_is_not_handed_out(host, client):
-    host.wait_for_pool()
-    before = host.vmm_pids()
-    with Sandbox.create(client=client):
-        (pooled,) = wait_until(lambda: host.vmm_pids() - before, "the pool's next VM")
-    host.wait_for_pool()
-    os.kill(pooled, signal.SIGKILL)
+    (pooled,) = host.wait_for_pool()
+    os.kill(pooled.pid, signal.SIGKILL)
     with Sandbox.create(client=client) as sandbox:
         assert sandbox.run("echo alive").stdout == "alive\n"
 

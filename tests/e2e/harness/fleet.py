@@ -1,5 +1,6 @@
 """A fleet of a test's own: its folder, its ports and its processes."""
 
+import json
 import os
 import secrets
 import shutil
@@ -174,12 +175,36 @@ class Fleet:
         """Those of sandboxes and of the warm pool."""
         return {process.pid for process in self.processes(*VMM_PROGRAMS)}
 
-    def wait_for_pool(self) -> None:
+    def vmms_by_sandbox(self) -> dict[str | None, list[Process]]:
+        """Under None are the pool's, and those that are still starting."""
+        owners = {}
+        for path in self.state_dir.glob("hosts/*/worker/sandboxes/*.json"):
+            with process_may_end():
+                owners[json.loads(path.read_text()).get("vmId")] = path.stem
+        found: dict[str | None, list[Process]] = {None: []}
+        for vmm in self.processes(*VMM_PROGRAMS):
+            with process_may_end():
+                names = {folder.name for folder in vmm.cgroups().values()}
+                owner = next((owners[name] for name in names if name in owners), None)
+                found.setdefault(owner, []).append(vmm)
+        return found
+
+    def vmm_of(self, sandbox_id: str) -> Process:
+        (vmm,) = self.vmms_by_sandbox()[sandbox_id]
+        return vmm
+
+    def wait_for_pool(self) -> list[Process]:
+        """Returns its VMMs. A heartbeat may be older than the last create, so they are counted."""
+        pooled: list[Process] = []
+
         def is_full() -> bool:
+            pooled[:] = self.vmms_by_sandbox()[None]
             hosts = self.cli.json("host list")["hosts"]
-            return all(host["pooledCount"] >= host["poolSize"] for host in hosts)
+            size = sum(host["poolSize"] for host in hosts)
+            return len(pooled) == size == sum(host["pooledCount"] for host in hosts)
 
         wait_until(is_full, "the warm pool to fill", timeout=300)
+        return pooled
 
 
 def share_images(target: Path) -> None:

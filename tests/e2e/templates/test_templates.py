@@ -206,11 +206,11 @@ def test_a_template_builds_on_a_template_and_on_the_stock_one(web: Any, rpc: Rpc
 
 @pytest.mark.full
 def test_cancelling_ends_the_step_and_its_sandbox(rpc: Rpc, fleet: Fleet) -> None:
-    fleet.wait_for_pool()
-    before = len(fleet.vmm_pids())
+    before = set(fleet.vmms_by_sandbox())
     build_id = begin_build(rpc, "slow", "FROM bare\nRUN echo working; sleep 999")
     await_line(rpc, build_id, "working")
-    assert len(fleet.vmm_pids()) == before + 1
+    (sandbox_id,) = set(fleet.vmms_by_sandbox()) - before
+    vmm = fleet.vmm_of(sandbox_id)
     rpc("CancelBuild", build_id=build_id)
     assert await_build(rpc, build_id)[0].state == CANCELLED
-    wait_until(lambda: len(fleet.vmm_pids()) == before, "the build's VM to end", timeout=30)
+    wait_until(lambda: not vmm.lives, "the build's VM to end")
