@@ -9,7 +9,7 @@ const cli_option ports_options[] = {
     {"--public-port", "PORT", CLI_LIST, offsetof(ports_spec, public_ports),
      "Open this port's URL without a token; may be repeated"},
     {"--all-ports-public", NULL, CLI_FLAG, offsetof(ports_spec, all_public),
-     "Open every port's URL without a token"},
+     "Open every port's URL without a token, but the code interpreter's"},
     {"--tls-port", "PORT", CLI_LIST, offsetof(ports_spec, tls_ports),
      "The server on this port speaks TLS; may be repeated"},
     {"--host-header", "HOST", CLI_TEXT, offsetof(ports_spec, host_header),

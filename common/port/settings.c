@@ -64,7 +64,7 @@ static bool is_listed(uint32_t port, const uint32_t *ports, size_t count)
 
 bool pd_port_is_public(const Paddock__V1__PortSettings *settings, uint32_t port)
 {
-    return settings && (settings->all_public ||
+    return settings && ((settings->all_public && port != PD_INTERPRETER_PORT) ||
                         is_listed(port, settings->public_ports, settings->n_public_ports));
 }
 

@@ -7,6 +7,9 @@
 #define PD_MAX_LISTED_PORTS 64
 #define PD_MAX_HOST_HEADER 255
 
+/* The code interpreter runs whatever it is sent, so its port is public only if it is listed. */
+#define PD_INTERPRETER_PORT 49999
+
 /* Fails with PD_INVALID_ARGUMENT. */
 int pd_port_check(uint64_t port, pd_error *err);
 int pd_port_settings_check(const Paddock__V1__PortSettings *settings, pd_error *err);

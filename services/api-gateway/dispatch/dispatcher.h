@@ -68,11 +68,13 @@ enum { MAX_OPEN_VISITS = 512, MAX_VISITS_PER_SECOND = 1000 };
 
 struct visit {
     struct port_address address;
-    const char *token; /* NULL if none was shown */
+    /* Each is NULL if none was shown. */
+    const char *token;
+    const char *access_token;
 };
 
-/* A unary ResolveSandbox, whose request is ignored. It succeeds if the port is public or the token
- * opens it, and wakes nothing. Of the response, only `access_token` and `ports` are set. */
+/* A unary ResolveSandbox, whose request is ignored. It succeeds if the port is public or either
+ * token opens it, and wakes nothing. Of the response, only `access_token` and `ports` are set. */
 pd_stream *dispatcher_admit_visitor(struct dispatcher *dispatcher, const struct visit *visit,
                                     const char *peer);
 

@@ -50,7 +50,8 @@ int port_token_check(const sandbox_record *sandbox, uint32_t port, const char *t
     if (pd_text_empty(token))
         return refuse(err,
                       "port %" PRIu32 " is not public; send a token in the header "
-                      "Paddock-Port-Token, or open the link that 'paddock sandbox url' prints",
+                      "Paddock-Port-Token or E2B-Traffic-Access-Token, or open the link that "
+                      "'paddock sandbox url' prints",
                       port);
     pd_autoarena pd_arena arena = {0};
     struct port_claim claim;

@@ -47,12 +47,17 @@ int port_domain_parse(const char *text, struct port_domain *domain, pd_error *er
     return 0;
 }
 
+const char *port_domain_text(const struct port_domain *domain, pd_arena *arena)
+{
+    return domain->port ? pd_arena_format(arena, "%s:%d", domain->name, domain->port)
+                        : domain->name;
+}
+
 char *port_url(const struct port_domain *domain, const struct port_address *address,
                pd_arena *arena)
 {
-    return pd_arena_format(arena, "%s://%" PRIu32 "-%s.%s%s", domain->clear_text ? "http" : "https",
-                           address->port, address->sandbox_id, domain->name,
-                           domain->port ? pd_arena_format(arena, ":%d", domain->port) : "");
+    return pd_arena_format(arena, "%s://%" PRIu32 "-%s.%s", domain->clear_text ? "http" : "https",
+                           address->port, address->sandbox_id, port_domain_text(domain, arena));
 }
 
 bool port_host_parse(const struct port_domain *domain, const char *authority,

@@ -17,11 +17,16 @@ bool ports_answers(const struct call *call)
     return call->method == &pd_method_get_port_url || call->visit;
 }
 
+static const char *keep(struct call *call, const char *token)
+{
+    return token ? pd_arena_strdup(&call->arena, token) : NULL;
+}
+
 void ports_admit(struct call *call, const struct visit *visit)
 {
     struct visit *copy = pd_arena_new(&call->arena, struct visit);
-    *copy = (struct visit){visit->address,
-                           visit->token ? pd_arena_strdup(&call->arena, visit->token) : NULL};
+    *copy =
+        (struct visit){visit->address, keep(call, visit->token), keep(call, visit->access_token)};
     call->visit = copy;
     call->sandbox_id = copy->address.sandbox_id;
     admit_watch(call);
@@ -32,8 +37,10 @@ void ports_admit(struct call *call, const struct visit *visit)
 
 int ports_check_visit(const struct call *call, const sandbox_record *sandbox, pd_error *err)
 {
-    return port_token_check(sandbox, call->visit->address.port, call->visit->token, pd_wall_ms(),
-                            err);
+    const struct visit *visit = call->visit;
+    if (visit->access_token && policy_check_token(sandbox, visit->access_token, NULL) == 0)
+        return 0;
+    return port_token_check(sandbox, visit->address.port, visit->token, pd_wall_ms(), err);
 }
 
 bool ports_may_use_cached(const struct call *call, const sandbox_record *sandbox)
@@ -67,6 +74,11 @@ static int check_url_request(const struct port_domain *domain, const url_request
     if (request->token_lifetime && pd_duration_ms(request->token_lifetime) <= 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "token_lifetime must be more than zero; leave it out for no limit");
+    if (request->port == ENVD_PORT)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "the URL of port %d serves E2B's SDKs; use another port, or 'paddock "
+                       "sandbox forward'",
+                       ENVD_PORT);
     return pd_port_check(request->port, err);
 }
 

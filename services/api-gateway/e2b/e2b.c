@@ -46,16 +46,26 @@ static int serve_envd(struct e2b_call *call, pd_error *err)
     return rpc ? e2b_rpc_serve(call, rpc, err) : e2b_no_route(call, err);
 }
 
+/* The sandbox that the request's host or its routing header names, or NULL. A signed URL on the
+ * API's own address has neither. */
+static char *addressed_sandbox(struct e2b_call *call)
+{
+    struct port_address address;
+    const char *id = pd_http_header_value(call->exchange, "e2b-sandbox-id");
+    if (port_host_parse(dispatcher_port_domain(call->dispatcher), call->exchange->authority,
+                        &address))
+        id = address.sandbox_id;
+    return id ? pd_arena_strdup(call->arena, id) : NULL;
+}
+
 static int serve(struct e2b_call *call, pd_error *err)
 {
     pd_http_exchange *exchange = call->exchange;
     if (pd_url_parse_query(exchange->query, call->arena, &call->query, err) < 0)
         return -1;
-    /* The header comes first, since both sides have /health. A signed URL comes without it. */
-    const char *sandbox_id = pd_http_header_value(exchange, "e2b-sandbox-id");
-    if (sandbox_id)
-        call->id = pd_arena_strdup(call->arena, sandbox_id);
-    if (sandbox_id || strcmp(exchange->path, "/files") == 0)
+    /* This comes before the path, since both sides have /health. */
+    call->id = addressed_sandbox(call);
+    if (call->id || strcmp(exchange->path, "/files") == 0)
         return serve_envd(call, err);
     call->credentials.secret = pd_http_header_value(exchange, "x-api-key");
     return e2b_serve_control_plane(call, err);

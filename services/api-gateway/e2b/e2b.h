@@ -1,7 +1,8 @@
 /* The E2B adapter: serves E2B's SDKs by translating their requests onto paddock.v1.
  *
- * E2B has a control plane (control_plane.h), and in each sandbox a daemon, envd, which has Connect
- * calls (rpc.h) and a route for files (transfer.h). The adapter keeps nothing between requests. */
+ * E2B has a control plane (control/), and in each sandbox a daemon, envd, which has Connect
+ * calls (envd/rpc.h) and a route for files (envd/transfer.h). The adapter keeps nothing between
+ * requests. */
 #pragma once
 
 #include "common/http/exchange.h"

@@ -70,7 +70,8 @@ static void on_admission(void *user, const void *sandbox, const pd_error *err)
 
 static void admit(struct arrival *arrival)
 {
-    struct visit visit = {arrival->visitor.address, arrival->visitor.token};
+    struct visit visit = {arrival->visitor.address, arrival->visitor.token,
+                          arrival->visitor.access_token};
     Paddock__Internal__V1__ResolveSandboxRequest request =
         PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_REQUEST__INIT;
     arrival->admission = pd_unary_start(

@@ -4,8 +4,6 @@
 
 #include "common/base/text.h"
 
-#define ENVD_PORT "49983"
-
 char *url_without_token(const char *url, pd_arena *arena, const char **token)
 {
     char *rest = pd_arena_strdup(arena, url);
@@ -94,7 +92,7 @@ static bool read_routing_headers(const pd_http_exchange *exchange, struct port_a
 {
     const char *id = pd_http_header_value(exchange, "e2b-sandbox-id");
     const char *port = pd_http_header_value(exchange, "e2b-sandbox-port");
-    if (!id || !port || pd_text_equal(port, ENVD_PORT))
+    if (!id || !port)
         return false;
     uint64_t number;
     address->port = pd_parse_unsigned(port, UINT32_MAX, &number, NULL) == 0 ? (uint32_t)number : 0;
@@ -130,6 +128,9 @@ bool visitor_read(pd_http_exchange *exchange, const struct port_domain *domain,
     visitor->by_name = port_host_parse(domain, exchange->authority, &visitor->address);
     if (!visitor->by_name && !read_routing_headers(exchange, &visitor->address))
         return false;
+    if (visitor->address.port == ENVD_PORT)
+        return false;
+    visitor->access_token = pd_http_header_value(exchange, "x-access-token");
     read_token(exchange, domain, visitor);
     return true;
 }

@@ -13,13 +13,14 @@ struct visitor {
     bool by_name; /* otherwise by E2B's headers, and so on the API's own origin */
     bool secure;  /* as the client sees it */
     const char *token;
+    const char *access_token; /* what it shows as the sandbox's own, or NULL */
     /* A browser opens a page with the token in the URL. It is to trade that for a cookie. */
     bool wants_cookie;
     const char *target; /* the path and the query, without the token */
 };
 
-/* Whether the request is for a port. If so, fills in `visitor`, with text in the exchange's arena.
- */
+/* Whether the request is for a port other than envd's. If so, fills in `visitor`, with text in the
+ * exchange's arena. */
 bool visitor_read(pd_http_exchange *exchange, const struct port_domain *domain,
                   struct visitor *visitor);
 

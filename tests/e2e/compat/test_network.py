@@ -15,6 +15,8 @@ from harness.world import World
 
 pytestmark = pytest.mark.usefixtures("fleet")
 
+PUBLIC = {"allow_public_traffic": True}
+
 
 @pytest.fixture(scope="module")
 def sandbox(fleet: Fleet) -> Iterator[Sandbox]:
@@ -46,7 +48,7 @@ def test_the_internet_is_open_by_default_and_private_ranges_are_not(world: World
         urls = ("https://a.test", f"http://{world.b.address}", "http://private.test")
         assert reached(sandbox, *urls) == [True, True, False]
         info = sandbox.get_info()
-    assert (info.allow_internet_access, info.network) == (True, None)
+    assert (info.allow_internet_access, info.network) == (True, PUBLIC)
     assert world.private.untouched
 
 
@@ -71,7 +73,7 @@ def test_a_create_with_rules_uses_a_secret_that_the_guest_never_sees(world: Worl
         echoed = fetch(sandbox, "https://a.test/echo")
         assert "Bearer" in echoed
         assert first not in echoed + sandbox.commands.run("env").stdout
-        assert sandbox.get_info().network == network
+        assert sandbox.get_info().network == network | PUBLIC
 
         def is_rotated() -> bool:
             fetch(sandbox, "https://a.test/private")
@@ -136,7 +138,7 @@ def test_what_cannot_be_done_is_refused_and_changes_nothing(
         sandbox.update_network(network)
     with pytest.raises(SandboxException, match=message):
         Sandbox.create(network=network)
-    assert sandbox.get_info().network == before
+    assert sandbox.get_info().network == before | PUBLIC
 
 
 def test_another_tenant_sees_and_changes_nothing(fleet: Fleet, sandbox: Sandbox) -> None:

@@ -190,7 +190,7 @@ def test_a_wrong_key_is_refused() -> None:
         ({"cpu_count": 0}, "400: "),
         ({"memory_mb": 2**22}, "400: "),
         ({"timeout": -1}, "400: timeout: expected a whole number"),
-        ({"network": {"allow_public_traffic": False}}, "501: network: "),
+        ({"network": {"expose_localhost_ports": False}}, "501: network: "),
         ({"network": {"deny_out": ["a.test"]}}, "400: network: denyOut: "),
         ({"lifecycle": {"on_timeout": "pause", "paused_retention": 3600}}, "501: pausedRetention"),
         ({"volume_mounts": {"/data": "data"}}, "501: volumeMounts: "),

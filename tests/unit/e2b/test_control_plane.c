@@ -34,7 +34,7 @@ static void create_carries_every_setting_over(void **state)
                    "{'template':'base','timeout':'0s','vcpus':2,'memoryMib':256,'labels':{'a':'b'},"
                    "'env':{'E2B_SANDBOX':'mine','E2B_TEMPLATE_ID':'base'},"
                    "'idVariables':['E2B_SANDBOX_ID'],"
-                   "'policy':{'defaultAction':'ACTION_ALLOW'},"
+                   "'policy':{'defaultAction':'ACTION_ALLOW'},'ports':{'allPublic':true},"
                    "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
 }
 
@@ -43,12 +43,12 @@ static void settings_that_ask_for_nothing_are_taken(void **state)
     (void)state;
     pd_autoarena pd_arena arena = {0};
     assert_message(create("{'templateID':'t','autoPause':false,'autoPauseMemory':true,"
-                          "'autoResume':{'enabled':false},'network':{},'mcp':null,'secure':true,"
+                          "'autoResume':{'enabled':false},'network':{},'mcp':{},'secure':true,"
                           "'allow_internet_access':true,'volumeMounts':[]}",
                           &arena, NULL),
                    "{'template':'t','timeout':'300s','idVariables':['E2B_SANDBOX_ID'],"
                    "'env':{'E2B_SANDBOX':'true','E2B_TEMPLATE_ID':'t'},"
-                   "'policy':{'defaultAction':'ACTION_ALLOW'},"
+                   "'policy':{'defaultAction':'ACTION_ALLOW'},'ports':{'allPublic':true},"
                    "'lifecycle':{'onTimeout':'TIMEOUT_ACTION_DELETE'}}");
 }
 
@@ -88,11 +88,10 @@ static void no_setting_is_ignored(void **state)
         {"'autoPauseMemory':false", "only with autoPause"},
         {"'autoPause':true,'autoPauseMemory':false,'autoResume':{'enabled':true}",
          "without autoResume"},
-        {"'network':{'allowPublicTraffic':false}",
-         "network: allowPublicTraffic: Paddock does not support"},
+        {"'network':{'exposeLocalhostPorts':false}",
+         "network: exposeLocalhostPorts: Paddock does not support"},
         {"'network':[]", "network: expected an object"},
         {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
-        {"'mcp':{}", "mcp: Paddock does not support"},
         {"'volumeMounts':[{}]", "volumeMounts: Paddock does not support volumes"},
         {"'auto_pause':true", "unknown field \"auto_pause\""},
         {"'timeout':-1", "timeout: expected a whole number"},

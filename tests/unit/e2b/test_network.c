@@ -46,8 +46,7 @@ static void the_internet_is_open_until_it_is_closed(void **state)
     static const char closed[] = "{'defaultAction':'ACTION_DENY'}";
     assert_message(&e2b_read_network(NULL, false, &arena, NULL)->base, open);
     assert_message(&e2b_read_network(NULL, true, &arena, NULL)->base, closed);
-    assert_network("{'allowOut':[],'denyOut':[],'rules':null,'dnsServers':[],'egressProxy':null,"
-                   "'allowPublicTraffic':true}",
+    assert_network("{'allowOut':[],'denyOut':[],'rules':null,'dnsServers':[],'egressProxy':null}",
                    open);
     assert_network("{'allow_internet_access':false}", closed);
     assert_network("{'allow_internet_access':true,'denyOut':['0.0.0.0/0','::/0']}", closed);
@@ -87,9 +86,7 @@ static void nothing_is_ignored_and_no_value_is_quoted(void **state)
         {"{'deny_out':[]}", "unknown field"},
         {"{'dnsServers':['203.0.113.53']}", "dnsServers: Paddock does not support"},
         {"{'egressProxy':{'password':'" VALUE "'}}", "egressProxy: Paddock does not support"},
-        {"{'maskRequestHost':'a.test'}", "maskRequestHost: Paddock does not support"},
-        {"{'httpsPorts':[3000]}", "httpsPorts: Paddock does not support"},
-        {"{'exposeLocalhostPorts':false}", "exposeLocalhostPorts: Paddock does not support"},
+        {"{'allowPublicTraffic':false}", "unknown field \"allowPublicTraffic\""},
         {"{'rules':[]}", "rules: expected an object"},
         {"{'rules':{'*':[]}}", "name a host"},
         {"{'rules':{'a.test':[{},{}]}}", "a list with one rule"},

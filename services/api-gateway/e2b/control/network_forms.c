@@ -21,10 +21,6 @@ typedef Paddock__V1__NetworkRule network_rule;
 typedef Paddock__V1__HeaderRule header_rule;
 
 static const struct e2b_lacking network_settings[] = {
-    {"allowPublicTraffic", "true", "reaching a sandbox's ports"},
-    {"exposeLocalhostPorts", "true", "reaching a sandbox's ports"},
-    {"httpsPorts", "[]", "reaching a sandbox's ports"},
-    {"maskRequestHost", "\"\"", "reaching a sandbox's ports"},
     {"dnsServers", "[]", "a sandbox's own DNS servers"},
     {"egressProxy", "null", "a sandbox's own proxy"},
     {NULL},

@@ -4,8 +4,8 @@
 #include "common/json/json.h"
 #include "paddock/v1/network.pb-c.h"
 
-/* `network` is a create's member of that name, the body of an update, or NULL; it may be changed.
- * `closed` says that a create has allow_internet_access false. */
+/* `network` is what e2b_read_ports has left of a create's, the body of an update, or NULL; it may
+ * be changed. `closed` says that a create has allow_internet_access false. */
 Paddock__V1__NetworkPolicy *e2b_read_network(json_t *network, bool closed, pd_arena *arena,
                                              pd_error *err);
 

@@ -6,6 +6,7 @@
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
 #include "services/api-gateway/e2b/control/network_forms.h"
+#include "services/api-gateway/e2b/control/port_forms.h"
 #include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/control/snapshot_forms.h"
 
@@ -20,7 +21,6 @@
 static const struct e2b_lacking create_settings[] = {
     {"pausedRetentionSeconds", "null", "expiry of paused sandboxes"},
     {"iam", "{}", "identity tokens"},
-    {"mcp", "null", "MCP gateways"},
     {"volumeMounts", "[]", "volumes"},
     {NULL},
 };
@@ -70,11 +70,23 @@ static int read_lifecycle(const E2b__CreateBody *create, Paddock__V1__Lifecycle 
     return 0;
 }
 
+static int read_network(json_t *network, const E2b__CreateBody *create, pd_arena *arena,
+                        Paddock__V1__CreateSandboxRequest *request, pd_error *err)
+{
+    bool closed = is_false(create->allow_internet_access);
+    if (!(request->ports = e2b_read_ports(network, arena, err)) ||
+        !(request->policy = e2b_read_network(network, closed, arena, err)))
+        return pd_wrap(err, "network");
+    return 0;
+}
+
 int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err)
 {
     static char *id_variables[] = {"E2B_SANDBOX_ID"};
     pd_auto(json_t) json_t *network = e2b_take_member(body, "network");
+    /* It asks nothing of the API: the SDK itself starts the template's gateway with it. */
+    json_object_del(body, "mcp");
     E2b__CreateBody *create;
     if (e2b_drop_settings(body, create_settings, err) < 0 ||
         e2b_decode(&e2b__create_body__descriptor, body, arena, &create, err) < 0)
@@ -83,12 +95,9 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "templateID is missing; the stock one is \"base\"");
     request->lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor);
-    if (read_lifecycle(create, request->lifecycle, err) < 0)
+    if (read_lifecycle(create, request->lifecycle, err) < 0 ||
+        read_network(network, create, arena, request, err) < 0)
         return -1;
-    request->policy =
-        e2b_read_network(network, is_false(create->allow_internet_access), arena, err);
-    if (!request->policy)
-        return pd_wrap(err, "network");
     request->template_ = e2b_template_name(create->templateid, arena);
     request->vcpus = create->cpucount;
     request->memory_mib = create->memorymb;
@@ -249,6 +258,16 @@ static json_t *describe_time(const Google__Protobuf__Timestamp *time)
     return time ? pd_json_from_message(&time->base, 0) : json_string(NO_DEADLINE);
 }
 
+/* Unlike E2B, also a public sandbox has a traffic token: the SDKs show it to the code interpreter,
+ * whose port is not public with the others. */
+static void describe_tokens(const Paddock__V1__Sandbox *sandbox, const char *access_token,
+                            json_t *object)
+{
+    json_object_set_new(object, "envdAccessToken", json_string(access_token));
+    json_object_set_new(object, "trafficAccessToken",
+                        e2b_traffic_token(sandbox->ports, access_token));
+}
+
 json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *access_token)
 {
     static const Paddock__V1__Shape no_shape = PADDOCK__V1__SHAPE__INIT;
@@ -280,6 +299,6 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
         json_object_set_new(object, "pauseMode",
                             json_string(sandbox->paused_disk_only ? "filesystem" : "full"));
     if (access_token)
-        json_object_set_new(object, "envdAccessToken", json_string(access_token));
+        describe_tokens(sandbox, access_token, object);
     return object;
 }

@@ -23,6 +23,6 @@ int e2b_read_timeout(const json_t *body, pd_arena *arena,
 int e2b_read_list(const pd_url_query *query, const char *default_states, pd_arena *arena,
                   Paddock__V1__ListSandboxesRequest *request, pd_error *err);
 
-/* One that runs or is paused. One form has the fields of every route, but for those that
- * e2b_describe_network adds. `access_token` may be NULL. */
+/* One that runs or is paused. One form has the fields of every route, but for `domain`, and
+ * those that e2b_describe_network and e2b_describe_ports add. `access_token` may be NULL. */
 json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *access_token);

@@ -6,6 +6,7 @@
 #include "paddock/v1/network.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "services/api-gateway/e2b/control/network_forms.h"
+#include "services/api-gateway/e2b/control/port_forms.h"
 #include "services/api-gateway/e2b/control/sandbox_forms.h"
 
 #define MAX_PAGE_SIZE 1000
@@ -41,12 +42,23 @@ static void fail_not_running(struct e2b_call *call, const Paddock__V1__Sandbox *
     e2b_fail(call, &err);
 }
 
+/* Without a `domain`, the SDKs put their own E2B_DOMAIN into ports' names. */
+static json_t *describe(const struct e2b_call *call, const Paddock__V1__Sandbox *sandbox,
+                        const char *access_token)
+{
+    const struct port_domain *domain = dispatcher_port_domain(call->dispatcher);
+    json_t *object = e2b_describe_sandbox(sandbox, access_token);
+    if (*domain->name)
+        json_object_set_new(object, "domain", json_string(port_domain_text(domain, call->arena)));
+    return object;
+}
+
 /* To E2B's SDKs, a sandbox that is starting or has failed does not exist. */
 static void reply_sandbox(struct e2b_call *call, int status, const Paddock__V1__Sandbox *sandbox,
                           const char *access_token)
 {
     if (is_running(sandbox) || is_paused(sandbox))
-        e2b_reply(call, status, e2b_describe_sandbox(sandbox, access_token));
+        e2b_reply(call, status, describe(call, sandbox, access_token));
     else
         fail_not_running(call, sandbox);
 }
@@ -168,11 +180,11 @@ static int pause_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
     return 0;
 }
 
-static json_t *describe_child(const Paddock__V1__ForkSandboxResponse__Child *child)
+static json_t *describe_child(const struct e2b_call *call,
+                              const Paddock__V1__ForkSandboxResponse__Child *child)
 {
     if (is_running(child->sandbox) || is_paused(child->sandbox))
-        return json_pack("{so}", "sandbox",
-                         e2b_describe_sandbox(child->sandbox, child->access_token));
+        return json_pack("{so}", "sandbox", describe(call, child->sandbox, child->access_token));
     pd_error err;
     pd_error_set(&err, PD_INTERNAL, "", "the fork did not start: %s",
                  child->sandbox ? child->sandbox->failure : "");
@@ -184,7 +196,7 @@ static void reply_forked(struct e2b_call *call, const void *response)
     const Paddock__V1__ForkSandboxResponse *forked = response;
     json_t *children = json_array();
     for (size_t i = 0; i < forked->n_children; i++)
-        json_array_append_new(children, describe_child(forked->children[i]));
+        json_array_append_new(children, describe_child(call, forked->children[i]));
     e2b_reply(call, 201, children);
 }
 
@@ -203,8 +215,10 @@ static int fork_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
 static void reply_info(struct e2b_call *call, const void *response)
 {
     const Paddock__V1__GetSandboxPolicyResponse *found = response;
-    json_t *info = e2b_describe_sandbox(call->kept, NULL);
+    const Paddock__V1__Sandbox *sandbox = call->kept;
+    json_t *info = describe(call, sandbox, NULL);
     e2b_describe_network(found->policy, info);
+    e2b_describe_ports(sandbox->ports, info);
     e2b_reply(call, 200, info);
 }
 
