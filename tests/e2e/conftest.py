@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("harness")
 from harness import Cli, Fleet, Tenant  # noqa: E402
 from harness.debs import fetch_debs  # noqa: E402
 from harness.isolation import leave_network  # noqa: E402
+from harness.packages import fetch_packages  # noqa: E402
 from harness.registry import BUILDER_SETTINGS, Registry  # noqa: E402
 from harness.s3 import S3Server, s3_server  # noqa: E402
 from harness.tools import fetch_tool  # noqa: E402
@@ -46,10 +47,9 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     if session.config.getoption("--collect-only"):
         return
     running = [item for item in session.items if not item.get_closest_marker("skip")]
-    for package in {mark.args[0] for item in running for mark in item.iter_markers("tool")}:
-        fetch_tool(package)
-    for package in {mark.args[0] for item in running for mark in item.iter_markers("debs")}:
-        fetch_debs(package)
+    for name, fetch in (("tool", fetch_tool), ("debs", fetch_debs), ("packages", fetch_packages)):
+        for wanted in {mark.args[0] for item in running for mark in item.iter_markers(name)}:
+            fetch(wanted)
     leave_network()
 
 

@@ -11,11 +11,12 @@ from harness.cli import ROOT
 TOOLS_DIR = ROOT / "build/tools"
 
 
-def fetch_tool(package: str) -> None:
-    """Only before the tests leave the machine's network: see the mark `tool`."""
+def fetch_tool(package: str) -> bool:
+    """Whether it is there now. Only before the tests leave the network: see the mark `tool`."""
     if not (TOOLS_DIR / package / "bin").exists() and shutil.which("micromamba"):
         create = ["micromamba", "create", "--yes", "--quiet", "--channel=conda-forge"]
         subprocess.run([*create, f"--prefix={TOOLS_DIR / package}", package], check=True)
+    return (TOOLS_DIR / package / "bin").exists()
 
 
 def tool(package: str, program: str) -> Path:
