@@ -17,6 +17,16 @@ const char *pd_http_header_value(const pd_http_exchange *exchange, const char *n
     return pd_http_find(exchange->headers, name);
 }
 
+const char *pd_http_bearer_token(const pd_http_exchange *exchange)
+{
+    static const char scheme[] = "Bearer ";
+    const char *value = pd_http_header_value(exchange, "authorization");
+    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
+        return NULL;
+    value += strlen(scheme);
+    return value + strspn(value, " ");
+}
+
 bool pd_http_has_type(const pd_http_exchange *exchange, const char *type)
 {
     const char *value = pd_http_header_value(exchange, "content-type");

@@ -30,6 +30,9 @@ typedef struct pd_http_exchange {
 /* The first value of the request header `name`, which is given in lower case, or NULL. */
 const char *pd_http_header_value(const pd_http_exchange *exchange, const char *name);
 
+/* What follows "Bearer" in the header Authorization, or NULL. */
+const char *pd_http_bearer_token(const pd_http_exchange *exchange);
+
 /* Whether Content-Type is `type`, in any letter case and with any parameters. */
 bool pd_http_has_type(const pd_http_exchange *exchange, const char *type);
 

@@ -1,7 +1,5 @@
 #include "services/api-gateway/router.h"
 
-#include <string.h>
-
 #include "common/base/text.h"
 #include "grpc/health/v1/health.methods.h"
 #include "services/api-gateway/e2b/e2b.h"
@@ -9,16 +7,6 @@
 #include "services/api-gateway/ports/ports.h"
 #include "services/api-gateway/protocol/connect.h"
 #include "services/api-gateway/protocol/grpc.h"
-
-static const char *bearer_secret(const pd_http_exchange *exchange)
-{
-    static const char scheme[] = "Bearer ";
-    const char *value = pd_http_header_value(exchange, "authorization");
-    if (!value || strncasecmp(value, scheme, strlen(scheme)) != 0)
-        return NULL;
-    value += strlen(scheme);
-    return value + strspn(value, " ");
-}
 
 static const pd_method *find_method(const char *path)
 {
@@ -59,7 +47,7 @@ static void serve_rpc(struct dispatcher *dispatcher, pd_http_exchange *exchange)
             : connect_accept(exchange, method, &(struct connect_options){0}, &timeout_ms);
     if (!stream)
         return;
-    struct credentials credentials = {bearer_secret(exchange), exchange->peer};
+    struct credentials credentials = {pd_http_bearer_token(exchange), exchange->peer};
     if (method == &pd_method_check)
         health_serve_check(stream);
     else

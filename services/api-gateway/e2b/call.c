@@ -41,10 +41,18 @@ void e2b_fail(struct e2b_call *call, const pd_error *err)
         (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
         pd_http_add_header(call->exchange, "should-retry", "false");
     /* The SDKs would take a 404 to be about the sandbox. */
-    if (call->has_policy && pd_error_is(err, PD_REASON_SECRET_NOT_FOUND))
+    if (call->names_others && (pd_error_is(err, PD_REASON_SECRET_NOT_FOUND) ||
+                               pd_error_is(err, PD_REASON_VOLUME_NOT_FOUND)))
         status.code = PD_INVALID_ARGUMENT;
+    /* They would take it to be about the path. A token's holder cannot tell these causes apart. */
+    if (call->dialect == E2B_VOLUME_CONTENT && pd_error_is(err, PD_REASON_VOLUME_NOT_FOUND))
+        pd_error_set(&status, PD_UNAUTHENTICATED, "",
+                     "the token is not this volume's, or the volume has been deleted");
     json_t *body = e2b_error_body(call->dialect, &status, call->id);
-    e2b_reply(call, (int)json_integer_value(json_object_get(body, "code")), body);
+    int code = (int)json_integer_value(json_object_get(body, "code"));
+    if (call->dialect == E2B_VOLUME_CONTENT)
+        json_object_set_new(body, "code", json_sprintf("%d", code));
+    e2b_reply(call, code, body);
 }
 
 char *e2b_idempotency_key(struct e2b_call *call)

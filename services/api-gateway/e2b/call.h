@@ -21,7 +21,7 @@ struct e2b_call {
     char *user;            /* in the sandbox; empty for its default user */
     bool unsafe_to_repeat; /* a repeat after an unknown outcome might do the work twice */
     bool may_find_nothing; /* a unary call's NOT_FOUND is no failure, but a NULL response */
-    bool has_policy;       /* a secret that is not found is then a fault of the request */
+    bool names_others;     /* a secret or volume that is not found is a fault of the request */
     void *kept;            /* in `arena`, by one step for the next */
 };
 

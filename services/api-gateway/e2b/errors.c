@@ -24,7 +24,7 @@ static int http_status(const pd_error *err)
         {PD_REASON_DISK_FULL, 507},       {PD_REASON_IDEMPOTENCY_KEY_REUSED, 409},
         {PD_REASON_NO_CAPACITY, 503},     {PD_REASON_SANDBOX_NOT_RUNNING, 404},
         {PD_REASON_SHAPE_TOO_LARGE, 400}, {PD_REASON_STORE_FULL, 507},
-        {PD_REASON_USER_NOT_FOUND, 401},
+        {PD_REASON_USER_NOT_FOUND, 401},  {PD_REASON_VOLUME_FULL, 507},
     };
     for (size_t i = 0; i < PD_COUNT(special); i++)
         if (pd_error_is(err, special[i].reason))

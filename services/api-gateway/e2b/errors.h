@@ -5,11 +5,12 @@
 
 enum e2b_dialect {
     E2B_CONTROL_PLANE,
+    E2B_VOLUME_CONTENT, /* e2b_fail sends its code as a string */
     E2B_ENVD,
     E2B_ENVD_RPC,
 };
 
-/* For the two plain HTTP dialects. The body's "code" is the HTTP status. `sandbox_id` may be NULL.
+/* For the plain HTTP dialects. The body's "code" is the HTTP status. `sandbox_id` may be NULL.
  */
 json_t *e2b_error_body(enum e2b_dialect dialect, const pd_error *err, const char *sandbox_id);
 

@@ -1,5 +1,12 @@
 #include "services/api-gateway/e2b/streamed.h"
 
+const pd_http_header e2b_download_headers[] = {
+    {"content-type", "application/octet-stream"},
+    {"x-content-type-options", "nosniff"},
+    {"cache-control", "no-store"},
+    {NULL},
+};
+
 struct reply {
     struct e2b_call *call;
     const struct e2b_streamed *form;

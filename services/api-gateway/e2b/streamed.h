@@ -13,6 +13,9 @@ struct e2b_streamed {
     void (*write_piece)(const void *response, pd_buffer *out);
 };
 
+/* For a file. They keep a browser from running it as a page of the gateway's. */
+extern const pd_http_header e2b_download_headers[];
+
 /* A failure before the first response is answered as an error. A later one breaks the answer off.
  */
 void e2b_stream_reply(struct e2b_call *call, const struct e2b_streamed *form,

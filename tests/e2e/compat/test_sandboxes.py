@@ -16,7 +16,6 @@ from e2b import (
     SandboxState,
     Template,
     TimeoutException,
-    Volume,
 )
 
 from harness import Cli, Fleet, Tenant, wait_until
@@ -193,7 +192,7 @@ def test_a_wrong_key_is_refused() -> None:
         ({"network": {"expose_localhost_ports": False}}, "501: network: "),
         ({"network": {"deny_out": ["a.test"]}}, "400: network: denyOut: "),
         ({"lifecycle": {"on_timeout": "pause", "paused_retention": 3600}}, "501: pausedRetention"),
-        ({"volume_mounts": {"/data": "data"}}, "501: volumeMounts: "),
+        ({"volume_mounts": {"/data": "absent"}}, "400: .*volume.*absent"),
     ],
 )
 def test_a_refused_create_leaves_nothing(settings: dict[str, Any], message: str) -> None:
@@ -220,11 +219,9 @@ def test_a_malformed_body_is_explained(body: bytes, message: str) -> None:
     assert re.search(message, response.json()["message"])
 
 
-def test_missing_features_say_so(sandbox: Sandbox) -> None:
+def test_missing_features_say_so() -> None:
     features: list[Callable[[], object]] = [
-        sandbox.get_metrics,
         lambda: Template.exists("base"),
-        lambda: Volume.create("data"),
     ]
     for feature in features:
         with pytest.raises(Exception, match="501: Paddock does not support"):

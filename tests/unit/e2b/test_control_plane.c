@@ -92,7 +92,7 @@ static void no_setting_is_ignored(void **state)
          "network: exposeLocalhostPorts: Paddock does not support"},
         {"'network':[]", "network: expected an object"},
         {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
-        {"'volumeMounts':[{}]", "volumeMounts: Paddock does not support volumes"},
+        {"'volumeMounts':[{'readOnly':true}]", "unknown field \"readOnly\""},
         {"'auto_pause':true", "unknown field \"auto_pause\""},
         {"'timeout':-1", "timeout: expected a whole number"},
     };

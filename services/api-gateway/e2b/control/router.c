@@ -3,9 +3,12 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "services/api-gateway/e2b/control/monitoring.h"
 #include "services/api-gateway/e2b/control/sandboxes.h"
 #include "services/api-gateway/e2b/control/secrets.h"
 #include "services/api-gateway/e2b/control/snapshots.h"
+#include "services/api-gateway/e2b/control/volume_content.h"
+#include "services/api-gateway/e2b/control/volumes.h"
 
 static int report_health(struct e2b_call *call, pd_error *err)
 {
@@ -16,13 +19,9 @@ static int report_health(struct e2b_call *call, pd_error *err)
 
 static const struct e2b_route own_routes[] = {
     {"GET", "/health", .serve = report_health},
-    {.pattern = "/sandboxes/metrics", .unsupported = "metrics"},
-    {.pattern = "/sandboxes/*/logs", .unsupported = "sandbox logs"},
-    {.pattern = "/sandboxes/*/metrics", .unsupported = "metrics"},
     {.pattern = "/sandboxes/*/paused-retention", .unsupported = "expiry of paused sandboxes"},
-    {.pattern = "/teams", .unsupported = "teams"},
+    {.pattern = "/teams", .unsupported = "teams or their metrics"},
     {.pattern = "/templates/tags", .unsupported = "template tags"},
-    {.pattern = "/volume*", .unsupported = "volumes"},
     {NULL},
 };
 
@@ -33,7 +32,14 @@ static const struct e2b_route last_routes[] = {
 
 /* The first route that matches is taken. */
 static const struct e2b_route *const tables[] = {
-    own_routes, e2b_sandbox_routes, e2b_secret_routes, e2b_snapshot_routes, last_routes,
+    own_routes,
+    e2b_monitoring_routes,
+    e2b_sandbox_routes,
+    e2b_volume_routes,
+    e2b_volume_content_routes,
+    e2b_secret_routes,
+    e2b_snapshot_routes,
+    last_routes,
 };
 
 static const char *without_version(const char *path)

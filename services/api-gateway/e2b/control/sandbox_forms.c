@@ -9,6 +9,7 @@
 #include "services/api-gateway/e2b/control/port_forms.h"
 #include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/control/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/volume_forms.h"
 
 /* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
 #define ENVD_VERSION "0.6.4"
@@ -21,7 +22,6 @@
 static const struct e2b_lacking create_settings[] = {
     {"pausedRetentionSeconds", "null", "expiry of paused sandboxes"},
     {"iam", "{}", "identity tokens"},
-    {"volumeMounts", "[]", "volumes"},
     {NULL},
 };
 
@@ -106,6 +106,7 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
     pd_message_put_all(&request->base, "env", PD_STRING_MAP(create, envvars), arena);
     default_variable(request, "E2B_SANDBOX", "true", arena);
     default_variable(request, "E2B_TEMPLATE_ID", request->template_, arena);
+    e2b_read_mounts(create, arena, request);
     request->id_variables = id_variables;
     request->n_id_variables = PD_COUNT(id_variables);
     return 0;
@@ -292,7 +293,7 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
     json_object_set_new(object, "diskSizeMB", json_integer(shape->disk_mib));
     json_object_set_new(object, "metadata", metadata);
     json_object_set_new(object, "lifecycle", describe_lifecycle(sandbox->lifecycle));
-    json_object_set_new(object, "volumeMounts", json_array());
+    json_object_set_new(object, "volumeMounts", e2b_describe_mounts(sandbox));
     json_object_set_new(object, "pausedRetentionSeconds", json_null());
     json_object_set_new(object, "expiresAt", json_null());
     if (sandbox->state == PAUSED)

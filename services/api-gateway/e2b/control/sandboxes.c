@@ -75,7 +75,7 @@ static int create_sandbox(struct e2b_call *call, json_t *body, pd_error *err)
     if (e2b_read_create(body, default_seconds(call), call->arena, &request, err) < 0)
         return -1;
     request.idempotency_key = e2b_idempotency_key(call);
-    call->has_policy = true;
+    call->names_others = true;
     e2b_ask(call, &pd_method_create_sandbox, &request.base, reply_created);
     return 0;
 }
@@ -157,7 +157,7 @@ static int update_network(struct e2b_call *call, json_t *body, pd_error *err)
     request.sandbox_id = call->id;
     if (!(request.policy = e2b_read_network(body, false, call->arena, err)))
         return -1;
-    call->has_policy = true;
+    call->names_others = true;
     e2b_ask(call, &pd_method_set_sandbox_policy, &request.base, e2b_reply_done);
     return 0;
 }

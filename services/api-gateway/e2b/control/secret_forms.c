@@ -1,13 +1,12 @@
 #include "services/api-gateway/e2b/control/secret_forms.h"
 
 #include <ctype.h>
-#include <string.h>
-#include <strings.h>
 
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
+#include "services/api-gateway/e2b/control/query.h"
 #include "services/api-gateway/e2b/control/settings.h"
-#include "services/api-gateway/e2b/control/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/times.h"
 
 static const struct e2b_lacking secret_settings[] = {
     {"randomizedPlaceholder", "false", "randomized placeholders"},
@@ -59,43 +58,26 @@ int e2b_read_secret_update(json_t *body, pd_arena *arena, Paddock__V1__UpdateSec
     return 0;
 }
 
-static int fail_unknown(const pd_url_parameter *parameter, pd_error *err)
-{
-    return pd_fail(err, PD_INVALID_ARGUMENT, "%.80s: there is no such parameter", parameter->name);
-}
-
 int e2b_read_secret_list(const pd_url_query *query, Paddock__V1__ListSecretsRequest *request,
                          pd_error *err)
 {
-    for (size_t i = 0; i < query->count; i++) {
-        const pd_url_parameter *parameter = &query->parameters[i];
-        if (strcmp(parameter->name, "nextToken") == 0)
-            request->page_token = parameter->value;
-        else if (strcmp(parameter->name, "limit") != 0)
-            return fail_unknown(parameter, err);
-        else if (e2b_read_limit(parameter->value, &request->page_size, err) < 0)
-            return pd_wrap(err, "limit");
-    }
+    uint64_t limit = 0;
+    if (e2b_check_query(query, (const char *[]){"limit", "nextToken", NULL}, err) < 0 ||
+        e2b_read_number(query, "limit", UINT32_MAX, &limit, err) < 0)
+        return -1;
+    request->page_size = (uint32_t)limit;
+    const char *token = pd_url_query_get(query, "nextToken");
+    if (token)
+        request->page_token = (char *)token;
     return 0;
 }
 
 int e2b_read_secret_query(const pd_url_query *query, bool *with_placeholder, pd_error *err)
 {
     *with_placeholder = true;
-    for (size_t i = 0; i < query->count; i++) {
-        const pd_url_parameter *parameter = &query->parameters[i];
-        if (strcmp(parameter->name, "includePlaceholder") != 0)
-            return fail_unknown(parameter, err);
-        *with_placeholder = strcasecmp(parameter->value, "true") == 0;
-        if (!*with_placeholder && strcasecmp(parameter->value, "false") != 0)
-            return pd_fail(err, PD_INVALID_ARGUMENT, "includePlaceholder: expected true or false");
-    }
-    return 0;
-}
-
-static json_t *describe_time(const Google__Protobuf__Timestamp *time)
-{
-    return time ? pd_json_from_message(&time->base, 0) : json_null();
+    if (e2b_check_query(query, (const char *[]){"includePlaceholder", NULL}, err) < 0)
+        return -1;
+    return e2b_read_flag(query, "includePlaceholder", with_placeholder, err);
 }
 
 json_t *e2b_describe_secret(const Paddock__V1__Secret *secret, bool with_placeholder)
@@ -108,7 +90,7 @@ json_t *e2b_describe_secret(const Paddock__V1__Secret *secret, bool with_placeho
         with_placeholder ? json_sprintf(E2B_SECRET_OPEN "%s}", secret->name) : NULL;
     return json_pack("{ss ss sI so so so sb so*}", "secretID", secret->id, "name", secret->name,
                      "currentVersion", (json_int_t)secret->version, "metadata", metadata,
-                     "createdAt", describe_time(secret->create_time), "updatedAt",
-                     describe_time(secret->update_time), "randomizedPlaceholder", false,
+                     "createdAt", e2b_describe_time(secret->create_time), "updatedAt",
+                     e2b_describe_time(secret->update_time), "randomizedPlaceholder", false,
                      "placeholder", placeholder);
 }

@@ -16,16 +16,9 @@ static void write_data(const void *response, pd_buffer *out)
     pd_buffer_append(out, chunk->data.data, chunk->data.len);
 }
 
-/* The headers keep a browser from running a sandbox's file as a page of the gateway's. */
 static const struct e2b_streamed contents = {
     .method = &pd_method_read_file,
-    .headers =
-        (const pd_http_header[]){
-            {"content-type", "application/octet-stream"},
-            {"x-content-type-options", "nosniff"},
-            {"cache-control", "no-store"},
-            {NULL},
-        },
+    .headers = e2b_download_headers,
     .opening = "",
     .separator = "",
     .closing = "",
