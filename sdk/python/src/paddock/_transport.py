@@ -71,7 +71,7 @@ class Transport:
         self._url = url
         self._metadata = (("authorization", f"Bearer {secret}"),)
         self._retry_for = retry_for
-        self._call_timeout = call_timeout
+        self.call_timeout = call_timeout
 
     def close(self) -> None:
         self._channel.close()
@@ -84,7 +84,7 @@ class Transport:
         if getattr(request, "idempotency_key", None) == "":
             cast(Any, request).idempotency_key = new_key()
         method = self._channel.unary_unary(*_method(cast(Descriptor, request.DESCRIPTOR)))
-        timeout = None if patient else self._call_timeout
+        timeout = None if patient else self.call_timeout
         retry = self.retry()
         while True:
             try:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from paddock.builds import Build
+    from paddock.executions import Execution
     from paddock.models import Result
 
 
@@ -45,6 +46,24 @@ class CommandError(PaddockError):
 
     def __str__(self) -> str:
         return f"the command {self.result.status}\n{self.result.stderr[-2000:]}".rstrip()
+
+
+class CodeError(PaddockError):
+    """Code that was run with `check=True` raised an exception or timed out."""
+
+    def __init__(self, execution: Execution) -> None:
+        super().__init__(execution)
+        self.execution = execution
+
+    def __str__(self) -> str:
+        error = self.execution.error
+        if error is None:
+            return "the code timed out"
+        return f"{error.name}: {error.message[:2000]}\n{error.traceback[-2000:]}".rstrip()
+
+
+class InterpreterReplyError(PaddockError):
+    """The code interpreter failed, or something else answers on its port."""
 
 
 class BuildError(PaddockError):
@@ -148,6 +167,14 @@ class PortNotOpenError(FailedPreconditionError, reason="PORT_NOT_OPEN"):
 
 class SshNotInstalledError(FailedPreconditionError, reason="SSH_NOT_INSTALLED"):
     """The sandbox has no OpenSSH server."""
+
+
+class NoInterpreterError(FailedPreconditionError):
+    """The sandbox has no code interpreter, or it has stopped."""
+
+
+class ContextNotFoundError(NotFoundError):
+    """The code interpreter has no such context."""
 
 
 class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):

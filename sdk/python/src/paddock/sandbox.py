@@ -8,8 +8,10 @@ from paddock import _policy_wire, _wire
 from paddock._transport import new_key
 from paddock._wire import Data, GuestPath, Moment, Mounts, Seconds
 from paddock.client import Client
-from paddock.errors import InvalidArgumentError, SandboxNotFoundError
+from paddock.errors import CodeError, InvalidArgumentError, SandboxNotFoundError
+from paddock.executions import CodeContext, Execution
 from paddock.files import Files
+from paddock.interpreter import Contexts, FailureHandler, Recorder, ResultHandler, execute
 from paddock.models import (
     PortSettings,
     ProcessInfo,
@@ -48,6 +50,7 @@ class Sandbox:
         self._created_here = False
         self.files = Files(self._transport, sandbox_id)
         self.ports = Ports(self._transport, sandbox_id)
+        self.contexts = Contexts(self.ports, self._transport.call_timeout)
         self.logs = Logs(self._transport, sandbox_id)
 
     @classmethod
@@ -330,6 +333,37 @@ class Sandbox:
             return process.wait(
                 check=check, on_stdout=on_stdout, on_stderr=on_stderr, max_output=max_output
             )
+
+    def run_code(
+        self,
+        code: str,
+        *,
+        language: str | None = None,
+        context: CodeContext | str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: Seconds | None = None,
+        check: bool = False,
+        on_stdout: TextHandler | None = None,
+        on_stderr: TextHandler | None = None,
+        on_result: ResultHandler | None = None,
+        on_error: FailureHandler | None = None,
+        max_output: int = DEFAULT_MAX_OUTPUT,
+    ) -> Execution:
+        """Runs code in a kernel that keeps its variables. It needs `code-interpreter-v1`.
+
+        The kernel is `context`, or else the default one of `language`, or else Python's. `env`
+        lasts for this execution. After `timeout`, or if the call is interrupted, so is the code.
+        With `check`, an exception in the code or a timeout raises CodeError. The handlers get
+        everything while it comes, and the execution has the first `max_output` bytes of it.
+        """
+        recorder = Recorder(
+            {"stdout": on_stdout, "stderr": on_stderr, "result": on_result, "error": on_error},
+            max_output,
+        )
+        execution = execute(self.ports, code, language, context, env, timeout, recorder)
+        if check and (execution.error or execution.timed_out):
+            raise CodeError(execution)
+        return execution
 
     def start(
         self,
