@@ -143,7 +143,7 @@ int path_find(struct fs *fs, const char *path, bool follows_last, struct inode *
 {
     struct destination at;
     if (path_walk(fs, path, (struct walk){follows_last}, &at, err) < 0)
-        return -1;
+        return fs->refusal == ENOTDIR ? fs_refuse(fs, ENOENT, err) : -1;
     *inode = at.inode;
     return at.exists ? 0 : fs_refuse(fs, ENOENT, err);
 }

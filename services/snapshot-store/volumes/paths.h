@@ -27,7 +27,7 @@ struct destination {
 int path_walk(struct fs *fs, const char *path, struct walk walk, struct destination *destination,
               pd_error *err);
 
-/* What must exist. */
+/* What must exist. A path that goes on below a file is refused with ENOENT. */
 int path_find(struct fs *fs, const char *path, bool follows_last, struct inode *inode,
               pd_error *err);
 

@@ -124,6 +124,7 @@ def test_refusals_name_the_path_and_change_nothing(rpc: Rpc, volume: Volume) -> 
         ("ReadVolumeFile", {"path": b"no"}, "NOT_FOUND FILE_NOT_FOUND: cannot read /no: No such"),
         ("ReadVolumeFile", {"path": b"d"}, "FAILED_PRECONDITION: cannot read /d: Is a directory"),
         ("ListVolumeFiles", {"path": b"d/f"}, "cannot list /d/f: Not a directory"),
+        ("StatVolumeFile", {"path": b"d/f/x"}, "NOT_FOUND FILE_NOT_FOUND: cannot find /d/f/x"),
         ("StatVolumeFile", {"path": b"../x"}, "INVALID_ARGUMENT: path leads out of the volume"),
         ("StatVolumeFile", {"path": b"a\0b"}, "INVALID_ARGUMENT: path"),
         ("StatVolumeFile", {"path": b"n" * 256}, "has over 255 bytes"),
