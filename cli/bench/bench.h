@@ -61,3 +61,4 @@ int bench_snapshots(bench *b, pd_error *err);
 int bench_forks(bench *b, pd_error *err);
 int bench_cold_host(bench *b, pd_error *err);
 int bench_egress(bench *b, pd_error *err);
+int bench_volumes(bench *b, pd_error *err);

@@ -12,14 +12,14 @@ enum { MAX_SAMPLES = 10000, FULL_SCALE = 100 };
 typedef struct suite {
     const char *name;
     size_t rounds;
-    bool scales;
+    bool scales; /* it has targets that depend on --scale */
     int (*run)(bench *b, pd_error *err);
 } suite;
 
 static const suite suites[] = {
     {"create", 100, false, bench_creates}, {"snapshot", 5, true, bench_snapshots},
     {"fork", 3, true, bench_forks},        {"cold", 3, true, bench_cold_host},
-    {"egress", 3, true, bench_egress},
+    {"egress", 3, true, bench_egress},     {"volume", 3, false, bench_volumes},
 };
 
 typedef struct bench_settings {
@@ -32,7 +32,7 @@ static const cli_option bench_options[] = {
      "How many of each measurement (default: 100 creates; 3 to 5 of the rest)", .min = 1,
      .max = MAX_SAMPLES},
     {"--scale", "PERCENT", CLI_NUMBER, offsetof(bench_settings, scale),
-     "Shrink the filled memory, the changes, the forks and the traffic (default: 100)", .min = 1,
+     "Shrink the filled memory, the changes, the forks, traffic and files (default: 100)", .min = 1,
      .max = FULL_SCALE},
     {0},
 };
@@ -46,13 +46,12 @@ static int choose_suites(cli_call *call, bool chosen[], pd_error *err)
         while (i < PD_COUNT(suites) && !pd_text_equal(suites[i].name, *name))
             i++;
         if (i == PD_COUNT(suites))
-            return cli_misuse(
-                call,
-                pd_arena_format(
-                    call->arena,
-                    "there is no suite '%s'; they are create, snapshot, fork, cold and egress",
-                    *name),
-                err);
+            return cli_misuse(call,
+                              pd_arena_format(call->arena,
+                                              "there is no suite '%s'; they are create, snapshot, "
+                                              "fork, cold, egress and volume",
+                                              *name),
+                              err);
         chosen[i] = true;
     }
     return 0;
@@ -122,7 +121,7 @@ static int run_bench(cli_call *call, pd_error *err)
 
 const cli_command bench_command = {
     .name = "bench",
-    .summary = "Measure creates, snapshots, forks, restores and egress against their targets",
+    .summary = "Measure creates, snapshots, forks, restores, egress and volumes",
     .details =
         "Suites (default: all):\n"
         "  create    From create to the first command's exit, beside the bare VMM's restore\n"
@@ -130,6 +129,7 @@ const cli_command bench_command = {
         "  fork      Twenty forks beside twenty unpooled creates; needs 17 GiB of capacity\n"
         "  cold      A 2 GiB snapshot on a host without a copy; it clears the hosts' caches\n"
         "  egress    Inspected requests a second, beside mitmproxy; memory for 2 GiB bodies\n"
+        "  volume    A large file and small ones on a mount, beside the sandbox's own disk\n"
         "\n"
         "It needs the operator's key and an otherwise idle fleet. The bare VMM, the delayed\n"
         "store and egress need root and the local fleet; egress needs h2load too.",

@@ -74,6 +74,15 @@ def test_a_cold_host_is_held_against_a_warm_one(fleet: Fleet) -> None:
 
 
 @pytest.mark.full
+def test_a_volume_is_measured_beside_the_disk(cli: Cli) -> None:
+    measured = run_suite(cli, "volume", samples=2)["measured"]
+    for task in ("write 1 MiB", "read 1 MiB", "make 6 files", "read 6 files"):
+        for place in ("disk", "volume"):
+            assert len(measured[f"{task}, {place}"]["samples"]) == 2
+    assert "paddock-bench" not in cli("volume", "list").stdout
+
+
+@pytest.mark.full
 def test_egress_is_held_against_mitmproxy() -> None:
     with Fleet("--pool-size=0") as fleet:
         tenants = fleet.up().cli.json("tenant list")
