@@ -13,6 +13,25 @@ json_t *quoted_json(const char *text)
     return value;
 }
 
+pd_url_query query_of(const char *text, pd_arena *arena)
+{
+    pd_url_query query;
+    pd_error err;
+    assert_ok(pd_url_parse_query(text, arena, &query, &err), &err);
+    return query;
+}
+
+void *quoted_message(const ProtobufCMessageDescriptor *descriptor, const char *text,
+                     pd_arena *arena)
+{
+    pd_auto(json_t) json_t *value = quoted_json(text);
+    void *message;
+    pd_error err;
+    assert_ok(pd_json_to_message(descriptor, value, PD_JSON_REFUSE_UNKNOWN, arena, &message, &err),
+              &err);
+    return message;
+}
+
 void assert_json(const json_t *actual, const char *expected)
 {
     pd_auto(json_t) json_t *wanted = quoted_json(expected);

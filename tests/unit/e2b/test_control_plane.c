@@ -17,8 +17,7 @@ static const ProtobufCMessage *create(const char *text, pd_arena *arena, pd_erro
 
 static const ProtobufCMessage *list(const char *text, pd_arena *arena, pd_error *err)
 {
-    pd_url_query query;
-    assert_ok(pd_url_parse_query(text, arena, &query, err), err);
+    pd_url_query query = query_of(text, arena);
     Paddock__V1__ListSandboxesRequest *request =
         pd_message_new(arena, &paddock__v1__list_sandboxes_request__descriptor);
     return e2b_read_list(&query, "running,paused", arena, request, err) < 0 ? NULL : &request->base;

@@ -1,18 +1,11 @@
 #include <sodium.h>
 
 #include "services/api-gateway/e2b/envd/signature.h"
+#include "tests/unit/e2b/quotes.h"
 #include "tests/unit/unit.h"
 
 /* What E2B's SDK makes for an upload with no path, user or expiry, and the token "tok". */
 #define SIGNATURE "signature=v1_XfYYOx0ojDc6kqfLnaJuiYLWXCK2SaWCthv8%2Bgv5kbo"
-
-static pd_url_query query_of(const char *text, pd_arena *arena)
-{
-    pd_url_query query;
-    pd_error err;
-    assert_ok(pd_url_parse_query(text, arena, &query, &err), &err);
-    return query;
-}
 
 /* The text that must have been signed, or NULL if the query is refused. */
 static const char *signed_text(const char *text, const char *operation, pd_arena *arena,
