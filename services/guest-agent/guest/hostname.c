@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "services/guest-agent/guest/path.h"
 
 #define MARK " # this sandbox"
 #define MAX_HOSTS_SIZE (4 * PD_MIB)
@@ -24,20 +22,6 @@ void hosts_with_name(const char *hosts, const char *name, pd_buffer *out)
         }
     }
     pd_buffer_printf(out, "127.0.1.1\t%s" MARK "\n", name);
-}
-
-/* This runs on the loop, which a pipe or a device in the file's place would block. So would a link
- * to a volume, and for good, since the loop serves those. */
-static int check_regular(const char *path, pd_error *err)
-{
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
-    pd_autoclose int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    struct stat status;
-    if (fd < 0 && errno != ENOENT)
-        return pd_fail_errno(err, errno, "cannot reach %s on the root disk", path);
-    if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
-        return pd_fail(err, PD_FAILED_PRECONDITION, "%s is not a regular file", path);
-    return 0;
 }
 
 /* In place, which is far quicker than a new file and works on a full disk. */
@@ -55,7 +39,7 @@ static int write_files(const char *name, pd_error *err)
     pd_autobuffer pd_buffer before = {0};
     pd_autobuffer pd_buffer hosts = {0};
     pd_autobuffer pd_buffer line = {0};
-    if (check_regular("/etc/hosts", err) < 0 || check_regular("/etc/hostname", err) < 0)
+    if (path_check_regular("/etc/hosts", err) < 0 || path_check_regular("/etc/hostname", err) < 0)
         return -1;
     if (pd_file_read(AT_FDCWD, "/etc/hosts", MAX_HOSTS_SIZE, &before, err) < 0 &&
         err->code != PD_NOT_FOUND)

@@ -1,7 +1,13 @@
 #include "services/guest-agent/guest/path.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/message/message.h"
 
@@ -41,4 +47,16 @@ char *path_parent(const char *path, pd_arena *arena)
 {
     size_t length = (size_t)(strrchr(path, '/') - path);
     return pd_arena_copy(arena, path, PD_MAX(length, 1));
+}
+
+int path_check_regular(const char *path, pd_error *err)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
+    pd_autoclose int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    struct stat status;
+    if (fd < 0 && errno != ENOENT)
+        return pd_fail_errno(err, errno, "cannot reach %s on the root disk", path);
+    if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+        return pd_fail(err, PD_FAILED_PRECONDITION, "%s is not a regular file", path);
+    return 0;
 }

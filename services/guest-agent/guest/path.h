@@ -10,3 +10,8 @@ char *path_resolve(ProtobufCBinaryData path, const char *home, pd_arena *arena, 
 
 /* The directory that holds an absolute path from path_resolve. */
 char *path_parent(const char *path, pd_arena *arena);
+
+/* Before the loop opens a file that users control. A pipe or a device in its place would block the
+ * loop. So would a link to a volume, and for good, since the loop serves those. It may be missing.
+ */
+int path_check_regular(const char *path, pd_error *err);

@@ -13,6 +13,7 @@
 #include "services/guest-agent/egress/connections.h"
 #include "services/guest-agent/egress/trust.h"
 #include "services/guest-agent/file/task.h"
+#include "services/guest-agent/guest/activation.h"
 #include "services/guest-agent/guest/hostname.h"
 #include "services/guest-agent/monitor/outbox.h"
 #include "services/guest-agent/volume/volumes.h"
@@ -67,6 +68,7 @@ static void replace_defaults(struct agent *agent, const ActivateRequest *given, 
     struct defaults *replaced = agent->defaults;
     agent->defaults = defaults_new(given, trusting);
     defaults_unref(replaced);
+    activation_publish(agent->defaults);
 }
 
 /* It waits in the task's state, since even half an installation changes the defaults. */

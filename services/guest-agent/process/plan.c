@@ -74,15 +74,37 @@ static char **find_programs(const char *name, const char *search, pd_arena *aren
     return programs;
 }
 
+/* What lies below the account's, the template's and the sandbox's. */
+static struct environment environment_new(const struct defaults *defaults, pd_arena *arena)
+{
+    struct environment environment = {.arena = arena, .trusting = defaults->trusting};
+    for (size_t i = 0; defaults->trusting && trust_variables[i].name; i++)
+        set(&environment, trust_variables[i].name, trust_variables[i].value);
+    set(&environment, "PATH", DEFAULT_PATH);
+    return environment;
+}
+
+static char **list_variables(const struct environment *environment)
+{
+    pd_autofree void **values = pd_map_values(&environment->variables);
+    return (char **)pd_arena_copy(environment->arena, values,
+                                  (environment->variables.count + 1) * sizeof *values);
+}
+
+char **plan_shared_environment(const struct defaults *defaults, pd_arena *arena, pd_error *err)
+{
+    pd_cleanup(environment_done) struct environment environment = environment_new(defaults, arena);
+    if (set_all(&environment, PD_STRING_MAP(defaults->given, template_env), err) < 0 ||
+        set_all(&environment, PD_STRING_MAP(defaults->given, env), err) < 0)
+        return NULL;
+    return list_variables(&environment);
+}
+
 static int plan_environment(const Command *command, const struct defaults *defaults,
                             bool is_default, pd_arena *arena, struct plan *plan, pd_error *err)
 {
     const ActivateRequest *sandbox = defaults->given;
-    pd_cleanup(environment_done) struct environment environment = {.arena = arena,
-                                                                   .trusting = defaults->trusting};
-    for (size_t i = 0; defaults->trusting && trust_variables[i].name; i++)
-        set(&environment, trust_variables[i].name, trust_variables[i].value);
-    set(&environment, "PATH", DEFAULT_PATH);
+    pd_cleanup(environment_done) struct environment environment = environment_new(defaults, arena);
     if (command->terminal)
         set(&environment, "TERM", "xterm-256color");
     /* What a template says of its own user is wrong for another. */
@@ -96,9 +118,7 @@ static int plan_environment(const Command *command, const struct defaults *defau
         set_all(&environment, PD_STRING_MAP(command, env), err) < 0)
         return -1;
 
-    pd_autofree void **values = pd_map_values(&environment.variables);
-    plan->environment =
-        (char **)pd_arena_copy(arena, values, (environment.variables.count + 1) * sizeof *values);
+    plan->environment = list_variables(&environment);
     const char *path = pd_map_get(&environment.variables, "PATH");
     plan->programs = find_programs(plan->argv[0], path + strlen("PATH="), arena);
     return 0;

@@ -18,3 +18,6 @@ struct plan {
 int plan_command(const Command *command, const struct defaults *defaults,
                  const struct accounts *accounts, pd_arena *arena, struct plan *plan,
                  pd_error *err);
+
+/* The variables that every command gets, whoever runs it, ended by NULL. NULL on failure. */
+char **plan_shared_environment(const struct defaults *defaults, pd_arena *arena, pd_error *err);

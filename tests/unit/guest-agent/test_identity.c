@@ -4,6 +4,7 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
+#include "services/guest-agent/guest/activation.h"
 #include "services/guest-agent/guest/hostname.h"
 #include "services/guest-agent/guest/path.h"
 #include "services/guest-agent/process/plan.h"
@@ -189,6 +190,22 @@ static void test_a_plan_layers_its_defaults(void **state)
     assert_contains(err.message, "'A=B' cannot name a variable");
 }
 
+static void test_an_activation_lists_what_every_command_gets(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    ActivateRequest sandbox = PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT;
+    pd_message_put(&sandbox.base, "template_env", "PATH", "/template", &arena);
+    pd_message_put(&sandbox.base, "env", "PATH", "a=b\nc", &arena);
+    const struct defaults defaults = {.given = &sandbox};
+    pd_autobuffer pd_buffer contents = {0};
+    pd_error err;
+    assert_ok(activation_describe(&defaults, "id", &contents, &err), &err);
+    static const char expected[] = "1\0id\0PATH=a=b\nc";
+    assert_int_equal(contents.length, sizeof expected);
+    assert_memory_equal(contents.data, expected, sizeof expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +214,7 @@ int main(void)
         cmocka_unit_test(test_the_hosts_file_keeps_all_but_the_last_name),
         cmocka_unit_test(test_a_plan_layers_its_defaults),
         cmocka_unit_test(test_trust_variables_are_only_defaults),
+        cmocka_unit_test(test_an_activation_lists_what_every_command_gets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
