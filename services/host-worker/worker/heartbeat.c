@@ -36,6 +36,7 @@ static void describe(const heartbeat *self, pd_buffer *out)
     message.egress_address = (char *)handover_address(host->egress);
     message.egress_connected = handover_is_connected(host->egress);
     templates_describe(host->settings.templates_dir, &message, &arena);
+    preparer_describe(host->preparer, &message);
     pd_message_encode(&message.base, out);
 }
 

@@ -1,10 +1,14 @@
 #include "services/host-worker/worker/start.h"
 
+#include "common/base/log.h"
 #include "common/base/reason.h"
 #include "common/channel/frame.h"
 #include "services/host-worker/runtime/capture.h"
-#include "services/host-worker/worker/guest/agent.h"
+#include "services/host-worker/worker/guest/startup.h"
 #include "services/host-worker/worker/shape.h"
+
+/* Well within the minute after which E2B's clients give up. */
+#define READY_WAIT_MS 30000
 
 typedef Paddock__Internal__V1__StartSandboxRequest start_request;
 
@@ -42,7 +46,10 @@ static int start_from_template(worker *host, const start_request *request, bool 
     started_guest started = {.defaults = request->defaults ? request->defaults : source.record,
                              .platform = own_platform(host, &source.arena)};
     vm_shape shape = shape_from_message(request->shape);
-    pd_auto(base) base *origin = bases_acquire(host->bases, &source, &shape, err);
+    pd_auto(base) base *origin =
+        base_kind_for(started.defaults) == BASE_STARTED
+            ? preparer_acquire(host->preparer, &source, &shape, err)
+            : bases_acquire(host->bases, &source, &shape, BASE_BOOTED, err);
     if (origin) {
         started.base_id = base_id(origin);
         if (!request->skip_pool)
@@ -82,6 +89,22 @@ static guest *revive(worker *host, const char *snapshot_id, bool boots, const vm
     return booted && agent_await_boot(booted, err) == 0 ? pd_take(booted) : NULL;
 }
 
+/* Once it is a sandbox, so that they have its network. Its user must get at its disk whatever has
+ * become of them, and finds their output in its log. */
+static void rerun_commands(worker *host, const start_request *request,
+                           const template_record *defaults)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_startup_failure failure;
+    pd_error err;
+    pd_auto(sandbox) sandbox *booted =
+        sandboxes_borrow(host->table, request->sandbox_id, request->generation, NULL);
+    if (booted &&
+        startup_run(sandbox_guest(booted), defaults, READY_WAIT_MS, &arena, &failure, &err) < 0)
+        pd_log_info("sandbox %s has booted, but is not ready: %s", request->sandbox_id,
+                    *err.reason ? err.reason : pd_code_name(err.code));
+}
+
 static int start_from_snapshot(worker *host, const start_request *request, pd_error *err)
 {
     pd_auto(cached) cached *origin =
@@ -109,7 +132,14 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
         .defaults = defaults,
         .platform = boots ? own_platform(host, &arena) : saved->platform,
     };
-    return sandboxes_finish_start(claimed, &started, err);
+    /* The origin, which may hold them, is about to be the sandbox's. */
+    const template_record *to_run =
+        boots && template_has_commands(defaults) ? pd_message_copy(&arena, &defaults->base) : NULL;
+    if (sandboxes_finish_start(claimed, &started, err) < 0)
+        return -1;
+    if (to_run)
+        rerun_commands(host, request, to_run);
+    return 0;
 }
 
 int start_sandbox(worker *host, const start_request *request, bool *pooled, pd_error *err)

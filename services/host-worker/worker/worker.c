@@ -123,6 +123,7 @@ static void open_parts(void *user)
         .on_change = pool_changed,
         .user = self,
     };
+    self->preparer = preparer_new(self->bases, settings->templates_dir);
     self->pool = warm_pool_new(self->bases, &pool);
 }
 
@@ -130,6 +131,7 @@ static void close_parts(void *user)
 {
     worker *self = ((struct job *)user)->worker;
     warm_pool_free(self->pool);
+    preparer_free(self->preparer);
     bases_free(self->bases);
     sandboxes_free(self->table);
     cache_free(self->copies);
@@ -172,6 +174,7 @@ worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker, pd_rpc
 void worker_interrupt(worker *self)
 {
     guest_group_interrupt(&self->guests);
+    preparer_stop(self->preparer);
     store_interrupt(self->remote);
     pd_timer_free(pd_take(self->sampler));
 }

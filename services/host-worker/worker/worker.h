@@ -4,6 +4,7 @@
 
 #include "common/loop/pool.h"
 #include "services/host-worker/worker/sandboxes/sandboxes.h"
+#include "services/host-worker/worker/snapshots/preparer.h"
 #include "services/host-worker/worker/snapshots/warm_pool.h"
 
 typedef struct worker_settings {
@@ -34,6 +35,7 @@ typedef struct worker {
     guest_group guests;
     sandboxes *table;
     bases *bases;
+    preparer *preparer;
     warm_pool *pool;
     store *remote;
     cache *copies;

@@ -83,7 +83,9 @@ static int find_source(pd_db_transaction *transaction, const struct creation *cr
         return -1;
     /* Before any host has been heard from, it may yet turn out to be a stock template. */
     source->is_unknown = hosts.count > 0 && !placement_knows_template(hosts, sandbox->template);
-    return 0;
+    const Paddock__V1__CreateSandboxRequest *request = call->request;
+    sandbox->shape = placement_default_shape(hosts, sandbox->template, call->arena);
+    return request_check_shape(SHAPE_WISH(request), &sandbox->shape, err);
 }
 
 static int fill_in(pd_db_transaction *transaction, const struct creation *creation,

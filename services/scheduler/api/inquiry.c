@@ -54,13 +54,14 @@ static bool is_patient(struct inquiry *inquiry)
 }
 
 /* Succeeds if it is worth asking again. */
-static int bear_failure(struct inquiry *inquiry, struct host_list hosts, pd_error *err)
+static int bear_failure(struct inquiry *inquiry, const struct call *call, struct host_list hosts,
+                        pd_error *err)
 {
+    const Paddock__V1__CreateSandboxRequest *create = call->request;
     pd_autoarena pd_arena arena = {0};
     if (pd_error_is(err, PD_REASON_TEMPLATE_NOT_FOUND))
-        return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND,
-                              "%s; the hosts have: %s", err->message,
-                              placement_template_names(hosts, &arena));
+        return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND, "%s; %s",
+                              err->message, placement_advise(hosts, create->template_, &arena));
     /* With a reason, it is the builder's own word on a registry or on the hosts. */
     if (*err->reason || (err->code != PD_UNAVAILABLE && err->code != PD_DEADLINE_EXCEEDED))
         return -1;
@@ -84,7 +85,7 @@ static int ask(struct inquiry *inquiry, const struct call *call, pd_error *err)
     if (runtime_count == 0)
         return is_patient(inquiry) ? 0 : placement_fail_none_ready(err);
     if (call_builder(inquiry, call, hosts, &answer, &arena, err) < 0)
-        return bear_failure(inquiry, hosts, err);
+        return bear_failure(inquiry, call, hosts, err);
     inquiry->silent_since_ms = 0;
     if (!answer->pending)
         inquiry->answer = pd_message_copy(call->arena, &answer->base);

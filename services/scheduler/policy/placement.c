@@ -6,6 +6,7 @@
 #include "common/base/map.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/template/stock.h"
 #include "services/scheduler/policy/request.h"
 
 #define MAX_LISTED_TEMPLATES 10
@@ -91,7 +92,17 @@ stock_template **placement_templates(struct host_list hosts, size_t *count, pd_a
     return found;
 }
 
-const char *placement_template_names(struct host_list hosts, pd_arena *arena)
+struct shape placement_default_shape(struct host_list hosts, const char *name, pd_arena *arena)
+{
+    size_t count;
+    stock_template **known = placement_templates(hosts, &count, arena);
+    for (size_t i = 0; i < count; i++)
+        if (pd_text_equal(known[i]->name, name) && known[i]->record && known[i]->record->shape)
+            return shape_of(known[i]->record->shape);
+    return DEFAULT_SHAPE;
+}
+
+static const char *list_templates(struct host_list hosts, pd_arena *arena)
 {
     size_t count;
     stock_template **known = placement_templates(hosts, &count, arena);
@@ -101,6 +112,13 @@ const char *placement_template_names(struct host_list hosts, pd_arena *arena)
     if (count > MAX_LISTED_TEMPLATES)
         pd_buffer_printf(&list, " and %zu more", count - MAX_LISTED_TEMPLATES);
     return count ? pd_arena_strdup(arena, pd_buffer_text(&list)) : "none";
+}
+
+const char *placement_advise(struct host_list hosts, const char *missing, pd_arena *arena)
+{
+    const char *remedy = pd_stock_remedy(missing);
+    return remedy ? remedy
+                  : pd_arena_format(arena, "the hosts have: %s", list_templates(hosts, arena));
 }
 
 char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd_arena *arena)
@@ -153,8 +171,9 @@ static bool is_warm(const struct host *host, const struct demand *demand)
 {
     if (!demand->template)
         return pd_text_equal(host->id, demand->preferred_host);
+    if (!pd_text_equal(demand->template, DEFAULT_TEMPLATE))
+        return !find_template(host->report, demand->template)->unprepared;
     return host->report->pooled_count > 0 && !demand->skip_pool &&
-           pd_text_equal(demand->template, DEFAULT_TEMPLATE) &&
            shape_equal(demand->shape, DEFAULT_SHAPE);
 }
 
@@ -171,9 +190,8 @@ static bool is_better(const struct candidate *a, const struct candidate *b,
 static void refuse_template(struct host_list hosts, const char *template, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    pd_error_set(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND,
-                 "template '%s' was not found; the hosts have: %s", template,
-                 placement_template_names(hosts, &arena));
+    pd_error_set(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND, "template '%s' was not found; %s",
+                 template, placement_advise(hosts, template, &arena));
 }
 
 int placement_fail_none_ready(pd_error *err)

@@ -24,6 +24,10 @@ Paddock__Internal__V1__TemplateRecord *origin_defaults(const struct origin *orig
     record->digest = pd_arena_strdup(arena, origin->seed);
     record->user = *config->user ? config->user : "root";
     record->workdir = config->workdir;
+    record->start_argv = config->start_argv;
+    record->n_start_argv = config->n_start_argv;
+    record->ready_argv = config->ready_argv;
+    record->n_ready_argv = config->n_ready_argv;
     pd_message_put_all(&record->base, "env", PD_STRING_MAP(config, env), arena);
     return record;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/template/stock.h"
 #include "services/template-builder/oci/reference.h"
 #include "services/template-builder/policy/digest.h"
 #include "services/template-builder/policy/request.h"
@@ -20,7 +21,8 @@ struct bench {
     const Paddock__V1__Recipe *given;
     build_log *log;
     Paddock__V1__Build *summary;
-    pd_map disks; /* of struct known_disk, by the id that the walk has */
+    pd_map disks;              /* of struct known_disk, by the id that the walk has */
+    Paddock__V1__Shape *least; /* what suits every template that it has started from */
 };
 
 struct known_disk {
@@ -39,9 +41,18 @@ static const char *note_disk(struct bench *bench, const char *id, struct known_d
 static Paddock__V1__Shape *shape_for(const struct bench *bench, const char *disk_id)
 {
     const struct known_disk *disk = pd_map_get(&bench->disks, disk_id);
-    Paddock__V1__Shape fallback = PADDOCK__V1__SHAPE__INIT;
+    Paddock__V1__Shape fallback = *bench->least;
     fallback.disk_mib = disk->default_mib;
     return shape_settle(bench->given->shape, &fallback, &bench->job->arena);
+}
+
+/* What that template starts may need all of its shape. `shape` may be NULL. */
+static void inherit_shape(struct bench *bench, const Paddock__V1__Shape *shape)
+{
+    if (!shape)
+        return;
+    bench->least->vcpus = PD_MAX(bench->least->vcpus, shape->vcpus);
+    bench->least->memory_mib = PD_MAX(bench->least->memory_mib, shape->memory_mib);
 }
 
 static Paddock__V1__RegistryCredentials *credentials_for(const struct bench *bench,
@@ -80,13 +91,30 @@ static void use_stock(struct bench *bench, const char *name,
                       const Paddock__Internal__V1__TemplateRecord *record, struct disk *base)
 {
     pd_arena *arena = &bench->job->arena;
+    uint32_t disk_mib = record->shape ? record->shape->disk_mib : DEFAULT_DISK_MIB;
+    inherit_shape(bench, record->shape);
     base->id = note_disk(bench, pd_arena_format(arena, "stock %s %s", name, record->digest),
-                         (struct known_disk){name, DEFAULT_DISK_MIB});
+                         (struct known_disk){name, disk_mib});
     base->config = pd_message_new(arena, &paddock__v1__template_config__descriptor);
     base->config->user = record->user;
     base->config->workdir = record->workdir;
+    base->config->start_argv = record->start_argv;
+    base->config->n_start_argv = record->n_start_argv;
+    base->config->ready_argv = record->ready_argv;
+    base->config->n_ready_argv = record->n_ready_argv;
     pd_message_put_all(&base->config->base, "env", PD_STRING_MAP(record, env), arena);
     base->origin = name;
+}
+
+static int explain_missing(const Workshop *workshop, const char *name, pd_error *err)
+{
+    if (err->code != PD_NOT_FOUND)
+        return -1;
+    if (workshop->n_runtimes == 0)
+        return pd_fail(err, PD_UNAVAILABLE, "no host is ready to offer '%s'", name);
+    const char *remedy = workshop_stock(workshop, name) ? NULL : pd_stock_remedy(name);
+    return remedy ? pd_fail_reason(err, err->code, err->reason, "%s; %s", err->message, remedy)
+                  : -1;
 }
 
 static int find_template(struct bench *bench, const char *text, struct disk *base, pd_error *err)
@@ -103,11 +131,9 @@ static int find_template(struct bench *bench, const char *text, struct disk *bas
         return 0;
     }
     struct built built;
-    if (builds_resolve(&job->scope, name, &built, err) < 0) {
-        if (err->code == PD_NOT_FOUND && workshop->n_runtimes == 0)
-            pd_error_set(err, PD_UNAVAILABLE, "", "no host is ready to offer '%s'", name.name);
-        return -1;
-    }
+    if (builds_resolve(&job->scope, name, &built, err) < 0)
+        return explain_missing(workshop, name.name, err);
+    inherit_shape(bench, built.shape);
     base->id = note_disk(bench, built.origin.snapshot_id,
                          (struct known_disk){.default_mib = built.shape->disk_mib});
     base->config = pd_message_copy(&job->arena, &built.origin.config->base);
@@ -261,7 +287,8 @@ static int walk(struct bench *bench, const struct recipe *recipe, struct origin 
 int bench_make_disk(struct job *job, const struct recipe *recipe, build_log *log,
                     struct origin *origin, Paddock__V1__Build *summary, pd_error *err)
 {
-    struct bench bench = {job, recipe->given, log, summary};
+    struct bench bench = {job, recipe->given, log, summary,
+                          .least = shape_settle(NULL, NULL, &job->arena)};
     int result = walk(&bench, recipe, origin, err);
     pd_map_done(&bench.disks, NULL);
     return result;

@@ -1,30 +1,73 @@
 #include "services/template-builder/work/warm.h"
 
-#include <string.h>
-
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/template/startup.h"
+#include "paddock/v1/processes.methods.h"
 #include "services/template-builder/work/crew.h"
 #include "services/template-builder/work/sandbox.h"
-#include "services/template-builder/work/start.h"
 
 /* For the queue, the boot and the snapshot, besides the ready command's own time. */
 #define SPARE_TIME_MS 1800000
-#define QUOTED_OUTPUT_BYTES 500
 
 struct errand {
     struct job *job;
     struct warming warming;
 };
 
+struct starting {
+    struct guest *guest;
+    build_log *log;
+};
+
+static pd_stream *open_process(void *user)
+{
+    struct guest *guest = ((struct starting *)user)->guest;
+    return guest->open(guest, &pd_method_start_process);
+}
+
+static void log_note(void *user, const char *text)
+{
+    build_log_note(((struct starting *)user)->log, "%s", text);
+}
+
+static void log_output(void *user, const void *data, size_t length)
+{
+    build_log_output(((struct starting *)user)->log, data, length);
+}
+
+static int start(struct guest *guest, struct warming *warming, pd_arena *arena, pd_error *err)
+{
+    const Paddock__V1__TemplateConfig *config = warming->origin.config;
+    const pd_startup startup = {
+        .start = {config->start_argv, config->n_start_argv},
+        .ready = {config->ready_argv, config->n_ready_argv},
+        .timeout_ms = warming->origin.ready_timeout_ms,
+        .options = guest->options,
+        .open = open_process,
+        .note = log_note,
+        .output = log_output,
+        .user = &(struct starting){guest, warming->log},
+    };
+    pd_startup_failure failure;
+    if (pd_startup_run(&startup, arena, &failure, err) == 0)
+        return 0;
+    warming->failure->command = failure.command;
+    warming->failure->output = failure.output;
+    return -1;
+}
+
 int warm_up(struct job *job, struct warming *warming, pd_error *err)
 {
     const struct origin *origin = &warming->origin;
     warming->failure = pd_message_new(&job->arena, &paddock__v1__build_failure__descriptor);
+    /* The host would run them itself, and tell nobody how that went. */
+    Paddock__Internal__V1__TemplateRecord *defaults = origin_defaults(origin, &job->arena);
+    defaults->n_start_argv = defaults->n_ready_argv = 0;
     const struct sandbox_spec spec = {
         .snapshot_id = origin->snapshot_id,
         .shape = warming->shape,
-        .defaults = origin_defaults(origin, &job->arena),
+        .defaults = defaults,
         .policy = origin->policy,
         .runtime = warming->runtime,
         .log = warming->log,
@@ -32,8 +75,7 @@ int warm_up(struct job *job, struct warming *warming, pd_error *err)
     build_log_note(warming->log, "Booting with %u vCPUs and %u MiB of memory", spec.shape->vcpus,
                    spec.shape->memory_mib);
     pd_auto(sandbox) sandbox *guest = sandbox_open(job, &spec, err);
-    if (!guest ||
-        start_and_await(guest, origin, warming->log, &job->arena, warming->failure, err) < 0)
+    if (!guest || start(guest, warming, &job->arena, err) < 0)
         return -1;
     build_log_note(warming->log, "Taking the snapshot");
     const Paddock__Internal__V1__BuildSnapshot *snapshot = sandbox_save(guest, false, err);
@@ -47,10 +89,7 @@ int warm_up(struct job *job, struct warming *warming, pd_error *err)
 
 static int quote_output(const Paddock__V1__BuildFailure *failure, pd_error *err)
 {
-    size_t length = strlen(failure->output);
-    if (length > 0)
-        pd_error_set(err, err->code, err->reason, "%s, after this output: %s", err->message,
-                     failure->output + length - PD_MIN(length, QUOTED_OUTPUT_BYTES));
+    pd_startup_quote(failure->output, err);
     return pd_wrap(err, "the template has not run in this shape before");
 }
 

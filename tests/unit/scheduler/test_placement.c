@@ -44,6 +44,17 @@ static void a_warm_host_wins_if_its_pool_could_serve(void **state)
     assert_string_equal(choose(hosts, 3, demand), "warm");
 }
 
+static void a_host_that_has_prepared_the_template_wins(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("roomy", 8192, 0, 1), host_of("prepared", 8192, 4096, 0)};
+    const struct demand demand = {DEFAULT_SHAPE, "go"};
+    assert_string_equal(choose(hosts, 2, demand), "roomy");
+    hosts[0].report->templates[1]->unprepared = true;
+    assert_string_equal(choose(hosts, 2, demand), "prepared");
+    assert_string_equal(choose(hosts, 1, demand), "roomy");
+}
+
 static void a_snapshot_goes_where_it_was_if_it_can(void **state)
 {
     (void)state;
@@ -165,6 +176,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_build_goes_to_the_runtime_that_it_is_for),
         cmocka_unit_test(a_warm_host_wins_if_its_pool_could_serve),
+        cmocka_unit_test(a_host_that_has_prepared_the_template_wins),
         cmocka_unit_test(a_snapshot_goes_where_it_was_if_it_can),
         cmocka_unit_test(a_refusal_names_cause_and_remedy),
         cmocka_unit_test(it_places_exactly_when_a_ready_host_has_room),

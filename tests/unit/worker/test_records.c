@@ -54,6 +54,10 @@ static void only_usable_templates_are_offered(void **state)
     add_template(*state, "good", "\xef\xbb\xbf{\"format\":1,\r\n\"digest\":\"d\",\"user\":\"u\"}",
                  &arena);
     add_template(*state, "typo", "{\"format\":1,\"digest\":\"d\",\"usr\":\"u\"}", &arena);
+    add_template(*state, "shapeless",
+                 "{\"format\":1,\"digest\":\"d\",\"user\":\"u\",\"startArgv\":[\"x\"]}", &arena);
+    add_template(*state, "half",
+                 "{\"format\":1,\"digest\":\"d\",\"user\":\"u\",\"shape\":{\"vcpus\":2}}", &arena);
     Paddock__Internal__V1__Heartbeat heartbeat = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
     templates_describe(*state, &heartbeat, &arena);
     assert_int_equal(heartbeat.n_templates, 1);
@@ -64,6 +68,8 @@ static void only_usable_templates_are_offered(void **state)
     pd_error err;
     assert_int_equal(template_open(*state, "typo", &opened, &err), -1);
     assert_contains(err.message, "usr");
+    assert_int_equal(template_open(*state, "shapeless", &opened, &err), -1);
+    assert_contains(err.message, "needs a shape");
     static const char *const absent[] = {"missing", "good/../good", ""};
     for (size_t i = 0; i < PD_COUNT(absent); i++) {
         assert_int_equal(template_open(*state, absent[i], &opened, &err), -1);

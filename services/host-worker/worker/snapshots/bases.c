@@ -6,12 +6,14 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "services/host-worker/worker/guest/agent.h"
+#include "services/host-worker/worker/guest/startup.h"
 #include "services/host-worker/worker/shape.h"
 
-/* A boot keeps a core busy for seconds, so a burst of new shapes takes turns. */
+/* A boot keeps a core busy for seconds, so a burst of new shapes takes turns. Started
+ * bases take far longer, and must not hold those up: see preparer.h. */
 #define MAX_BOOTS 2
 #define MAX_FAILED_RESTORES 3
+#define DEFAULT_READY_TIMEOUT_SECONDS 1200
 
 typedef Paddock__Internal__V1__SnapshotRecord snapshot_record;
 
@@ -140,17 +142,34 @@ static bool is_of(const base *entry, const disk_template *source, const trust_ki
            pd_text_equal(entry->record->authority_id, id_of(kit));
 }
 
-/* Holds the snapshot, and says whether it is the caller's to make. */
-static base *find_or_add(bases *owner, const disk_template *source, const trust_kit *kit,
-                         const vm_shape *shape, bool *is_new)
+base_kind base_kind_for(const template_record *defaults)
 {
-    PD_LOCK(&owner->monitor);
+    return template_has_commands(defaults) ? BASE_STARTED : BASE_BOOTED;
+}
+
+/* Under the lock. It counts as used. */
+static base *find(bases *owner, const disk_template *source, const trust_kit *kit,
+                  const vm_shape *shape, base_kind kind)
+{
     PD_LIST_EACH (node, &owner->listed) {
         base *entry = PD_CONTAINER(node, base, link);
-        if (!is_of(entry, source, kit) || !shape_equal(&entry->shape, shape))
+        if (!is_of(entry, source, kit) || !shape_equal(&entry->shape, shape) ||
+            entry->record->started != (kind == BASE_STARTED))
             continue;
         pd_list_remove(node);
         pd_list_append(&owner->listed, node);
+        return entry;
+    }
+    return NULL;
+}
+
+/* Holds the snapshot, and says whether it is the caller's to make. */
+static base *find_or_add(bases *owner, const disk_template *source, const trust_kit *kit,
+                         const vm_shape *shape, base_kind kind, bool *is_new)
+{
+    PD_LOCK(&owner->monitor);
+    base *entry = find(owner, source, kit, shape, kind);
+    if (entry) {
         entry->holders++;
         while (!entry->ready && entry->failure.code == PD_OK)
             pd_monitor_wait(&owner->monitor);
@@ -165,15 +184,32 @@ static base *find_or_add(bases *owner, const disk_template *source, const trust_
     record.authority_id = (char *)id_of(kit);
     record.fingerprint = (char *)runtime_describe(owner->rt)->fingerprint;
     record.shape = shape_to_message(shape, &arena);
+    record.started = kind == BASE_STARTED;
     char id[PD_ID_SIZE];
     pd_random_id(id);
-    base *entry = list_new(owner, id, &record);
+    entry = list_new(owner, id, &record);
     entry->holders = 1;
-    while (owner->boots == MAX_BOOTS)
+    while (!record.started && owner->boots == MAX_BOOTS)
         pd_monitor_wait(&owner->monitor);
-    owner->boots++;
+    owner->boots += !record.started;
     *is_new = true;
     return entry;
+}
+
+/* As a sandbox without a name or variables of its own, which reaches nothing. */
+static int run_commands(guest *booted, const template_record *source, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    const Paddock__Internal__V1__StartSandboxRequest nobody =
+        PADDOCK__INTERNAL__V1__START_SANDBOX_REQUEST__INIT;
+    if (agent_activate(booted, source, NULL, &nobody, err) < 0)
+        return -1;
+    int64_t seconds = source->ready_timeout_seconds ? source->ready_timeout_seconds
+                                                    : DEFAULT_READY_TIMEOUT_SECONDS;
+    pd_startup_failure failure;
+    if (startup_run(booted, source, seconds * 1000, &arena, &failure, err) < 0)
+        return pd_startup_quote(failure.output, err);
+    return 0;
 }
 
 static int boot_and_save(base *entry, const disk_template *source, const trust_kit *kit,
@@ -190,7 +226,8 @@ static int boot_and_save(base *entry, const disk_template *source, const trust_k
     if (!booted || agent_await_boot(booted, err) < 0)
         return -1;
     agent_install_trust(booted, kit);
-    if (agent_warm(booted, source->record, true, err) < 0 ||
+    if ((entry->record->started && run_commands(booted, source->record, err) < 0) ||
+        agent_warm(booted, source->record, true, err) < 0 ||
         vm_save(guest_vm(booted), entry->id, err) < 0)
         return -1;
     entry->record->saved = true;
@@ -213,7 +250,7 @@ static void make(base *entry, const disk_template *source, const trust_kit *kit)
         entry->failure = err;
         unlist(entry);
     }
-    entry->owner->boots--;
+    entry->owner->boots -= !entry->record->started;
     pd_monitor_notify(&entry->owner->monitor);
 }
 
@@ -237,11 +274,12 @@ static base *take_surplus(bases *owner, const disk_template *source, const trust
     return surplus;
 }
 
-base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *shape, pd_error *err)
+base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *shape,
+                    base_kind kind, pd_error *err)
 {
     bool is_new = false;
     const trust_kit *kit = authority_kit(owner->trust);
-    pd_auto(base) base *entry = find_or_add(owner, source, kit, shape, &is_new);
+    pd_auto(base) base *entry = find_or_add(owner, source, kit, shape, kind, &is_new);
     if (is_new) {
         make(entry, source, kit);
         for (base *surplus; (surplus = take_surplus(owner, source, kit));)
@@ -249,9 +287,20 @@ base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *s
     }
     if (entry->ready)
         return pd_take(entry);
-    pd_error_set(err, entry->failure.code, "", "cannot boot the template '%s': %s", source->name,
-                 entry->failure.message);
+    pd_error_set(err, entry->failure.code, kind == BASE_STARTED ? entry->failure.reason : "",
+                 "cannot boot the template '%s': %s", source->name, entry->failure.message);
     return NULL;
+}
+
+base *bases_peek(bases *owner, const disk_template *source, const vm_shape *shape)
+{
+    const trust_kit *kit = authority_kit(owner->trust);
+    PD_LOCK(&owner->monitor);
+    base *entry = find(owner, source, kit, shape, BASE_STARTED);
+    if (!entry || !entry->ready)
+        return NULL;
+    entry->holders++;
+    return entry;
 }
 
 base *bases_find(bases *owner, const char *id)

@@ -9,6 +9,14 @@
 typedef struct bases bases;
 typedef struct base base;
 
+typedef enum base_kind {
+    BASE_BOOTED,
+    BASE_STARTED, /* the template's start and ready commands have run in it */
+} base_kind;
+
+/* The kind that a sandbox with these defaults starts from. */
+base_kind base_kind_for(const Paddock__Internal__V1__TemplateRecord *defaults);
+
 /* Takes up those that an earlier worker made under the same runtime, and removes the rest. Beyond
  * `limit`, the one that has gone unused longest is removed. */
 bases *bases_open(const char *host_dir, runtime *rt, guest_group *guests, authority *trust,
@@ -17,7 +25,9 @@ void bases_free(bases *owner);
 
 /* Makes it if need be, which takes a boot; callers who want the same one share that. */
 base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *shape,
-                    pd_error *err);
+                    base_kind kind, pd_error *err);
+/* NULL unless one of the kind BASE_STARTED has been made. */
+base *bases_peek(bases *owner, const disk_template *source, const vm_shape *shape);
 /* NULL if it is gone. */
 base *bases_find(bases *owner, const char *id);
 void base_release(base *held);

@@ -11,14 +11,26 @@
 
 #define MAX_NAME_LENGTH 63
 
+static int check_record(const Paddock__Internal__V1__TemplateRecord *record, pd_error *err)
+{
+    if (!*record->digest || !*record->user)
+        return pd_fail(err, PD_FAILED_PRECONDITION, "template.json needs a digest and a user");
+    const Paddock__V1__Shape *shape = record->shape;
+    if (shape ? !shape->vcpus || !shape->memory_mib || !shape->disk_mib
+              : template_has_commands(record))
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "template.json needs a shape with vcpus, memoryMib and diskMib");
+    return 0;
+}
+
 static int read_template(int folder, disk_template *opened, pd_error *err)
 {
     Paddock__Internal__V1__TemplateRecord *record;
     if (record_read(folder, "template.json", &paddock__internal__v1__template_record__descriptor,
                     &opened->arena, &record, err) < 0)
         return -1;
-    if (!*record->digest || !*record->user)
-        return pd_fail(err, PD_FAILED_PRECONDITION, "template.json needs a digest and a user");
+    if (check_record(record, err) < 0)
+        return -1;
 
     pd_autoclose int disk = openat(folder, "disk.raw", O_RDONLY | O_CLOEXEC);
     struct stat info;

@@ -19,6 +19,11 @@ int template_open(const char *dir, const char *name, disk_template *opened, pd_e
 void template_done(disk_template *opened);
 #define autotemplate pd_cleanup(template_done)
 
+static inline bool template_has_commands(const Paddock__Internal__V1__TemplateRecord *record)
+{
+    return record->n_start_argv > 0 || record->n_ready_argv > 0;
+}
+
 /* Lists in `heartbeat` those that open. */
 void templates_describe(const char *dir, Paddock__Internal__V1__Heartbeat *heartbeat,
                         pd_arena *arena);

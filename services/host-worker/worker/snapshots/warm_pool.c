@@ -83,7 +83,8 @@ static int tend(warm_pool *pool, pd_error *err)
     autotemplate disk_template source;
     if (template_open(pool->options.templates_dir, pool->options.template_name, &source, err) < 0)
         return -1;
-    pd_auto(base) base *origin = bases_acquire(pool->origins, &source, &pool->options.shape, err);
+    pd_auto(base) base *origin = bases_acquire(pool->origins, &source, &pool->options.shape,
+                                               base_kind_for(source.record), err);
     if (!origin)
         return -1;
     destroy_unfit(pool, origin);

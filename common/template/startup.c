@@ -1,26 +1,27 @@
-#include "services/template-builder/work/start.h"
+#include "common/template/startup.h"
 
 #include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/message/message.h"
 #include "paddock/v1/processes.methods.h"
 
 #define START_TAG "start"
 #define TAIL_BYTES (4 * PD_KIB)
-/* Without a ready command, a start command that fails within this time fails the build. */
+/* Without a ready command, a start command that fails within this time is a failure. */
 #define SETTLE_MS 1000
 #define READY_PAUSE_MS 200
 #define POLL_MS 25
 /* Then the other command has its turn. */
 #define EVENTS_IN_TURN 64
+#define QUOTED_OUTPUT_BYTES 500
 
 struct process {
     const char *role;
     char **argv;
     size_t argc;
-    build_log *log;
     pd_blocking *call; /* NULL unless it runs */
     bool has_started;
     int exit_code;
@@ -28,10 +29,9 @@ struct process {
 };
 
 struct starting {
-    struct guest *guest;
+    const pd_startup *given;
     struct process start, ready;
     const struct process *blamed;
-    int64_t timeout_ms;
     int64_t deadline_ms;
 };
 
@@ -50,11 +50,15 @@ static int launch(struct starting *self, struct process *process, pd_error *err)
         command.argv[command.n_argv] = pd_bytes_of(process->argv[command.n_argv]);
     if (process == &self->start)
         command.tag = START_TAG;
+    if (!pd_text_empty(self->given->account)) {
+        command.user = (char *)self->given->account;
+        command.cwd = pd_bytes_of(*self->given->workdir ? self->given->workdir : "~");
+    }
     Paddock__V1__StartProcessRequest request = PADDOCK__V1__START_PROCESS_REQUEST__INIT;
     request.command = &command;
     self->blamed = process;
     process->has_started = false;
-    process->call = guest_open(self->guest, &pd_method_start_process);
+    process->call = pd_blocking_open(&self->given->options, self->given->open, self->given->user);
     if (pd_blocking_send(process->call, &request.base, err) < 0)
         return -1;
     return pd_blocking_send(process->call, NULL, err);
@@ -68,7 +72,8 @@ static void keep_tail(pd_buffer *tail, const uint8_t *data, size_t length)
         pd_buffer_consume(tail, tail->length - TAIL_BYTES);
 }
 
-static void take_event(struct process *process, const Paddock__V1__ProcessEvent *event)
+static void take_event(struct starting *self, struct process *process,
+                       const Paddock__V1__ProcessEvent *event)
 {
     switch (event->kind_case) {
     case PADDOCK__V1__PROCESS_EVENT__KIND_STARTED:
@@ -78,7 +83,8 @@ static void take_event(struct process *process, const Paddock__V1__ProcessEvent 
     case PADDOCK__V1__PROCESS_EVENT__KIND_STDOUT_DATA:
     case PADDOCK__V1__PROCESS_EVENT__KIND_STDERR_DATA:
         /* The two share their place in the message. */
-        build_log_output(process->log, event->stdout_data.data, event->stdout_data.len);
+        if (process == &self->start && self->given->output)
+            self->given->output(self->given->user, event->stdout_data.data, event->stdout_data.len);
         keep_tail(&process->tail, event->stdout_data.data, event->stdout_data.len);
         break;
     case PADDOCK__V1__PROCESS_EVENT__KIND_EXITED:
@@ -115,7 +121,7 @@ static int follow(struct starting *self, struct process *process, pd_error *err)
             return fail_to_run(process, err);
         }
         if (response->event)
-            take_event(process, response->event);
+            take_event(self, process, response->event);
     }
     return 0;
 }
@@ -123,7 +129,7 @@ static int follow(struct starting *self, struct process *process, pd_error *err)
 static int fail_not_ready(struct starting *self, pd_error *err)
 {
     self->blamed = self->ready.argc ? &self->ready : &self->start;
-    double seconds = (double)self->timeout_ms / 1000;
+    double seconds = (double)self->given->timeout_ms / 1000;
     if (self->ready.exit_code)
         return pd_fail_reason(
             err, PD_FAILED_PRECONDITION, PD_REASON_NOT_READY,
@@ -137,7 +143,7 @@ static int fail_not_ready(struct starting *self, pd_error *err)
 /* Waits for a moment, and takes in what both commands have done. */
 static int watch(struct starting *self, pd_error *err)
 {
-    if (*self->guest->options.interrupted)
+    if (*self->given->options.interrupted)
         return pd_fail(err, PD_CANCELLED, "the work was interrupted");
     if (!self->start.call && !self->ready.call)
         pd_sleep_ms(POLL_MS);
@@ -182,10 +188,18 @@ static char *describe(const struct process *process, pd_arena *arena)
     return pd_arena_strdup(arena, pd_buffer_text(&text));
 }
 
-static int run(struct starting *self, build_log *log, pd_arena *arena, pd_error *err)
+static void announce(const struct starting *self, const char *verb, const struct process *process,
+                     pd_arena *arena)
+{
+    if (self->given->note)
+        self->given->note(self->given->user,
+                          pd_arena_format(arena, "%s: %s", verb, describe(process, arena)));
+}
+
+static int run(struct starting *self, pd_arena *arena, pd_error *err)
 {
     if (self->start.argc > 0) {
-        build_log_note(log, "Starting: %s", describe(&self->start, arena));
+        announce(self, "Starting", &self->start, arena);
         if (launch(self, &self->start, err) < 0)
             return fail_to_run(&self->start, err);
         while (self->start.call && !self->start.has_started)
@@ -193,7 +207,7 @@ static int run(struct starting *self, build_log *log, pd_arena *arena, pd_error 
                 return -1;
     }
     if (self->ready.argc > 0) {
-        build_log_note(log, "Waiting until this succeeds: %s", describe(&self->ready, arena));
+        announce(self, "Waiting until this succeeds", &self->ready, arena);
         return await_ready(self, err);
     }
     for (int64_t end_ms = pd_monotonic_ms() + SETTLE_MS;
@@ -218,18 +232,16 @@ static char *last_output(struct starting *self, pd_arena *arena)
     return text;
 }
 
-int start_and_await(struct guest *guest, const struct origin *origin, build_log *log,
-                    pd_arena *arena, Paddock__V1__BuildFailure *failure, pd_error *err)
+int pd_startup_run(const pd_startup *startup, pd_arena *arena, pd_startup_failure *failure,
+                   pd_error *err)
 {
-    const Paddock__V1__TemplateConfig *config = origin->config;
     struct starting self = {
-        .guest = guest,
-        .start = {"start", config->start_argv, config->n_start_argv, log},
-        .ready = {"ready", config->ready_argv, config->n_ready_argv},
-        .timeout_ms = origin->ready_timeout_ms,
-        .deadline_ms = pd_monotonic_ms() + origin->ready_timeout_ms,
+        .given = startup,
+        .start = {"start", startup->start.argv, startup->start.argc},
+        .ready = {"ready", startup->ready.argv, startup->ready.argc},
+        .deadline_ms = pd_monotonic_ms() + startup->timeout_ms,
     };
-    int result = run(&self, log, arena, err);
+    int result = run(&self, arena, err);
     if (result < 0) {
         failure->command = describe(self.blamed, arena);
         failure->output = last_output(&self, arena);
@@ -239,4 +251,13 @@ int start_and_await(struct guest *guest, const struct origin *origin, build_log 
     pd_buffer_done(&self.start.tail);
     pd_buffer_done(&self.ready.tail);
     return result;
+}
+
+int pd_startup_quote(const char *output, pd_error *err)
+{
+    size_t length = strlen(output);
+    if (length > 0)
+        pd_error_set(err, err->code, err->reason, "%s, after this output: %s", err->message,
+                     output + length - PD_MIN(length, QUOTED_OUTPUT_BYTES));
+    return -1;
 }
