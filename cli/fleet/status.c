@@ -81,10 +81,12 @@ static void print_json(const fleet_status *status)
     json_t *hosts = json_array();
     for (size_t i = 0; i < status->hosts.count; i++)
         json_array_append_new(hosts, message_json(&status->hosts.items[i]->base));
-    cli_print_json(stdout, json_pack("{s:s, s:o, s:s, s:o, s:o, s:o}", "state", fleet_state(status),
-                                     "stateDir", cli_json_text(status->fleet->dir), "url",
-                                     fleet_url(status->fleet), "services", services, "hosts", hosts,
-                                     "apiError", cli_json_text(status->api_error.message)));
+    cli_print_json(stdout,
+                   json_pack("{s:s, s:o, s:o, s:s, s:o, s:o, s:o}", "state", fleet_state(status),
+                             "stateDir", cli_json_text(status->fleet->dir), "imagesDir",
+                             cli_json_text(status->fleet->settings.images_dir), "url",
+                             fleet_url(status->fleet), "services", services, "hosts", hosts,
+                             "apiError", cli_json_text(status->api_error.message)));
 }
 
 static void print_runtime(const fleet_status *status)

@@ -15,13 +15,15 @@ here=$(dirname "$(realpath "$0")")
     source "$here/kernel.sh"
     source "$here/initramfs.sh"
     source "$here/base.sh"
+    source "$here/layers.sh"
+    source "$here/code-interpreter.sh"
 }
 
 usage() {
     cat <<END
-Usage: $0 --out DIR [--agent PATH] [--force] [kernel|initramfs|base]...
+Usage: $0 --out DIR [--agent PATH] [--force] [kernel|initramfs|base|code-interpreter]...
 
-Builds the named parts (by default, all) from Debian's packages, unless their inputs are unchanged.
+Builds the named parts (by default, the first three), unless their inputs are unchanged.
 
   --out DIR      where the images go
   --agent PATH   the static guest agent, for the initramfs
@@ -43,7 +45,7 @@ parse_arguments() {
             shift
             ;;
         --force) force=yes ;;
-        kernel | initramfs | base) parts+=("$1") ;;
+        kernel | initramfs | base | code-interpreter) parts+=("$1") ;;
         -h | --help) usage && exit ;;
         *) die "unknown argument '$1'; see --help" ;;
         esac
@@ -61,17 +63,17 @@ wanted() {
     [[ " ${parts[*]} " == *" $1 "* ]]
 }
 
-# make_part PART: PART.sh defines PART_outputs, PART_digest and PART_build.
+# make_part PART: PART.sh defines PART_outputs, PART_digest and PART_build, with _ for -.
 make_part() {
-    local part=$1 digest
-    local -n outputs=${part}_outputs
-    digest=$("${part}_digest")
+    local part=$1 stem=${1//-/_} digest
+    local -n outputs=${stem}_outputs
+    digest=$("${stem}_digest")
     if ! { [[ $force ]] && wanted "$part"; } && cache_has "$part" "$digest" "${outputs[@]}"; then
         step "$part: up to date"
         return
     fi
     step "$part: building"
-    "${part}_build"
+    "${stem}_build"
     cache_put "$part" "$digest" "${outputs[@]}"
     step "$part: done"
 }
@@ -83,4 +85,5 @@ need_programs apt-get:apt
 cache_open "$out"
 if wanted kernel || wanted initramfs; then make_part kernel; fi
 if wanted initramfs; then make_part initramfs; fi
-if wanted base; then make_part base; fi
+if wanted base || wanted code-interpreter; then make_part base; fi
+if wanted code-interpreter; then make_part code-interpreter; fi

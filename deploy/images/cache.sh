@@ -10,13 +10,17 @@ cache_open() {
     cache=$(realpath "$1")
     scratch=$cache/.scratch
     exec {cache_lock}<"$cache"
-    if ! flock --nonblock "$cache_lock"; then
-        step "waiting for another build in $cache"
-        flock "$cache_lock"
-    fi
+    await_lock "$cache_lock" "$cache"
     trap cache_close EXIT
     rm -rf --one-file-system "$scratch"
     mkdir "$scratch"
+}
+
+# await_lock DESCRIPTOR DIR
+await_lock() {
+    flock --nonblock "$1" && return
+    step "waiting for another build in $2"
+    flock "$1"
 }
 
 cache_close() {
@@ -26,11 +30,13 @@ cache_close() {
 }
 
 # digest_of PATH...: one digest of the contents of these files and trees, wherever they lie.
+# What tools leave in a tree does not count.
 digest_of() {
     local path
     for path; do
         if [[ -d $path ]]; then
-            (cd "$path" && find . -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum)
+            (cd "$path" && find . \( -name __pycache__ -o -name '.*_cache' -o -name node_modules \) -prune -o \
+                -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum)
         else
             sha256sum <"$path"
         fi

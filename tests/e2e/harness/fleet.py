@@ -31,10 +31,15 @@ class Tenant:
 class Fleet:
     """It is down until `up`. As a context manager it ends with `close`."""
 
-    def __init__(self, *options: str, name: str = "fleet") -> None:
-        """`options` go to every `paddock up`; `name` is that of the state folder."""
+    def __init__(self, *options: str, name: str = "fleet", kept_in: Path | None = None) -> None:
+        """`options` go to every `paddock up`; `name` is that of the state folder.
+
+        The data of a fleet that is `kept_in` a folder is there for the next one.
+        """
         # Short, for the sockets below it, and on a disk: snapshots are too large for a tmpfs.
-        self.scratch = Path(tempfile.mkdtemp(prefix="paddock-", dir="/var/tmp"))
+        self.scratch = kept_in or Path(tempfile.mkdtemp(prefix="paddock-", dir="/var/tmp"))
+        self.scratch.mkdir(exist_ok=True)
+        self._is_kept = kept_in is not None
         self.scratch.chmod(0o755)
         self.state_dir = self.scratch / name
         self.images_dir = self.scratch / "images"
@@ -90,7 +95,8 @@ class Fleet:
         for log in sorted(self.state_dir.glob("logs/*")):
             report = sanitizer_report(log.read_text(errors="replace"))
             assert not report, f"{log}:\n{report}"
-        shutil.rmtree(self.scratch)
+        if not self._is_kept:
+            shutil.rmtree(self.scratch)
 
     def leftovers(self) -> list[str]:
         """A namespace lasts only while a process or a mount holds it, so these cover them too."""
@@ -210,6 +216,7 @@ class Fleet:
 def share_images(target: Path) -> None:
     """The services' users may have no way into the checkout, so they get links or a copy."""
     assert IMAGES_DIR.is_dir(), f"no guest images in {IMAGES_DIR}; tests/run.sh builds them"
+    shutil.rmtree(target, ignore_errors=True)
     target.mkdir()
     for entry in IMAGES_DIR.iterdir():
         if entry.is_file():
