@@ -1,0 +1,1 @@
+"""Python kernels, and the process that they are forked from."""

@@ -1,0 +1,81 @@
+"""Python kernels are forked from a process that has done the slow imports.
+
+inside/python/fork_server.py is that process, and describes the messages.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+
+from .streams import Streams
+
+MODULE = "paddock_interpreter.inside.python.fork_server"
+
+
+@dataclass
+class Fork:
+    pid: int
+    lifeline: asyncio.StreamReader
+
+    async def wait(self) -> int:
+        with suppress(ValueError, ConnectionError):
+            return int(await self.lifeline.readline())
+        return -signal.SIGKILL
+
+
+def installed(suffix: str) -> set[str]:
+    """The names in the folders that packages are imported from."""
+    folders = filter(os.path.isdir, sys.path)
+    return {name for folder in folders for name in os.listdir(folder) if name.endswith(suffix)}
+
+
+class ForkServer:
+    def __init__(self) -> None:
+        self._packages, self._hooks = installed(".dist-info"), installed(".pth")
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", MODULE], stdin=theirs.fileno(), start_new_session=True
+            )
+
+    def usable(self) -> bool:
+        """False once a fresh Python would import something else. A mere addition does no harm."""
+        unchanged = self._packages <= installed(".dist-info") and self._hooks == installed(".pth")
+        return unchanged and self._process.poll() is None
+
+    def retire(self) -> None:
+        """It ends when it has served what was asked. Its kernels live on."""
+        self._socket.close()
+
+    def request(self, descriptors: list[int]) -> None:
+        socket.send_fds(self._socket, [b"k"], descriptors)
+
+
+class Forker:
+    def __init__(self) -> None:
+        self._server: ForkServer | None = None
+
+    async def fork(self, request: object, streams: Streams, stack: AsyncExitStack) -> Fork:
+        """Unwinding `stack` ends the kernel, and so does the end of this process."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            reader, writer = await asyncio.open_unix_connection(sock=ours)
+            stack.callback(writer.transport.abort)
+            self._current().request([theirs.fileno(), streams.stdout, streams.stderr])
+        writer.write(json.dumps(request).encode() + b"\n")
+        with suppress(ValueError, ConnectionError):
+            return Fork(int(await reader.readline()), reader)
+        raise OSError("Python failed while it imported the kernel's packages")
+
+    def _current(self) -> ForkServer:
+        if self._server and not self._server.usable():
+            self._server.retire()
+            self._server = None
+        self._server = self._server or ForkServer()
+        return self._server

@@ -1,0 +1,6 @@
+MIB = 1024 * 1024
+
+REQUEST_BYTES = 16 * MIB
+RESULT_BYTES = 64 * MIB
+CREATED_CONTEXTS = 64
+EXECUTIONS_PER_CONTEXT = 256  # the one that runs, and those that wait
