@@ -50,10 +50,8 @@ def test_the_context_outlives(sandbox: Sandbox, code: str, status: str, complain
 @pytest.mark.parametrize(("code", "status"), [("exit 0", None), ("set -e; (exit 3); echo on", "3")])
 def test_a_shell_may_exit(sandbox: Sandbox, code: str, status: str | None):
     execution = sandbox.run_code(f"word=old; echo last; {code}", "bash")
-    assert (execution.logs.stdout, execution.error and execution.error.value) == (
-        ["last\n"],
-        status,
-    )
+    assert execution.logs.stdout == ["last\n"]
+    assert (execution.error and execution.error.value) == status
     assert stdout(sandbox.run_code("echo ${word-new}", "bash")) == "new\n"
 
 

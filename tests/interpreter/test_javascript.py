@@ -29,6 +29,10 @@ def test_a_name_can_change_its_kind(sandbox: Sandbox):
     [
         ("const nothing = 1", None),
         ("null", "null"),
+        ("", None),
+        ("for (const n of [1]) n // no expression", None),
+        ("let before = 1\n;(before, 2);; // comment", "2"),
+        ("import('path').then(({ sep }) => sep)", "/"),
         ("2n ** 64n", "18446744073709551616n"),
         ("({ a: [1, NaN] })", "{ a: [ 1, NaN ] }"),
         ("(async () => 'awaited')()", "awaited"),

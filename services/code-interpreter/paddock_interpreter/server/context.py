@@ -16,6 +16,7 @@ from .refusal import Refusal
 INTERRUPTS = 6
 
 REMOVED = ("ContextRemoved", "The context was removed.")
+KILLED = ("KernelKilled", f"An abandoned execution ignored its interrupts. {STATE_LOST}")
 
 
 class Client(Protocol):
@@ -102,6 +103,4 @@ class Context:
             kernel.interrupt()
             await first_of(running, kernel.ended, timeout=self._patience / INTERRUPTS)
         if not running.done():
-            kernel.stop(
-                "KernelKilled", f"An abandoned execution ignored its interrupts. {STATE_LOST}"
-            )
+            kernel.stop(*KILLED)

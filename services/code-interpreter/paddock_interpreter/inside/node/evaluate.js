@@ -33,13 +33,13 @@ function unwrap({ objectId, value, unserializableValue }) {
 const breakable = new vm.Script("call()");
 const sandbox = vm.createContext();
 
-// Resolves to the script's last value.
+// Resolves to the first item of the script's value, or to what that item promises.
 function evaluate(script) {
   return new Promise((resolve, reject) => {
     const finish = (failure, { result, exceptionDetails } = {}) => {
       if (failure) reject(failure);
       else if (exceptionDetails) reject(unwrap(exceptionDetails.exception));
-      else resolve(unwrap(result));
+      else resolve(unwrap(result)[0]);
     };
     const request = { expression: `${script}\n//# sourceURL=cell`, replMode: true };
     sandbox.call = () => session.post("Runtime.evaluate", request, finish);

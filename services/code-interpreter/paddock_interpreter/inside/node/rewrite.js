@@ -1,5 +1,5 @@
-// Turns a cell into a script, which has no types, imports or exports. modules.js has the
-// functions that it calls instead.
+// Turns a cell into a script, which has no types, imports or exports: modules.js has the functions
+// that it calls instead. Its value is an array that holds the cell's last expression, if any.
 "use strict";
 
 const { stripTypeScriptTypes } = require("node:module");
@@ -48,9 +48,17 @@ function constantsAsVariables(tree) {
     .map(({ start }) => ({ start, end: start + "const".length, text: "let  " }));
 }
 
+// In an array, since the inspector would copy a bare string twice, and slowly.
+function lastValue(tree) {
+  const insert = (at, text) => ({ start: at, end: at, text });
+  const last = tree.body.findLast(({ type }) => type !== "EmptyStatement");
+  if (last?.type !== "ExpressionStatement") return [insert(tree.end, "\n;[]")];
+  return [insert(last.start, ";[("), insert(last.expression.end, ")]")];
+}
+
 // In the order of the source.
 function findEdits(tree) {
-  const edits = constantsAsVariables(tree);
+  const edits = [...lastValue(tree), ...constantsAsVariables(tree)];
   for (const pending = [tree]; pending.length > 0; ) {
     const node = pending.pop();
     const edit = editFor(node);
@@ -60,11 +68,12 @@ function findEdits(tree) {
   return edits.sort((a, b) => a.start - b.start);
 }
 
-function withoutModuleSyntax(code) {
+function rewrite(code) {
   const tree = acorn.parse(code, {
     ecmaVersion: "latest",
     allowImportExportEverywhere: true,
     allowAwaitOutsideFunction: true,
+    preserveParens: true,
   });
   let script = "";
   let position = 0;
@@ -87,7 +96,7 @@ function withoutTypes(code) {
 
 function toScript(code, typescript) {
   try {
-    return withoutModuleSyntax(typescript ? withoutTypes(code) : code);
+    return rewrite(typescript ? withoutTypes(code) : code);
   } catch (failure) {
     // Without the parser's own stack.
     throw new SyntaxError(failure.message);
