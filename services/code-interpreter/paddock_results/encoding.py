@@ -35,6 +35,8 @@ def _simplify(value: Any) -> object:
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     if pandas and (value is pandas.NaT or value is pandas.NA):
         return None
+    if numpy and isinstance(value, numpy.floating):
+        return float(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         if value.dtype.kind == "M":  # In nanoseconds, tolist() would give integers.
             value = value.astype("datetime64[us]")
