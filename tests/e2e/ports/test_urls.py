@@ -124,7 +124,7 @@ def test_a_slow_client_holds_the_server_back_and_its_leaving_is_noticed(
     before = web.get("/").json()["streams_ended"]
     with tls_socket(link) as peer:
         peer.sendall(head(link, "GET /endless"))
-        read_until(peer, PIECE)
+        read_until(peer, PIECE[:16])  # the chunks may all be shorter than a whole piece
         wait_until(has_stalled, "the server to be held back")
     wait_until(lambda: web.get("/").json()["streams_ended"] > before, "the server to notice")
 
