@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "paddock/internal/v1/directory.pb-c.h"
 #include "services/api-gateway/e2b/control/router.h"
+#include "services/api-gateway/e2b/cross_origin.h"
 #include "services/api-gateway/e2b/envd/listing.h"
 #include "services/api-gateway/e2b/envd/rpc.h"
 #include "services/api-gateway/e2b/envd/transfer.h"
@@ -34,6 +35,8 @@ static int check_health(struct e2b_call *call)
 static int serve_envd(struct e2b_call *call, pd_error *err)
 {
     const char *path = call->exchange->path;
+    if (e2b_allow_any_origin(call->exchange))
+        return 0;
     call->dialect = E2B_ENVD;
     call->credentials.secret = pd_http_header_value(call->exchange, "x-access-token");
     if (strcmp(path, "/files") == 0)
