@@ -6,20 +6,19 @@
 #include "common/base/random.h"
 #include "common/base/text.h"
 
-#define PREFIX "e2b_"
-#define DIGITS (PD_API_KEY_SIZE - sizeof PREFIX)
+#define DIGITS (PD_API_KEY_SIZE - sizeof PD_API_KEY_PREFIX)
 
 void pd_api_key_generate(char key[PD_API_KEY_SIZE])
 {
     uint8_t bytes[DIGITS / 2];
     pd_random_bytes(bytes, sizeof bytes);
-    pd_text_copy(key, PD_API_KEY_SIZE, PREFIX);
-    pd_hex_encode(key + strlen(PREFIX), bytes, sizeof bytes);
+    pd_text_copy(key, PD_API_KEY_SIZE, PD_API_KEY_PREFIX);
+    pd_hex_encode(key + strlen(PD_API_KEY_PREFIX), bytes, sizeof bytes);
 }
 
 bool pd_api_key_well_formed(const char *text)
 {
-    const char *digits = text ? pd_text_after(text, PREFIX) : NULL;
+    const char *digits = text ? pd_text_after(text, PD_API_KEY_PREFIX) : NULL;
     return digits && strspn(digits, "0123456789abcdef") == DIGITS && digits[DIGITS] == '\0';
 }
 

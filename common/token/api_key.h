@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "e2b_" and 40 lower-case hex digits, the form that E2B's SDKs insist on, and a NUL. */
+/* The prefix and 40 lower-case hex digits, the form that E2B's SDKs insist on, and a NUL. */
+#define PD_API_KEY_PREFIX "e2b_"
 #define PD_API_KEY_SIZE 45
 #define PD_API_KEY_HASH_SIZE 32
 

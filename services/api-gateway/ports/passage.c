@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
-#include "common/token/api_key.h"
-#include "services/api-gateway/dispatch/port_token.h"
+#include "services/api-gateway/ports/secrecy.h"
 
 /* A name that ends in a hyphen stands for all that start with it. */
 static const char *const kept_from_sandbox[] = {
@@ -62,18 +61,11 @@ static bool is_for_this_hop(const pd_http_header *fields, const char *name)
     return pd_http_is_hop_by_hop(name) || pd_http_lists(fields, "connection", name);
 }
 
-/* A server's own credentials pass in the same headers, so only the value can tell. */
-static bool is_credential(const char *value, const char *access_token)
-{
-    static const char scheme[] = "Bearer ";
-    if (strncasecmp(value, scheme, strlen(scheme)) == 0)
-        value += strlen(scheme) + strspn(value + strlen(scheme), " ");
-    return pd_api_key_well_formed(value) || pd_text_after(value, PORT_TOKEN_PREFIX) ||
-           pd_text_equal(value, access_token);
-}
+/* Says whether the item at `index` of a list goes. */
+typedef bool item_test(const char *item, size_t index, const char *context);
 
 /* The items between semicolons, less those that are `unwanted`. NULL if none is left. */
-static const char *without_items(const char *list, bool (*unwanted)(const char *item, size_t index),
+static const char *without_items(const char *list, item_test *unwanted, const char *context,
                                  pd_arena *arena)
 {
     pd_autobuffer pd_buffer kept = {0};
@@ -81,30 +73,32 @@ static const char *without_items(const char *list, bool (*unwanted)(const char *
     for (char *rest = pd_arena_strdup(arena, list); rest; index++) {
         const char *item = strsep(&rest, ";");
         item += strspn(item, " \t");
-        if (!unwanted(item, index))
+        if (!unwanted(item, index, context))
             pd_buffer_printf(&kept, "%s%s", kept.length ? "; " : "", item);
     }
     return kept.length ? pd_arena_strdup(arena, pd_buffer_text(&kept)) : NULL;
 }
 
-static bool is_ours(const char *cookie, size_t index)
+static bool is_ours(const char *cookie, size_t index, const char *access_token)
 {
     (void)index;
-    return is_port_cookie(cookie);
+    return is_port_cookie(cookie) || holds_credential(cookie, access_token);
 }
 
 /* NULL if the field stays out. */
 static const char *value_for_sandbox(const pd_http_header *field, const struct visitor *visitor,
                                      const char *access_token, pd_arena *arena)
 {
-    if (is_among(field->name, kept_from_sandbox) || is_credential(field->value, access_token) ||
+    if (is_among(field->name, kept_from_sandbox) ||
         (!visitor->by_name && matches(field->name, "x-access-token")))
         return NULL;
     if (pd_text_equal(field->name, "cookie"))
-        return without_items(field->value, is_ours, arena);
-    if (pd_text_equal(field->name, "referer"))
-        return url_without_token(field->value, arena, NULL);
-    return field->value;
+        return without_items(field->value, is_ours, access_token, arena);
+    const char *value = pd_text_equal(field->name, "referer")
+                            ? url_without_token(field->value, arena, NULL)
+                            : field->value;
+    /* A server's own credentials pass in the same headers, so only the value can tell. */
+    return holds_credential(value, access_token) ? NULL : value;
 }
 
 enum { FORWARDING_HEADERS = 3 };
@@ -140,8 +134,9 @@ pd_http_header *headers_for_sandbox(pd_http_exchange *exchange, const struct vis
 }
 
 /* With a Domain, a cookie would go to every other sandbox too. */
-static bool is_domain_attribute(const char *item, size_t index)
+static bool is_domain_attribute(const char *item, size_t index, const char *context)
 {
+    (void)context;
     return index > 0 && strncasecmp(item, "domain", strlen("domain")) == 0;
 }
 
@@ -153,7 +148,7 @@ static const char *value_for_visitor(const pd_http_header *field, const struct v
         return NULL;
     if (!pd_text_equal(field->name, "set-cookie"))
         return field->value;
-    const char *cookie = without_items(field->value, is_domain_attribute, arena);
+    const char *cookie = without_items(field->value, is_domain_attribute, NULL, arena);
     return cookie && !is_port_cookie(cookie) ? cookie : NULL;
 }
 

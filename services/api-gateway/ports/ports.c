@@ -7,6 +7,7 @@
 #include "common/stream/unary.h"
 #include "services/api-gateway/ports/relay.h"
 #include "services/api-gateway/ports/replies.h"
+#include "services/api-gateway/ports/secrecy.h"
 
 /* It lives in its exchange's arena. */
 struct arrival {
@@ -54,16 +55,26 @@ static void connect_to_port(struct arrival *arrival)
     pd_stream_watch(arrival->tunnel, await_connection, arrival);
 }
 
-static void on_admission(void *user, const void *sandbox, const pd_error *err)
+/* A header that holds one is left out, but a URL would then mean something else. */
+static const pd_error credential_in_url = {
+    .code = PD_INVALID_ARGUMENT,
+    .message = "its URL holds an API key or a token of Paddock's, which no sandbox may see; a port "
+               "token goes in the parameter " PORT_TOKEN_PARAMETER,
+};
+
+static void on_admission(void *user, const void *response, const pd_error *err)
 {
     struct arrival *arrival = user;
+    const sandbox_record *sandbox = response;
     arrival->admission = NULL;
     if (!sandbox) {
         reply_refusal(arrival->exchange, &arrival->visitor, err);
+    } else if (holds_credential(arrival->visitor.target, sandbox->access_token)) {
+        reply_refusal(arrival->exchange, &arrival->visitor, &credential_in_url);
     } else if (arrival->visitor.wants_cookie) {
         reply_with_cookie(arrival->exchange, &arrival->visitor);
     } else {
-        arrival->sandbox = pd_message_copy(&arrival->exchange->arena, sandbox);
+        arrival->sandbox = pd_message_copy(&arrival->exchange->arena, &sandbox->base);
         connect_to_port(arrival);
     }
 }

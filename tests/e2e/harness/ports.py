@@ -1,10 +1,12 @@
 """Visiting ports' URLs. Their names are below localhost, which not every resolver knows."""
 
 import os
+import socket
 import ssl
 
 import httpx
 
+from harness.relay import Relay
 from paddock import PortUrl
 
 
@@ -24,6 +26,24 @@ class Loopback(httpx.HTTPTransport):
             extensions={**request.extensions, "sni_hostname": request.url.host},
         )
         return super().handle_request(local)
+
+
+class WildcardName(Relay):
+    """For clients with a resolver of their own: an HTTP proxy that leads every name to the target.
+
+    `hosts` has the name of each connection.
+    """
+
+    def __init__(self, target_url: str) -> None:
+        self.hosts: list[str] = []
+        super().__init__(target_url)
+
+    def _serve(self, client: socket.socket) -> None:
+        with client.makefile("rb") as reader:
+            head = b"".join(iter(lambda: reader.readline().strip(), b""))
+        self.hosts.append(head.split()[1].decode())
+        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        super()._serve(client)
 
 
 def visit(link: PortUrl, *, token: bool = True, http2: bool = False) -> httpx.Client:

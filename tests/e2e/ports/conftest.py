@@ -23,15 +23,19 @@ def self_signed(*names: str) -> bytes:
 VARIABLES = {"PLAIN": "one", "ODD": "a \"b\" 'c' \\d #e %h $f\nsecond line é ", "EMPTY": ""}
 
 
+def start_servers(sandbox: Sandbox) -> None:
+    sandbox.files.write("servers.py", Path(servers_in_guest.__file__).read_bytes())
+    sandbox.files.write("server.pem", self_signed("nobody.invalid"))
+    servers = sandbox.start(["python3", "servers.py", "server.pem"])
+    assert next(servers.output()).data.startswith(b"listening")
+    servers.detach()
+
+
 @pytest.fixture(scope="package")
 def served(fleet: Fleet) -> Iterator[Sandbox]:
     """The one sandbox of these tests, which runs servers_in_guest.py."""
     with Sandbox.create(env=VARIABLES, wake_on_access=True, ephemeral=True) as sandbox:
-        sandbox.files.write("servers.py", Path(servers_in_guest.__file__).read_bytes())
-        sandbox.files.write("server.pem", self_signed("nobody.invalid"))
-        servers = sandbox.start(["python3", "servers.py", "server.pem"])
-        assert next(servers.output()).data.startswith(b"listening")
-        servers.detach()
+        start_servers(sandbox)
         yield sandbox
 
 

@@ -13,13 +13,14 @@ from io import BufferedReader
 
 WEB, WEB_ON_IPV6, WEB_ON_ETH0, WEB_WITH_TLS = 8000, 8006, 8007, 8443
 DIGEST, SPEAKS_FIRST, RESETS, DEAF = 9000, 9001, 9002, 9003
+INTERPRETER = 49999
 
 PIECE = bytes(range(256)) * 256
 WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 Headers = dict[str, str]
-notes = {"requests": 0, "streamed": 0, "streams_ended": 0, "resets": 0, "heard": 0}
+notes = {"requests": 0, "streamed": 0, "streams_ended": 0, "resets": 0, "heard": 0, "hangups": 0}
 hearing = threading.Event()
 
 
@@ -60,6 +61,16 @@ def stream_without_end(peer: socket.socket) -> None:
         notes["streams_ended"] += 1
 
 
+def execute_for_ever(peer: socket.socket, reader: BufferedReader) -> None:
+    """As a code interpreter does with code that prints once and then hangs."""
+    line = json.dumps({"type": "stdout", "text": "running", "timestamp": 0}).encode() + b"\n"
+    peer.sendall(CHUNKED + b"%x\r\n%s\r\n" % (len(line), line))
+    try:
+        reader.read()
+    finally:
+        notes["hangups"] += 1
+
+
 def describe(target: str, headers: Headers, body: bytes) -> bytes:
     hashed = hashlib.sha256(body).hexdigest()
     text = json.dumps({"target": target, "headers": headers, "sha256": hashed, **notes}).encode()
@@ -80,6 +91,8 @@ def web(peer: socket.socket) -> None:
         peer.sendall(b"".join(body_of(reader, headers)))
     elif target == "/endless":
         stream_without_end(peer)
+    elif target == "/execute":
+        execute_for_ever(peer, reader)
     elif target == "/duplex":
         peer.sendall(CHUNKED)
         for piece in body_of(reader, headers):
@@ -141,6 +154,7 @@ if __name__ == "__main__":
     listen("169.254.0.2", WEB_ON_ETH0, web)
     listen("127.0.0.1", WEB_WITH_TLS, web_with_tls)
     for number, serve in {
+        INTERPRETER: web,
         DIGEST: digest,
         SPEAKS_FIRST: speak_first,
         RESETS: reset,

@@ -1,9 +1,11 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/json/forms.h"
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/ports.methods.h"
 #include "services/api-gateway/dispatch/port_token.h"
 #include "services/api-gateway/ports/passage.h"
+#include "services/api-gateway/ports/secrecy.h"
 #include "tests/unit/gateway/stage.h"
 
 #define FIELDS(...) ((const pd_http_header[]){__VA_ARGS__, {0}})
@@ -126,15 +128,39 @@ static void a_client_cannot_speak_for_the_gateway(void **state)
 {
     (void)state;
     pd_autoarena pd_arena arena = {0};
-    const pd_http_header *fields = FIELDS(
-        {"x-forwarded-for", "1"}, {"x_forwarded_for", "1"}, {"forwarded", "for=1"},
-        {"connection", "x-hop"}, {"x-hop", "1"}, {"paddock-port-token", "t"},
-        {"authorization", "bearer  " TOKEN}, {"x-anything", KEY}, {"cookie", "paddock-port=t"},
-        {"x-access-token", OTHER_TOKEN}, {"forwarded-by", "me"});
+    const pd_http_header *fields =
+        FIELDS({"x-forwarded-for", "1"}, {"x_forwarded_for", "1"}, {"forwarded", "for=1"},
+               {"connection", "x-hop"}, {"x-hop", "1"}, {"paddock-port-token", "t"},
+               {"authorization", "bearer  " TOKEN}, {"x-anything", KEY},
+               {"cookie", "paddock-port=t"}, {"cookie", "a=" KEY "; b=1"},
+               {"referer", "/?a=" TOKEN}, {"x-access-token", OTHER_TOKEN}, {"forwarded-by", "me"});
     assert_string_equal(
         listed(fields_for_sandbox(fields, &(struct visitor){.by_name = true}, TOKEN, &arena),
                &arena),
-        "x-access-token: " OTHER_TOKEN "|forwarded-by: me|");
+        "cookie: b=1|x-access-token: " OTHER_TOKEN "|forwarded-by: me|");
+}
+
+static void a_credential_is_found_wherever_it_stands(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    sandbox_record theirs = record_with(OTHER_TOKEN);
+    const char *const secrets[] = {KEY, TOKEN, ("pdv_" OTHER_TOKEN),
+                                   port_token_sign(&theirs, (struct port_claim){80}, &arena)};
+    const char *const around[][2] = {{"", ""}, {"e2b_ a=", "&b"}, {"Bearer%20", ""}, {"\"", "\""}};
+    for (size_t i = 0; i < PD_COUNT(secrets); i++) {
+        for (size_t j = 0; j < PD_COUNT(around); j++)
+            assert_true(holds_credential(
+                pd_arena_format(&arena, "%s%s%s", around[j][0], secrets[i], around[j][1]), TOKEN));
+        const char *login = pd_arena_format(&arena, "me:%s", secrets[i]);
+        pd_autofree char *encoded = pd_base64_encode(login, strlen(login));
+        assert_true(holds_credential(pd_arena_format(&arena, "basic %s", encoded), TOKEN));
+    }
+    const char *const others[] = {
+        "", "Basic ", "Basic !", "Basic bWU6cHc=", "e2b_12", "pt1_", OTHER_TOKEN};
+    for (size_t i = 0; i < PD_COUNT(others); i++)
+        assert_false(holds_credential(others[i], TOKEN));
+    assert_false(holds_credential("abc", ""));
 }
 
 static void a_server_cannot_reach_beyond_its_origin(void **state)
@@ -192,6 +218,23 @@ static void the_cache_admits_visitors_and_refuses_none(void **state)
     assert_int_equal(stage->sandbox_lookups, 2);
 }
 
+static void a_visitor_may_show_the_sandboxs_own_access_token(void **state)
+{
+    struct stage *stage = *state;
+    const struct {
+        struct visit visit;
+        pd_code code;
+    } cases[] = {
+        {{{"mine", 80}, "revoked", TOKEN}, PD_OK},
+        {{{"mine", 80}, NULL, OTHER_TOKEN}, PD_UNAUTHENTICATED},
+        {{{"mine", 80}, NULL, ""}, PD_UNAUTHENTICATED},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_stream *admission = dispatcher_admit_visitor(stage->dispatcher, &cases[i].visit, "::1");
+        assert_int_equal(stage_outcome(stage, admission).code, cases[i].code);
+    }
+}
+
 static void without_a_domain_there_are_no_urls(void **state)
 {
     struct stage *stage = *state;
@@ -209,9 +252,11 @@ int main(void)
         cmocka_unit_test(a_token_holds_until_its_second_and_only_unchanged),
         cmocka_unit_test(a_cookie_serves_navigation_and_the_sandboxs_own_pages),
         cmocka_unit_test(a_client_cannot_speak_for_the_gateway),
+        cmocka_unit_test(a_credential_is_found_wherever_it_stands),
         cmocka_unit_test(a_server_cannot_reach_beyond_its_origin),
         stage_test(visitors_do_not_crowd_the_tenant_out),
         stage_test(the_cache_admits_visitors_and_refuses_none),
+        stage_test(a_visitor_may_show_the_sandboxs_own_access_token),
         stage_test(without_a_domain_there_are_no_urls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,18 @@ static void lists_hold_real_ports_and_not_too_many(void **state)
     assert_contains(err.message, "the limit is 64");
 }
 
+static void the_interpreters_port_is_public_only_by_its_number(void **state)
+{
+    (void)state;
+    Paddock__V1__PortSettings settings = PADDOCK__V1__PORT_SETTINGS__INIT;
+    settings.all_public = true;
+    assert_true(pd_port_is_public(&settings, 50000));
+    assert_false(pd_port_is_public(&settings, 49999));
+    settings.public_ports = (uint32_t[]){49999};
+    settings.n_public_ports = 1;
+    assert_true(pd_port_is_public(&settings, 49999));
+}
+
 static void a_host_header_is_a_host_and_nothing_more(void **state)
 {
     (void)state;
@@ -59,6 +71,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_hold_real_ports_and_not_too_many),
+        cmocka_unit_test(the_interpreters_port_is_public_only_by_its_number),
         cmocka_unit_test(a_host_header_is_a_host_and_nothing_more),
         cmocka_unit_test(only_a_key_or_a_name_gets_into_openssh),
     };
