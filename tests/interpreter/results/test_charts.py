@@ -73,6 +73,11 @@ def test_seaborns_lines_get_their_legends_names(draw: Draw) -> None:
     assert series(chart) == {"p": [(1, 1), (2, 2)], "q": [(3, 3), (4, 4)]}
 
 
+def test_error_bars_are_no_series(draw: Draw) -> None:
+    chart = draw("plt.errorbar([1, 2], [3, 4], yerr=1, capsize=2, label='e')")
+    assert series(chart) == {"e": [(1, 3), (2, 4)]}
+
+
 def test_a_scatter_is_not_split_by_its_colour_bar(draw: Draw) -> None:
     chart = draw("plt.scatter([1, 2], [3, 4], c=[5, 6], label='s'); plt.colorbar()")
     assert (chart.type, series(chart)) == ("scatter", {"s": [(1, 3), (2, 4)]})
@@ -129,6 +134,11 @@ def test_boxes(draw: Draw, code: str) -> None:
     (box,) = chart.elements
     assert (chart.type, box.label, box.outliers) == ("box_and_whisker", "a", [-50, 60])
     assert (box.min, box.first_quartile, box.median, box.third_quartile, box.max) == (1, 2, 4, 6, 7)
+
+
+def test_unnamed_and_empty_boxes(draw: Draw) -> None:
+    chart = draw("plt.boxplot([[], [1, 2]])")
+    assert [(box.label, box.median) for box in chart.elements] == [("1", None), ("2", 1.5)]
 
 
 def test_several_plots_in_one_figure(draw: Draw) -> None:

@@ -13,8 +13,7 @@ from paddock_results.charts.scales import Scale
 
 def lines_of(axes: Axes) -> list[Line2D]:
     """Without reference lines, the caps of error bars, and the empty ones that fill a legend."""
-    errors = [each for each in axes.containers if isinstance(each, ErrorbarContainer)]
-    caps = {cap for each in errors for cap in each.lines[1]}
+    caps = {cap for each in _error_bars(axes) for cap in each.lines[1]}
     return [
         line
         for line in axes.lines
@@ -39,10 +38,11 @@ def is_stroke(line: Line2D) -> bool:
 
 
 def describe_lines(axes: Axes) -> Chart:
-    series = [
-        (series_name(axes, line.get_label(), line) or f"Line {number}", *line.get_data())
-        for number, line in enumerate(lines_of(axes))
-    ]
+    labels = {each.lines[0]: each.get_label() for each in _error_bars(axes)}
+    series = []
+    for number, line in enumerate(lines_of(axes)):
+        name = series_name(axes, labels.get(line, line.get_label()), line)
+        series.append((name or f"Line {number}", *line.get_data()))
     return _describe(axes, series)
 
 
@@ -62,6 +62,10 @@ def _describe(axes: Axes, series: list[tuple[Any, ...]]) -> Chart:
     ]
     labels = axis_labels(axes.xaxis, axes.yaxis)
     return {**labels, **x.describe("x"), **y.describe("y"), "elements": elements}
+
+
+def _error_bars(axes: Axes) -> list[ErrorbarContainer]:
+    return [each for each in axes.containers if isinstance(each, ErrorbarContainer)]
 
 
 def _positions(artist: Line2D | PathCollection) -> Any:

@@ -17,7 +17,8 @@ class Scale:
         self._time_at = _time_reader(axis)
         self._ticks = [float(tick) for tick in axis.get_majorticklocs()]
         # From the formatter, since an axis that plots share hides its labels in all but one.
-        self._labels = axis.get_major_formatter().format_ticks(self._ticks)
+        labels = axis.get_major_formatter().format_ticks(self._ticks)
+        self._labels = [str(label) for label in labels]
 
     def describe(self, name: str) -> dict[str, object]:
         return {
