@@ -19,6 +19,13 @@ def test_names_last_and_can_be_declared_again(sandbox: Sandbox, language: str):
         assert sandbox.run_code("basename(`/${a}${B.b}${c()}`)", language).text == f"{number}" * 3
 
 
+def test_a_cell_may_hide_a_global(server: Server, sandbox: Sandbox):
+    with server.context("js") as context:
+        sandbox.run_code("function process(x) { return x }; const Buffer = 1", context=context)
+        code = "import 'fs'; console.log(process(Buffer))"
+        assert stdout(sandbox.run_code(code, context=context, envs={"A": "b"})) == "1\n"
+
+
 def test_a_name_can_change_its_kind(sandbox: Sandbox):
     for code in ("const os = require('os')", "import os from 'os'", "let os = 1", "class os {}"):
         assert sandbox.run_code(code, "js").error is None
@@ -53,6 +60,7 @@ def test_the_last_value_is_the_main_result(sandbox: Sandbox, code: str, text: st
     [
         "interface P { x: number }; const p: P = { x: 42 }; p.x satisfies number",
         "import type { Stats } from 'fs'; enum E { A = 42 }; E.A",
+        "import { PathLike, readFileSync } from 'fs'; namespace N { export const a = 42 }; N.a",
         "class Q<T> { constructor(readonly x: T) {} }; new Q(42).x",
     ],
 )
@@ -63,9 +71,10 @@ def test_typescript(sandbox: Sandbox, code: str):
 def test_modules_come_from_the_working_directory(server: Server, sandbox: Sandbox):
     package = server.home / "node_modules/answer"
     package.mkdir(parents=True)
-    (package / "index.js").write_text("module.exports = 40")
+    (package / "index.js").write_text("module.exports = Object.fromEntries([['n', 40]])")
     (server.home / "two.mjs").write_text("export const two = 2")
-    code = "import n from 'answer'; import { two } from './two.mjs'; [n + two, require('answer')]"
+    code = "import { n } from 'answer'; import { two } from './two.mjs';"
+    code += "[n + two, require('answer').n]"
     assert sandbox.run_code(code, "js").text == "[ 42, 40 ]"
 
 
@@ -102,6 +111,8 @@ def test_the_context_outlives(sandbox: Sandbox, language: str, code: str, name: 
 def test_a_traceback_has_the_cells_line(sandbox: Sandbox):
     error = sandbox.run_code("import {\n sep\n} from 'path'\nthrow new Error('here')", "js").error
     assert error.traceback == "Error: here\n    at cell:4:7"
+    error = sandbox.run_code("throw Error('at once')", "js").error
+    assert error.traceback == "Error: at once\n    at cell:1:7"
 
 
 def test_a_fault_outside_the_cell_is_only_reported(sandbox: Sandbox):

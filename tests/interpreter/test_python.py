@@ -63,6 +63,7 @@ def test_an_error_has_a_plain_traceback(sandbox: Sandbox):
     assert (error.name, error.value) == ("ZeroDivisionError", "division by zero")
     assert "return 1 / 0\n" in error.traceback
     assert "\x1b" not in error.traceback
+    assert len(sandbox.run_code("def again(): again()\nagain()").error.traceback) < 1000
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,7 @@ def test_an_error_has_a_plain_traceback(sandbox: Sandbox):
         ("import sys; sys.exit(3)", "SystemExit"),
         ("%no_such_magic", "UsageError"),
         ("import sys; sys.stdout.close(); print()", "ValueError"),
+        ("import os; os.close(1); print()", "OSError"),
         ("display({'text/plain': 'x' * 2**26}, raw=True)", "ResultTooLarge"),
     ],
 )

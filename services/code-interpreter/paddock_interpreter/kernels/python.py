@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -109,11 +110,21 @@ def connect(kind: int, address: str, stack: AsyncExitStack) -> zmq.asyncio.Socke
 
 def to_event(kind: str, content: Message) -> Event:
     if kind == "error":
-        return events.error(content["ename"], content["evalue"], "\n".join(content["traceback"]))
+        return events.error(content["ename"], content["evalue"], join_frames(content["traceback"]))
     bundle = content["data"]
     if isinstance(text := bundle.get("text/plain"), str):
         bundle["text/plain"] = unquoted(text)
     return events.result(bundle, is_main=kind == "execute_result")
+
+
+def join_frames(frames: list[str]) -> str:
+    """IPython lists every frame of a runaway recursion."""
+    lines = []
+    for frame, run in groupby(frames):
+        lines.append(frame.removesuffix("\n"))
+        if repeats := len(list(run)) - 1:
+            lines.append(f"  [and {repeats} more of that]")
+    return "\n".join(lines)
 
 
 def unquoted(text: str) -> str:

@@ -4,12 +4,17 @@
 //   The first {} says that the kernel is ready.
 "use strict";
 
+// A cell may declare its own `process`, which hides the global one from this code too.
+const process = require("node:process");
+const console = require("node:console");
 const util = require("node:util");
 const { evaluate } = require("./evaluate.js");
 const { offerModules } = require("./modules.js");
 const { reseed } = require("./random.js");
 const { toScript } = require("./rewrite.js");
 const { openChannel, writeAtOnce } = require("./stdio.js");
+
+const PLUMBING = /^ +at .*(node:inspector|node:vm|evalmachine|processImmediate|new Promise)/;
 
 const typescript = process.argv.includes("--typescript");
 const channel = openChannel(3);
@@ -35,7 +40,8 @@ function describeError(thrown) {
     return { name: "Error", value: describeValue(thrown), traceback: "" };
   }
   const lines = util.inspect(thrown).split("\n");
-  const traceback = lines.filter((line) => !line.includes(__dirname)).join("\n");
+  const ours = (line) => line.includes(__dirname) || PLUMBING.test(line);
+  const traceback = lines.filter((line) => !ours(line)).join("\n");
   return { name: String(thrown.name), value: String(thrown.message), traceback };
 }
 
@@ -54,16 +60,24 @@ async function run({ cell, changes }) {
     channel.send({ error: describeError(thrown) });
   } finally {
     setVariables(Object.fromEntries(replaced));
+  }
+}
+
+// The server waits for the last line, whatever the cell has done to the globals.
+async function answer(request) {
+  try {
+    await run(request);
+  } finally {
     channel.send({});
   }
 }
 
 writeAtOnce(process.stdout);
 writeAtOnce(process.stderr);
-offerModules();
+offerModules(typescript);
 process.on("SIGINT", () => interrupt());
 // A fault in a timer or a forgotten promise must not cost the context its state.
 process.on("uncaughtException", (thrown) => console.error("Uncaught", thrown));
 // One turn later, so that an interrupt that was meant for the last cell is out of the way.
-channel.onRequest((request) => setImmediate(run, request));
+channel.onRequest((request) => setImmediate(answer, request));
 channel.send({});

@@ -4,6 +4,7 @@
 
 const Module = require("node:module");
 const path = require("node:path");
+const process = require("node:process");
 const { pathToFileURL } = require("node:url");
 
 const cellPath = () => path.join(process.cwd(), "cell.js");
@@ -39,15 +40,17 @@ async function importInCell(name, options) {
   }
 }
 
-// For an import statement, which fails if the module lacks one of the names.
-async function importNames(name, names, options) {
+// For an import statement. Node finds only some of the names that a CommonJS module exports, and
+// in TypeScript a name that the module lacks may be a type's.
+async function importNames(typescript, name, names, options) {
   const namespace = await importInCell(name, options);
-  const missing = names.find((wanted) => !(wanted in namespace));
+  const holder = (wanted) => (wanted in namespace ? namespace : Object(namespace.default));
+  const missing = !typescript && names.find((wanted) => !(wanted in holder(wanted)));
   if (missing) throw new SyntaxError(`The module '${name}' has no export named '${missing}'`);
-  return namespace;
+  return [namespace, Object.fromEntries(names.map((wanted) => [wanted, holder(wanted)[wanted]]))];
 }
 
-function offerModules() {
+function offerModules(typescript) {
   const local = Module.createRequire(cellPath());
   const exports = {};
   Object.assign(globalThis, {
@@ -59,7 +62,7 @@ function offerModules() {
   });
   Object.defineProperties(globalThis, {
     __import: { value: importInCell },
-    __importNames: { value: importNames },
+    __importNames: { value: importNames.bind(null, typescript) },
     __importMeta: { value: { url: pathToFileURL(cellPath()).href, dirname: process.cwd() } },
   });
 }

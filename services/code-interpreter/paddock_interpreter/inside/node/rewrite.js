@@ -16,9 +16,7 @@ function importStatement({ source, specifiers, attributes }) {
   const pairs = attributes.map(({ key, value }) => [nameOf(key), value.value]);
   const options = { with: Object.fromEntries(pairs) };
   const call = `await __importNames(${source.raw}, ${quote(names)}, ${quote(options)})`;
-  return whole
-    ? `let ${whole.local.name} = ${call}, {${fields}} = ${whole.local.name};`
-    : `let {${fields}} = ${call};`;
+  return `let [${whole?.local.name ?? ""}, {${fields}}] = ${call};`;
 }
 
 // What replaces the start of a node, and up to where. Undefined for a node that stays.
@@ -51,7 +49,10 @@ function constantsAsVariables(tree) {
 // In an array, since the inspector would copy a bare string twice, and slowly.
 function lastValue(tree) {
   const insert = (at, text) => ({ start: at, end: at, text });
-  const last = tree.body.findLast(({ type }) => type !== "EmptyStatement");
+  // TypeScript's namespaces leave a bare `var` at the end.
+  const idle = ({ type, declarations }) =>
+    type === "EmptyStatement" || declarations?.every(({ init }) => !init);
+  const last = tree.body.findLast((statement) => !idle(statement));
   if (last?.type !== "ExpressionStatement") return [insert(tree.end, "\n;[]")];
   return [insert(last.start, ";[("), insert(last.expression.end, ")]")];
 }

@@ -1,6 +1,7 @@
 // The kernel's socket, and its standard output and error.
 "use strict";
 
+const { Buffer } = require("node:buffer");
 const fs = require("node:fs");
 const net = require("node:net");
 

@@ -27,6 +27,9 @@ from . import reseeding
 EXTENSION = "paddock_results"
 # How many messages wait in the kernel's socket before a cell has to.
 BACKLOG = 4
+STREAMS = {"stdout": 1, "stderr": 2}
+
+spare_descriptors: dict[str, int] = {}
 
 
 class Request(TypedDict):
@@ -112,7 +115,8 @@ def set_variables(variables: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def open_stream(name: str) -> None:
-    descriptor = {"stdout": 1, "stderr": 2}[name]
+    descriptor = STREAMS[name]
+    os.dup2(spare_descriptors[name], descriptor)
     stream = os.fdopen(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)
     setattr(sys, name, stream)
     setattr(sys, f"__{name}__", stream)
@@ -120,10 +124,11 @@ def open_stream(name: str) -> None:
 
 def mend_streams() -> None:
     """ipykernel would never end a cell that has closed one of them."""
-    for name in ("stdout", "stderr"):
+    for name, descriptor in STREAMS.items():
         try:
+            os.fstat(descriptor)
             getattr(sys, name).flush()
-        except (AttributeError, ValueError):
+        except (AttributeError, OSError, ValueError):
             open_stream(name)
 
 
@@ -135,6 +140,8 @@ def settings(connection_file: str) -> Config:
     config.IPKernelApp.outstream_class = None  # the server reads the pipes
     config.IPKernelApp.parent_handle = 0  # which it would poll
     config.InteractiveShell.colors = "nocolor"
+    # The default form parses each frame's file, which takes seconds in an emulated guest.
+    config.InteractiveShell.xmode = "Plain"
     config.InteractiveShell.display_page = True
     config.HistoryManager.enabled = False
     config.PlainTextFormatter.max_seq_length = 0
@@ -153,8 +160,9 @@ def preload() -> None:
 
 def run(request: Request) -> None:
     """In a fresh fork."""
-    open_stream("stdout")
-    open_stream("stderr")
+    for name, descriptor in STREAMS.items():
+        spare_descriptors[name] = os.dup(descriptor)
+        open_stream(name)
     os.chdir(request["cwd"])
     set_variables(request["env"])
     importlib.invalidate_caches()
