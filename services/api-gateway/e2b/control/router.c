@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "services/api-gateway/e2b/control/missing.h"
 #include "services/api-gateway/e2b/control/monitoring.h"
 #include "services/api-gateway/e2b/control/sandboxes.h"
 #include "services/api-gateway/e2b/control/secrets.h"
@@ -19,8 +20,6 @@ static int report_health(struct e2b_call *call, pd_error *err)
 
 static const struct e2b_route own_routes[] = {
     {"GET", "/health", .serve = report_health},
-    {.pattern = "/sandboxes/*/paused-retention", .unsupported = "expiry of paused sandboxes"},
-    {.pattern = "/teams", .unsupported = "teams or their metrics"},
     {.pattern = "/templates/tags", .unsupported = "template tags"},
     {NULL},
 };
@@ -40,6 +39,7 @@ static const struct e2b_route *const tables[] = {
     e2b_secret_routes,
     e2b_snapshot_routes,
     last_routes,
+    e2b_missing_routes,
 };
 
 static const char *without_version(const char *path)
