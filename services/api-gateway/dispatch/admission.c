@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/token/api_key.h"
+#include "paddock/internal/v1/builder.pb-c.h"
 #include "paddock/internal/v1/volume.pb-c.h"
 #include "paddock/v1/network.methods.h"
 #include "services/api-gateway/dispatch/call.h"
@@ -125,18 +126,25 @@ static int find_key(struct call *call, const char *secret, pd_error *err)
 
 typedef Paddock__Internal__V1__ResolveVolumeTokenResponse volume_record;
 
-static void on_volume_token(void *user, const void *answer, const pd_error *cause)
+/* `service` was asked which key a token stands for, and gave `key` or failed with `cause`. */
+static void use_token(struct call *call, const key_record *key, const char *service,
+                      const pd_error *cause)
 {
-    struct call *call = user;
-    pd_error err = {.code = PD_UNAVAILABLE,
-                    .message = "the gateway cannot reach the snapshot store; try again"};
-    if (answer && use_key(call, ((const volume_record *)answer)->key, &err) == 0)
+    pd_error err;
+    pd_error_set(&err, PD_UNAVAILABLE, "", "the gateway cannot reach the %s; try again", service);
+    if (key && use_key(call, key, &err) == 0)
         return;
-    if (!answer && cause->code == PD_UNAUTHENTICATED) {
+    if (cause && cause->code == PD_UNAUTHENTICATED) {
         err = *cause;
         call_refuse(call, &err);
     }
     call_fail(call, &err);
+}
+
+static void on_volume_token(void *user, const void *answer, const pd_error *cause)
+{
+    const volume_record *volume = answer;
+    use_token(user, volume ? volume->key : NULL, "snapshot store", cause);
 }
 
 /* It passes for a key, which the store accepts for one volume. */
@@ -158,6 +166,23 @@ static int find_volume_token(struct call *call, const char *secret, pd_error *er
     return call_look_up(call, cache, name, &request.base, on_volume_token, err);
 }
 
+static void on_upload_token(void *user, const void *answer, const pd_error *cause)
+{
+    const Paddock__Internal__V1__ResolveUploadTokenResponse *upload = answer;
+    use_token(user, upload ? upload->key : NULL, "template builder", cause);
+}
+
+/* It passes for a key, which the builder accepts for one upload. */
+static int find_upload_token(struct call *call, const char *secret, pd_error *err)
+{
+    Paddock__Internal__V1__ResolveUploadTokenRequest request =
+        PADDOCK__INTERNAL__V1__RESOLVE_UPLOAD_TOKEN_REQUEST__INIT;
+    request.token = (char *)secret;
+    admit_watch(call);
+    return call_look_up(call, call->dispatcher->uploads, secret, &request.base, on_upload_token,
+                        err);
+}
+
 static int check_secret(struct call *call, const char *secret, pd_error *err)
 {
     enum secret_kind kind;
@@ -167,6 +192,8 @@ static int check_secret(struct call *call, const char *secret, pd_error *err)
         return find_key(call, secret, err);
     if (kind == SECRET_VOLUME_TOKEN)
         return find_volume_token(call, secret, err);
+    if (kind == SECRET_UPLOAD_TOKEN)
+        return find_upload_token(call, secret, err);
     call->token = pd_arena_strdup(&call->arena, secret);
     await_request(call);
     return 0;

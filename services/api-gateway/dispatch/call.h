@@ -14,6 +14,7 @@ struct dispatcher {
     struct backends backends;
     struct cache *keys;      /* key_record by the key's hash */
     struct cache *volumes;   /* the keys that volumes' tokens stand for, by the token's hash */
+    struct cache *uploads;   /* the same for upload tokens; it keeps nothing, as they expire */
     struct cache *sandboxes; /* sandbox_record by id */
     struct cache *wakings;   /* keeps nothing: it only lets calls share a WakeSandbox */
     struct limiter tenants;

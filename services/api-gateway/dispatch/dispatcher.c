@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/v1/ports.methods.h"
@@ -27,6 +28,12 @@ static pd_stream *ask_store(void *user, const pd_method *method)
 {
     struct dispatcher *dispatcher = user;
     return pd_rpc_open(dispatcher->backends.store, method, NULL);
+}
+
+static pd_stream *ask_builder(void *user, const pd_method *method)
+{
+    struct dispatcher *dispatcher = user;
+    return pd_rpc_open(dispatcher->backends.builder, method, NULL);
 }
 
 static int64_t key_lifetime_ms(const void *key)
@@ -67,6 +74,9 @@ struct dispatcher *dispatcher_new(const pd_service *service,
     dispatcher->volumes = cache_new(
         &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
                                PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
+    dispatcher->uploads = cache_new(
+        &(struct cache_source){&pd_method_resolve_upload_token, ask_builder, no_lifetime,
+                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
     dispatcher->sandboxes = directory_cache(dispatcher, &pd_method_resolve_sandbox,
                                             route_lifetime_ms, PD_NOT_FOUND, LOOKUP_TIMEOUT_MS);
     dispatcher->wakings = directory_cache(dispatcher, &pd_method_wake_sandbox, no_lifetime,
@@ -93,6 +103,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     dispatcher_stop(dispatcher);
     cache_free(dispatcher->keys);
     cache_free(dispatcher->volumes);
+    cache_free(dispatcher->uploads);
     cache_free(dispatcher->sandboxes);
     cache_free(dispatcher->wakings);
     pd_timer_free(dispatcher->weighing);

@@ -7,7 +7,9 @@
 #include "common/base/text.h"
 #include "common/message/time.h"
 #include "common/token/api_key.h"
+#include "common/token/upload_token.h"
 #include "common/token/volume_token.h"
+#include "paddock/v1/templates.methods.h"
 
 /* An HMAC-SHA-256 in hex. */
 enum { ACCESS_TOKEN_LENGTH = 64 };
@@ -27,6 +29,17 @@ static int check_volume_method(const pd_method *method, pd_error *err)
     return 0;
 }
 
+static int check_upload_token(const pd_method *method, const char *secret, pd_error *err)
+{
+    if (method != &pd_method_write_upload)
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "%s needs an API key; an upload token opens only WriteUpload", method->name);
+    size_t length = strlen(secret);
+    if (length > PD_MAX_UPLOAD_TOKEN_LENGTH || !pd_utf8_valid(secret, length))
+        return pd_fail(err, PD_UNAUTHENTICATED, "the upload token is malformed");
+    return 0;
+}
+
 int policy_classify(const pd_method *method, const char *secret, enum secret_kind *kind,
                     pd_error *err)
 {
@@ -36,6 +49,10 @@ int policy_classify(const pd_method *method, const char *secret, enum secret_kin
     if (pd_volume_token_well_formed(secret)) {
         *kind = SECRET_VOLUME_TOKEN;
         return check_volume_method(method, err);
+    }
+    if (pd_text_after(secret, PD_UPLOAD_TOKEN_PREFIX)) {
+        *kind = SECRET_UPLOAD_TOKEN;
+        return check_upload_token(method, secret, err);
     }
     *kind = pd_api_key_well_formed(secret) ? SECRET_API_KEY : SECRET_ACCESS_TOKEN;
     if (*kind == SECRET_API_KEY)

@@ -2,6 +2,7 @@
 #include "services/template-builder/tables/builds.h"
 
 #include "common/base/reason.h"
+#include "common/base/text.h"
 #include "services/template-builder/api/call.h"
 #include "services/template-builder/dockerfile/recipe.h"
 #include "services/template-builder/policy/request.h"
@@ -24,11 +25,17 @@ struct order {
     char **template_id; /* may be NULL */
 };
 
+/* A UUID of version 4, since E2B's SDKs parse a build's id as one. */
 static char *new_id(pd_arena *arena)
 {
-    char *id = pd_arena_alloc(arena, PD_ID_SIZE);
-    pd_random_id(id);
-    return id;
+    uint8_t bytes[16];
+    pd_random_bytes(bytes, sizeof bytes);
+    bytes[6] = 0x40 | (bytes[6] & 0x0f);
+    bytes[8] = 0x80 | (bytes[8] & 0x3f);
+    char hex[2 * sizeof bytes + 1];
+    pd_hex_encode(hex, bytes, sizeof bytes);
+    return pd_arena_format(arena, "%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12, hex + 16,
+                           hex + 20);
 }
 
 /* Takes the credentials out of `recipe`, and so out of the request that holds it. */
@@ -84,6 +91,15 @@ static int create_work(const struct scope *scope, void *user, pd_error *err)
     return builds_get(scope, build->id, order->result, err);
 }
 
+/* These are all that a draft keeps of a recipe. */
+static void fill_in_sizes(Paddock__V1__Recipe *recipe, const Paddock__V1__Recipe *from)
+{
+    if (!recipe->shape)
+        recipe->shape = from->shape;
+    if (!recipe->extra_disk_mib)
+        recipe->extra_disk_mib = from->extra_disk_mib;
+}
+
 static int start_work(const struct scope *scope, void *user, pd_error *err)
 {
     struct order *order = user;
@@ -93,10 +109,12 @@ static int start_work(const struct scope *scope, void *user, pd_error *err)
     if (draft->state != BUILD_STATE(DRAFT))
         return pd_fail(err, PD_FAILED_PRECONDITION, "build %s %s", draft->id,
                        draft->failure ? "has ended" : "has been started already");
-    if (!order->recipe->shape)
-        order->recipe->shape = draft->shape;
+    Paddock__V1__Recipe *sizes;
+    if (builds_get_recipe(scope, draft->id, &sizes, err) < 0)
+        return -1;
+    fill_in_sizes(order->recipe, sizes);
     if (order->with_credentials)
-        order->with_credentials->shape = order->recipe->shape;
+        fill_in_sizes(order->with_credentials, sizes);
     return queue(scope, order, err) < 0 ? -1 : builds_get(scope, draft->id, order->result, err);
 }
 
@@ -155,10 +173,11 @@ static int create_build(pd_rpc_context *context, const Paddock__V1__CreateBuildR
                           .template_id = &response->template_id};
     if (call_begin(context, &order.call, err) < 0 || name_order(&order, request, err) < 0)
         return -1;
-    Paddock__V1__Recipe blank = PADDOCK__V1__RECIPE__INIT;
+    Paddock__V1__Recipe sizes = PADDOCK__V1__RECIPE__INIT;
     if (request->draft) {
         recipe_strip_credentials(request->recipe);
-        order.build.recipe = request->recipe ? request->recipe : &blank;
+        fill_in_sizes(&sizes, request->recipe ? request->recipe : &sizes);
+        order.build.recipe = &sizes;
     } else if (check_recipe(&order, request->recipe, err) < 0) {
         return -1;
     }
@@ -213,7 +232,15 @@ static int list_builds(pd_rpc_context *context, const Paddock__V1__ListBuildsReq
         (template_name_parse(request->template_, context->arena, &name, err) < 0 ||
          templates_get(&call.scope, name.name, &template, err) < 0))
         return -1;
-    return builds_list(&call.scope, template ? template->id : NULL, page, response, err);
+    struct build_filter filter = {template ? template->id : NULL};
+    for (size_t i = 0; i < request->n_states; i++) {
+        if (request->states[i] < BUILD_STATE(DRAFT) || request->states[i] > BUILD_STATE(CANCELLED))
+            return pd_fail(err, PD_INVALID_ARGUMENT, "states[%zu] is no state of a build", i);
+        filter.states |= 1U << request->states[i];
+    }
+    if (!(filter.tags = tags_parse(NULL, request->tags, request->n_tags, context->arena, err)))
+        return -1;
+    return builds_list(&call.scope, filter, page, response, err);
 }
 
 struct cancellation {

@@ -40,3 +40,9 @@ void logs_route(pd_template_service_handlers *handlers);
 void templates_route(pd_template_service_handlers *handlers);
 void uploads_route(pd_template_service_handlers *handlers);
 extern const pd_builder_service_handlers source_handlers;
+
+/* One of those, whose context's user is the builder. */
+int uploads_resolve_token(pd_rpc_context *context,
+                          const Paddock__Internal__V1__ResolveUploadTokenRequest *request,
+                          Paddock__Internal__V1__ResolveUploadTokenResponse *response,
+                          pd_error *err);

@@ -39,10 +39,8 @@ static void fetch(void *user)
 {
     struct reader *reader = user;
     const struct scope scope = {reader->api->builder->db, reader->tenant_id, &reader->page_arena};
-    const Paddock__V1__ReadBuildLogRequest *request = reader->request;
     paddock__v1__read_build_log_response__init(&reader->page);
-    log_read(&scope, request->build_id, request->offset, request->follow, &reader->page,
-             &reader->failure);
+    log_read(&scope, reader->request, &reader->page, &reader->failure);
 }
 
 static void advance(void *user);

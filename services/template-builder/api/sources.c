@@ -183,4 +183,5 @@ static int erase_templates(pd_rpc_context *context,
 const pd_builder_service_handlers source_handlers = {
     .resolve_source = resolve_source,
     .erase_templates = erase_templates,
+    .resolve_upload_token = uploads_resolve_token,
 };

@@ -4,6 +4,7 @@
 #include "common/base/reason.h"
 #include "services/template-builder/api/call.h"
 #include "services/template-builder/tables/builds.h"
+#include "services/template-builder/work/workshop.h"
 
 struct edit {
     struct call call;
@@ -12,14 +13,34 @@ struct edit {
     Paddock__V1__Template **result;
 };
 
+/* 1, or 0 if no host has a stock template of that name. */
+static int find_stock(const struct call *call, const char *name, Paddock__V1__Template **template,
+                      pd_error *err)
+{
+    Workshop *workshop;
+    if (workshop_describe(call->builder, &call->scope, "", &workshop, err) < 0)
+        return -1;
+    if (!workshop_stock(workshop, name))
+        return 0;
+    *template = pd_message_new(call->scope.arena, &paddock__v1__template__descriptor);
+    (*template)->name = (char *)name;
+    (*template)->stock = true;
+    return 1;
+}
+
 static int get_template(pd_rpc_context *context, const Paddock__V1__GetTemplateRequest *request,
                         Paddock__V1__GetTemplateResponse *response, pd_error *err)
 {
     struct call call;
     struct template_name name;
     if (call_begin(context, &call, err) < 0 ||
-        template_name_parse(request->template_, context->arena, &name, err) < 0 ||
-        templates_get(&call.scope, name.name, &response->template_, err) < 0)
+        template_name_parse(request->template_, context->arena, &name, err) < 0)
+        return -1;
+    bool may_be_stock = request->include_stock && !name.tag;
+    int is_stock = may_be_stock ? find_stock(&call, name.name, &response->template_, err) : 0;
+    if (is_stock != 0)
+        return is_stock < 0 ? -1 : 0;
+    if (templates_get(&call.scope, name.name, &response->template_, err) < 0)
         return -1;
     struct built built;
     if (builds_resolve(&call.scope, name, &built, err) < 0)

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/reason.h"
+#include "common/base/text.h"
 #include "common/message/time.h"
 #include "services/template-builder/api/call.h"
 #include "services/template-builder/policy/names.h"
@@ -9,6 +11,9 @@
 #include "services/template-builder/work/upload.h"
 
 #define CLIENT_PATIENCE_MS 60000
+#define TOKEN_LIFETIME_MS 3600000
+/* A token's holder has a key id of the form upload:<key>. No API key's id has a colon. */
+#define HOLDER_PREFIX "upload:"
 enum { UPLOADS_OF_TENANT = UPLOAD_THREADS / 2 };
 
 typedef Paddock__V1__WriteUploadRequest WriteRequest;
@@ -16,6 +21,7 @@ typedef Paddock__V1__WriteUploadRequest WriteRequest;
 struct writing {
     struct api *api;
     char *tenant_id;
+    char *only_key; /* for a token's holder; else NULL */
     pd_stream *stream;
     pd_blocking *client;
 };
@@ -44,9 +50,58 @@ static int get_upload(pd_rpc_context *context, const Paddock__V1__GetUploadReque
     return 0;
 }
 
-static int check_first(const struct builder *builder, const WriteRequest *first, pd_error *err)
+static int create_token(pd_rpc_context *context,
+                        const Paddock__V1__CreateUploadTokenRequest *request,
+                        Paddock__V1__CreateUploadTokenResponse *response, pd_error *err)
 {
-    const struct builder_settings *settings = builder->settings;
+    int64_t lifetime_ms = request->lifetime ? pd_duration_ms(request->lifetime) : TOKEN_LIFETIME_MS;
+    if (lifetime_ms <= 0 || lifetime_ms > TOKEN_LIFETIME_MS)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "lifetime must be more than 0 and at most 1 h");
+    struct call call;
+    struct upload_secret secret;
+    if (call_begin(context, &call, err) < 0 || upload_key_check(request->key, err) < 0 ||
+        uploads_ensure_secret(&call.scope, &secret, err) < 0)
+        return -1;
+    int64_t expire_ms = pd_wall_ms() + lifetime_ms;
+    const struct upload_claim claim = {call.scope.tenant_id, request->key, (uint64_t)expire_ms};
+    response->token = upload_token_sign(&secret, &claim, context->arena);
+    response->expire_time = pd_timestamp_new(context->arena, expire_ms * 1000);
+    struct upload upload;
+    if (uploads_use(&call.scope, request->key, &upload, err) < 0)
+        return pd_error_is(err, PD_REASON_UPLOAD_NOT_FOUND) ? 0 : -1;
+    response->upload = describe(call.builder, &upload, context->arena);
+    return 0;
+}
+
+int uploads_resolve_token(pd_rpc_context *context,
+                          const Paddock__Internal__V1__ResolveUploadTokenRequest *request,
+                          Paddock__Internal__V1__ResolveUploadTokenResponse *response,
+                          pd_error *err)
+{
+    const struct builder *builder = context->user;
+    pd_arena *arena = context->arena;
+    struct upload_claim claim;
+    if (upload_token_read(request->token, arena, &claim, err) < 0)
+        return -1;
+    struct upload_secret secret;
+    int found =
+        uploads_find_secret(&(struct scope){builder->db, claim.tenant_id, arena}, &secret, err);
+    if (found < 0 ||
+        upload_token_check(request->token, &claim, found ? &secret : NULL, pd_wall_ms(), err) < 0)
+        return -1;
+    response->key = pd_message_new(arena, &paddock__internal__v1__resolve_key_response__descriptor);
+    response->key->tenant_id = (char *)claim.tenant_id;
+    response->key->key_id = pd_arena_format(arena, HOLDER_PREFIX "%s", claim.key);
+    response->key->role = PADDOCK__V1__ROLE__ROLE_MEMBER;
+    return 0;
+}
+
+static int check_first(const struct writing *writing, const WriteRequest *first, pd_error *err)
+{
+    const struct builder_settings *settings = writing->api->builder->settings;
+    if (writing->only_key && !pd_text_equal(first->key, writing->only_key))
+        return pd_fail(err, PD_PERMISSION_DENIED, "the upload token is for the key '%s' alone",
+                       writing->only_key);
     uint64_t max_mib = PD_MIN(settings->max_upload_mib, settings->keep.upload_total_mib);
     if (first->size == 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "the first message must give the upload's size");
@@ -93,7 +148,7 @@ static int serve(const struct writing *writing, pd_error *err)
         pd_blocking_receive(writing->client, pd_method_write_upload.request, &arena, &first, err);
     if (received == 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "the call ended without a request");
-    if (received < 0 || check_first(builder, first, err) < 0)
+    if (received < 0 || check_first(writing, first, err) < 0)
         return -1;
     struct job *job = job_begin(builder, writing->tenant_id, err);
     if (!job)
@@ -119,6 +174,7 @@ static void end_writing(void *user)
     pd_autofree struct writing *writing = user;
     streams_remove(&writing->api->uploads, writing->tenant_id);
     free(writing->tenant_id);
+    free(writing->only_key);
 }
 
 static void write_upload(pd_rpc_context *context, pd_stream *stream)
@@ -132,7 +188,9 @@ static void write_upload(pd_rpc_context *context, pd_stream *stream)
         return;
     }
     struct writing *writing = pd_new(struct writing);
-    *writing = (struct writing){api, pd_strdup(caller.tenant_id), stream};
+    const char *only_key = pd_text_after(caller.key_id, HOLDER_PREFIX);
+    *writing = (struct writing){api, pd_strdup(caller.tenant_id),
+                                only_key ? pd_strdup(only_key) : NULL, stream};
     crew_submit(api->builder->crew, LANE_UPLOADS, writing->tenant_id, run_writing, end_writing,
                 writing);
 }
@@ -140,5 +198,6 @@ static void write_upload(pd_rpc_context *context, pd_stream *stream)
 void uploads_route(pd_template_service_handlers *handlers)
 {
     handlers->get_upload = get_upload;
+    handlers->create_upload_token = create_token;
     handlers->write_upload = write_upload;
 }

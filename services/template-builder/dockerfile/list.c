@@ -71,12 +71,17 @@ int step_from_list(const Paddock__V1__Step *given, pd_arena *arena, struct step 
     if (!keyword)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "it has none of run, copy, env, workdir, user and shell");
+    if (given->phase && given->phase != PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_BASE &&
+        given->phase != PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_START)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "its phase must be BASE, START or none");
+    step->phase = given->phase;
+    step->is_quiet = given->phase && !*given->title;
     step->skip_cache = given->skip_cache;
     pd_autobuffer pd_buffer text = {0};
     pd_buffer_append_text(&text, keyword);
     for (size_t i = 0; i < step->words.count; i++)
         pd_buffer_printf(&text, "%c%s", step->kind == STEP_ENV && i % 2 ? '=' : ' ',
                          step->words.items[i]);
-    step->text = step_summary(pd_buffer_text(&text), arena);
+    step->text = step_summary(*given->title ? given->title : pd_buffer_text(&text), arena);
     return check_words(step, keyword, err);
 }

@@ -27,6 +27,8 @@ struct reading {
 
 static int blame(const struct step *step, pd_error *err)
 {
+    if (step->phase)
+        return pd_wrap(err, "%s", step->text);
     return step->line ? pd_wrap(err, "Dockerfile: line %u", step->line)
                       : pd_wrap(err, "step %u", step->number);
 }
@@ -151,7 +153,7 @@ static int settle_words(struct reading *reading, const struct stage *stage, stru
 static int settle_step(struct reading *reading, const struct stage *stage, struct step *step,
                        pd_error *err)
 {
-    if (step->kind != STEP_FROM)
+    if (step->kind != STEP_FROM && !step->phase)
         step->number = ++reading->recipe->step_count;
     for (size_t i = 0; i < step->mount_count; i++)
         if (settle_words(reading, stage, &step->mounts[i], err) < 0)

@@ -45,9 +45,11 @@ enum step_kind {
 
 struct step {
     enum step_kind kind;
+    Paddock__V1__BuildPhase phase; /* 0 unless it is a listed step that is to have no number */
     unsigned number;  /* from 1, through all stages; 0 for a FROM and the ARGs before the first */
     unsigned line;    /* 0 for a step from the list, whose words have no quotes or escapes */
     const char *text; /* for people: one line, cut short if it is long */
+    bool is_quiet;    /* the log does not name it */
     bool skip_cache;
 
     /* ARG: NAME or NAME=default. ENV, LABEL: names and values in turn. COPY: the sources, then the
@@ -99,6 +101,9 @@ void stage_add(struct stage *stage, const struct step *step, pd_arena *arena);
 
 /* `text` in the form of step.text. */
 const char *step_summary(const char *text, pd_arena *arena);
+
+/* Which part of its build it is. */
+Paddock__V1__BuildPhase step_phase(const struct step *step);
 
 /* Fails for what ADD would fetch from the network. */
 int step_check_local(const struct step *step, const char *source, pd_error *err);

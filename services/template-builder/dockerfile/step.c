@@ -28,6 +28,14 @@ const char *step_summary(const char *text, pd_arena *arena)
     return pd_arena_format(arena, "%s%s", summary, *text ? "..." : "");
 }
 
+Paddock__V1__BuildPhase step_phase(const struct step *step)
+{
+    if (step->phase)
+        return step->phase;
+    return step->number ? PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_STEP
+                        : PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_BASE;
+}
+
 int step_check_local(const struct step *step, const char *source, pd_error *err)
 {
     if (!step->is_add || (!strstr(source, "://") && !pd_text_after(source, "git@")))

@@ -1,7 +1,8 @@
 -- Each change through the API locks its tenant's row. An erased tenant's stays, and refuses more.
 CREATE TABLE builder_tenants (
     id text PRIMARY KEY,
-    erased boolean NOT NULL DEFAULT false
+    erased boolean NOT NULL DEFAULT false,
+    upload_secret bytea -- signs its upload tokens; made when the first is asked for
 );
 
 CREATE TABLE builder_calls (

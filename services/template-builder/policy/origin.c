@@ -28,6 +28,8 @@ Paddock__Internal__V1__TemplateRecord *origin_defaults(const struct origin *orig
     record->n_start_argv = config->n_start_argv;
     record->ready_argv = config->ready_argv;
     record->n_ready_argv = config->n_ready_argv;
+    record->start_user = config->start_user;
+    record->start_workdir = config->start_workdir;
     pd_message_put_all(&record->base, "env", PD_STRING_MAP(config, env), arena);
     return record;
 }

@@ -83,7 +83,7 @@ int step_run(struct bench *bench, struct scope *scope, const char *const *source
     command->argv = pd_arena_array(&arena, command->n_argv, sizeof *command->argv);
     for (size_t i = 0; i < command->n_argv; i++)
         command->argv[i] = pd_bytes_of(step->script ? SCRIPT_PATH : argv.items[i]);
-    command->user = (char *)(step->user ? step->user : scope_user(scope));
+    command->user = (char *)scope_runner(scope);
     command->cwd = pd_bytes_of(running.directory ? running.directory : step->line ? "/" : "~");
     add_variables(scope, command, &arena);
 

@@ -51,7 +51,11 @@ struct scope *scope_new(const struct recipe *recipe, const struct disk *base,
 {
     struct scope *scope = pd_arena_new(arena, struct scope);
     *scope = (struct scope){recipe, arena, *base, .skips_cache = recipe->given->skip_cache};
-    scope->disk.config = copy_config(base->config, arena);
+    TemplateConfig *config = scope->disk.config = copy_config(base->config, arena);
+    if (config->n_start_argv > 0 && !*config->start_user) {
+        config->start_user = (char *)scope_user(scope);
+        config->start_workdir = config->workdir;
+    }
     scope->variables =
         (struct variables){get_variable, scope, EXPANSION_BUDGET / (int64_t)recipe->stage_count};
     if (parent) {
@@ -73,6 +77,11 @@ const char *scope_expand(struct scope *scope, const char *word, pd_error *err)
 const char *scope_user(const struct scope *scope)
 {
     return *scope->disk.config->user ? scope->disk.config->user : "root";
+}
+
+const char *scope_runner(const struct scope *scope)
+{
+    return scope->step->user ? scope->step->user : scope_user(scope);
 }
 
 const char *scope_locate(const struct scope *scope, const char *path)
@@ -170,6 +179,8 @@ static int apply_place(struct scope *scope, pd_error *err)
         return pd_fail(err, PD_INVALID_ARGUMENT, "'%.100s...' is too long", word);
     if (scope->step->kind == STEP_USER)
         scope->disk.config->user = (char *)word;
+    else if (!scope->step->line && strcmp(word, "~") == 0)
+        scope->disk.config->workdir = "";
     else
         scope->disk.config->workdir = (char *)scope_locate(scope, word);
     return 0;
@@ -240,6 +251,8 @@ void scope_finish(struct scope *scope)
     TemplateConfig *config = scope->disk.config;
     struct words start = {config->start_argv, config->n_start_argv};
     struct words ready = {config->ready_argv, config->n_ready_argv};
+    if (*given->start_command || scope->has_command)
+        config->start_user = config->start_workdir = "";
     if (*given->start_command) {
         start = for_shell(scope, given->start_command);
         ready = (struct words){0};

@@ -30,6 +30,9 @@ const char *scope_locate(const struct scope *scope, const char *path);
 
 const char *scope_user(const struct scope *scope);
 
+/* Whom the RUN at hand runs as. */
+const char *scope_runner(const struct scope *scope);
+
 /* A step's command, for the shell or not. */
 struct words scope_argv(const struct scope *scope, const struct step *step);
 

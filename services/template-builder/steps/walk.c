@@ -87,7 +87,7 @@ static int take_run(struct walk *walk, struct scope *scope, pd_error *err)
 static int take_step(struct walk *walk, struct scope *scope, pd_error *err)
 {
     struct bench *bench = &walk->bench;
-    const struct step *step = scope->step = walk->step;
+    const struct step *step = walk->step;
     struct disk source = {0};
     if (scope_apply(scope, err) < 0 || (step->from && find_source(walk, step, &source, err) < 0))
         return -1;
@@ -95,7 +95,8 @@ static int take_step(struct walk *walk, struct scope *scope, pd_error *err)
         return take_run(walk, scope, err);
     if (step->kind == STEP_COPY)
         return step_copy(bench, scope, source.id, err);
-    if (step->kind != STEP_WORKDIR && !step->creates) {
+    bool makes_workdir = step->kind == STEP_WORKDIR && *scope->disk.config->workdir;
+    if (!makes_workdir && !step->creates) {
         bench->host->report(bench->host->user, step, STEP_APPLIED);
         return 0;
     }
@@ -119,7 +120,7 @@ static int build_stage(struct walk *walk, size_t index, pd_error *err)
     walk->scopes[index] =
         scope_new(walk->recipe, &base, scope_of_source(walk, walk->step), walk->bench.arena);
     for (size_t i = 1; i < stage->step_count; i++) {
-        walk->step = &stage->steps[i];
+        walk->step = walk->scopes[index]->step = &stage->steps[i];
         if (host->interrupted && *host->interrupted)
             return pd_fail(err, PD_UNAVAILABLE, "the build was interrupted");
         if (take_step(walk, walk->scopes[index], err) < 0)
@@ -128,27 +129,30 @@ static int build_stage(struct walk *walk, size_t index, pd_error *err)
     return 0;
 }
 
-static Paddock__V1__BuildFailure *describe_failure(struct walk *walk, pd_error *cause)
+/* `scope` is that of the stage at hand, or NULL if its FROM failed. */
+static Paddock__V1__BuildFailure *describe_failure(struct walk *walk, const struct scope *scope,
+                                                   pd_error *cause)
 {
     const struct step *step = walk->step;
     pd_arena *arena = walk->bench.arena;
     const char *line = step->line ? pd_arena_format(arena, " (line %u)", step->line) : "";
-    if (step->kind == STEP_FROM) {
+    if (step->number == 0)
         pd_error_prefix(cause, "%s%s", step->text, line);
-    } else {
+    else
         pd_error_prefix(cause, "step %u%s, '%s', failed", step->number, line, step->text);
-        if (!*cause->reason || pd_error_is(cause, PD_REASON_FILE_NOT_FOUND))
-            pd_text_copy(cause->reason, sizeof cause->reason, PD_REASON_STEP_FAILED);
-    }
+    if (step->kind != STEP_FROM &&
+        (!*cause->reason || pd_error_is(cause, PD_REASON_FILE_NOT_FOUND)))
+        pd_text_copy(cause->reason, sizeof cause->reason, PD_REASON_STEP_FAILED);
     Paddock__V1__BuildFailure *failure =
         pd_message_new(arena, &paddock__v1__build_failure__descriptor);
     failure->message = pd_arena_strdup(arena, cause->message);
     failure->reason = pd_arena_strdup(arena, cause->reason);
-    failure->phase = step->kind == STEP_FROM ? PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_BASE
-                                             : PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_STEP;
+    failure->phase = step_phase(step);
     failure->step = step->number;
     failure->command = (char *)step->text;
     failure->output = bench_tail(&walk->bench);
+    if (step->kind == STEP_RUN)
+        failure->user = (char *)step_summary(scope_runner(scope), arena);
     return failure;
 }
 
@@ -161,7 +165,7 @@ int recipe_walk(const struct recipe *recipe, const struct walk_host *host, pd_ar
     for (size_t i = 0; i < recipe->stage_count; i++) {
         pd_error cause;
         if (needed[i] && build_stage(&walk, i, &cause) < 0) {
-            *failure = describe_failure(&walk, &cause);
+            *failure = describe_failure(&walk, walk.scopes[i], &cause);
             return pd_fail_with(err, &cause);
         }
     }

@@ -30,13 +30,14 @@ int builds_insert(const struct scope *scope, const struct new_build *build, uint
     if (scope_query(scope,
                     PD_SQL("INSERT INTO builds (id, tenant_id, template_id, tags, state, recipe, "
                            "had_credentials, summary) "
-                           "SELECT $2, $1, $3, string_to_array($4, ' '), $5, '', false, $6 WHERE "
+                           "SELECT $2, $1, $3, string_to_array($4, ' '), $5, $8, false, $6 WHERE "
                            "(SELECT count(*) FROM builds WHERE tenant_id = $1 AND end_time IS NULL)"
                            " < $7 RETURNING id",
                            pd_db_text(scope->tenant_id), pd_db_text(build->id),
                            pd_db_text(build->template_id), pd_db_text(build->tags),
                            pd_db_int(BUILD_STATE(DRAFT)), first_summary(build, scope->arena),
-                           pd_db_int((int64_t)max_unfinished)),
+                           pd_db_int((int64_t)max_unfinished),
+                           message_value(build->recipe, scope->arena)),
                     &rows, err) < 0)
         return -1;
     if (rows.count == 0)
@@ -91,6 +92,12 @@ static int next_build(pd_db_rows *rows, pd_arena *arena, Paddock__V1__Build **re
     return 0;
 }
 
+static int fail_unknown(const char *id, pd_error *err)
+{
+    return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_BUILD_NOT_FOUND, "there is no build '%.64s'",
+                          id);
+}
+
 int builds_get(const struct scope *scope, const char *id, Paddock__V1__Build **build, pd_error *err)
 {
     pd_db_rows rows;
@@ -100,24 +107,42 @@ int builds_get(const struct scope *scope, const char *id, Paddock__V1__Build **b
                     &rows, err) < 0)
         return -1;
     if (rows.count == 0)
-        return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_BUILD_NOT_FOUND,
-                              "there is no build '%.64s'", id);
+        return fail_unknown(id, err);
     return next_build(&rows, scope->arena, build, err);
 }
 
-int builds_list(const struct scope *scope, const char *template_id, pd_page page,
+int builds_get_recipe(const struct scope *scope, const char *id, Paddock__V1__Recipe **recipe,
+                      pd_error *err)
+{
+    pd_db_rows rows;
+    if (scope_query(scope,
+                    PD_SQL("SELECT recipe FROM builds WHERE tenant_id = $1 AND id = $2",
+                           pd_db_text(scope->tenant_id), pd_db_text(id)),
+                    &rows, err) < 0)
+        return -1;
+    if (rows.count == 0)
+        return fail_unknown(id, err);
+    return next_message(&rows, &paddock__v1__recipe__descriptor, scope->arena, recipe, err);
+}
+
+#define FILTERED                                                                                   \
+    "($2 IS NULL OR template_id = $2) AND ($6 = 0 OR ($6 >> state::int) & 1 = 1) "                 \
+    "AND ($7 = '' OR EXISTS (SELECT FROM template_tags g WHERE g.build_id = b.id "                 \
+    "AND g.name = ANY(string_to_array($7, ' ')))) "
+
+int builds_list(const struct scope *scope, struct build_filter filter, pd_page page,
                 Paddock__V1__ListBuildsResponse *response, pd_error *err)
 {
     pd_db_rows rows;
-    if (scope_query(
-            scope,
-            PD_SQL(
-                SELECT_BUILDS("NULL::bytea") "($2 IS NULL OR template_id = $2) "
-                                             "AND ($4 IS NULL OR (b.create_time, b.id) < ($3, $4)) "
-                                             "ORDER BY b.create_time DESC, b.id DESC LIMIT $5",
-                pd_db_text(scope->tenant_id), pd_db_text(template_id), pd_db_time(page.after_time),
-                pd_db_text(page.after_name), pd_db_int((int64_t)page.size + 1)),
-            &rows, err) < 0)
+    if (scope_query(scope,
+                    PD_SQL(SELECT_BUILDS("NULL::bytea") FILTERED
+                           "AND ($4 IS NULL OR (b.create_time, b.id) < ($3, $4)) "
+                           "ORDER BY b.create_time DESC, b.id DESC LIMIT $5",
+                           pd_db_text(scope->tenant_id), pd_db_text(filter.template_id),
+                           pd_db_time(page.after_time), pd_db_text(page.after_name),
+                           pd_db_int((int64_t)page.size + 1), pd_db_int(filter.states),
+                           pd_db_text(filter.tags)),
+                    &rows, err) < 0)
         return -1;
     response->builds = pd_arena_array(scope->arena, rows.count, sizeof(void *));
     for (size_t bytes = 0; response->n_builds < rows.count;) {

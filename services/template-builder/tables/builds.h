@@ -32,8 +32,17 @@ int builds_queue(const struct scope *scope, const struct new_build *build, pd_er
 int builds_get(const struct scope *scope, const char *id, Paddock__V1__Build **build,
                pd_error *err);
 
-/* `template_id` may be NULL. */
-int builds_list(const struct scope *scope, const char *template_id, pd_page page,
+/* Of a build that has not ended. */
+int builds_get_recipe(const struct scope *scope, const char *id, Paddock__V1__Recipe **recipe,
+                      pd_error *err);
+
+struct build_filter {
+    const char *template_id; /* or NULL */
+    unsigned states;         /* a bit for each; 0 for all */
+    const char *tags;        /* with spaces between, of which one must point at it; or empty */
+};
+
+int builds_list(const struct scope *scope, struct build_filter filter, pd_page page,
                 Paddock__V1__ListBuildsResponse *response, pd_error *err);
 
 /* Stops its job too. One that has ended is left alone. */

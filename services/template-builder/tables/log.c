@@ -27,9 +27,12 @@ int log_append(const struct scope *scope, const char *job_id, const char *build_
                        NULL, err);
 }
 
-int log_read(const struct scope *scope, const char *build_id, uint64_t offset, bool follow,
+int log_read(const struct scope *scope, const Paddock__V1__ReadBuildLogRequest *request,
              Paddock__V1__ReadBuildLogResponse *response, pd_error *err)
 {
+    const char *build_id = request->build_id;
+    uint64_t offset = request->offset;
+    uint32_t limit = request->limit ? PD_MIN(request->limit, PAGE_ENTRIES) : PAGE_ENTRIES;
     /* In this order, a build that is seen to have ended has all of its entries. */
     Paddock__V1__Build *build;
     pd_db_rows rows;
@@ -38,7 +41,7 @@ int log_read(const struct scope *scope, const char *build_id, uint64_t offset, b
                     PD_SQL("SELECT entry FROM build_log WHERE build_id = $1 AND position >= $2 "
                            "ORDER BY position LIMIT $3",
                            pd_db_text(build_id), pd_db_int((int64_t)PD_MIN(offset, INT64_MAX)),
-                           pd_db_int(PAGE_ENTRIES)),
+                           pd_db_int(limit)),
                     &rows, err) < 0)
         return -1;
     response->entries = pd_arena_array(scope->arena, rows.count, sizeof(void *));
@@ -47,7 +50,7 @@ int log_read(const struct scope *scope, const char *build_id, uint64_t offset, b
                          &response->entries[response->n_entries++], err) < 0)
             return -1;
     response->next_offset = offset + rows.count;
-    if (rows.count < PAGE_ENTRIES && (!follow || build->end_time))
+    if (request->limit || (rows.count < limit && (!request->follow || build->end_time)))
         response->build = build;
     return 0;
 }

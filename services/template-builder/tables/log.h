@@ -11,7 +11,7 @@ int log_length(const struct scope *scope, const char *build_id, int64_t *length,
 int log_append(const struct scope *scope, const char *job_id, const char *build_id,
                int64_t position, const pd_db_value *entries, size_t count, pd_error *err);
 
-/* Fills in the next entries after `offset`, and `next_offset`. It also sets `build` once there are
- * no more, or with `follow`, once there never will be. */
-int log_read(const struct scope *scope, const char *build_id, uint64_t offset, bool follow,
+/* Fills in the next entries after the request's offset, and `next_offset`. It also sets `build` if
+ * this is the request's last response. */
+int log_read(const struct scope *scope, const Paddock__V1__ReadBuildLogRequest *request,
              Paddock__V1__ReadBuildLogResponse *response, pd_error *err);

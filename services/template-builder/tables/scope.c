@@ -61,9 +61,10 @@ static int attempt_erasure(pd_db_transaction *transaction, void *tenant_id, pd_e
         "DELETE FROM memories WHERE tenant_id = $1",
         "DELETE FROM held_snapshots WHERE tenant_id = $1",
     };
-    pd_db_queue(transaction, PD_SQL("INSERT INTO builder_tenants VALUES ($1, true) "
-                                    "ON CONFLICT (id) DO UPDATE SET erased = true",
-                                    pd_db_text(tenant_id)));
+    pd_db_queue(transaction,
+                PD_SQL("INSERT INTO builder_tenants VALUES ($1, true) "
+                       "ON CONFLICT (id) DO UPDATE SET erased = true, upload_secret = NULL",
+                       pd_db_text(tenant_id)));
     for (size_t i = 0; i < PD_COUNT(statements); i++)
         pd_db_queue(transaction, PD_SQL(statements[i], pd_db_text(tenant_id)));
     return 0;

@@ -7,21 +7,46 @@
 
 #define MAX_PAGE_BYTES (2 * PD_MIB)
 
+#define JOIN_BUILDS                                                                                \
+    "CROSS JOIN LATERAL (SELECT count(*) AS total, coalesce((array_agg(state ORDER BY "            \
+    "'" DEFAULT_TAG "' = ANY(tags) DESC, create_time DESC))[1], 0) AS state FROM builds "          \
+    "WHERE template_id = t.id) kept LEFT JOIN LATERAL (SELECT b.id, summary FROM template_tags g " \
+    "JOIN builds b ON b.id = g.build_id WHERE g.template_id = t.id "                               \
+    "ORDER BY g.name <> '" DEFAULT_TAG "', g.name LIMIT 1) chief ON true "
+
 /* A row for each tag, or one for a template that has none. */
 #define WITH_TAGS(chosen)                                                                          \
-    "SELECT t.id, t.name, t.create_time, t.update_time, count(g.name) OVER (PARTITION BY t.id), "  \
+    "SELECT t.id, t.name, t.create_time, t.update_time, kept.total, kept.state, "                  \
+    "coalesce(chief.id, ''), chief.summary, count(g.name) OVER (PARTITION BY t.id), "              \
     "g.name, g.build_id, g.update_time FROM (SELECT * FROM templates WHERE tenant_id = $1 "        \
-    "AND " chosen ") t LEFT JOIN template_tags g ON g.template_id = t.id ORDER BY t.name, g.name"
+    "AND " chosen ") t " JOIN_BUILDS "LEFT JOIN template_tags g ON g.template_id = t.id "          \
+    "ORDER BY t.name, g.name"
 
-static Paddock__V1__Template *next_template(pd_db_rows *rows, pd_arena *arena)
+/* What each of a template's rows starts with. */
+static int next_head(pd_db_rows *rows, pd_arena *arena, Paddock__V1__Template *template,
+                     pd_error *err)
+{
+    template->id = pd_db_next_text(rows);
+    template->name = pd_db_next_text(rows);
+    template->create_time = pd_timestamp_new(arena, pd_db_next_time(rows));
+    template->update_time = pd_timestamp_new(arena, pd_db_next_time(rows));
+    template->build_count = (uint32_t)pd_db_next_int(rows);
+    template->latest_state = (Paddock__V1__BuildState)pd_db_next_int(rows);
+    template->build_id = pd_db_next_text(rows);
+    Paddock__V1__Build *summary;
+    if (next_message(rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0)
+        return -1;
+    template->shape = summary ? summary->shape : NULL;
+    return 0;
+}
+
+static Paddock__V1__Template *next_template(pd_db_rows *rows, pd_arena *arena, pd_error *err)
 {
     Paddock__V1__Template *template = pd_message_new(arena, &paddock__v1__template__descriptor);
     size_t count;
     do {
-        template->id = pd_db_next_text(rows);
-        template->name = pd_db_next_text(rows);
-        template->create_time = pd_timestamp_new(arena, pd_db_next_time(rows));
-        template->update_time = pd_timestamp_new(arena, pd_db_next_time(rows));
+        if (next_head(rows, arena, template, err) < 0)
+            return NULL;
         count = (size_t)pd_db_next_int(rows);
         Paddock__V1__Template__Tag *tag =
             pd_message_new(arena, &paddock__v1__template__tag__descriptor);
@@ -50,8 +75,8 @@ int templates_get(const struct scope *scope, const char *name, Paddock__V1__Temp
                               "there is no template '%s'; `paddock template list` shows those "
                               "that you have built",
                               name);
-    *template = next_template(&rows, scope->arena);
-    return 0;
+    *template = next_template(&rows, scope->arena, err);
+    return *template ? 0 : -1;
 }
 
 int templates_list(const struct scope *scope, pd_page page,
@@ -67,7 +92,9 @@ int templates_list(const struct scope *scope, pd_page page,
         return -1;
     response->templates = pd_arena_array(scope->arena, page.size, sizeof(void *));
     for (size_t bytes = 0; rows.next < rows.end;) {
-        Paddock__V1__Template *template = next_template(&rows, scope->arena);
+        Paddock__V1__Template *template = next_template(&rows, scope->arena, err);
+        if (!template)
+            return -1;
         response->templates[response->n_templates++] = template;
         bytes += protobuf_c_message_get_packed_size(&template->base);
         if (rows.next < rows.end &&

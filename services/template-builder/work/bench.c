@@ -224,16 +224,19 @@ static int open_upload(void *user, const char *key, pd_error *err)
 static void report(void *user, const struct step *step, enum step_outcome outcome)
 {
     struct bench *bench = user;
-    bench->summary->run_step_count += outcome == STEP_BEGUN;
-    bench->summary->cached_step_count += outcome == STEP_CACHED;
+    bench->summary->run_step_count += step->number && outcome == STEP_BEGUN;
+    bench->summary->cached_step_count += step->number && outcome == STEP_CACHED;
     if (outcome == STEP_RAN)
         return;
-    build_log_enter(bench->log, step->number ? BUILD_PHASE(STEP) : BUILD_PHASE(BASE), step->number);
+    build_log_enter(bench->log, step_phase(step), step->number);
+    const char *cached = outcome == STEP_CACHED ? " (cached)" : "";
+    if (step->is_quiet)
+        return;
     if (step->number == 0)
-        build_log_note(bench->log, "%s", step->text);
+        build_log_note(bench->log, "%s%s", step->text, cached);
     else
         build_log_note(bench->log, "Step %u/%u%s: %s", step->number, bench->summary->step_count,
-                       outcome == STEP_CACHED ? " (cached)" : "", step->text);
+                       cached, step->text);
 }
 
 static void take_output(void *user, const void *data, size_t length)
@@ -277,7 +280,8 @@ static int walk(struct bench *bench, const struct recipe *recipe, struct origin 
     if (disk->stock_template && copy_stock(bench, &result.id, err) < 0)
         return -1;
     bench->summary->origin = (char *)result.origin;
-    bench->summary->shape = shape_for(bench, result.id);
+    Paddock__V1__Shape *shape = bench->summary->shape = shape_for(bench, result.id);
+    shape->disk_mib += PD_MIN(bench->given->extra_disk_mib, UINT32_MAX - shape->disk_mib);
     *origin = (struct origin){result.id, result.config, bench->given->policy,
                               recipe_ready_timeout_ms(bench->given)};
     origin->seed = origin_seed(origin, &job->arena);

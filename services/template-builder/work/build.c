@@ -169,7 +169,7 @@ static enum outcome judge(struct build *build, pd_error *cause)
         return AGAIN;
     }
     describe_failure(build, cause);
-    build_log_note(build->log, "Failed: %s", cause->message);
+    build_log_fail(build->log, cause->message);
     return ENDED;
 }
 

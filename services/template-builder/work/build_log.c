@@ -33,6 +33,7 @@ struct build_log {
     pd_buffer line;
     bool after_return;
     size_t output_room;
+    bool has_failed;
     bool is_full;
 
     pd_monitor monitor;
@@ -126,6 +127,7 @@ static void add_entry(build_log *log, bool output, char *text)
     entry.time = pd_timestamp_new(&log->arena, pd_wall_us());
     entry.phase = log->phase;
     entry.step = log->step;
+    entry.failure = log->has_failed;
     entry.output = output;
     entry.text = text;
     pd_db_value value = message_value(&entry, &log->arena);
@@ -175,6 +177,15 @@ void build_log_note(build_log *log, const char *format, ...)
         *at = ' ';
     end_any_line(log);
     add_entry(log, false, text);
+}
+
+void build_log_fail(build_log *log, const char *why)
+{
+    if (!log)
+        return;
+    end_any_line(log);
+    log->has_failed = true;
+    build_log_note(log, "Failed: %s", why);
 }
 
 static void add_byte(build_log *log, uint8_t byte)

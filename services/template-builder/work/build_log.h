@@ -23,6 +23,9 @@ void build_log_enter(build_log *log, Paddock__V1__BuildPhase phase, unsigned ste
 /* The builder's own words. */
 void build_log_note(build_log *log, const char *format, ...) PD_PRINTF(2, 3);
 
+/* The last note of a build that fails. */
+void build_log_fail(build_log *log, const char *why);
+
 /* Bytes as a command wrote them. LF, CRLF and CR each end a line, and a long line is split. */
 void build_log_output(build_log *log, const void *data, size_t length);
 

@@ -42,6 +42,8 @@ static int start(struct guest *guest, struct warming *warming, pd_arena *arena, 
     const pd_startup startup = {
         .start = {config->start_argv, config->n_start_argv},
         .ready = {config->ready_argv, config->n_ready_argv},
+        .account = config->start_user,
+        .workdir = config->start_workdir,
         .timeout_ms = warming->origin.ready_timeout_ms,
         .options = guest->options,
         .open = open_process,

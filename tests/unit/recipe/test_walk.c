@@ -210,6 +210,42 @@ static void a_lists_words_are_literal_but_for_variables_in_env(void **state)
     assert_string_equal(shop->err.message, "steps[1]: RUN has an empty argument");
 }
 
+static void a_tools_own_steps_have_no_number(void **state)
+{
+    struct workshop *shop = *state;
+    shop->base.workdir = "/app";
+    set_steps(shop, "{\"steps\": [{\"workdir\": \"~\", \"phase\": \"BUILD_PHASE_BASE\"},"
+                    "{\"user\": {\"name\": \"ann\"}},"
+                    "{\"env\": {\"variables\": [{\"name\": \"V\", \"value\": \"${B:?}\"}]},"
+                    "\"title\": \"Last\", \"phase\": \"BUILD_PHASE_START\"}]}");
+    assert_int_equal(workshop_walk(shop, ""), -1);
+    assert_contains(shop->failure->message, "Last: ");
+    assert_int_equal(shop->failure->phase, PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_START);
+
+    shop->given.steps[2]->phase = PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_UNSPECIFIED;
+    assert_int_equal(workshop_walk(shop, ""), -1);
+    assert_int_equal(shop->failure->step, 2);
+
+    shop->given.n_steps = 2;
+    assert_ok(workshop_walk(shop, ""), &shop->err);
+    assert_string_equal(shop->result.config->workdir, "");
+}
+
+static void an_inherited_start_command_keeps_its_user_and_folder(void **state)
+{
+    struct workshop *shop = *state;
+    shop->has_everything_cached = true;
+    shop->base.start_argv = (char *[]){"serve"};
+    shop->base.n_start_argv = 1;
+    shop->base.workdir = "/srv";
+    assert_ok(workshop_walk(shop, "FROM a\nUSER ann\nWORKDIR /b"), &shop->err);
+    assert_string_equal(shop->result.config->start_user, "root");
+    assert_string_equal(shop->result.config->start_workdir, "/srv");
+
+    assert_ok(workshop_walk(shop, "FROM a\nUSER ann\nCMD own"), &shop->err);
+    assert_string_equal(shop->result.config->start_user, "");
+}
+
 static void a_failure_names_its_step(void **state)
 {
     struct workshop *shop = *state;
@@ -238,6 +274,8 @@ int main(void)
         workshop_test(a_key_covers_all_that_a_step_does),
         workshop_test(a_copy_is_cached_by_the_content_that_it_takes),
         workshop_test(a_lists_words_are_literal_but_for_variables_in_env),
+        workshop_test(a_tools_own_steps_have_no_number),
+        workshop_test(an_inherited_start_command_keeps_its_user_and_folder),
         workshop_test(a_failure_names_its_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
