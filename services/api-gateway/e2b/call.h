@@ -16,6 +16,7 @@ struct e2b_call {
     pd_arena *arena; /* lasts as long as the call */
     enum e2b_dialect dialect;
     struct credentials credentials;
+    pd_url_path path; /* in the control plane, without its version */
     pd_url_query query;
     char *id;              /* of the sandbox, snapshot or secret that the request names, or NULL */
     char *user;            /* in the sandbox; empty for its default user */

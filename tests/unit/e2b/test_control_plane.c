@@ -2,7 +2,6 @@
 #include "common/base/reason.h"
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/control/sandbox_forms.h"
-#include "services/api-gateway/e2b/control/snapshot_forms.h"
 #include "services/api-gateway/e2b/errors.h"
 #include "tests/unit/e2b/quotes.h"
 #include "tests/unit/unit.h"
@@ -67,16 +66,6 @@ static void the_lifecycle_carries_over(void **state)
         assert_non_null(request);
         assert_message(&request->lifecycle->base, cases[i][1]);
     }
-}
-
-static void only_the_default_tag_is_dropped(void **state)
-{
-    (void)state;
-    pd_autoarena pd_arena arena = {0};
-    assert_string_equal(e2b_template_name("My_Snap:default", &arena), "my_snap");
-    assert_string_equal(e2b_template_name("snap:v2", &arena), "snap:v2");
-    /* An empty name would mean the stock template. */
-    assert_string_equal(e2b_template_name(":default", &arena), ":default");
 }
 
 static void no_setting_is_ignored(void **state)
@@ -172,7 +161,6 @@ int main(void)
         cmocka_unit_test(create_carries_every_setting_over),
         cmocka_unit_test(settings_that_ask_for_nothing_are_taken),
         cmocka_unit_test(the_lifecycle_carries_over),
-        cmocka_unit_test(only_the_default_tag_is_dropped),
         cmocka_unit_test(no_setting_is_ignored),
         cmocka_unit_test(list_filters_and_pages_carry_over),
         cmocka_unit_test(a_filter_that_is_not_understood_is_refused),

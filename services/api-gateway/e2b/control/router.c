@@ -3,11 +3,13 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "services/api-gateway/e2b/control/builds.h"
 #include "services/api-gateway/e2b/control/missing.h"
 #include "services/api-gateway/e2b/control/monitoring.h"
 #include "services/api-gateway/e2b/control/sandboxes.h"
 #include "services/api-gateway/e2b/control/secrets.h"
 #include "services/api-gateway/e2b/control/snapshots.h"
+#include "services/api-gateway/e2b/control/templates.h"
 #include "services/api-gateway/e2b/control/volume_content.h"
 #include "services/api-gateway/e2b/control/volumes.h"
 
@@ -20,25 +22,14 @@ static int report_health(struct e2b_call *call, pd_error *err)
 
 static const struct e2b_route own_routes[] = {
     {"GET", "/health", .serve = report_health},
-    {.pattern = "/templates/tags", .unsupported = "template tags"},
-    {NULL},
-};
-
-static const struct e2b_route last_routes[] = {
-    {.pattern = "/templates", .unsupported = "managing templates"},
     {NULL},
 };
 
 /* The first route that matches is taken. */
 static const struct e2b_route *const tables[] = {
-    own_routes,
-    e2b_monitoring_routes,
-    e2b_sandbox_routes,
-    e2b_volume_routes,
-    e2b_volume_content_routes,
-    e2b_secret_routes,
-    e2b_snapshot_routes,
-    last_routes,
+    own_routes,          e2b_monitoring_routes,     e2b_sandbox_routes,
+    e2b_volume_routes,   e2b_volume_content_routes, e2b_secret_routes,
+    e2b_snapshot_routes, e2b_template_routes,       e2b_build_routes,
     e2b_missing_routes,
 };
 
@@ -74,10 +65,9 @@ int e2b_serve_control_plane(struct e2b_call *call, pd_error *err)
     if (route->unsupported)
         return e2b_unsupported(route->unsupported, err);
 
-    pd_url_path parsed;
-    if (pd_url_parse_path(path, call->arena, &parsed, err) < 0)
+    if (pd_url_parse_path(path, call->arena, &call->path, err) < 0)
         return -1;
-    call->id = parsed.count > 1 ? parsed.segments[1] : NULL;
+    call->id = call->path.count > 1 ? call->path.segments[1] : NULL;
     if (route->serve)
         return route->serve(call, err);
     e2b_read_body(call, route->serve_body);

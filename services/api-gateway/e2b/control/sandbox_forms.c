@@ -9,10 +9,9 @@
 #include "services/api-gateway/e2b/control/port_forms.h"
 #include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/control/snapshot_forms.h"
+#include "services/api-gateway/e2b/control/template_forms.h"
 #include "services/api-gateway/e2b/control/volume_forms.h"
 
-/* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
-#define ENVD_VERSION "0.6.4"
 /* E2B's sandboxes always have a deadline. */
 #define NO_DEADLINE "9999-01-01T00:00:00Z"
 
@@ -283,7 +282,7 @@ json_t *e2b_describe_sandbox(const Paddock__V1__Sandbox *sandbox, const char *ac
     json_object_set_new(object, "templateID", json_string(sandbox->template_));
     json_object_set_new(object, "alias", json_string(sandbox->template_));
     json_object_set_new(object, "clientID", json_string(sandbox->host_id));
-    json_object_set_new(object, "envdVersion", json_string(ENVD_VERSION));
+    json_object_set_new(object, "envdVersion", json_string(E2B_ENVD_VERSION));
     json_object_set_new(object, "state",
                         json_string(sandbox->state == PAUSED ? "paused" : "running"));
     json_object_set_new(object, "startedAt", describe_time(sandbox->create_time));

@@ -5,6 +5,9 @@
 #include "common/json/json.h"
 #include "paddock/v1/sandboxes.pb-c.h"
 
+/* The SDKs switch features on by envd's version. This one has all that the adapter serves. */
+#define E2B_ENVD_VERSION "0.6.4"
+
 /* These fill `request`, which is initialised, from `arena`. They may change `body`. */
 int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err);

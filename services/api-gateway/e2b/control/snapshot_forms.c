@@ -1,24 +1,13 @@
 #include "services/api-gateway/e2b/control/snapshot_forms.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "e2b/api.pb-c.h"
+#include "services/api-gateway/e2b/control/template_forms.h"
 #include "services/api-gateway/e2b/errors.h"
 
 #define DEFAULT_TAG ":default"
-
-char *e2b_template_name(const char *text, pd_arena *arena)
-{
-    char *name = pd_arena_strdup(arena, text);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    char *tag = strchr(name, ':');
-    if (tag && tag > name && strcmp(tag, DEFAULT_TAG) == 0)
-        *tag = '\0';
-    return name;
-}
 
 int e2b_read_limit(const char *text, uint32_t *page_size, pd_error *err)
 {
@@ -37,8 +26,8 @@ int e2b_read_snapshot(const json_t *body, pd_arena *arena,
                            &snapshot, err) < 0)
         return -1;
     request->name = e2b_template_name(snapshot->name, arena);
-    if (strpbrk(request->name, ":/"))
-        return e2b_unsupported("tags or teams in a snapshot's name", err);
+    if (strchr(request->name, ':'))
+        return e2b_unsupported("tags in a snapshot's name", err);
     request->move_name = *request->name != '\0';
     request->disk_only = snapshot->memory && !snapshot->memory->value;
     return 0;

@@ -5,9 +5,6 @@
 #include "common/json/json.h"
 #include "paddock/v1/snapshots.pb-c.h"
 
-/* The native name of a template or a snapshot: in lower case, and without the tag ":default". */
-char *e2b_template_name(const char *text, pd_arena *arena);
-
 /* The query parameter `limit` of any list. */
 int e2b_read_limit(const char *text, uint32_t *page_size, pd_error *err);
 

@@ -57,18 +57,8 @@ static int list_snapshots(struct e2b_call *call, pd_error *err)
     return 0;
 }
 
-static int delete_snapshot(struct e2b_call *call, pd_error *err)
-{
-    (void)err;
-    Paddock__V1__DeleteSnapshotRequest request = PADDOCK__V1__DELETE_SNAPSHOT_REQUEST__INIT;
-    request.snapshot = e2b_template_name(call->id, call->arena);
-    e2b_ask(call, &pd_method_delete_snapshot, &request.base, e2b_reply_done);
-    return 0;
-}
-
 const struct e2b_route e2b_snapshot_routes[] = {
     {"POST", "/sandboxes/?*/snapshots", .serve_body = create_snapshot},
     {"GET", "/snapshots", .serve = list_snapshots},
-    {"DELETE", "/templates/?*", .serve = delete_snapshot},
     {NULL},
 };
