@@ -136,8 +136,7 @@ static void a_guests_fields_cannot_pass_for_ours(void **state)
                   "'level':'x','message':'x','timestamp':'x'}}");
     const json_t *text = json_object_get(json_array_get(json_object_get(log, "logs"), 0), "line");
     pd_auto(json_t) json_t *line = json_loads(json_string_value(text), 0, NULL);
-    assert_json(line, "{'pid':'7','logger':'kernel','level':'error','message':'m',"
-                      "'timestamp':'1970-01-01T00:00:01Z'}");
+    assert_json(line, "{'pid':'7','logger':'kernel','level':'error','message':'m'}");
 }
 
 int main(void)

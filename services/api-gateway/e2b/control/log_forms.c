@@ -98,16 +98,16 @@ static json_t *describe_entry(const log_entry *entry)
                      describe_fields(entry));
 }
 
-/* E2B's CLI parses each line as JSON. */
+/* E2B's CLI parses each line as JSON, and adds the time to it. */
 static json_t *describe_line(const log_entry *entry)
 {
     pd_auto(json_t) json_t *line = describe_fields(entry);
-    json_object_set_new(line, "timestamp", e2b_describe_time(entry->time));
+    json_object_del(line, "timestamp");
     json_object_set_new(line, "level", json_string(level_name(entry)));
     json_object_set_new(line, "message", json_string(entry->message));
     pd_autobuffer pd_buffer text = {0};
     pd_json_print(line, 0, &text);
-    return json_pack("{sO ss}", "timestamp", json_object_get(line, "timestamp"), "line",
+    return json_pack("{so ss}", "timestamp", e2b_describe_time(entry->time), "line",
                      pd_buffer_text(&text));
 }
 
