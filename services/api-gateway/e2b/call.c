@@ -28,6 +28,17 @@ void e2b_reply(struct e2b_call *call, int status, json_t *body)
     json_decref(body);
 }
 
+/* The SDKs take a 404 to be about the sandbox or the path, so nothing else may get one. */
+static void reword_absence(const struct e2b_call *call, pd_error *status)
+{
+    bool no_volume = pd_error_is(status, PD_REASON_VOLUME_NOT_FOUND);
+    if (call->names_others && (no_volume || pd_error_is(status, PD_REASON_SECRET_NOT_FOUND)))
+        status->code = PD_INVALID_ARGUMENT;
+    else if (call->dialect == E2B_VOLUME_CONTENT && no_volume)
+        pd_error_set(status, PD_UNAUTHENTICATED, "",
+                     "the token is not this volume's, or the volume has been deleted");
+}
+
 void e2b_fail(struct e2b_call *call, const pd_error *err)
 {
     pd_error status = *err;
@@ -40,14 +51,7 @@ void e2b_fail(struct e2b_call *call, const pd_error *err)
     if (call->unsafe_to_repeat &&
         (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
         pd_http_add_header(call->exchange, "should-retry", "false");
-    /* The SDKs would take a 404 to be about the sandbox. */
-    if (call->names_others && (pd_error_is(err, PD_REASON_SECRET_NOT_FOUND) ||
-                               pd_error_is(err, PD_REASON_VOLUME_NOT_FOUND)))
-        status.code = PD_INVALID_ARGUMENT;
-    /* They would take it to be about the path. A token's holder cannot tell these causes apart. */
-    if (call->dialect == E2B_VOLUME_CONTENT && pd_error_is(err, PD_REASON_VOLUME_NOT_FOUND))
-        pd_error_set(&status, PD_UNAUTHENTICATED, "",
-                     "the token is not this volume's, or the volume has been deleted");
+    reword_absence(call, &status);
     json_t *body = e2b_error_body(call->dialect, &status, call->id);
     int code = (int)json_integer_value(json_object_get(body, "code"));
     if (call->dialect == E2B_VOLUME_CONTENT)

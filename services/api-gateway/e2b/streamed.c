@@ -1,5 +1,7 @@
 #include "services/api-gateway/e2b/streamed.h"
 
+#include "common/base/text.h"
+
 const pd_http_header e2b_download_headers[] = {
     {"content-type", "application/octet-stream"},
     {"x-content-type-options", "nosniff"},
@@ -17,10 +19,11 @@ struct reply {
 
 static void send_text(struct reply *reply, const char *text)
 {
+    if (pd_text_empty(text))
+        return;
     pd_autobuffer pd_buffer bytes = {0};
     pd_buffer_append_text(&bytes, text);
-    if (bytes.length > 0)
-        pd_stream_send_bytes(reply->call->exchange->body, &bytes);
+    pd_stream_send_bytes(reply->call->exchange->body, &bytes);
 }
 
 static void respond_once(struct reply *reply)

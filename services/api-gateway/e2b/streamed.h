@@ -6,7 +6,7 @@
 struct e2b_streamed {
     const pd_method *method;
     const pd_http_header *headers; /* ended by a NULL name */
-    const char *opening;           /* before the pieces */
+    const char *opening;           /* before the pieces; this and the next two may be NULL */
     const char *separator;         /* between those that are not empty */
     const char *closing;
     /* Appends one response's piece of the body. */

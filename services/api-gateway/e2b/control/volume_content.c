@@ -157,9 +157,6 @@ static void write_data(const void *response, pd_buffer *out)
 static const struct e2b_streamed contents = {
     .method = &pd_method_read_volume_file,
     .headers = e2b_download_headers,
-    .opening = "",
-    .separator = "",
-    .closing = "",
     .write_piece = write_data,
 };
 
