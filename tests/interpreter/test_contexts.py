@@ -36,6 +36,13 @@ def test_the_directory_is_text(server: Server, sandbox: Sandbox, name: str, code
         assert stdout(sandbox.run_code(code, context=context)) == f"{folder}\n"
 
 
+def test_a_new_python_context_has_the_data_packages_loaded(server: Server, sandbox: Sandbox):
+    with server.context() as context:
+        assert (
+            sandbox.run_code("import sys; 'pandas' in sys.modules", context=context).text == "True"
+        )
+
+
 def test_a_restart_ends_the_execution_and_the_state(server: Server, sandbox: Sandbox):
     sandbox.run_code("where = 'default'")
     with server.context() as context:

@@ -17,7 +17,7 @@ SHOW_PID = {"python": "import os; print(os.getpid())", "bash": "echo $$"}
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    server = Server(tmp_path_factory.mktemp("impatient"), 49998, "--patience=0.3")
+    server = Server(tmp_path_factory.mktemp("impatient"), 49998, "--patience=0.3", "--no-preload")
     (server.site / "package-1.dist-info").mkdir()
     with server:
         yield server

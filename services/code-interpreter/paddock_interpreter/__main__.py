@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .kernels.languages import Launcher
 from .server.contexts import Contexts
+from .server.refusal import Refusal
 from .server.routes import listen
 
 
@@ -22,16 +23,20 @@ def parse_arguments() -> argparse.Namespace:
     add("--activation", type=Path, default="/run/paddock/activation", help="the guest agent's file")
     add("--scratch", type=Path, default="/dev/shm/code-interpreter", help="emptied at the start")
     add("--patience", type=float, default=30, help="seconds from an interrupt to a restart")
+    add("--preload", action=argparse.BooleanOptionalAction, help="import the data packages first")
     return parser.parse_args()
 
 
 async def serve(options: argparse.Namespace) -> None:
-    launcher = Launcher(options.activation, options.scratch)
+    launcher = Launcher(options.activation, options.scratch, bool(options.preload))
     contexts = Contexts(launcher, options.home, options.patience)
     # First, so that a second server fails before it touches the first one's files.
     listen(contexts, options.port)
     shutil.rmtree(options.scratch, ignore_errors=True)
-    await contexts.warm_up()
+    try:
+        await contexts.warm()
+    except Refusal as refusal:
+        logging.error("%s", refusal.words)
     await asyncio.Future()
 
 

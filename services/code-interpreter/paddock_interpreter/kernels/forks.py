@@ -36,13 +36,12 @@ def installed(suffix: str) -> set[str]:
 
 
 class ForkServer:
-    def __init__(self) -> None:
+    def __init__(self, preload: bool) -> None:
         self._packages, self._hooks = installed(".dist-info"), installed(".pth")
         self._socket, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", MODULE], stdin=theirs.fileno(), start_new_session=True
-            )
+            command = [sys.executable, "-m", MODULE, *(["--preload"] if preload else [])]
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
 
     def usable(self) -> bool:
         """False once a fresh Python would import something else. A mere addition does no harm."""
@@ -58,7 +57,8 @@ class ForkServer:
 
 
 class Forker:
-    def __init__(self) -> None:
+    def __init__(self, preload: bool) -> None:
+        self._preload = preload
         self._server: ForkServer | None = None
 
     async def fork(self, request: object, streams: Streams, stack: AsyncExitStack) -> Fork:
@@ -66,7 +66,8 @@ class Forker:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = await asyncio.open_unix_connection(sock=ours)
-            stack.callback(writer.transport.abort)
+            # This also holds on to the writer, which would close the socket if it were collected.
+            stack.callback(writer.close)
             self._current().request([theirs.fileno(), streams.stdout, streams.stderr])
         writer.write(json.dumps(request).encode() + b"\n")
         with suppress(ValueError, ConnectionError):
@@ -77,5 +78,7 @@ class Forker:
         if self._server and not self._server.usable():
             self._server.retire()
             self._server = None
-        self._server = self._server or ForkServer()
+        self._server = self._server or ForkServer(self._preload)
+        # That takes longer than a client would wait for a successor.
+        self._preload = False
         return self._server

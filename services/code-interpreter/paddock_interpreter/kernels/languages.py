@@ -12,10 +12,10 @@ from .python import PythonKernel
 
 
 class Launcher:
-    def __init__(self, activation: Path, scratch: Path) -> None:
+    def __init__(self, activation: Path, scratch: Path, preload: bool) -> None:
         self._setup = partial(Setup, activation=activation, scratch=scratch)
         self.kernels: dict[str, Callable[[Setup], Kernel]] = {
-            "python": partial(PythonKernel, forker=Forker()),
+            "python": partial(PythonKernel, forker=Forker(preload)),
             "javascript": JavaScriptKernel,
             "typescript": TypeScriptKernel,
             "bash": BashKernel,

@@ -43,7 +43,7 @@ class Context:
         return {"id": self.id, "language": self.language, "cwd": str(self.cwd)}
 
     async def start(self) -> None:
-        """Ends the kernel that there is, and waits for a new one."""
+        """Ends the kernel that there is, and waits for a new one. Raises Refusal if that fails."""
         if self._kernel:
             self._kernel.stop("ContextRestarted", "The context was restarted.")
         kernel = self._kernel = self._launcher.launch(self.language, self.cwd)

@@ -1,6 +1,6 @@
 """All contexts: a default one for each language, and those that clients create."""
 
-import logging
+import asyncio
 import os
 from pathlib import Path
 
@@ -19,16 +19,14 @@ class Contexts:
         self._patience = patience
         self._defaults = {language: self._new(language, home) for language in launcher.kernels}
         self._created: dict[str, Context] = {}
-        self.trouble: str | None = "the Python kernel is starting"
+        self._warm_up = asyncio.create_task(self._defaults["python"].start())
 
-    async def warm_up(self) -> None:
-        """Starts Python. The others start at their first use, each sandbox with its own seeds."""
-        try:
-            await self._defaults["python"].start()
-            self.trouble = None
-        except Refusal as refusal:
-            self.trouble = refusal.words
-            logging.error("%s", refusal.words)
+    async def warm(self) -> None:
+        """Waits for the first Python kernel, and raises Refusal if it failed.
+
+        The other languages start at their first use, so that no two sandboxes share their seeds.
+        """
+        await asyncio.shield(self._warm_up)
 
     def all(self) -> list[Context]:
         return [*self._defaults.values(), *self._created.values()]

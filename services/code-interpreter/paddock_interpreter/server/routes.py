@@ -116,9 +116,9 @@ class Restart(Route):
 
 
 class Health(Route):
-    def get(self) -> None:
-        if self.contexts.trouble:
-            raise Refusal(503, self.contexts.trouble)
+    async def get(self) -> None:
+        # It waits, or the template's ready command would take a CPU with asking again.
+        await self.contexts.warm()
         self.reply("OK")
 
 

@@ -8,10 +8,10 @@ kernel's id and later one with its exit status. If it closes the lifeline, the k
 import gc
 import json
 import os
-import select
 import signal
 import socket
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,9 +47,15 @@ def keep_kernel(lifeline: int, stdout: int, stderr: int) -> None:
     os.setpgid(pid, pid)
     with suppress(ConnectionError):
         os.write(lifeline, b"%d\n" % pid)
-        select.select([lifeline, os.pidfd_open(pid)], [], [])
-    os.killpg(pid, signal.SIGKILL)
+    threading.Thread(target=kill_at_close, args=(lifeline, pid), daemon=True).start()
     os.write(lifeline, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def kill_at_close(lifeline: int, group: int) -> None:
+    with suppress(ConnectionError):
+        os.read(lifeline, 1)
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
 
 def become_kernel(lifeline: int, request: kernel.Request) -> None:
@@ -58,7 +64,7 @@ def become_kernel(lifeline: int, request: kernel.Request) -> None:
 
 
 def serve() -> None:
-    kernel.preload()
+    kernel.prepare(preload=sys.argv[1:] == ["--preload"])
     sys.stdout.flush()
     # The collector then leaves these pages alone, and so they stay shared.
     gc.freeze()

@@ -148,12 +148,14 @@ def settings(connection_file: str) -> Config:
     return config
 
 
-def preload() -> None:
+def prepare(preload: bool) -> None:
     """Before the first fork. Python must still run if an upgrade has broken a data package."""
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     reseeding.watch_seeds()
     try:
-        importlib.import_module(EXTENSION).preload()
+        extension = importlib.import_module(EXTENSION)
+        if preload:
+            extension.preload()
     except Exception:
         traceback.print_exc()
 
