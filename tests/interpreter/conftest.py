@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import pytest
 from e2b_code_interpreter import Sandbox
 from served import NPM_PACKAGES, Server
+from template_python import fetch_template_python
 
 from harness.isolation import leave_network
 from harness.packages import fetch_packages
@@ -23,6 +24,7 @@ def pytest_configure() -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     if not session.config.getoption("--collect-only"):
         fetch_packages(NPM_PACKAGES)
+        fetch_template_python()
         leave_network()
 
 

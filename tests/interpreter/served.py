@@ -53,12 +53,15 @@ def read_until(reply: HTTPResponse, text: str) -> None:
 
 
 class Server:
-    def __init__(self, folder: Path, port: int, *options: str) -> None:
+    def __init__(
+        self, folder: Path, port: int, *options: str, python: Path = Path(sys.executable)
+    ) -> None:
         self.port = port
         self.home = folder / "home"
         self.site = folder / "site-packages"
         self.activation = folder / "activation"
         self._options = options
+        self._python = python
         self.home.mkdir()
         self.site.mkdir()
         self.activate()
@@ -95,7 +98,7 @@ class Server:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _env(self) -> dict[str, str]:
-        path = [Path(sys.executable).parent, "/usr/bin", "/bin"]
+        path = [self._python.parent, "/usr/bin", "/bin"]
         env = {"HOME": str(self.home), "PYTHONPATH": str(self.site), "LANG": "C.UTF-8"}
         if has_node():
             path.insert(1, node().parent)

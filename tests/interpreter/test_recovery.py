@@ -8,6 +8,7 @@ import pytest
 from e2b import TimeoutException
 from e2b_code_interpreter import Sandbox
 from served import Server, language, read_until, stdout
+from template_python import template_python
 
 from harness import Process, wait_until
 
@@ -17,7 +18,9 @@ SHOW_PID = {"python": "import os; print(os.getpid())", "bash": "echo $$"}
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    server = Server(tmp_path_factory.mktemp("impatient"), 49998, "--patience=0.3", "--no-preload")
+    """A second server, for tests that harm it. It also shows that the template's Python works."""
+    options = ("--patience=0.3", "--no-preload")
+    server = Server(tmp_path_factory.mktemp("impatient"), 49998, *options, python=template_python())
     (server.site / "package-1.dist-info").mkdir()
     with server:
         yield server
