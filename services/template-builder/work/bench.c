@@ -110,6 +110,10 @@ static int explain_missing(const Workshop *workshop, const char *name, pd_error 
 {
     if (err->code != PD_NOT_FOUND)
         return -1;
+    if (workshop->is_snapshot)
+        return pd_fail_reason(err, err->code, err->reason,
+                              "'%s' is a snapshot; a build starts from a template or an image",
+                              name);
     if (workshop->n_runtimes == 0)
         return pd_fail(err, PD_UNAVAILABLE, "no host is ready to offer '%s'", name);
     const char *remedy = workshop_stock(workshop, name) ? NULL : pd_stock_remedy(name);
@@ -123,7 +127,7 @@ static int find_template(struct bench *bench, const char *text, struct disk *bas
     struct template_name name;
     Workshop *workshop;
     if (template_name_parse(text, &job->arena, &name, err) < 0 ||
-        workshop_describe(job->builder, &job->scope, "", &workshop, err) < 0)
+        workshop_describe(job->builder, &job->scope, name.name, &workshop, err) < 0)
         return -1;
     const Paddock__Internal__V1__TemplateRecord *stock = workshop_stock(workshop, name.name);
     if (stock && !name.tag) {

@@ -234,10 +234,12 @@ def test_info_and_lists_describe_a_template(web: Built) -> None:
 
 def test_the_list_that_has_no_pages_is_whole(fleet: Fleet) -> None:
     names = [f"many-{number:03}" for number in range(105)]
-    with control_plane(fleet.new_tenant().api_key) as api:
+    owner = fleet.new_tenant()
+    with control_plane(owner.api_key) as api:
         for name in names:
             assert api.post("/v3/templates", json={"name": name}).status_code == 202
         assert [each["templateID"] for each in api.get("/templates").json()] == names
+    fleet.cli("tenant", "delete", owner.id)
 
 
 def test_another_tenant_sees_and_changes_nothing(web: Built, other_tenant: Tenant) -> None:
@@ -296,7 +298,21 @@ def test_an_upload_url_opens_one_upload_of_one_tenant(
         assert api.get(offer.url).json()["present"]
     assert rpc("GetUpload", key=key).upload.digest == f"sha256:{hashlib.sha256(data).hexdigest()}"
     assert "UPLOAD_NOT_FOUND" in Rpc(fleet.url, other_tenant.api_key).refusal("GetUpload", key=key)
+    assert "at most 1 h" in rpc.refusal("CreateUploadToken", key=key, lifetime={"seconds": 3601})
     assert signature not in fleet.log("api-gateway") + fleet.log("template-builder")
+
+
+def test_a_deleted_tenants_upload_token_is_void(fleet: Fleet) -> None:
+    gone, key = fleet.new_tenant(), "0" * 64
+    token = Rpc(fleet.url, gone.api_key)("CreateUploadToken", key=key).token
+    with http_client() as anyone:
+
+        def put() -> int:
+            return anyone.put(f"/templates/a/files/{key}?token={token}", content=b"a").status_code
+
+        assert put() == 200
+        fleet.cli("tenant", "delete", gone.id)
+        wait_until(lambda: put() == 401, "the builder to forget the tenant")
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,13 @@ static void a_failed_step_leaves_the_template_as_it_was(void **state)
     assert_string_equal(tagged("web"), good->id);
 }
 
+static void a_snapshot_is_no_base(void **state)
+{
+    (void)state;
+    assert_failed(build("web", "'template': 'saved'"), PD_REASON_TEMPLATE_NOT_FOUND,
+                  "'saved' is a snapshot");
+}
+
 static void the_ready_command_is_repeated_until_it_succeeds(void **state)
 {
     (void)state;
@@ -167,6 +174,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         builder_test(only_what_changed_runs_again),
         builder_test(a_failed_step_leaves_the_template_as_it_was),
+        builder_test(a_snapshot_is_no_base),
         builder_test(the_ready_command_is_repeated_until_it_succeeds),
         builder_test(a_template_that_does_not_start_is_not_saved),
         builder_test(output_becomes_lines_of_valid_text),
