@@ -8,6 +8,8 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
+
 struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, bool disk_only,
                              int64_t history_now, pd_arena *arena)
 {
@@ -40,13 +42,16 @@ struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, i
 
 int snapshot_check_name(const char *name, pd_error *err)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-    if (name[length] != '\0' || length > MAX_SNAPSHOT_NAME || name[0] == '-')
-        return pd_fail(
-            err, PD_INVALID_ARGUMENT,
-            "'%.80s' is no name for a snapshot; use up to %d lower-case letters, digits, "
-            "'_' and '-', and do not start with '-'",
-            name, MAX_SNAPSHOT_NAME);
+    size_t length = strspn(name, NAME_CHARACTERS);
+    const char *end = name + length;
+    if (length > 0 && *end == ':' && end[1] && strcmp(end, ":default") != 0)
+        end += 1 + strspn(end + 1, NAME_CHARACTERS ".");
+    if (*end != '\0' || end - name > MAX_SNAPSHOT_NAME || name[0] == '-')
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "'%.80s' is no name for a snapshot; use up to %d lower-case letters, "
+                       "digits, '_' and '-', and do not start with '-'. It may end in a tag such "
+                       "as ':v1.2', but not in ':default'",
+                       name, MAX_SNAPSHOT_NAME);
     return 0;
 }
 

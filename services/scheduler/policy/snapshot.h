@@ -47,7 +47,7 @@ struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, 
 struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, int64_t now,
                                     pd_arena *arena);
 
-/* An empty name passes. */
+/* An empty name passes. A tag is only part of the name; ":default" would mean the name without. */
 int snapshot_check_name(const char *name, pd_error *err);
 
 /* Whether forks and rollbacks of the sandbox may go there. */

@@ -118,6 +118,17 @@ def test_a_snapshot_is_a_template_until_it_is_deleted(sandbox: Sandbox) -> None:
         Sandbox.create(named.snapshot_id)
 
 
+def test_each_tag_of_a_name_is_a_snapshot_of_its_own(sandbox: Sandbox) -> None:
+    name = f"tagged-{secrets.token_hex(4)}"
+    tagged = sandbox.create_snapshot(f"my-team/{name}:V1.2")
+    assert (tagged.snapshot_id, tagged.names) == (f"{name}:v1.2", [f"{name}:v1.2"])
+    assert Sandbox.list_snapshots(name=tagged.snapshot_id).next_items() == [tagged]
+    assert not Sandbox.delete_snapshot(name)
+    with Sandbox.create(tagged.snapshot_id) as child:
+        assert child.files.read(IN_MEMORY) == sandbox.sandbox_id
+    assert Sandbox.delete_snapshot(tagged.snapshot_id)
+
+
 def test_another_tenant_reaches_no_saved_state(sandbox: Sandbox, other_tenant: Tenant) -> None:
     snapshot, key = sandbox.create_snapshot().snapshot_id, other_tenant.api_key
     for action in ("pause", "resume", "fork", "snapshots"):
@@ -139,7 +150,7 @@ def test_another_tenant_reaches_no_saved_state(sandbox: Sandbox, other_tenant: T
         ("pause", {"memory": "no"}, 400),
         ("pause", {"requireHealthyGuest": True}, 501),
         ("snapshots", {"name": "two words"}, 400),
-        ("snapshots", {"name": "tagged:v2"}, 501),
+        ("snapshots", {"name": "tagged:"}, 400),
     ],
     ids=str,
 )

@@ -132,7 +132,10 @@ static void bad_tiers_and_names_are_refused(void **state)
     for (size_t i = 0; i < PD_COUNT(tiers); i++)
         assert_int_equal(retention_parse_tiers(tiers[i], &(struct retention){0}, NULL), -1);
     assert_int_equal(snapshot_check_name("my_name-2", NULL), 0);
-    assert_int_equal(snapshot_check_name("Name", NULL), -1);
+    assert_int_equal(snapshot_check_name("name:v1.2", NULL), 0);
+    static const char *const names[] = {"Name", "a.b", ":v1", "a:", "a:b:c", "a:V", "a:default"};
+    for (size_t i = 0; i < PD_COUNT(names); i++)
+        assert_int_equal(snapshot_check_name(names[i], NULL), -1);
     assert_int_equal(snapshot_check_name(repeated(64), NULL), -1);
 }
 

@@ -59,3 +59,15 @@ int e2b_read_flag(const pd_url_query *query, const char *name, bool *value, pd_e
     *value = word == 0;
     return 0;
 }
+
+int e2b_read_page(const pd_url_query *query, uint32_t *page_size, char **page_token, pd_error *err)
+{
+    uint64_t limit = *page_size;
+    if (e2b_read_number(query, "limit", UINT32_MAX, &limit, err) < 0)
+        return -1;
+    *page_size = (uint32_t)limit;
+    const char *token = pd_url_query_get(query, "nextToken");
+    if (token)
+        *page_token = (char *)token;
+    return 0;
+}

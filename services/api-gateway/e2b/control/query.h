@@ -19,3 +19,6 @@ int e2b_read_word(const pd_url_query *query, const char *name, const char *const
                   size_t *value, pd_error *err);
 
 int e2b_read_flag(const pd_url_query *query, const char *name, bool *value, pd_error *err);
+
+/* `limit` and `nextToken`, which is borrowed from the query. */
+int e2b_read_page(const pd_url_query *query, uint32_t *page_size, char **page_token, pd_error *err);

@@ -7,8 +7,8 @@
 #include "e2b/api.pb-c.h"
 #include "services/api-gateway/e2b/control/network_forms.h"
 #include "services/api-gateway/e2b/control/port_forms.h"
+#include "services/api-gateway/e2b/control/query.h"
 #include "services/api-gateway/e2b/control/settings.h"
-#include "services/api-gateway/e2b/control/snapshot_forms.h"
 #include "services/api-gateway/e2b/control/template_forms.h"
 #include "services/api-gateway/e2b/control/volume_forms.h"
 
@@ -218,17 +218,13 @@ static int read_filter(const pd_url_parameter *filter, pd_arena *arena,
         request->min_create_time = pd_timestamp_new(arena, 0);
         return pd_timestamp_parse(filter->value, request->min_create_time, err);
     }
-    if (strcmp(filter->name, "limit") == 0)
-        return e2b_read_limit(filter->value, &request->page_size, err);
     if (strcmp(filter->name, "order") == 0) {
         request->oldest_first = strcmp(filter->value, "asc") == 0;
         if (!request->oldest_first && strcmp(filter->value, "desc") != 0)
             return pd_fail(err, PD_INVALID_ARGUMENT, "expected asc or desc");
     } else if (strcmp(filter->name, "template") == 0) {
         request->template_ = e2b_template_name(filter->value, arena);
-    } else if (strcmp(filter->name, "nextToken") == 0) {
-        request->page_token = filter->value;
-    } else {
+    } else if (strcmp(filter->name, "limit") != 0 && strcmp(filter->name, "nextToken") != 0) {
         /* A caller may go on to kill all that is listed, so no filter is ever ignored. */
         return pd_fail(err, PD_INVALID_ARGUMENT, "there is no such filter");
     }
@@ -238,6 +234,8 @@ static int read_filter(const pd_url_parameter *filter, pd_arena *arena,
 int e2b_read_list(const pd_url_query *query, const char *default_states, pd_arena *arena,
                   Paddock__V1__ListSandboxesRequest *request, pd_error *err)
 {
+    if (e2b_read_page(query, &request->page_size, &request->page_token, err) < 0)
+        return -1;
     request->states = pd_arena_array(arena, 2, sizeof *request->states);
     for (size_t i = 0; i < query->count; i++)
         if (read_filter(&query->parameters[i], arena, request, err) < 0)

@@ -61,15 +61,9 @@ int e2b_read_secret_update(json_t *body, pd_arena *arena, Paddock__V1__UpdateSec
 int e2b_read_secret_list(const pd_url_query *query, Paddock__V1__ListSecretsRequest *request,
                          pd_error *err)
 {
-    uint64_t limit = 0;
-    if (e2b_check_query(query, (const char *[]){"limit", "nextToken", NULL}, err) < 0 ||
-        e2b_read_number(query, "limit", UINT32_MAX, &limit, err) < 0)
+    if (e2b_check_query(query, (const char *[]){"limit", "nextToken", NULL}, err) < 0)
         return -1;
-    request->page_size = (uint32_t)limit;
-    const char *token = pd_url_query_get(query, "nextToken");
-    if (token)
-        request->page_token = (char *)token;
-    return 0;
+    return e2b_read_page(query, &request->page_size, &request->page_token, err);
 }
 
 int e2b_read_secret_query(const pd_url_query *query, bool *with_placeholder, pd_error *err)

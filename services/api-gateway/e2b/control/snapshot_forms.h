@@ -1,12 +1,9 @@
-/* Snapshots, which E2B has as templates: their names, bodies, queries and JSON. */
+/* Snapshots, which E2B has as templates: their bodies, queries and JSON. */
 #pragma once
 
 #include "common/http/url.h"
 #include "common/json/json.h"
 #include "paddock/v1/snapshots.pb-c.h"
-
-/* The query parameter `limit` of any list. */
-int e2b_read_limit(const char *text, uint32_t *page_size, pd_error *err);
 
 /* Both fill `request`, which is initialised, from `arena`. */
 int e2b_read_snapshot(const json_t *body, pd_arena *arena,

@@ -13,9 +13,6 @@ char *e2b_without_team(const char *text, pd_arena *arena);
 /* The native name of a template or a snapshot: the same, and without the tag ":default". */
 char *e2b_template_name(const char *text, pd_arena *arena);
 
-/* The parameters `limit` and `nextToken`. Those that are absent leave their results alone. */
-int e2b_read_page(const pd_url_query *query, uint32_t *page_size, char **page_token, pd_error *err);
-
 /* These three fill `request`, which is initialised, from `arena` or the query. */
 int e2b_read_template_list(const pd_url_query *query, Paddock__V1__ListTemplatesRequest *request,
                            pd_error *err);
