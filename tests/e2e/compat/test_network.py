@@ -1,6 +1,7 @@
 """E2B's network settings and secrets, through its unchanged SDK."""
 
 import secrets
+import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ import paddock
 from harness import Fleet, Tenant, wait_until
 from harness.envd import control_plane
 from harness.world import World
+from harness.world.resolver import query
 
 pytestmark = pytest.mark.usefixtures("fleet")
 
@@ -102,6 +104,25 @@ def test_an_update_is_in_force_when_it_returns(sandbox: Sandbox, world: World) -
         )
 
 
+def test_only_a_listed_dns_server_answers_by_itself(sandbox: Sandbox, world: World) -> None:
+    def learns_a_denied_name() -> bool:
+        channel = f"exec 3<>/dev/udp/{world.resolver.address}/53"
+        sandbox.commands.run(f"{channel}; cat query >&3; dd count=1 <&3 >reply")
+        return socket.inet_aton(world.b.address) in sandbox.files.read("reply", "bytes")
+
+    sandbox.files.write("query", query("b.test"))
+    network: Any = {"allow_out": ["a.test"], "deny_out": [ALL_TRAFFIC]}
+    sandbox.update_network(network)
+    assert not learns_a_denied_name()
+    network["dns_servers"] = [world.resolver.address]
+    sandbox.update_network(network)
+    assert learns_a_denied_name()
+    assert sandbox.get_info().network == network | PUBLIC
+    for site, status in ((world.a, "200"), (world.b, "403")):
+        curl = f"curl -so /dev/null -w '%{{http_code}}' --resolve {site.name}:80:{site.address}"
+        assert sandbox.commands.run(f"{curl} http://{site.name}").stdout == status
+
+
 def test_the_most_specific_rule_alone_sets_headers(sandbox: Sandbox, world: World) -> None:
     rules = {
         "*.test": setting(wide="1"),
@@ -125,7 +146,7 @@ def test_the_most_specific_rule_alone_sets_headers(sandbox: Sandbox, world: Worl
         ({"allow_out": ["2001:db8::10"]}, "400: .*IPv6"),
         ({"rules": {"a.test": setting(k=Secret.fill("absent"))}}, "400: .*absent"),
         ({"rules": {"a.test": setting(k="${e2b.identity.tokens.a}")}}, "501: .*identity tokens"),
-        ({"dns_servers": ["203.0.113.53"]}, "501: .*dnsServers"),
+        ({"dns_servers": ["a.test"]}, "400: .*dnsServers: 'a.test' is no IPv4 address"),
         ({"egress_proxy": {"address": "proxy.test:1080"}}, "501: .*egressProxy"),
     ],
 )

@@ -49,6 +49,7 @@ static void the_internet_is_open_until_it_is_closed(void **state)
     assert_network("{'allowOut':[],'denyOut':[],'rules':null,'dnsServers':[],'egressProxy':null}",
                    open);
     assert_network("{'allow_internet_access':false}", closed);
+    assert_network("{'allow_internet_access':false,'dnsServers':['203.0.113.53']}", closed);
     assert_network("{'allow_internet_access':true,'denyOut':['0.0.0.0/0','::/0']}", closed);
 }
 
@@ -84,7 +85,7 @@ static void nothing_is_ignored_and_no_value_is_quoted(void **state)
         {"{'denyOut':['']}", "is no address"},
         {"{'denyOut':'0.0.0.0/0'}", "denyOut: expected a list"},
         {"{'deny_out':[]}", "unknown field"},
-        {"{'dnsServers':['203.0.113.53']}", "dnsServers: Paddock does not support"},
+        {"{'dnsServers':['203.0.113.0/24']}", "dnsServers: '203.0.113.0/24' is no IPv4 address"},
         {"{'egressProxy':{'password':'" VALUE "'}}", "egressProxy: Paddock does not support"},
         {"{'allowPublicTraffic':false}", "unknown field \"allowPublicTraffic\""},
         {"{'rules':[]}", "rules: expected an object"},
@@ -110,6 +111,7 @@ static void info_gives_the_settings_back(void **state)
     static const char *const cases[][2] = {
         {"true", "{'allowOut':['203.0.113.7'],'denyOut':['203.0.113.0/24']}"},
         {"false", "{'allowOut':['a.test','203.0.113.7'],'denyOut':['0.0.0.0/0']}"},
+        {"false", "{'allowOut':['a.test'],'dnsServers':['203.0.113.53'],'denyOut':['0.0.0.0/0']}"},
         {"true", "{'rules':{'a.test':" RULE("'k':'Bearer ${e2b.secrets.a}'") ",'b.test':[]}}"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++)
@@ -129,6 +131,8 @@ static void info_leaves_out_a_policy_that_it_cannot_say(void **state)
         "{'rules':[{'hosts':['a.test'],'action':'ACTION_DENY'}]}",
         "{'rules':[{'cidrs':['203.0.113.7'],'action':'ACTION_DENY'},{'cidrs':['203.0.113.0/24']}]}",
         "{'rules':[{'hosts':['a.test']}],'include':['more']}",
+        "{'rules':[{'cidrs':['203.0.113.53'],'ports':['53']}]}",
+        "{'rules':[{'hosts':['a.test']},{'cidrs':['203.0.113.0/24'],'ports':['53']}]}",
         "{'rules':[{}]}",
     };
     for (size_t i = 0; i < PD_COUNT(policies); i++) {

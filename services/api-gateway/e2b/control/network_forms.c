@@ -1,5 +1,6 @@
 #include "services/api-gateway/e2b/control/network_forms.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,6 +14,7 @@
 #include "services/api-gateway/e2b/errors.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
+#define DNS_PORT "53"
 #define ALLOW PADDOCK__V1__ACTION__ACTION_ALLOW
 #define DENY PADDOCK__V1__ACTION__ACTION_DENY
 
@@ -21,7 +23,6 @@ typedef Paddock__V1__NetworkRule network_rule;
 typedef Paddock__V1__HeaderRule header_rule;
 
 static const struct e2b_lacking network_settings[] = {
-    {"dnsServers", "[]", "a sandbox's own DNS servers"},
     {"egressProxy", "null", "a sandbox's own proxy"},
     {NULL},
 };
@@ -72,6 +73,23 @@ static int read_denials(const E2b__NetworkBody *body, network_policy *policy, ne
     return 0;
 }
 
+/* The proxy answers all DNS queries itself, but for those to a server that a rule names with its
+ * port. */
+static int read_dns_servers(const E2b__NetworkBody *body, network_rule *servers, pd_error *err)
+{
+    static char *ports[] = {DNS_PORT};
+    servers->ports = ports;
+    servers->n_ports = PD_COUNT(ports);
+    for (size_t i = 0; i < body->n_dnsservers; i++) {
+        char *entry = body->dnsservers[i];
+        if (inet_pton(AF_INET, entry, &(struct in_addr){0}) != 1)
+            return pd_fail(err, PD_INVALID_ARGUMENT, "dnsServers: '%.80s' is no IPv4 address",
+                           entry);
+        servers->cidrs[servers->n_cidrs++] = entry;
+    }
+    return 0;
+}
+
 /* Names and addresses get a rule each, because their ports differ: 80 and 443, and all. */
 static int read_rules(const E2b__NetworkBody *body, network_policy *policy, pd_arena *arena,
                       pd_error *err)
@@ -79,7 +97,8 @@ static int read_rules(const E2b__NetworkBody *body, network_policy *policy, pd_a
     network_rule *names = rule_new("allowOut names", ALLOW, body->n_allowout, arena);
     network_rule *addresses = rule_new("allowOut addresses", ALLOW, body->n_allowout, arena);
     network_rule *denied = rule_new("denyOut", DENY, body->n_denyout, arena);
-    if (read_denials(body, policy, denied, err) < 0)
+    network_rule *servers = rule_new("dnsServers", ALLOW, body->n_dnsservers, arena);
+    if (read_denials(body, policy, denied, err) < 0 || read_dns_servers(body, servers, err) < 0)
         return -1;
     for (size_t i = 0; i < body->n_allowout; i++) {
         if (is_address(body->allowout[i]))
@@ -90,8 +109,10 @@ static int read_rules(const E2b__NetworkBody *body, network_policy *policy, pd_a
     if (names->n_hosts > 0 && policy->default_action != DENY)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "allowOut has names, which limit nothing unless denyOut has " ALL_TRAFFIC);
-    policy->rules = pd_arena_array(arena, 3, sizeof *policy->rules);
+    policy->rules = pd_arena_array(arena, 4, sizeof *policy->rules);
     add_rule(policy, names);
+    if (names->n_hosts > 0) /* as with E2B */
+        add_rule(policy, servers);
     add_rule(policy, addresses);
     add_rule(policy, denied);
     return 0;
@@ -190,14 +211,28 @@ network_policy *e2b_read_network(json_t *network, bool closed, pd_arena *arena, 
     return policy;
 }
 
+/* Whether that rule is what read_dns_servers makes, in the place that it gets: after the names. */
+static bool is_dns_rule(const network_policy *policy, size_t index)
+{
+    const network_rule *rule = policy->rules[index];
+    if (index != 1 || policy->rules[0]->n_hosts == 0 || rule->action == DENY || rule->n_hosts > 0 ||
+        rule->n_ports != 1 || strcmp(rule->ports[0], DNS_PORT) != 0)
+        return false;
+    for (size_t i = 0; i < rule->n_cidrs; i++)
+        if (strchr(rule->cidrs[i], '/'))
+            return false;
+    return true;
+}
+
 static bool has_e2b_form(const network_policy *policy)
 {
     bool has_denied = false;
     for (size_t i = 0; i < policy->n_rules; i++) {
         const network_rule *rule = policy->rules[i];
         bool denies = rule->action == DENY;
-        if (rule->n_ports + rule->n_methods + rule->n_paths > 0 || rule->protocol ||
-            (rule->n_hosts > 0) == (rule->n_cidrs > 0) || (has_denied && !denies) ||
+        if ((rule->n_ports > 0 && !is_dns_rule(policy, i)) || rule->n_methods + rule->n_paths > 0 ||
+            rule->protocol || (rule->n_hosts > 0) == (rule->n_cidrs > 0) ||
+            (has_denied && !denies) ||
             (rule->n_hosts > 0 && (denies || policy->default_action == ALLOW)))
             return false;
         has_denied |= denies;
@@ -245,7 +280,9 @@ void e2b_describe_network(const network_policy *policy, json_t *info)
     json_t *network = json_object();
     for (size_t i = 0; i < policy->n_rules; i++) {
         const network_rule *rule = policy->rules[i];
-        const char *field = rule->action == DENY ? "denyOut" : "allowOut";
+        const char *field = rule->action == DENY     ? "denyOut"
+                            : is_dns_rule(policy, i) ? "dnsServers"
+                                                     : "allowOut";
         append_all(network, field, rule->hosts, rule->n_hosts);
         append_all(network, field, rule->cidrs, rule->n_cidrs);
     }
