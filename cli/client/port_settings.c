@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
+#include "common/port/settings.h"
 
 const cli_option ports_options[] = {
     {"--public-port", "PORT", CLI_LIST, offsetof(ports_spec, public_ports),
@@ -72,11 +73,17 @@ static const char *format_ports(const uint32_t *ports, size_t count, pd_arena *a
     return count ? pd_arena_strdup(arena, pd_buffer_text(&text)) : "none";
 }
 
+static const char *all_ports(const Paddock__V1__PortSettings *settings)
+{
+    return pd_port_is_public(settings, PD_INTERPRETER_PORT) ? "all"
+                                                            : "all but the code interpreter's";
+}
+
 void show_ports(cli_table *table, const Paddock__V1__PortSettings *settings, pd_arena *arena)
 {
     CLI_ROW(table, "public ports",
             settings->all_public
-                ? "all"
+                ? all_ports(settings)
                 : format_ports(settings->public_ports, settings->n_public_ports, arena));
     if (settings->n_tls_ports)
         CLI_ROW(table, "TLS ports",

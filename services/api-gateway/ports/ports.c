@@ -1,6 +1,7 @@
 /* A visit is admitted, then connected, and then relayed. Only connecting wakes a sandbox. */
 #include "services/api-gateway/ports/ports.h"
 
+#include "common/base/reason.h"
 #include "common/message/message.h"
 #include "common/port/settings.h"
 #include "common/port/tunnel.h"
@@ -8,6 +9,10 @@
 #include "services/api-gateway/ports/relay.h"
 #include "services/api-gateway/ports/replies.h"
 #include "services/api-gateway/ports/secrecy.h"
+
+/* A server that was just started is given time to listen: each wait is a step longer than the last,
+ * and together they take 1.8 s. */
+enum { MAX_RETRIES = 8, RETRY_STEP_MS = 50 };
 
 /* It lives in its exchange's arena. */
 struct arrival {
@@ -17,6 +22,8 @@ struct arrival {
     pd_unary *admission;
     const sandbox_record *sandbox;
     pd_stream *tunnel;
+    pd_timer *retry; /* only between two tries */
+    int retries;
 };
 
 static void stop_if_gone(void *user)
@@ -26,7 +33,24 @@ static void stop_if_gone(void *user)
         return;
     pd_unary_cancel(arrival->admission);
     pd_stream_cancel(arrival->tunnel);
+    pd_timer_free(arrival->retry);
     pd_http_abort(arrival->exchange);
+}
+
+static void connect_to_port(void *user);
+
+static void retry_or_refuse(struct arrival *arrival)
+{
+    pd_error err = *pd_stream_status(arrival->tunnel);
+    pd_stream_close(pd_take(arrival->tunnel), NULL);
+    if (!pd_error_is(&err, PD_REASON_PORT_NOT_OPEN) || arrival->retries == MAX_RETRIES) {
+        reply_refusal(arrival->exchange, &arrival->visitor, &err);
+        return;
+    }
+    arrival->retries++;
+    arrival->retry =
+        pd_timer_new(pd_stream_loop(arrival->exchange->body), connect_to_port, arrival);
+    pd_timer_start(arrival->retry, (int64_t)arrival->retries * RETRY_STEP_MS);
 }
 
 static void await_connection(void *user)
@@ -34,17 +58,16 @@ static void await_connection(void *user)
     struct arrival *arrival = user;
     pd_autobuffer pd_buffer nothing = {0};
     pd_stream_event event = pd_stream_receive_bytes(arrival->tunnel, &nothing);
-    if (event == PD_STREAM_MESSAGE) {
+    if (event == PD_STREAM_MESSAGE)
         relay_visit(arrival->exchange, &arrival->visitor, arrival->sandbox, arrival->tunnel);
-    } else if (event == PD_STREAM_CLOSED) {
-        pd_error err = *pd_stream_status(arrival->tunnel);
-        pd_stream_close(arrival->tunnel, NULL);
-        reply_refusal(arrival->exchange, &arrival->visitor, &err);
-    }
+    else if (event == PD_STREAM_CLOSED)
+        retry_or_refuse(arrival);
 }
 
-static void connect_to_port(struct arrival *arrival)
+static void connect_to_port(void *user)
 {
+    struct arrival *arrival = user;
+    pd_timer_free(pd_take(arrival->retry));
     Paddock__V1__ConnectPortRequest request = PADDOCK__V1__CONNECT_PORT_REQUEST__INIT;
     request.sandbox_id = arrival->visitor.address.sandbox_id;
     request.server_case = PADDOCK__V1__CONNECT_PORT_REQUEST__SERVER_PORT;

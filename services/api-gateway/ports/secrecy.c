@@ -6,10 +6,12 @@
 
 #include "common/json/forms.h"
 #include "common/token/api_key.h"
+#include "common/token/upload_token.h"
 #include "common/token/volume_token.h"
 #include "services/api-gateway/dispatch/port_token.h"
 
 #define HEX "0123456789abcdef"
+#define SIGNATURE_DIGITS (2 * (size_t)crypto_auth_hmacsha256_BYTES)
 
 static const struct form {
     const char *prefix;
@@ -18,7 +20,8 @@ static const struct form {
 } forms[] = {
     {PD_API_KEY_PREFIX, HEX, PD_API_KEY_SIZE - sizeof PD_API_KEY_PREFIX},
     {PD_VOLUME_TOKEN_PREFIX, HEX, PD_VOLUME_TOKEN_DIGITS},
-    {PORT_TOKEN_PREFIX, HEX "_", 2 * (size_t)crypto_auth_hmacsha256_BYTES},
+    {PORT_TOKEN_PREFIX, HEX "_", SIGNATURE_DIGITS},
+    {PD_UPLOAD_TOKEN_PREFIX, HEX "ghijklmnopqrstuvwxyz-_", SIGNATURE_DIGITS},
 };
 
 static bool holds_form(const char *text, const struct form *form)

@@ -15,8 +15,8 @@ import paddock
 from harness import Fleet, wait_until
 from harness.envd import http_client, stream_call
 from harness.ports import Loopback, WildcardName, trusting_fleet
-from ports.conftest import start_servers
 from ports.servers_in_guest import INTERPRETER, PIECE, WEB, WEB_WITH_TLS
+from ports.serving import start_servers
 
 ENVD = 49983
 GONE = {"code": 502, "message": "The sandbox was not found"}
@@ -90,9 +90,6 @@ def test_ports_are_public_by_default(public: Sandbox, web: httpx.Client) -> None
     assert reply["headers"]["host"] == public.get_host(WEB)
     with routed(public, WEB) as client:
         assert client.get("/health").json()["target"] == "/health"
-    closed = web.get(url(public, 4999)).json()
-    assert (closed["code"], closed["port"]) == (502, 4999)
-    assert closed["message"] == "The sandbox is running but port is not open"
     assert public.get_info().network == {"allow_public_traffic": True}
 
 

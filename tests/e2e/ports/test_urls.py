@@ -19,8 +19,8 @@ from harness.ports import Loopback, trusting_fleet, visit
 from harness.waiting import wait_until
 from paddock import PortSettings, PortUrl, Sandbox, SandboxState
 
-from .conftest import self_signed
 from .servers_in_guest import PIECE, WEB, WEB_ON_ETH0, WEB_ON_IPV6, WEB_WITH_TLS
+from .serving import self_signed
 
 BROWSER = {"Accept": "text/html,*/*;q=0.8", "Sec-Fetch-Mode": "navigate"}
 
@@ -249,6 +249,16 @@ def test_errors_say_what_is_wrong(served: Sandbox) -> None:
         gone = client.get(link.url.replace(served.id, "nosuchid"))
         assert (gone.status_code, gone.json()["message"]) == (502, "The sandbox was not found")
         assert "is no port" in client.get(link.url.replace("4999-", "70000-")).json()["detail"]
+
+
+def test_a_visitor_may_leave_while_a_closed_port_is_tried_again(
+    served: Sandbox, web: httpx.Client
+) -> None:
+    link = served.ports.url(4999)
+    for requests_meanwhile in range(3):
+        with tls_socket(link) as peer:
+            peer.sendall(head(link, "GET /"))
+            assert all(web.get("/").is_success for _ in range(requests_meanwhile))
 
 
 def test_e2bs_routing_headers(fleet: Fleet, served: Sandbox) -> None:

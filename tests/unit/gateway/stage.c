@@ -1,5 +1,6 @@
 #include "tests/unit/gateway/stage.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "common/base/text.h"
@@ -219,6 +220,15 @@ pd_stream *stage_ask(struct stage *stage, const pd_method *method, const char *s
     if (!method->client_streams)
         pd_stream_end(call);
     return call;
+}
+
+int stage_dial(const pd_http_server *server)
+{
+    struct sockaddr_in address = {
+        AF_INET, htons((uint16_t)pd_http_server_port(server)), {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    return fd;
 }
 
 pd_stream *stage_accept(struct stage *stage)

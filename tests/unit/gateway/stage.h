@@ -53,6 +53,9 @@ void send_sandbox_id(pd_stream *stream, const pd_method *method, const char *san
 pd_stream *stage_ask(struct stage *stage, const pd_method *method, const char *secret,
                      const char *sandbox_id);
 
+/* A socket that is connected to `server`, which need not be the stage's. */
+int stage_dial(const pd_http_server *server);
+
 /* Waits for the next relayed call and its first message, and returns the backend's end. */
 pd_stream *stage_accept(struct stage *stage);
 

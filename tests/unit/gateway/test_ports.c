@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/json/forms.h"
@@ -146,6 +148,7 @@ static void a_credential_is_found_wherever_it_stands(void **state)
     pd_autoarena pd_arena arena = {0};
     sandbox_record theirs = record_with(OTHER_TOKEN);
     const char *const secrets[] = {KEY, TOKEN, ("pdv_" OTHER_TOKEN),
+                                   ("pdu1_ours_1_" OTHER_TOKEN "_k"),
                                    port_token_sign(&theirs, (struct port_claim){80}, &arena)};
     const char *const around[][2] = {{"", ""}, {"e2b_ a=", "&b"}, {"Bearer%20", ""}, {"\"", "\""}};
     for (size_t i = 0; i < PD_COUNT(secrets); i++) {
@@ -235,6 +238,27 @@ static void a_visitor_may_show_the_sandboxs_own_access_token(void **state)
     }
 }
 
+static void a_closed_port_is_tried_again_before_it_is_reported(void **state)
+{
+    static const char request[] = "GET / HTTP/1.1\r\nHost: a\r\nE2b-Sandbox-Id: mine\r\n"
+                                  "E2b-Sandbox-Port: 80\r\nX-Access-Token: " TOKEN "\r\n\r\n";
+    struct stage *stage = *state;
+    pd_autoclose int visitor = stage_dial(stage->http);
+    assert_int_equal(send(visitor, request, strlen(request), 0), strlen(request));
+    char reply[1024] = "";
+    int tries = 0;
+    while (recv(visitor, reply, sizeof reply - 1, MSG_DONTWAIT) < 0) {
+        pd_loop_turn(stage->service.loop);
+        if (!stage->relayed)
+            continue;
+        tries++;
+        pd_stream_close(stage_accept(stage),
+                        &(pd_error){PD_FAILED_PRECONDITION, PD_REASON_PORT_NOT_OPEN});
+    }
+    assert_contains(reply, "paddock-reason: PORT_NOT_OPEN");
+    assert_int_equal(tries, 9);
+}
+
 static void without_a_domain_there_are_no_urls(void **state)
 {
     struct stage *stage = *state;
@@ -257,6 +281,7 @@ int main(void)
         stage_test(visitors_do_not_crowd_the_tenant_out),
         stage_test(the_cache_admits_visitors_and_refuses_none),
         stage_test(a_visitor_may_show_the_sandboxs_own_access_token),
+        stage_test(a_closed_port_is_tried_again_before_it_is_reported),
         stage_test(without_a_domain_there_are_no_urls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,8 @@
-#include <arpa/inet.h>
-
 #include "common/base/clock.h"
 #include "common/http/tls.h"
 #include "common/pki/pki.h"
 #include "services/api-gateway/renewal.h"
+#include "tests/unit/gateway/stage.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
 
@@ -29,10 +28,7 @@ static void flush(void *user)
 static bool is_signed_by(pd_loop *loop, const pd_http_server *server, const char *authority)
 {
     pd_auto(SSL_CTX) SSL_CTX *context = pd_tls_client_context(authority, NULL);
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)pd_http_server_port(server)), {htonl(INADDR_LOOPBACK)}};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    int fd = stage_dial(server);
     pd_socket *client = NULL;
     client =
         pd_socket_new(loop, fd, pd_tls_client(context, "80-a.box.test", false), flush, &client);
