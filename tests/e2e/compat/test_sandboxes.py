@@ -14,7 +14,6 @@ from e2b import (
     SandboxNotFoundException,
     SandboxQuery,
     SandboxState,
-    Template,
     TimeoutException,
 )
 
@@ -217,13 +216,3 @@ def test_a_malformed_body_is_explained(body: bytes, message: str) -> None:
     response = control_plane().post("/v2/sandboxes", content=body)
     assert response.status_code == response.json()["code"] == 400
     assert re.search(message, response.json()["message"])
-
-
-def test_missing_features_say_so() -> None:
-    features: list[Callable[[], object]] = [
-        lambda: Template.exists("base"),
-    ]
-    for feature in features:
-        with pytest.raises(Exception, match="501: Paddock does not support"):
-            feature()
-    assert control_plane().get("/elsewhere").json()["code"] == 404

@@ -97,7 +97,5 @@ const struct e2b_route e2b_build_routes[] = {
     {"PUT", "/templates/?*/files/?*", .serve = e2b_take_upload},
     {"POST", "/templates/?*/builds/?*", .serve_body = start_build},
     {"GET", "/templates/?*/builds/?*/status", .serve = get_status},
-    {.pattern = "/templates/?*/builds/?*/logs",
-     .unsupported = "reading a build's log by time (its status has the log by offset)"},
     {NULL},
 };

@@ -5,9 +5,9 @@
 
 /* A route has one of its last three members. */
 struct e2b_route {
-    const char *method;
+    const char *method;  /* NULL is any, and then also the paths below the pattern match */
     const char *pattern; /* fnmatch's, without the version */
     int (*serve)(struct e2b_call *call, pd_error *err);
     e2b_body_step *serve_body;
-    const char *unsupported; /* a feature's name: any method is refused, also below the pattern */
+    const char *unsupported; /* the name of a feature, for the refusal */
 };

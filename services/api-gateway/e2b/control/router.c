@@ -40,7 +40,7 @@ static const char *without_version(const char *path)
 
 static bool matches(const struct e2b_route *route, const char *method, const char *path)
 {
-    if (route->unsupported)
+    if (!route->method)
         return fnmatch(route->pattern, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
     return strcmp(route->method, method) == 0 && fnmatch(route->pattern, path, FNM_PATHNAME) == 0;
 }

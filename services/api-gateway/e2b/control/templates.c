@@ -258,7 +258,5 @@ const struct e2b_route e2b_template_routes[] = {
     {"DELETE", "/templates/?*", .serve = delete_snapshot_or_template},
     {"GET", "/templates/?*/builds", .serve = list_builds},
     {"GET", "/templates/?*/tags", .serve = list_tags},
-    {.pattern = "/templates/?*/tags/?*", .unsupported = "the history and statistics of tags"},
-    {.pattern = "/default-templates", .unsupported = "listing the stock templates"},
     {NULL},
 };
