@@ -14,6 +14,7 @@
 #define SETTLE_MS 1000
 #define READY_PAUSE_MS 200
 #define POLL_MS 25
+#define WANTED_INTERVAL_MS 1000
 /* Then the other command has its turn. */
 #define EVENTS_IN_TURN 64
 #define QUOTED_OUTPUT_BYTES 500
@@ -33,6 +34,7 @@ struct starting {
     struct process start, ready;
     const struct process *blamed;
     int64_t deadline_ms;
+    int64_t wanted_until_ms;
 };
 
 static void detach(struct process *process)
@@ -140,10 +142,18 @@ static int fail_not_ready(struct starting *self, pd_error *err)
                           seconds);
 }
 
+static bool is_wanted(struct starting *self)
+{
+    if (!self->given->is_wanted || pd_monotonic_ms() < self->wanted_until_ms)
+        return true;
+    self->wanted_until_ms = pd_monotonic_ms() + WANTED_INTERVAL_MS;
+    return self->given->is_wanted(self->given->user);
+}
+
 /* Waits for a moment, and takes in what both commands have done. */
 static int watch(struct starting *self, pd_error *err)
 {
-    if (*self->given->options.interrupted)
+    if (*self->given->options.interrupted || !is_wanted(self))
         return pd_fail(err, PD_CANCELLED, "the work was interrupted");
     if (!self->start.call && !self->ready.call)
         pd_sleep_ms(POLL_MS);

@@ -10,8 +10,8 @@ typedef struct pd_startup_command {
 
 typedef struct pd_startup {
     pd_startup_command start, ready;
-    /* Both run as the guest's default user and in its folder, unless `account` is set. Then an empty
-     * `workdir` is that account's home. */
+    /* Both run as the guest's default user and in its folder, unless `account` is set. Then an
+     * empty `workdir` is that account's home. */
     const char *account, *workdir;
     int64_t timeout_ms;
     pd_blocking_options options;
@@ -20,6 +20,8 @@ typedef struct pd_startup {
     /* Both may be NULL. They are told what happens, and what the start command writes. */
     void (*note)(void *user, const char *text);
     void (*output)(void *user, const void *data, size_t length);
+    /* May be NULL. It is asked once a second, and false ends the wait. */
+    bool (*is_wanted)(void *user);
     void *user;
 } pd_startup;
 

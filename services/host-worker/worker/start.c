@@ -7,9 +7,6 @@
 #include "services/host-worker/worker/guest/startup.h"
 #include "services/host-worker/worker/shape.h"
 
-/* Well within the minute after which E2B's clients give up. */
-#define READY_WAIT_MS 30000
-
 typedef Paddock__Internal__V1__StartSandboxRequest start_request;
 
 /* Takes `target`, where NULL stands for a failure. */
@@ -32,6 +29,14 @@ static Paddock__Internal__V1__Platform *own_platform(const worker *host, pd_aren
     return platform;
 }
 
+static base *acquire_base(worker *host, const disk_template *source,
+                          const template_record *defaults, const vm_shape *shape, pd_error *err)
+{
+    if (base_kind_for(defaults) == BASE_STARTED)
+        return preparer_acquire(host->preparer, source, shape, err);
+    return bases_acquire(host->bases, source, shape, BASE_BOOTED, err);
+}
+
 static int start_from_template(worker *host, const start_request *request, bool *pooled,
                                pd_error *err)
 {
@@ -46,10 +51,7 @@ static int start_from_template(worker *host, const start_request *request, bool 
     started_guest started = {.defaults = request->defaults ? request->defaults : source.record,
                              .platform = own_platform(host, &source.arena)};
     vm_shape shape = shape_from_message(request->shape);
-    pd_auto(base) base *origin =
-        base_kind_for(started.defaults) == BASE_STARTED
-            ? preparer_acquire(host->preparer, &source, &shape, err)
-            : bases_acquire(host->bases, &source, &shape, BASE_BOOTED, err);
+    pd_auto(base) base *origin = acquire_base(host, &source, started.defaults, &shape, err);
     if (origin) {
         started.base_id = base_id(origin);
         if (!request->skip_pool)
@@ -94,13 +96,10 @@ static guest *revive(worker *host, const char *snapshot_id, bool boots, const vm
 static void rerun_commands(worker *host, const start_request *request,
                            const template_record *defaults)
 {
-    pd_autoarena pd_arena arena = {0};
-    pd_startup_failure failure;
     pd_error err;
     pd_auto(sandbox) sandbox *booted =
         sandboxes_borrow(host->table, request->sandbox_id, request->generation, NULL);
-    if (booted &&
-        startup_run(sandbox_guest(booted), defaults, READY_WAIT_MS, &arena, &failure, &err) < 0)
+    if (booted && startup_run_again(sandbox_guest(booted), defaults, &err) < 0)
         pd_log_info("sandbox %s has booted, but is not ready: %s", request->sandbox_id,
                     *err.reason ? err.reason : pd_code_name(err.code));
 }

@@ -1,6 +1,5 @@
 /* The steps PLACE and START. */
 #include "common/base/clock.h"
-#include "common/base/reason.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/history/clock.h"
@@ -140,9 +139,7 @@ int run_start(struct run *run, pd_error *err)
              run_commit(run, record_place, (void *)run->sandbox.host_id, NULL) == 0))
             return 0;
         give_up_ms = give_up_ms ? give_up_ms : pd_monotonic_ms() + UNREACHABLE_WAIT_MS;
-        /* For a template that is starting, the host has done the waiting. */
-        if (failure.code != PD_UNAVAILABLE || pd_error_is(&failure, PD_REASON_TEMPLATE_STARTING) ||
-            pd_monotonic_ms() >= give_up_ms)
+        if (failure.code != PD_UNAVAILABLE || pd_monotonic_ms() >= give_up_ms)
             return run_commit(run, record_failed_start, &failure, err);
     }
 }

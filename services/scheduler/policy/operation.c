@@ -131,7 +131,8 @@ struct move operation_start_move(const operation_record *operation, int64_t now)
 bool operation_may_start_elsewhere(const pd_error *failure)
 {
     return failure->code == PD_UNAVAILABLE || pd_error_is(failure, PD_REASON_NO_CAPACITY) ||
-           pd_error_is(failure, PD_REASON_MEMORY_NOT_LOADABLE);
+           pd_error_is(failure, PD_REASON_MEMORY_NOT_LOADABLE) ||
+           pd_error_is(failure, PD_REASON_TEMPLATE_STARTING);
 }
 
 int operation_check_outcome(const operation_record *operation, pd_error *err)

@@ -232,3 +232,6 @@ def test_a_slow_start_holds_up_no_other_create(fleet: Fleet, disk: Path) -> None
         assert "is still starting" in waiting
         with Sandbox.create(memory_mib=200) as other:
             assert output_of(other, "echo here") == "here"
+    # Nor does it hold up the next template, once it has been removed.
+    with stock_template(fleet, disk, SERVER) as name, create(name) as sandbox:
+        assert len(starts_of(sandbox)) == 1

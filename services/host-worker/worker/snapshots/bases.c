@@ -13,7 +13,6 @@
  * bases take far longer, and must not hold those up: see preparer.h. */
 #define MAX_BOOTS 2
 #define MAX_FAILED_RESTORES 3
-#define DEFAULT_READY_TIMEOUT_SECONDS 1200
 
 typedef Paddock__Internal__V1__SnapshotRecord snapshot_record;
 
@@ -197,19 +196,13 @@ static base *find_or_add(bases *owner, const disk_template *source, const trust_
 }
 
 /* As a sandbox without a name or variables of its own, which reaches nothing. */
-static int run_commands(guest *booted, const template_record *source, pd_error *err)
+static int run_commands(guest *booted, const disk_template *source, pd_error *err)
 {
-    pd_autoarena pd_arena arena = {0};
     const Paddock__Internal__V1__StartSandboxRequest nobody =
         PADDOCK__INTERNAL__V1__START_SANDBOX_REQUEST__INIT;
-    if (agent_activate(booted, source, NULL, &nobody, err) < 0)
+    if (agent_activate(booted, source->record, NULL, &nobody, err) < 0)
         return -1;
-    int64_t seconds = source->ready_timeout_seconds ? source->ready_timeout_seconds
-                                                    : DEFAULT_READY_TIMEOUT_SECONDS;
-    pd_startup_failure failure;
-    if (startup_run(booted, source, seconds * 1000, &arena, &failure, err) < 0)
-        return pd_startup_quote(failure.output, err);
-    return 0;
+    return startup_run_stock(booted, source, err);
 }
 
 static int boot_and_save(base *entry, const disk_template *source, const trust_kit *kit,
@@ -226,7 +219,7 @@ static int boot_and_save(base *entry, const disk_template *source, const trust_k
     if (!booted || agent_await_boot(booted, err) < 0)
         return -1;
     agent_install_trust(booted, kit);
-    if ((entry->record->started && run_commands(booted, source->record, err) < 0) ||
+    if ((entry->record->started && run_commands(booted, source, err) < 0) ||
         agent_warm(booted, source->record, true, err) < 0 ||
         vm_save(guest_vm(booted), entry->id, err) < 0)
         return -1;

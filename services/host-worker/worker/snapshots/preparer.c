@@ -8,12 +8,11 @@
 #include "common/base/log.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "services/host-worker/worker/guest/startup.h"
 #include "services/host-worker/worker/shape.h"
 
 /* How often it looks for new templates, and for bases that have gone. */
 #define CHECK_INTERVAL_MS 2000
-/* Well within the minute after which E2B's clients give up. */
-#define CREATE_WAIT_MS 30000
 /* Of those in other shapes than their templates' own. */
 #define MAX_WISHES 4
 /* How long the failure of such a one is kept for a create that comes back. */
@@ -130,6 +129,9 @@ static enum order_state state_of(preparer *self, const struct order *order)
     return order->state;
 }
 
+static const pd_error replaced = {PD_FAILED_PRECONDITION, PD_REASON_TEMPLATE_STARTING,
+                                  "the template has just been replaced; try again"};
+
 static void fulfil(preparer *self, struct order *order, const disk_template *source)
 {
     pd_auto(base) base *made = bases_peek(self->origins, source, &order->shape);
@@ -140,7 +142,9 @@ static void fulfil(preparer *self, struct order *order, const disk_template *sou
         pd_log_info("starting the template '%s' for its snapshot", order->name);
         made = bases_acquire(self->origins, source, &order->shape, BASE_STARTED, &err);
     }
-    if (!made)
+    if (!made && !template_is_current(source))
+        err = replaced;
+    else if (!made)
         pd_log_warn("%s", err.message);
     set_state(self, order, made ? ORDER_MADE : ORDER_FAILED, made ? NULL : &err);
     if (!order->is_wish)
@@ -153,8 +157,6 @@ static bool tend(preparer *self, struct order *order)
     autotemplate disk_template source;
     if (template_open(self->templates_dir, order->name, &source, NULL) < 0 ||
         !is_for(order, source.name, source.record->digest)) {
-        const pd_error replaced = {PD_UNAVAILABLE, PD_REASON_TEMPLATE_STARTING,
-                                   "the template has just been replaced; try again"};
         set_state(self, order, ORDER_FAILED, &replaced);
         return false;
     }
@@ -269,7 +271,7 @@ static int await_order(preparer *self, const disk_template *source, const vm_sha
                               MAX_WISHES);
     place(self, order);
     order->waiters++;
-    int64_t deadline_ms = pd_monotonic_ms() + CREATE_WAIT_MS;
+    int64_t deadline_ms = pd_monotonic_ms() + STARTUP_WAIT_MS;
     while (order->state == ORDER_WAITING && !self->closing && pd_monotonic_ms() < deadline_ms)
         pd_monitor_wait_until(&self->monitor, deadline_ms);
     order->waiters--;
@@ -287,7 +289,7 @@ base *preparer_acquire(preparer *self, const disk_template *source, const vm_sha
         return made;
     made = bases_peek(self->origins, source, shape);
     if (!made)
-        pd_error_set(err, PD_UNAVAILABLE, PD_REASON_TEMPLATE_STARTING,
+        pd_error_set(err, PD_FAILED_PRECONDITION, PD_REASON_TEMPLATE_STARTING,
                      "the template '%s' is still starting, which it does once for each shape, and "
                      "which takes minutes in emulation; try again",
                      source->name);

@@ -58,6 +58,7 @@ int template_open(const char *dir, const char *name, disk_template *opened, pd_e
         return pd_fail_errno(err, errno, "cannot open the template '%s'", name);
 
     pd_error cause;
+    opened->dir = dir;
     opened->name = pd_arena_strdup(&opened->arena, name);
     if (read_template(folder, opened, &cause) < 0) {
         template_done(opened);
@@ -72,6 +73,13 @@ void template_done(disk_template *opened)
     if (pd_take(opened->record))
         pd_close(&opened->disk_fd);
     pd_arena_done(&opened->arena);
+}
+
+bool template_is_current(const disk_template *opened)
+{
+    autotemplate disk_template now;
+    return template_open(opened->dir, opened->name, &now, NULL) == 0 &&
+           pd_text_equal(now.record->digest, opened->record->digest);
 }
 
 void templates_describe(const char *dir, Paddock__Internal__V1__Heartbeat *heartbeat,

@@ -7,6 +7,7 @@
 
 /* A zeroed one may be passed to template_done. */
 typedef struct disk_template {
+    const char *dir; /* borrowed */
     const char *name;
     Paddock__Internal__V1__TemplateRecord *record; /* NULL unless it is open */
     int disk_fd;
@@ -18,6 +19,9 @@ typedef struct disk_template {
 int template_open(const char *dir, const char *name, disk_template *opened, pd_error *err);
 void template_done(disk_template *opened);
 #define autotemplate pd_cleanup(template_done)
+
+/* False once it has been replaced or removed. */
+bool template_is_current(const disk_template *opened);
 
 static inline bool template_has_commands(const Paddock__Internal__V1__TemplateRecord *record)
 {
