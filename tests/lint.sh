@@ -33,11 +33,12 @@ lint_ruff() {
 
 lint_mypy() {
     mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/setup.py tests/tally.py \
-        deploy/first-task/mock_api.py
+        deploy/first-task/mock_api.py services/code-interpreter/paddock_{interpreter,results} \
+        tests/interpreter/benchmark.py
 }
 
 lint_shellcheck() {
-    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run
+    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start
 }
 
 # have_tool PROGRAM: Debian does not package it, so it comes from conda-forge where it can.

@@ -9,7 +9,7 @@ root=$(dirname "$(dirname "$(realpath "$0")")")
 # shellcheck source-path=SCRIPTDIR
 source "$root/deploy/lib.sh"
 
-all_stages=(unit contract e2e lint)
+all_stages=(unit contract interpreter e2e lint)
 stages=() failed_stages=() full=()
 build=$root/build
 reports=$build/reports
@@ -21,12 +21,13 @@ Usage: $0 [--full] [STAGE]...
 
 Runs the named stages, by default all, on programs built with AddressSanitizer and UBSan.
 
-  lint       clang-format, clang-tidy, ruff, mypy, shellcheck and buf
-  unit       the cmocka tests
-  contract   the runtimes' contract: emulated, and in a rig with nested KVM
-  e2e        real fleets, through the CLI and the SDKs, in a network namespace with no route out
+  lint          clang-format, clang-tidy, ruff, mypy, shellcheck and buf
+  unit          the cmocka tests
+  contract      the runtimes' contract: emulated, and in a rig with nested KVM
+  interpreter   the code interpreter's server and kernels, without a VM
+  e2e           real fleets, through the CLI and the SDKs, in a network namespace with no route out
 
-  --full     adds the long runs
+  --full        adds the long runs
 
 Set PADDOCK_FIRECRACKER to a Firecracker binary to run the contract on it too.
 
@@ -41,7 +42,7 @@ parse_arguments() {
         case $argument in
         --full) full=(--full) ;;
         -h | --help) usage && exit ;;
-        lint | unit | contract | e2e) stages+=("$argument") ;;
+        lint | unit | contract | interpreter | e2e) stages+=("$argument") ;;
         *) die "unknown argument '$argument'; see --help" ;;
         esac
     done
@@ -102,6 +103,10 @@ run_unit() {
 
 run_contract() {
     "$root/tests/contract/run.sh" "${full[@]}"
+}
+
+run_interpreter() {
+    pytest "$root/tests/interpreter" --junit-xml="$reports/interpreter.xml"
 }
 
 run_e2e() {
