@@ -30,7 +30,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    with Server(tmp_path_factory.mktemp("shared"), port=49999) as shared:
+    with Server(tmp_path_factory.mktemp("shared")) as shared:
         yield shared
 
 

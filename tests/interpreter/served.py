@@ -1,5 +1,6 @@
 """The server, started as the template starts it, with a folder in the place of a sandbox."""
 
+import itertools
 import json
 import os
 import secrets
@@ -25,6 +26,8 @@ from harness.tools import TOOLS_DIR
 
 SERVICE = ROOT / "services/code-interpreter"
 NPM_PACKAGES = SERVICE / "packages"
+# Below the ports that Linux gives to clients, whose closed connections hold them for a minute.
+PORTS = itertools.count(20000)
 
 
 def language(name: str, *values: object):
@@ -53,10 +56,8 @@ def read_until(reply: HTTPResponse, text: str) -> None:
 
 
 class Server:
-    def __init__(
-        self, folder: Path, port: int, *options: str, python: Path = Path(sys.executable)
-    ) -> None:
-        self.port = port
+    def __init__(self, folder: Path, *options: str, python: Path = Path(sys.executable)) -> None:
+        self.port = next(PORTS)
         self.home = folder / "home"
         self.site = folder / "site-packages"
         self.activation = folder / "activation"
@@ -65,7 +66,7 @@ class Server:
         self.home.mkdir()
         self.site.mkdir()
         self.activate()
-        url = f"http://127.0.0.1:{port}"
+        url = f"http://127.0.0.1:{self.port}"
         self.sandbox = Sandbox(
             sandbox_id="native",
             sandbox_domain=None,

@@ -20,7 +20,7 @@ SHOW_PID = {"python": "import os; print(os.getpid())", "bash": "echo $$"}
 def impatient(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     """A second server, for tests that harm it. It also shows that the template's Python works."""
     options = ("--patience=0.3", "--no-preload")
-    server = Server(tmp_path_factory.mktemp("impatient"), 49998, *options, python=template_python())
+    server = Server(tmp_path_factory.mktemp("impatient"), *options, python=template_python())
     (server.site / "package-1.dist-info").mkdir()
     with server:
         yield server
