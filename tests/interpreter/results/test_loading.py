@@ -8,8 +8,11 @@ from served import SERVICE
 
 PROGRAM = """
 import sys
-for name in "numpy pandas matplotlib PIL openpyxl scipy sklearn plotly requests nbformat".split():
-    sys.modules[name] = None
+from importlib.machinery import PathFinder
+
+ABSENT = "numpy pandas matplotlib PIL openpyxl scipy sklearn plotly requests nbformat".split()
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in ABSENT else find(name, *rest)
 
 import paddock_results
 from IPython.core.interactiveshell import InteractiveShell
