@@ -20,9 +20,7 @@ SHOW_PID = {"python": "import os; print(os.getpid())", "bash": "echo $$"}
 def impatient(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     """A second server, for tests that harm it. It also shows that the template's Python works."""
     options = ("--patience=0.3", "--no-preload")
-    server = Server(tmp_path_factory.mktemp("impatient"), *options, python=template_python())
-    (server.site / "package-1.dist-info").mkdir()
-    with server:
+    with Server(tmp_path_factory.mktemp("impatient"), *options, python=template_python()) as server:
         yield server
 
 
@@ -98,7 +96,7 @@ def test_a_dead_server_is_replaced_and_leaves_no_kernel(impatient: Server):
     assert impatient.sandbox.run_code("1 + 1").text == "2"
 
 
-def test_new_kernels_are_forks_until_a_package_is_replaced(impatient: Server):
+def test_new_kernels_are_forks_until_the_packages_change(impatient: Server):
     def fork_server() -> str:
         with impatient.context() as context:
             code = "import psutil; psutil.Process().parent().ppid()"
@@ -106,8 +104,9 @@ def test_new_kernels_are_forks_until_a_package_is_replaced(impatient: Server):
 
     impatient.sandbox.run_code("kept = 'older'")
     first = fork_server()
-    (impatient.site / "added-1.dist-info").mkdir()
     assert fork_server() == first
+    (impatient.site / "package-1.dist-info").mkdir()
+    second = fork_server()
     (impatient.site / "package-1.dist-info").rename(impatient.site / "package-2.dist-info")
-    assert fork_server() != first
+    assert len({first, second, fork_server()}) == 3
     assert impatient.sandbox.run_code("kept").text == "older"

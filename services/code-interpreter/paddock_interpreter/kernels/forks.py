@@ -29,24 +29,23 @@ class Fork:
         return -signal.SIGKILL
 
 
-def installed(suffix: str) -> set[str]:
-    """The names in the folders that packages are imported from."""
-    folders = filter(os.path.isdir, sys.path)
-    return {name for folder in folders for name in os.listdir(folder) if name.endswith(suffix)}
+def installed() -> set[str]:
+    """The packages, with their versions, and the hooks that Python runs at its start."""
+    names = (name for folder in filter(os.path.isdir, sys.path) for name in os.listdir(folder))
+    return {name for name in names if name.endswith((".dist-info", ".pth"))}
 
 
 class ForkServer:
     def __init__(self, preload: bool) -> None:
-        self._packages, self._hooks = installed(".dist-info"), installed(".pth")
+        self._installed = installed()
         self._socket, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-m", MODULE, *(["--preload"] if preload else [])]
             self._process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
 
     def usable(self) -> bool:
-        """False once a fresh Python would import something else. A mere addition does no harm."""
-        unchanged = self._packages <= installed(".dist-info") and self._hooks == installed(".pth")
-        return unchanged and self._process.poll() is None
+        """False once the packages change. Even a new one counts: pandas looks for pyarrow once."""
+        return self._installed == installed() and self._process.poll() is None
 
     def retire(self) -> None:
         """It ends when it has served what was asked. Its kernels live on."""
