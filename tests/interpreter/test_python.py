@@ -1,8 +1,10 @@
 """Python, as E2B's client sees it."""
 
+from itertools import islice
+
 import pytest
 from e2b_code_interpreter import Sandbox
-from served import Server, stdout
+from served import Server, read_events, stdout
 
 
 def test_state_lasts_and_executions_are_counted(server: Server, sandbox: Sandbox):
@@ -20,13 +22,15 @@ def test_state_lasts_and_executions_are_counted(server: Server, sandbox: Sandbox
         ("'quoted'", "quoted"),
         ("\n    x = 1\n    x + 1\n    ", "2"),
         ("\ufeffx = 2\r\nx + 1\r\n", "3"),
+        ("%%bash --out said\r\nif true; then\r\n  echo\r\nfi\r\n", None),
         ("import asyncio\nawait asyncio.sleep(0, 'awaited')", "awaited"),
         ("'...' in get_ipython().display_formatter.format([0] * 5000)[0]['text/plain']", "False"),
         ("import sys; sys.stdin.read() + '.'", "."),
     ],
 )
-def test_the_last_expression_is_the_main_result(sandbox: Sandbox, code: str, text: str):
-    assert sandbox.run_code(code).text == text
+def test_the_last_expression_is_the_main_result(sandbox: Sandbox, code: str, text: str | None):
+    execution = sandbox.run_code(code)
+    assert (execution.error, execution.text) == (None, text)
 
 
 def test_displays_come_in_order_with_all_their_forms(sandbox: Sandbox):
@@ -34,6 +38,14 @@ def test_displays_come_in_order_with_all_their_forms(sandbox: Sandbox):
     first, second = sandbox.run_code(f"display({forms}, raw=True); 2").results
     assert (first.html, first.json, first.extra) == ("<b>x</b>", {"a": 1}, {"x/own": "kept"})
     assert (first.is_main_result, second.is_main_result, second.text) == (False, True, "2")
+
+
+def test_a_child_process_can_display(server: Server):
+    code = """import multiprocessing, time
+multiprocessing.Process(target=lambda: display(6 * 7)).start(); time.sleep(1000)"""
+    with server.context() as context, server.execute(code, context_id=context.id) as reply:
+        _, shown = islice(read_events(reply), 2)
+    assert (shown["type"], shown["text"]) == ("result", "42")
 
 
 def test_output_of_every_origin_arrives_in_order(sandbox: Sandbox):

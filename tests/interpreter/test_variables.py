@@ -37,6 +37,16 @@ def test_variables_are_text_and_last_as_long_as_they_should(
     assert shown() == "unset"
 
 
+def test_an_interrupt_beside_the_cell_leaves_no_variable(server: Server, sandbox: Sandbox):
+    with server.context() as context:
+        # The kernel calls it whenever it has set TZ.
+        hook = "import os, signal, time; time.tzset = lambda: signal.raise_signal(signal.SIGINT)"
+        sandbox.run_code(hook, context=context)
+        show = "print(os.environ.get('TZ'))"
+        shown = [sandbox.run_code(show, context=context, envs=envs) for envs in ({"TZ": "UTC"}, {})]
+    assert [stdout(execution) for execution in shown] == ["UTC\n", "None\n"]
+
+
 def test_what_code_has_set_outlasts_a_resume(server: Server, sandbox: Sandbox):
     server.activate(CHANGED="by the sandbox")
     sandbox.run_code("import os; os.environ['CHANGED'] = 'by code'")

@@ -32,7 +32,7 @@ class BashKernel(ChannelKernel):
         for name in cell.variables:
             if not NAME.fullmatch(name):
                 raise ValueError(f"bash cannot set {name!r}")
-        (self._folder / "cell").write_text(cell.code.replace("\r\n", "\n"), encoding="utf-8")
+        (self._folder / "cell").write_text(cell.code, encoding="utf-8")
         self._write_list("values", cell.variables.values())
         self._write_list("changes", list_changes(changes))
         own = (f'{name}="${{__values[{index}]}}"' for index, name in enumerate(cell.variables))

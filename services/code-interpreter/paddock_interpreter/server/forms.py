@@ -53,4 +53,5 @@ def read_variables(variables: object) -> dict[str, str]:
 
 def read_cell(form: Form) -> Cell:
     code = check_text(form.get("code"), "code").removeprefix("\N{BYTE ORDER MARK}")
-    return Cell(code, read_variables(form.get("env_vars")))
+    # bash, also behind IPython's `%%bash`, would take the carriage returns for a part of the code.
+    return Cell(code.replace("\r\n", "\n"), read_variables(form.get("env_vars")))

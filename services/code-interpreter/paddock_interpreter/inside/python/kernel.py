@@ -10,8 +10,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypedDict
 
 import zmq
@@ -62,13 +62,18 @@ class Shell(ZMQInteractiveShell):
 class Kernel(IPythonKernel):
     shell_class = Type(Shell)
 
+    def pre_handler_hook(self) -> None:
+        """Only the cell can be interrupted, so that its variables are always set and taken back."""
+        self.saved_sigint_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+
     async def do_execute(self, *args: Any, cell_meta: Any, **kwargs: Any) -> Any:
         if cell_meta["changes"]["cloned"]:
             reseeding.reseed()
         set_variables(cell_meta["changes"]["variables"])
         replaced = set_variables(cell_meta["variables"])
         try:
-            reply = await super().do_execute(*args, **kwargs)
+            with interruptible():
+                reply = await super().do_execute(*args, **kwargs)
         finally:
             set_variables(replaced)
             mend_streams()
@@ -99,6 +104,15 @@ class App(IPKernelApp):
 
     def init_heartbeat(self) -> None:
         """The server learns of a kernel's end from its parent."""
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def set_variables(variables: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -139,6 +153,7 @@ def settings(connection_file: str) -> Config:
     config.IPKernelApp.extra_extensions = [EXTENSION]
     config.IPKernelApp.outstream_class = None  # the server reads the pipes
     config.IPKernelApp.parent_handle = 0  # which it would poll
+    config.Session.check_pid = False  # or a child process's display is dumped on stderr
     config.InteractiveShell.colors = "nocolor"
     # The default form parses each frame's file, which takes seconds in an emulated guest.
     config.InteractiveShell.xmode = "Plain"
