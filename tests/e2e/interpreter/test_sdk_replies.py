@@ -24,6 +24,7 @@ def script(*pieces: str, status: int = 200) -> str:
 
 END = event("end_of_execution")
 FAILURE = event("error", name="KeyError", value="'a'", traceback="line 1")
+ENDLESS_CHUNK = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n-1\r\n"
 
 
 @pytest.fixture(scope="class")
@@ -145,6 +146,7 @@ class TestReplies:
             (script(event("result", chart=[1])), paddock.InterpreterReplyError, "malformed"),
             (script(event("keepalive")), paddock.AbortedError, "ended before"),
             (json.dumps({"raw": "SSH-2.0\r\n"}), paddock.InterpreterReplyError, "not speak HTTP"),
+            (json.dumps({"raw": ENDLESS_CHUNK}), paddock.InterpreterReplyError, "not speak HTTP"),
             (json.dumps({"raw": ""}), paddock.AbortedError, "closed the connection"),
         ],
         ids=lambda value: value[:40] if isinstance(value, str) else "",

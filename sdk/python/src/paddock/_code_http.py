@@ -54,6 +54,10 @@ class _Socket(io.RawIOBase):
         buffer[: len(data)] = data
         return len(data)
 
+    def readall(self) -> bytes:
+        """http.client takes a chunk's size of -1 as an order to read without any limit."""
+        raise ValueError("a chunk has a negative size")
+
 
 def request(
     ports: Ports, method: str, path: str, body: object = None, *, timeout: float | None
