@@ -8,6 +8,7 @@ struct api *api_new(struct builder *builder, pd_rpc_server *server)
 {
     struct api *api = pd_new(struct api);
     api->builder = builder;
+    pd_list_init(&api->waiting_uploads);
     builds_route(&api->handlers);
     images_route(&api->handlers);
     logs_route(&api->handlers);

@@ -1,6 +1,7 @@
 /* What the handlers share. */
 #pragma once
 
+#include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/call/caller.h"
 #include "paddock/internal/v1/builder.rpc.h"
@@ -13,6 +14,7 @@ struct api {
     /* The loop's: how many streams of a kind each tenant has open. */
     pd_map uploads;
     pd_map followers;
+    pd_list waiting_uploads; /* the loop's too; the oldest is first */
 };
 
 struct call {

@@ -14,11 +14,14 @@
 #define TOKEN_LIFETIME_MS 3600000
 /* A token's holder has a key id of the form upload:<key>. No API key's id has a colon. */
 #define HOLDER_PREFIX "upload:"
-enum { UPLOADS_OF_TENANT = UPLOAD_THREADS / 2 };
+/* The rest wait for their turn: E2B's JavaScript SDK sends all of a build's at once, and repeats
+ * none. */
+enum { RUNNING_OF_TENANT = UPLOAD_THREADS / 2, UPLOADS_OF_TENANT = 256 };
 
 typedef Paddock__V1__WriteUploadRequest WriteRequest;
 
 struct writing {
+    pd_list link; /* only while it waits */
     struct api *api;
     char *tenant_id;
     char *only_key; /* for a token's holder; else NULL */
@@ -169,10 +172,31 @@ static void run_writing(void *user)
     pd_blocking_close(writing->client, serve(writing, &err) < 0 ? &err : NULL);
 }
 
+static pd_callback end_writing;
+
+static void begin_writing(struct writing *writing)
+{
+    crew_submit(writing->api->builder->crew, LANE_UPLOADS, writing->tenant_id, run_writing,
+                end_writing, writing);
+}
+
+static void begin_next(struct api *api, const char *tenant_id)
+{
+    PD_LIST_EACH (node, &api->waiting_uploads) {
+        struct writing *writing = PD_CONTAINER(node, struct writing, link);
+        if (pd_text_equal(writing->tenant_id, tenant_id)) {
+            pd_list_remove(node);
+            begin_writing(writing);
+            return;
+        }
+    }
+}
+
 static void end_writing(void *user)
 {
     pd_autofree struct writing *writing = user;
     streams_remove(&writing->api->uploads, writing->tenant_id);
+    begin_next(writing->api, writing->tenant_id);
     free(writing->tenant_id);
     free(writing->only_key);
 }
@@ -189,10 +213,15 @@ static void write_upload(pd_rpc_context *context, pd_stream *stream)
     }
     struct writing *writing = pd_new(struct writing);
     const char *only_key = pd_text_after(caller.key_id, HOLDER_PREFIX);
-    *writing = (struct writing){api, pd_strdup(caller.tenant_id),
-                                only_key ? pd_strdup(only_key) : NULL, stream};
-    crew_submit(api->builder->crew, LANE_UPLOADS, writing->tenant_id, run_writing, end_writing,
-                writing);
+    *writing = (struct writing){.api = api,
+                                .tenant_id = pd_strdup(caller.tenant_id),
+                                .only_key = only_key ? pd_strdup(only_key) : NULL,
+                                .stream = stream};
+    const size_t *open = pd_map_get(&api->uploads, caller.tenant_id);
+    if (*open > RUNNING_OF_TENANT)
+        pd_list_append(&api->waiting_uploads, &writing->link);
+    else
+        begin_writing(writing);
 }
 
 void uploads_route(pd_template_service_handlers *handlers)

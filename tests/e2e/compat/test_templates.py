@@ -1,11 +1,14 @@
 """Templates, their builds and their tags, through E2B's unchanged SDK."""
 
+import contextlib
 import hashlib
 import os
 import secrets
+import selectors
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -300,6 +303,31 @@ def test_an_upload_url_opens_one_upload_of_one_tenant(
     assert "UPLOAD_NOT_FOUND" in Rpc(fleet.url, other_tenant.api_key).refusal("GetUpload", key=key)
     assert "at most 1 h" in rpc.refusal("CreateUploadToken", key=key, lifetime={"seconds": 3601})
     assert signature not in fleet.log("api-gateway") + fleet.log("template-builder")
+
+
+def test_uploads_that_come_together_wait_for_their_turn(fleet: Fleet) -> None:
+    """The JavaScript SDK sends the archives of all COPY steps at once, and repeats none."""
+    running, most = 32, 256
+    owner, key, gateway = fleet.new_tenant(), "0" * 64, httpx.URL(fleet.url)
+    token = Rpc(fleet.url, owner.api_key)("CreateUploadToken", key=key).token
+    with contextlib.ExitStack() as stack, selectors.DefaultSelector() as answered:
+        uploads = [HTTPConnection(gateway.host, gateway.port) for _ in range(most + 1)]
+        for upload in uploads:
+            stack.callback(upload.close)
+            upload.request(
+                "PUT", f"/templates/a/files/{key}?token={token}", headers={"Content-Length": "1"}
+            )
+            answered.register(upload.sock, selectors.EVENT_READ, upload)
+        refused = answered.select()[0][0].data
+        assert f"may have {most} uploads at once" in refused.getresponse().read().decode()
+
+        uploads.remove(refused)
+        while len(uploads) > running + 2:
+            uploads.pop().close()
+        for upload in uploads:
+            upload.send(b"a")
+        assert {upload.getresponse().status for upload in uploads} == {200}
+    fleet.cli("tenant", "delete", owner.id)
 
 
 def test_a_deleted_tenants_upload_token_is_void(fleet: Fleet) -> None:
