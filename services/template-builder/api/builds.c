@@ -1,6 +1,8 @@
 /* The calls that make, show and cancel builds. */
 #include "services/template-builder/tables/builds.h"
 
+#include <string.h>
+
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "services/template-builder/api/call.h"
@@ -151,6 +153,21 @@ static int check_unshadowed(const struct call *call, const char *name, pd_error 
     return 0;
 }
 
+/* A snapshot's name may end in a tag, too. */
+static int check_names(const struct order *order, pd_error *err)
+{
+    pd_arena *arena = order->call.scope.arena;
+    if (check_unshadowed(&order->call, order->template, err) < 0)
+        return -1;
+    for (char *rest = pd_arena_strdup(arena, order->build.tags); rest;) {
+        const char *tag = strsep(&rest, " ");
+        const char *name = pd_arena_format(arena, "%s:%s", order->template, tag);
+        if (!pd_text_equal(tag, DEFAULT_TAG) && check_unshadowed(&order->call, name, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int name_order(struct order *order, const Paddock__V1__CreateBuildRequest *request,
                       pd_error *err)
 {
@@ -181,7 +198,7 @@ static int create_build(pd_rpc_context *context, const Paddock__V1__CreateBuildR
     } else if (check_recipe(&order, request->recipe, err) < 0) {
         return -1;
     }
-    if (check_unshadowed(&order.call, order.template, err) < 0)
+    if (check_names(&order, err) < 0)
         return -1;
     return place(&order, request, response, create_work, err);
 }

@@ -132,7 +132,8 @@ static int delete_work(const struct scope *scope, void *user, pd_error *err)
 {
     const struct edit *edit = user;
     Paddock__V1__Template *template;
-    if (templates_get(scope, edit->name.name, &template, err) < 0)
+    /* In this order, since "name:tag" may be meant as a snapshot, which is gone. */
+    if (templates_get(scope, edit->name.name, &template, err) < 0 || refuse_tag(edit, err) < 0)
         return -1;
     return templates_delete(scope, template->id, err);
 }
@@ -142,7 +143,7 @@ static int delete_template(pd_rpc_context *context,
                            Paddock__V1__DeleteTemplateResponse *response, pd_error *err)
 {
     struct edit edit = {0};
-    if (begin_edit(context, request->template_, &edit, err) < 0 || refuse_tag(&edit, err) < 0)
+    if (begin_edit(context, request->template_, &edit, err) < 0)
         return -1;
     return call_change(&edit.call, request, response, delete_work, &edit, err) < 0 ? -1 : 0;
 }

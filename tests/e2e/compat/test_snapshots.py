@@ -124,9 +124,11 @@ def test_each_tag_of_a_name_is_a_snapshot_of_its_own(sandbox: Sandbox) -> None:
     assert (tagged.snapshot_id, tagged.names) == (f"{name}:v1.2", [f"{name}:v1.2"])
     assert Sandbox.list_snapshots(name=tagged.snapshot_id).next_items() == [tagged]
     assert not Sandbox.delete_snapshot(name)
+    hidden = control_plane().post("/v3/templates", json={"name": name, "tags": ["v1", "v1.2"]})
+    assert hidden.json()["message"].startswith(f"'{name}:v1.2' is the name of a snapshot")
     with Sandbox.create(tagged.snapshot_id) as child:
         assert child.files.read(IN_MEMORY) == sandbox.sandbox_id
-    assert Sandbox.delete_snapshot(tagged.snapshot_id)
+    assert [Sandbox.delete_snapshot(tagged.snapshot_id) for _ in range(2)] == [True, False]
 
 
 def test_another_tenant_reaches_no_saved_state(sandbox: Sandbox, other_tenant: Tenant) -> None:
