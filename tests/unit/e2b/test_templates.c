@@ -132,7 +132,7 @@ static void the_base_and_its_login_carry_over(void **state)
     assert_message(&recipe("{'fromImage':'e2bdev/base:v1'}", &arena, NULL)->image->base,
                    "{'reference':'e2bdev/base:v1'}");
     const char *google = "{'fromImage':'i','fromImageRegistry':{'type':'gcp',"
-                         "'serviceAccountJson':'made-up'}}";
+                         "'serviceAccountJson':'\\ufeffmade-up'}}";
     assert_message(&recipe(google, &arena, NULL)->image->base,
                    "{'reference':'i','credentials':{'username':'_json_key','password':'made-up'}}");
 
