@@ -1,7 +1,5 @@
 #include "services/api-gateway/e2b/control/build_forms.h"
 
-#include <string.h>
-
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
@@ -72,24 +70,11 @@ const char *e2b_build_status(Paddock__V1__BuildState state)
     }
 }
 
-/* The words between a parameter's commas. */
-static char **read_list(const pd_url_query *query, const char *name, pd_arena *arena, size_t *count)
-{
-    const char *text = pd_url_query_get(query, name);
-    *count = 0;
-    if (!text)
-        return NULL;
-    char **words = pd_arena_array(arena, strlen(text) + 1, sizeof *words);
-    for (char *rest = pd_arena_strdup(arena, text); rest;)
-        words[(*count)++] = strsep(&rest, ",");
-    return words;
-}
-
 static int read_statuses(const pd_url_query *query, pd_arena *arena,
                          Paddock__V1__ListBuildsRequest *request, pd_error *err)
 {
     size_t count;
-    char **statuses = read_list(query, "statuses", arena, &count);
+    char **statuses = e2b_read_words(query, "statuses", arena, &count);
     request->states = pd_arena_array(arena, 2 * count, sizeof *request->states);
     for (size_t i = 0; i < count; i++) {
         size_t before = request->n_states;
@@ -110,7 +95,7 @@ int e2b_read_build_list(const pd_url_query *query, pd_arena *arena,
     if (e2b_check_query(query, names, err) < 0 ||
         e2b_read_page(query, &request->page_size, &request->page_token, err) < 0)
         return -1;
-    request->tags = read_list(query, "tags", arena, &request->n_tags);
+    request->tags = e2b_read_words(query, "tags", arena, &request->n_tags);
     return read_statuses(query, arena, request, err);
 }
 

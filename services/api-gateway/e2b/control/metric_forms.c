@@ -1,7 +1,5 @@
 #include "services/api-gateway/e2b/control/metric_forms.h"
 
-#include <string.h>
-
 #include "services/api-gateway/e2b/control/query.h"
 #include "services/api-gateway/e2b/control/times.h"
 
@@ -24,16 +22,10 @@ int e2b_read_latest_query(const pd_url_query *query, pd_arena *arena,
 {
     if (e2b_check_query(query, (const char *[]){"sandbox_ids", NULL}, err) < 0)
         return -1;
-    const char *list = pd_url_query_get(query, "sandbox_ids");
-    if (!list)
+    request->sandbox_ids = e2b_read_words(query, "sandbox_ids", arena, &request->n_sandbox_ids);
+    if (!request->sandbox_ids)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "sandbox_ids is missing; give the ids with commas between them");
-    char *rest = pd_arena_strdup(arena, list);
-    /* An id and its comma take at least two bytes. */
-    request->sandbox_ids = pd_arena_array(arena, strlen(list) / 2 + 1, sizeof(char *));
-    for (char *id; (id = strsep(&rest, ","));)
-        if (*id)
-            request->sandbox_ids[request->n_sandbox_ids++] = id;
     return 0;
 }
 

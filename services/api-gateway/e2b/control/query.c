@@ -24,6 +24,20 @@ int e2b_check_query(const pd_url_query *query, const char *const *names, pd_erro
     return 0;
 }
 
+char **e2b_read_words(const pd_url_query *query, const char *name, pd_arena *arena, size_t *count)
+{
+    const char *text = pd_url_query_get(query, name);
+    *count = 0;
+    if (!text)
+        return NULL;
+    /* A word and its comma take at least two bytes. */
+    char **words = pd_arena_array(arena, strlen(text) / 2 + 1, sizeof *words);
+    char *rest = pd_arena_strdup(arena, text);
+    for (char *word; (word = strtok_r(rest, ",", &rest));)
+        words[(*count)++] = word;
+    return words;
+}
+
 int e2b_read_number(const pd_url_query *query, const char *name, uint64_t max, uint64_t *value,
                     pd_error *err)
 {

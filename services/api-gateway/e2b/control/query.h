@@ -9,6 +9,9 @@
 /* Refuses a parameter that is repeated, or is not among `names`, which ends with NULL. */
 int e2b_check_query(const pd_url_query *query, const char *const *names, pd_error *err);
 
+/* The words between a parameter's commas, but for empty ones. NULL if it is absent. */
+char **e2b_read_words(const pd_url_query *query, const char *name, pd_arena *arena, size_t *count);
+
 /* Each of these leaves `value` as it is if the parameter is absent. */
 
 int e2b_read_number(const pd_url_query *query, const char *name, uint64_t max, uint64_t *value,

@@ -1,11 +1,11 @@
 #include "services/api-gateway/e2b/control/templates.h"
 
 #include "common/base/text.h"
-#include "common/call/page.h"
 #include "common/message/message.h"
 #include "paddock/v1/snapshots.methods.h"
 #include "paddock/v1/templates.methods.h"
 #include "services/api-gateway/e2b/control/build_forms.h"
+#include "services/api-gateway/e2b/control/gathered.h"
 #include "services/api-gateway/e2b/control/template_forms.h"
 
 typedef Paddock__V1__GetTemplateResponse Found;
@@ -23,8 +23,9 @@ void e2b_find_template(struct e2b_call *call, e2b_response_step *next)
     ask_for_template(call, false, next);
 }
 
-static json_t *describe_page(const Paddock__V1__ListTemplatesResponse *page)
+static json_t *describe_page(const void *response)
 {
+    const Paddock__V1__ListTemplatesResponse *page = response;
     json_t *templates = json_array();
     for (size_t i = 0; i < page->n_templates; i++)
         json_array_append_new(templates, e2b_describe_template(page->templates[i]));
@@ -37,34 +38,6 @@ static void reply_page(struct e2b_call *call, const void *response)
     e2b_reply_page(call, describe_page(page), page->next_page_token);
 }
 
-/* The first route for lists has no pages, so the native ones are gathered. The tenant's limit on
- * templates bounds them. */
-struct gathered {
-    const Paddock__V1__ListTemplatesResponse *page;
-    const struct gathered *earlier;
-};
-
-static void gather_page(struct e2b_call *call, const void *response)
-{
-    struct gathered *latest = pd_arena_new(call->arena, struct gathered);
-    *latest = (struct gathered){pd_message_copy(call->arena, response), call->kept};
-    call->kept = latest;
-    if (*latest->page->next_page_token) {
-        Paddock__V1__ListTemplatesRequest request = PADDOCK__V1__LIST_TEMPLATES_REQUEST__INIT;
-        request.page_size = PD_MAX_PAGE_SIZE;
-        request.page_token = latest->page->next_page_token;
-        e2b_ask(call, &pd_method_list_templates, &request.base, gather_page);
-        return;
-    }
-    json_t *all = json_array();
-    for (const struct gathered *each = latest; each; each = each->earlier) {
-        pd_auto(json_t) json_t *later = all;
-        all = describe_page(each->page);
-        json_array_extend(all, later);
-    }
-    e2b_reply(call, 200, all);
-}
-
 static bool is_first_version(const struct e2b_call *call)
 {
     return pd_text_after(call->exchange->path, "/templates") != NULL;
@@ -72,11 +45,16 @@ static bool is_first_version(const struct e2b_call *call)
 
 static int list_templates(struct e2b_call *call, pd_error *err)
 {
-    Paddock__V1__ListTemplatesRequest request = PADDOCK__V1__LIST_TEMPLATES_REQUEST__INIT;
-    if (e2b_read_template_list(&call->query, &request, err) < 0)
+    Paddock__V1__ListTemplatesRequest *request =
+        pd_message_new(call->arena, &paddock__v1__list_templates_request__descriptor);
+    if (e2b_read_template_list(&call->query, request, err) < 0)
         return -1;
-    bool wants_all = is_first_version(call) && !request.page_size;
-    e2b_ask(call, &pd_method_list_templates, &request.base, wants_all ? gather_page : reply_page);
+    if (request->page_size || !is_first_version(call)) {
+        e2b_ask(call, &pd_method_list_templates, &request->base, reply_page);
+        return 0;
+    }
+    e2b_gather_reply(call, (struct e2b_gathered){&pd_method_list_templates, &request->base,
+                                                 &request->page_token, describe_page});
     return 0;
 }
 

@@ -2,11 +2,10 @@
 
 #include "common/message/message.h"
 #include "paddock/v1/volumes.methods.h"
+#include "services/api-gateway/e2b/control/gathered.h"
 #include "services/api-gateway/e2b/control/query.h"
 #include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/control/volume_forms.h"
-
-#define PAGE_SIZE 1000
 
 static void reply_created(struct e2b_call *call, const void *response)
 {
@@ -41,41 +40,13 @@ static int get_volume(struct e2b_call *call, pd_error *err)
     return 0;
 }
 
-/* E2B's list has no pages, so the native ones are kept until the last has come. */
-struct page {
-    const Paddock__V1__ListVolumesResponse *response;
-    const struct page *previous;
-};
-
-static json_t *describe_pages(const struct page *last)
+static json_t *describe_page(const void *response)
 {
-    if (!last)
-        return json_array();
-    json_t *volumes = describe_pages(last->previous);
-    for (size_t i = 0; i < last->response->n_volumes; i++)
-        json_array_append_new(volumes, e2b_describe_volume(last->response->volumes[i], false));
+    const Paddock__V1__ListVolumesResponse *page = response;
+    json_t *volumes = json_array();
+    for (size_t i = 0; i < page->n_volumes; i++)
+        json_array_append_new(volumes, e2b_describe_volume(page->volumes[i], false));
     return volumes;
-}
-
-static e2b_response_step keep_page;
-
-static void ask_for_page(struct e2b_call *call, char *token)
-{
-    Paddock__V1__ListVolumesRequest request = PADDOCK__V1__LIST_VOLUMES_REQUEST__INIT;
-    request.page_size = PAGE_SIZE;
-    request.page_token = token;
-    e2b_ask(call, &pd_method_list_volumes, &request.base, keep_page);
-}
-
-static void keep_page(struct e2b_call *call, const void *response)
-{
-    struct page *page = pd_arena_new(call->arena, struct page);
-    *page = (struct page){pd_message_copy(call->arena, response), call->kept};
-    call->kept = page;
-    if (*page->response->next_page_token)
-        ask_for_page(call, page->response->next_page_token);
-    else
-        e2b_reply(call, 200, describe_pages(page));
 }
 
 static int list_volumes(struct e2b_call *call, pd_error *err)
@@ -83,7 +54,10 @@ static int list_volumes(struct e2b_call *call, pd_error *err)
     /* A caller may go on to delete all that is listed, so a filter must not be ignored. */
     if (e2b_check_query(&call->query, (const char *[]){NULL}, err) < 0)
         return -1;
-    ask_for_page(call, "");
+    Paddock__V1__ListVolumesRequest *request =
+        pd_message_new(call->arena, &paddock__v1__list_volumes_request__descriptor);
+    e2b_gather_reply(call, (struct e2b_gathered){&pd_method_list_volumes, &request->base,
+                                                 &request->page_token, describe_page});
     return 0;
 }
 
