@@ -14,6 +14,9 @@ from .refusal import Refusal
 
 # An interrupt can come too early, or be caught. And if the clock jumps, it takes one wait, not all.
 INTERRUPTS = 6
+# A signal just as a cell starts or ends can cost Node.js or bash its state. So the first one waits
+# until a short cell is over, and a long one is under way.
+GRACE_SECONDS = 0.2
 
 REMOVED = ("ContextRemoved", "The context was removed.")
 KILLED = ("KernelKilled", f"An abandoned execution ignored its interrupts. {STATE_LOST}")
@@ -97,6 +100,7 @@ class Context:
 
     async def _interrupt(self, kernel: Kernel, running: asyncio.Task[None]) -> None:
         """Does nothing if the run or the kernel has ended."""
+        await first_of(running, kernel.ended, timeout=GRACE_SECONDS)
         for _ in range(INTERRUPTS):
             if running.done() or kernel.ended.done():
                 return
