@@ -53,4 +53,4 @@ def test_the_server_is_back_after_a_boot_from_the_disk(interpreter_fleet: Fleet)
         sandbox.pause(disk_only=True)
         sandbox.resume()
         wait_until(lambda: sandbox.run(HEALTH).exit_code == 0, "the server", timeout=500)
-        assert sandbox.run_code("import os; os.environ['GREETING']").text == "'hello'"
+        assert sandbox.run_code("import os; os.environ['GREETING']").text == "hello"
