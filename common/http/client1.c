@@ -1,5 +1,6 @@
 /* A client's connection that speaks HTTP/1.1: one request at a time, whose response may begin
  * while its body is still being sent. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -22,16 +23,27 @@ static bool has_room(const pd_http_line *line)
     return line->trip_count == 0;
 }
 
+/* With a capital for each word of the name. Case means nothing in HTTP, but small servers and
+ * scripts often look for that spelling alone. */
+static void write_header(pd_buffer *output, const pd_http_header *header)
+{
+    pd_autofree char *name = pd_strdup(header->name);
+    for (char *at = name; *at; at++)
+        if (at == name || at[-1] == '-')
+            *at = (char)toupper((unsigned char)*at);
+    pd_http_write_field(output, name, header->value);
+}
+
 /* HTTP/2 may split the Cookie header, which HTTP/1.1 may not. */
 static void write_headers(pd_buffer *output, const pd_http_header *headers)
 {
     for (const pd_http_header *header = headers; header->name; header++)
         if (!pd_text_equal(header->name, "cookie"))
-            pd_http_write_field(output, header->name, header->value);
+            write_header(output, header);
     size_t cookies = 0;
     for (const pd_http_header *header = headers; header->name; header++)
         if (pd_text_equal(header->name, "cookie"))
-            pd_buffer_printf(output, "%s%s", cookies++ ? "; " : "cookie: ", header->value);
+            pd_buffer_printf(output, "%s%s", cookies++ ? "; " : "Cookie: ", header->value);
     if (cookies > 0)
         pd_buffer_append_text(output, "\r\n");
 }
@@ -40,21 +52,21 @@ static void write_head(const struct client1 *http, pd_buffer *output)
 {
     const pd_http_request *request = http->trip->request;
     int64_t length = pd_http_trip_length(http->trip);
-    pd_buffer_printf(output, "%s %s HTTP/1.1\r\nhost: %s\r\n", request->method, request->target,
+    pd_buffer_printf(output, "%s %s HTTP/1.1\r\nHost: %s\r\n", request->method, request->target,
                      request->authority);
     write_headers(output, request->headers);
     if (length >= 0)
-        pd_buffer_printf(output, "content-length: %" PRId64 "\r\n", length);
+        pd_buffer_printf(output, "Content-Length: %" PRId64 "\r\n", length);
     if (http->chunked)
-        pd_http_write_field(output, "transfer-encoding", "chunked");
+        pd_http_write_field(output, "Transfer-Encoding", "chunked");
     if (request->upgrade) {
-        pd_http_write_field(output, "upgrade", request->upgrade);
-        pd_http_write_field(output, "connection", "Upgrade");
+        pd_http_write_field(output, "Upgrade", request->upgrade);
+        pd_http_write_field(output, "Connection", "Upgrade");
     } else if (!http->keep_alive) {
-        pd_http_write_field(output, "connection", "close");
+        pd_http_write_field(output, "Connection", "close");
     } else if (request->takes_trailers) {
-        pd_http_write_field(output, "te", "trailers");
-        pd_http_write_field(output, "connection", "te");
+        pd_http_write_field(output, "TE", "trailers");
+        pd_http_write_field(output, "Connection", "TE");
     }
     pd_buffer_append_text(output, "\r\n");
 }

@@ -38,13 +38,13 @@ static pd_socket *ask_afresh(struct caller *caller, pd_http_request request, con
 
 static void the_request_is_written_in_one_plain_way(void **state)
 {
-    const pd_http_header headers[] = {{"cookie", "a=1"}, {"x", "y"}, {"cookie", "b=2"}, {0}};
+    const pd_http_header headers[] = {{"cookie", "a=1"}, {"x-a", "y"}, {"cookie", "b=2"}, {0}};
     pd_socket *server = ask_afresh(*state, (pd_http_request){"POST", .headers = headers}, "hi");
     expect_text(((struct caller *)*state)->bench, server,
-                "POST /hello HTTP/1.1\r\nhost: h\r\nx: y\r\ncookie: a=1; b=2\r\n"
-                "transfer-encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n");
+                "POST /hello HTTP/1.1\r\nHost: h\r\nX-A: y\r\nCookie: a=1; b=2\r\n"
+                "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n");
     server = ask_afresh(*state, (pd_http_request){"POST"}, NULL);
-    assert_contains(pd_buffer_text(&server->input), "\r\ncontent-length: 0\r\n");
+    assert_contains(pd_buffer_text(&server->input), "\r\nContent-Length: 0\r\n");
 }
 
 static void every_framing_is_read_however_it_is_cut(void **state)
