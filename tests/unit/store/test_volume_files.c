@@ -122,7 +122,7 @@ static void test_paths_and_links_never_leave_the_volume(void **state)
         {"nothing/passwd", PD_NOT_FOUND},
         {"a/loop", PD_FAILED_PRECONDITION},
         {"a/root", PD_FAILED_PRECONDITION},
-        {"etc/passwd/x", PD_FAILED_PRECONDITION},
+        {"etc/passwd/x", PD_NOT_FOUND},
         {"../etc/passwd", PD_INVALID_ARGUMENT},
         {"", PD_INVALID_ARGUMENT},
     };
