@@ -25,6 +25,12 @@ const cli_option sandbox_spec_options[] = {
      .min = 1, .max = UINT32_MAX},
     {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, labels),
      "A label to find it by; may be repeated", 'l'},
+    {"--host-label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, placement.host_labels),
+     "Only on a host with this label; may be repeated"},
+    {"--host-runtime", "NAME", CLI_TEXT, offsetof(sandbox_spec, placement.runtime),
+     "Only on firecracker, qemu-kvm or qemu-emulated"},
+    {"--cpu-feature", "NAME", CLI_LIST, offsetof(sandbox_spec, placement.cpu_features),
+     "Only on a CPU with this, as in avx2; may be repeated"},
     {0},
 };
 
@@ -110,6 +116,7 @@ int describe_create(const sandbox_spec *spec, pd_arena *arena,
     request->disk_mib = optional_number(arena, spec->shape.disk);
     request->timeout = optional_duration(arena, spec->timeout);
     request->skip_pool = spec->skip_pool;
+    request->placement = describe_placement(&spec->placement, arena);
     if (describe_source(spec, request, arena, err) < 0 ||
         describe_mounts(spec->volumes, request, arena, err) < 0 ||
         describe_ports(&spec->ports, request->ports, arena, err) < 0 ||
@@ -237,6 +244,7 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     CLI_ROW(&table, "shape", format_shape(arena, s->shape));
     CLI_ROW(&table, "host", s->host_id);
     CLI_ROW(&table, "runtime", s->runtime);
+    show_placement(&table, s->placement, arena);
     CLI_ROW(&table, "created", format_time(arena, s->create_time));
     CLI_ROW(&table, "times out", format_time(arena, s->expire_time));
     if (s->lifecycle)

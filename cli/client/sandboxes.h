@@ -4,6 +4,7 @@
 #include "cli/client/client.h"
 #include "cli/client/image.h"
 #include "cli/client/lifecycle.h"
+#include "cli/client/placement.h"
 #include "cli/client/port_settings.h"
 #include "cli/policy/options.h"
 #include "paddock/v1/sandboxes.methods.h"
@@ -23,10 +24,11 @@ typedef struct sandbox_spec {
     cli_number timeout;
     lifecycle_spec lifecycle;
     policy_spec policy;
+    placement_spec placement;
     bool skip_pool;
 } sandbox_spec;
 
-/* Fills a sandbox_spec's template or image, shape, volumes and labels. */
+/* Fills a sandbox_spec's template or image, shape, volumes, labels and placement. */
 extern const cli_option sandbox_spec_options[];
 
 int describe_create(const sandbox_spec *spec, pd_arena *arena,

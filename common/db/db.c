@@ -156,6 +156,12 @@ int pd_db_query(pd_db_transaction *transaction, pd_db_statement statement, pd_ar
     return transaction->failed ? -1 : 0;
 }
 
+int pd_db_start_over(pd_db_transaction *transaction)
+{
+    transaction->connection->conflicted = true;
+    return -1;
+}
+
 /* Sets `repeat` if the transaction is known not to have happened, and may well succeed again. */
 static int transact_once(pd_db_connection *connection, pd_db_work *work, void *user, bool *repeat,
                          pd_error *err)

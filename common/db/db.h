@@ -42,6 +42,10 @@ int pd_db_transact(pd_db *db, pd_db_work *work, void *user, pd_error *err);
 int pd_db_query(pd_db_transaction *transaction, pd_db_statement statement, pd_arena *arena,
                 pd_db_rows *rows, pd_error *err);
 
+/* For `work` to return when what it relied on has changed: it runs again as after a deadlock, and
+ * its error is reported only if it is out of attempts. Returns -1. */
+int pd_db_start_over(pd_db_transaction *transaction);
+
 /* Saves a round trip: the statement travels with the next query or the commit, which also reports
  * its failure. Its values are copied. */
 void pd_db_queue(pd_db_transaction *transaction, pd_db_statement statement);

@@ -9,6 +9,7 @@
 #include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/fleet/reconciler.h"
+#include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/history/janitor.h"
 #include "services/scheduler/operations/background.h"
@@ -77,6 +78,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
         !scheduler->builder)
         return -1;
     scheduler->addresses = addresses_start(scheduler);
+    scheduler->roster = roster_new();
     scheduler->workers = workers_new(service->rpc, &service->tls);
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
     scheduler->watchers = watchers_new(scheduler);
@@ -109,6 +111,7 @@ static void stop(struct scheduler *scheduler)
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);
     workers_free(scheduler->workers);
+    roster_free(scheduler->roster);
     addresses_stop(scheduler->addresses);
     pd_rpc_channel_free(scheduler->builder);
     pd_rpc_channel_free(scheduler->governor);

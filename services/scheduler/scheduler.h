@@ -58,6 +58,7 @@ struct scheduler {
     pd_rpc_channel *builder;
     atomic_uint inquiries; /* calls to it that are under way for creates */
     struct addresses *addresses;
+    struct roster *roster;
     struct workers *workers;
     struct relay *relay;
     struct watchers *watchers;

@@ -24,7 +24,7 @@ while True:
 @pytest.fixture(scope="module")
 def host():
     with Fleet("--pool-size=1") as own:
-        own.configure("host-worker", "guest.silence_timeout: 15s")
+        own.configure("host-worker", "guest.silence_timeout: 15s\npool.extra: 0")
         yield own.up()
 
 

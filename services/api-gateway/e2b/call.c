@@ -51,6 +51,7 @@ void e2b_fail(struct e2b_call *call, const pd_error *err)
     if (call->unsafe_to_repeat &&
         (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED))
         pd_http_add_header(call->exchange, "should-retry", "false");
+    connect_hint_retry(call->exchange, err);
     reword_absence(call, &status);
     json_t *body = e2b_error_body(call->dialect, &status, call->id);
     int code = (int)json_integer_value(json_object_get(body, "code"));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/rpc/runtime.h"
 #include "services/api-gateway/protocol/bridge.h"
@@ -39,6 +40,12 @@ static json_t *error_json(const pd_error *err)
                      pd_json_text(err->message, strlen(err->message)));
 }
 
+void connect_hint_retry(pd_http_exchange *exchange, const pd_error *err)
+{
+    if (pd_error_is(err, PD_REASON_NO_CAPACITY))
+        pd_http_add_header(exchange, "retry-after", "1");
+}
+
 static void reply_error(pd_http_exchange *exchange, int http_status, const pd_error *err)
 {
     pd_auto(json_t) json_t *error = error_json(err);
@@ -46,6 +53,7 @@ static void reply_error(pd_http_exchange *exchange, int http_status, const pd_er
     pd_json_print(error, 0, &text);
     if (*err->reason)
         pd_http_add_header(exchange, PD_TRAILER_REASON, err->reason);
+    connect_hint_retry(exchange, err);
     if (err->code == PD_UNAUTHENTICATED)
         pd_http_add_header(exchange, "www-authenticate", "Bearer");
     pd_http_reply(exchange, http_status, "application/json", text.data, text.length);

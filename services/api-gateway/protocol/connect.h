@@ -26,3 +26,6 @@ void connect_refuse(pd_http_exchange *exchange, const pd_error *err);
 
 /* The HTTP status that Connect gives to a code. */
 int connect_http_status(pd_code code);
+
+/* Adds Retry-After to the response if the refusal is one that passes. */
+void connect_hint_retry(pd_http_exchange *exchange, const pd_error *err);

@@ -1,2 +1,2 @@
 pd_library(worker_runtime FOLDERS . firecracker qemu
-  USES worker_launch pager_client pd_message pd_json llhttp PkgConfig::jansson)
+  USES worker_launch pager_client pd_message pd_json pd_platform llhttp PkgConfig::jansson)

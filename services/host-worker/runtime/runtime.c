@@ -126,7 +126,7 @@ vm_platform *runtime_platform(const runtime *rt, pd_arena *arena)
 
 int runtime_check_platform(const runtime *rt, const vm_platform *platform, pd_error *err)
 {
-    return platform_check(rt->platform, platform, err);
+    return pd_platform_check(rt->platform, platform, err);
 }
 
 pager_client *runtime_pager(const runtime *rt)

@@ -63,7 +63,7 @@ static int take_snapshot(pd_rpc_context *context,
 {
     if (check_snapshot(request->snapshot_id, err) < 0)
         return -1;
-    return saver_take(((control *)context->user)->saver, request, response, err);
+    return saver_take(((control *)context->user)->saver, request, response, context->arena, err);
 }
 
 static int release(pd_rpc_context *context,

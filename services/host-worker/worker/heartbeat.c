@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/log.h"
+#include "common/platform/labels.h"
 
 #define INTERVAL_MS 2000
 /* After a change: long enough to stay out of the way of the create that caused it, and to put a
@@ -18,6 +19,19 @@ struct heartbeat {
     bool hastened;
 };
 
+static void describe_offer(const worker *host, Paddock__Internal__V1__Heartbeat *message,
+                           pd_arena *arena)
+{
+    const host_capacity *capacity = &host->settings.capacity;
+    message->vcpus = (uint32_t)capacity->vcpus;
+    message->total_vcpus = (uint32_t)capacity->total_vcpus;
+    message->sandbox_memory_mib = capacity->memory_mib;
+    message->memory_mib = capacity->total_memory_mib;
+    pd_host_labels_put(&message->base, host->settings.labels, arena);
+    message->platforms = pd_arena_alloc(arena, sizeof *message->platforms);
+    message->platforms[message->n_platforms++] = runtime_platform(host->rt, arena);
+}
+
 static void describe(const heartbeat *self, pd_buffer *out)
 {
     pd_autoarena pd_arena arena = {0};
@@ -27,10 +41,8 @@ static void describe(const heartbeat *self, pd_buffer *out)
     message.address = self->address;
     message.runtime = (char *)info->name;
     message.runtime_reason = (char *)info->reason;
-    message.vcpus = (uint32_t)host->settings.capacity.vcpus;
-    message.memory_mib = host->settings.capacity.memory_mib;
-    message.pooled_count = (uint32_t)warm_pool_count(host->pool);
-    message.pool_size = (uint32_t)host->settings.pool_size;
+    describe_offer(host, &message, &arena);
+    warm_pool_describe(host->pool, &message, &arena);
     message.sandboxes = sandboxes_list(host->table, &arena, &message.n_sandboxes);
     message.fetched_bytes = store_fetched_bytes(host->remote);
     message.egress_address = (char *)handover_address(host->egress);

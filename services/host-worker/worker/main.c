@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/base/log.h"
+#include "common/platform/labels.h"
 #include "common/service/service.h"
 #include "services/host-worker/worker/control.h"
 #include "services/host-worker/worker/heartbeat.h"
@@ -35,8 +36,20 @@ static const pd_option options[] = {
     {"capacity.memory", PD_OPTION_MEBIBYTES, AT(capacity.memory_mib),
      "What all sandboxes may have together, if not the machine's memory.",
      .min = MACHINE_MIN_MEMORY_MIB},
-    {"pool.size", PD_OPTION_NUMBER, AT(pool_size), "How many warm VMs to keep.", "4", .max = 1024},
-    {"pool.template", PD_OPTION_TEXT, AT(pool_template), "Their template.", "base",
+    {"overcommit.memory_percent", PD_OPTION_NUMBER, AT(overcommit.memory_percent),
+     "How much of capacity.memory may be promised to sandboxes.", "100", .min = 100, .max = 1000},
+    {"overcommit.cpu_percent", PD_OPTION_NUMBER, AT(overcommit.cpu_percent),
+     "How many vCPUs sandboxes may have for every 100 cores, if there is to be a limit.",
+     .min = 100, .max = 100000},
+    {"labels", PD_OPTION_TEXT, AT(labels), "For sandboxes to ask for, as NAME=VALUE,..."},
+    {"pool.size", PD_OPTION_NUMBER, AT(pool_size),
+     "How many warm VMs to keep even without demand. 0 turns the pool off.", "4", .max = 1024},
+    {"pool.extra", PD_OPTION_NUMBER, AT(pool_extra),
+     "How many more it may keep for creates that found none, of any stock template and shape.",
+     "12", .max = 1024},
+    {"pool.cooldown", PD_OPTION_DURATION, AT(pool_cooldown_ms),
+     "Those of them go that were not needed for this long.", "5m", .min = 1000},
+    {"pool.template", PD_OPTION_TEXT, AT(pool_template), "The template of those that are always kept.", "base",
      .required = true},
     {"pool.vcpus", PD_OPTION_NUMBER, AT(pool_vcpus), "Their vCPUs.", "1", .min = 1,
      .max = MACHINE_MAX_VCPUS},
@@ -66,11 +79,19 @@ static int read_host_id(const char *cert_file, pd_identity *identity, pd_error *
     return 0;
 }
 
+static int check_labels(const char *list, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__Internal__V1__Heartbeat message = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
+    pd_host_labels_put(&message.base, list, &arena);
+    return pd_host_labels_check(PD_STRING_MAP(&message, labels), err) < 0 ? pd_wrap(err, "labels") : 0;
+}
+
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const worker_settings *settings = loaded;
     pd_identity identity;
-    if (read_host_id(service->tls.cert_file, &identity, err) < 0)
+    if (check_labels(settings->labels, err) < 0 || read_host_id(service->tls.cert_file, &identity, err) < 0)
         return -1;
     pd_auto(pd_token_key) pd_token_key *grant_key =
         pd_token_key_load_public(settings->grant_public_key_file, err);

@@ -199,7 +199,7 @@ static void conclude(worker *host, const take_request *request, cached *copy)
 }
 
 int saver_take(saver *self, const take_request *request,
-               Paddock__Internal__V1__TakeSnapshotResponse *response, pd_error *err)
+               Paddock__Internal__V1__TakeSnapshotResponse *response, pd_arena *lasting, pd_error *err)
 {
     worker *host = self->host;
     autoturn turn mine = take_turn(self, request->sandbox_id);
@@ -218,6 +218,8 @@ int saver_take(saver *self, const take_request *request,
     if (copy && upload_capture(self, request, facts, &response->stored_bytes, err) < 0)
         cached_discard(pd_take(copy));
     response->stall_microseconds = (uint64_t)stall_us;
+    if (facts->platform)
+        response->platform = pd_message_copy(lasting, &facts->platform->base);
     int result = copy ? 0 : -1;
     conclude(host, request, copy);
     return result;

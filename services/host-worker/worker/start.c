@@ -56,11 +56,13 @@ static int start_from_template(worker *host, const start_request *request, bool 
         started.base_id = base_id(origin);
         if (!request->skip_pool)
             started.guest =
-                activate(host, warm_pool_take(host->pool, origin), started.defaults, request, err);
+                activate(host, warm_pool_take(host->pool, origin, source.name, &shape), started.defaults, request, err);
         *pooled = started.pooled = started.guest != NULL;
-        if (!started.guest)
+        if (!started.guest) {
+            warm_pool_yield(host->pool);
             started.guest =
                 activate(host, base_restore(origin, err), started.defaults, request, err);
+        }
     }
     return sandboxes_finish_start(claimed, &started, err);
 }
@@ -121,6 +123,7 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
         return -1;
     if (!claimed)
         return 0;
+    warm_pool_yield(host->pool);
 
     pd_autoarena pd_arena arena = {0};
     const template_record *defaults = request->defaults ? request->defaults : saved->template_;

@@ -1,7 +1,6 @@
 #include "services/host-worker/worker/worker.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 /* The helper may start at the same time as the worker. */
 #define HELPER_WAIT_MS 30000
@@ -19,6 +18,15 @@ static void pool_changed(void *user)
 {
     worker *self = user;
     pd_loop_post(self->loop, announce, self);
+}
+
+static warm_pool_leeway pool_leeway(void *user)
+{
+    worker *self = user;
+    host_load load = sandboxes_load(self->table);
+    uint64_t real_mib = self->settings.capacity.memory_mib;
+    return (warm_pool_leeway){.room_mib = real_mib - PD_MIN(load.memory_mib, real_mib),
+                              .is_busy = 2 * load.starting >= capacity_cores()};
 }
 
 static void reap(void *user)
@@ -116,10 +124,13 @@ static void open_parts(void *user)
     warm_pool_options pool = {
         .rt = self->rt,
         .size = settings->pool_size,
+        .extra = settings->pool_extra,
+        .cooldown_ms = settings->pool_cooldown_ms,
         .templates_dir = settings->templates_dir,
         .template_name = settings->pool_template,
         .shape = {(uint32_t)settings->pool_vcpus, (uint32_t)settings->pool_memory_mib,
                   (uint32_t)settings->pool_disk_mib},
+        .leeway = pool_leeway,
         .on_change = pool_changed,
         .user = self,
     };
@@ -140,20 +151,12 @@ static void close_parts(void *user)
         runtime_free(self->rt);
 }
 
-static void default_to_machine(host_capacity *capacity)
-{
-    if (capacity->vcpus == 0)
-        capacity->vcpus = PD_MIN((uint64_t)sysconf(_SC_NPROCESSORS_ONLN), MACHINE_MAX_VCPUS);
-    if (capacity->memory_mib == 0)
-        capacity->memory_mib = (uint64_t)(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / PD_MIB;
-}
-
 worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker, pd_rpc_channel *governor,
                     const worker_settings *settings, pd_error *err)
 {
     pd_auto(worker) worker *self = pd_new(worker);
     self->settings = *settings;
-    default_to_machine(&self->settings.capacity);
+    capacity_complete(&self->settings.capacity, settings->overcommit);
     self->loop = loop;
     self->remote = remote;
     self->broker = broker;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/loop/pool.h"
+#include "services/host-worker/worker/sandboxes/capacity.h"
 #include "services/host-worker/worker/sandboxes/sandboxes.h"
 #include "services/host-worker/worker/snapshots/preparer.h"
 #include "services/host-worker/worker/snapshots/warm_pool.h"
@@ -20,7 +21,10 @@ typedef struct worker_settings {
     const char *public_roots_file;
     const char *grant_public_key_file;
     host_capacity capacity;
-    uint64_t pool_size;
+    overcommit overcommit;
+    const char *labels;
+    uint64_t pool_size, pool_extra;
+    int64_t pool_cooldown_ms;
     const char *pool_template;
     uint64_t pool_vcpus, pool_memory_mib, pool_disk_mib;
     uint64_t max_bases;

@@ -8,8 +8,7 @@
 #include "services/scheduler/api/operate.h"
 #include "services/scheduler/api/proposal.h"
 #include "services/scheduler/auth/seal.h"
-#include "services/scheduler/policy/placement.h"
-#include "services/scheduler/store/hosts.h"
+#include "services/scheduler/fleet/roster.h"
 
 /* It lasts over all the runs of the handler. */
 struct creation {
@@ -66,6 +65,20 @@ static int use_answer(pd_db_transaction *transaction, const struct call *call,
     return request_check_reshape(wish, source->snapshot.disk_only, &sandbox->shape, err);
 }
 
+struct stock_search {
+    struct source *source;
+    struct sandbox *sandbox;
+};
+
+static void find_stock(struct host_list hosts, void *user)
+{
+    const struct stock_search *search = user;
+    const char *name = search->sandbox->template;
+    /* Before any host has been heard from, it may yet turn out to be a stock template. */
+    search->source->is_unknown = hosts.count > 0 && !placement_knows_template(hosts, name);
+    search->sandbox->shape = placement_default_shape(hosts, name);
+}
+
 static int find_source(pd_db_transaction *transaction, const struct creation *creation,
                        struct source *source, struct sandbox *sandbox, pd_error *err)
 {
@@ -78,13 +91,11 @@ static int find_source(pd_db_transaction *transaction, const struct creation *cr
     if (snapshots_lock(transaction, sandbox->tenant_id, sandbox->template, &source->snapshot,
                        call->arena, err) == 0)
         return inherit(transaction, call, source, sandbox, err);
-    struct host_list hosts;
-    if (err->code != PD_NOT_FOUND || hosts_peek_all(transaction, &hosts, call->arena, err) < 0)
+    if (err->code != PD_NOT_FOUND ||
+        roster_consult(call->scheduler->roster, transaction, find_stock,
+                       &(struct stock_search){source, sandbox}, err) < 0)
         return -1;
-    /* Before any host has been heard from, it may yet turn out to be a stock template. */
-    source->is_unknown = hosts.count > 0 && !placement_knows_template(hosts, sandbox->template);
     const Paddock__V1__CreateSandboxRequest *request = call->request;
-    sandbox->shape = placement_default_shape(hosts, sandbox->template, call->arena);
     return request_check_shape(SHAPE_WISH(request), &sandbox->shape, err);
 }
 
@@ -99,9 +110,11 @@ static int fill_in(pd_db_transaction *transaction, const struct creation *creati
         pd_message_new(call->arena, &paddock__internal__v1__makeup__descriptor);
     if (request_check_create(request, sandbox, call->arena, err) < 0 ||
         request_check_shape(SHAPE_WISH(request), &sandbox->shape, err) < 0 ||
+        requirements_check(request->placement, err) < 0 ||
         find_source(transaction, creation, source, sandbox, err) < 0 ||
         mounting_adopt(&creation->mounting, source->makeup, err) < 0)
         return -1;
+    source->makeup->placement = request->placement;
     const environment *variables =
         request_environment(request, source->variables, call->arena, err);
     if (!variables)

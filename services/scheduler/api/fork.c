@@ -9,7 +9,6 @@
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
-#include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/outcomes.h"
 
 #define MAX_CHILDREN 100
@@ -81,20 +80,24 @@ static operation_record *plan_snapshot(pd_db_transaction *transaction, struct ca
     return operation;
 }
 
-static int record_child(pd_db_transaction *transaction, const struct call *call,
-                        const struct snapshot *source, struct host_list hosts,
-                        struct sandbox *child, pd_error *err)
+static int place_children(pd_db_transaction *transaction, struct brood *brood,
+                          const struct sandbox *parent, const struct snapshot *source,
+                          pd_error *err)
 {
+    const struct call *call = brood->call;
     const Paddock__V1__ForkSandboxRequest *request = call->request;
-    child->parent_snapshot_id = source->id;
-    child->shape = source->shape;
-    operate_plan_restore(operation_begin(child, OPERATION_CHILD, pd_wall_us(), call->arena), source,
-                         request->disk_only, call->arena);
-    if (record_placement(transaction, child, source, hosts, err) < 0 ||
-        sandboxes_move(transaction, child, &(struct move){MOVE_CREATE}, err) < 0)
-        return -1;
-    sandboxes_save(transaction, child);
-    return 0;
+    struct sandbox *children[MAX_CHILDREN];
+    for (size_t i = 0; i < brood->count; i++) {
+        struct sandbox *child = children[i] = &brood->children[i].sandbox;
+        if (make_child(call, parent, child, err) < 0)
+            return -1;
+        child->parent_snapshot_id = source->id;
+        child->shape = source->shape;
+        operate_plan_restore(operation_begin(child, OPERATION_CHILD, pd_wall_us(), call->arena),
+                             source, request->disk_only, call->arena);
+    }
+    return record_placement(transaction, call->scheduler->roster, children, brood->count, source,
+                            call->arena, err);
 }
 
 /* Those of a deleted parent may be gone, and without them its policy might allow more. */
@@ -122,19 +125,18 @@ static int record_children(pd_db_transaction *transaction, void *user, pd_error 
 
     struct sandbox parent;
     struct snapshot source;
-    struct host_list hosts;
     if (sandboxes_peek(transaction, brood->fork->sandbox_id, &parent, call->arena, err) < 0 ||
         hold_rule_sets(transaction, call, &parent, err) < 0 ||
         snapshots_lock(transaction, parent.tenant_id, outcome->snapshot->id, &source, call->arena,
                        err) < 0 ||
-        hosts_lock_all(transaction, &hosts, call->arena, err) < 0)
+        place_children(transaction, brood, &parent, &source, err) < 0)
         return -1;
     outcome->children = pd_arena_array(call->arena, brood->count, sizeof *outcome->children);
     while (outcome->n_children < brood->count) {
         struct sandbox *child = &brood->children[outcome->n_children].sandbox;
-        if (make_child(call, &parent, child, err) < 0 ||
-            record_child(transaction, call, &source, hosts, child, err) < 0)
+        if (sandboxes_move(transaction, child, &(struct move){MOVE_CREATE}, err) < 0)
             return pd_wrap(err, "child %zu of %zu", outcome->n_children + 1, brood->count);
+        sandboxes_save(transaction, child);
         outcome->children[outcome->n_children++] =
             operation_reference(child->operation, call->arena);
     }

@@ -27,6 +27,13 @@ static Paddock__V1__Host *describe(const struct host *host, pd_arena *arena)
     message->egress_connected = message->ready && report->egress_connected;
     message->pool_size = report->pool_size;
     message->heartbeat_time = pd_timestamp_new(arena, host->heartbeat_time);
+    message->total_vcpus = report->total_vcpus;
+    message->vcpus_used = host->vcpus_used;
+    pd_message_put_all(&message->base, "labels", PD_STRING_MAP(report, labels), arena);
+    if (report->n_platforms > 0) {
+        message->cpu_features = report->platforms[0]->cpu_features;
+        message->n_cpu_features = report->platforms[0]->n_cpu_features;
+    }
     message->n_templates = report->n_templates;
     message->templates = pd_arena_array(arena, report->n_templates, sizeof *message->templates);
     for (size_t i = 0; i < report->n_templates; i++)

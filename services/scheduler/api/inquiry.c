@@ -4,9 +4,8 @@
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "paddock/internal/v1/builder.rpc.h"
-#include "services/scheduler/policy/placement.h"
+#include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/policy/request.h"
-#include "services/scheduler/store/hosts.h"
 
 #define MIN_DELAY_MS 20
 #define MAX_DELAY_MS 1000
@@ -16,13 +15,55 @@
 
 static const pd_rpc_options builder_call = {.timeout_ms = 10000};
 
+/* What the hosts offer to one create. */
+struct offer {
+    const struct call *call;
+    pd_arena *arena;
+    char **runtimes;
+    size_t runtime_count;
+    bool is_unmet;      /* there are hosts, and none meets the create's requirements */
+    const char *advice; /* if the template turns out to be missing */
+};
+
+static void note_runtimes(struct host_list hosts, void *user)
+{
+    struct offer *offer = user;
+    const Paddock__V1__CreateSandboxRequest *create = offer->call->request;
+    offer->runtimes = placement_runtimes(hosts, create->placement, pd_wall_us(),
+                                         &offer->runtime_count, offer->arena);
+    for (size_t i = 0; i < offer->runtime_count; i++)
+        offer->runtimes[i] = pd_arena_strdup(offer->arena, offer->runtimes[i]);
+    offer->is_unmet = hosts.count > 0;
+    for (size_t i = 0; offer->is_unmet && i < hosts.count; i++)
+        offer->is_unmet = !requirements_are_met(create->placement, hosts.items[i].report);
+}
+
+static void note_advice(struct host_list hosts, void *user)
+{
+    struct offer *offer = user;
+    const Paddock__V1__CreateSandboxRequest *create = offer->call->request;
+    offer->advice = placement_advise(hosts, create->template_, offer->arena);
+}
+
+static int find_runtimes(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    const struct offer *offer = user;
+    return roster_consult(offer->call->scheduler->roster, transaction, note_runtimes, user, err);
+}
+
+static int find_advice(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    const struct offer *offer = user;
+    return roster_consult(offer->call->scheduler->roster, transaction, note_advice, user, err);
+}
+
 static uint32_t wished(const Google__Protobuf__UInt32Value *size)
 {
     return size ? size->value : 0;
 }
 
 static int call_builder(const struct inquiry *inquiry, const struct call *call,
-                        struct host_list hosts, resolved_source **answer, pd_arena *arena,
+                        const struct offer *offer, resolved_source **answer, pd_arena *arena,
                         pd_error *err)
 {
     const Paddock__V1__CreateSandboxRequest *create = call->request;
@@ -39,7 +80,8 @@ static int call_builder(const struct inquiry *inquiry, const struct call *call,
     request.shape = shape_describe(
         (struct shape){wished(create->vcpus), wished(create->memory_mib), wished(create->disk_mib)},
         arena);
-    request.runtimes = placement_runtimes(hosts, pd_wall_us(), &request.n_runtimes, arena);
+    request.runtimes = offer->runtimes;
+    request.n_runtimes = offer->runtime_count;
     request.ticket = inquiry->ticket;
     request.unloadable_snapshot_id = inquiry->unloadable_id;
     return pd_call_resolve_source(call->scheduler->builder, &builder_call, &request, arena, answer,
@@ -54,14 +96,12 @@ static bool is_patient(struct inquiry *inquiry)
 }
 
 /* Succeeds if it is worth asking again. */
-static int bear_failure(struct inquiry *inquiry, const struct call *call, struct host_list hosts,
-                        pd_error *err)
+static int bear_failure(struct inquiry *inquiry, struct offer *offer, pd_error *err)
 {
-    const Paddock__V1__CreateSandboxRequest *create = call->request;
-    pd_autoarena pd_arena arena = {0};
-    if (pd_error_is(err, PD_REASON_TEMPLATE_NOT_FOUND))
+    if (pd_error_is(err, PD_REASON_TEMPLATE_NOT_FOUND) &&
+        pd_db_transact(offer->call->scheduler->db, find_advice, offer, NULL) == 0)
         return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND, "%s; %s",
-                              err->message, placement_advise(hosts, create->template_, &arena));
+                              err->message, offer->advice);
     /* With a reason, it is the builder's own word on a registry or on the hosts. */
     if (*err->reason || (err->code != PD_UNAVAILABLE && err->code != PD_DEADLINE_EXCEEDED))
         return -1;
@@ -76,16 +116,17 @@ static int bear_failure(struct inquiry *inquiry, const struct call *call, struct
 static int ask(struct inquiry *inquiry, const struct call *call, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    struct host_list hosts;
+    const Paddock__V1__CreateSandboxRequest *create = call->request;
+    struct offer offer = {call, &arena};
     resolved_source *answer;
-    if (hosts_list(call->scheduler->db, NULL, &hosts, &arena, err) < 0)
+    if (pd_db_transact(call->scheduler->db, find_runtimes, &offer, err) < 0)
         return -1;
-    size_t runtime_count;
-    placement_runtimes(hosts, pd_wall_us(), &runtime_count, &arena);
-    if (runtime_count == 0)
+    if (offer.is_unmet)
+        return requirements_fail_unmet(create->placement, err);
+    if (offer.runtime_count == 0)
         return is_patient(inquiry) ? 0 : placement_fail_none_ready(err);
-    if (call_builder(inquiry, call, hosts, &answer, &arena, err) < 0)
-        return bear_failure(inquiry, call, hosts, err);
+    if (call_builder(inquiry, call, &offer, &answer, &arena, err) < 0)
+        return bear_failure(inquiry, &offer, err);
     inquiry->silent_since_ms = 0;
     if (!answer->pending)
         inquiry->answer = pd_message_copy(call->arena, &answer->base);

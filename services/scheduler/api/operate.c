@@ -6,7 +6,6 @@
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
-#include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/idempotency.h"
 #include "services/scheduler/store/outcomes.h"
 
@@ -168,9 +167,7 @@ int operate_plan_create(pd_db_transaction *transaction, const struct call *call,
         sandbox->operation->start->snapshot_id = (char *)source->id;
         sandbox->operation->start->boot = source->disk_only;
     }
-    struct host_list hosts;
-    if (hosts_lock_all(transaction, &hosts, call->arena, err) < 0 ||
-        record_placement(transaction, sandbox, source, hosts, err) < 0)
+    if (record_placement(transaction, call->scheduler->roster, &sandbox, 1, source, call->arena, err) < 0)
         return -1;
     return sandboxes_move(transaction, sandbox, &(struct move){MOVE_CREATE}, err);
 }

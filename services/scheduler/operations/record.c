@@ -1,51 +1,69 @@
 #include "services/scheduler/operations/record.h"
 
-#include "common/base/clock.h"
-#include "services/scheduler/policy/placement.h"
-#include "services/scheduler/store/hosts.h"
+#include "common/config/config.h"
 #include "services/scheduler/store/outcomes.h"
 
-int record_placement(pd_db_transaction *transaction, struct sandbox *sandbox,
-                     const struct snapshot *source, struct host_list hosts, pd_error *err)
+static struct demand demand_of(const struct sandbox *sandbox, const struct snapshot *source,
+                               pd_arena *arena)
 {
-    start_plan *plan = sandbox->operation->start;
+    const start_plan *plan = sandbox->operation->start;
     struct demand demand = {.shape = shape_of(plan->shape),
                             .template = source ? NULL : sandbox->template,
-                            .runtime = source && !plan->boot ? source->runtime : NULL,
+                            .requirements = sandbox->makeup->placement,
                             .wanted_runtime = *plan->runtime ? plan->runtime : NULL,
-                            .preferred_host = source ? source->host_id : NULL,
                             .avoided_hosts = plan->avoided_hosts,
                             .avoided_count = plan->n_avoided_hosts,
                             .skip_pool = plan->skip_pool};
-    struct host *host = placement_choose(hosts, &demand, pd_wall_us(), err);
-    if (!host)
-        return -1;
-    host->memory_used_mib += demand.shape.memory_mib;
-    sandbox->shape = demand.shape;
+    if (source)
+        demand.holders = pd_config_split(source->holders, &demand.holder_count, arena);
+    if (source && !plan->boot) {
+        demand.runtime = source->runtime;
+        demand.platform = snapshot_platform(source, arena);
+    }
+    return demand;
+}
+
+static void take_berth(struct sandbox *sandbox, const struct berth *berth,
+                       const struct snapshot *source)
+{
+    sandbox->shape = shape_of(sandbox->operation->start->shape);
     sandbox->has_vm = true;
-    sandbox->host_id = host->id;
-    sandbox->host_address = host->report->address;
-    sandbox->runtime = host->report->runtime;
+    sandbox->host_id = berth->host_id;
+    sandbox->host_address = berth->address;
+    sandbox->runtime = berth->runtime;
     sandbox->generation++;
     sandbox->origin_id = source ? source->data_id : "";
     sandbox->head_id = "";
     sandbox->operation->step = STEP_START;
-    if (source)
-        snapshots_note_use(transaction, source->data_id, host->id);
+}
+
+int record_placement(pd_db_transaction *transaction, struct roster *roster,
+                     struct sandbox *const *sandboxes, size_t count, const struct snapshot *source,
+                     pd_arena *arena, pd_error *err)
+{
+    const struct sandbox *first = sandboxes[0];
+    struct reservation reservation = {demand_of(first, source, arena), count,
+                                      first->has_vm ? first->host_id : NULL};
+    if (roster_reserve(roster, transaction, &reservation, arena, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        take_berth(sandboxes[i], &reservation.berths[i], source);
+        if (source)
+            snapshots_note_use(transaction, source->data_id, sandboxes[i]->host_id);
+    }
     return 0;
 }
 
-int record_placement_alone(pd_db_transaction *transaction, struct sandbox *sandbox, pd_arena *arena,
-                           pd_error *err)
+int record_placement_alone(pd_db_transaction *transaction, struct roster *roster,
+                           struct sandbox *sandbox, pd_arena *arena, pd_error *err)
 {
     const char *source_id = sandbox->operation->start->snapshot_id;
     struct snapshot source;
-    struct host_list hosts;
-    if ((*source_id && snapshots_lock_either(transaction, sandbox->tenant_id, source_id, &source,
-                                             arena, err) < 0) ||
-        hosts_lock_all(transaction, &hosts, arena, err) < 0)
+    if (*source_id &&
+        snapshots_lock_either(transaction, sandbox->tenant_id, source_id, &source, arena, err) < 0)
         return -1;
-    return record_placement(transaction, sandbox, *source_id ? &source : NULL, hosts, err);
+    return record_placement(transaction, roster, &sandbox, 1, *source_id ? &source : NULL, arena,
+                            err);
 }
 
 void record_end(pd_db_transaction *transaction, struct sandbox *sandbox, const pd_error *failure,

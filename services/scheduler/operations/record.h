@@ -1,19 +1,20 @@
 /* Steps of operations that are taken inside a transaction, on a sandbox that is new or locked. */
 #pragma once
 
-#include "services/scheduler/policy/host.h"
+#include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/policy/operation.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/snapshots.h"
 
-/* Takes the step PLACE: gives the sandbox a host and its next generation, and counts it in `hosts`,
- * which are locked. `source` is the plan's snapshot, locked, or NULL. It does not save. */
-int record_placement(pd_db_transaction *transaction, struct sandbox *sandbox,
-                     const struct snapshot *source, struct host_list hosts, pd_error *err);
+/* Takes the step PLACE for one sandbox, or for the children of one fork: gives each a host and its
+ * next generation. `source` is their plan's snapshot, locked, or NULL. It does not save them. */
+int record_placement(pd_db_transaction *transaction, struct roster *roster,
+                     struct sandbox *const *sandboxes, size_t count, const struct snapshot *source,
+                     pd_arena *arena, pd_error *err);
 
-/* The same, locking the hosts and the plan's snapshot itself. */
-int record_placement_alone(pd_db_transaction *transaction, struct sandbox *sandbox, pd_arena *arena,
-                           pd_error *err);
+/* The same for one, locking the plan's snapshot itself. */
+int record_placement_alone(pd_db_transaction *transaction, struct roster *roster,
+                           struct sandbox *sandbox, pd_arena *arena, pd_error *err);
 
 /* Ends the sandbox's operation, with `failure` unless that is NULL, and saves the sandbox. */
 void record_end(pd_db_transaction *transaction, struct sandbox *sandbox, const pd_error *failure,

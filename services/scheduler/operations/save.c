@@ -80,6 +80,7 @@ static int take(struct run *run, struct snapshot *snapshot, pd_error *err)
         return -1;
     snapshot->stored_bytes = response->stored_bytes;
     snapshot->stall_us = response->stall_microseconds;
+    snapshot_set_platform(snapshot, response->platform, run->arena);
     return 0;
 }
 

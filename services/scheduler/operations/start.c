@@ -36,7 +36,7 @@ static int record_place(pd_db_transaction *transaction, struct run *run, struct 
         hosts[plan->n_avoided_hosts++] = avoided_host;
         plan->avoided_hosts = hosts;
     }
-    if (record_placement_alone(transaction, sandbox, run->arena, err) < 0)
+    if (record_placement_alone(transaction, run->scheduler->roster, sandbox, run->arena, err) < 0)
         return -1;
     sandboxes_save(transaction, sandbox);
     return 0;

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/bus/bus.h"
-#include "common/message/message.h"
+#include "common/platform/labels.h"
 
 #define MAX_ADDRESS_BYTES 261
 #define MAX_NAME_BYTES 63
@@ -37,6 +37,19 @@ static bool is_address(const char *text)
            pd_parse_unsigned(colon + 1, UINT16_MAX, &port, NULL) == 0;
 }
 
+/* Every placement reads these. */
+static int check_offer(const host_report *report, pd_error *err)
+{
+    if (report->n_platforms > MAX_HOST_PLATFORMS || report->n_pools > MAX_HOST_POOLS)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "it has more than %d VMMs or %d pools",
+                       MAX_HOST_PLATFORMS, MAX_HOST_POOLS);
+    for (size_t i = 0; i < report->n_platforms; i++)
+        if (report->platforms[i]->n_cpu_features > MAX_HOST_FEATURES)
+            return pd_fail(err, PD_INVALID_ARGUMENT, "it has more than %d CPU features",
+                           MAX_HOST_FEATURES);
+    return pd_host_labels_check(PD_STRING_MAP(report, labels), err);
+}
+
 static int check_report(const host_report *report, pd_error *err)
 {
     if (!is_address(report->address))
@@ -58,7 +71,7 @@ static int check_report(const host_report *report, pd_error *err)
         if (strlen(report->templates[i]->name) > MAX_NAME_BYTES)
             return pd_fail(err, PD_INVALID_ARGUMENT, "a template's name has more than %d bytes",
                            MAX_NAME_BYTES);
-    return 0;
+    return check_offer(report, err);
 }
 
 int host_parse_heartbeat(const char *subject, const void *data, size_t length, const char **id,

@@ -7,6 +7,9 @@
 /* Five heartbeats. */
 #define HOST_READY_WINDOW (10 * US_PER_SECOND)
 #define MAX_HOST_TEMPLATES 1024
+#define MAX_HOST_PLATFORMS 16
+#define MAX_HOST_POOLS 16
+#define MAX_HOST_FEATURES 256
 
 typedef Paddock__Internal__V1__Heartbeat host_report;
 
@@ -16,6 +19,9 @@ struct host {
     int64_t heartbeat_time;
     uint64_t memory_used_mib;
     uint32_t sandbox_count;
+    uint32_t vcpus_used;
+    int64_t report_hash;
+    uint32_t warm_taken; /* warm VMs that this replica has counted on since the heartbeat */
 };
 
 struct host_list {

@@ -10,21 +10,27 @@
 #include "services/scheduler/policy/request.h"
 
 #define MAX_LISTED_TEMPLATES 10
+/* Merit is counted in these parts of a host's capacity. */
+#define WHOLE INT64_C(1000000)
+#define WARM_MERIT (WHOLE / 2 + 1)
+#define PREPARED_MERIT (2 * WHOLE)
 
 /* From worst to best. */
 enum fit {
     NO_TEMPLATE,
+    UNWANTED,
     OTHER_RUNTIME,
+    OTHER_PLATFORM,
     DISK_TOO_SMALL,
     TOO_FEW_VCPUS,
     TOO_LITTLE_MEMORY,
     NOT_READY,
-    FULL,
+    NO_MEMORY_FREE,
+    NO_VCPUS_FREE,
     FITS
 };
 
-struct candidate {
-    struct host *host;
+struct rating {
     enum fit fit;
     int64_t merit; /* among hosts of the same fit, more is better */
 };
@@ -92,14 +98,19 @@ stock_template **placement_templates(struct host_list hosts, size_t *count, pd_a
     return found;
 }
 
-struct shape placement_default_shape(struct host_list hosts, const char *name, pd_arena *arena)
+struct shape placement_default_shape(struct host_list hosts, const char *name)
 {
-    size_t count;
-    stock_template **known = placement_templates(hosts, &count, arena);
-    for (size_t i = 0; i < count; i++)
-        if (pd_text_equal(known[i]->name, name) && known[i]->record && known[i]->record->shape)
-            return shape_of(known[i]->record->shape);
-    return DEFAULT_SHAPE;
+    const stock_template *latest = NULL;
+    int64_t heard = INT64_MIN;
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        const stock_template *template = find_template(host->report, name);
+        if (template && host->heartbeat_time > heard) {
+            latest = template;
+            heard = host->heartbeat_time;
+        }
+    }
+    return latest && latest->record && latest->record->shape ? shape_of(latest->record->shape)
+                                                             : DEFAULT_SHAPE;
 }
 
 static const char *list_templates(struct host_list hosts, pd_arena *arena)
@@ -121,7 +132,7 @@ const char *placement_advise(struct host_list hosts, const char *missing, pd_are
                   : pd_arena_format(arena, "the hosts have: %s", list_templates(hosts, arena));
 }
 
-char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd_arena *arena)
+char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now, size_t *count, pd_arena *arena)
 {
     char **found = pd_arena_array(arena, hosts.count, sizeof *found);
     const struct host *order = sorted(hosts, roomiest_first, arena);
@@ -129,62 +140,110 @@ char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd
     *count = 0;
     for (size_t i = 0; i < hosts.count; i++) {
         char *runtime = order[i].report->runtime;
-        if (host_is_ready(&order[i], now) && !pd_map_put(&seen, runtime, runtime))
+        if (host_is_ready(&order[i], now) && requirements_are_met(wanted, order[i].report) && !pd_map_put(&seen, runtime, runtime))
             found[(*count)++] = runtime;
     }
     pd_map_done(&seen, NULL);
     return found;
 }
 
-static bool is_avoided(const struct host *host, const struct demand *demand)
+static bool is_among(const struct host *host, char *const *ids, size_t count)
 {
-    for (size_t i = 0; i < demand->avoided_count; i++)
-        if (pd_text_equal(demand->avoided_hosts[i], host->id))
+    for (size_t i = 0; i < count; i++)
+        if (pd_text_equal(ids[i], host->id))
             return true;
     return false;
 }
 
-static struct candidate assess(struct host *host, const struct demand *demand, int64_t now)
+static bool has_warm_vm(const struct host *host, const struct demand *demand)
+{
+    for (size_t i = 0; !demand->skip_pool && i < host->report->n_pools; i++) {
+        const Paddock__Internal__V1__Heartbeat__Pool *pool = host->report->pools[i];
+        if (pool->count > host->warm_taken && pool->shape &&
+            shape_equal(shape_of(pool->shape), demand->shape) &&
+            pd_text_equal(pool->template_, demand->template))
+            return true;
+    }
+    return false;
+}
+
+static struct rating rate_room(const struct host *host, const struct demand *demand,
+                               const stock_template *template)
 {
     const host_report *report = host->report;
-    const Paddock__Internal__V1__Heartbeat__Template *template =
-        find_template(report, demand->template);
+    int64_t mib = free_mib(host), vcpus = (int64_t)report->total_vcpus - host->vcpus_used;
+    if (demand->shape.memory_mib > mib)
+        return (struct rating){NO_MEMORY_FREE, mib};
+    if (report->total_vcpus && demand->shape.vcpus > vcpus)
+        return (struct rating){NO_VCPUS_FREE, vcpus};
+    int64_t merit = mib * WHOLE / (int64_t)report->memory_mib;
+    if (report->total_vcpus)
+        merit = PD_MIN(merit, vcpus * WHOLE / report->total_vcpus);
+    if (template ? has_warm_vm(host, demand) : is_among(host, demand->holders, demand->holder_count))
+        merit += WARM_MERIT;
+    return (struct rating){FITS, template && template->unprepared ? merit : merit + PREPARED_MERIT};
+}
+
+/* By all but the checks that take long, which can only lower it. */
+static struct rating estimate(const struct host *host, const struct demand *demand, int64_t now)
+{
+    const host_report *report = host->report;
+    const stock_template *template = demand->template ? find_template(report, demand->template) : NULL;
+    uint32_t most_vcpus = report->total_vcpus ? PD_MIN(report->vcpus, report->total_vcpus) : report->vcpus;
+    uint64_t most_mib = report->sandbox_memory_mib ? PD_MIN(report->sandbox_memory_mib, report->memory_mib) : report->memory_mib;
     if (demand->template && !template)
-        return (struct candidate){host, NO_TEMPLATE};
-    if (demand->runtime && !pd_text_equal(demand->runtime, report->runtime))
-        return (struct candidate){host, OTHER_RUNTIME};
+        return (struct rating){NO_TEMPLATE};
     if (template && demand->shape.disk_mib < template->min_disk_mib)
-        return (struct candidate){host, DISK_TOO_SMALL, -(int64_t) template->min_disk_mib};
-    if (demand->shape.vcpus > report->vcpus)
-        return (struct candidate){host, TOO_FEW_VCPUS, report->vcpus};
-    if (demand->shape.memory_mib > report->memory_mib)
-        return (struct candidate){host, TOO_LITTLE_MEMORY, (int64_t)report->memory_mib};
-    if (!host_is_ready(host, now) || is_avoided(host, demand) ||
+        return (struct rating){DISK_TOO_SMALL, -(int64_t) template->min_disk_mib};
+    if (demand->shape.vcpus > most_vcpus)
+        return (struct rating){TOO_FEW_VCPUS, most_vcpus};
+    if (demand->shape.memory_mib > most_mib || most_mib == 0)
+        return (struct rating){TOO_LITTLE_MEMORY, (int64_t)most_mib};
+    if (!host_is_ready(host, now) || is_among(host, demand->avoided_hosts, demand->avoided_count) ||
         (demand->wanted_runtime && !pd_text_equal(demand->wanted_runtime, report->runtime)))
-        return (struct candidate){host, NOT_READY, host->heartbeat_time};
-    int64_t room = free_mib(host);
-    return (struct candidate){host, demand->shape.memory_mib > room ? FULL : FITS, room};
+        return (struct rating){NOT_READY, host->heartbeat_time};
+    return rate_room(host, demand, template);
 }
 
-/* Whether it would start faster there. Pools hold VMs of the default template and shape. */
-static bool is_warm(const struct host *host, const struct demand *demand)
+/* A host that names no platform decides for itself. */
+static bool can_load(const host_report *report, const pd_platform *saved)
 {
-    if (!demand->template)
-        return pd_text_equal(host->id, demand->preferred_host);
-    if (!pd_text_equal(demand->template, DEFAULT_TEMPLATE))
-        return !find_template(host->report, demand->template)->unprepared;
-    return host->report->pooled_count > 0 && !demand->skip_pool &&
-           shape_equal(demand->shape, DEFAULT_SHAPE);
+    for (size_t i = 0; i < report->n_platforms; i++)
+        if (pd_platform_check(report->platforms[i], saved, NULL) == 0)
+            return true;
+    return report->n_platforms == 0;
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b,
-                      const struct demand *demand)
+static struct rating confirm(struct rating estimated, const host_report *report,
+                             const struct demand *demand)
 {
-    if (a->fit != b->fit)
-        return a->fit > b->fit;
-    if (a->fit == FITS && is_warm(a->host, demand) != is_warm(b->host, demand))
-        return is_warm(a->host, demand);
-    return a->merit > b->merit;
+    if (estimated.fit == NO_TEMPLATE)
+        return estimated;
+    if (!requirements_are_met(demand->requirements, report))
+        return (struct rating){UNWANTED};
+    if (demand->runtime && !pd_text_equal(demand->runtime, report->runtime))
+        return (struct rating){OTHER_RUNTIME};
+    if (demand->platform && !can_load(report, demand->platform))
+        return (struct rating){OTHER_PLATFORM};
+    return estimated;
+}
+
+static bool is_better(struct rating a, struct rating b)
+{
+    return a.fit != b.fit ? a.fit > b.fit : a.merit > b.merit;
+}
+
+bool placement_admits(const struct host *host, const struct demand *demand, int64_t now)
+{
+    return confirm(estimate(host, demand, now), host->report, demand).fit == FITS;
+}
+
+void placement_count(struct host *host, const struct demand *demand)
+{
+    host->warm_taken += has_warm_vm(host, demand);
+    host->memory_used_mib += demand->shape.memory_mib;
+    host->vcpus_used += demand->shape.vcpus;
+    host->sandbox_count++;
 }
 
 static void refuse_template(struct host_list hosts, const char *template, pd_error *err)
@@ -201,48 +260,81 @@ int placement_fail_none_ready(pd_error *err)
                           "host-worker and NATS are up");
 }
 
-static void refuse(const struct candidate *best, const struct demand *demand, pd_error *err)
+static void refuse_shape(struct rating best, const struct demand *demand, pd_error *err)
 {
     const struct shape *shape = &demand->shape;
-    if (best->fit == OTHER_RUNTIME)
+    if (best.fit == DISK_TOO_SMALL)
+        pd_error_set(err, PD_INVALID_ARGUMENT, "",
+                     "template %s does not fit on a disk of %u MiB; ask for at least %" PRId64,
+                     demand->template, shape->disk_mib, -best.merit);
+    else if (best.fit == TOO_FEW_VCPUS)
+        pd_error_set(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
+                     "no host has %u vCPUs; ask for at most %" PRId64, shape->vcpus, best.merit);
+    else
+        pd_error_set(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
+                     "no host has %u MiB of memory; ask for at most %" PRId64, shape->memory_mib,
+                     best.merit);
+}
+
+static void refuse_room(struct rating best, struct shape shape, pd_error *err)
+{
+    bool memory = best.fit == NO_MEMORY_FREE;
+    pd_error_set(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
+                 "no host has %u %s free, the most being %" PRId64
+                 "; try again later, delete a sandbox, ask for less, or add a host",
+                 memory ? shape.memory_mib : shape.vcpus, memory ? "MiB of memory" : "vCPUs",
+                 PD_MAX(best.merit, 0));
+}
+
+static void refuse(struct host_list hosts, const struct host *nearest, struct rating best,
+                   const struct demand *demand, pd_error *err)
+{
+    switch (best.fit) {
+    case NO_TEMPLATE:
+        refuse_template(hosts, demand->template, err);
+        break;
+    case UNWANTED:
+        requirements_fail_unmet(demand->requirements, err);
+        break;
+    case OTHER_RUNTIME:
         pd_error_set(err, PD_FAILED_PRECONDITION, PD_REASON_MEMORY_NOT_LOADABLE,
                      "the memory was saved by the runtime %s, which no host has; boot from the "
                      "disk instead (disk_only)",
                      demand->runtime);
-    else if (best->fit == DISK_TOO_SMALL)
-        pd_error_set(err, PD_INVALID_ARGUMENT, "",
-                     "template %s does not fit on a disk of %u MiB; ask for at least %" PRId64,
-                     demand->template, shape->disk_mib, -best->merit);
-    else if (best->fit == TOO_FEW_VCPUS)
-        pd_error_set(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
-                     "no host has %u vCPUs; ask for at most %" PRId64, shape->vcpus, best->merit);
-    else if (best->fit == TOO_LITTLE_MEMORY)
-        pd_error_set(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
-                     "no host has %u MiB of memory; ask for at most %" PRId64, shape->memory_mib,
-                     best->merit);
-    else if (best->fit == FULL)
-        pd_error_set(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
-                     "no host has %u MiB of memory free, the most being %" PRId64
-                     "; delete a sandbox, ask for less, or add a host",
-                     shape->memory_mib, PD_MAX(best->merit, 0));
-    else
+        break;
+    case OTHER_PLATFORM:
+        pd_platform_check(nearest->report->platforms[0], demand->platform, err);
+        pd_error_prefix(err, "no host suits it, as %s shows", nearest->id);
+        break;
+    case NOT_READY:
         placement_fail_none_ready(err);
+        break;
+    case NO_MEMORY_FREE:
+    case NO_VCPUS_FREE:
+        refuse_room(best, demand->shape, err);
+        break;
+    default:
+        refuse_shape(best, demand, err);
+    }
 }
 
 struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,
                               pd_error *err)
 {
-    struct candidate best = {.fit = NOT_READY};
-    for (size_t i = 0; i < hosts.count; i++) {
-        struct candidate next = assess(&hosts.items[i], demand, now);
-        if (i == 0 || is_better(&next, &best, demand))
+    struct host *chosen = NULL;
+    struct rating best = {NOT_READY};
+    for (struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        struct rating next = estimate(host, demand, now);
+        if (chosen && !is_better(next, best))
+            continue;
+        next = confirm(next, host->report, demand);
+        if (!chosen || is_better(next, best)) {
+            chosen = host;
             best = next;
+        }
     }
     if (best.fit == FITS)
-        return best.host;
-    if (best.fit == NO_TEMPLATE)
-        refuse_template(hosts, demand->template, err);
-    else
-        refuse(&best, demand, err);
+        return chosen;
+    refuse(hosts, chosen, best, demand, err);
     return NULL;
 }

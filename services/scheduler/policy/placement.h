@@ -1,27 +1,38 @@
-/* Which host gets a new sandbox. Memory is never overcommitted; vCPUs are shared. */
+/* Which host gets a sandbox. */
 #pragma once
 
-#include "services/scheduler/policy/host.h"
+#include "common/platform/platform.h"
+#include "services/scheduler/policy/requirements.h"
 
 struct demand {
     struct shape shape;
-    const char *template;       /* NULL for a start from a snapshot */
-    const char *runtime;        /* the one that saved the memory to be loaded, or NULL */
+    const char *template; /* NULL for a start from a snapshot */
+    /* Of the memory to be loaded. Each may be NULL. */
+    const char *runtime;
+    const pd_platform *platform;
+    const requirements *requirements;
     const char *wanted_runtime; /* may be NULL */
-    const char *preferred_host; /* may be NULL */
+    char *const *holders;       /* the hosts that may have the snapshot's chunks */
+    size_t holder_count;
     char *const *avoided_hosts;
     size_t avoided_count;
     bool skip_pool;
 };
 
-/* Takes the preferred host, or one with a warm VM or a prepared template that could serve, or else
- * the one with the most free memory.
+/* Takes the host with the largest share of its capacity free. One that has a warm VM or the
+ * snapshot's chunks counts as emptier by half, and one that has yet to prepare the template is last.
  *
  * A refusal tells how near any host came: PD_NOT_FOUND for the template, PD_FAILED_PRECONDITION for
- * the runtime, PD_INVALID_ARGUMENT for a shape that can never fit, PD_UNAVAILABLE if no host that
- * could is ready, and PD_RESOURCE_EXHAUSTED if those are full. */
+ * the requirements or the memory's platform, PD_INVALID_ARGUMENT for a shape that can never fit,
+ * PD_UNAVAILABLE if no host that could is ready, and PD_RESOURCE_EXHAUSTED if those are full. */
 struct host *placement_choose(struct host_list hosts, const struct demand *demand, int64_t now,
                               pd_error *err);
+
+/* Whether placement_choose could take this host. */
+bool placement_admits(const struct host *host, const struct demand *demand, int64_t now);
+
+/* Counts a sandbox on the host, for the choices that follow. */
+void placement_count(struct host *host, const struct demand *demand);
 
 /* The refusal of the fourth kind. */
 int placement_fail_none_ready(pd_error *err);
@@ -32,9 +43,10 @@ bool placement_knows_template(struct host_list hosts, const char *name);
 typedef Paddock__Internal__V1__Heartbeat__Template stock_template;
 stock_template **placement_templates(struct host_list hosts, size_t *count, pd_arena *arena);
 /* For sandboxes of the one with that name. */
-struct shape placement_default_shape(struct host_list hosts, const char *name, pd_arena *arena);
+struct shape placement_default_shape(struct host_list hosts, const char *name);
 /* For the message that a template was not found: how to get it, or else some that exist. */
 const char *placement_advise(struct host_list hosts, const char *missing, pd_arena *arena);
 
-/* Those of the hosts that are ready, each once; first that of the host with most memory free. */
-char **placement_runtimes(struct host_list hosts, int64_t now, size_t *count, pd_arena *arena);
+/* Those of the hosts that are ready and meet `wanted`, each once; first that of the host with most
+ * memory free. */
+char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now, size_t *count, pd_arena *arena);

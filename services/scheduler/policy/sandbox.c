@@ -143,6 +143,7 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->image_digest = sandbox->makeup->image_digest;
     message->volume_mounts = sandbox->makeup->volume_mounts;
     message->n_volume_mounts = sandbox->makeup->n_volume_mounts;
+    message->placement = sandbox->makeup->placement;
     message->ports = (Paddock__V1__PortSettings *)sandbox->ports;
     return message;
 }

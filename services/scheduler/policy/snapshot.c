@@ -40,6 +40,26 @@ struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, i
     return snapshot_new(&nobody, SNAPSHOT_MANUAL, true, now, arena);
 }
 
+void snapshot_set_platform(struct snapshot *snapshot, const pd_platform *platform, pd_arena *arena)
+{
+    pd_autobuffer pd_buffer bytes = {0};
+    if (platform)
+        pd_message_encode(&platform->base, &bytes);
+    if (bytes.length > 0 && bytes.length <= MAX_PLATFORM_BYTES)
+        snapshot->platform = (ProtobufCBinaryData){
+            bytes.length, (uint8_t *)pd_arena_copy(arena, bytes.data, bytes.length)};
+}
+
+const pd_platform *snapshot_platform(const struct snapshot *snapshot, pd_arena *arena)
+{
+    pd_platform *platform;
+    if (snapshot->platform.len == 0 ||
+        pd_message_decode(&paddock__internal__v1__platform__descriptor, snapshot->platform.data,
+                          snapshot->platform.len, arena, &platform, NULL) < 0)
+        return NULL;
+    return platform;
+}
+
 int snapshot_check_name(const char *name, pd_error *err)
 {
     size_t length = strspn(name, NAME_CHARACTERS);

@@ -1,9 +1,11 @@
 /* A snapshot, as the scheduler records it. Its times are on the history's clock. */
 #pragma once
 
+#include "common/platform/platform.h"
 #include "services/scheduler/policy/sandbox.h"
 
 #define MAX_SNAPSHOT_NAME 63
+#define MAX_PLATFORM_BYTES 8192
 
 typedef Paddock__V1__SnapshotKind snapshot_kind;
 #define SNAPSHOT_MANUAL PADDOCK__V1__SNAPSHOT_KIND__SNAPSHOT_KIND_MANUAL
@@ -32,6 +34,8 @@ struct snapshot {
     uint64_t inherited_bytes; /* what those that were thinned out before it had added */
     uint64_t stall_us;
     const char *host_id; /* the one that took it or last used it */
+    const char *holders; /* the last few of those, with commas between */
+    ProtobufCBinaryData platform; /* an encoded Platform; empty if it is not known */
 };
 
 struct snapshot_list {
@@ -46,6 +50,10 @@ struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, 
 /* A disk that the template-builder is about to write to the store. */
 struct snapshot snapshot_new_upload(const char *tenant_id, struct shape shape, int64_t now,
                                     pd_arena *arena);
+
+/* NULL stands for one that is not known. */
+void snapshot_set_platform(struct snapshot *snapshot, const pd_platform *platform, pd_arena *arena);
+const pd_platform *snapshot_platform(const struct snapshot *snapshot, pd_arena *arena);
 
 /* An empty name passes. A tag is only part of the name; ":default" would mean the name without. */
 int snapshot_check_name(const char *name, pd_error *err);

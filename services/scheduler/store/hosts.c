@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "common/db/array.h"
 #include "common/json/json.h"
 
-#define SELECT_HOSTS                                                                               \
-    "SELECT id, report::text, heartbeat_time, memory_used_mib, sandbox_count FROM hosts "
+#define SELECT_WITH(report)                                                                        \
+    "SELECT id, " report ", report_hash, heartbeat_time, memory_used_mib, vcpus_used, "            \
+    "sandbox_count FROM hosts "
+#define SELECT_HOSTS SELECT_WITH("report::text")
+#define SELECT_WITHOUT_REPORTS SELECT_WITH("NULL::text")
 
 static int write_lazily(pd_db_transaction *transaction, void *statement, pd_error *err)
 {
@@ -41,21 +45,23 @@ static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, 
     for (struct host *host = list->items; host < list->items + list->count; host++) {
         host->id = pd_db_next_text(rows);
         const char *json = pd_db_next_text(rows);
-        if (pd_json_decode(&paddock__internal__v1__heartbeat__descriptor, json, strlen(json),
+        if (json && pd_json_decode(&paddock__internal__v1__heartbeat__descriptor, json, strlen(json),
                            PD_JSON_IGNORE_UNKNOWN, arena, &host->report, NULL) < 0)
             return pd_fail(err, PD_INTERNAL, "the record of host %s is damaged", host->id);
+        host->report_hash = pd_db_next_int(rows);
         host->heartbeat_time = pd_db_next_time(rows);
         host->memory_used_mib = (uint64_t)pd_db_next_int(rows);
+        host->vcpus_used = (uint32_t)pd_db_next_int(rows);
         host->sandbox_count = (uint32_t)pd_db_next_int(rows);
     }
     return 0;
 }
 
-static int query_all(pd_db_transaction *transaction, const char *sql, struct host_list *list,
+static int query(pd_db_transaction *transaction, pd_db_statement statement, struct host_list *list,
                      pd_arena *arena, pd_error *err)
 {
     pd_db_rows rows;
-    if (pd_db_query(transaction, PD_SQL_PLAIN(sql), arena, &rows, err) < 0)
+    if (pd_db_query(transaction, statement, arena, &rows, err) < 0)
         return -1;
     return read_rows(&rows, list, arena, err);
 }
@@ -63,13 +69,42 @@ static int query_all(pd_db_transaction *transaction, const char *sql, struct hos
 int hosts_peek_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
                    pd_error *err)
 {
-    return query_all(transaction, SELECT_HOSTS "ORDER BY id", list, arena, err);
+    return query(transaction, PD_SQL_PLAIN(SELECT_HOSTS "ORDER BY id"), list, arena, err);
 }
 
-int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
-                   pd_error *err)
+int hosts_peek_usage(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                     pd_error *err)
 {
-    return query_all(transaction, SELECT_HOSTS "ORDER BY id FOR NO KEY UPDATE", list, arena, err);
+    return query(transaction, PD_SQL_PLAIN(SELECT_WITHOUT_REPORTS "ORDER BY id"), list, arena, err);
+}
+
+static pd_db_value id_array(const char *const *ids, size_t count, pd_arena *arena)
+{
+    pd_db_value *values = pd_arena_array(arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = pd_db_text(ids[i]);
+    return pd_db_array(values, count, arena);
+}
+
+int hosts_peek(pd_db_transaction *transaction, const char *const *ids, size_t count,
+               struct host_list *list, pd_arena *arena, pd_error *err)
+{
+    return query(transaction,
+                 PD_SQL(SELECT_HOSTS "WHERE id = ANY ($1) ORDER BY id", id_array(ids, count, arena)),
+                 list, arena, err);
+}
+
+int hosts_lock_usage(pd_db_transaction *transaction, const char *const *ids, size_t count,
+                     struct host_list *list, pd_arena *arena, pd_error *err)
+{
+    /* Postgres plans the second anew for each array, which takes longer than running it. */
+    static const char one[] = SELECT_WITHOUT_REPORTS "WHERE id = $1 FOR NO KEY UPDATE";
+    static const char many[] =
+        SELECT_WITHOUT_REPORTS "WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE";
+    return query(transaction,
+                 count == 1 ? PD_SQL(one, pd_db_text(*ids))
+                            : PD_SQL(many, id_array(ids, count, arena)),
+                 list, arena, err);
 }
 
 int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,

@@ -11,9 +11,15 @@ int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report,
 int hosts_peek_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
                    pd_error *err);
 
-/* Every host. No usage changes until the transaction ends, which makes placing free of races. */
-int hosts_lock_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
-                   pd_error *err);
+/* Those of the `count` ids, at least one, that are known. */
+int hosts_peek(pd_db_transaction *transaction, const char *const *ids, size_t count,
+               struct host_list *list, pd_arena *arena, pd_error *err);
+
+/* These two leave out the reports. A locked host's usage stays until the transaction ends. */
+int hosts_peek_usage(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
+                     pd_error *err);
+int hosts_lock_usage(pd_db_transaction *transaction, const char *const *ids, size_t count,
+                     struct host_list *list, pd_arena *arena, pd_error *err);
 
 /* Gives up to one more than the page's size. Without `page`, it gives all. */
 int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,

@@ -1,17 +1,19 @@
 #include "services/scheduler/store/snapshots.h"
 
+#include <string.h>
+
 #include "services/scheduler/store/cells.h"
 
 #define COLUMNS                                                                                    \
     "id, data_id, tenant_id, sandbox_id, kind, name, create_time, disk_only, vcpus, memory_mib, "  \
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
 #define SELECT_WHERE                                                                               \
-    "SELECT " COLUMNS ", inherited_bytes, for_build, "                                             \
-    "(SELECT host_ids[1] FROM snapshots data WHERE data.id = own.data_id) "                        \
+    "SELECT " COLUMNS ", inherited_bytes, for_build, platform, " \
+    "(SELECT array_to_string(host_ids[:16], ',') FROM snapshots data WHERE data.id = own.data_id) " \
     "FROM snapshots own WHERE state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
-static struct snapshot read_row(pd_db_rows *rows)
+static struct snapshot read_row(pd_db_rows *rows, pd_arena *arena)
 {
     struct snapshot snapshot;
     snapshot.id = pd_db_next_text(rows);
@@ -30,7 +32,10 @@ static struct snapshot read_row(pd_db_rows *rows)
     snapshot.stall_us = (uint64_t)pd_db_next_int(rows);
     snapshot.inherited_bytes = (uint64_t)pd_db_next_int(rows);
     snapshot.for_build = pd_db_next_bool(rows);
-    snapshot.host_id = pd_db_next_text(rows);
+    snapshot.platform.data = pd_db_next_bytes(rows, &snapshot.platform.len);
+    const char *holders = pd_db_next_text(rows);
+    snapshot.holders = holders ? holders : "";
+    snapshot.host_id = pd_arena_copy(arena, snapshot.holders, strcspn(snapshot.holders, ","));
     return snapshot;
 }
 
@@ -43,7 +48,7 @@ static int select_list(pd_db_transaction *transaction, pd_db_statement statement
     list->count = rows.count;
     list->items = pd_arena_array(arena, rows.count, sizeof *list->items);
     for (size_t i = 0; i < rows.count; i++)
-        list->items[i] = read_row(&rows);
+        list->items[i] = read_row(&rows, arena);
     return 0;
 }
 
@@ -67,10 +72,11 @@ void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *sn
 {
     pd_db_queue(transaction,
                 PD_SQL("UPDATE snapshots SET state = 'ready', name = $2, stored_bytes = $3, "
-                       "stall_us = $4 WHERE id = $1 AND state = 'pending'",
+                       "stall_us = $4, platform = $5 WHERE id = $1 AND state = 'pending'",
                        pd_db_text(snapshot->id), pd_db_text(snapshot->name),
                        pd_db_int((int64_t)snapshot->stored_bytes),
-                       pd_db_int((int64_t)snapshot->stall_us)));
+                       pd_db_int((int64_t)snapshot->stall_us),
+ pd_db_bytes(snapshot->platform.data, snapshot->platform.len)));
 }
 
 int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,

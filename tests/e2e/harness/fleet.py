@@ -73,6 +73,9 @@ class Fleet:
 
     def up(self, *options: str) -> "Fleet":
         """Starts whatever is not running, and waits until the hosts are ready."""
+        # A pool that follows demand would make each test's VMs depend on the tests before it.
+        if not (self.state_dir / "settings/host-worker.yaml").exists():
+            self.configure("host-worker", "pool.extra: 0")
         self.launcher(*self.up_arguments(*options))
         self.variables = self.cli.json("env")
         return self

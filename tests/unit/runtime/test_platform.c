@@ -18,7 +18,7 @@ static vm_platform platform_of(const char *vendor, const char *flags, pd_arena *
 static void assert_refused(const vm_platform *here, const vm_platform *saved, const char *why)
 {
     pd_error err;
-    assert_int_equal(platform_check(here, saved, &err), -1);
+    assert_int_equal(pd_platform_check(here, saved, &err), -1);
     assert_true(pd_error_is(&err, PD_REASON_MEMORY_NOT_LOADABLE));
     assert_contains(err.message, why);
 }
@@ -30,7 +30,7 @@ static void needs_the_features_that_the_guest_saw(void **state)
     vm_platform old = platform_of("GenuineIntel", "fpu sse2 pti avx2", &arena);
     vm_platform new = platform_of("GenuineIntel", "sse2 avx2 avx512f", &arena);
     vm_platform other = platform_of("AuthenticAMD", "sse2 avx2 avx512f", &arena);
-    assert_int_equal(platform_check(&new, &old, NULL), 0);
+    assert_int_equal(pd_platform_check(&new, &old, NULL), 0);
     assert_refused(&old, &new, "avx512f");
     assert_refused(&other, &old, "GenuineIntel");
 }
@@ -43,7 +43,7 @@ static void needs_the_same_machine(void **state)
     vm_platform saved = here;
     saved.vmm_version = "7.2.1";
     saved.guest_kernel = saved.host_kernel = "another";
-    assert_int_equal(platform_check(&here, &saved, NULL), 0);
+    assert_int_equal(pd_platform_check(&here, &saved, NULL), 0);
     char *const versions[] = {"7.20.1", "8.2.22", "7", ""};
     for (size_t i = 0; i < PD_COUNT(versions); i++) {
         saved.vmm_version = versions[i];

@@ -18,6 +18,7 @@
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/store/hosts.h"
 #include "tests/unit/db/postgres.h"
@@ -163,6 +164,7 @@ int plane_setup(void **state)
                                    .workers = workers_new(stage->rpc, &plane.own_tls),
                                    .server = stage->server};
     fill_tables(address);
+    scheduler.roster = roster_new();
     scheduler.addresses = addresses_start(&scheduler);
     api_serve_sandboxes(&scheduler);
     api_serve_snapshots(&scheduler);
@@ -185,6 +187,7 @@ int plane_teardown(void **state)
     for (size_t i = 0; i < PD_COUNT(callers); i++)
         pd_rpc_channel_free(plane.channels[i]);
     addresses_stop(scheduler.addresses);
+    roster_free(scheduler.roster);
     workers_free(scheduler.workers);
     pd_rpc_channel_free(scheduler.builder);
     grants_free(scheduler.grants);

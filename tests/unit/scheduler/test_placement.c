@@ -1,3 +1,4 @@
+#include "common/platform/labels.h"
 #include "services/scheduler/policy/placement.h"
 #include "tests/unit/scheduler/samples.h"
 
@@ -9,7 +10,11 @@ static host_report *report_of(uint64_t memory_mib, uint32_t pooled)
                                 "{'address':'10.0.0.1:7000','runtime':'qemu-kvm','vcpus':4,"
                                 "'templates':[{'name':'base','minDiskMib':2000},{'name':'go'}]}");
     report->memory_mib = memory_mib;
-    report->pooled_count = pooled;
+    report->pools = pd_arena_alloc(&arena, sizeof *report->pools);
+    report->pools[report->n_pools++] =
+        parse(&paddock__internal__v1__heartbeat__pool__descriptor,
+              "{'template':'base','shape':{'vcpus':1,'memoryMib':512,'diskMib':10240}}");
+    report->pools[0]->count = pooled;
     return report;
 }
 
@@ -59,7 +64,7 @@ static void a_snapshot_goes_where_it_was_if_it_can(void **state)
 {
     (void)state;
     struct host hosts[] = {host_of("roomy", 8192, 0, 1), host_of("last", 8192, 4096, 0)};
-    struct demand demand = {DEFAULT_SHAPE, .runtime = "qemu-kvm", .preferred_host = "last"};
+    struct demand demand = {DEFAULT_SHAPE, .runtime = "qemu-kvm", .holders = (char *[]){"last"}, .holder_count = 1};
     assert_string_equal(choose(hosts, 2, demand), "last");
     demand.avoided_hosts = (char *[]){"last", "roomy"};
     demand.avoided_count = 1;
@@ -68,6 +73,119 @@ static void a_snapshot_goes_where_it_was_if_it_can(void **state)
     assert_contains(choose(hosts, 2, demand), "unavailable NO_CAPACITY");
     demand.runtime = "firecracker";
     assert_contains(choose(hosts, 2, demand), "MEMORY_NOT_LOADABLE");
+}
+
+static host_report *report_in(struct host *host)
+{
+    return (host_report *)host->report;
+}
+
+static void a_warm_host_loses_once_it_is_much_fuller_or_its_vms_are_spoken_for(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("roomy", 8192, 0, 0), host_of("warm", 8192, 1024, 2)};
+    const struct demand plain = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
+    for (int i = 0; i < 2; i++) {
+        assert_string_equal(choose(hosts, 2, plain), "warm");
+        placement_count(&hosts[1], &plain);
+    }
+    assert_string_equal(choose(hosts, 2, plain), "roomy");
+
+    const struct demand cached = {DEFAULT_SHAPE, .holders = (char *[]){"gone", "warm"},
+                                  .holder_count = 2};
+    assert_string_equal(choose(hosts, 2, cached), "warm");
+    hosts[1].memory_used_mib = 4608;
+    assert_string_equal(choose(hosts, 2, cached), "roomy");
+}
+
+static void hosts_of_different_sizes_fill_in_step(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("small", 8192, 0, 0), host_of("large", 32768, 0, 0)};
+    const struct demand plain = {DEFAULT_SHAPE, DEFAULT_TEMPLATE};
+    for (int i = 0; i < 40; i++)
+        placement_count(placement_choose((struct host_list){hosts, 2}, &plain, NOW, NULL), &plain);
+    assert_int_equal(hosts[0].sandbox_count, 8);
+    assert_int_equal(hosts[1].sandbox_count, 32);
+}
+
+static void overcommit_adds_room_but_no_larger_shape(void **state)
+{
+    (void)state;
+    struct host host = host_of("h", 4096, 2048, 0);
+    report_in(&host)->sandbox_memory_mib = 2048;
+    struct demand demand = {{2, 2048, 10240}, DEFAULT_TEMPLATE};
+    assert_string_equal(choose(&host, 1, demand), "h");
+    report_in(&host)->total_vcpus = 8;
+    host.vcpus_used = 7;
+    assert_contains(choose(&host, 1, demand),
+                    "resource_exhausted NO_CAPACITY: no host has 2 vCPUs free, the most being 1");
+    demand.shape.memory_mib++;
+    assert_contains(choose(&host, 1, demand), "ask for at most 2048");
+}
+
+static pd_platform *platform_of(const char *version, const char *features)
+{
+    return parse(&paddock__internal__v1__platform__descriptor,
+                 pd_arena_format(&arena, "{'runtime':'qemu-kvm','vmmVersion':'%s','cpuFeatures':[%s]}",
+                                 version, features));
+}
+
+static void add_platform(struct host *host, const char *version, const char *features)
+{
+    host_report *report = report_in(host);
+    if (!report->platforms)
+        report->platforms = pd_arena_array(&arena, MAX_HOST_PLATFORMS, sizeof *report->platforms);
+    report->platforms[report->n_platforms++] = platform_of(version, features);
+}
+
+static void memory_goes_only_where_it_loads(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("old-cpu", 8192, 0, 0), host_of("new-vmm", 8192, 0, 0),
+                           host_of("both-vmms", 8192, 7000, 0)};
+    add_platform(&hosts[0], "7.2.0", "'sse2'");
+    add_platform(&hosts[1], "8.0.0", "'sse2','avx2'");
+    add_platform(&hosts[2], "8.0.0", "'sse2','avx2'");
+    add_platform(&hosts[2], "7.2.9", "'sse2','avx2'");
+    struct demand demand = {DEFAULT_SHAPE, .platform = platform_of("7.2.0", "'avx2'"),
+                            .holders = (char *[]){"old-cpu"}, .holder_count = 1};
+    assert_string_equal(choose(hosts, 3, demand), "both-vmms");
+    assert_contains(choose(hosts, 2, demand), "MEMORY_NOT_LOADABLE: no host suits it, as old-cpu "
+                                              "shows: the snapshot's memory needs a CPU with avx2");
+    hosts[2].memory_used_mib = 8000;
+    assert_contains(choose(hosts, 3, demand), "resource_exhausted NO_CAPACITY");
+}
+
+static struct demand requiring(const char *json)
+{
+    return (struct demand){DEFAULT_SHAPE, DEFAULT_TEMPLATE,
+                           .requirements = parse(&paddock__v1__placement__descriptor, json)};
+}
+
+static void every_requirement_must_be_met(void **state)
+{
+    (void)state;
+    struct host hosts[] = {host_of("plain", 8192, 0, 1), host_of("a", 8192, 1024, 0),
+                           host_of("a-ssd", 8192, 7000, 0)};
+    pd_host_labels_put(&report_in(&hosts[1])->base, "zone=a", &arena);
+    pd_host_labels_put(&report_in(&hosts[2])->base, "zone=a, disk=ssd", &arena);
+    add_platform(&hosts[1], "7.2.0", "'sse2','avx2'");
+    report_in(&hosts[2])->runtime = "firecracker";
+    static const char *const cases[][2] = {
+        {"{}", "plain"},
+        {"{'hostLabels':{'zone':'a'}}", "a"},
+        {"{'hostLabels':{'zone':'a','disk':'ssd'}}", "a-ssd"},
+        {"{'runtime':'firecracker'}", "a-ssd"},
+        {"{'cpuFeatures':['avx2','sse2']}", "a"},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++)
+        assert_string_equal(choose(hosts, 3, requiring(cases[i][0])), cases[i][1]);
+    assert_contains(choose(hosts, 3, requiring("{'hostLabels':{'disk':'ssd'},'cpuFeatures':['avx2']}")),
+                    "NO_MATCHING_HOST: no host has the label disk=ssd, the CPU feature avx2,");
+    assert_contains(choose(hosts, 3, requiring("{'hostLabels':{'zone':'b'}}")), "NO_MATCHING_HOST");
+    hosts[2].memory_used_mib = 8000;
+    assert_contains(choose(hosts, 3, requiring("{'runtime':'firecracker'}")), "NO_CAPACITY");
 }
 
 static void a_refusal_names_cause_and_remedy(void **state)
@@ -148,6 +266,9 @@ static void a_heartbeat_is_checked(void **state)
     }
     report->address = "[::1]:7000";
     assert_non_null(hear(HEARTBEAT, report));
+    pd_message_put(&report->base, "labels", "zone", "a b", &arena);
+    assert_null(hear(HEARTBEAT, report));
+    report->n_labels = 0;
     report->templates[0]->name = repeated(64);
     assert_null(hear(HEARTBEAT, report));
 }
@@ -161,7 +282,7 @@ static void a_build_goes_to_the_runtime_that_it_is_for(void **state)
     ((host_report *)hosts[3].report)->runtime = "qemu-emulated";
     hosts[3].heartbeat_time = NOW - HOST_READY_WINDOW;
     size_t count;
-    char **runtimes = placement_runtimes((struct host_list){hosts, 4}, NOW, &count, &arena);
+    char **runtimes = placement_runtimes((struct host_list){hosts, 4}, NULL, NOW, &count, &arena);
     assert_int_equal(count, 2);
     assert_string_equal(runtimes[0], "qemu-kvm");
     assert_string_equal(runtimes[1], "firecracker");
@@ -178,6 +299,11 @@ int main(void)
         cmocka_unit_test(a_warm_host_wins_if_its_pool_could_serve),
         cmocka_unit_test(a_host_that_has_prepared_the_template_wins),
         cmocka_unit_test(a_snapshot_goes_where_it_was_if_it_can),
+        cmocka_unit_test(a_warm_host_loses_once_it_is_much_fuller_or_its_vms_are_spoken_for),
+        cmocka_unit_test(hosts_of_different_sizes_fill_in_step),
+        cmocka_unit_test(overcommit_adds_room_but_no_larger_shape),
+        cmocka_unit_test(memory_goes_only_where_it_loads),
+        cmocka_unit_test(every_requirement_must_be_met),
         cmocka_unit_test(a_refusal_names_cause_and_remedy),
         cmocka_unit_test(it_places_exactly_when_a_ready_host_has_room),
         cmocka_unit_test(a_heartbeat_is_checked),

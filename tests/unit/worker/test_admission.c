@@ -42,7 +42,7 @@ static void stops_are_remembered_for_their_lifetime_and_no_longer(void **state)
 static void a_shape_must_fit_the_template_the_host_and_what_is_left(void **state)
 {
     (void)state;
-    static const host_capacity capacity = {2, 1024};
+    static const host_capacity capacity = {2, 1024, 1024};
     static const struct {
         uint64_t used_mib;
         vm_shape shape;
@@ -58,9 +58,32 @@ static void a_shape_must_fit_the_template_the_host_and_what_is_left(void **state
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_error err = {0};
-        admit_shape(&capacity, cases[i].used_mib, &cases[i].shape, 1000, &err);
+        admit_shape(&capacity, &(host_load){cases[i].used_mib}, 0, &cases[i].shape, 1000, &err);
         assert_int_equal(err.code, cases[i].code);
         assert_string_equal(err.reason, cases[i].reason);
+    }
+}
+
+static void overcommit_ends_at_its_limits_and_where_memory_runs_out(void **state)
+{
+    (void)state;
+    static const host_capacity capacity = {2, 1024, .total_memory_mib = 2048, .total_vcpus = 4};
+    static const struct {
+        host_load load;
+        uint64_t available_mib;
+        const char *refusal;
+    } cases[] = {
+        {{512, 1}, 0, ""},
+        {{1536, 3}, 512, ""},
+        {{1536, 3}, 511, "leave only 511 MiB free"},
+        {{1537, 3}, 9999, "use 1537 of this host's 2048 MiB"},
+        {{512, 4}, 9999, "use 4 of this host's 4 vCPUs"},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_error err = {0};
+        admit_shape(&capacity, &cases[i].load, cases[i].available_mib, &(vm_shape){1, 512, 1}, 1, &err);
+        assert_string_equal(err.reason, *cases[i].refusal ? PD_REASON_NO_CAPACITY : "");
+        assert_contains(err.message, cases[i].refusal);
     }
 }
 
@@ -70,6 +93,7 @@ int main(void)
         cmocka_unit_test(a_generation_never_goes_back),
         cmocka_unit_test(stops_are_remembered_for_their_lifetime_and_no_longer),
         cmocka_unit_test(a_shape_must_fit_the_template_the_host_and_what_is_left),
+        cmocka_unit_test(overcommit_ends_at_its_limits_and_where_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -230,6 +230,19 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
             for each in message.volume_mounts
         ),
         ports=_port_settings(message.ports),
+        placement=_placement(message.placement),
+    )
+
+
+def _placement(message: sandboxes_pb2.Placement) -> models.Placement:
+    return models.Placement(dict(message.host_labels), message.runtime, tuple(message.cpu_features))
+
+
+def placement(wanted: models.Placement | None) -> sandboxes_pb2.Placement | None:
+    if wanted is None:
+        return None
+    return sandboxes_pb2.Placement(
+        host_labels=wanted.host_labels, runtime=wanted.runtime, cpu_features=wanted.cpu_features
     )
 
 
@@ -326,6 +339,10 @@ def host(message: hosts_pb2.Host) -> models.Host:
         sandbox_count=message.sandbox_count,
         pooled_count=message.pooled_count,
         pool_size=message.pool_size,
+        labels=dict(message.labels),
+        cpu_features=list(message.cpu_features),
+        total_vcpus=message.total_vcpus,
+        vcpus_used=message.vcpus_used,
         templates=list(message.templates),
         heartbeat_time=time(message.heartbeat_time),
         fetched_bytes=message.fetched_bytes,

@@ -177,8 +177,12 @@ class ContextNotFoundError(NotFoundError):
     """The code interpreter has no such context."""
 
 
+class NoMatchingHostError(FailedPreconditionError, reason="NO_MATCHING_HOST"):
+    """No host meets the sandbox's placement."""
+
+
 class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
-    """No host has room for the sandbox now."""
+    """No host has room for the sandbox now. Nothing was made, so it is safe to try again."""
 
 
 class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):

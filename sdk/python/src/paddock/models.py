@@ -136,6 +136,15 @@ class PortSettings:
 
 
 @dataclass(frozen=True)
+class Placement:
+    """Which hosts may run a sandbox, at each of its starts: those that meet all of this."""
+
+    host_labels: dict[str, str] = field(default_factory=dict)
+    runtime: str = ""
+    cpu_features: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class SandboxInfo:
     id: str
     template: str
@@ -164,6 +173,7 @@ class SandboxInfo:
     image_digest: str
     volumes: tuple[VolumeMount, ...]
     ports: PortSettings
+    placement: Placement
 
 
 @dataclass(frozen=True)
@@ -351,6 +361,11 @@ class Host:
     sandbox_count: int
     pooled_count: int
     pool_size: int
+    labels: dict[str, str]
+    cpu_features: list[str]
+    total_vcpus: int
+    """0 for no limit."""
+    vcpus_used: int
     templates: list[str]
     heartbeat_time: datetime
     fetched_bytes: int

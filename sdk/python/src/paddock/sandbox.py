@@ -13,6 +13,7 @@ from paddock.executions import CodeContext, Execution
 from paddock.files import Files
 from paddock.interpreter import Contexts, FailureHandler, Recorder, ResultHandler, execute
 from paddock.models import (
+    Placement,
     PortSettings,
     ProcessInfo,
     PullPolicy,
@@ -77,6 +78,7 @@ class Sandbox:
         wake_on_access: bool = False,
         ephemeral: bool = False,
         retention: Retention | None = None,
+        placement: Placement | None = None,
         skip_pool: bool = False,
         idempotency_key: str = "",
         client: Client | None = None,
@@ -116,6 +118,7 @@ class Sandbox:
                 ephemeral=ephemeral,
                 retention=_wire.retention(retention),
             ),
+            placement=_wire.placement(placement),
             skip_pool=skip_pool,
             idempotency_key=idempotency_key,
         )

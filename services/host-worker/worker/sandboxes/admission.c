@@ -61,8 +61,28 @@ int admit_generation(const stop_log *log, const char *sandbox_id, uint32_t gener
     return 0;
 }
 
-int admit_shape(const host_capacity *capacity, uint64_t memory_used_mib, const vm_shape *shape,
-                uint32_t min_disk_mib, pd_error *err)
+#define refuse(err, format, ...) \
+    pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY, \
+                   format "; try again later, delete some, or add a host", __VA_ARGS__)
+
+static int admit_load(const host_capacity *capacity, const host_load *load, uint64_t available_mib,
+                      const vm_shape *shape, pd_error *err)
+{
+    uint64_t promised_mib = load->memory_mib + shape->memory_mib;
+    if (promised_mib > capacity->total_memory_mib)
+        return refuse(err, "sandboxes use %ju of this host's %ju MiB", (uintmax_t)load->memory_mib,
+                      (uintmax_t)capacity->total_memory_mib);
+    if (promised_mib > capacity->memory_mib && shape->memory_mib > available_mib)
+        return refuse(err, "this host is overcommitted, and its sandboxes leave only %ju MiB free",
+                      (uintmax_t)available_mib);
+    if (capacity->total_vcpus && load->vcpus + shape->vcpus > capacity->total_vcpus)
+        return refuse(err, "sandboxes use %ju of this host's %ju vCPUs", (uintmax_t)load->vcpus,
+                      (uintmax_t)capacity->total_vcpus);
+    return 0;
+}
+
+int admit_shape(const host_capacity *capacity, const host_load *load, uint64_t available_mib,
+                const vm_shape *shape, uint32_t min_disk_mib, pd_error *err)
 {
     if (shape->vcpus == 0 || shape->memory_mib < MACHINE_MIN_MEMORY_MIB ||
         shape->disk_mib < min_disk_mib)
@@ -74,10 +94,5 @@ int admit_shape(const host_capacity *capacity, uint64_t memory_used_mib, const v
         return pd_fail_reason(err, PD_INVALID_ARGUMENT, PD_REASON_SHAPE_TOO_LARGE,
                               "this host gives a sandbox at most %ju vCPUs and %ju MiB of memory",
                               (uintmax_t)capacity->vcpus, (uintmax_t)max_memory_mib);
-    if (memory_used_mib + shape->memory_mib > capacity->memory_mib)
-        return pd_fail_reason(
-            err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
-            "sandboxes use %ju of this host's %ju MiB; delete some, or add a host",
-            (uintmax_t)memory_used_mib, (uintmax_t)capacity->memory_mib);
-    return 0;
+    return admit_load(capacity, load, available_mib, shape, err);
 }

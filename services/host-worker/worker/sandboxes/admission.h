@@ -25,8 +25,19 @@ int admit_generation(const stop_log *log, const char *sandbox_id, uint32_t gener
 
 typedef struct host_capacity {
     uint64_t vcpus;      /* for one sandbox */
-    uint64_t memory_mib; /* for all together */
+    uint64_t memory_mib; /* that is really there */
+    /* For all sandboxes together, with any overcommit. */
+    uint64_t total_memory_mib;
+    uint64_t total_vcpus; /* 0 for no limit */
 } host_capacity;
 
-int admit_shape(const host_capacity *capacity, uint64_t memory_used_mib, const vm_shape *shape,
-                uint32_t min_disk_mib, pd_error *err);
+/* Of the sandboxes that start or run. */
+typedef struct host_load {
+    uint64_t memory_mib;
+    uint64_t vcpus;
+    size_t starting;
+} host_load;
+
+/* `available_mib` is what the machine could hand out now. It counts only beyond the real memory. */
+int admit_shape(const host_capacity *capacity, const host_load *load, uint64_t available_mib,
+                const vm_shape *shape, uint32_t min_disk_mib, pd_error *err);

@@ -49,7 +49,8 @@ void sandboxes_reap(sandboxes *table);
 /* Looks at what each has done since the last time. */
 void sandboxes_sample(sandboxes *table);
 
-/* From any thread. */
+/* Both from any thread. */
+host_load sandboxes_load(sandboxes *table);
 Paddock__Internal__V1__HostedSandbox **sandboxes_list(sandboxes *table, pd_arena *arena,
                                                       size_t *count);
 

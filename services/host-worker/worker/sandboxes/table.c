@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "services/host-worker/worker/records.h"
+#include "services/host-worker/worker/sandboxes/capacity.h"
 #include "services/host-worker/worker/shape.h"
 
 sandboxes *sandboxes_open(const char *host_dir, const host_capacity *capacity, handover *egress,
@@ -41,20 +42,30 @@ void sandboxes_free(sandboxes *table)
     free(table);
 }
 
-static bool takes_memory(const sandbox *entry)
+/* Under the lock, as is the next. `sign` is 1 or -1. */
+static void count_load(const sandbox *entry, int64_t sign)
 {
-    return entry->state == STARTING || entry->state == RUNNING;
+    if (entry->state != STARTING && entry->state != RUNNING)
+        return;
+    host_load *load = &entry->table->load;
+    vm_shape shape = shape_from_message(entry->record->shape);
+    load->memory_mib += (uint64_t)(sign * shape.memory_mib);
+    load->vcpus += (uint64_t)(sign * shape.vcpus);
+    load->starting += (size_t)(sign * (entry->state == STARTING));
 }
 
-/* Under the lock. */
 static void set_state(sandbox *entry, Paddock__V1__SandboxState state)
 {
-    sandboxes *table = entry->table;
-    uint32_t memory_mib = shape_from_message(entry->record->shape).memory_mib;
-    table->memory_used_mib -= takes_memory(entry) ? memory_mib : 0;
+    count_load(entry, -1);
     entry->state = state;
-    table->memory_used_mib += takes_memory(entry) ? memory_mib : 0;
-    pd_monitor_notify(&table->monitor);
+    count_load(entry, 1);
+    pd_monitor_notify(&entry->table->monitor);
+}
+
+host_load sandboxes_load(sandboxes *table)
+{
+    PD_LOCK(&table->monitor);
+    return table->load;
 }
 
 sandbox *table_add(sandboxes *table, const char *id, const sandbox_record *record)
@@ -148,6 +159,7 @@ int sandboxes_claim(sandboxes *table, const Paddock__Internal__V1__StartSandboxR
     uint32_t held = held_generation(table, id);
     if (held != 0 && held < request->generation && sandboxes_stop(table, id, held, err) < 0)
         return -1;
+    uint64_t available_mib = capacity_available_mib(&table->capacity);
 
     PD_LOCK(&table->monitor);
     const sandbox *entry = table_await(table, id);
@@ -162,7 +174,7 @@ int sandboxes_claim(sandboxes *table, const Paddock__Internal__V1__StartSandboxR
     }
 
     vm_shape shape = shape_from_message(request->shape);
-    if (admit_shape(&table->capacity, table->memory_used_mib, &shape, min_disk_mib, err) < 0)
+    if (admit_shape(&table->capacity, &table->load, available_mib, &shape, min_disk_mib, err) < 0)
         return -1;
     sandbox_record record = PADDOCK__INTERNAL__V1__SANDBOX_RECORD__INIT;
     record.format = RECORD_FORMAT;

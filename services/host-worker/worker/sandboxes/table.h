@@ -18,7 +18,7 @@ struct sandboxes {
     pd_monitor monitor;
     pd_map by_id;
     stop_log stops;
-    uint64_t memory_used_mib; /* by those that start or run */
+    host_load load;
 };
 
 struct sandbox {
