@@ -62,3 +62,5 @@ int bench_forks(bench *b, pd_error *err);
 int bench_cold_host(bench *b, pd_error *err);
 int bench_egress(bench *b, pd_error *err);
 int bench_volumes(bench *b, pd_error *err);
+/* It uses neither `api` nor the fleet. */
+int bench_scale(bench *b, pd_error *err);

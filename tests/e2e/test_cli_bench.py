@@ -93,3 +93,13 @@ def test_egress_is_held_against_mitmproxy() -> None:
     for version in ("HTTP/1.1", "HTTP/2"):
         assert report["measured"][f"Paddock, {version}"]["p50"] > 0
         assert_ratio(report, f"mitmproxy, {version}", f"Paddock, {version}", 0.1)
+
+
+def test_scale_runs_on_a_plane_of_its_own(tmp_path: Path) -> None:
+    cli = Cli({"PADDOCK_STATE_DIR": str(tmp_path)})
+    report = cli.json("bench", "scale", "--samples=1", "--scale=1")["scale"]
+    assert "the hosts are simulated" in report["notes"]
+    assert_ratio(report, "creates at 100 sandboxes", "creates at 1000 sandboxes", 1.3)
+    assert_ratio(report, "p90 at 1000 sandboxes", "p90 at 100 sandboxes", 1.3)
+    assert_ratio(report, "pgbench, 32 clients", "creates at 1000 sandboxes", 4)
+    assert report["measured"]["p90 of refusals"]["p50"] > 0
