@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/platform/labels.h"
+#include "services/host-worker/runtime/capture.h"
 
 #define INTERVAL_MS 2000
 /* After a change: long enough to stay out of the way of the create that caused it, and to put a
