@@ -8,6 +8,7 @@
 #include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/json/json.h"
+#include "common/message/message.h"
 #include "common/rpc/server.h"
 #include "paddock/internal/v1/worker.methods.h"
 

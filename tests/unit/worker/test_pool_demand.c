@@ -1,3 +1,4 @@
+#include "common/base/memory.h"
 #include "services/host-worker/worker/snapshots/pool_demand.h"
 #include "tests/unit/unit.h"
 
