@@ -34,8 +34,8 @@ static const cli_option bench_options[] = {
      "How many of each measurement (default: 100 creates; 3 to 5 of the rest)", .min = 1,
      .max = MAX_SAMPLES},
     {"--scale", "PERCENT", CLI_NUMBER, offsetof(bench_settings, scale),
-     "Shrink the filled memory, the changes, forks, traffic, files and hosts (default: 100)", .min = 1,
-     .max = FULL_SCALE},
+     "Shrink the filled memory, the changes, forks, traffic, files and hosts (default: 100)",
+     .min = 1, .max = FULL_SCALE},
     {0},
 };
 
@@ -112,7 +112,8 @@ static int run_bench(cli_call *call, pd_error *err)
 {
     bool chosen[PD_COUNT(suites)];
     cli_autoclient client api = {0};
-    if (choose_suites(call, chosen, err) < 0 || (needs_fleet(chosen) && client_open(&api, call, err) < 0))
+    if (choose_suites(call, chosen, err) < 0 ||
+        (needs_fleet(chosen) && client_open(&api, call, err) < 0))
         return -1;
     fleet f;
     bool is_ours = needs_fleet(chosen) && geteuid() == 0 && client_is_local(&api, call, &f);
@@ -142,9 +143,11 @@ const cli_command bench_command = {
         "  cold      A 2 GiB snapshot on a host without a copy; it clears the hosts' caches\n"
         "  egress    Inspected requests a second, beside mitmproxy; memory for 2 GiB bodies\n"
         "  volume    A large file and small ones on a mount, beside the sandbox's own disk\n"
-        "  scale     A scheduler of its own with 1,000 simulated hosts, beside pgbench; needs root\n"
+        "  scale     A scheduler of its own with 1,000 simulated hosts, beside pgbench; needs "
+        "root\n"
         "\n"
-        "The others need the operator's key and an otherwise idle fleet. The bare VMM, the delayed\n"
+        "The others need the operator's key and an otherwise idle fleet. The bare VMM, the "
+        "delayed\n"
         "store and egress need root and the local fleet; egress needs h2load too.",
     .operands = "[SUITE...]",
     .example = "sudo paddock bench create --samples 20",

@@ -15,11 +15,11 @@
 enum { HEARTBEAT_MS = 2000 };
 
 /* About the size of a real one. */
-#define REPORT \
-    "{\"address\":\"" FLEET_ADDRESS ":%d\",\"runtime\":\"" SIMULATED "\",\"vcpus\":32," \
-    "\"memoryMib\":%d,\"labels\":{\"" SIMULATED "\":\"true\"},\"egressConnected\":true," \
-    "\"templates\":[{\"name\":\"base\",\"minDiskMib\":2048,\"record\":{\"format\":1," \
-    "\"digest\":\"%064d\",\"user\":\"user\",\"workdir\":\"/home/user\"}}]," \
+#define REPORT                                                                                     \
+    "{\"address\":\"" FLEET_ADDRESS ":%d\",\"runtime\":\"" SIMULATED "\",\"vcpus\":32,"            \
+    "\"memoryMib\":%d,\"labels\":{\"" SIMULATED "\":\"true\"},\"egressConnected\":true,"           \
+    "\"templates\":[{\"name\":\"base\",\"minDiskMib\":2048,\"record\":{\"format\":1,"              \
+    "\"digest\":\"%064d\",\"user\":\"user\",\"workdir\":\"/home/user\"}}],"                        \
     "\"platforms\":[{\"runtime\":\"" SIMULATED "\",\"vmmVersion\":\"1.0.0\"}]}"
 enum { FEATURE_COUNT = 50 };
 

@@ -11,8 +11,8 @@
 #include "common/base/file.h"
 
 #define SCRIPT_FILE "pgbench.sql"
-#define CREATE_TABLE \
-    "CREATE TABLE IF NOT EXISTS yardstick (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, " \
+#define CREATE_TABLE                                                                               \
+    "CREATE TABLE IF NOT EXISTS yardstick (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "   \
     "value integer)"
 #define INSERT "INSERT INTO yardstick (value) VALUES (1)"
 #define RATE_LABEL "\ntps = "
@@ -49,8 +49,12 @@ static int run_script(plane *p, const char *sql, const char *const *options, int
     if (!programs || account_ensure(owner.user, &user, err) < 0 ||
         member_write(&owner, SCRIPT_FILE, sql, err) < 0)
         return -1;
-    const char *argv[] = {pd_arena_format(f->arena, "%s/pgbench", programs), "--no-vacuum",
-                          "--file", member_file(&owner, SCRIPT_FILE), postgres_url(&owner), NULL};
+    const char *argv[] = {pd_arena_format(f->arena, "%s/pgbench", programs),
+                          "--no-vacuum",
+                          "--file",
+                          member_file(&owner, SCRIPT_FILE),
+                          postgres_url(&owner),
+                          NULL};
     pd_autobuffer pd_buffer output = {0};
     if (run_to_end(p, &(launch){join_words(f->arena, argv, options), &user}, &output, err) < 0)
         return -1;

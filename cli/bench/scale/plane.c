@@ -68,9 +68,9 @@ static int log_in(plane *p, pd_error *err)
     if (pd_call_resolve_key(p->scheduler, &(pd_rpc_options){.wait_for_ready = true}, &request,
                             arena, &found, err) < 0)
         return -1;
-    p->operator[0] = (pd_header){PD_HEADER_TENANT, found->tenant_id};
-    p->operator[1] = (pd_header){PD_HEADER_KEY_ID, found->key_id};
-    p->operator[2] = (pd_header){PD_HEADER_ROLE, pd_arena_format(arena, "%d", found->role)};
+    p->operator[0] =(pd_header){PD_HEADER_TENANT, found->tenant_id};
+    p->operator[1] =(pd_header){PD_HEADER_KEY_ID, found->key_id};
+    p->operator[2] =(pd_header){PD_HEADER_ROLE, pd_arena_format(arena, "%d", found->role)};
     return 0;
 }
 
@@ -121,7 +121,8 @@ void plane_stop(plane *p)
 
 int plane_await(plane *p, bool (*is_done)(void *user), void *user, const char *what, pd_error *err)
 {
-    for (int64_t deadline = pd_monotonic_ms() + PATIENCE_MS; !is_done(user); pd_loop_turn(p->loop)) {
+    for (int64_t deadline = pd_monotonic_ms() + PATIENCE_MS; !is_done(user);
+         pd_loop_turn(p->loop)) {
         if (cli_check_interrupt(err) < 0)
             return -1;
         if (pd_monotonic_ms() > deadline)

@@ -34,8 +34,10 @@ struct stage {
 static struct stage stage_of(bench *b, size_t hosts)
 {
     const char *size = pd_arena_format(b->arena, "%zu sandboxes", hosts * SANDBOXES_PER_HOST);
-    series *rate = report_series(&b->report, pd_arena_format(b->arena, "creates at %s", size), UNIT_RATE);
-    return (struct stage){hosts, rate,
+    series *rate =
+        report_series(&b->report, pd_arena_format(b->arena, "creates at %s", size), UNIT_RATE);
+    return (struct stage){
+        hosts, rate,
         report_series(&b->report, pd_arena_format(b->arena, "p90 at %s", size), UNIT_MICROSECONDS)};
 }
 
@@ -104,9 +106,13 @@ static int measure(struct run *run, pd_error *err)
     struct stage large = stage_of(b, 10 * small.hosts);
     series *refusals = report_series(r, "p90 of refusals", UNIT_MICROSECONDS);
     series *alone = report_series(r, "pgbench, 1 client", UNIT_RATE);
-    series *many = report_series(r, pd_arena_format(b->arena, "pgbench, %d clients", LOAD_CLIENTS), UNIT_RATE);
+    series *many =
+        report_series(r, pd_arena_format(b->arena, "pgbench, %d clients", LOAD_CLIENTS), UNIT_RATE);
     unsigned seconds = bench_scaled(b, PGBENCH_SECONDS);
-    r->title = pd_arena_format(b->arena, "A real scheduler, Postgres and NATS, with %zu and %zu SIMULATED hosts and no VMs", small.hosts, large.hosts);
+    r->title = pd_arena_format(
+        b->arena,
+        "A real scheduler, Postgres and NATS, with %zu and %zu SIMULATED hosts and no VMs",
+        small.hosts, large.hosts);
 
     if (fill(run, small.hosts, err) < 0)
         return -1;

@@ -49,8 +49,8 @@ static const pd_option options[] = {
      "12", .max = 1024},
     {"pool.cooldown", PD_OPTION_DURATION, AT(pool_cooldown_ms),
      "Those of them go that were not needed for this long.", "5m", .min = 1000},
-    {"pool.template", PD_OPTION_TEXT, AT(pool_template), "The template of those that are always kept.", "base",
-     .required = true},
+    {"pool.template", PD_OPTION_TEXT, AT(pool_template),
+     "The template of those that are always kept.", "base", .required = true},
     {"pool.vcpus", PD_OPTION_NUMBER, AT(pool_vcpus), "Their vCPUs.", "1", .min = 1,
      .max = MACHINE_MAX_VCPUS},
     {"pool.memory", PD_OPTION_MEBIBYTES, AT(pool_memory_mib), "Their memory.", "512M",
@@ -84,14 +84,16 @@ static int check_labels(const char *list, pd_error *err)
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__Heartbeat message = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
     pd_host_labels_put(&message.base, list, &arena);
-    return pd_host_labels_check(PD_STRING_MAP(&message, labels), err) < 0 ? pd_wrap(err, "labels") : 0;
+    return pd_host_labels_check(PD_STRING_MAP(&message, labels), err) < 0 ? pd_wrap(err, "labels")
+                                                                          : 0;
 }
 
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const worker_settings *settings = loaded;
     pd_identity identity;
-    if (check_labels(settings->labels, err) < 0 || read_host_id(service->tls.cert_file, &identity, err) < 0)
+    if (check_labels(settings->labels, err) < 0 ||
+        read_host_id(service->tls.cert_file, &identity, err) < 0)
         return -1;
     pd_auto(pd_token_key) pd_token_key *grant_key =
         pd_token_key_load_public(settings->grant_public_key_file, err);

@@ -199,7 +199,8 @@ static void conclude(worker *host, const take_request *request, cached *copy)
 }
 
 int saver_take(saver *self, const take_request *request,
-               Paddock__Internal__V1__TakeSnapshotResponse *response, pd_arena *lasting, pd_error *err)
+               Paddock__Internal__V1__TakeSnapshotResponse *response, pd_arena *lasting,
+               pd_error *err)
 {
     worker *host = self->host;
     autoturn turn mine = take_turn(self, request->sandbox_id);

@@ -55,8 +55,8 @@ static int start_from_template(worker *host, const start_request *request, bool 
     if (origin) {
         started.base_id = base_id(origin);
         if (!request->skip_pool)
-            started.guest =
-                activate(host, warm_pool_take(host->pool, origin, source.name, &shape), started.defaults, request, err);
+            started.guest = activate(host, warm_pool_take(host->pool, origin, source.name, &shape),
+                                     started.defaults, request, err);
         *pooled = started.pooled = started.guest != NULL;
         if (!started.guest) {
             warm_pool_yield(host->pool);

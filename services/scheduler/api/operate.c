@@ -167,7 +167,8 @@ int operate_plan_create(pd_db_transaction *transaction, const struct call *call,
         sandbox->operation->start->snapshot_id = (char *)source->id;
         sandbox->operation->start->boot = source->disk_only;
     }
-    if (record_placement(transaction, call->scheduler->roster, &sandbox, 1, source, call->arena, err) < 0)
+    if (record_placement(transaction, call->scheduler->roster, &sandbox, 1, source, call->arena,
+                         err) < 0)
         return -1;
     return sandboxes_move(transaction, sandbox, &(struct move){MOVE_CREATE}, err);
 }

@@ -70,7 +70,10 @@ static operation_record *begin_resume(pd_db_transaction *transaction, const stru
         operation->start->timeout_ms = how->timeout_ms;
     if (how->cause)
         operation->cause = how->cause;
-    return record_placement_alone(transaction, call->scheduler->roster, sandbox, call->arena, err) < 0 ? NULL : operation;
+    return record_placement_alone(transaction, call->scheduler->roster, sandbox, call->arena, err) <
+                   0
+               ? NULL
+               : operation;
 }
 
 static operation_record *plan_resume(pd_db_transaction *transaction, struct call *call,
@@ -185,7 +188,10 @@ static operation_record *plan_rollback(pd_db_transaction *transaction, struct ca
             return NULL;
         operation->outcome->snapshot = snapshot_describe(&undo, call->arena);
     }
-    return record_placement_alone(transaction, call->scheduler->roster, sandbox, call->arena, err) < 0 ? NULL : operation;
+    return record_placement_alone(transaction, call->scheduler->roster, sandbox, call->arena, err) <
+                   0
+               ? NULL
+               : operation;
 }
 
 int rollback_sandbox(pd_rpc_context *context, const Paddock__V1__RollbackSandboxRequest *request,

@@ -181,7 +181,8 @@ static void describe_hosts(struct host_list hosts,
         response->stock_templates[i] = stock[i]->name;
         response->stock_records[i] = stock[i]->record ? stock[i]->record : blank;
     }
-    response->runtimes = placement_runtimes(hosts, NULL, pd_wall_us(), &response->n_runtimes, arena);
+    response->runtimes =
+        placement_runtimes(hosts, NULL, pd_wall_us(), &response->n_runtimes, arena);
 }
 
 static int describe_work(pd_db_transaction *transaction, struct call *call, pd_error *err)

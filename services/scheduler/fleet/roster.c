@@ -126,8 +126,8 @@ static void adopt(struct roster *roster, struct reading *reading)
     size_t kept = 0;
     for (size_t i = 0; i < next.hosts.count; i++) {
         next.hosts.items[kept] = next.hosts.items[i];
-        kept += complete(&next.hosts.items[kept], &next.reports[kept], reading->changed,
-                         &roster->copy);
+        kept +=
+            complete(&next.hosts.items[kept], &next.reports[kept], reading->changed, &roster->copy);
     }
     next.hosts.count = kept;
     reading->copy = roster->copy;
@@ -180,8 +180,7 @@ static void propose(struct host_list hosts, void *user)
     struct reservation *wanted = draft->reservation;
     pd_arena *arena = draft->arena;
     for (draft->placed = 0; draft->placed < wanted->count; draft->placed++) {
-        struct host *host =
-            placement_choose(hosts, &wanted->demand, pd_wall_us(), &draft->refusal);
+        struct host *host = placement_choose(hosts, &wanted->demand, pd_wall_us(), &draft->refusal);
         if (!host) {
             draft->roster->is_suspect |= draft->placed > 0;
             return;

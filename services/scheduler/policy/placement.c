@@ -132,7 +132,8 @@ const char *placement_advise(struct host_list hosts, const char *missing, pd_are
                   : pd_arena_format(arena, "the hosts have: %s", list_templates(hosts, arena));
 }
 
-char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now, size_t *count, pd_arena *arena)
+char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now,
+                          size_t *count, pd_arena *arena)
 {
     char **found = pd_arena_array(arena, hosts.count, sizeof *found);
     const struct host *order = sorted(hosts, roomiest_first, arena);
@@ -140,7 +141,8 @@ char **placement_runtimes(struct host_list hosts, const requirements *wanted, in
     *count = 0;
     for (size_t i = 0; i < hosts.count; i++) {
         char *runtime = order[i].report->runtime;
-        if (host_is_ready(&order[i], now) && requirements_are_met(wanted, order[i].report) && !pd_map_put(&seen, runtime, runtime))
+        if (host_is_ready(&order[i], now) && requirements_are_met(wanted, order[i].report) &&
+            !pd_map_put(&seen, runtime, runtime))
             found[(*count)++] = runtime;
     }
     pd_map_done(&seen, NULL);
@@ -179,7 +181,8 @@ static struct rating rate_room(const struct host *host, const struct demand *dem
     int64_t merit = mib * WHOLE / (int64_t)report->memory_mib;
     if (report->total_vcpus)
         merit = PD_MIN(merit, vcpus * WHOLE / report->total_vcpus);
-    if (template ? has_warm_vm(host, demand) : is_among(host, demand->holders, demand->holder_count))
+    if (template ? has_warm_vm(host, demand)
+                 : is_among(host, demand->holders, demand->holder_count))
         merit += WARM_MERIT;
     return (struct rating){FITS, template && template->unprepared ? merit : merit + PREPARED_MERIT};
 }
@@ -188,9 +191,13 @@ static struct rating rate_room(const struct host *host, const struct demand *dem
 static struct rating estimate(const struct host *host, const struct demand *demand, int64_t now)
 {
     const host_report *report = host->report;
-    const stock_template *template = demand->template ? find_template(report, demand->template) : NULL;
-    uint32_t most_vcpus = report->total_vcpus ? PD_MIN(report->vcpus, report->total_vcpus) : report->vcpus;
-    uint64_t most_mib = report->sandbox_memory_mib ? PD_MIN(report->sandbox_memory_mib, report->memory_mib) : report->memory_mib;
+    const stock_template *template =
+        demand->template ? find_template(report, demand->template) : NULL;
+    uint32_t most_vcpus =
+        report->total_vcpus ? PD_MIN(report->vcpus, report->total_vcpus) : report->vcpus;
+    uint64_t most_mib = report->sandbox_memory_mib
+                            ? PD_MIN(report->sandbox_memory_mib, report->memory_mib)
+                            : report->memory_mib;
     if (demand->template && !template)
         return (struct rating){NO_TEMPLATE};
     if (template && demand->shape.disk_mib < template->min_disk_mib)

@@ -20,7 +20,8 @@ struct demand {
 };
 
 /* Takes the host with the largest share of its capacity free. One that has a warm VM or the
- * snapshot's chunks counts as emptier by half, and one that has yet to prepare the template is last.
+ * snapshot's chunks counts as emptier by half, and one that has yet to prepare the template is
+ * last.
  *
  * A refusal tells how near any host came: PD_NOT_FOUND for the template, PD_FAILED_PRECONDITION for
  * the requirements or the memory's platform, PD_INVALID_ARGUMENT for a shape that can never fit,
@@ -49,4 +50,5 @@ const char *placement_advise(struct host_list hosts, const char *missing, pd_are
 
 /* Those of the hosts that are ready and meet `wanted`, each once; first that of the host with most
  * memory free. */
-char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now, size_t *count, pd_arena *arena);
+char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now,
+                          size_t *count, pd_arena *arena);

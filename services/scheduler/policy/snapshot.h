@@ -33,8 +33,8 @@ struct snapshot {
     uint64_t stored_bytes;
     uint64_t inherited_bytes; /* what those that were thinned out before it had added */
     uint64_t stall_us;
-    const char *host_id; /* the one that took it or last used it */
-    const char *holders; /* the last few of those, with commas between */
+    const char *host_id;          /* the one that took it or last used it */
+    const char *holders;          /* the last few of those, with commas between */
     ProtobufCBinaryData platform; /* an encoded Platform; empty if it is not known */
 };
 

@@ -45,7 +45,8 @@ static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, 
     for (struct host *host = list->items; host < list->items + list->count; host++) {
         host->id = pd_db_next_text(rows);
         const char *json = pd_db_next_text(rows);
-        if (json && pd_json_decode(&paddock__internal__v1__heartbeat__descriptor, json, strlen(json),
+        if (json &&
+            pd_json_decode(&paddock__internal__v1__heartbeat__descriptor, json, strlen(json),
                            PD_JSON_IGNORE_UNKNOWN, arena, &host->report, NULL) < 0)
             return pd_fail(err, PD_INTERNAL, "the record of host %s is damaged", host->id);
         host->report_hash = pd_db_next_int(rows);
@@ -58,7 +59,7 @@ static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, 
 }
 
 static int query(pd_db_transaction *transaction, pd_db_statement statement, struct host_list *list,
-                     pd_arena *arena, pd_error *err)
+                 pd_arena *arena, pd_error *err)
 {
     pd_db_rows rows;
     if (pd_db_query(transaction, statement, arena, &rows, err) < 0)
@@ -89,9 +90,10 @@ static pd_db_value id_array(const char *const *ids, size_t count, pd_arena *aren
 int hosts_peek(pd_db_transaction *transaction, const char *const *ids, size_t count,
                struct host_list *list, pd_arena *arena, pd_error *err)
 {
-    return query(transaction,
-                 PD_SQL(SELECT_HOSTS "WHERE id = ANY ($1) ORDER BY id", id_array(ids, count, arena)),
-                 list, arena, err);
+    return query(
+        transaction,
+        PD_SQL(SELECT_HOSTS "WHERE id = ANY ($1) ORDER BY id", id_array(ids, count, arena)), list,
+        arena, err);
 }
 
 int hosts_lock_usage(pd_db_transaction *transaction, const char *const *ids, size_t count,

@@ -8,8 +8,9 @@
     "id, data_id, tenant_id, sandbox_id, kind, name, create_time, disk_only, vcpus, memory_mib, "  \
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
 #define SELECT_WHERE                                                                               \
-    "SELECT " COLUMNS ", inherited_bytes, for_build, platform, " \
-    "(SELECT array_to_string(host_ids[:16], ',') FROM snapshots data WHERE data.id = own.data_id) " \
+    "SELECT " COLUMNS ", inherited_bytes, for_build, platform, "                                   \
+    "(SELECT array_to_string(host_ids[:16], ',') FROM snapshots data WHERE data.id = "             \
+    "own.data_id) "                                                                                \
     "FROM snapshots own WHERE state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
@@ -76,7 +77,7 @@ void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *sn
                        pd_db_text(snapshot->id), pd_db_text(snapshot->name),
                        pd_db_int((int64_t)snapshot->stored_bytes),
                        pd_db_int((int64_t)snapshot->stall_us),
- pd_db_bytes(snapshot->platform.data, snapshot->platform.len)));
+                       pd_db_bytes(snapshot->platform.data, snapshot->platform.len)));
 }
 
 int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,

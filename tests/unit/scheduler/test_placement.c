@@ -64,7 +64,8 @@ static void a_snapshot_goes_where_it_was_if_it_can(void **state)
 {
     (void)state;
     struct host hosts[] = {host_of("roomy", 8192, 0, 1), host_of("last", 8192, 4096, 0)};
-    struct demand demand = {DEFAULT_SHAPE, .runtime = "qemu-kvm", .holders = (char *[]){"last"}, .holder_count = 1};
+    struct demand demand = {DEFAULT_SHAPE, .runtime = "qemu-kvm", .holders = (char *[]){"last"},
+                            .holder_count = 1};
     assert_string_equal(choose(hosts, 2, demand), "last");
     demand.avoided_hosts = (char *[]){"last", "roomy"};
     demand.avoided_count = 1;
@@ -127,7 +128,8 @@ static void overcommit_adds_room_but_no_larger_shape(void **state)
 static pd_platform *platform_of(const char *version, const char *features)
 {
     return parse(&paddock__internal__v1__platform__descriptor,
-                 pd_arena_format(&arena, "{'runtime':'qemu-kvm','vmmVersion':'%s','cpuFeatures':[%s]}",
+                 pd_arena_format(&arena,
+                                 "{'runtime':'qemu-kvm','vmmVersion':'%s','cpuFeatures':[%s]}",
                                  version, features));
 }
 
@@ -181,8 +183,9 @@ static void every_requirement_must_be_met(void **state)
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++)
         assert_string_equal(choose(hosts, 3, requiring(cases[i][0])), cases[i][1]);
-    assert_contains(choose(hosts, 3, requiring("{'hostLabels':{'disk':'ssd'},'cpuFeatures':['avx2']}")),
-                    "NO_MATCHING_HOST: no host has the label disk=ssd, the CPU feature avx2,");
+    assert_contains(
+        choose(hosts, 3, requiring("{'hostLabels':{'disk':'ssd'},'cpuFeatures':['avx2']}")),
+        "NO_MATCHING_HOST: no host has the label disk=ssd, the CPU feature avx2,");
     assert_contains(choose(hosts, 3, requiring("{'hostLabels':{'zone':'b'}}")), "NO_MATCHING_HOST");
     hosts[2].memory_used_mib = 8000;
     assert_contains(choose(hosts, 3, requiring("{'runtime':'firecracker'}")), "NO_CAPACITY");

@@ -17,7 +17,8 @@ static void add_hosts(int count)
         &arena,
         "INSERT INTO hosts (id, report, heartbeat_time) SELECT 'h' || lpad(n::text, 4, '0'), "
         "'{\"address\":\"h:1\",\"vcpus\":1,\"memoryMib\":512}', now() + interval '1 hour' "
-        "FROM generate_series(1, %d) n", count));
+        "FROM generate_series(1, %d) n",
+        count));
 }
 
 struct booking {
@@ -29,7 +30,8 @@ struct booking {
 static int book_work(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     struct booking *booking = user;
-    if (roster_reserve(booking->roster, transaction, &booking->reservation, &booking->arena, err) < 0)
+    if (roster_reserve(booking->roster, transaction, &booking->reservation, &booking->arena, err) <
+        0)
         return -1;
     for (size_t i = 0; i < booking->reservation.count; i++)
         pd_db_queue(transaction,
@@ -129,7 +131,8 @@ static void no_host_is_asked_to_load_what_it_cannot(void **state)
     const Paddock__V1__CreateSandboxResponse *created = CALL(create_sandbox, "{}");
     const char *id = created->sandbox->id;
     CALL(pause_sandbox, "{'sandboxId':'%s'}", id);
-    plane_number("UPDATE hosts SET report = report || '{\"platforms\":[{\"vmmVersion\":\"7.2.0\"}]}'");
+    plane_number(
+        "UPDATE hosts SET report = report || '{\"platforms\":[{\"vmmVersion\":\"7.2.0\"}]}'");
     assert_contains(REFUSAL(resume_sandbox, "{'sandboxId':'%s'}", id), "needs a CPU with avx2");
     assert_int_equal(plane_count(&pd_method_start_sandbox), 1);
     CALL(resume_sandbox, "{'sandboxId':'%s','diskOnly':true}", id);

@@ -81,7 +81,8 @@ static void overcommit_ends_at_its_limits_and_where_memory_runs_out(void **state
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_error err = {0};
-        admit_shape(&capacity, &cases[i].load, cases[i].available_mib, &(vm_shape){1, 512, 1}, 1, &err);
+        admit_shape(&capacity, &cases[i].load, cases[i].available_mib, &(vm_shape){1, 512, 1}, 1,
+                    &err);
         assert_string_equal(err.reason, *cases[i].refusal ? PD_REASON_NO_CAPACITY : "");
         assert_contains(err.message, cases[i].refusal);
     }

@@ -61,8 +61,8 @@ int admit_generation(const stop_log *log, const char *sandbox_id, uint32_t gener
     return 0;
 }
 
-#define refuse(err, format, ...) \
-    pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY, \
+#define refuse(err, format, ...)                                                                   \
+    pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,                              \
                    format "; try again later, delete some, or add a host", __VA_ARGS__)
 
 static int admit_load(const host_capacity *capacity, const host_load *load, uint64_t available_mib,

@@ -48,7 +48,8 @@ bool pool_demand_allot(pool_demand *demand, uint64_t room_mib)
 {
     bool changed = false;
     for (pool_kind_demand *own = demand->kinds; own < demand->kinds + POOL_MAX_KINDS; own++) {
-        size_t aim = own->memory_mib ? PD_MIN(own->floor + own->extra, room_mib / own->memory_mib) : 0;
+        size_t aim =
+            own->memory_mib ? PD_MIN(own->floor + own->extra, room_mib / own->memory_mib) : 0;
         room_mib -= aim * own->memory_mib;
         changed |= aim != own->aim;
         own->aim = aim;

@@ -295,7 +295,8 @@ guest *warm_pool_take(warm_pool *pool, const base *origin, const char *template_
 {
     if (pool->options.size == 0)
         return NULL;
-    for (guest *taken; (taken = take_fit(pool, origin, template_name, shape)); guest_destroy(taken)) {
+    for (guest *taken; (taken = take_fit(pool, origin, template_name, shape));
+         guest_destroy(taken)) {
         pd_error err;
         if (vm_continue(guest_vm(taken), &err) == 0)
             return taken;
