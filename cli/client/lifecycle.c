@@ -18,6 +18,8 @@ const cli_option lifecycle_options[] = {
      "Resume it when its processes, files or ports are used"},
     {"--ephemeral", NULL, CLI_FLAG, offsetof(lifecycle_spec, ephemeral),
      "Take no rolling snapshots"},
+    {"--fail-on-host-loss", NULL, CLI_FLAG, offsetof(lifecycle_spec, fail_on_host_loss),
+     "If its host is lost, fail and do not go back to a snapshot"},
     {"--retention", "TIERS", CLI_TEXT, offsetof(lifecycle_spec, retention),
      "Rolling snapshots as EVERY:KEEP, as in 1m:1h,1h:1d,6h:7d"},
     {"--max-history", "SIZE", CLI_MEBIBYTES, offsetof(lifecycle_spec, max_history),
@@ -68,6 +70,7 @@ int describe_lifecycle(const lifecycle_spec *spec, pd_arena *arena, Paddock__V1_
     lifecycle->idle_timeout = optional_duration(arena, spec->idle_timeout);
     lifecycle->wake_on_access = spec->wake_on_access;
     lifecycle->ephemeral = spec->ephemeral;
+    lifecycle->fail_on_host_loss = spec->fail_on_host_loss;
     if (!spec->retention && !spec->max_history.given)
         return 0;
     lifecycle->retention = pd_message_new(arena, &paddock__v1__retention__descriptor);
@@ -101,4 +104,18 @@ void show_lifecycle(cli_table *table, const Paddock__V1__Lifecycle *lifecycle, p
     CLI_ROW(table, "wakes on access", lifecycle->wake_on_access ? "yes" : "no");
     CLI_ROW(table, "history",
             lifecycle->ephemeral ? "none" : format_retention(arena, lifecycle->retention));
+    CLI_ROW(table, "on host loss",
+            lifecycle->ephemeral || lifecycle->fail_on_host_loss ? "fail" : "recover");
+}
+
+void show_recovery(cli_table *table, const Paddock__V1__Recovery *recovery, pd_arena *arena)
+{
+    if (!recovery)
+        return;
+    CLI_ROW(table, "lost",
+            pd_arena_format(arena, "%s with host %s, back to %s",
+                            format_duration(arena, pd_duration_ms(recovery->lost_time)),
+                            recovery->host_id, format_time(arena, recovery->state_time)));
+    if (*recovery->obstacle)
+        CLI_ROW(table, "cannot recover", recovery->obstacle);
 }

@@ -10,6 +10,7 @@ typedef struct lifecycle_spec {
     cli_number idle_timeout;
     bool wake_on_access;
     bool ephemeral;
+    bool fail_on_host_loss;
     const char *retention;
     cli_number max_history;
 } lifecycle_spec;
@@ -24,6 +25,9 @@ int describe_lifecycle(const lifecycle_spec *spec, pd_arena *arena, Paddock__V1_
 
 /* Adds rows to a table of two columns. */
 void show_lifecycle(cli_table *table, const Paddock__V1__Lifecycle *lifecycle, pd_arena *arena);
+
+/* The same, if the sandbox has ever lost its host. `recovery` may be NULL. */
+void show_recovery(cli_table *table, const Paddock__V1__Recovery *recovery, pd_arena *arena);
 
 /* NULL for an option that was not given. */
 Google__Protobuf__Duration *optional_duration(pd_arena *arena, cli_number milliseconds);

@@ -227,6 +227,7 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     CLI_ROW(&table, "state", format_enum(state_names, s->state));
     if (*s->failure)
         CLI_ROW(&table, "failure", s->failure);
+    show_recovery(&table, s->recovery, arena);
     if (*s->pause_snapshot_id)
         CLI_ROW(&table, s->paused_disk_only ? "disk saved in" : "saved in", s->pause_snapshot_id);
     if (*s->parent_snapshot_id)

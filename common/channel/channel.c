@@ -280,7 +280,9 @@ static void tick(void *user)
     if (channel->call_count == channel->aside_count &&
         !pd_carrier_awaits_greeting(channel->carrier))
         return;
-    if (pd_carrier_tick(channel->carrier) < SILENT_TICKS) {
+    const pd_channel_options *options = &channel->options;
+    if ((options->excused && options->excused(options->user)) ||
+        pd_carrier_tick(channel->carrier) < SILENT_TICKS) {
         keep_time(channel);
         return;
     }

@@ -26,6 +26,8 @@ typedef struct pd_channel_options {
      * unanswered while calls are open. A channel with no calls sends nothing, so its VM may be
      * stopped. 0: no limit. */
     int64_t silence_ms;
+    /* Host only, or NULL. While this is true, silence is the host's fault, and is not counted. */
+    bool (*excused)(void *user);
 
     /* Guest only. Takes the callee's end of a new call. `path` lasts only for the callback. */
     void (*called)(void *user, const char *path, pd_stream *stream);

@@ -33,9 +33,12 @@ static const pd_option options[] = {
     {"clock.offset_file", PD_OPTION_TEXT, AT(clock_offset_file),
      "For tests: a file with a duration that is added to the clock of snapshots."},
     {"host.lease", PD_OPTION_DURATION, AT(lease_ms),
-     "How long a host may be silent and unreachable before its sandboxes fail. "
-     "Their egress closes a tenth earlier.",
+     "How long a host may be silent and unreachable before it is given up as lost. "
+     "Its sandboxes' egress closes a tenth earlier.",
      "2m", .min = 5000},
+    {"faults.no_fencing", PD_OPTION_BOOL, AT(no_fencing),
+     "For tests: the leases of egress and routes never end, so a lost host's VMs stay in use.",
+     "false"},
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "services/scheduler/scheduler.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/db/migrate.h"
 #include "services/scheduler/api/api.h"
@@ -13,6 +14,7 @@
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/history/janitor.h"
 #include "services/scheduler/operations/background.h"
+#include "services/scheduler/policy/network.h"
 #include "services/scheduler/store/keys.h"
 
 #define DATABASE_WAIT_MS 5000
@@ -32,6 +34,13 @@ pd_rpc_options scheduler_patient_call(struct scheduler *scheduler)
 {
     return (pd_rpc_options){
         .timeout_ms = PATIENT_TIMEOUT_MS, .still_wanted = is_serving, .user = scheduler};
+}
+
+uint32_t scheduler_lease_ms(const struct scheduler *scheduler, int64_t heartbeat_time)
+{
+    if (scheduler->settings->no_fencing)
+        return UINT32_MAX;
+    return network_lease_ms(heartbeat_time, scheduler->settings->lease_ms, pd_wall_us());
 }
 
 static pd_rpc_channel *connect_to(pd_service *service, const char *name, const char *address,

@@ -40,6 +40,7 @@ struct scheduler_settings {
     uint64_t retention_max_mib;
     const char *clock_offset_file;
     int64_t lease_ms;
+    bool no_fencing;
 };
 
 /* Each part uses only those above it. */
@@ -71,6 +72,9 @@ struct scheduler {
 
 /* For pd_service_main. `settings` is a struct scheduler_settings. */
 int scheduler_run(pd_service *service, const void *settings, pd_error *err);
+
+/* For how long from now a gateway may count on a host that was last heard at that time. */
+uint32_t scheduler_lease_ms(const struct scheduler *scheduler, int64_t heartbeat_time);
 
 /* For a call to another service that may take hours, and ends early if the scheduler stops. */
 pd_rpc_options scheduler_patient_call(struct scheduler *scheduler);

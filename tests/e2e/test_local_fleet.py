@@ -290,7 +290,7 @@ def test_rotation_never_overfills_the_master_key_file(own: Fleet) -> None:
 
 def test_down_leaves_nothing_even_after_crashes_and_keeps_the_data(own: Fleet) -> None:
     tenant = own.new_tenant()
-    tenant.cli("sandbox", "create")
+    tenant.cli("sandbox", "create", "--fail-on-host-loss")
     assert len(own.vmm_pids()) == 1
     assert any(found.startswith("mount") for found in own.leftovers())
     for name in ("host-helper-1", "host-worker-1", "host-worker-2"):

@@ -82,7 +82,7 @@ static bool is_usable(const attachment *sandbox, const sandbox_answer *answer)
 }
 
 /* Returns whether it was about a sandbox of this call. */
-static bool take_answer(syncer *self, const sandbox_answer *answer, int64_t lease_end_ms)
+static bool take_answer(syncer *self, const sandbox_answer *answer, int64_t lease_ms)
 {
     attachment *sandbox = pd_map_get(&self->owner->attachments, answer->sandbox_id);
     /* One that was attached again since then has not been asked about. */
@@ -98,7 +98,9 @@ static bool take_answer(syncer *self, const sandbox_answer *answer, int64_t leas
         return false;
     pd_list_remove(&sandbox->asked);
     sandbox->round = self->round;
-    attachment_learn(sandbox, answer, lease_end_ms);
+    if (answer->max_lease_milliseconds)
+        lease_ms = PD_MIN(lease_ms, answer->max_lease_milliseconds);
+    attachment_learn(sandbox, answer, self->sent_ms + lease_ms);
     if (!sandbox->owner)
         tenant_adopt(self->owner, answer->tenant_id, sandbox);
     tenant_update(sandbox->owner, sandbox);
@@ -112,7 +114,7 @@ static size_t take_response(syncer *self, const Paddock__Internal__V1__SyncEgres
     int64_t lease_ms = response->lease_milliseconds;
     size_t taken = 0;
     for (size_t i = 0; i < response->n_sandboxes; i++)
-        taken += take_answer(self, response->sandboxes[i], self->sent_ms + lease_ms);
+        taken += take_answer(self, response->sandboxes[i], lease_ms);
     renew_within(self, PD_MAX(lease_ms / SYNCS_PER_LEASE, SHORTEST_PERIOD_MS));
     refreshes_review(self->owner->refreshes);
     return taken;

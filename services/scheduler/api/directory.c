@@ -9,7 +9,7 @@
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/policy/mounts.h"
-#include "services/scheduler/policy/operation.h"
+#include "services/scheduler/policy/recovery.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/snapshots.h"
@@ -49,10 +49,15 @@ static int resolve_sandbox(pd_rpc_context *context,
     response->ports = (Paddock__V1__PortSettings *)sandbox.ports;
     response->state = sandbox.state;
     response->failure = (char *)sandbox.failure;
+    response->lost_generation = recovery_lost_generation(&sandbox);
     if (sandbox.state != SANDBOX_RUNNING)
         return 0;
     response->route = grants_route(scheduler->grants, &sandbox, context->arena, err);
-    return response->route ? 0 : -1;
+    if (!response->route)
+        return -1;
+    response->route->lease =
+        pd_duration_new(context->arena, scheduler_lease_ms(scheduler, sandbox.host_heartbeat_time));
+    return 0;
 }
 
 static int grant_snapshot(pd_rpc_context *context,

@@ -20,6 +20,9 @@
 #define MAX_QUESTIONS 1000
 /* For one response, so that it is quick and its grants take little room. */
 #define MAX_GRANTS 128
+/* A start goes elsewhere once its host has missed HOST_READY_WINDOW of heartbeats, the last of
+ * which may have come 2 s before the host was cut off. */
+#define STARTING_LEASE_MS (HOST_READY_WINDOW / US_PER_MS - 2000)
 #define DIGEST_BYTES 16
 #define DAMAGED_RULE "damaged policy"
 
@@ -110,6 +113,7 @@ static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync
         return answer;
 
     answer->tenant_id = (char *)carried->tenant_id;
+    answer->max_lease_milliseconds = carried->runs ? 0 : STARTING_LEASE_MS;
     answer->digest = (ProtobufCBinaryData){DIGEST_BYTES, pd_arena_alloc(sync->arena, DIGEST_BYTES)};
     crypto_generichash(answer->digest.data, DIGEST_BYTES, (const uint8_t *)carried->revisions,
                        strlen(carried->revisions), NULL, 0);
@@ -187,8 +191,7 @@ static int sync_egress(pd_rpc_context *context,
                                                    context->arena};
     if (pd_db_transact(scheduler->db, answer_all, &sync, err) < 0 || sign_grants(&sync, err) < 0)
         return -1;
-    response->lease_milliseconds =
-        network_lease_ms(sync.heartbeat_time, scheduler->settings->lease_ms, pd_wall_us());
+    response->lease_milliseconds = scheduler_lease_ms(scheduler, sync.heartbeat_time);
     response->fleet_addresses =
         addresses_list(scheduler->addresses, &response->n_fleet_addresses, context->arena);
     return 0;

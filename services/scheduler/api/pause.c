@@ -6,14 +6,25 @@
 /* Whoever wakes a sandbox gave it no timeout, and needs time to use it. */
 #define MIN_WAKE_TIMEOUT_MS 300000
 
+/* One that is stranded would otherwise be resumed. */
+static void keep_paused(pd_db_transaction *transaction, struct sandbox *sandbox)
+{
+    if (!sandbox->retry_time)
+        return;
+    sandbox->retry_time = 0;
+    sandboxes_save(transaction, sandbox);
+}
+
 static operation_record *plan_pause(pd_db_transaction *transaction, struct call *call,
                                     struct sandbox *sandbox, pd_error *err)
 {
     const Paddock__V1__PauseSandboxRequest *request = call->request;
     if (operate_lock_free(transaction, call, request->sandbox_id, sandbox, err) < 0)
         return NULL;
-    if (sandbox->state == SANDBOX_PAUSED)
+    if (sandbox->state == SANDBOX_PAUSED) {
+        keep_paused(transaction, sandbox);
         return operation_immediate(sandbox, call->arena);
+    }
     if (sandbox->state != SANDBOX_RUNNING) {
         sandbox_fail_not_running(sandbox, err);
         return NULL;

@@ -10,7 +10,10 @@
 #include "common/message/time.h"
 #include "common/token/grant.h"
 
-#define LIFETIME_MS 300000
+#define EGRESS_LIFETIME_MS 300000
+/* Gateways go on with a route for up to half of this while the scheduler is away. */
+#define ROUTE_LIFETIME_MS 7200000
+#define PREPARED_SHELF_LIFE_MS 150000
 /* Long, so that guests go on reading, and uploads go on, through an outage of the scheduler. */
 #define SNAPSHOT_LIFETIME_MS 3600000
 /* Short, since it is how long a host that is cut off may still write for a sandbox that has moved.
@@ -71,7 +74,7 @@ static pd_grant grant_for(const struct sandbox *sandbox, pd_arena *arena)
                       .sandbox_id = pd_arena_strdup(arena, sandbox->id),
                       .generation = sandbox->generation,
                       .host_id = pd_arena_strdup(arena, sandbox->host_id),
-                      .expire_ms = pd_wall_ms() / 1000 * 1000 + LIFETIME_MS};
+                      .expire_ms = pd_wall_ms() / 1000 * 1000 + ROUTE_LIFETIME_MS};
 }
 
 static char *sign(const struct grants *grants, const pd_grant *grant, pd_arena *arena,
@@ -106,7 +109,7 @@ static bool serves_for(const struct prepared *prepared, const pd_grant *wanted)
 {
     return prepared && prepared->text && prepared->grant.generation == wanted->generation &&
            pd_text_equal(prepared->grant.sandbox_id, wanted->sandbox_id) &&
-           wanted->expire_ms - prepared->grant.expire_ms < LIFETIME_MS / 2;
+           wanted->expire_ms - prepared->grant.expire_ms < PREPARED_SHELF_LIFE_MS;
 }
 
 /* If it finds one, it also gives `grant` that one's expiry. */
@@ -139,6 +142,7 @@ Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct s
     int64_t lifetime_ms;
     route->grant = grants_issue(grants, sandbox, &lifetime_ms, arena, err);
     route->lifetime = pd_duration_new(arena, lifetime_ms);
+    route->generation = sandbox->generation;
     route->host_id = (char *)sandbox->host_id;
     route->host_address = (char *)sandbox->host_address;
     return route->grant ? route : NULL;
@@ -170,7 +174,7 @@ char *grants_issue_egress(struct grants *grants, pd_egress_grant *grant, pd_aren
                           pd_error *err)
 {
     int64_t now_ms = pd_wall_ms();
-    grant->sandbox.expire_ms = now_ms / 1000 * 1000 + LIFETIME_MS;
+    grant->sandbox.expire_ms = now_ms / 1000 * 1000 + EGRESS_LIFETIME_MS;
     pd_autofree char *text = pd_egress_grant_sign(grants->key, grant, now_ms, err);
     return text ? pd_arena_strdup(arena, text) : NULL;
 }

@@ -7,10 +7,13 @@
 #include "services/scheduler/history/clock.h"
 #include "services/scheduler/history/disposal.h"
 #include "services/scheduler/operations/background.h"
+#include "services/scheduler/operations/recovery.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "services/scheduler/store/sandboxes.h"
 
 #define MAX_FAILURE_BYTES 800
+/* How long a host whose lease has run out may take to answer. */
+#define LAST_CALL_MS 10000
 /* No rolling snapshot begins on a host that is taking this many snapshots. */
 #define MAX_BUSY_SAVES 2
 
@@ -94,6 +97,8 @@ static int remedy(struct inspection *inspection, const struct finding *finding, 
     switch (finding->remedy) {
     case REMEDY_FAIL:
         return record_failure(inspection, finding->record, finding->cause, err);
+    case REMEDY_RECOVER:
+        return recovery_write_off(scheduler, finding->record, finding->cause, err);
     case REMEDY_STOP:
         return stop_if_unwanted(inspection, finding->vm, err);
     case REMEDY_RELEASE:
@@ -124,17 +129,6 @@ static int remedy_all(struct inspection *inspection, struct findings findings, p
     return result;
 }
 
-static int write_off(struct inspection *inspection, pd_error *err)
-{
-    const char *cause = pd_arena_format(inspection->arena, "its host %s has stopped answering",
-                                        inspection->worker.host_id);
-    for (size_t i = 0; i < inspection->records.count; i++)
-        if (inspection->records.items[i].state == SANDBOX_RUNNING &&
-            record_failure(inspection, &inspection->records.items[i], cause, err) < 0)
-            return -1;
-    return 0;
-}
-
 int inspect_host(struct scheduler *scheduler, struct worker worker, const host_report *heartbeat,
                  bool lease_expired, pd_error *err)
 {
@@ -149,9 +143,10 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
         Paddock__Internal__V1__GetInventoryRequest request =
             PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
         Paddock__Internal__V1__GetInventoryResponse *inventory;
-        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory, NULL, &request.base,
+        pd_rpc_options last_call = {PD_MIN(scheduler->settings->lease_ms / 2, LAST_CALL_MS)};
+        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory, lease_expired ? &last_call : NULL, &request.base,
                          &arena, &inventory, err) < 0)
-            return lease_expired ? write_off(&inspection, err) : -1;
+            return lease_expired ? recovery_write_off_host(scheduler, worker.host_id, err) : -1;
         if (remedy_all(&inspection,
                        compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err) < 0)
             return -1;

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/loop/ticker.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/operations/background.h"
+#include "services/scheduler/operations/recovery.h"
 #include "services/scheduler/policy/reconcile.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/purge.h"
@@ -20,6 +22,7 @@ struct reconciler {
     struct scheduler *scheduler;
     int64_t lease;
     struct vigil vigil;
+    bool suspects_outage;
     int64_t next_lease_check_ms;
     pd_ticker *rounds;
     pd_ticker *purges;
@@ -50,6 +53,16 @@ static int end_overdue(struct scheduler *scheduler, size_t *count, pd_error *err
     return 0;
 }
 
+static void weigh_silence(struct reconciler *reconciler, struct host_list hosts)
+{
+    bool suspects = reconcile_suspects_outage(hosts, reconciler->lease, pd_wall_us());
+    if (suspects && !reconciler->suspects_outage)
+        pd_log_warn("most hosts are silent, so none is given up until they are heard or removed");
+    if (suspects || reconciler->suspects_outage)
+        vigil_update(&reconciler->vigil, false, pd_wall_us());
+    reconciler->suspects_outage = suspects;
+}
+
 static int check_leases(struct reconciler *reconciler, pd_error *err)
 {
     if (pd_monotonic_ms() < reconciler->next_lease_check_ms)
@@ -59,6 +72,7 @@ static int check_leases(struct reconciler *reconciler, pd_error *err)
     struct host_list hosts;
     if (hosts_list(reconciler->scheduler->db, NULL, &hosts, &arena, err) < 0)
         return -1;
+    weigh_silence(reconciler, hosts);
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++)
         if (host->sandbox_count > 0 &&
             reconcile_lease_expired(host, &reconciler->vigil, reconciler->lease,
@@ -79,8 +93,10 @@ static int run_round(void *user, pd_error *err)
         vigil_update(&reconciler->vigil, result == 0 && pd_bus_connected(scheduler->bus),
                      pd_wall_us());
     } while (result == 0 && count >= BATCH_SIZE && !scheduler->stopping);
-    return result < 0 || background_take_over(scheduler, err) < 0 ? -1
-                                                                  : check_leases(reconciler, err);
+    if (result < 0 || recovery_resume_stranded(scheduler, err) < 0 ||
+        background_take_over(scheduler, err) < 0)
+        return -1;
+    return check_leases(reconciler, err);
 }
 
 static int purge(void *db, pd_error *err)

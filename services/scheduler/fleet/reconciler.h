@@ -1,6 +1,6 @@
 /* The reconciler's work by the clock: it expires timeouts, takes over abandoned operations,
- * checks the hosts' leases and purges old rows. Whatever needs a host's word, it leaves to the
- * inspector. Every replica runs one; each step is safe to take twice. */
+ * resumes stranded sandboxes, checks the hosts' leases and purges old rows. Whatever needs a host's
+ * word, it leaves to the inspector. Every replica runs one; each step is safe to take twice. */
 #pragma once
 
 #include "services/scheduler/scheduler.h"

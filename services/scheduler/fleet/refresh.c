@@ -25,23 +25,27 @@ struct errand {
     pd_error failure;
 };
 
-static void run_errand(void *user)
+int refresh_host(struct scheduler *scheduler, const struct host *host,
+                 const struct concern *concern, pd_error *err)
 {
-    struct errand *errand = user;
-    const struct concern *concern = errand->refresh->concern;
-    struct worker gateway = {errand->host->id, errand->host->report->egress_address};
-    if (!*gateway.address) {
-        pd_error_set(&errand->failure, PD_UNAVAILABLE, "", "it has never connected");
-        return;
-    }
+    struct worker gateway = {host->id, host->report->egress_address};
+    if (!*gateway.address)
+        return pd_fail(err, PD_UNAVAILABLE, "it has never connected");
     Paddock__Internal__V1__RefreshEgressRequest request =
         PADDOCK__INTERNAL__V1__REFRESH_EGRESS_REQUEST__INIT;
     request.tenant_id = (char *)(concern->tenant_id ? concern->tenant_id : "");
     request.sandbox_id = (char *)(concern->sandbox_id ? concern->sandbox_id : "");
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__RefreshEgressResponse *response;
-    workers_call_gateway(errand->refresh->scheduler->workers, gateway, &pd_method_refresh_egress,
-                         &request.base, &arena, &response, &errand->failure);
+    return workers_call_gateway(scheduler->workers, gateway, &pd_method_refresh_egress,
+                                &request.base, &arena, &response, err);
+}
+
+static void run_errand(void *user)
+{
+    struct errand *errand = user;
+    refresh_host(errand->refresh->scheduler, errand->host, errand->refresh->concern,
+                 &errand->failure);
 }
 
 /* Asks each host that is still concerned and has yet to confirm. */

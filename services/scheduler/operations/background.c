@@ -10,6 +10,7 @@
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/operations/driver.h"
 #include "services/scheduler/operations/record.h"
+#include "services/scheduler/policy/recovery.h"
 
 #define MAX_THREADS 32
 
@@ -112,7 +113,10 @@ static int change_if_as_seen(pd_db_transaction *transaction, void *user, pd_erro
     if (change->move)
         return record_interruption(transaction, &sandbox, change->move, &arena, err);
     pd_db_commit_lazily(transaction);
-    begin_chore(&sandbox, change->chore, &arena);
+    if (change->chore == CHORE_RESUME)
+        recovery_begin_resume(&sandbox, pd_wall_us(), &arena);
+    else
+        begin_chore(&sandbox, change->chore, &arena);
     sandboxes_save(transaction, &sandbox);
     return 0;
 }

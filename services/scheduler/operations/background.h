@@ -7,7 +7,13 @@
 struct background *background_new(struct scheduler *scheduler);
 void background_free(struct background *background);
 
-enum chore { CHORE_ROLLING_SNAPSHOT, CHORE_IDLE_PAUSE, CHORE_TIMEOUT_PAUSE, CHORE_RELEASE };
+enum chore {
+    CHORE_ROLLING_SNAPSHOT,
+    CHORE_IDLE_PAUSE,
+    CHORE_TIMEOUT_PAUSE,
+    CHORE_RELEASE,
+    CHORE_RESUME, /* of a stranded sandbox */
+};
 
 /* Both act on what was `seen`, and do nothing if the sandbox's record has changed since. */
 int background_begin(struct scheduler *scheduler, const struct sandbox *seen, enum chore chore,

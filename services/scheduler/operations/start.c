@@ -2,8 +2,10 @@
 #include "common/base/clock.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/auth/seal.h"
+#include "services/scheduler/fleet/refresh.h"
 #include "services/scheduler/history/clock.h"
 #include "services/scheduler/operations/run.h"
+#include "services/scheduler/policy/recovery.h"
 
 #define RETRY_MS 200
 /* How long a start waits for its host to come back, if no other can take it. */
@@ -16,6 +18,8 @@ static int record_failed_start(pd_db_transaction *transaction, struct run *run,
     const operation_record *operation = sandbox->operation;
     sandbox->has_vm = false;
     sandbox->shape = shape_of(operation->start->previous_shape);
+    if (recovery_note_failed_start(sandbox, failure, run->arena))
+        sandboxes_save_recovery(transaction, sandbox);
     /* The caller of a create never learns the id, so no record is left for them to delete. */
     struct move move = {operation->kind == OPERATION_CREATE ? MOVE_DELETE : MOVE_FAIL,
                         pd_arena_strdup(run->arena, failure->message)};
@@ -55,6 +59,8 @@ static int record_started(pd_db_transaction *transaction, struct run *run, struc
 {
     operation_record *operation = sandbox->operation;
     struct move move = operation_start_move(operation, pd_wall_us());
+    if (recovery_note_start(sandbox, &move, run->arena))
+        sandboxes_save_recovery(transaction, sandbox);
     if (sandboxes_move(transaction, sandbox, &move, err) < 0)
         return -1;
     if (operation->kind != OPERATION_ROLLBACK)
@@ -125,6 +131,22 @@ static int call_host(struct run *run, bool *pooled, pd_error *err)
     return pd_wrap(err, "the sandbox did not start on host %s", sandbox->host_id);
 }
 
+/* A host that gave no answer may have started the VM all the same. That generation is stale and
+ * will be stopped, but its egress is closed first: by its gateway, or else by its short lease. */
+static bool go_elsewhere(struct run *run, const pd_error *failure)
+{
+    struct concern concern = {.sandbox_id = run->sandbox.id};
+    struct host_list left = {0};
+    if (failure->code == PD_UNAVAILABLE &&
+        hosts_concerned(run->scheduler->db, &concern, &left, run->arena, NULL) < 0)
+        return false;
+    if (run_commit(run, record_place, (void *)run->sandbox.host_id, NULL) < 0)
+        return false;
+    if (left.count > 0 && host_is_ready(left.items, pd_wall_us()))
+        refresh_host(run->scheduler, left.items, &concern, NULL);
+    return true;
+}
+
 int run_start(struct run *run, pd_error *err)
 {
     grants_prepare(run->scheduler->grants, &run->sandbox);
@@ -133,10 +155,8 @@ int run_start(struct run *run, pd_error *err)
         pd_error failure;
         if (call_host(run, &pooled, &failure) == 0)
             return run_commit(run, record_started, &pooled, err);
-        /* If the first host starts the VM after all, that generation is stale, and is stopped. */
         if (!run_renew(run) ||
-            (operation_may_start_elsewhere(&failure) &&
-             run_commit(run, record_place, (void *)run->sandbox.host_id, NULL) == 0))
+            (operation_may_start_elsewhere(&failure) && go_elsewhere(run, &failure)))
             return 0;
         give_up_ms = give_up_ms ? give_up_ms : pd_monotonic_ms() + UNREACHABLE_WAIT_MS;
         if (failure.code != PD_UNAVAILABLE || pd_monotonic_ms() >= give_up_ms)

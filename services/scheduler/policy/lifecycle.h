@@ -10,6 +10,7 @@ enum move_kind {
     MOVE_SNAPSHOT,
     MOVE_PAUSE,
     MOVE_RESUME,
+    MOVE_RECOVER,
     MOVE_ROLL_BACK,
     MOVE_FAIL,
     MOVE_DELETE,

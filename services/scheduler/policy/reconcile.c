@@ -4,12 +4,8 @@
 #include "common/message/time.h"
 
 #define MAX_CHECK_GAP (5 * US_PER_SECOND)
-
-static enum remedy fail_with(const char *text, const char **cause)
-{
-    *cause = text;
-    return REMEDY_FAIL;
-}
+/* Fewer silent hosts than this are taken for lost, even if they are most of the fleet. */
+#define MIN_MASS_SILENCE 3
 
 /* For a sandbox that runs, and has no operation. */
 static enum remedy upkeep(const struct circumstances *given, const struct sandbox *record,
@@ -43,10 +39,14 @@ enum remedy reconcile_decide(const struct circumstances *given, const struct san
     /* Until it runs, a VM is the business of the operation that starts it. */
     if (!wanted || record->state != SANDBOX_RUNNING)
         return REMEDY_NONE;
-    if (!vm)
-        return fail_with("its host no longer has the VM", cause);
-    if (vm->state == SANDBOX_FAILED)
-        return fail_with(pd_text_empty(vm->failure) ? "its VM has ended" : vm->failure, cause);
+    if (!vm || vm->lost) {
+        *cause = "its host no longer has the VM";
+        return REMEDY_RECOVER;
+    }
+    if (vm->state == SANDBOX_FAILED) {
+        *cause = pd_text_empty(vm->failure) ? "its VM has ended" : vm->failure;
+        return REMEDY_FAIL;
+    }
     return record->operation ? REMEDY_NONE : upkeep(given, record, vm);
 }
 
@@ -55,6 +55,19 @@ void vigil_update(struct vigil *vigil, bool listening, int64_t now)
     if (!listening || now < vigil->last_check || now - vigil->last_check > MAX_CHECK_GAP)
         vigil->since = now;
     vigil->last_check = now;
+}
+
+/* Half a lease, so that hosts which fell silent together all count before the first is given up. A
+ * silent one without sandboxes does not count, since it may have been gone for weeks. */
+bool reconcile_suspects_outage(struct host_list hosts, int64_t lease, int64_t now)
+{
+    size_t heard = 0, missed = 0;
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        bool silent = now - host->heartbeat_time >= lease / 2;
+        heard += !silent;
+        missed += silent && host->sandbox_count > 0;
+    }
+    return missed > heard && (heard == 0 || missed >= MIN_MASS_SILENCE);
 }
 
 bool reconcile_lease_expired(const struct host *host, const struct vigil *vigil, int64_t lease,

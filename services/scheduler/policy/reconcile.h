@@ -16,6 +16,7 @@ typedef Paddock__Internal__V1__HostedSandbox hosted_vm;
 enum remedy {
     REMEDY_NONE,
     REMEDY_FAIL,     /* record that it has failed */
+    REMEDY_RECOVER,  /* its VM has gone with a reboot, or the like */
     REMEDY_STOP,     /* stop the VM */
     REMEDY_RELEASE,  /* let a held VM run */
     REMEDY_PAUSE,    /* it has been idle long enough */
@@ -30,7 +31,7 @@ struct circumstances {
 };
 
 /* For one sandbox on one host. `record` or `vm` is NULL where that side lacks it. Sets `cause` for
- * REMEDY_FAIL.
+ * REMEDY_FAIL and REMEDY_RECOVER.
  *
  * The two sides are never read at one instant. REMEDY_STOP holds if the record was read after the
  * host's inventory; the others hold if it was read before, and has not changed since. */
@@ -45,6 +46,10 @@ struct vigil {
 
 /* Call it often. A long pause between calls counts as an outage too. */
 void vigil_update(struct vigil *vigil, bool listening, int64_t now);
+
+/* Whether the hosts' silence is more likely the control plane's own fault than theirs: none is
+ * heard, or most are not. It then counts as an outage. */
+bool reconcile_suspects_outage(struct host_list hosts, int64_t lease, int64_t now);
 
 /* Whether the host has been silent for a whole lease, during all of which the scheduler listened.
  */

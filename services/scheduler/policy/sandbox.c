@@ -145,5 +145,6 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->n_volume_mounts = sandbox->makeup->n_volume_mounts;
     message->placement = sandbox->makeup->placement;
     message->ports = (Paddock__V1__PortSettings *)sandbox->ports;
+    message->recovery = sandbox->recovery;
     return message;
 }

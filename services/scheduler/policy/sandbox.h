@@ -59,6 +59,7 @@ struct sandbox {
     bool has_vm; /* its host should have one, and counts its memory */
     const char *host_id;
     const char *host_address;
+    int64_t host_heartbeat_time;
     const char *runtime;
     uint32_t generation;
 
@@ -69,8 +70,11 @@ struct sandbox {
     const char *pause_snapshot_id;
     bool paused_disk_only;
     int64_t snapshot_time; /* of its last snapshot or start, on the history's clock */
-    uint32_t setbacks;     /* saves that have failed in a row */
-    int64_t retry_time;    /* no save that nobody asked for begins before this */
+    uint32_t setbacks;     /* saves that have failed in a row, or tries to recover it */
+    /* While it runs, no save that nobody asked for begins before this. A paused one that has this
+     * is stranded, and is resumed then. */
+    int64_t retry_time;
+    Paddock__V1__Recovery *recovery; /* NULL if it has never lost a host */
 
     operation_record *operation; /* the one under way, or NULL */
     const char *claim;           /* a token of whoever drives that */

@@ -45,6 +45,7 @@ struct carried {
     const char *id;
     const char *tenant_id;
     uint32_t generation;
+    bool runs;             /* and is not still starting */
     const char *revisions; /* changes whenever its effective policy may have */
 };
 

@@ -15,6 +15,7 @@
 #define SELECT_WITH(sealed)                                                                        \
     "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
     "array_to_string(rule_sets, ','), makeup, ports, for_build, "                                  \
+    "recovery, (SELECT heartbeat_time FROM hosts WHERE hosts.id = host_id), "                      \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
 #define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea")
 #define SELECT_WHOLE_WHERE SELECT_WITH("environment, policy")
@@ -74,6 +75,9 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
             0)
         return -1;
     sandbox->for_build = pd_db_next_bool(rows);
+    if (next_message(rows, &paddock__v1__recovery__descriptor, &sandbox->recovery, arena, err) < 0)
+        return -1;
+    sandbox->host_heartbeat_time = pd_db_next_time(rows);
     sandbox->host_address = pd_db_next_text(rows);
     return 0;
 }
@@ -171,6 +175,14 @@ void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *
                        message_value(sandbox->ports, &arena)));
 }
 
+void sandboxes_save_recovery(pd_db_transaction *transaction, const struct sandbox *sandbox)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_queue(transaction,
+                PD_SQL("UPDATE sandboxes SET recovery = $2 WHERE id = $1", pd_db_text(sandbox->id),
+                       message_value(sandbox->recovery, &arena)));
+}
+
 void sandboxes_save_policy(pd_db_transaction *transaction, const struct sandbox *sandbox)
 {
     pd_autoarena pd_arena arena = {0};
@@ -254,6 +266,15 @@ int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list 
         SELECT_WHERE "state <> 'deleted' AND expire_time <= $1 AND (deletes_on_timeout OR "
                      "  (operation IS NULL AND coalesce(retry_time <= $1, true))) "
                      "ORDER BY expire_time LIMIT $2";
+    return select_list(db, PD_SQL(sql, pd_db_time(now), pd_db_int((int64_t)limit)), list, arena,
+                       err);
+}
+
+int sandboxes_stranded(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
+                       pd_arena *arena, pd_error *err)
+{
+    static const char sql[] = SELECT_WHERE "state = 'paused' AND retry_time <= $1 "
+                                           "AND operation IS NULL ORDER BY retry_time LIMIT $2";
     return select_list(db, PD_SQL(sql, pd_db_time(now), pd_db_int((int64_t)limit)), list, arena,
                        err);
 }

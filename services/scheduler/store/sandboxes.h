@@ -32,6 +32,7 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox);
 /* Queued, for a locked sandbox. Nothing else changes the policy of one that exists. */
 void sandboxes_save_policy(pd_db_transaction *transaction, const struct sandbox *sandbox);
 void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox);
+void sandboxes_save_recovery(pd_db_transaction *transaction, const struct sandbox *sandbox);
 
 /* Says that the holder of `claim` still drives the sandbox's operation; `held` tells if that is so.
  * `heartbeat_time` is that of the sandbox's host. */
@@ -49,6 +50,10 @@ int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list,
 /* Up to `limit` whose timeout can be acted on now. */
 int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
                       pd_arena *arena, pd_error *err);
+
+/* Up to `limit` that are paused, and due to be resumed without a call. */
+int sandboxes_stranded(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
+                       pd_arena *arena, pd_error *err);
 
 /* Each of these gives one text column. */
 

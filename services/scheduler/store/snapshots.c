@@ -7,11 +7,12 @@
 #define COLUMNS                                                                                    \
     "id, data_id, tenant_id, sandbox_id, kind, name, create_time, disk_only, vcpus, memory_mib, "  \
     "disk_mib, template, runtime, parent_id, stored_bytes, stall_us"
-#define SELECT_WHERE                                                                               \
+#define SELECT_ANY_WHERE                                                                           \
     "SELECT " COLUMNS ", inherited_bytes, for_build, platform, "                                   \
     "(SELECT array_to_string(host_ids[:16], ',') FROM snapshots data WHERE data.id = "             \
     "own.data_id) "                                                                                \
-    "FROM snapshots own WHERE state = 'ready' AND "
+    "FROM snapshots own WHERE "
+#define SELECT_WHERE SELECT_ANY_WHERE "state = 'ready' AND "
 #define HIDE "UPDATE snapshots SET state = 'hidden', name = ''"
 
 static struct snapshot read_row(pd_db_rows *rows, pd_arena *arena)
@@ -148,6 +149,18 @@ int snapshots_lock_either(pd_db_transaction *transaction, const char *tenant_id,
     pd_db_value either = pd_db_bool(false);
     either.null = true;
     return lock_one(transaction, tenant_id, id, either, snapshot, arena, err);
+}
+
+int snapshots_find_data(pd_db_transaction *transaction, const char *id,
+                        const struct snapshot **snapshot, pd_arena *arena, pd_error *err)
+{
+    struct snapshot_list found;
+    if (select_list(transaction,
+                    PD_SQL(SELECT_ANY_WHERE "id = $1 AND state <> 'pending'", pd_db_text(id)),
+                    &found, arena, err) < 0)
+        return -1;
+    *snapshot = found.count ? found.items : NULL;
+    return 0;
 }
 
 int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,

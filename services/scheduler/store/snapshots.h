@@ -36,6 +36,11 @@ int snapshots_lock_either(pd_db_transaction *transaction, const char *tenant_id,
 int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
                       struct snapshot *snapshot, pd_arena *arena, pd_error *err);
 
+/* One that a locked sandbox's VM needs, which is kept even if it is hidden. NULL if there is none.
+ */
+int snapshots_find_data(pd_db_transaction *transaction, const char *id,
+                        const struct snapshot **snapshot, pd_arena *arena, pd_error *err);
+
 struct snapshot_filter {
     const char *tenant_id;
     const char *sandbox_id; /* NULL for any */

@@ -30,9 +30,9 @@ static void every_move_from_every_state(void **state)
     (void)state;
     /* The first letter of the state after each move, in the order of enum move_kind. */
     static const char *const outcomes[] = {
-        [SANDBOX_STARTING] = "-r-----fd", [SANDBOX_RUNNING] = "--rrp--fd",
-        [SANDBOX_PAUSED] = "---p-rr-d",   [SANDBOX_FAILED] = "------r-d",
-        [SANDBOX_DELETED] = "---------",
+        [SANDBOX_STARTING] = "-r------fd", [SANDBOX_RUNNING] = "--rrp---fd",
+        [SANDBOX_PAUSED] = "---p-rrr-d",   [SANDBOX_FAILED] = "-------r-d",
+        [SANDBOX_DELETED] = "----------",
     };
     for (sandbox_state from = SANDBOX_STARTING; from <= SANDBOX_PAUSED; from++) {
         assert_int_equal(sandbox_state_named(sandbox_state_name(from)), from);
@@ -188,7 +188,7 @@ static void each_difference_has_its_remedy(void **state)
     } cases[] = {
         {SANDBOX_RUNNING, SANDBOX_RUNNING, 0, REMEDY_NONE},
         {SANDBOX_RUNNING, SANDBOX_FAILED, 0, REMEDY_FAIL},
-        {SANDBOX_RUNNING, SANDBOX_NONE, 0, REMEDY_FAIL},
+        {SANDBOX_RUNNING, SANDBOX_NONE, 0, REMEDY_RECOVER},
         {SANDBOX_STARTING, SANDBOX_NONE, US_PER_HOUR, REMEDY_NONE},
         {SANDBOX_STARTING, SANDBOX_RUNNING, US_PER_HOUR, REMEDY_NONE},
         {SANDBOX_PAUSED, SANDBOX_RUNNING, 0, REMEDY_STOP},
@@ -207,7 +207,8 @@ static void each_difference_has_its_remedy(void **state)
         const char *cause = "";
         enum remedy remedy = decide("h", record.state ? &record : NULL, vm.state ? &vm : NULL,
                                     NOW + cases[i].age, &cause);
-        if (remedy != cases[i].remedy || (remedy == REMEDY_FAIL) != (*cause != '\0'))
+        bool ends = remedy == REMEDY_FAIL || remedy == REMEDY_RECOVER;
+        if (remedy != cases[i].remedy || ends != (*cause != '\0'))
             fail_msg("case %zu gives remedy %d and cause '%s'", i, remedy, cause);
     }
 }
@@ -220,6 +221,8 @@ static void a_host_speaks_only_for_its_own_activation(void **state)
     const char *cause;
     assert_int_equal(decide("h", &record, &vm, NOW, &cause), REMEDY_FAIL);
     assert_string_equal(cause, "it crashed");
+    vm.lost = true;
+    assert_int_equal(decide("h", &record, &vm, NOW, &cause), REMEDY_RECOVER);
     assert_int_equal(decide("other", &record, &vm, NOW, &cause), REMEDY_STOP);
     assert_int_equal(decide("other", &record, NULL, NOW, &cause), REMEDY_NONE);
     record.generation = 2;
@@ -249,6 +252,28 @@ static void a_lease_counts_only_while_the_scheduler_listens(void **state)
     assert_int_equal(second_of_expiry(&vigil, 1000, 50), 1060);
 }
 
+/* A letter for each host: heard, missed with its sandboxes, or gone without any. */
+static bool suspects_outage(const char *letters)
+{
+    struct host hosts[8];
+    struct host_list list = {hosts};
+    for (; *letters; letters++)
+        hosts[list.count++] = (struct host){.heartbeat_time = SECONDS(*letters == 'h' ? 31 : 30),
+                                            .sandbox_count = *letters != 'g'};
+    return reconcile_suspects_outage(list, 60 * US_PER_SECOND, SECONDS(60));
+}
+
+static void a_silent_fleet_counts_as_an_outage(void **state)
+{
+    (void)state;
+    static const char *const outages[] = {"m", "mg", "mm", "hmmm", "hhmmm"};
+    static const char *const losses[] = {"", "g", "hm", "hmm", "hmgggg", "hhhmmm"};
+    for (size_t i = 0; i < PD_COUNT(outages); i++)
+        assert_true(suspects_outage(outages[i]));
+    for (size_t i = 0; i < PD_COUNT(losses); i++)
+        assert_false(suspects_outage(losses[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +288,7 @@ int main(void)
         cmocka_unit_test(each_difference_has_its_remedy),
         cmocka_unit_test(a_host_speaks_only_for_its_own_activation),
         cmocka_unit_test(a_lease_counts_only_while_the_scheduler_listens),
+        cmocka_unit_test(a_silent_fleet_counts_as_an_outage),
     };
     return cmocka_run_group_tests(tests, NULL, samples_teardown);
 }

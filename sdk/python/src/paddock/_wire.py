@@ -196,6 +196,17 @@ def _port_settings(message: ports_pb2.PortSettings) -> models.PortSettings:
     )
 
 
+def _recovery(message: sandboxes_pb2.Recovery) -> models.Recovery:
+    return models.Recovery(
+        host_id=message.host_id,
+        generation=message.generation,
+        snapshot_id=message.snapshot_id,
+        state_time=time(message.state_time),
+        lost_time=message.lost_time.ToTimedelta(),
+        obstacle=message.obstacle,
+    )
+
+
 def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
     lifecycle = message.lifecycle
     on_timeout = lifecycle.on_timeout or sandboxes_pb2.TIMEOUT_ACTION_PAUSE
@@ -217,6 +228,7 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
         idle_timeout=lifecycle.idle_timeout.ToTimedelta() or None,
         wake_on_access=lifecycle.wake_on_access,
         ephemeral=lifecycle.ephemeral,
+        fail_on_host_loss=lifecycle.fail_on_host_loss,
         retention=_retention(lifecycle.retention),
         parent_sandbox_id=message.parent_sandbox_id,
         parent_snapshot_id=message.parent_snapshot_id,
@@ -230,6 +242,7 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
             for each in message.volume_mounts
         ),
         ports=_port_settings(message.ports),
+        recovery=_recovery(message.recovery) if message.HasField("recovery") else None,
         placement=_placement(message.placement),
     )
 

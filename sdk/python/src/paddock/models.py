@@ -33,6 +33,7 @@ class EventType(Word):
     TIMEOUT_CHANGED = "timeout_changed"
     PAUSED = "paused"
     RESUMED = "resumed"
+    RECOVERED = "recovered"
     ROLLED_BACK = "rolled_back"
     SNAPSHOT_CREATED = "snapshot_created"
     FAILED = "failed"
@@ -145,6 +146,19 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Recovery:
+    """With `host_id`, a sandbox lost all that it did in the `lost_time` after `state_time`."""
+
+    host_id: str
+    generation: int
+    snapshot_id: str
+    state_time: datetime
+    lost_time: timedelta
+    obstacle: str
+    """While it is still paused: why the last try to start it failed."""
+
+
+@dataclass(frozen=True)
 class SandboxInfo:
     id: str
     template: str
@@ -163,6 +177,7 @@ class SandboxInfo:
     idle_timeout: timedelta | None
     wake_on_access: bool
     ephemeral: bool
+    fail_on_host_loss: bool
     retention: Retention
     parent_sandbox_id: str
     parent_snapshot_id: str
@@ -174,6 +189,8 @@ class SandboxInfo:
     volumes: tuple[VolumeMount, ...]
     ports: PortSettings
     placement: Placement
+    recovery: Recovery | None
+    """The last time that it lost its host."""
 
 
 @dataclass(frozen=True)

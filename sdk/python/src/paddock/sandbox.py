@@ -77,6 +77,7 @@ class Sandbox:
         idle_timeout: Seconds | None = None,
         wake_on_access: bool = False,
         ephemeral: bool = False,
+        fail_on_host_loss: bool = False,
         retention: Retention | None = None,
         placement: Placement | None = None,
         skip_pool: bool = False,
@@ -90,8 +91,9 @@ class Sandbox:
 
         After `timeout` the sandbox is paused, or as `on_timeout` says; after `idle_timeout`
         without work it is paused. With `wake_on_access`, a call on its processes, files or ports
-        resumes it. An `ephemeral` sandbox takes no rolling snapshots. Another call with the same
-        `idempotency_key`, from any process, returns the same sandbox.
+        resumes it. An `ephemeral` sandbox takes no rolling snapshots. If its host is lost, it goes
+        on elsewhere from its last snapshot, unless it is to `fail_on_host_loss`. Another call with
+        the same `idempotency_key`, from any process, returns the same sandbox.
 
         It reaches only what `policy` and `allow` say, as in `set_policy`. Each of its `secrets`
         gives a variable of the same name, which holds a placeholder.
@@ -116,6 +118,7 @@ class Sandbox:
                 idle_timeout=_wire.duration(idle_timeout),
                 wake_on_access=wake_on_access,
                 ephemeral=ephemeral,
+                fail_on_host_loss=fail_on_host_loss,
                 retention=_wire.retention(retention),
             ),
             placement=_wire.placement(placement),

@@ -74,6 +74,12 @@ static void stream_lost(void *user, const pd_error *cause)
     vm_ended(user);
 }
 
+static bool is_excused(void *user)
+{
+    const guest_group *group = ((guest *)user)->group;
+    return group->is_starving && group->is_starving(group->user);
+}
+
 struct attachment {
     guest *guest;
     int fd;
@@ -88,6 +94,7 @@ static void create_channel(void *user)
     self->channel = pd_channel_new_host(loop, &(pd_channel_options){.lost = stream_lost,
                                                                     .failed = fail_guest,
                                                                     .silence_ms = self->silence_ms,
+ .excused = is_excused,
                                                                     .user = self});
     self->exit_watch = pd_watch_new(loop, vm_exit_fd(self->machine), vm_ended, self, &job->status);
     if (self->exit_watch)

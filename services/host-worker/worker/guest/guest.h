@@ -11,13 +11,15 @@
 
 typedef struct guest guest;
 
-/* What all guests share. Its owner fills the first five members and calls guest_group_init. */
+/* What all guests share. Its owner fills the first six members and calls guest_group_init. */
 typedef struct guest_group {
     pd_loop *loop;
     int64_t silence_ms;   /* how long an agent may leave the host unanswered */
     pd_callback *on_fail; /* on the loop, once guest_failure is set for some guest */
     void *user;
     volume_peers volume_peers;
+    /* With `user`, or NULL: whether guests may be waiting for pages that cannot be fetched. */
+    bool (*is_starving)(void *user);
     pd_list waiting_calls;
     _Atomic bool interrupted;
 } guest_group;

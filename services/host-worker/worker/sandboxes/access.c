@@ -14,8 +14,10 @@ static Paddock__Internal__V1__HostedSandbox *describe(const sandbox *entry, pd_a
     item->sandbox_id = pd_arena_strdup(arena, entry->id);
     item->generation = entry->record->generation;
     item->state = entry->state;
-    if (entry->state == FAILED)
+    if (entry->state == FAILED) {
         item->failure = pd_arena_strdup(arena, entry->failure.message);
+        item->lost = entry->lost;
+    }
     if (entry->state == RUNNING) {
         item->idle_milliseconds = (uint64_t)activity_idle_ms(&entry->activity);
         item->changed = entry->activity.changed;
@@ -71,9 +73,10 @@ static int check_access(const sandbox *entry, const pd_grant *grant, pd_error *e
     return check_running(entry, grant->generation, err);
 }
 
+/* Whether one that was lost has failed is for the scheduler to say. */
 static bool has_failed(const sandbox *entry, const pd_grant *grant)
 {
-    return entry && entry->record->generation == grant->generation &&
+    return entry && entry->record->generation == grant->generation && !entry->lost &&
            (entry->state == FAILED ||
             (entry->state == RUNNING && (!entry->guest || guest_failure(entry->guest))));
 }

@@ -8,6 +8,7 @@
 static void adopt(sandbox *entry, vm *machine, guest_group *guests, cache *copies)
 {
     const sandbox_record *record = entry->record;
+    entry->lost = !machine;
     /* Without its VM, the host may have lost power, and its copies cannot be trusted. */
     if (machine && !record->origin_is_base)
         entry->origin = cache_add(copies, record->origin_id);

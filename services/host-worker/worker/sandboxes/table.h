@@ -33,6 +33,7 @@ struct sandbox {
     cached *origin, *head;
     activity activity;
     pd_error failure; /* once it has failed */
+    bool lost;        /* its VM was gone when this worker started */
     pd_arena arena;
 };
 

@@ -6,7 +6,10 @@
 #include "common/base/clock.h"
 #include "common/base/lock.h"
 #include "common/base/map.h"
+#include "common/base/random.h"
 #include "common/base/reason.h"
+#include "common/base/text.h"
+#include "common/loop/ticker.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "paddock/internal/v1/directory.rpc.h"
@@ -16,6 +19,7 @@
 #define WRITE_PATIENCE_MS 300000
 #define READ_PATIENCE_MS 30000
 #define GRANT_TIMEOUT_MS 10000
+#define GRANT_REVIEW_MS 60000
 #define MAX_KEPT_GRANTS 4096
 
 struct store {
@@ -24,12 +28,15 @@ struct store {
     pd_rpc_channel *scheduler;
     _Atomic bool interrupted;
     _Atomic uint64_t fetched_bytes;
+    _Atomic int64_t away_until_ms;
+    pd_ticker *renewals;
     pd_monitor monitor;
     pd_map read_grants; /* by snapshot */
 };
 
 struct kept_grant {
     int64_t renew_ms, expire_ms;
+    char snapshot_id[PD_ID_SIZE];
     char text[];
 };
 
@@ -72,6 +79,8 @@ Paddock__Internal__V1__Range *store_range_new(pd_arena *arena, file_part part, u
     return range;
 }
 
+static int renew_grants(void *user, pd_error *err);
+
 store *store_connect(pd_loop *loop, pd_rpc *rpc, const pd_tls_files *tls, const char *store_address,
                      const char *scheduler_address, pd_error *err)
 {
@@ -82,11 +91,15 @@ store *store_connect(pd_loop *loop, pd_rpc *rpc, const pd_tls_files *tls, const 
         pd_rpc_connect(rpc, store_address, tls, "snapshot-store." PD_IDENTITY_DOMAIN, err);
     self->scheduler =
         pd_rpc_connect(rpc, scheduler_address, tls, "scheduler." PD_IDENTITY_DOMAIN, err);
-    return self->channel && self->scheduler ? pd_take(self) : NULL;
+    if (!self->channel || !self->scheduler)
+        return NULL;
+    self->renewals = pd_ticker_start("renewal of grants", GRANT_REVIEW_MS, renew_grants, self);
+    return pd_take(self);
 }
 
 void store_free(store *self)
 {
+    pd_ticker_stop(self->renewals);
     pd_rpc_channel_free(self->channel);
     pd_rpc_channel_free(self->scheduler);
     pd_map_done(&self->read_grants, free);
@@ -102,6 +115,11 @@ void store_interrupt(store *self)
 uint64_t store_fetched_bytes(const store *self)
 {
     return self->fetched_bytes;
+}
+
+bool store_is_away(const store *self)
+{
+    return pd_monotonic_ms() < self->away_until_ms;
 }
 
 /* A grant that is due for renewal is only given with `stale_too`. */
@@ -120,11 +138,66 @@ static void keep_grant(store *self, const char *id,
     struct kept_grant *kept = pd_alloc(sizeof *kept + size);
     kept->renew_ms = pd_monotonic_ms() + pd_duration_ms(given->lifetime) / 2;
     kept->expire_ms = pd_monotonic_ms() + pd_duration_ms(given->lifetime);
+    pd_text_copy(kept->snapshot_id, sizeof kept->snapshot_id, id);
     memcpy(kept->text, given->grant, size);
     PD_LOCK(&self->monitor);
     if (self->read_grants.count >= MAX_KEPT_GRANTS)
         pd_map_done(&self->read_grants, free);
     free(pd_map_put(&self->read_grants, id, kept));
+}
+
+static char *ask_for_grant(store *self, const char *id, bool write, pd_arena *arena, pd_error *err)
+{
+    Paddock__Internal__V1__GrantSnapshotRequest request =
+        PADDOCK__INTERNAL__V1__GRANT_SNAPSHOT_REQUEST__INIT;
+    request.snapshot_id = (char *)id;
+    request.write = write;
+    Paddock__Internal__V1__GrantSnapshotResponse *given;
+    if (pd_call_grant_snapshot(self->scheduler, &(pd_rpc_options){.timeout_ms = GRANT_TIMEOUT_MS},
+                               &request, arena, &given, err) < 0)
+        return NULL;
+    if (!write)
+        keep_grant(self, id, given);
+    return given->grant;
+}
+
+static bool is_refusal(const pd_error *cause)
+{
+    return cause->code == PD_NOT_FOUND || cause->code == PD_PERMISSION_DENIED;
+}
+
+static void forget_grant(store *self, const char *id)
+{
+    PD_LOCK(&self->monitor);
+    free(pd_map_remove(&self->read_grants, id));
+}
+
+/* The snapshots whose grants are due for renewal, then NULL. */
+static const char **due_grants(store *self, pd_arena *arena)
+{
+    PD_LOCK(&self->monitor);
+    pd_autofree struct kept_grant **all = (struct kept_grant **)pd_map_values(&self->read_grants);
+    const char **ids = pd_arena_array(arena, self->read_grants.count + 1, sizeof *ids);
+    size_t count = 0;
+    for (struct kept_grant **kept = all; *kept; kept++)
+        if (pd_monotonic_ms() >= (*kept)->renew_ms)
+            ids[count++] = pd_arena_strdup(arena, (*kept)->snapshot_id);
+    return ids;
+}
+
+/* A guest that has read nothing new for hours would otherwise meet an outage without a grant. */
+static int renew_grants(void *user, pd_error *err)
+{
+    store *self = user;
+    pd_autoarena pd_arena arena = {0};
+    for (const char **id = due_grants(self, &arena); *id && !self->interrupted; id++) {
+        if (ask_for_grant(self, *id, false, &arena, err))
+            continue;
+        if (!is_refusal(err))
+            return -1;
+        forget_grant(self, *id);
+    }
+    return 0;
 }
 
 /* Guests go on reading through an outage of the scheduler, for as long as their grant lasts. */
@@ -133,19 +206,11 @@ static char *obtain_grant(store *self, const char *id, bool write, pd_arena *are
     char *kept = write ? NULL : kept_grant(self, id, false, arena);
     if (kept)
         return kept;
-    Paddock__Internal__V1__GrantSnapshotRequest request =
-        PADDOCK__INTERNAL__V1__GRANT_SNAPSHOT_REQUEST__INIT;
-    request.snapshot_id = (char *)id;
-    request.write = write;
-    Paddock__Internal__V1__GrantSnapshotResponse *given;
     pd_error cause;
-    if (pd_call_grant_snapshot(self->scheduler, &(pd_rpc_options){.timeout_ms = GRANT_TIMEOUT_MS},
-                               &request, arena, &given, &cause) == 0) {
-        if (!write)
-            keep_grant(self, id, given);
-        return given->grant;
-    }
-    bool refused = cause.code == PD_NOT_FOUND || cause.code == PD_PERMISSION_DENIED;
+    char *given = ask_for_grant(self, id, write, arena, &cause);
+    if (given)
+        return given;
+    bool refused = is_refusal(&cause);
     if (!write && !refused && (kept = kept_grant(self, id, true, arena)))
         return kept;
     pd_error_set(err, refused ? PD_NOT_FOUND : PD_UNAVAILABLE,
@@ -212,7 +277,7 @@ int store_describe(store *self, store_ref snapshot, pd_arena *arena, snapshot_de
     return 0;
 }
 
-int store_read(store *self, const char *snapshot_id, Paddock__Internal__V1__Range **ranges,
+static int read_ranges(store *self, const char *snapshot_id, Paddock__Internal__V1__Range **ranges,
                size_t count, store_sink *sink, void *user, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
@@ -237,6 +302,17 @@ int store_read(store *self, const char *snapshot_id, Paddock__Internal__V1__Rang
         if (sink(user, batch, err) < 0)
             return -1;
     }
+}
+
+int store_read(store *self, const char *snapshot_id, Paddock__Internal__V1__Range **ranges,
+               size_t count, store_sink *sink, void *user, pd_error *err)
+{
+    if (read_ranges(self, snapshot_id, ranges, count, sink, user, err) == 0)
+        return 0;
+    /* Until the next try has had the time to fail as well. */
+    if (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED)
+        self->away_until_ms = pd_monotonic_ms() + GRANT_TIMEOUT_MS + READ_PATIENCE_MS;
+    return -1;
 }
 
 pd_blocking *store_begin_write(store *self, store_ref snapshot, store_ref parent,

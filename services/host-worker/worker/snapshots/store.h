@@ -26,6 +26,8 @@ PD_DEFINE_CLEANUP(store, store_free)
 /* From any thread: fails every transfer, now and later. */
 void store_interrupt(store *self);
 uint64_t store_fetched_bytes(const store *self);
+/* Whether a read has lately failed for want of the store, or of what that needs. */
+bool store_is_away(const store *self);
 
 /* On the loop, as the `call` of volume_peers. */
 pd_stream *store_open_for_volumes(void *self, const pd_method *method);
