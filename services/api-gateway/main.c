@@ -15,6 +15,7 @@ struct settings {
     const char *cert_file;
     const char *key_file;
     bool clear_text_too;
+    bool shared_port;
     const char *port_domain;
     uint64_t max_connections;
     uint64_t max_unsent_mib;
@@ -26,8 +27,13 @@ struct settings {
 static const pd_option options[] = {
     {"listen", PD_OPTION_TEXT, AT(listen), "Where clients connect, as host:port.",
      .required = true},
+    {"public.shared_port", PD_OPTION_BOOL, AT(shared_port),
+     "Lets other gateways of the same user listen there too, and share the clients.", "false"},
     {"scheduler.address", PD_OPTION_TEXT, AT(addresses.scheduler), "The scheduler, as host:port.",
      .required = true},
+    {"scheduler.outage_grace", PD_OPTION_DURATION, AT(limits.outage_grace_ms),
+     "How long the keys and sandboxes that are in use keep working without the scheduler.", "1h",
+     .min = 1000, .max = 3600000},
     {"broker.address", PD_OPTION_TEXT, AT(addresses.broker), "The credential broker, as host:port.",
      .required = true},
     {"governor.address", PD_OPTION_TEXT, AT(addresses.governor), "The governor, as host:port.",
@@ -78,6 +84,7 @@ static int serve(pd_service *service, const struct settings *settings,
 {
     pd_http_server_options http = {
         .address = settings->listen,
+        .shared_port = settings->shared_port,
         .cert_file = settings->cert_file,
         .key_file = settings->key_file,
         .clear_text_too = settings->clear_text_too,

@@ -117,7 +117,7 @@ static int find_key(struct call *call, const char *secret, pd_error *err)
     request.key_hash = (ProtobufCBinaryData){sizeof hash, hash};
 
     struct cache *cache = call->dispatcher->keys;
-    const key_record *key = cache_get(cache, name, &request.base, pd_monotonic_ms());
+    const key_record *key = cache_get(cache, name, pd_monotonic_ms());
     if (key)
         return use_key(call, key, err);
     admit_watch(call);
@@ -159,7 +159,7 @@ static int find_volume_token(struct call *call, const char *secret, pd_error *er
     request.token_hash = (ProtobufCBinaryData){sizeof hash, hash};
 
     struct cache *cache = call->dispatcher->volumes;
-    const volume_record *volume = cache_get(cache, name, &request.base, pd_monotonic_ms());
+    const volume_record *volume = cache_get(cache, name, pd_monotonic_ms());
     if (volume)
         return use_key(call, volume->key, err);
     admit_watch(call);

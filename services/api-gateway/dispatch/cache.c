@@ -6,6 +6,15 @@
 #include "common/base/map.h"
 #include "common/message/message.h"
 
+enum {
+    /* Between renewals, however short the lifetime; and after one that has failed. */
+    MIN_RENEWAL_MS = 2500,
+    RETRY_MS = 1000,
+    /* An answer that nobody tried to renew until this long after its end gets no grace. */
+    MAX_LAPSE_MS = 4000,
+    MAX_RENEWALS_PER_TEND = 256,
+};
+
 struct cache {
     struct cache_source source;
     pd_map answers;
@@ -17,9 +26,14 @@ struct answer {
     pd_list link;
     pd_arena arena;
     const char *key;
+    const ProtobufCMessage *request;
     const void *response;
+    int64_t asked_ms;
     int64_t renew_ms;
     int64_t expire_ms;
+    int64_t grace_end_ms;
+    int64_t wanted_until_ms; /* a grace after its last use */
+    bool in_outage;          /* renewals have failed ever since its time */
 };
 
 struct lookup {
@@ -72,18 +86,68 @@ void cache_drop(struct cache *cache, const char *key)
         answer_free(answer);
 }
 
-static void keep(struct cache *cache, const struct lookup *lookup, const void *response,
-                 int64_t lifetime_ms)
+void cache_doubt(struct cache *cache, const char *key, int64_t now_ms)
 {
+    struct answer *answer = pd_map_get(&cache->answers, key);
+    if (!answer)
+        return;
+    answer->expire_ms = PD_MIN(answer->expire_ms, now_ms);
+    answer->renew_ms = PD_MIN(answer->renew_ms, now_ms);
+}
+
+static int64_t grace_ms(const struct cache_source *source, const void *response)
+{
+    return source->max_grace_ms ? PD_MIN(source->grace_ms, source->max_grace_ms(response))
+                                : source->grace_ms;
+}
+
+static int64_t wanted_until_ms(const struct cache *cache, const struct lookup *lookup)
+{
+    if (!pd_list_empty(&lookup->waiters) || !pd_list_empty(&lookup->latecomers))
+        return lookup->start_ms + cache->source.grace_ms;
+    const struct answer *earlier = pd_map_get(&cache->answers, lookup->key);
+    return earlier ? earlier->wanted_until_ms : 0;
+}
+
+/* Puts `response` in the place of any earlier answer, and returns its lifetime. */
+static int64_t keep(struct cache *cache, const struct lookup *lookup, const void *response)
+{
+    int64_t lifetime_ms = cache->source.lifetime_ms(response);
+    struct answer kept = {.asked_ms = lookup->start_ms,
+                          .renew_ms = lookup->start_ms + lifetime_ms / 2,
+                          .expire_ms = lookup->start_ms + lifetime_ms,
+                          .grace_end_ms = lookup->start_ms + grace_ms(&cache->source, response),
+                          .wanted_until_ms = wanted_until_ms(cache, lookup)};
+    cache_drop(cache, lookup->key);
+    if (lifetime_ms == 0 && (!cache->source.grace_ms || kept.grace_end_ms < lookup->start_ms))
+        return 0;
     if (cache->answers.count >= cache->source.capacity)
         cache_drop(cache, PD_CONTAINER(cache->by_age.next, struct answer, link)->key);
     struct answer *answer = pd_new(struct answer);
+    *answer = kept;
     answer->key = pd_arena_strdup(&answer->arena, lookup->key);
+    answer->request = pd_message_copy(&answer->arena, lookup->request);
     answer->response = pd_message_copy(&answer->arena, response);
-    answer->renew_ms = lookup->start_ms + lifetime_ms / 2;
-    answer->expire_ms = lookup->start_ms + lifetime_ms;
     pd_list_append(&cache->by_age, &answer->link);
     pd_map_put(&cache->answers, answer->key, answer);
+    return lifetime_ms;
+}
+
+static bool is_in_grace(const struct answer *answer, int64_t now_ms)
+{
+    return answer->in_outage && now_ms < answer->grace_end_ms;
+}
+
+/* For a lookup that did not get through. Returns a copy of the earlier answer, if that serves. */
+static const void *fall_back(struct cache *cache, struct lookup *lookup)
+{
+    struct answer *answer = pd_map_get(&cache->answers, lookup->key);
+    if (!answer)
+        return NULL;
+    answer->renew_ms = lookup->start_ms + RETRY_MS;
+    answer->in_outage |= lookup->start_ms <= answer->expire_ms + MAX_LAPSE_MS;
+    return is_in_grace(answer, lookup->start_ms) ? pd_message_copy(&lookup->arena, answer->response)
+                                                 : NULL;
 }
 
 static void move_waiters(pd_list *from, pd_list *to)
@@ -116,20 +180,22 @@ static void on_answer(void *user, const void *response, const pd_error *err)
     struct cache *cache = lookup->cache;
     lookup->call = NULL;
     pd_map_remove(&cache->lookups, lookup->key);
-    if (response || err->code == cache->source.absent)
+    const void *told = response;
+    if (!response && err->code == cache->source.absent) {
         cache_drop(cache, lookup->key);
-    int64_t lifetime_ms = response ? cache->source.lifetime_ms(response) : 0;
-    if (lifetime_ms > 0) {
-        keep(cache, lookup, response, lifetime_ms);
-    } else if (response && !pd_list_empty(&lookup->latecomers)) {
+    } else if (!response) {
+        told = fall_back(cache, lookup);
+    } else if (keep(cache, lookup, response) == 0 && !pd_list_empty(&lookup->latecomers)) {
         struct lookup *next = start_lookup(cache, lookup->key, lookup->request, pd_monotonic_ms());
         move_waiters(&lookup->latecomers, &next->waiters);
     }
     move_waiters(&lookup->latecomers, &lookup->waiters);
     for (pd_list *node; (node = pd_list_shift(&lookup->waiters));) {
         struct cache_waiter *waiter = PD_CONTAINER(node, struct cache_waiter, link);
-        waiter->done(waiter->user, response, err);
+        waiter->done(waiter->user, told, told ? NULL : err);
     }
+    if (response && cache->source.heard)
+        cache->source.heard(cache->source.user, lookup->key, response);
     lookup_free(lookup);
 }
 
@@ -146,15 +212,38 @@ int cache_fetch(struct cache *cache, const char *key, const ProtobufCMessage *re
     return 0;
 }
 
-const void *cache_get(struct cache *cache, const char *key, const ProtobufCMessage *request,
-                      int64_t now_ms)
+/* Returns whether that has begun a lookup. */
+static bool renew_if_due(struct cache *cache, struct answer *answer, int64_t now_ms)
+{
+    if (now_ms < answer->renew_ms ||
+        cache_fetch(cache, answer->key, answer->request, now_ms, NULL, NULL) < 0)
+        return false;
+    answer->renew_ms = INT64_MAX;
+    return true;
+}
+
+const void *cache_get(struct cache *cache, const char *key, int64_t now_ms)
 {
     struct answer *answer = pd_map_get(&cache->answers, key);
-    if (!answer || now_ms >= answer->expire_ms)
+    if (!answer || (now_ms >= answer->expire_ms && !is_in_grace(answer, now_ms)))
         return NULL;
-    if (now_ms >= answer->renew_ms) {
-        answer->renew_ms = answer->expire_ms;
-        cache_fetch(cache, key, request, now_ms, NULL, NULL);
-    }
+    answer->wanted_until_ms = now_ms + cache->source.grace_ms;
+    renew_if_due(cache, answer, now_ms);
     return answer->response;
+}
+
+/* Each one that is renewed goes to the back, so that all get their turn while renewals fail. */
+void cache_tend(struct cache *cache, int64_t now_ms)
+{
+    size_t renewals = 0;
+    PD_LIST_EACH (node, &cache->by_age) {
+        struct answer *answer = PD_CONTAINER(node, struct answer, link);
+        if (now_ms >= answer->wanted_until_ms || now_ms < answer->asked_ms + MIN_RENEWAL_MS ||
+            !renew_if_due(cache, answer, now_ms))
+            continue;
+        pd_list_remove(node);
+        pd_list_append(&cache->by_age, node);
+        if (++renewals == MAX_RENEWALS_PER_TEND)
+            return;
+    }
 }

@@ -1,5 +1,8 @@
 /* The answers of one unary method, by key. Callers that miss the same key share one lookup, and an
- * answer that is used late in its life is renewed in the background. */
+ * answer that is used late in its life is renewed in the background.
+ *
+ * With a grace, an answer that is in use is renewed again and again, and outlives its lifetime
+ * while that fails. So what an outage prolongs was true when the outage began. */
 #pragma once
 
 #include "common/message/method.h"
@@ -17,6 +20,12 @@ struct cache_source {
     size_t capacity;
     int64_t timeout_ms;
     void *user;
+    /* For how long an answer serves through an outage, and is renewed after its last use. */
+    int64_t grace_ms;
+    /* With a grace, or NULL: a limit of its own for an answer. Below 0: do not even renew it. */
+    int64_t (*max_grace_ms)(const void *response);
+    /* May be NULL. Told of each answer, after its waiters. */
+    void (*heard)(void *user, const char *key, const void *response);
 };
 
 struct cache;
@@ -25,10 +34,8 @@ struct cache *cache_new(const struct cache_source *source);
 /* No waiter may be left. */
 void cache_free(struct cache *cache);
 
-/* The answer for `key`, valid until the loop turns or the cache changes, or NULL. `request` is what
- * asks for it. */
-const void *cache_get(struct cache *cache, const char *key, const ProtobufCMessage *request,
-                      int64_t now_ms);
+/* The answer for `key`, valid until the loop turns or the cache changes, or NULL. */
+const void *cache_get(struct cache *cache, const char *key, int64_t now_ms);
 
 /* To stop waiting, remove `link` from its list. */
 struct cache_waiter {
@@ -43,3 +50,9 @@ int cache_fetch(struct cache *cache, const char *key, const ProtobufCMessage *re
                 int64_t now_ms, struct cache_waiter *waiter, pd_error *err);
 
 void cache_drop(struct cache *cache, const char *key);
+/* Ends an answer's lifetime, but not its grace. */
+void cache_doubt(struct cache *cache, const char *key, int64_t now_ms);
+
+/* With a grace, call it this often. It renews the answers that are in use. */
+#define CACHE_TEND_MS 250
+void cache_tend(struct cache *cache, int64_t now_ms);

@@ -25,6 +25,8 @@ struct dispatcher {
     size_t max_buffered; /* for each tenant */
     pd_timer *weighing;
     bool weighing_due;
+    pd_timer *vigil;
+    int64_t call_review_ms;
     bool stopped;
 };
 
@@ -45,6 +47,7 @@ struct call {
     struct cache_waiter waiter;
     bool awaits_request;
 
+    uint32_t generation; /* of the sandbox, once the call has gone to its host */
     struct replay replay;
     unsigned detours; /* how often it has had to look for its sandbox again */
     pd_timer *detour_timer;
@@ -122,6 +125,13 @@ bool ports_may_use_cached(const struct call *call, const sandbox_record *sandbox
 /* Whether ports_answer is for this call. On success that frees it. */
 bool ports_answers(const struct call *call);
 int ports_answer(struct call *call, const sandbox_record *sandbox, pd_error *err);
+
+/* vigil.c: keys, routes and open calls, as time passes. */
+
+/* The callback of the dispatcher's `vigil`. */
+void vigil_keep(void *dispatcher);
+/* The `heard` of the sandboxes' cache. */
+void vigil_hear(void *dispatcher, const char *sandbox_id, const void *record);
 
 /* buffering.c: the limit on what a tenant's calls hold. */
 

@@ -53,12 +53,31 @@ static int64_t no_lifetime(const void *response)
     return 0;
 }
 
-static struct cache *directory_cache(struct dispatcher *dispatcher, const pd_method *method,
-                                     int64_t (*lifetime_ms)(const void *response), pd_code absent,
-                                     int64_t timeout_ms)
+static int64_t route_grace_ms(const void *sandbox)
 {
-    return cache_new(&(struct cache_source){method, ask_scheduler, lifetime_ms, absent, CAPACITY,
-                                            timeout_ms, dispatcher});
+    return policy_route_grace_ms(sandbox);
+}
+
+static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
+{
+    dispatcher->keys = cache_new(
+        &(struct cache_source){&pd_method_resolve_key, ask_scheduler, key_lifetime_ms,
+                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher, grace_ms});
+    dispatcher->volumes = cache_new(
+        &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
+                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
+    dispatcher->uploads = cache_new(
+        &(struct cache_source){&pd_method_resolve_upload_token, ask_builder, no_lifetime,
+                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
+    dispatcher->sandboxes = cache_new(&(struct cache_source){
+        &pd_method_resolve_sandbox, ask_scheduler, route_lifetime_ms, PD_NOT_FOUND, CAPACITY,
+        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms, route_grace_ms, vigil_hear});
+    dispatcher->wakings = cache_new(
+        &(struct cache_source){&pd_method_wake_sandbox, ask_scheduler, no_lifetime, PD_NOT_FOUND,
+                               CAPACITY, WAKE_TIMEOUT_MS, dispatcher});
+    dispatcher->vigil = pd_timer_new(dispatcher->loop, vigil_keep, dispatcher);
+    if (grace_ms > 0)
+        pd_timer_start(dispatcher->vigil, CACHE_TEND_MS);
 }
 
 struct dispatcher *dispatcher_new(const pd_service *service,
@@ -69,18 +88,7 @@ struct dispatcher *dispatcher_new(const pd_service *service,
     if (backends_init(&dispatcher->backends, service, addresses, err) < 0)
         return NULL;
     dispatcher->loop = service->loop;
-    dispatcher->keys = directory_cache(dispatcher, &pd_method_resolve_key, key_lifetime_ms,
-                                       PD_UNAUTHENTICATED, LOOKUP_TIMEOUT_MS);
-    dispatcher->volumes = cache_new(
-        &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
-                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
-    dispatcher->uploads = cache_new(
-        &(struct cache_source){&pd_method_resolve_upload_token, ask_builder, no_lifetime,
-                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
-    dispatcher->sandboxes = directory_cache(dispatcher, &pd_method_resolve_sandbox,
-                                            route_lifetime_ms, PD_NOT_FOUND, LOOKUP_TIMEOUT_MS);
-    dispatcher->wakings = directory_cache(dispatcher, &pd_method_wake_sandbox, no_lifetime,
-                                          PD_NOT_FOUND, WAKE_TIMEOUT_MS);
+    open_caches(dispatcher, limits->outage_grace_ms);
     dispatcher->max_buffered = limits->tenant_buffered_mib * PD_MIB;
     dispatcher->weighing = pd_timer_new(service->loop, buffering_weigh, dispatcher);
     limiter_init(&dispatcher->tenants, limits->tenant_calls_per_second, limits->tenant_open_calls,
@@ -107,6 +115,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     cache_free(dispatcher->sandboxes);
     cache_free(dispatcher->wakings);
     pd_timer_free(dispatcher->weighing);
+    pd_timer_free(dispatcher->vigil);
     limiter_done(&dispatcher->tenants);
     limiter_done(&dispatcher->failures);
     limiter_done(&dispatcher->visitors);

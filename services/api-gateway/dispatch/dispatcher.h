@@ -17,6 +17,7 @@ struct dispatcher_limits {
     uint64_t tenant_open_calls;
     uint64_t failed_authentications_per_second; /* from one address */
     uint64_t tenant_buffered_mib;
+    int64_t outage_grace_ms; /* for keys and routes; 0 leaves open calls to their hosts too */
 };
 
 struct dispatcher *dispatcher_new(const pd_service *service,

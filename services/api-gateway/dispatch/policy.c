@@ -148,11 +148,29 @@ int64_t policy_detour_delay_ms(unsigned detours)
 }
 
 /* The other half of a grant's life allows for the host's clock. */
+static int64_t grant_use_ms(const Paddock__Internal__V1__Route *route)
+{
+    return pd_duration_ms(route->lifetime) / 2;
+}
+
+static int64_t lease_ms(const Paddock__Internal__V1__Route *route)
+{
+    return route->lease ? pd_duration_ms(route->lease) : INT64_MAX;
+}
+
 int64_t policy_route_lifetime_ms(const sandbox_record *sandbox)
 {
     if (policy_next_step(sandbox) != STEP_RELAY)
         return 0;
-    return PD_MIN(pd_duration_ms(sandbox->route->lifetime) / 2, ROUTE_CACHE_MS);
+    return PD_MIN(PD_MIN(grant_use_ms(sandbox->route), lease_ms(sandbox->route)), ROUTE_CACHE_MS);
+}
+
+/* A host whose lease is over may have been given up just before the scheduler went away. */
+int64_t policy_route_grace_ms(const sandbox_record *sandbox)
+{
+    if (policy_next_step(sandbox) != STEP_RELAY)
+        return -1;
+    return lease_ms(sandbox->route) > 0 ? grant_use_ms(sandbox->route) : 0;
 }
 
 static bool refuses_grant(const pd_error *status)

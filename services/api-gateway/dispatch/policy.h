@@ -46,7 +46,10 @@ int64_t policy_detour_delay_ms(unsigned detours);
 /* The one answer for a sandbox that is unknown, deleted or another tenant's. It is -1. */
 int policy_no_such_sandbox(const char *sandbox_id, pd_error *err);
 
+/* How long a route is used without asking: never past the time at which its host could be given up.
+ * And how long it may serve while the scheduler cannot be asked; -1 without a route. */
 int64_t policy_route_lifetime_ms(const sandbox_record *sandbox);
+int64_t policy_route_grace_ms(const sandbox_record *sandbox);
 
 /* Whether a host says by `status` that it turned the call away unread, and that the scheduler may
  * know better. A sandbox cannot make its host say so. */

@@ -115,13 +115,22 @@ static bool take_back(void *user, const pd_error *status)
     return true;
 }
 
+/* A host that is only out of reach may be back before the scheduler is. */
+static void doubt_route(const struct call *call, const pd_error *status)
+{
+    if (status->code == PD_UNAVAILABLE)
+        cache_doubt(call->dispatcher->sandboxes, call->sandbox_id, pd_monotonic_ms());
+    else
+        cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+}
+
 static void finished(void *user, pd_error *status)
 {
     struct call *call = user;
     if (status->code == PD_OK && !call->method->server_streams && call->response_count == 0)
         pd_error_set(status, PD_INTERNAL, "", "%s ended without an answer", call->method->name);
     if (goes_to_host(call) && policy_review_host_status(status))
-        cache_drop(call->dispatcher->sandboxes, call->sandbox_id);
+        doubt_route(call, status);
     else if (status->code == PD_OK && call->sandbox_id)
         update_route(call);
     bool anonymous = !call->key && !call->token;
@@ -164,6 +173,7 @@ void relay_to_service(struct call *call)
 
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route)
 {
+    call->generation = route->generation;
     relay(call,
           backends_open_host(&call->dispatcher->backends, route, call->method, time_left_ms(call)));
 }

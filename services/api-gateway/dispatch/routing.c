@@ -113,7 +113,7 @@ int routing_start(struct call *call, pd_error *err)
         return no_such_sandbox(call, err);
     struct cache *cache = call->dispatcher->sandboxes;
     Paddock__Internal__V1__ResolveSandboxRequest request = sandbox_request(id);
-    const sandbox_record *sandbox = cache_get(cache, id, &request.base, pd_monotonic_ms());
+    const sandbox_record *sandbox = cache_get(cache, id, pd_monotonic_ms());
     if (sandbox && ports_may_use_cached(call, sandbox))
         return use_sandbox(call, sandbox, err);
     return call_look_up(call, cache, id, &request.base, on_sandbox, err);

@@ -69,7 +69,14 @@ static void only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant(void
     assert_int_equal(policy_route_lifetime_ms(&sandbox), 5000);
     route.lifetime = pd_duration_new(&arena, 3600000);
     assert_int_equal(policy_route_lifetime_ms(&sandbox), ROUTE_CACHE_MS);
+    route.lease = pd_duration_new(&arena, 700);
+    assert_int_equal(policy_route_lifetime_ms(&sandbox), 700);
+    assert_int_equal(policy_route_grace_ms(&sandbox), 1800000);
+    route.lease = pd_duration_new(&arena, 0);
+    assert_int_equal(policy_route_grace_ms(&sandbox), 0);
+    route.lease = NULL;
     sandbox.wakes = true;
+    assert_int_equal(policy_route_grace_ms(&sandbox), -1);
     assert_int_equal(policy_route_lifetime_ms(&sandbox), 0);
     sandbox.wakes = false;
 
