@@ -22,6 +22,7 @@ typedef void pd_http_handler(void *user, pd_http_exchange *exchange);
 typedef struct pd_http_server_options {
     /* host:port or [IPv6]:port; port 0 picks one. Without it, see pd_http_serve. */
     const char *address;
+    bool shared_port; /* with other servers of the same user, among which Linux deals the clients */
     /* PEM files, both or neither. Without them the server speaks clear text. */
     const char *cert_file;
     const char *key_file;

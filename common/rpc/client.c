@@ -14,19 +14,34 @@ struct pd_rpc_channel {
     char *peer; /* for errors */
 };
 
+/* Only for replicas: with one server, gRPC's default is quicker to find it again after a restart. */
+static void take_turns(grpc_channel_args *arguments, pd_arena *arena)
+{
+    grpc_arg *all = pd_arena_array(arena, arguments->num_args + 1, sizeof *all);
+    arguments->args = memcpy(all, arguments->args, arguments->num_args * sizeof *all);
+    all[arguments->num_args++] =
+        (grpc_arg){GRPC_ARG_STRING, GRPC_ARG_LB_POLICY_NAME, {.string = "round_robin"}};
+}
+
 /* Takes `credentials`, where NULL means that making them failed. */
 static pd_rpc_channel *channel_new(pd_rpc *rpc, const char *address, const char *peer_name,
-                                   grpc_channel_credentials *credentials)
+                                   grpc_channel_credentials *credentials, pd_error *err)
 {
     if (!credentials)
         return NULL;
     pd_autoarena pd_arena arena = {0};
+    bool replicated;
+    const char *target = pd_rpc_target(address, &replicated, &arena, err);
+    if (!target) {
+        grpc_channel_credentials_release(credentials);
+        return NULL;
+    }
     grpc_channel_args arguments = pd_rpc_arguments(peer_name, &arena);
+    if (peer_name && replicated)
+        take_turns(&arguments, &arena);
     pd_rpc_channel *channel = pd_new(pd_rpc_channel);
     channel->rpc = rpc;
-    /* With the scheme spelled out, an address from a peer cannot pick another, such as unix:. */
-    channel->grpc =
-        grpc_channel_create(pd_arena_format(&arena, "dns:///%s", address), credentials, &arguments);
+    channel->grpc = grpc_channel_create(target, credentials, &arguments);
     channel->peer = peer_name ? pd_format("%s at %s", peer_name, address) : pd_strdup(address);
     grpc_channel_credentials_release(credentials);
     return channel;
@@ -35,7 +50,7 @@ static pd_rpc_channel *channel_new(pd_rpc *rpc, const char *address, const char 
 pd_rpc_channel *pd_rpc_connect(pd_rpc *rpc, const char *address, const pd_tls_files *tls,
                                const char *peer_name, pd_error *err)
 {
-    return channel_new(rpc, address, peer_name, pd_rpc_client_credentials(tls, err));
+    return channel_new(rpc, address, peer_name, pd_rpc_client_credentials(tls, err), err);
 }
 
 pd_rpc_channel *pd_rpc_connect_url(pd_rpc *rpc, const char *url, const char *ca_file, pd_error *err)
@@ -56,7 +71,7 @@ pd_rpc_channel *pd_rpc_connect_url(pd_rpc *rpc, const char *url, const char *ca_
         pd_format("%.*s%s", (int)length, host, has_port ? "" : default_port);
     return channel_new(rpc, address, NULL,
                        secure ? pd_rpc_client_credentials(&(pd_tls_files){.ca_file = ca_file}, err)
-                              : grpc_insecure_credentials_create());
+                              : grpc_insecure_credentials_create(), err);
 }
 
 void pd_rpc_channel_free(pd_rpc_channel *channel)

@@ -9,7 +9,9 @@
 /* A connection that is made on first use, and again whenever it breaks. */
 typedef struct pd_rpc_channel pd_rpc_channel;
 
-/* To a service at `address` (host:port), by mutual TLS. Its certificate must name `peer_name`. */
+/* To a service at `address` (host:port), by mutual TLS. Its certificate must name `peer_name`.
+ * Calls take turns among its replicas that are up: the addresses of a DNS name, or those of a list
+ * such as "10.0.0.1:7000,10.0.0.2:7000". */
 pd_rpc_channel *pd_rpc_connect(pd_rpc *rpc, const char *address, const pd_tls_files *tls,
                                const char *peer_name, pd_error *err);
 

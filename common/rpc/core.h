@@ -60,6 +60,9 @@ void pd_rpc_outcome_done(pd_rpc_outcome *outcome);
 
 /* settings.c: credentials and channel arguments. */
 
+/* gRPC's name for `address`, and whether that may stand for more than one server. */
+const char *pd_rpc_target(const char *address, bool *replicated, pd_arena *arena, pd_error *err);
+
 /* A client that passes `peer_name` expects it in the certificate, whatever address it dials. */
 grpc_channel_args pd_rpc_arguments(const char *peer_name, pd_arena *arena);
 /* Each file that `tls` leaves NULL is not used. */

@@ -81,7 +81,8 @@ pd_error pd_rpc_outcome_status(const pd_rpc_outcome *outcome, const char *peer)
 
     pd_error status;
     const char *last_part = strrchr(details, ':');
-    if (pd_text_after(details, "failed to connect to all addresses"))
+    if (pd_text_after(details, "failed to connect to all addresses") ||
+        pd_text_after(details, "connections to all backends failing"))
         pd_error_set(&status, code, "", "cannot reach %s%s", peer, last_part ? last_part : "");
     else if (pd_text_equal(details, "Deadline Exceeded"))
         pd_error_set(&status, code, "", "%s did not answer in time", peer);

@@ -176,6 +176,32 @@ static void failures_to_listen_and_to_connect_name_their_cause(void **state)
     assert_contains(err.message, "http://HOST:PORT");
 }
 
+static void a_list_of_replicas_serves_while_one_is_up(void **state)
+{
+    peers *self = serve(state);
+    self->address = pd_arena_format(&self->arena, "127.0.0.1:1, %s", self->address);
+    pd_auto(pd_rpc_channel) pd_rpc_channel *channel = peers_connect(self, "scheduler");
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(call_stop(self, channel, "fine", 0).code, PD_OK);
+
+    self->address = "127.0.0.1:1,127.0.0.1:2";
+    pd_auto(pd_rpc_channel) pd_rpc_channel *dead = peers_connect(self, "scheduler");
+    assert_contains(call_stop(self, dead, "fine", 0).message, "cannot reach");
+}
+
+static void a_list_of_replicas_takes_only_ip_addresses_of_one_kind(void **state)
+{
+    peers *self = *state;
+    static const char *const lists[] = {"a.test:1,127.0.0.1:1", "127.0.0.1:1,[::1]:1",
+                                        "127.0.0.1,127.0.0.2", "[:1,[]:1", ","};
+    pd_tls_files tls = peers_certify(self, &self->authority, SERVER_NAME);
+    for (size_t i = 0; i < PD_COUNT(lists); i++) {
+        pd_error err;
+        assert_null(pd_rpc_connect(self->rpc, lists[i], &tls, SERVER_NAME, &err));
+        assert_contains(err.message, "no list of replicas");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +211,8 @@ int main(void)
         cmocka_unit_test_with_peers(only_the_named_callers_get_in),
         cmocka_unit_test_with_peers(health_is_served_to_any_service),
         cmocka_unit_test_with_peers(failures_to_listen_and_to_connect_name_their_cause),
+        cmocka_unit_test_with_peers(a_list_of_replicas_serves_while_one_is_up),
+        cmocka_unit_test_with_peers(a_list_of_replicas_takes_only_ip_addresses_of_one_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
