@@ -101,7 +101,8 @@ static int start_listening(pd_http_server *server, const char *address, pd_error
         return pd_wrap(err, "cannot listen on %s", address);
     int fd = server->listener = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){server->options.shared_port}, sizeof(int)) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){server->options.shared_port}, sizeof(int)) <
+            0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
         if (errno != EADDRINUSE)
             return pd_fail_errno(err, errno, "cannot listen on %s", address);

@@ -14,7 +14,8 @@ struct pd_rpc_channel {
     char *peer; /* for errors */
 };
 
-/* Only for replicas: with one server, gRPC's default is quicker to find it again after a restart. */
+/* Only for replicas: with one server, gRPC's default is quicker to find it again after a restart.
+ */
 static void take_turns(grpc_channel_args *arguments, pd_arena *arena)
 {
     grpc_arg *all = pd_arena_array(arena, arguments->num_args + 1, sizeof *all);
@@ -71,7 +72,8 @@ pd_rpc_channel *pd_rpc_connect_url(pd_rpc *rpc, const char *url, const char *ca_
         pd_format("%.*s%s", (int)length, host, has_port ? "" : default_port);
     return channel_new(rpc, address, NULL,
                        secure ? pd_rpc_client_credentials(&(pd_tls_files){.ca_file = ca_file}, err)
-                              : grpc_insecure_credentials_create(), err);
+                              : grpc_insecure_credentials_create(),
+                       err);
 }
 
 void pd_rpc_channel_free(pd_rpc_channel *channel)

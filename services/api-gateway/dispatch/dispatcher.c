@@ -60,9 +60,9 @@ static int64_t route_grace_ms(const void *sandbox)
 
 static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
 {
-    dispatcher->keys = cache_new(
-        &(struct cache_source){&pd_method_resolve_key, ask_scheduler, key_lifetime_ms,
-                               PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher, grace_ms});
+    dispatcher->keys = cache_new(&(struct cache_source){
+        &pd_method_resolve_key, ask_scheduler, key_lifetime_ms, PD_UNAUTHENTICATED, CAPACITY,
+        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms});
     dispatcher->volumes = cache_new(
         &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
                                PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
@@ -72,9 +72,9 @@ static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
     dispatcher->sandboxes = cache_new(&(struct cache_source){
         &pd_method_resolve_sandbox, ask_scheduler, route_lifetime_ms, PD_NOT_FOUND, CAPACITY,
         LOOKUP_TIMEOUT_MS, dispatcher, grace_ms, route_grace_ms, vigil_hear});
-    dispatcher->wakings = cache_new(
-        &(struct cache_source){&pd_method_wake_sandbox, ask_scheduler, no_lifetime, PD_NOT_FOUND,
-                               CAPACITY, WAKE_TIMEOUT_MS, dispatcher});
+    dispatcher->wakings =
+        cache_new(&(struct cache_source){&pd_method_wake_sandbox, ask_scheduler, no_lifetime,
+                                         PD_NOT_FOUND, CAPACITY, WAKE_TIMEOUT_MS, dispatcher});
     dispatcher->vigil = pd_timer_new(dispatcher->loop, vigil_keep, dispatcher);
     if (grace_ms > 0)
         pd_timer_start(dispatcher->vigil, CACHE_TEND_MS);

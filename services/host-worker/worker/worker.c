@@ -167,7 +167,8 @@ worker *worker_open(pd_loop *loop, store *remote, pd_rpc_channel *broker, pd_rpc
     self->broker = broker;
     self->reports = reporter_new(loop, governor);
     self->guests = (guest_group){
-        loop, settings->silence_ms, guest_failed, self, {store_open_for_volumes, remote}, is_starving};
+        loop,       settings->silence_ms, guest_failed, self, {store_open_for_volumes, remote},
+        is_starving};
     guest_group_init(&self->guests);
     self->background = pd_pool_new(loop, 1);
     run_beside_loop(self, open_parts, err);

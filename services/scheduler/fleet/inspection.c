@@ -144,8 +144,9 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
             PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
         Paddock__Internal__V1__GetInventoryResponse *inventory;
         pd_rpc_options last_call = {PD_MIN(scheduler->settings->lease_ms / 2, LAST_CALL_MS)};
-        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory, lease_expired ? &last_call : NULL, &request.base,
-                         &arena, &inventory, err) < 0)
+        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory,
+                         lease_expired ? &last_call : NULL, &request.base, &arena, &inventory,
+                         err) < 0)
             return lease_expired ? recovery_write_off_host(scheduler, worker.host_id, err) : -1;
         if (remedy_all(&inspection,
                        compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err) < 0)

@@ -39,8 +39,9 @@ static int setup_with(void **state, int64_t grace_ms)
 {
     struct fixture *fixture = *state = pd_new(struct fixture);
     fixture->loop = pd_loop_new();
-    fixture->cache = cache_new(&(struct cache_source){
-        &pd_method_resolve_key, open_lookup, lifetime_ms, PD_NOT_FOUND, CAPACITY, 0, fixture, grace_ms});
+    fixture->cache =
+        cache_new(&(struct cache_source){&pd_method_resolve_key, open_lookup, lifetime_ms,
+                                         PD_NOT_FOUND, CAPACITY, 0, fixture, grace_ms});
     return 0;
 }
 
@@ -200,7 +201,8 @@ static void an_answer_serves_through_an_outage_until_its_grace_ends(void **state
     fill(fixture, "a", 0);
     assert_false(has(fixture, "a", LIFETIME_MS));
     struct cache_waiter waiter = {.done = count_telling, .user = fixture};
-    assert_int_equal(cache_fetch(fixture->cache, "a", &request.base, LIFETIME_MS, &waiter, NULL), 0);
+    assert_int_equal(cache_fetch(fixture->cache, "a", &request.base, LIFETIME_MS, &waiter, NULL),
+                     0);
     answer_next(fixture, PD_UNAVAILABLE);
     assert_int_equal(fixture->told_count, 1);
     cache_doubt(fixture->cache, "a", LIFETIME_MS);

@@ -94,7 +94,7 @@ static void create_channel(void *user)
     self->channel = pd_channel_new_host(loop, &(pd_channel_options){.lost = stream_lost,
                                                                     .failed = fail_guest,
                                                                     .silence_ms = self->silence_ms,
- .excused = is_excused,
+                                                                    .excused = is_excused,
                                                                     .user = self});
     self->exit_watch = pd_watch_new(loop, vm_exit_fd(self->machine), vm_ended, self, &job->status);
     if (self->exit_watch)

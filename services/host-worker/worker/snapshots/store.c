@@ -278,7 +278,7 @@ int store_describe(store *self, store_ref snapshot, pd_arena *arena, snapshot_de
 }
 
 static int read_ranges(store *self, const char *snapshot_id, Paddock__Internal__V1__Range **ranges,
-               size_t count, store_sink *sink, void *user, pd_error *err)
+                       size_t count, store_sink *sink, void *user, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__ReadSnapshotRequest request =
