@@ -71,7 +71,7 @@ static bool is_over(void *user)
     return load->unanswered == 0 || load->failure.code != PD_OK;
 }
 
-int load_run(plane *p, load_kind kind, load_call *calls, size_t count, pd_error *err)
+int load_scheduler(plane *p, load_kind kind, load_call *calls, size_t count, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     struct load load = {p, kind, .next = calls, .end = calls + count, .unanswered = count};

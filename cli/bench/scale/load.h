@@ -19,4 +19,4 @@ typedef struct load_call {
 } load_call;
 
 /* It ends at the first call that fails. */
-int load_run(plane *p, load_kind kind, load_call *calls, size_t count, pd_error *err);
+int load_scheduler(plane *p, load_kind kind, load_call *calls, size_t count, pd_error *err);

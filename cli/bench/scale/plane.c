@@ -13,7 +13,7 @@
 #include "common/base/file.h"
 #include "common/bus/journal.h"
 #include "common/token/api_key.h"
-#include "paddock/internal/v1/directory.rpc.h"
+#include "paddock/internal/v1/directory.methods.h"
 
 /* On a disk, as /tmp may not be. */
 #define FOLDER_PATTERN "/var/tmp/paddock-bench-XXXXXX"
@@ -65,8 +65,8 @@ static int log_in(plane *p, pd_error *err)
         PADDOCK__INTERNAL__V1__RESOLVE_KEY_REQUEST__INIT;
     request.key_hash = (ProtobufCBinaryData){sizeof hash, hash};
     Paddock__Internal__V1__ResolveKeyResponse *found;
-    if (pd_call_resolve_key(p->scheduler, &(pd_rpc_options){.wait_for_ready = true}, &request,
-                            arena, &found, err) < 0)
+    if (pd_rpc_call(p->scheduler, &pd_method_resolve_key, &(pd_rpc_options){.wait_for_ready = true},
+                    &request.base, arena, &found, err) < 0)
         return -1;
     p->operator[0] =(pd_header){PD_HEADER_TENANT, found->tenant_id};
     p->operator[1] =(pd_header){PD_HEADER_KEY_ID, found->key_id};

@@ -45,7 +45,7 @@ static struct stage stage_of(bench *b, size_t hosts)
 static int change(struct run *run, load_kind kind, size_t count, pd_error *err)
 {
     run->events += kind == LOAD_CREATE ? 2 * count : count;
-    if (load_run(&run->plane, kind, run->calls, count, err) < 0)
+    if (load_scheduler(&run->plane, kind, run->calls, count, err) < 0)
         return -1;
     return plane_await_events(&run->plane, run->events, err);
 }
@@ -92,7 +92,7 @@ static int sample(struct run *run, const struct stage *stage, pd_error *err)
 static int sample_refusals(struct run *run, series *latency, pd_error *err)
 {
     size_t count = bench_scaled(run->b, REFUSALS_PER_SAMPLE);
-    if (load_run(&run->plane, LOAD_REFUSAL, run->calls, count, err) < 0)
+    if (load_scheduler(&run->plane, LOAD_REFUSAL, run->calls, count, err) < 0)
         return -1;
     *next_sample(latency) = p90(run->calls, count);
     return 0;
