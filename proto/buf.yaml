@@ -3,5 +3,5 @@ lint:
   use:
     - STANDARD
   ignore:
-    - grpc/health/v1/health.proto
+    - grpc
     - e2b

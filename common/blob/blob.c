@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/metrics.h"
 #include "common/base/text.h"
 #include "common/blob/backend.h"
 
@@ -24,6 +25,19 @@ const pd_option pd_blob_options[] = {
      .help = "How long a request may make no progress.", .fallback = "10s", .min = 1000},
     {0},
 };
+
+static pd_metric requests = {"paddock_storage_requests_total",
+                             PD_COUNTER,
+                             "Requests to the folder or the bucket.",
+                             {"operation", "outcome"}};
+
+/* Returns `result`. */
+static int tally(const char *operation, int result)
+{
+    pd_metric_add(&requests, PD_LABELS(operation, "ok"), result == 0);
+    pd_metric_add(&requests, PD_LABELS(operation, "failed"), result < 0);
+    return result;
+}
 
 pd_blobs *pd_blobs_open(const pd_blob_settings *settings, pd_error *err)
 {
@@ -56,7 +70,8 @@ static int check_key(const char *key, pd_error *err)
 
 int pd_blob_put(pd_blobs *blobs, const char *key, const void *data, size_t length, pd_error *err)
 {
-    if (check_key(key, err) < 0 || blobs->backend->put(blobs, key, data, length, err) < 0)
+    if (check_key(key, err) < 0 ||
+        tally("put", blobs->backend->put(blobs, key, data, length, err)) < 0)
         return pd_wrap(err, "cannot store the blob %.120s", key);
     return 0;
 }
@@ -65,14 +80,15 @@ int pd_blob_get(pd_blobs *blobs, const char *key, uint64_t offset, size_t length
                 pd_error *err)
 {
     pd_assert(length > 0);
-    if (check_key(key, err) < 0 || blobs->backend->get(blobs, key, offset, length, out, err) < 0)
+    if (check_key(key, err) < 0 ||
+        tally("get", blobs->backend->get(blobs, key, offset, length, out, err)) < 0)
         return pd_wrap(err, "cannot read the blob %.120s", key);
     return 0;
 }
 
 int pd_blob_delete(pd_blobs *blobs, const char *key, pd_error *err)
 {
-    if (check_key(key, err) < 0 || blobs->backend->remove(blobs, key, err) < 0)
+    if (check_key(key, err) < 0 || tally("delete", blobs->backend->remove(blobs, key, err)) < 0)
         return pd_wrap(err, "cannot delete the blob %.120s", key);
     return 0;
 }
@@ -81,7 +97,8 @@ int pd_blob_list(pd_blobs *blobs, const char *after, pd_blob_entry *entries, siz
                  size_t *count, pd_error *err)
 {
     pd_blob_page page = {.entries = entries, .capacity = capacity};
-    if ((*after && check_key(after, err) < 0) || blobs->backend->list(blobs, after, &page, err) < 0)
+    if ((*after && check_key(after, err) < 0) ||
+        tally("list", blobs->backend->list(blobs, after, &page, err)) < 0)
         return pd_wrap(err, "cannot list the blobs");
     *count = page.count;
     return 0;

@@ -217,6 +217,12 @@ bool pd_bus_connected(const pd_bus *bus)
     return bus->connected;
 }
 
+int pd_bus_check(void *bus, pd_error *err)
+{
+    pd_auto(pd_bus_connection) pd_bus_connection *connection = pd_bus_borrow(bus, err);
+    return connection ? 0 : -1;
+}
+
 pd_bus_connection *pd_bus_borrow(pd_bus *bus, pd_error *err)
 {
     PD_LOCK(&bus->state);

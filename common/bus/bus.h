@@ -26,6 +26,8 @@ void pd_bus_free(pd_bus *bus);
 PD_DEFINE_CLEANUP(pd_bus, pd_bus_free)
 
 bool pd_bus_connected(const pd_bus *bus);
+/* The same for a pd_dependency. */
+int pd_bus_check(void *bus, pd_error *err);
 
 /* Does not wait for the server, so an event loop may call it. While there is no connection it fails
  * with PD_UNAVAILABLE, because such a message would be stale by the time it was sent. */

@@ -58,7 +58,8 @@ static int read_environment(const pd_settings *settings, pd_error *err)
 static int read_file(const pd_settings *settings, pd_error *err)
 {
     const char *path = *(const char **)settings->items[0].value;
-    pd_settings in_file = {settings->items + 1, settings->count - 1, settings->arena};
+    pd_settings in_file = {settings->items + 1, settings->count - 1, settings->arena,
+                           settings->skips_unknown};
     return path ? pd_settings_read_file(&in_file, path, err) : 0;
 }
 
@@ -117,6 +118,13 @@ int pd_config_load(const pd_option_group *groups, size_t group_count, int argc, 
         read_environment(&all, err) < 0 || read_flags(&all, argc, argv, false, err) < 0)
         return -1;
     return check_required(&all, err);
+}
+
+int pd_config_pick(pd_option_group group, const char *path, pd_arena *arena, pd_error *err)
+{
+    pd_settings some = gather(&group, 1, &path, arena);
+    some.skips_unknown = true;
+    return read_defaults(&some, err) < 0 ? -1 : read_file(&some, err);
 }
 
 static void print_option(FILE *out, const pd_option *option, pd_arena *arena)

@@ -43,6 +43,10 @@ typedef struct pd_option_group {
 int pd_config_load(const pd_option_group *groups, size_t group_count, int argc, char *const *argv,
                    pd_arena *arena, pd_error *err);
 
+/* Reads some settings of another program: fills the group with its defaults, and then from the YAML
+ * file, whose other keys it ignores. `path` may be NULL. */
+int pd_config_pick(pd_option_group group, const char *path, pd_arena *arena, pd_error *err);
+
 /* Lists every option with its default. */
 void pd_config_print_help(FILE *out, const pd_option_group *groups, size_t group_count);
 

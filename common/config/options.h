@@ -14,6 +14,7 @@ typedef struct pd_settings {
     pd_setting *items;
     size_t count;
     pd_arena *arena;
+    bool skips_unknown; /* keys in a file */
 } pd_settings;
 
 typedef enum pd_spelling { PD_SPELL_KEY, PD_SPELL_FLAG, PD_SPELL_VARIABLE } pd_spelling;

@@ -64,7 +64,7 @@ static int read_value(struct reader *reader, const char *key, pd_error *err)
     }
     pd_setting *setting = pd_settings_find(reader->settings, key, PD_SPELL_KEY, err);
     if (!setting)
-        return -1;
+        return reader->settings->skips_unknown ? 0 : -1;
     if (reader->event.type != YAML_SCALAR_EVENT)
         return pd_fail(err, PD_INVALID_ARGUMENT, "'%s' takes one plain value, not a list or alias",
                        key);

@@ -111,6 +111,26 @@ static void release(pd_db *db, pd_db_connection *connection)
     sem_post(&db->vacancies);
 }
 
+int pd_db_check(void *db, pd_error *err)
+{
+    pd_db *pool = db;
+    bool pooled = sem_trywait(&pool->vacancies) == 0;
+    pd_db_connection *connection =
+        pooled ? reuse_or_open(pool, 0, err) : pd_db_connection_open(&pool->settings, err);
+    if (!connection) {
+        if (pooled)
+            sem_post(&pool->vacancies);
+        return -1;
+    }
+    pd_db_connection_send(connection, PD_SQL_PLAIN("SELECT 1"));
+    int result = pd_db_connection_finish(connection, NULL, NULL, err);
+    if (pooled)
+        release(pool, connection);
+    else
+        pd_db_connection_close(connection);
+    return result;
+}
+
 /* At random, so that two transactions that clashed do not meet again. */
 static void back_off(unsigned attempt)
 {

@@ -24,6 +24,9 @@ pd_db *pd_db_new(const pd_db_settings *settings, pd_error *err);
 void pd_db_free(pd_db *db);
 PD_DEFINE_CLEANUP(pd_db, pd_db_free)
 
+/* For a pd_dependency: whether Postgres answers now, however busy the pool `db` is. */
+int pd_db_check(void *db, pd_error *err);
+
 /* Runs one statement as a transaction of its own, in one round trip. `arena` and `rows` may be NULL
  * if the result does not matter, here and below. */
 int pd_db_run(pd_db *db, pd_db_statement statement, pd_arena *arena, pd_db_rows *rows,

@@ -21,6 +21,7 @@ struct pd_http_server {
     size_t gathered;
     pd_list sending; /* transfers with something unsent, the longest without progress first */
     size_t unsent;
+    bool draining;
 };
 
 /* What a connection waits for, which decides its timeout. */

@@ -175,7 +175,8 @@ static void write_head(struct http1 *http, pd_buffer *output)
     http->head_sent = true;
     http->chunked = transfer->remaining < 0 && http->modern && !is_tunnel(http);
     /* A client that is answered instead of told to go on may or may not send its body. */
-    if (is_tunnel(http) || (transfer->awaits_continue && !http->request_done))
+    if (is_tunnel(http) || (transfer->awaits_continue && !http->request_done) ||
+        transfer->server->draining)
         http->keep_alive = false;
     write_status(output, transfer->status);
     if (http->chunked)
@@ -237,6 +238,8 @@ static void advance(void *state)
     struct http1 *http = state;
     const pd_socket *socket = http->connection->socket;
     read_request(http);
+    if (http->connection->server->draining && !http->transfer && socket->input.length == 0)
+        pd_http_connection_enter(http->connection, PD_HTTP_CLOSING);
     if (is_tunnel(http))
         read_tunnel(http);
     if (socket->closed && !http->head_sent)

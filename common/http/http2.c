@@ -21,6 +21,7 @@ struct http2 {
     nghttp2_session *session;
     pd_list streams;
     size_t handled_count;
+    bool said_goodbye;
 };
 
 struct stream {
@@ -274,11 +275,23 @@ static bool read_frames(struct http2 *http)
     return size >= 0;
 }
 
+/* A client may safely repeat the requests that were still on their way. */
+static bool say_goodbye_if_draining(struct http2 *http)
+{
+    if (!http->connection->server->draining || http->said_goodbye)
+        return true;
+    http->said_goodbye = true;
+    return nghttp2_submit_goaway(http->session, NGHTTP2_FLAG_NONE,
+                                 nghttp2_session_get_last_proc_stream_id(http->session),
+                                 NGHTTP2_NO_ERROR, NULL, 0) == 0;
+}
+
 static void advance(void *state)
 {
     struct http2 *http = state;
     pd_socket *socket = http->connection->socket;
-    bool sound = read_frames(http) && pd_http2_write_frames(http->session, socket);
+    bool sound = read_frames(http) && say_goodbye_if_draining(http) &&
+                 pd_http2_write_frames(http->session, socket);
     if (!sound ||
         !(nghttp2_session_want_read(http->session) || nghttp2_session_want_write(http->session)))
         pd_http_connection_enter(http->connection, PD_HTTP_CLOSING);

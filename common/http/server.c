@@ -155,6 +155,24 @@ int pd_http_server_port(const pd_http_server *server)
     return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }
 
+static void wake_all(pd_list *connections)
+{
+    PD_LIST_EACH (node, connections)
+        pd_task_schedule(&PD_CONTAINER(node, pd_http_connection, link)->step);
+}
+
+void pd_http_server_drain(pd_http_server *server)
+{
+    /* Closing the listener would reset the connections that wait in its queue. */
+    accept_connections(server);
+    pd_timer_stop(server->retry);
+    pd_watch_free(pd_take(server->watch));
+    pd_close(&server->listener);
+    server->draining = true;
+    wake_all(&server->busy);
+    wake_all(&server->waiting);
+}
+
 void pd_http_server_free(pd_http_server *server)
 {
     if (!server)

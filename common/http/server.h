@@ -66,6 +66,10 @@ pd_http_connection *pd_http_serve(pd_http_server *server, pd_socket *socket, boo
  * `handler` or `refused`. */
 void pd_http_connection_drop(pd_http_connection *connection);
 
+/* Stops listening, and has each connection close once its requests are answered. Its client is told
+ * so, and can make the next ones elsewhere. */
+void pd_http_server_drain(pd_http_server *server);
+
 /* While the loop is not running, unless no handler has an exchange. Sends what can be sent without
  * waiting, closes every connection, and turns the loop until the handlers have given up their
  * exchanges. */

@@ -1,4 +1,5 @@
 #include "common/loop/loop.h"
+#include "common/base/request_id.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -127,19 +128,21 @@ void pd_loop_post(pd_loop *loop, pd_callback *callback, void *user)
 struct call {
     pd_callback *callback;
     void *user;
+    pd_request_id request_id;
     sem_t done;
 };
 
 static void run_call(void *user)
 {
     struct call *call = user;
+    PD_REQUEST_SCOPE(&call->request_id);
     call->callback(call->user);
     sem_post(&call->done);
 }
 
 void pd_loop_call(pd_loop *loop, pd_callback *callback, void *user)
 {
-    struct call call = {.callback = callback, .user = user};
+    struct call call = {callback, user, *pd_request_id_current()};
     sem_init(&call.done, 0, 0);
     pd_loop_post(loop, run_call, &call);
     while (sem_wait(&call.done) < 0)

@@ -6,6 +6,7 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/metrics.h"
 
 struct pd_ticker {
     const char *name;
@@ -17,6 +18,11 @@ struct pd_ticker {
     int64_t due_ms;
     bool stopping;
 };
+
+static pd_metric held_up = {"paddock_chore_failing",
+                            PD_GAUGE,
+                            "Whether the last run of background work failed.",
+                            {"chore"}};
 
 /* False once the ticker is stopping. */
 static bool await_turn(pd_ticker *ticker)
@@ -38,6 +44,7 @@ static void *run(void *user)
             pd_log_warn("the %s is held up: %s", ticker->name, err.message);
         if (was_failing && !failing)
             pd_log_info("the %s works again", ticker->name);
+        pd_metric_set(&held_up, PD_LABELS(ticker->name), failing);
         was_failing = failing;
         pd_ticker_hurry(ticker, ticker->interval_ms);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/rpc/core.h"
+#include "common/rpc/open_call.h"
 
 struct batch {
     pd_rpc_tag tag;
@@ -24,7 +25,11 @@ struct bridge {
     grpc_slice details;
     grpc_byte_buffer *outgoing, *incoming;
 
-    int cancelled;          /* on a server */
+    /* On a server. The call counts as open until its status has been sent. */
+    int cancelled;
+    pd_open_call served;
+    pd_error status;
+
     pd_rpc_outcome outcome; /* on a client */
     char *peer;
 };
@@ -50,6 +55,7 @@ static void cancel(struct bridge *bridge)
 
 static grpc_op status_operation(struct bridge *bridge, const pd_error *status)
 {
+    bridge->status = *status;
     if (status->reason[0])
         bridge->trailers =
             pd_rpc_metadata_of((pd_header[]){{PD_TRAILER_REASON, status->reason}, {0}});
@@ -102,6 +108,7 @@ static bool is_due(const struct batch *batch)
 
 static void bridge_free(struct bridge *bridge)
 {
+    pd_open_call_end(&bridge->served, &bridge->status);
     pd_list_remove(&bridge->link);
     grpc_call_unref(bridge->call);
     pd_rpc_metadata_done(&bridge->headers);
@@ -185,7 +192,7 @@ pd_stream *pd_rpc_bridge_client(pd_rpc *rpc, grpc_call *call, const pd_header *h
 {
     pd_stream *far_end;
     struct bridge *bridge = bridge_new(rpc, call, &far_end);
-    bridge->headers = pd_rpc_metadata_of(headers);
+    bridge->headers = pd_rpc_request_metadata(headers);
     bridge->header_flags = flags;
     bridge->peer = pd_strdup(peer);
     grpc_op operations[2];
@@ -194,11 +201,15 @@ pd_stream *pd_rpc_bridge_client(pd_rpc *rpc, grpc_call *call, const pd_header *h
     return far_end;
 }
 
-pd_stream *pd_rpc_bridge_server(pd_rpc *rpc, grpc_call *call, const void *server)
+pd_stream *pd_rpc_bridge_server(pd_rpc *rpc, grpc_call *call, const void *server,
+                                const pd_method *method)
 {
     pd_stream *far_end;
     struct bridge *bridge = bridge_new(rpc, call, &far_end);
     bridge->server = server;
+    bridge->status.code = PD_CANCELLED;
+    if (method)
+        pd_open_call_begin(&bridge->served, method);
     start(bridge, &bridge->end,
           &(grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                      .data.recv_close_on_server = {&bridge->cancelled}},

@@ -124,7 +124,8 @@ static pd_error exchange(pd_rpc_channel *channel, const pd_method *method,
     grpc_call *call =
         call_new(channel, method, queue,
                  options->timeout_ms ? options->timeout_ms : PD_RPC_DEFAULT_TIMEOUT_MS);
-    pd_cleanup(pd_rpc_metadata_done) pd_rpc_metadata headers = pd_rpc_metadata_of(options->headers);
+    pd_cleanup(pd_rpc_metadata_done) pd_rpc_metadata headers =
+        pd_rpc_request_metadata(options->headers);
     pd_cleanup(pd_rpc_outcome_done) pd_rpc_outcome outcome = {0};
     grpc_byte_buffer *outgoing = pd_rpc_pack(message);
     grpc_byte_buffer *incoming = NULL;

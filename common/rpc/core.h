@@ -5,6 +5,7 @@
 #include <grpc/grpc_security.h>
 #include <pthread.h>
 
+#include "common/message/method.h"
 #include "common/rpc/identity.h"
 #include "common/rpc/runtime.h"
 #include "common/stream/stream.h"
@@ -14,6 +15,9 @@ struct pd_rpc {
     grpc_completion_queue *queue;
     pthread_t poller;
     pd_list bridges;
+    pd_list servers;
+    bool (*is_serving)(void *user);
+    void *health;
 };
 
 /* The tag of a batch on the runtime's queue. `done` runs on the loop. */
@@ -40,6 +44,8 @@ typedef struct pd_rpc_metadata {
 } pd_rpc_metadata;
 
 pd_rpc_metadata pd_rpc_metadata_of(const pd_header *headers);
+/* The same for a request: it adds the thread's request id. */
+pd_rpc_metadata pd_rpc_request_metadata(const pd_header *headers);
 void pd_rpc_metadata_done(pd_rpc_metadata *metadata);
 
 char *pd_rpc_text(grpc_slice slice, pd_arena *arena);
@@ -73,7 +79,9 @@ grpc_server_credentials *pd_rpc_server_credentials(const pd_tls_files *tls, pd_e
 
 pd_stream *pd_rpc_bridge_client(pd_rpc *rpc, grpc_call *call, const pd_header *headers,
                                 uint32_t flags, const char *peer);
-pd_stream *pd_rpc_bridge_server(pd_rpc *rpc, grpc_call *call, const void *server);
+/* `method` is NULL if the server has no such one. */
+pd_stream *pd_rpc_bridge_server(pd_rpc *rpc, grpc_call *call, const void *server,
+                                const pd_method *method);
 
 /* Cancels every call, or only those of `server` if it is not NULL, and waits until they are gone.
  */

@@ -36,8 +36,15 @@ pd_rpc *pd_rpc_new(pd_loop *loop)
     rpc->loop = loop;
     rpc->queue = grpc_completion_queue_create_for_next(NULL);
     pd_list_init(&rpc->bridges);
+    pd_list_init(&rpc->servers);
     pd_assert(pthread_create(&rpc->poller, NULL, poll_queue, rpc) == 0);
     return rpc;
+}
+
+void pd_rpc_set_health(pd_rpc *rpc, bool (*is_serving)(void *user), void *user)
+{
+    rpc->is_serving = is_serving;
+    rpc->health = user;
 }
 
 static void set_flag(void *user)

@@ -11,6 +11,14 @@ pd_rpc *pd_rpc_new(pd_loop *loop);
 void pd_rpc_free(pd_rpc *rpc);
 PD_DEFINE_CLEANUP(pd_rpc, pd_rpc_free)
 
+/* Gives its servers' health service its answer: `is_serving` runs on any thread. Without it, they
+ * always serve. */
+void pd_rpc_set_health(pd_rpc *rpc, bool (*is_serving)(void *user), void *user);
+
+/* On the loop: its servers stop listening, and tell their clients to make new calls elsewhere.
+ * Calls that are open go on. */
+void pd_rpc_drain(pd_rpc *rpc);
+
 /* A header of a call. Names are lower case; values are printable ASCII. */
 typedef struct pd_header {
     const char *name;
@@ -23,5 +31,7 @@ typedef struct pd_header {
 #define PD_HEADER_ROLE "paddock-role" /* the number of a paddock.v1.Role */
 /* What the gateway shows a host. */
 #define PD_HEADER_GRANT "paddock-grant"
+/* The id in common/base/request_id.h. Clients and servers pass it on by themselves. */
+#define PD_HEADER_REQUEST_ID "x-request-id"
 /* The trailer that carries pd_error.reason. */
 #define PD_TRAILER_REASON "paddock-reason"

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <grpc/support/time.h>
 #include <netdb.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "common/base/request_id.h"
 #include "common/base/text.h"
 #include "common/rpc/core.h"
 #include "common/rpc/unary_handler.h"
@@ -34,13 +34,15 @@ struct acceptor {
 };
 
 struct pd_rpc_server {
+    pd_list link;
     pd_rpc *rpc;
     grpc_server *grpc;
     pd_unary_runner *runner;
     pd_map routes; /* by path */
     int port;
-    atomic_bool serving;
+    bool draining;
     bool closing;
+    pd_rpc_tag drained;
     size_t open_tags;
     struct acceptor acceptors[ACCEPTORS];
 };
@@ -93,14 +95,13 @@ static int check_caller(const pd_method *method, const pd_identity *peer, pd_err
 static void dispatch(struct acceptor *acceptor)
 {
     pd_rpc_server *server = acceptor->server;
-    pd_stream *stream = pd_rpc_bridge_server(server->rpc, acceptor->call, server);
     pd_autoarena pd_arena arena = {0};
     const char *path = pd_rpc_text(acceptor->details.method, &arena);
     const struct route *route = pd_map_get(&server->routes, path);
     pd_error err;
     if (!route) {
         pd_error_set(&err, PD_UNIMPLEMENTED, "", "this service has no method %s", path);
-        pd_stream_close(stream, &err);
+        pd_stream_close(pd_rpc_bridge_server(server->rpc, acceptor->call, server, NULL), &err);
         return;
     }
     pd_rpc_context context = {
@@ -110,6 +111,9 @@ static void dispatch(struct acceptor *acceptor)
         .arena = &arena,
         .headers = copy_headers(&acceptor->headers, &arena),
     };
+    pd_request_id id = pd_request_id_parse(pd_rpc_header(&context, PD_HEADER_REQUEST_ID));
+    PD_REQUEST_SCOPE(&id);
+    pd_stream *stream = pd_rpc_bridge_server(server->rpc, acceptor->call, server, route->method);
     if (identify(acceptor->call, &context.peer, &err) < 0 ||
         check_caller(route->method, &context.peer, &err) < 0)
         pd_stream_close(stream, &err);
@@ -141,7 +145,7 @@ static void accepted(void *user)
         dispatch(acceptor);
     grpc_call_details_destroy(&acceptor->details);
     grpc_metadata_array_destroy(&acceptor->headers);
-    if (!server->closing)
+    if (!server->draining)
         accept_next(acceptor);
 }
 
@@ -182,9 +186,10 @@ static int check_health(const void *handlers, pd_rpc_context *context,
     const char *service = ((const Grpc__Health__V1__HealthCheckRequest *)request)->service;
     if (*service && !serves(server, service))
         return pd_fail(err, PD_NOT_FOUND, "there is no service %s here", service);
+    bool serving = !server->rpc->is_serving || server->rpc->is_serving(server->rpc->health);
     ((Grpc__Health__V1__HealthCheckResponse *)response)->status =
-        server->serving ? GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING
-                        : GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING;
+        serving ? GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING
+                : GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING;
     return 0;
 }
 
@@ -196,7 +201,7 @@ pd_rpc_server *pd_rpc_server_new(pd_rpc *rpc, unsigned threads)
     server->rpc = rpc;
     server->grpc = grpc_server_create(&arguments, NULL);
     server->runner = pd_unary_runner_new(rpc->loop, threads);
-    server->serving = true;
+    pd_list_append(&rpc->servers, &server->link);
     grpc_server_register_completion_queue(server->grpc, rpc->queue, NULL);
     pd_rpc_server_add_unary(server, &pd_method_check, check_health, NULL, server);
     return server;
@@ -250,25 +255,35 @@ int pd_rpc_server_port(const pd_rpc_server *server)
     return server->port;
 }
 
-void pd_rpc_server_set_serving(pd_rpc_server *server, bool serving)
-{
-    server->serving = serving;
-}
-
 static void shut_down(void *user)
 {
     pd_rpc_server *server = user;
     server->open_tags--;
 }
 
+static void drain(pd_rpc_server *server)
+{
+    if (server->draining)
+        return;
+    server->draining = true;
+    server->drained = (pd_rpc_tag){shut_down, server};
+    server->open_tags++;
+    grpc_server_shutdown_and_notify(server->grpc, server->rpc->queue, &server->drained);
+}
+
+void pd_rpc_drain(pd_rpc *rpc)
+{
+    PD_LIST_EACH (node, &rpc->servers)
+        drain(PD_CONTAINER(node, pd_rpc_server, link));
+}
+
 void pd_rpc_server_free(pd_rpc_server *server)
 {
     if (!server)
         return;
-    pd_rpc_tag tag = {shut_down, server};
+    pd_list_remove(&server->link);
     server->closing = true;
-    server->open_tags++;
-    grpc_server_shutdown_and_notify(server->grpc, server->rpc->queue, &tag);
+    drain(server);
     grpc_server_cancel_all_calls(server->grpc);
     pd_rpc_bridges_drain(server->rpc, server);
     while (server->open_tags > 0)

@@ -56,9 +56,6 @@ int pd_rpc_server_start(pd_rpc_server *server, const char *address, const pd_tls
                         pd_error *err);
 int pd_rpc_server_port(const pd_rpc_server *server);
 
-/* What the health service answers, from any thread. It starts out true. */
-void pd_rpc_server_set_serving(pd_rpc_server *server, bool serving);
-
 /* On the loop's thread, while the loop is not running. Cancels open calls, and turns the loop until
  * every unary handler has returned and every stream's owner has been woken to see that. */
 void pd_rpc_server_free(pd_rpc_server *server);

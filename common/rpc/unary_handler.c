@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/request_id.h"
 #include "common/loop/pool.h"
 #include "common/message/message.h"
 
@@ -22,6 +23,7 @@ struct call {
     pd_rpc_context context;
     pd_arena arena;
     pd_stream *stream;
+    pd_request_id request_id;
     ProtobufCMessage *request;
     bool in_pool;
     pd_timer *pause; /* set while its handler waits to run again */
@@ -54,6 +56,7 @@ int pd_rpc_again(pd_rpc_context *context, int64_t delay_ms)
 static void run(void *user)
 {
     struct call *call = user;
+    PD_REQUEST_SCOPE(&call->request_id);
     call->context.again_ms = 0;
     if (pd_monotonic_ms() >= call->context.deadline_ms) {
         pd_error_set(&call->status, PD_DEADLINE_EXCEEDED, "", "the call waited past its deadline");
@@ -147,6 +150,7 @@ void pd_unary_runner_serve(pd_unary_runner *runner, pd_rpc_unary_handler *handle
     *call = (struct call){runner, handler, handlers, *context, *context->arena, stream};
     *context->arena = (pd_arena){0};
     call->context.arena = &call->arena;
+    call->request_id = *pd_request_id_current();
     runner->open_calls++;
     pd_stream_watch(stream, wake, call);
 }

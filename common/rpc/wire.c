@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/request_id.h"
 #include "common/base/text.h"
 #include "common/rpc/core.h"
 
@@ -39,6 +40,18 @@ pd_rpc_metadata pd_rpc_metadata_of(const pd_header *headers)
         metadata.items[i].key = grpc_slice_from_copied_string(headers[i].name);
         metadata.items[i].value = grpc_slice_from_copied_string(value);
     }
+    return metadata;
+}
+
+pd_rpc_metadata pd_rpc_request_metadata(const pd_header *headers)
+{
+    pd_rpc_metadata metadata = pd_rpc_metadata_of(headers);
+    const char *id = pd_request_id_current()->text;
+    /* The list was made with room for one more. */
+    if (*id)
+        metadata.items[metadata.count++] =
+            (grpc_metadata){.key = grpc_slice_from_static_string(PD_HEADER_REQUEST_ID),
+                            .value = grpc_slice_from_copied_string(id)};
     return metadata;
 }
 

@@ -1,19 +1,26 @@
 #include "common/service/service.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "common/base/log.h"
 #include "common/confine/confine.h"
+#include "common/rpc/open_call.h"
+#include "common/service/probes.h"
+#include "common/service/vitals.h"
+
+enum { HOUR_MS = 3600000 };
 
 struct shared_settings {
     const char *user;
     int log_level;
     int log_format;
+    int logged_calls;
     pd_tls_files tls;
+    const char *monitor_address;
+    pd_shutdown_settings shutdown;
 };
 
 #define AT(member) offsetof(struct shared_settings, member)
@@ -24,6 +31,15 @@ static const pd_option shared_options[] = {
      .choices = (const char *const[]){"debug", "info", "warn", "error", NULL}},
     {"log.format", PD_OPTION_CHOICE, AT(log_format), "The form of each line on stderr.", "text",
      .choices = (const char *const[]){"text", "json", NULL}},
+    {"log.calls", PD_OPTION_CHOICE, AT(logged_calls), "Which calls for clients get a line each.",
+     "failed", .choices = (const char *const[]){"none", "failed", "all", NULL}},
+    {"monitor.listen", PD_OPTION_TEXT, AT(monitor_address),
+     "Where it serves /metrics, /healthz and /readyz, as HOST:PORT, in plain HTTP."},
+    {"shutdown.delay", PD_OPTION_DURATION, AT(shutdown.delay_ms),
+     "After SIGTERM, how long it still takes calls while it says that it is not ready.", "0s",
+     .max = HOUR_MS},
+    {"shutdown.grace", PD_OPTION_DURATION, AT(shutdown.grace_ms),
+     "How long it then waits for the calls that are open.", "10s", .max = HOUR_MS},
     {"tls.ca_file", PD_OPTION_TEXT, AT(tls.ca_file), "The certificate of the fleet's CA.",
      .required = true},
     {"tls.cert_file", PD_OPTION_TEXT, AT(tls.cert_file), "This service's certificate.",
@@ -50,6 +66,11 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+static bool is_ready(void *readiness)
+{
+    return pd_readiness_check(readiness, NULL) == 0;
+}
+
 static int run(const pd_service_spec *spec, const struct shared_settings *shared, void *settings,
                pd_error *err)
 {
@@ -57,8 +78,21 @@ static int run(const pd_service_spec *spec, const struct shared_settings *shared
     if ((spec->prepare && spec->prepare(settings, err) < 0) || pd_confine(shared->user, err) < 0)
         return -1;
     pd_auto(pd_loop) pd_loop *loop = pd_loop_new();
+    pd_auto(pd_readiness) pd_readiness *readiness = pd_readiness_new();
     pd_auto(pd_rpc) pd_rpc *rpc = pd_rpc_new(loop);
-    return spec->run(&(pd_service){loop, rpc, shared->tls}, settings, err);
+    pd_rpc_set_health(rpc, is_ready, readiness);
+    pd_open_calls_log(shared->logged_calls);
+    pd_vitals_start(spec->name);
+
+    pd_service service = {
+        loop, rpc, shared->tls, readiness, shared->shutdown, shared->monitor_address};
+    pd_auto(pd_http_server) pd_http_server *probes = NULL;
+    if (service.monitored) {
+        if (!(probes = pd_probes_listen(&service, shared->monitor_address, err)))
+            return pd_wrap(err, "monitor.listen");
+        pd_log_info("serving metrics on port %d", pd_http_server_port(probes));
+    }
+    return spec->run(&service, settings, err);
 }
 
 int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
@@ -97,33 +131,6 @@ int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
         return 1;
     }
     return 0;
-}
-
-static void stop_on_signal(uv_signal_t *handle, int number)
-{
-    pd_log_info("stopping on SIG%s", sigabbrev_np(number));
-    pd_loop_stop(handle->data);
-}
-
-static void free_handle(uv_handle_t *handle)
-{
-    free(handle);
-}
-
-void pd_service_wait(pd_service *service)
-{
-    static const int numbers[] = {SIGTERM, SIGINT};
-    uv_signal_t *handles[PD_COUNT(numbers)];
-    for (size_t i = 0; i < PD_COUNT(numbers); i++) {
-        handles[i] = pd_new(uv_signal_t);
-        uv_signal_init(pd_loop_uv(service->loop), handles[i]);
-        handles[i]->data = service->loop;
-        uv_signal_start(handles[i], stop_on_signal, numbers[i]);
-    }
-    pd_loop_run(service->loop);
-    /* From here, a second signal ends the process at once. */
-    for (size_t i = 0; i < PD_COUNT(numbers); i++)
-        uv_close((uv_handle_t *)handles[i], free_handle);
 }
 
 char *pd_service_address(const char *listen, const char *advertise, int port)

@@ -5,13 +5,30 @@
 #include "common/loop/loop.h"
 #include "common/rpc/identity.h"
 #include "common/rpc/runtime.h"
+#include "common/service/readiness.h"
 
-/* The keys `user`, `log.level`, `log.format`, `tls.ca_file`, `tls.cert_file` and `tls.key_file`
- * belong to every service. */
+typedef struct pd_service_hook {
+    pd_callback *callback; /* may be NULL */
+    void *user;
+} pd_service_hook;
+
+typedef struct pd_shutdown_settings {
+    int64_t delay_ms;
+    int64_t grace_ms;
+} pd_shutdown_settings;
+
+/* The keys `user`, `log.*`, `tls.*`, `monitor.listen` and `shutdown.*` belong to every service. */
 typedef struct pd_service {
     pd_loop *loop;
     pd_rpc *rpc;
     pd_tls_files tls;
+    pd_readiness *readiness;
+    pd_shutdown_settings shutdown;
+    bool monitored; /* whether it serves metrics */
+    /* A service may set these just before pd_service_wait. They run on the loop while that lasts.
+     */
+    pd_service_hook sample; /* brings metrics up to date for a scrape */
+    pd_service_hook drain;  /* stops taking calls, other than those of its pd_rpc_servers */
 } pd_service;
 
 typedef struct pd_service_spec {
@@ -33,7 +50,8 @@ typedef struct pd_service_spec {
 /* Returns the exit code: 0, 1 if `run` failed, 2 for bad settings. */
 int pd_service_main(const pd_service_spec *spec, int argc, char **argv);
 
-/* Runs the loop until SIGTERM or SIGINT. */
+/* Runs the loop until SIGTERM or SIGINT, and then until open calls have ended or had their grace.
+ */
 void pd_service_wait(pd_service *service);
 
 /* Where others reach a service that listens at `listen` and got `port`, unless `advertise` says so.

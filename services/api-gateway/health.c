@@ -11,9 +11,8 @@ static bool is_served(const char *service)
     return pd_text_empty(service);
 }
 
-static void answer(void *user)
+static void answer(pd_stream *stream, Grpc__Health__V1__HealthCheckResponse__ServingStatus serving)
 {
-    pd_stream *stream = user;
     pd_autoarena pd_arena arena = {0};
     Grpc__Health__V1__HealthCheckRequest *request;
     Grpc__Health__V1__HealthCheckResponse response = GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__INIT;
@@ -28,7 +27,7 @@ static void answer(void *user)
         status = *pd_stream_status(stream);
         break;
     case PD_STREAM_MESSAGE:
-        response.status = GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING;
+        response.status = serving;
         if (is_served(request->service))
             pd_stream_send(stream, &response.base);
         else
@@ -37,13 +36,18 @@ static void answer(void *user)
     pd_stream_close(stream, &status);
 }
 
-void health_serve_check(pd_stream *stream)
+static void answer_yes(void *stream)
 {
-    pd_stream_watch(stream, answer, stream);
+    answer(stream, GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING);
 }
 
-void health_serve_plain(pd_http_exchange *exchange)
+static void answer_no(void *stream)
 {
-    static const char text[] = "ok\n";
-    pd_http_reply(exchange, 200, "text/plain; charset=utf-8", text, sizeof text - 1);
+    answer(stream, GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING);
+}
+
+void health_serve_check(pd_readiness *readiness, pd_stream *stream)
+{
+    pd_stream_watch(stream, pd_readiness_check(readiness, NULL) == 0 ? answer_yes : answer_no,
+                    stream);
 }

@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/http/server.h"
 #include "common/service/service.h"
+#include "common/service/vitals.h"
 #include "services/api-gateway/renewal.h"
 #include "services/api-gateway/router.h"
 
@@ -79,6 +80,16 @@ static size_t affordable_connections(uint64_t wanted)
     return PD_MIN(spare, wanted);
 }
 
+static void drain(void *server)
+{
+    pd_http_server_drain(server);
+}
+
+static void note_certificate(void *path)
+{
+    pd_vitals_note_certificate("public", path);
+}
+
 static int serve(pd_service *service, const struct settings *settings,
                  struct dispatcher *dispatcher, pd_error *err)
 {
@@ -105,6 +116,9 @@ static int serve(pd_service *service, const struct settings *settings,
     pd_auto(renewal) renewal *watch =
         renewal_start(service->loop, server, settings->cert_file, settings->key_file);
     pd_log_info("listening on port %d", pd_http_server_port(server));
+    service->drain = (pd_service_hook){drain, server};
+    if (settings->cert_file)
+        service->sample = (pd_service_hook){note_certificate, (void *)settings->cert_file};
     pd_service_wait(service);
     dispatcher_stop(dispatcher);
     return 0;

@@ -57,6 +57,8 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
         return -1;
     pd_log_info("listening on port %d", pd_rpc_server_port(server));
+    pd_readiness_depend(service->readiness,
+                        (pd_dependency){"postgres", pd_db_check, db, .vital = true});
     pd_service_wait(service);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/events/watchers.h"
 #include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/fleet/census.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/roster.h"
@@ -137,6 +138,12 @@ int scheduler_run(pd_service *service, const void *settings, pd_error *err)
     if (start(&scheduler, service, settings, err) < 0)
         return -1;
     pd_log_info("listening on port %d", pd_rpc_server_port(scheduler.server));
+    pd_readiness_depend(service->readiness,
+                        (pd_dependency){"postgres", pd_db_check, scheduler.db, .vital = true});
+    /* Without NATS it still answers for keys, routes and policies. */
+    pd_readiness_depend(service->readiness, (pd_dependency){"nats", pd_bus_check, scheduler.bus});
+    pd_ticker *census = service->monitored ? census_start(scheduler.db) : NULL;
     pd_service_wait(service);
+    pd_ticker_stop(census);
     return 0;
 }

@@ -92,6 +92,8 @@ static int serve(pd_service *service, const struct settings *settings, struct st
     int result = pd_rpc_server_start(server, settings->listen, &service->tls, err);
     if (result == 0) {
         pd_log_info("listening on port %d", pd_rpc_server_port(server));
+        pd_readiness_depend(service->readiness,
+                            (pd_dependency){"postgres", pd_db_check, store->db, .vital = true});
         pd_service_wait(service);
     }
     store->stopping = true;

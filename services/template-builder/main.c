@@ -29,6 +29,8 @@ static int serve(pd_service *service, struct builder *builder, pd_error *err)
     int result = pd_rpc_server_start(server, builder->settings->listen, &service->tls, err);
     if (result == 0) {
         pd_log_info("listening on port %d", pd_rpc_server_port(server));
+        pd_readiness_depend(service->readiness,
+                            (pd_dependency){"postgres", pd_db_check, builder->db, .vital = true});
         pd_service_wait(service);
     }
     pd_rpc_server_free(server);

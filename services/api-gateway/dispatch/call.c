@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/log_record.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/http/url.h"
@@ -19,6 +20,7 @@ struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, co
 {
     struct call *call = pd_new(struct call);
     *call = (struct call){.dispatcher = dispatcher, .method = method, .incoming = incoming};
+    pd_open_call_begin(&call->served, method);
     call->peer = pd_arena_strdup(&call->arena, peer);
     call->waiter.user = call;
     pd_list_init(&call->waiter.link);
@@ -34,6 +36,10 @@ struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, co
 void call_free(struct call *call, const pd_error *status)
 {
     call_audit(call, status);
+    /* A call that no limit counts gets no line of its own, or anyone could fill the log. */
+    if (!call->account)
+        call->served.request_id = (pd_request_id){""};
+    pd_open_call_end(&call->served, status);
     if (call->account)
         limiter_close(&call->dispatcher->tenants, call->account);
     if (call->account && call->for_visitor)
@@ -60,14 +66,13 @@ void call_fail(struct call *call, const pd_error *status)
 }
 
 /* Values are percent-encoded, so that none can pass for another field. */
-static void add_field(pd_buffer *line, const char *name, const char *value)
+static const char *encode(struct call *call, const char *value)
 {
     char shortened[128];
-    if (pd_text_empty(value))
-        return;
-    pd_text_copy(shortened, sizeof shortened, value);
-    pd_buffer_printf(line, " %s=", name);
-    pd_url_encode(line, shortened, "-_.:");
+    pd_text_copy(shortened, sizeof shortened, value ? value : "");
+    pd_autobuffer pd_buffer text = {0};
+    pd_url_encode(&text, shortened, "-_.:");
+    return pd_arena_strdup(&call->arena, pd_buffer_text(&text));
 }
 
 void call_audit(struct call *call, const pd_error *status)
@@ -77,15 +82,18 @@ void call_audit(struct call *call, const pd_error *status)
     if (!call->method->audited || call->audited || over_limit)
         return;
     call->audited = true;
-    pd_autobuffer pd_buffer line = {0};
-    add_field(&line, "method", call->method->name);
-    add_field(&line, "status", pd_code_name(status->code));
-    add_field(&line, "peer", call->peer);
-    add_field(&line, "tenant", call->key ? call->key->tenant_id : call->account);
-    add_field(&line, "key", call->key ? call->key->key_id : call->token ? "access-token" : NULL);
-    add_field(&line, "sandbox", call->sandbox_id);
-    add_field(&line, "subject", call->subject);
-    pd_log_info("audit%s", pd_buffer_text(&line));
+    const char *key = call->key ? call->key->key_id : call->token ? "access-token" : NULL;
+    PD_REQUEST_SCOPE(&call->served.request_id);
+    pd_log_record(
+        PD_LOG_INFO, "audit",
+        (pd_log_field[]){{"method", call->method->name},
+                         {"status", pd_code_name(status->code)},
+                         {"peer", encode(call, call->peer)},
+                         {"tenant", encode(call, call->key ? call->key->tenant_id : call->account)},
+                         {"key", encode(call, key)},
+                         {"sandbox", encode(call, call->sandbox_id)},
+                         {"subject", encode(call, call->subject)},
+                         {0}});
 }
 
 static int too_many_failures(pd_error *err)
@@ -130,6 +138,7 @@ int call_look_up(struct call *call, struct cache *cache, const char *key,
     if (!call->account && call_check_failures(call, err) < 0)
         return -1;
     call->waiter.done = done;
+    PD_REQUEST_SCOPE(&call->served.request_id);
     return cache_fetch(cache, key, request, pd_monotonic_ms(), &call->waiter, err);
 }
 

@@ -1,6 +1,7 @@
 /* Private to the dispatcher: its state, and one call on its way through it. */
 #pragma once
 
+#include "common/rpc/open_call.h"
 #include "common/stream/pump.h"
 #include "services/api-gateway/dispatch/backends.h"
 #include "services/api-gateway/dispatch/cache.h"
@@ -34,6 +35,7 @@ struct call {
     pd_list link;
     struct dispatcher *dispatcher;
     const pd_method *method;
+    pd_open_call served;
     pd_arena arena;
     const char *peer;
     int64_t deadline_ms; /* 0 if there is none */

@@ -123,9 +123,15 @@ void dispatcher_free(struct dispatcher *dispatcher)
     free(dispatcher);
 }
 
+pd_readiness *dispatcher_readiness(const struct dispatcher *dispatcher)
+{
+    return dispatcher->backends.service->readiness;
+}
+
 void dispatcher_serve(struct dispatcher *dispatcher, const pd_method *method,
                       const struct credentials *credentials, int64_t timeout_ms, pd_stream *stream)
 {
+    PD_REQUEST_SCOPE(&credentials->request_id);
     if (dispatcher->stopped)
         pd_stream_close(stream, &shutting_down);
     else

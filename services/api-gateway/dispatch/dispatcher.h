@@ -4,6 +4,7 @@
  * Each function that returns a stream returns the caller's end, which also reports a refusal. */
 #pragma once
 
+#include "common/base/request_id.h"
 #include "common/message/method.h"
 #include "common/service/service.h"
 #include "common/stream/stream.h"
@@ -28,9 +29,13 @@ struct dispatcher *dispatcher_new(const pd_service *service,
 void dispatcher_stop(struct dispatcher *dispatcher);
 void dispatcher_free(struct dispatcher *dispatcher);
 
+/* That of its service. */
+pd_readiness *dispatcher_readiness(const struct dispatcher *dispatcher);
+
 struct credentials {
     const char *secret; /* an API key or a sandbox's access token; NULL if none was shown */
     const char *peer;   /* the client's IP address */
+    pd_request_id request_id;
 };
 
 /* Starts a call of a public method. `credentials` is copied, and a `timeout_ms` of 0 means none.

@@ -160,6 +160,7 @@ static void relay(struct call *call, pd_stream *outgoing)
 
 void relay_to_service(struct call *call)
 {
+    PD_REQUEST_SCOPE(&call->served.request_id);
     pd_header headers[4] = {0};
     if (call->key) {
         headers[0] = (pd_header){PD_HEADER_TENANT, call->key->tenant_id};
@@ -174,6 +175,7 @@ void relay_to_service(struct call *call)
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route)
 {
     call->generation = route->generation;
+    PD_REQUEST_SCOPE(&call->served.request_id);
     relay(call,
           backends_open_host(&call->dispatcher->backends, route, call->method, time_left_ms(call)));
 }

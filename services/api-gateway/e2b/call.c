@@ -13,7 +13,7 @@ struct e2b_call *e2b_call_new(struct dispatcher *dispatcher, pd_http_exchange *e
         .dispatcher = dispatcher,
         .exchange = exchange,
         .arena = &exchange->arena,
-        .credentials.peer = exchange->peer,
+        .credentials = {.peer = exchange->peer, .request_id = *pd_request_id_current()},
         .user = "",
     };
     return call;

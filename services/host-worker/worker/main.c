@@ -4,6 +4,7 @@
 #include "common/platform/labels.h"
 #include "common/service/service.h"
 #include "services/host-worker/worker/control.h"
+#include "services/host-worker/worker/gauges.h"
 #include "services/host-worker/worker/heartbeat.h"
 #include "services/host-worker/worker/relay.h"
 
@@ -131,6 +132,9 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     const runtime_info *info = runtime_describe(host->rt);
     pd_log_info("host %s serves at %s with %s: %s", identity.host, address, info->name,
                 info->reason);
+    pd_readiness_depend(service->readiness,
+                        (pd_dependency){"nats", pd_bus_check, bus, .vital = true});
+    service->sample = (pd_service_hook){gauges_sample, host};
     pd_service_wait(service);
     worker_interrupt(host);
     return 0;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/loop/ticker.h"
+#include "services/scheduler/events/tally.h"
 #include "services/scheduler/store/outbox.h"
 
 #define POLL_MS 1000
@@ -27,7 +28,10 @@ struct relay {
 static int append(void *bus, const char *subject, const char *message_id, const void *payload,
                   size_t length, pd_error *err)
 {
-    return pd_journal_append(bus, subject, message_id, payload, length, err);
+    if (pd_journal_append(bus, subject, message_id, payload, length, err) < 0)
+        return -1;
+    tally_event(payload, length);
+    return 0;
 }
 
 static int drain(void *user, pd_error *err)
@@ -44,6 +48,7 @@ struct relay *relay_start(pd_db *db, pd_bus *bus)
 {
     struct relay *relay = pd_new(struct relay);
     *relay = (struct relay){db, bus};
+    tally_start();
     relay->ticker = pd_ticker_start("event relay", POLL_MS, drain, relay);
     return relay;
 }

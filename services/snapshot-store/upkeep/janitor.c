@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/metrics.h"
 #include "services/snapshot-store/upkeep/collect.h"
 #include "services/snapshot-store/upkeep/volume_sweep.h"
 
@@ -20,13 +21,22 @@ struct janitor {
     _Atomic int64_t sweep_due_ms;
 };
 
+static pd_metric failing = {"paddock_store_collection_failing", PD_GAUGE,
+                            "Whether the last garbage collection failed."};
+static pd_metric kept = {"paddock_store_bytes", PD_GAUGE,
+                         "The size of all packs after the last garbage collection."};
+
 static void run_collection(void *user)
 {
     struct janitor *janitor = user;
     struct collection collection = {.base_lifetime_ms = janitor->base_lifetime_ms,
                                     .deadline_ms = INT64_MAX};
     pd_error err;
-    if (collect(janitor->store, &collection, &err) < 0)
+    bool failed = collect(janitor->store, &collection, &err) < 0;
+    pd_metric_set(&failing, NULL, failed);
+    if (!failed)
+        pd_metric_set(&kept, NULL, (double)collection.kept_bytes);
+    if (failed)
         pd_log_warn("garbage collection failed: %s", err.message);
     else if (collection.freed_bytes > 0)
         pd_log_info("collected %ju MiB, and kept %ju MiB",
@@ -72,6 +82,7 @@ struct janitor *janitor_start(pd_loop *loop, struct store *store, int64_t interv
         .due_ms = pd_monotonic_ms() + interval_ms,
         .sweep_due_ms = pd_monotonic_ms() + SWEEP_MS,
     };
+    pd_metric_set(&failing, NULL, 0);
     tick(janitor);
     return janitor;
 }

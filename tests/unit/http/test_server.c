@@ -56,6 +56,23 @@ static void idle_connections_close_and_busy_ones_stay(void **state)
     expect_text(bench, busy, "late");
 }
 
+static void a_draining_server_finishes_its_requests_and_takes_no_more(void **state)
+{
+    struct bench *bench = *state;
+    pd_socket *idle = send_request(bench, GET("/hello"));
+    expect_text(bench, idle, "hello");
+    pd_socket *busy = send_request(bench, GET("/hold"));
+    bench_held(bench, 0);
+    pd_socket *queued = send_request(bench, GET("/hello"));
+
+    pd_http_server_drain(bench->server);
+    assert_string_equal(expect_close(bench, idle), "");
+    assert_contains(expect_close(bench, queued), "hello");
+    pd_http_reply(pd_take(bench->held[0]), 200, NULL, "late", 4);
+    expect_text(bench, busy, "connection: close");
+    assert_contains(expect_close(bench, busy), "late");
+}
+
 static void a_client_that_never_reads_is_cut_off(void **state)
 {
     struct bench *bench = *state;
@@ -206,6 +223,7 @@ int main(void)
         bench_test(bad_settings_are_named),
         bench_test(a_head_that_trickles_is_cut_off),
         bench_test(idle_connections_close_and_busy_ones_stay),
+        bench_test(a_draining_server_finishes_its_requests_and_takes_no_more),
         bench_test(a_client_that_never_reads_is_cut_off),
         bench_test(unread_responses_are_bounded_and_the_oldest_gives_way),
         bench_test(a_body_that_never_ends_is_cut_off),

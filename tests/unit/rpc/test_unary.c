@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include "common/base/clock.h"
+#include "common/base/request_id.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "grpc/health/v1/health.methods.h"
@@ -40,11 +41,13 @@ struct call {
     pd_rpc_options options;
     void *response;
     pd_error status;
+    pd_request_id request_id;
 };
 
 static void *block(void *user)
 {
     struct call *call = user;
+    PD_REQUEST_SCOPE(&call->request_id);
     pd_rpc_call(call->channel, call->method, &call->options, call->request, &call->peers->arena,
                 &call->response, &call->status);
     pd_loop_stop(call->peers->loop);
@@ -81,6 +84,33 @@ static void a_call_carries_its_caller_headers_and_error(void **state)
     assert_int_equal(status.code, PD_NOT_FOUND);
     assert_string_equal(status.reason, "GONE");
     assert_string_equal(status.message, "é 100%\n|scheduler|a??b");
+}
+
+static int tell_request_id(const void *handlers, pd_rpc_context *context,
+                           const ProtobufCMessage *request, ProtobufCMessage *response,
+                           pd_error *err)
+{
+    (void)handlers;
+    (void)context;
+    (void)request;
+    (void)response;
+    return pd_fail(err, PD_NOT_FOUND, "<%s>", pd_request_id_current()->text);
+}
+
+static void a_request_id_reaches_the_handler_and_does_not_stay(void **state)
+{
+    peers *self = *state;
+    const pd_method *method = &pd_method_get_inventory;
+    pd_rpc_server_add_unary(self->server, method, tell_request_id, NULL, NULL);
+    peers_listen(self);
+    pd_auto(pd_rpc_channel) pd_rpc_channel *channel = peers_connect(self, "scheduler");
+    struct call call = {self, channel, method, pd_message_new(&self->arena, method->request)};
+    call.request_id = pd_request_id_parse("a-1");
+    assert_string_equal(perform(&call).message, "<a-1>");
+    call.request_id = (pd_request_id){""};
+    assert_string_equal(perform(&call).message, "<>");
+    call.request_id = (pd_request_id){"not one"};
+    assert_string_equal(perform(&call).message, "<>");
 }
 
 static void bad_requests_do_not_reach_the_handler(void **state)
@@ -145,13 +175,19 @@ static int health_of(peers *self, char *service)
     return (int)((Grpc__Health__V1__HealthCheckResponse *)call.response)->status;
 }
 
+static bool never(void *unused)
+{
+    (void)unused;
+    return false;
+}
+
 static void health_is_served_to_any_service(void **state)
 {
     peers *self = serve(state);
     assert_int_equal(health_of(self, ""), 1);
     assert_int_equal(health_of(self, "paddock.internal.v1.WorkerService"), 1);
     assert_int_equal(health_of(self, "paddock.internal"), -PD_NOT_FOUND);
-    pd_rpc_server_set_serving(self->server, false);
+    pd_rpc_set_health(self->rpc, never, NULL);
     assert_int_equal(health_of(self, ""), 2);
 }
 
@@ -206,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_with_peers(a_call_carries_its_caller_headers_and_error),
+        cmocka_unit_test_with_peers(a_request_id_reaches_the_handler_and_does_not_stay),
         cmocka_unit_test_with_peers(bad_requests_do_not_reach_the_handler),
         cmocka_unit_test_with_peers(a_deadline_ends_the_call),
         cmocka_unit_test_with_peers(only_the_named_callers_get_in),

@@ -5,8 +5,10 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
+#include "common/base/metrics.h"
 #include "common/base/random.h"
 #include "common/base/text.h"
+#include "common/message/enum.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "common/stream/unary.h"
@@ -68,6 +70,16 @@ struct journal {
     bool failing;
 };
 
+static pd_metric verdicts = {
+    "paddock_egress_verdicts_total",
+    PD_COUNTER,
+    "Requests, connections and queries from sandboxes, as the egress log has them.",
+    {"verdict"}};
+static pd_metric dropped = {"paddock_egress_log_dropped_total",
+                            PD_COUNTER,
+                            "Entries that were left out of the egress log.",
+                            {"cause"}};
+
 static void send_later(journal *self, int64_t delay_ms)
 {
     if (self->timer_runs || self->call)
@@ -123,6 +135,7 @@ static struct ledger *open_ledger(journal *self, const journal_source *source)
     struct ledger *ledger = pd_map_get(&self->ledgers, source->sandbox_id);
     if (!ledger && self->ledgers.count == MAX_LEDGERS) {
         self->lost++;
+        pd_metric_add(&dropped, PD_LABELS("capacity"), 1);
         return NULL;
     }
     if (!ledger)
@@ -137,12 +150,15 @@ static struct ledger *open_ledger(journal *self, const journal_source *source)
 
 void journal_add(journal *self, const journal_source *source, const log_entry *entry)
 {
+    pd_enum_word verdict = pd_enum_word_of(&paddock__v1__verdict__descriptor, (int)entry->verdict);
+    pd_metric_add(&verdicts, PD_LABELS(verdict.text), (double)entry->count);
     struct ledger *ledger = open_ledger(self, source);
     if (!ledger)
         return;
     size_t size = sizeof(struct queued) + protobuf_c_message_get_packed_size(&entry->base);
     if (ledger->share->bytes + size > self->room) {
         ledger->over_capacity++;
+        pd_metric_add(&dropped, PD_LABELS("capacity"), 1);
         return;
     }
     struct queued *copy = pd_alloc(size);
@@ -157,6 +173,7 @@ void journal_count_excess(journal *self, const journal_source *source)
     struct ledger *ledger = open_ledger(self, source);
     if (ledger)
         ledger->over_rate++;
+    pd_metric_add(&dropped, PD_LABELS("rate"), 1);
 }
 
 static void report_dropped(sandbox_report *report, uint64_t *count, const char *why,
@@ -277,6 +294,7 @@ bool journal_flush(journal *self)
 
 journal *journal_new(pd_loop *loop, pd_rpc_channel *governor, size_t capacity)
 {
+    pd_metric_add(&dropped, PD_LABELS("capacity"), 0);
     journal *self = pd_new(journal);
     *self = (journal){governor, capacity, .timer = pd_timer_new(loop, send_batch, self)};
     pd_list_init(&self->turns);
