@@ -90,6 +90,9 @@ static const cli_command *const commands[] = {
     &key_rotate_master_command,
     &host_list_command,
     &host_clear_cache_command,
+    &backup_create_command,
+    &backup_verify_command,
+    &backup_restore_command,
     &bench_command,
     NULL,
 };

@@ -24,7 +24,8 @@ enum { KILL_WAIT_MS = 10000, MAX_OUTPUT = 1 << 20, STATE_FIELD = 3, START_TIME_F
 
 /* Other PADDOCK_* variables would override the settings that were written for a service. */
 static const char *const inherited[] = {
-    "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "PADDOCK_LOG_LEVEL", "PADDOCK_LOG_FORMAT",
+    "ASAN_OPTIONS",      "LSAN_OPTIONS",       "UBSAN_OPTIONS",
+    "PADDOCK_LOG_LEVEL", "PADDOCK_LOG_FORMAT", "PADDOCK_LOG_CALLS",
 };
 
 static size_t count_words(const char *const *words)
@@ -63,10 +64,10 @@ char *find_program(const char *name)
     return NULL;
 }
 
-static char **child_environment(pd_arena *arena)
+static char **child_environment(const launch *what, pd_arena *arena)
 {
     pd_autofree char *path = search_path();
-    char **variables = pd_arena_array(arena, PD_COUNT(inherited) + 2, sizeof(char *));
+    char **variables = pd_arena_array(arena, PD_COUNT(inherited) + 3, sizeof(char *));
     char **next = variables;
     *next++ = pd_arena_format(arena, "PATH=%s", path);
     for (size_t i = 0; i < PD_COUNT(inherited); i++) {
@@ -74,6 +75,7 @@ static char **child_environment(pd_arena *arena)
         if (value)
             *next++ = pd_arena_format(arena, "%s=%s", inherited[i], value);
     }
+    *next = (char *)what->variable;
     return variables;
 }
 
@@ -99,7 +101,7 @@ static void become(const launch *what, const int standard[3], char **environment
 pid_t process_start(const launch *what, int in, int out, int errors, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    char **environment = child_environment(&arena);
+    char **environment = child_environment(what, &arena);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return pd_fail_errno(err, errno, "cannot make a pipe");
@@ -149,10 +151,17 @@ int process_run(const launch *what, const char *input, pd_error *err)
 {
     input = input ? input : "";
     pd_autoclose int in = memfd_create("input", MFD_CLOEXEC);
-    pd_autoclose int out = memfd_create("output", MFD_CLOEXEC);
-    if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
+    if (in < 0 || pwrite(in, input, strlen(input), 0) < 0)
         return pd_fail_errno(err, errno, "cannot make a temporary file");
-    pid_t pid = process_start(what, in, out, out, err);
+    return process_run_between(what, in, -1, err);
+}
+
+int process_run_between(const launch *what, int in, int out, pd_error *err)
+{
+    pd_autoclose int errors = memfd_create("output", MFD_CLOEXEC);
+    if (errors < 0)
+        return pd_fail_errno(err, errno, "cannot make a temporary file");
+    pid_t pid = process_start(what, in, out < 0 ? errors : out, errors, err);
     if (pid < 0)
         return -1;
     int status = process_wait(pid);
@@ -160,7 +169,7 @@ int process_run(const launch *what, const char *input, pd_error *err)
         return 0;
 
     pd_autobuffer pd_buffer output = {0};
-    pd_autofree char *path = pd_format("/proc/self/fd/%d", out);
+    pd_autofree char *path = pd_format("/proc/self/fd/%d", errors);
     pd_file_read(AT_FDCWD, path, MAX_OUTPUT, &output, NULL);
     pd_autofree char *cause = most_telling_line(pd_buffer_text(&output));
     return pd_fail(err, PD_INTERNAL, "%s ended with status %d: %s", what->argv[0], status, cause);

@@ -15,6 +15,7 @@ typedef struct process_id {
 typedef struct launch {
     const char *const *argv; /* ended by NULL; the first is the program's path */
     const account *user;     /* NULL: the caller's */
+    const char *variable;    /* "NAME=value" for its environment, or NULL */
 } launch;
 
 /* One list after the other. Each ends with NULL; `second` may be NULL. */
@@ -30,6 +31,9 @@ int process_wait(pid_t pid);
 /* Runs a program to its end, with `input` (which may be NULL) as its stdin. If it fails, the error
  * quotes what it wrote. */
 int process_run(const launch *what, const char *input, pd_error *err);
+
+/* The same between two descriptors. With an `out` of -1, its output counts as what it wrote. */
+int process_run_between(const launch *what, int in, int out, pd_error *err);
 
 /* False if there is no such process, or if it has ended. */
 bool process_identify(pid_t pid, process_id *id);

@@ -1,0 +1,116 @@
+#include "cli/backup/installation.h"
+
+#include <unistd.h>
+
+#include "cli/fleet/postgres.h"
+
+#define LOCAL_MASTER_KEY "services/credential-broker/" MASTER_KEY_FILE
+
+const key_place local_keys[] = {
+    {"secrets", .vital = true},
+    {LOCAL_MASTER_KEY, .vital = true},
+    {"settings"},
+    {EXTRA_CAS_DIR},
+    {0},
+};
+
+static const struct owner {
+    const member_kind *kind;
+    const char *service;
+} owners[DB_COUNT] = {
+    [DB_BUILDER] = {&builder_kind, "builder"},    [DB_SCHEDULER] = {&scheduler_kind, "scheduler"},
+    [DB_GOVERNOR] = {&governor_kind, "governor"}, [DB_STORE] = {&store_kind, "snapshot_store"},
+    [DB_BROKER] = {&broker_kind, "broker"},
+};
+
+static void begin(installation *place, pd_arena *arena)
+{
+    *place = (installation){arena};
+    for (size_t i = 0; i < DB_COUNT; i++)
+        place->databases[i] = (database){owners[i].kind->database, owners[i].service};
+}
+
+/* From what the operator has laid over a service's settings. */
+static int pick_settings(const fleet *f, const member_kind *kind, pd_option_group group,
+                         pd_error *err)
+{
+    const char *path = fleet_path(f, "settings/%s.yaml", kind->name);
+    return pd_config_pick(group, access(path, F_OK) == 0 ? path : NULL, f->arena, err);
+}
+
+static int check_master_key_is_local(const fleet *f, pd_error *err)
+{
+    static const pd_option options[] = {{"master_key_file", PD_OPTION_TEXT}, {0}};
+    const char *elsewhere = NULL;
+    if (pick_settings(f, &broker_kind, (pd_option_group){options, &elsewhere}, err) < 0)
+        return -1;
+    if (elsewhere)
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "a local fleet's backup takes the master key from %s, and this broker's is "
+                       "%s; move it there, and remove master_key_file from its settings",
+                       fleet_path(f, LOCAL_MASTER_KEY), elsewhere);
+    return 0;
+}
+
+int installation_of_fleet(installation *place, const fleet *f, pd_error *err)
+{
+    begin(place, f->arena);
+    for (size_t i = 0; i < DB_COUNT; i++) {
+        member owner = member_of(f, owners[i].kind, 0);
+        account *user = pd_arena_new(f->arena, account);
+        if (account_ensure(owner.user, user, err) < 0)
+            return -1;
+        place->databases[i].url = postgres_url(&owner);
+        place->databases[i].user = user;
+    }
+    place->keys_folder = f->dir;
+    place->keys = local_keys;
+    place->storage.folder = fleet_path(f, "store");
+    place->storage_user = place->databases[DB_STORE].user;
+    if (!(place->postgres_programs = postgres_programs(f, err)) ||
+        check_master_key_is_local(f, err) < 0)
+        return -1;
+    return pick_settings(f, &store_kind, (pd_option_group){pd_blob_options, &place->storage}, err);
+}
+
+#define URL_OF(name, index)                                                                        \
+    {                                                                                              \
+        "databases." name, PD_OPTION_TEXT, offsetof(installation, databases[index].url),           \
+            .required = true                                                                       \
+    }
+
+int installation_of_config(installation *place, const char *path, pd_arena *arena, pd_error *err)
+{
+    static const pd_option options[] = {
+        URL_OF("builder", DB_BUILDER),
+        URL_OF("scheduler", DB_SCHEDULER),
+        URL_OF("governor", DB_GOVERNOR),
+        URL_OF("store", DB_STORE),
+        URL_OF("broker", DB_BROKER),
+        {"keys.folder", PD_OPTION_TEXT, offsetof(installation, keys_folder), .required = true},
+        {0},
+    };
+    begin(place, arena);
+    const pd_option_group groups[] = {{options, place}, {pd_blob_options, &place->storage}};
+    char *flag = pd_arena_format(arena, "--config=%s", path);
+    return pd_config_load(groups, PD_COUNT(groups), 1, &flag, arena, err);
+}
+
+bool act_as(const account *user)
+{
+    if (user)
+        pd_assert(setegid(user->gid) == 0 && seteuid(user->uid) == 0);
+    return user;
+}
+
+void act_as_self(const bool *acting)
+{
+    if (*acting)
+        pd_assert(seteuid(0) == 0 && setegid(getgid()) == 0);
+}
+
+pd_blobs *installation_open_storage(const installation *place, pd_error *err)
+{
+    ACT_AS(place->storage_user);
+    return pd_blobs_open(&place->storage, err);
+}
