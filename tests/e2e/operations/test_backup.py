@@ -204,11 +204,11 @@ def test_a_backup_under_load_restores_every_snapshot_that_it_lists(scratch: Path
         assert listed
         assert set(listed) <= set(stored)
 
-        def state() -> str:
-            return str(cli.json("sandbox show", sandbox)["sandbox"]["state"])
+        def is_recovered() -> bool:
+            shown = cli.json("sandbox show", sandbox)["sandbox"]
+            return bool(shown.get("recovery")) and shown["state"] == "SANDBOX_STATE_RUNNING"
 
-        wait_until(lambda: state() == "SANDBOX_STATE_FAILED", "the missing VM to be noticed")
-        cli("sandbox", "rollback", sandbox, "--at", "now")
+        wait_until(is_recovered, "the sandbox that was running to come back", timeout=300)
         cli("sandbox", "exec", sandbox, "--", "test", "-s", "/dev/shm/churn")
 
 
