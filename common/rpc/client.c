@@ -112,7 +112,8 @@ static void await_end(grpc_completion_queue *queue, grpc_call *call, const pd_rp
         if (grpc_completion_queue_pluck(queue, call, soon, NULL).type != GRPC_QUEUE_TIMEOUT)
             return;
         if (options->still_wanted && !options->still_wanted(options->user))
-            grpc_call_cancel(call, NULL);
+            grpc_call_cancel_with_status(call, GRPC_STATUS_CANCELLED, "the call was given up",
+                                         NULL);
     }
 }
 

@@ -82,6 +82,13 @@ void pd_rpc_outcome_request(pd_rpc_outcome *outcome, grpc_op operations[2])
     };
 }
 
+/* This is how gRPC itself drops a call that reaches a server which has begun to shut down. */
+static bool was_dropped(pd_code code, const char *details)
+{
+    return code == PD_CANCELLED &&
+           (strcasecmp(details, "cancelled") == 0 || pd_text_after(details, "Received RST_STREAM"));
+}
+
 pd_error pd_rpc_outcome_status(const pd_rpc_outcome *outcome, const char *peer)
 {
     pd_autoarena pd_arena arena = {0};
@@ -97,6 +104,8 @@ pd_error pd_rpc_outcome_status(const pd_rpc_outcome *outcome, const char *peer)
     if (pd_text_after(details, "failed to connect to all addresses") ||
         pd_text_after(details, "connections to all backends failing"))
         pd_error_set(&status, code, "", "cannot reach %s%s", peer, last_part ? last_part : "");
+    else if (was_dropped(code, details))
+        pd_error_set(&status, PD_UNAVAILABLE, "", "%s is shutting down; try again", peer);
     else if (pd_text_equal(details, "Deadline Exceeded"))
         pd_error_set(&status, code, "", "%s did not answer in time", peer);
     else if (pd_text_equal(details, "Socket closed") || pd_text_after(details, "recvmsg:"))
