@@ -4,16 +4,18 @@ import os
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from urllib.parse import urlsplit
 
 import grpc
 import pytest
 
 from harness import Process, wait_until
-from harness.api import Api, curl, grpc_call
+from harness.api import METHODS, Api, curl, grpc_call
 from harness.monitored import MonitoredFleet
 from harness.rpc import Rpc
+from paddock.v1.files_pb2 import WriteFileRequest, WriteFileResponse
 
 GATEWAY = "api-gateway"
 NOT_SERVING = b"\x08\x02"
@@ -29,8 +31,10 @@ def tuned(fleet: MonitoredFleet, settings: dict[str, str]) -> Iterator[Process]:
         yield gateway
     finally:
         fleet.tune(GATEWAY, {})
-        if gateway.lives:
-            fleet.kill(GATEWAY)
+        with suppress(ProcessLookupError):
+            if gateway.lives:
+                os.kill(gateway.pid, signal.SIGKILL)
+        wait_until(lambda: not gateway.lives, "the gateway's end")
         fleet.up()
 
 
@@ -39,21 +43,30 @@ def refuses_connections(url: str) -> bool:
         return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) != 0
 
 
-def test_a_command_under_way_ends_before_its_gateway_does(
+def test_an_upload_under_way_ends_before_its_gateway_does(
     own: MonitoredFleet, resident: str
 ) -> None:
-    with tuned(own, {"shutdown.grace": "1h"}) as gateway:
-        command = own.cli.start("sandbox", "exec", resident, "--", "cat")
-        assert command.stdin and command.stdout
-        command.stdin.write(b"before\n")
-        command.stdin.flush()
-        assert command.stdout.readline() == b"before\n"
-
-        os.kill(gateway.pid, signal.SIGTERM)
-        wait_until(lambda: refuses_connections(own.url), "the listener to close")
-        assert own.ask(GATEWAY, "/readyz").body == b"stopping\n"
-        assert command.communicate(b"after\n")[0] == b"after\n"
-        assert command.returncode == 0
+    target = WriteFileRequest.Target(path=b"/tmp/late")
+    first = WriteFileRequest(sandbox_id=resident, target=target, data=b"before ")
+    pieces: SimpleQueue[bytes | None] = SimpleQueue()
+    with (
+        tuned(own, {"shutdown.grace": "1h"}) as gateway,
+        grpc.insecure_channel(own.url.removeprefix("http://")) as channel,
+    ):
+        pieces.put(first.SerializeToString())
+        upload = channel.stream_unary(METHODS["WriteFile"].path).future(
+            iter(pieces.get, None), metadata=[("authorization", f"Bearer {own.api_key}")]
+        )
+        try:
+            streams = 'paddock_open_calls{kind="stream"}'
+            wait_until(lambda: own.metrics(GATEWAY).get(streams), "the upload to begin")
+            os.kill(gateway.pid, signal.SIGTERM)
+            wait_until(lambda: refuses_connections(own.url), "the listener to close")
+            assert own.ask(GATEWAY, "/readyz").body == b"stopping\n"
+            pieces.put(WriteFileRequest(data=b"after", last=True).SerializeToString())
+        finally:
+            pieces.put(None)
+        assert WriteFileResponse.FromString(upload.result()).file.size == len("before after")
         wait_until(lambda: not gateway.lives, "the gateway's end")
 
 
