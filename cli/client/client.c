@@ -80,6 +80,14 @@ int client_open_local(client *api, const fleet *f, pd_error *err)
     return key ? connect_with(api, fleet_url(f), key, f->arena, err) : -1;
 }
 
+int client_open_scheduler(client *api, const char *address, const pd_tls_files *tls, pd_error *err)
+{
+    *api = (client){.loop = pd_loop_new(), .url = address, .retry_ms = RETRY_MS};
+    api->rpc = pd_rpc_new(api->loop);
+    api->channel = pd_rpc_connect(api->rpc, address, tls, "scheduler." PD_IDENTITY_DOMAIN, err);
+    return api->channel ? 0 : -1;
+}
+
 int client_open(client *api, const cli_call *call, pd_error *err)
 {
     const char *url = call->state_dir ? NULL : variable("PADDOCK_URL");
@@ -94,7 +102,7 @@ int client_open(client *api, const cli_call *call, pd_error *err)
     fleet f;
     if (fleet_open(&f, call->state_dir, call->arena, err) < 0)
         return -1;
-    if (fleet_require_existing(&f, err) < 0)
+    if (fleet_require_api(&f, err) < 0)
         return call->state_dir ? -1 : pd_wrap(err, "PADDOCK_URL is not set");
     member gateway = member_of(&f, &gateway_kind, 0);
     if (!member_was_started(&gateway))

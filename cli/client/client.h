@@ -24,6 +24,8 @@ int client_open_url(client *api, const char *url, const char *secret, const char
                     pd_arena *arena, pd_error *err);
 /* To the local fleet as its operator, without retries. */
 int client_open_local(client *api, const fleet *f, pd_error *err);
+/* To a scheduler, as a host or one that is about to be. */
+int client_open_scheduler(client *api, const char *address, const pd_tls_files *tls, pd_error *err);
 void client_done(client *api);
 #define cli_autoclient pd_cleanup(client_done)
 

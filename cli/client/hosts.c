@@ -28,6 +28,15 @@ Paddock__V1__Host *find_host(const host_list *hosts, const char *id)
     return NULL;
 }
 
+const char *host_state(const Paddock__V1__Host *host)
+{
+    if (host->draining && host->ready)
+        return host->sandbox_count ? "draining" : "drained";
+    if (host->cordoned)
+        return host->ready ? "cordoned" : "cordoned, not ready";
+    return host->ready ? "ready" : "not ready";
+}
+
 void print_hosts(const host_list *hosts)
 {
     cli_autotable cli_table table = {.columns = 6};
@@ -35,7 +44,7 @@ void print_hosts(const host_list *hosts)
     for (size_t i = 0; i < hosts->count; i++) {
         const Paddock__V1__Host *host = hosts->items[i];
         cli_table_cell(&table, "%s", host->id);
-        cli_table_cell(&table, "%s", host->ready ? "ready" : "not ready");
+        cli_table_cell(&table, "%s", host_state(host));
         cli_table_cell(&table, "%s", host->runtime);
         cli_table_cell(&table, "%u", host->sandbox_count);
         cli_table_cell(&table, "%u/%u", host->pooled_count, host->pool_size);

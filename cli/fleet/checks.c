@@ -120,15 +120,19 @@ static void check_cgroups(survey *s)
 
 static void check_programs(survey *s)
 {
-    static const char *const needed[] = {
-        "credential-broker", "snapshot-store", "governor",         "scheduler",
-        "api-gateway",       "host-helper",    "host-worker",      "pager",
-        "egress-gateway",    "egress-proxy",   "template-builder", "image-converter"};
+    enum { OF_A_HOST = 5 };
+    static const char *const needed[] = {"host-helper",    "host-worker",      "pager",
+                                         "egress-gateway", "egress-proxy",     "credential-broker",
+                                         "snapshot-store", "governor",         "scheduler",
+                                         "api-gateway",    "template-builder", "image-converter"};
+    bool joined = s->fleet->settings.joined_as;
     pd_error err;
-    note_lookup(s, "postgres", postgres_programs(s->fleet, &err), &err);
-    note_lookup(s, "nats", nats_program(s->fleet, &err), &err);
+    if (!joined) {
+        note_lookup(s, "postgres", postgres_programs(s->fleet, &err), &err);
+        note_lookup(s, "nats", nats_program(s->fleet, &err), &err);
+    }
     const char *found = "";
-    for (size_t i = 0; found && i < PD_COUNT(needed); i++)
+    for (size_t i = 0; found && i < (joined ? OF_A_HOST : PD_COUNT(needed)); i++)
         found = service_program(s->fleet, needed[i], &err);
     note_lookup(s, "services", found ? dirname(FORMAT(s, "%s", found)) : NULL, &err);
 }
@@ -218,7 +222,7 @@ static void check_disk_space(survey *s)
 
 static void check_certificates(survey *s)
 {
-    if (!s->fleet->exists || geteuid() != 0)
+    if (!s->fleet->exists || s->fleet->settings.joined_as || geteuid() != 0)
         return;
     member_list members = fleet_members(s->fleet);
     pd_error err;

@@ -5,8 +5,7 @@
 static int run_env(cli_call *call, pd_error *err)
 {
     fleet f;
-    if (fleet_open(&f, call->state_dir, call->arena, err) < 0 ||
-        fleet_require_existing(&f, err) < 0)
+    if (fleet_open(&f, call->state_dir, call->arena, err) < 0 || fleet_require_api(&f, err) < 0)
         return -1;
     const char *key = local_operator_key(&f, err);
     if (!key)

@@ -65,28 +65,39 @@ const char *fleet_url(const fleet *f)
                            f->settings.ports[PORT_GATEWAY]);
 }
 
+const char *fleet_address(const fleet *f)
+{
+    return f->settings.address ? f->settings.address : FLEET_ADDRESS;
+}
+
+static const char *optional_text(const fleet *f, const json_t *saved, const char *key)
+{
+    const char *text = json_string_value(json_object_get(saved, key));
+    return text ? pd_arena_strdup(f->arena, text) : NULL;
+}
+
 static int decode_settings(fleet *f, json_t *saved, pd_error *err)
 {
     fleet_settings *s = &f->settings;
     const char *runtime = NULL;
     const char *images_dir = NULL;
-    const char *firecracker = NULL;
     json_t *ports = NULL;
     int allow_emulation = 0;
     json_error_t problem;
-    if (json_unpack_ex(saved, &problem, 0, "{s:i, s:i, s:s, s:b, s:s, s?s, s:o}", "hosts",
-                       &s->hosts, "poolSize", &s->pool_size, "runtime", &runtime, "allowEmulation",
-                       &allow_emulation, "imagesDir", &images_dir, "firecracker", &firecracker,
-                       "ports", &ports) < 0)
+    if (json_unpack_ex(saved, &problem, 0, "{s:i, s:i, s:s, s:b, s:s, s:o}", "hosts", &s->hosts,
+                       "poolSize", &s->pool_size, "runtime", &runtime, "allowEmulation",
+                       &allow_emulation, "imagesDir", &images_dir, "ports", &ports) < 0)
         return pd_fail(err, PD_DATA_LOSS, "%s", problem.text);
     for (s->runtime = 0; !pd_text_equal(pd_vmm_wish_names[s->runtime], runtime); s->runtime++)
         if (!pd_vmm_wish_names[s->runtime])
             return pd_fail(err, PD_DATA_LOSS, "'%s' is no runtime", runtime);
-    if (s->hosts < 1 || s->hosts > FLEET_MAX_HOSTS)
-        return pd_fail(err, PD_DATA_LOSS, "a fleet has 1 to %d hosts", FLEET_MAX_HOSTS);
+    if (s->hosts < 0 || s->hosts > FLEET_MAX_HOSTS)
+        return pd_fail(err, PD_DATA_LOSS, "a fleet has 0 to %d hosts", FLEET_MAX_HOSTS);
     s->allow_emulation = allow_emulation;
     s->images_dir = pd_arena_strdup(f->arena, images_dir);
-    s->firecracker = firecracker ? pd_arena_strdup(f->arena, firecracker) : NULL;
+    s->firecracker = optional_text(f, saved, "firecracker");
+    s->address = optional_text(f, saved, "address");
+    s->joined_as = optional_text(f, saved, "joinedAs");
     for (size_t i = 0; i < PD_COUNT(s->ports); i++)
         s->ports[i] = (uint16_t)json_integer_value(json_array_get(ports, i));
     return 0;
@@ -140,17 +151,26 @@ int fleet_require_existing(const fleet *f, pd_error *err)
                    f->dir);
 }
 
+int fleet_require_api(const fleet *f, pd_error *err)
+{
+    if (!f->settings.joined_as)
+        return fleet_require_existing(f, err);
+    return pd_fail(err, PD_FAILED_PRECONDITION,
+                   "%s holds only the host %s; set PADDOCK_URL and PADDOCK_API_KEY to its fleet's",
+                   f->dir, f->settings.joined_as);
+}
+
 int fleet_save(fleet *f, pd_error *err)
 {
     const fleet_settings *s = &f->settings;
     json_t *ports = json_array();
     for (int i = 0; i < FLEET_PORT_COUNT(s->hosts); i++)
         json_array_append_new(ports, json_integer(s->ports[i]));
-    pd_auto(json_t) json_t *saved =
-        json_pack("{s:i, s:i, s:i, s:s, s:b, s:s, s:s*, s:o}", "format", FLEET_FORMAT, "hosts",
-                  s->hosts, "poolSize", s->pool_size, "runtime", pd_vmm_wish_names[s->runtime],
-                  "allowEmulation", s->allow_emulation, "imagesDir", s->images_dir, "firecracker",
-                  s->firecracker, "ports", ports);
+    pd_auto(json_t) json_t *saved = json_pack(
+        "{s:i, s:i, s:i, s:s, s:b, s:s, s:s*, s:s*, s:s*, s:o}", "format", FLEET_FORMAT, "hosts",
+        s->hosts, "poolSize", s->pool_size, "runtime", pd_vmm_wish_names[s->runtime],
+        "allowEmulation", s->allow_emulation, "imagesDir", s->images_dir, "firecracker",
+        s->firecracker, "address", s->address, "joinedAs", s->joined_as, "ports", ports);
     pd_assert(saved);
     pd_autobuffer pd_buffer text = {0};
     pd_json_print(saved, PD_JSON_PRETTY, &text);

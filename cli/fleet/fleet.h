@@ -9,6 +9,7 @@
  *   store/            the snapshots, unless they are in S3
  *   scratch/          what the template-builder is working on
  *   hosts/<host id>/  a host's VMs and snapshots
+ *   join/             on a host that has joined another machine's fleet: what it got from that
  *   run/ logs/        which process each member is, and what it wrote
  *   images/           the guest images, unless they are elsewhere */
 #pragma once
@@ -44,6 +45,8 @@ typedef struct fleet_settings {
     const char *images_dir;
     const char *firecracker;                      /* NULL: wherever PATH has it */
     int ports[FLEET_PORT_COUNT(FLEET_MAX_HOSTS)]; /* 0 until one is picked */
+    const char *address;   /* where hosts and services reach each other; NULL: FLEET_ADDRESS */
+    const char *joined_as; /* if set, it is only this host, of a fleet that runs elsewhere */
 } fleet_settings;
 
 typedef struct fleet {
@@ -56,6 +59,8 @@ typedef struct fleet {
 /* Reads the fleet at `dir`, or else at $PADDOCK_STATE_DIR or the default. It need not exist. */
 int fleet_open(fleet *f, const char *dir, pd_arena *arena, pd_error *err);
 int fleet_require_existing(const fleet *f, pd_error *err);
+/* Fails for a host that has joined, which has neither the API nor its key. */
+int fleet_require_api(const fleet *f, pd_error *err);
 int fleet_save(fleet *f, pd_error *err);
 
 /* Makes the folder and those in it. Refuses one that others may write to, and one where a new
@@ -73,6 +78,8 @@ int fleet_lock(fleet *f, pd_error *err);
 char *fleet_path(const fleet *f, const char *format, ...) PD_PRINTF(2, 3);
 const char *fleet_templates_dir(const fleet *f);
 const char *fleet_url(const fleet *f);
+/* Where every member listens but the api-gateway. */
+const char *fleet_address(const fleet *f);
 
 /* `path` from the root, with links resolved as far as it exists. */
 const char *absolute_path(pd_arena *arena, const char *path);

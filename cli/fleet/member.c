@@ -33,7 +33,8 @@ member member_of(const fleet *f, const member_kind *kind, int host)
         m.port = f->settings.ports[kind->port_index + (host ? PORTS_PER_HOST * (host - 1) : 0)];
     if (host) {
         m.name = pd_arena_format(f->arena, "%s-%d", kind->name, host);
-        m.host_id = pd_arena_format(f->arena, "host-%d", host);
+        m.host_id = f->settings.joined_as ? f->settings.joined_as
+                                          : pd_arena_format(f->arena, "host-%d", host);
         m.user = kind->user ? pd_arena_format(f->arena, "%s-%d", kind->user, host) : NULL;
     }
     return m;
@@ -41,9 +42,9 @@ member member_of(const fleet *f, const member_kind *kind, int host)
 
 member_list fleet_members(const fleet *f)
 {
-    size_t most = PD_COUNT(kinds) * (size_t)f->settings.hosts;
+    size_t most = PD_COUNT(kinds) * (size_t)(f->settings.hosts + 1);
     member_list list = {.items = pd_arena_array(f->arena, most, sizeof(member))};
-    for (int host = 0; host <= f->settings.hosts; host++)
+    for (int host = f->settings.joined_as ? 1 : 0; host <= f->settings.hosts; host++)
         for (size_t i = 0; i < PD_COUNT(kinds); i++)
             if (kinds[i]->per_host == (host > 0))
                 list.items[list.count++] = member_of(f, kinds[i], host);

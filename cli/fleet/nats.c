@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "cli/fleet/secrets.h"
-#include "common/rpc/identity.h"
+#include "common/bus/bus.h"
 
 #define CONFIG_FILE "nats.conf"
 
@@ -19,7 +19,17 @@ const char *nats_program(const fleet *f, pd_error *err)
 
 const char *nats_url(const fleet *f)
 {
-    return pd_arena_format(f->arena, "tls://" FLEET_ADDRESS ":%d", f->settings.ports[PORT_NATS]);
+    return pd_arena_format(f->arena, "tls://%s:%d", fleet_address(f), f->settings.ports[PORT_NATS]);
+}
+
+static void write_publisher(pd_buffer *config, const char *user, const char *subjects)
+{
+    pd_buffer_printf(config,
+                     "    {user: \"%s\", permissions: {\n"
+                     "      publish: {allow: \"" PD_SUBJECT_HOST_PREFIX "%s\"}\n"
+                     "      subscribe: {deny: \">\"}\n"
+                     "    }}\n",
+                     user, subjects);
 }
 
 static void write_users(const fleet *f, pd_buffer *config)
@@ -29,13 +39,9 @@ static void write_users(const fleet *f, pd_buffer *config)
     for (int host = 1; host <= f->settings.hosts; host++) {
         const char *id = member_of(f, &worker_kind, host).host_id;
         pd_autofree char *name = pd_identity_name(worker_kind.name, id);
-        pd_buffer_printf(config,
-                         "    {user: \"%s\", permissions: {\n"
-                         "      publish: {allow: \"paddock.host.%s.>\"}\n"
-                         "      subscribe: {deny: \">\"}\n"
-                         "    }}\n",
-                         name, id);
+        write_publisher(config, name, pd_arena_format(f->arena, "%s.>", id));
     }
+    write_publisher(config, PD_BUS_JOINED_USER, "*" PD_SUBJECT_JOINED_SUFFIX);
     pd_buffer_append_text(config, "  ]\n}\n");
 }
 
@@ -45,12 +51,12 @@ static int prepare(const member *m, launch *how, pd_error *err)
     const char *store = fleet_path(f, "nats/store");
     pd_autobuffer pd_buffer config = {0};
     pd_buffer_printf(&config,
-                     "listen: \"" FLEET_ADDRESS ":%d\"\n"
+                     "listen: \"%s:%d\"\n"
                      "jetstream {\n  store_dir: \"%s\"\n}\n"
                      "tls {\n  ca_file: \"%s\"\n  cert_file: \"%s\"\n  key_file: \"%s\"\n"
                      "  verify_and_map: true\n  timeout: 10\n}\n",
-                     m->port, store, member_file(m, TLS_CA_FILE), member_file(m, TLS_CERT_FILE),
-                     member_file(m, TLS_KEY_FILE));
+                     fleet_address(f), m->port, store, member_file(m, TLS_CA_FILE),
+                     member_file(m, TLS_CERT_FILE), member_file(m, TLS_KEY_FILE));
     write_users(f, &config);
 
     account *owner = pd_arena_new(f->arena, account);

@@ -5,8 +5,6 @@
 #include "common/base/text.h"
 #include "common/vmm/vmm.h"
 
-enum { MAX_POOL_SIZE = 256 };
-
 const cli_option machine_options[] = {
     {"--runtime", "KIND", CLI_CHOICE, offsetof(fleet_options, runtime),
      "auto (the default), firecracker or qemu", .choices = pd_vmm_wish_names},
@@ -21,11 +19,13 @@ const cli_option machine_options[] = {
 
 const cli_option size_options[] = {
     {"--hosts", "N", CLI_NUMBER, offsetof(fleet_options, hosts),
-     "How many hosts share this machine (default: 1)", .min = 1, .max = FLEET_MAX_HOSTS},
+     "How many hosts share this machine (default: 1)", .max = FLEET_MAX_HOSTS},
     {"--pool-size", "N", CLI_NUMBER, offsetof(fleet_options, pool_size),
      "Warm VMs that each host keeps (default: 2)", .max = MAX_POOL_SIZE},
     {"--port", "PORT", CLI_NUMBER, offsetof(fleet_options, port),
      "The API's port; 0 picks a free one (default: 8717)", .max = UINT16_MAX},
+    {"--address", "IP", CLI_TEXT, offsetof(fleet_options, address),
+     "Where hosts on other machines reach this one (default: loopback)"},
     {0},
 };
 
@@ -41,6 +41,12 @@ int fleet_apply_options(fleet *f, const fleet_options *options, pd_error *err)
     if (options->no_emulation && options->allow_emulation)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "--no-emulation and --allow-emulation contradict each other");
+    if (s->joined_as && (options->hosts.given || options->port.given))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "%s holds one host of another fleet, so --hosts and --port do not apply",
+                       f->dir);
+    if (options->address)
+        s->address = options->address;
     if (options->no_emulation || options->allow_emulation)
         s->allow_emulation = options->allow_emulation;
     apply(options->runtime, &s->runtime);
@@ -66,6 +72,7 @@ const char *changed_option(const fleet_settings *before, const fleet_settings *a
         {"--hosts", before->hosts == after->hosts},
         {"--pool-size", before->pool_size == after->pool_size},
         {"--port", before->ports[PORT_GATEWAY] == after->ports[PORT_GATEWAY]},
+        {"--address", pd_text_equal(before->address, after->address)},
         {"--runtime", before->runtime == after->runtime},
         {"--no-emulation", before->allow_emulation == after->allow_emulation},
         {"--images-dir", pd_text_equal(before->images_dir, after->images_dir)},

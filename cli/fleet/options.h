@@ -4,6 +4,8 @@
 #include "cli/fleet/fleet.h"
 #include "cli/frame/command.h"
 
+enum { MAX_POOL_SIZE = 256 };
+
 typedef struct fleet_options {
     cli_number runtime;
     bool no_emulation;
@@ -12,6 +14,7 @@ typedef struct fleet_options {
     cli_number hosts;
     cli_number pool_size;
     cli_number port;
+    const char *address;
 } fleet_options;
 
 /* Those that decide what the machine must have, and the rest. Both fill a fleet_options. */

@@ -1,6 +1,7 @@
 #include "cli/fleet/ports.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <sys/socket.h>
 
 #include "common/base/random.h"
@@ -11,10 +12,23 @@ enum { FIRST_PORT = 20000, PORT_COUNT = 12768, MAX_TRIES = 1000 };
 
 bool port_is_free(int port)
 {
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {inet_addr(FLEET_ADDRESS)}};
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {INADDR_ANY}};
     pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
            bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+int check_own_address(const char *text, pd_error *err)
+{
+    struct sockaddr_in address = {AF_INET};
+    if (inet_pton(AF_INET, text, &address.sin_addr) != 1 || address.sin_addr.s_addr == INADDR_ANY)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "--address: '%s' is not an IPv4 address at which others reach this machine",
+                       text);
+    pd_autoclose int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return pd_fail_errno(err, errno, "cannot listen at %s; is its interface up?", text);
+    return 0;
 }
 
 static int unused_port(const fleet_settings *settings, pd_error *err)
@@ -29,8 +43,8 @@ static int unused_port(const fleet_settings *settings, pd_error *err)
         if (!ours && port_is_free(port))
             return port;
     }
-    return pd_fail(err, PD_UNAVAILABLE,
-                   "found no free port on " FLEET_ADDRESS "; is the loopback interface up?");
+    return pd_fail(err, PD_UNAVAILABLE, "found no free port from %d to %d", FIRST_PORT,
+                   FIRST_PORT + PORT_COUNT - 1);
 }
 
 int pick_ports(fleet_settings *settings, bool may_move, pd_error *err)

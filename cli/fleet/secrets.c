@@ -11,8 +11,6 @@
 #include "common/rpc/identity.h"
 #include "common/token/api_key.h"
 
-/* One file holds the certificate and the key, so that they are replaced together. */
-#define SECRET_AUTHORITY "authority.pem"
 #define PRIVATE_KEY_START "-----BEGIN PRIVATE KEY-----"
 
 enum {

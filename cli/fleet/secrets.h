@@ -3,6 +3,8 @@
 
 #include "cli/fleet/member.h"
 
+/* One file holds the certificate and the key, so that they are replaced together. */
+#define SECRET_AUTHORITY "authority.pem"
 #define SECRET_OPERATOR_KEY "operator.key"
 #define SECRET_GRANT_KEY "grant.key"
 #define SECRET_ACCESS_TOKEN "access-token.secret"

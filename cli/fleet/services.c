@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "cli/fleet/joined.h"
 #include "cli/fleet/nats.h"
 #include "cli/fleet/postgres.h"
 #include "cli/fleet/public_tls.h"
@@ -43,8 +44,20 @@ const char **service_command(const member *m, const char *program, const char *c
 
 static void write_address(pd_buffer *config, const char *section, const fleet *f, int port_index)
 {
-    pd_buffer_printf(config, "%s:\n  address: \"" FLEET_ADDRESS ":%d\"\n", section,
+    pd_buffer_printf(config, "%s:\n  address: \"%s:%d\"\n", section, fleet_address(f),
                      f->settings.ports[port_index]);
+}
+
+static int write_identity(const member *m, pd_buffer *config, pd_error *err)
+{
+    pd_buffer_printf(config, "user: %s\nlisten: \"%s:%d\"\n", m->user,
+                     m->kind == &gateway_kind ? FLEET_ADDRESS : fleet_address(m->fleet), m->port);
+    if (m->fleet->settings.joined_as)
+        return joined_read_settings(m, config, err);
+    pd_buffer_printf(config, "tls:\n  ca_file: \"%s\"\n  cert_file: \"%s\"\n  key_file: \"%s\"\n",
+                     member_file(m, TLS_CA_FILE), member_file(m, TLS_CERT_FILE),
+                     member_file(m, TLS_KEY_FILE));
+    return secrets_certify(m, err);
 }
 
 /* Paths go between quotes as they are: `up` refuses those that would need an escape. */
@@ -52,16 +65,8 @@ static int finish(const member *m, pd_buffer *config, launch *how, pd_error *err
 {
     if (m->kind->database)
         pd_buffer_printf(config, "database:\n  url: \"%s\"\n", postgres_url(m));
-    if (m->user) {
-        pd_buffer_printf(config,
-                         "user: %s\n"
-                         "listen: \"" FLEET_ADDRESS ":%d\"\n"
-                         "tls:\n  ca_file: \"%s\"\n  cert_file: \"%s\"\n  key_file: \"%s\"\n",
-                         m->user, m->port, member_file(m, TLS_CA_FILE),
-                         member_file(m, TLS_CERT_FILE), member_file(m, TLS_KEY_FILE));
-        if (secrets_certify(m, err) < 0)
-            return -1;
-    }
+    if (m->user && write_identity(m, config, err) < 0)
+        return -1;
     /* It starts as root and becomes its user itself, who may have no way to the program's file. */
     *how = (launch){.argv = service_command(m, m->kind->name, NULL, err)};
     return how->argv ? member_write(m, CONFIG_FILE, pd_buffer_text(config), err) : -1;
@@ -126,7 +131,10 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "broker", m->fleet, PORT_BROKER);
     write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
     write_address(&config, "builder", m->fleet, PORT_BUILDER);
+    pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s:%d\"\n",
+                     member_file(m, SECRET_AUTHORITY), fleet_address(m->fleet), m->port);
     if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
+        secrets_share(m, SECRET_AUTHORITY, err) < 0 ||
         secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
         secrets_share(m, SECRET_OPERATOR_KEY, err) < 0)
         return -1;
@@ -199,6 +207,13 @@ static int tear_down_host(const member *m, pd_error *err)
     return argv[0] ? process_run(&(launch){.argv = argv}, NULL, err) : -1;
 }
 
+static void write_host_peers(pd_buffer *config, const fleet *f)
+{
+    write_address(config, "scheduler", f, PORT_SCHEDULER);
+    write_address(config, "broker", f, PORT_BROKER);
+    write_address(config, "governor", f, PORT_GOVERNOR);
+}
+
 static int prepare_egress(const member *m, launch *how, pd_error *err)
 {
     const fleet *f = m->fleet;
@@ -206,9 +221,8 @@ static int prepare_egress(const member *m, launch *how, pd_error *err)
     pd_autobuffer pd_buffer config = {0};
     pd_buffer_printf(&config, "host_dir: \"%s\"\nworker_user: %s\nupstream:\n  extra_cas: \"%s\"\n",
                      member_host_dir(m), member_of(f, &worker_kind, m->host).user, extra_cas);
-    write_address(&config, "scheduler", f, PORT_SCHEDULER);
-    write_address(&config, "broker", f, PORT_BROKER);
-    write_address(&config, "governor", f, PORT_GOVERNOR);
+    if (!f->settings.joined_as)
+        write_host_peers(&config, f);
     return pd_directory_make(extra_cas, 0755, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -216,16 +230,13 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
 {
     const fleet *f = m->fleet;
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config,
-                     "host_dir: \"%s\"\ntemplates_dir: \"%s\"\n"
-                     "nats:\n  url: \"%s\"\n"
-                     "pool:\n  size: %d\n",
-                     member_host_dir(m), fleet_templates_dir(f), nats_url(f),
-                     f->settings.pool_size);
-    write_address(&config, "scheduler", f, PORT_SCHEDULER);
+    pd_buffer_printf(&config, "host_dir: \"%s\"\ntemplates_dir: \"%s\"\npool:\n  size: %d\n",
+                     member_host_dir(m), fleet_templates_dir(f), f->settings.pool_size);
+    if (f->settings.joined_as)
+        return finish(m, &config, how, err);
+    pd_buffer_printf(&config, "nats:\n  url: \"%s\"\n", nats_url(f));
+    write_host_peers(&config, f);
     write_address(&config, "store", f, PORT_STORE);
-    write_address(&config, "broker", f, PORT_BROKER);
-    write_address(&config, "governor", f, PORT_GOVERNOR);
     /* Each host would otherwise count on the whole machine's memory. */
     long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
     if (f->settings.hosts > 1)

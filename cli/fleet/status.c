@@ -85,8 +85,9 @@ static void print_json(const fleet_status *status)
                    json_pack("{s:s, s:o, s:o, s:s, s:o, s:o, s:o}", "state", fleet_state(status),
                              "stateDir", cli_json_text(status->fleet->dir), "imagesDir",
                              cli_json_text(status->fleet->settings.images_dir), "url",
-                             fleet_url(status->fleet), "services", services, "hosts", hosts,
-                             "apiError", cli_json_text(status->api_error.message)));
+                             status->fleet->settings.joined_as ? "" : fleet_url(status->fleet),
+                             "services", services, "hosts", hosts, "apiError",
+                             cli_json_text(status->api_error.message)));
 }
 
 static void print_runtime(const fleet_status *status)
@@ -115,7 +116,10 @@ static void print_members(const fleet_status *status)
 static void print_text(const fleet_status *status)
 {
     cli_line(stdout, "The fleet in %s is %s.", status->fleet->dir, fleet_state(status));
-    cli_line(stdout, "API: %s", fleet_url(status->fleet));
+    if (status->fleet->settings.joined_as)
+        cli_line(stdout, "It is the host %s of another fleet.", status->fleet->settings.joined_as);
+    else
+        cli_line(stdout, "API: %s", fleet_url(status->fleet));
     print_runtime(status);
     putchar('\n');
     print_members(status);
@@ -136,6 +140,10 @@ void print_started(const fleet *f, bool json)
     fleet_status status = read_status(f);
     if (json) {
         print_json(&status);
+        return;
+    }
+    if (f->settings.joined_as) {
+        cli_line(stdout, "The host %s is up at %s.", f->settings.joined_as, fleet_address(f));
         return;
     }
     cli_line(stdout, "Paddock is up at %s, with %d host%s.", fleet_url(f), f->settings.hosts,

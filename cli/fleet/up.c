@@ -1,3 +1,5 @@
+#include "cli/fleet/up.h"
+
 #include <sys/stat.h>
 
 #include "cli/client/hosts.h"
@@ -34,8 +36,10 @@ static bool was_started(const fleet *f)
     return false;
 }
 
-static int check_requirements(const fleet *f, pd_error *err)
+int check_requirements(const fleet *f, pd_error *err)
 {
+    if (check_own_address(fleet_address(f), err) < 0)
+        return -1;
     findings found;
     check_machine(f, &found);
     for (const finding *each = found.items; each < found.items + found.count; each++)
@@ -44,7 +48,8 @@ static int check_requirements(const fleet *f, pd_error *err)
                            *each->remedy ? "; " : "", each->remedy);
 
     member gateway = member_of(f, &gateway_kind, 0);
-    if (gateway.port && !member_pid(&gateway) && !port_is_free(gateway.port))
+    if (!f->settings.joined_as && gateway.port && !member_pid(&gateway) &&
+        !port_is_free(gateway.port))
         return pd_fail(err, PD_UNAVAILABLE,
                        "port %d is in use; stop what listens there, or choose another with --port",
                        gateway.port);
@@ -67,7 +72,7 @@ static int plan(const fleet *remembered, const fleet_options *options, fleet *pl
     return check_requirements(planned, err);
 }
 
-static int check_still_running(const fleet *f, pd_error *err)
+int check_still_running(const fleet *f, pd_error *err)
 {
     member_list members = fleet_members(f);
     for (const member *m = members.items; m < members.items + members.count; m++)
@@ -120,7 +125,7 @@ static int start(fleet *f, pd_error *err)
 {
     bool all_stopped = count_running(f) == 0;
     if (pick_ports(&f->settings, all_stopped, err) < 0 || fleet_save(f, err) < 0 ||
-        secrets_ensure(f, all_stopped, err) < 0)
+        (!f->settings.joined_as && secrets_ensure(f, all_stopped, err) < 0))
         return -1;
 
     int64_t last_start_us = 0;
@@ -137,12 +142,13 @@ static int start(fleet *f, pd_error *err)
         if (member_start(m, err) < 0)
             return -1;
     }
-    return await_hosts(f, (readiness){.since_us = last_start_us}, err);
+    /* A joined host must come up even while its fleet is away. */
+    return f->settings.joined_as ? 0 : await_hosts(f, (readiness){.since_us = last_start_us}, err);
 }
 
 static int warm_up(const fleet *f, pd_error *err)
 {
-    if (f->settings.pool_size == 0)
+    if (f->settings.pool_size == 0 || f->settings.hosts == 0 || f->settings.joined_as)
         return 0;
     cli_progress("Warming the pool. The first time, this boots a VM and saves it.");
     return await_hosts(f, (readiness){.warm = true}, err);
@@ -157,6 +163,26 @@ static void undo(const fleet *failed, fleet *before)
         cli_progress("Could not clean up: %s", err.message);
 }
 
+int fleet_up(fleet *remembered, const fleet_options *options, fleet *planned, pd_error *err)
+{
+    /* The lock needs the folder, which a fleet that cannot start should not leave behind. */
+    if (!remembered->exists && (plan(remembered, options, planned, err) < 0 ||
+                                pd_directory_make(remembered->dir, 0755, err) < 0))
+        return -1;
+    pd_autoclose int lock = fleet_lock(remembered, err);
+    if (lock < 0 || plan(remembered, options, planned, err) < 0 ||
+        fleet_make_folders(planned, err) < 0)
+        return -1;
+
+    bool was_down = !was_started(remembered);
+    if (start(planned, err) < 0 || (was_down && warm_up(planned, err) < 0)) {
+        if (was_down)
+            undo(planned, remembered);
+        return -1;
+    }
+    return 0;
+}
+
 static int run_up(cli_call *call, pd_error *err)
 {
     fleet remembered;
@@ -164,23 +190,9 @@ static int run_up(cli_call *call, pd_error *err)
     umask(022);
     cli_catch_interrupts();
     if (require_root("up", err) < 0 ||
-        fleet_open(&remembered, call->state_dir, call->arena, err) < 0)
+        fleet_open(&remembered, call->state_dir, call->arena, err) < 0 ||
+        fleet_up(&remembered, call->settings, &planned, err) < 0)
         return -1;
-    /* The lock needs the folder, which a fleet that cannot start should not leave behind. */
-    if (!remembered.exists && (plan(&remembered, call->settings, &planned, err) < 0 ||
-                               pd_directory_make(remembered.dir, 0755, err) < 0))
-        return -1;
-    pd_autoclose int lock = fleet_lock(&remembered, err);
-    if (lock < 0 || plan(&remembered, call->settings, &planned, err) < 0 ||
-        fleet_make_folders(&planned, err) < 0)
-        return -1;
-
-    bool was_down = !was_started(&remembered);
-    if (start(&planned, err) < 0 || (was_down && warm_up(&planned, err) < 0)) {
-        if (was_down)
-            undo(&planned, &remembered);
-        return -1;
-    }
     print_started(&planned, call->json);
     return 0;
 }

@@ -18,6 +18,8 @@
 #define MAX_PENDING_BYTES (32 * 1024 * 1024)
 
 struct pd_bus {
+    char *url;
+    pd_tls_files tls;
     natsOptions *options;
     pthread_t keeper;
     pd_bus_connection connection;
@@ -106,8 +108,21 @@ static void on_closed(natsConnection *connection, void *user)
     pd_monitor_notify(&bus->state);
 }
 
+static int load_options(pd_bus *bus, pd_error *err)
+{
+    natsOptions *options = pd_bus_options_new(bus->url, &bus->tls, err);
+    if (!options)
+        return -1;
+    pd_assert(natsOptions_SetClosedCB(options, on_closed, bus) == NATS_OK);
+    natsOptions_Destroy(bus->options);
+    bus->options = options;
+    return 0;
+}
+
 static int dial(pd_bus *bus, pd_error *err)
 {
+    if (bus->tls.renews && load_options(bus, err) < 0)
+        return -1;
     pd_bus_connection *connection = &bus->connection;
     natsStatus status = natsConnection_Connect(&connection->nats, bus->options);
     if (status != NATS_OK)
@@ -176,16 +191,18 @@ static void *keep_connected(void *user)
 
 pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err)
 {
-    natsOptions *options = pd_bus_options_new(url, tls, err);
-    if (!options)
-        return NULL;
     pd_bus *bus = pd_new(pd_bus);
-    bus->options = options;
+    bus->url = pd_strdup(url);
+    bus->tls = *tls;
+    if (load_options(bus, err) < 0) {
+        free(bus->url);
+        free(bus);
+        return NULL;
+    }
     bus->connection.bus = bus;
     pd_monitor_init(&bus->state);
     pd_monitor_init(&bus->listening);
     pd_list_init(&bus->subscriptions);
-    pd_assert(natsOptions_SetClosedCB(options, on_closed, bus) == NATS_OK);
     pd_error failure;
     if (dial(bus, &failure) < 0)
         pd_log_warn("%s; trying on", failure.message);
@@ -209,6 +226,7 @@ void pd_bus_free(pd_bus *bus)
     natsOptions_Destroy(bus->options);
     pd_monitor_done(&bus->listening);
     pd_monitor_done(&bus->state);
+    free(bus->url);
     free(bus);
 }
 

@@ -14,11 +14,16 @@
 /* A host's heartbeats go to PREFIX, its id, SUFFIX. */
 #define PD_SUBJECT_HOST_PREFIX "paddock.host."
 #define PD_SUBJECT_HEARTBEAT_SUFFIX ".heartbeat"
+/* NATS learns of no host that joins. They all log in as this user, which their certificates name
+ * too, and use this suffix; so each of their heartbeats carries its own proof. */
+#define PD_BUS_JOINED_USER "host-worker." PD_IDENTITY_DOMAIN
+#define PD_SUBJECT_JOINED_SUFFIX ".joined"
 
 typedef struct pd_bus pd_bus;
 
 /* `url` is tls://host:port, or several with commas between. It returns after the first attempt
- * to connect, but fails only for an empty URL or bad files. */
+ * to connect, but fails only for an empty URL or bad files. If `tls` renews, its paths must last.
+ */
 pd_bus *pd_bus_connect(const char *url, const pd_tls_files *tls, pd_error *err);
 
 /* Free its subscriptions first. */

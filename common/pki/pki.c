@@ -196,49 +196,105 @@ int pd_pki_new_root(const char *name, pd_validity validity, pd_credential *out, 
     return self_sign(name, root_extensions, validity, out, err);
 }
 
-static EVP_PKEY *read_p256_public_key(const char *pem)
+static EVP_PKEY *read_p256_public_key(const char *pem, pd_error *err)
 {
     pd_auto(BIO) BIO *in = BIO_new_mem_buf(pem, -1);
     pd_auto(EVP_PKEY) EVP_PKEY *key = in ? PEM_read_bio_PUBKEY(in, NULL, NULL, "") : NULL;
     char curve[32];
-    bool fits = key && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL) &&
-                strcmp(curve, SN_X9_62_prime256v1) == 0;
-    return fits ? pd_take(key) : NULL;
+    if (key && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL) &&
+        strcmp(curve, SN_X9_62_prime256v1) == 0)
+        return pd_take(key);
+    fail_openssl(err, "the public key must be a P-256 key in PEM");
+    return NULL;
 }
 
-char *pd_pki_delegate(const pd_credential *root, const char *name, const char *public_key,
-                      pd_validity validity, pd_error *err)
-{
-    pd_auto(EVP_PKEY) EVP_PKEY *key = read_p256_public_key(public_key);
-    if (!key) {
-        fail_openssl(err, "the public key must be a P-256 key in PEM");
-        return NULL;
-    }
-    pd_auto(X509) X509 *issuer = read_certificate(root->certificate);
-    pd_auto(EVP_PKEY) EVP_PKEY *issuer_key = read_key(root->key);
-    pd_auto(X509) X509 *certificate = draft(name, key, validity);
-    bool made = issuer && issuer_key && certificate && X509_check_private_key(issuer, issuer_key) &&
-                sign(certificate, delegate_extensions, issuer, issuer_key);
-    char *pem = made ? write_certificate(certificate) : NULL;
-    if (!pem)
-        fail_openssl(err, "cannot certify an authority");
-    return pem;
-}
-
-int pd_pki_issue(const pd_credential *authority, const char *const *names, pd_validity validity,
-                 pd_credential *out, pd_error *err)
+/* `certificate` is NULL if drafting it has failed. */
+static int countersign(const pd_credential *authority, X509 *certificate,
+                       const extension *extensions, pd_error *err)
 {
     pd_auto(X509) X509 *issuer = read_certificate(authority->certificate);
     pd_auto(EVP_PKEY) EVP_PKEY *issuer_key = read_key(authority->key);
     if (!issuer || !issuer_key || !X509_check_private_key(issuer, issuer_key))
         return fail_openssl(err, "cannot use the certificate authority");
-
-    pd_auto(EVP_PKEY) EVP_PKEY *key = EVP_EC_gen("P-256");
-    pd_auto(X509) X509 *certificate = draft(names[0], key, validity);
-    if (!certificate || !add_names(certificate, names) ||
-        !sign(certificate, leaf_extensions, issuer, issuer_key))
+    if (!certificate || !sign(certificate, extensions, issuer, issuer_key))
         return fail_openssl(err, "cannot issue a certificate");
+    return 0;
+}
+
+static char *encode(const X509 *certificate, pd_error *err)
+{
+    char *pem = write_certificate(certificate);
+    if (!pem)
+        fail_openssl(err, "cannot encode the certificate");
+    return pem;
+}
+
+char *pd_pki_delegate(const pd_credential *root, const char *name, const char *public_key,
+                      pd_validity validity, pd_error *err)
+{
+    pd_auto(EVP_PKEY) EVP_PKEY *key = read_p256_public_key(public_key, err);
+    pd_auto(X509) X509 *certificate = draft(name, key, validity);
+    if (!key || countersign(root, certificate, delegate_extensions, err) < 0)
+        return NULL;
+    return encode(certificate, err);
+}
+
+static X509 *draft_leaf(const char *const *names, EVP_PKEY *key, pd_validity validity)
+{
+    pd_auto(X509) X509 *certificate = draft(names[0], key, validity);
+    return certificate && add_names(certificate, names) ? pd_take(certificate) : NULL;
+}
+
+int pd_pki_issue(const pd_credential *authority, const char *const *names, pd_validity validity,
+                 pd_credential *out, pd_error *err)
+{
+    pd_auto(EVP_PKEY) EVP_PKEY *key = EVP_EC_gen("P-256");
+    pd_auto(X509) X509 *certificate = draft_leaf(names, key, validity);
+    if (countersign(authority, certificate, leaf_extensions, err) < 0)
+        return -1;
     return export(certificate, key, out, err);
+}
+
+char *pd_pki_certify(const pd_credential *authority, const char *const *names,
+                     const char *public_key, pd_validity validity, pd_error *err)
+{
+    pd_auto(EVP_PKEY) EVP_PKEY *key = read_p256_public_key(public_key, err);
+    pd_auto(X509) X509 *certificate = draft_leaf(names, key, validity);
+    if (!key || countersign(authority, certificate, leaf_extensions, err) < 0)
+        return NULL;
+    return encode(certificate, err);
+}
+
+static char *only_certificates(const char *text)
+{
+    pd_auto(BIO) BIO *in = BIO_new_mem_buf(text, -1);
+    pd_auto(BIO) BIO *out = BIO_new(BIO_s_mem());
+    pd_assert(in && out);
+    for (X509 *next; (next = PEM_read_bio_X509(in, NULL, NULL, "")); X509_free(next))
+        pd_assert(PEM_write_bio_X509(out, next));
+    ERR_clear_error();
+    return text_of(out);
+}
+
+int pd_pki_split(const char *text, pd_credential *out, pd_error *err)
+{
+    pd_auto(X509) X509 *first = read_certificate(text);
+    pd_auto(EVP_PKEY) EVP_PKEY *key = read_key(text);
+    if (!first || !key || !X509_check_private_key(first, key))
+        return fail_openssl(err, "it must hold a certificate and that certificate's key, in PEM");
+    *out = (pd_credential){only_certificates(text), write_key(key)};
+    pd_assert(out->key);
+    return 0;
+}
+
+int pd_pki_expiry(const char *text, int64_t *time, pd_error *err)
+{
+    pd_auto(X509) X509 *certificate = read_certificate(text);
+    struct tm end;
+    if (!certificate || !ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end))
+        return fail_openssl(err, "cannot read the certificate");
+    *time = timegm(&end);
+    return 0;
 }
 
 int pd_pki_check(const pd_credential *credential, const char *authority, int64_t time,

@@ -42,6 +42,17 @@ char *pd_pki_delegate(const pd_credential *root, const char *name, const char *p
 int pd_pki_issue(const pd_credential *authority, const char *const *names, pd_validity validity,
                  pd_credential *out, pd_error *err);
 
+/* The same for somebody else's P-256 key. Returns the certificate, which the caller frees, or NULL.
+ */
+char *pd_pki_certify(const pd_credential *authority, const char *const *names,
+                     const char *public_key, pd_validity validity, pd_error *err);
+
+/* Fills the empty `out` from a text with a key and its certificate, which others may follow. */
+int pd_pki_split(const char *text, pd_credential *out, pd_error *err);
+
+/* When the first certificate in `text` runs out. */
+int pd_pki_expiry(const char *text, int64_t *time, pd_error *err);
+
 /* Succeeds if the key is the certificate's and a peer that trusts `authority`, a certificate, would
  * accept it at `time`. An authority is checked against itself. */
 int pd_pki_check(const pd_credential *credential, const char *authority, int64_t time,

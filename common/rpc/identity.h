@@ -7,12 +7,15 @@
 
 #define PD_IDENTITY_DOMAIN "paddock.internal"
 #define PD_MAX_HOST_ID 32
+/* The "service" that a join token's certificate names, with the token's id in place of a host's. */
+#define PD_JOINING_HOST "joining-host"
 
 /* PEM files. The certificate serves both as a client's and as a server's. */
 typedef struct pd_tls_files {
     const char *ca_file;
     const char *cert_file;
     const char *key_file;
+    bool renews; /* the last two are replaced now and then, and new connections use what is there */
 } pd_tls_files;
 
 typedef struct pd_identity {

@@ -4,6 +4,7 @@
 #include "common/rpc/core.h"
 
 #define MAX_PEM_SIZE (4 * PD_MIB)
+#define REREAD_SECONDS 1
 
 static const struct {
     const char *key;
@@ -76,11 +77,26 @@ static int read_pems(const pd_tls_files *tls, struct pems *pems, pd_error *err)
     return read_pem(tls->key_file, "PRIVATE KEY", &pems->arena, &pems->pair.private_key, err);
 }
 
+/* Each of these costs a thread, so files that never change do without. */
+static grpc_tls_credentials_options *watch_files(const pd_tls_files *tls)
+{
+    grpc_tls_certificate_provider *files = grpc_tls_certificate_provider_file_watcher_create(
+        tls->key_file, tls->cert_file, tls->ca_file, REREAD_SECONDS);
+    grpc_tls_credentials_options *options = grpc_tls_credentials_options_create();
+    grpc_tls_credentials_options_set_certificate_provider(options, files);
+    grpc_tls_certificate_provider_release(files);
+    grpc_tls_credentials_options_watch_root_certs(options);
+    grpc_tls_credentials_options_watch_identity_key_cert_pairs(options);
+    return options;
+}
+
 grpc_channel_credentials *pd_rpc_client_credentials(const pd_tls_files *tls, pd_error *err)
 {
     pd_cleanup(pems_done) struct pems pems = {0};
     if (read_pems(tls, &pems, err) < 0)
         return NULL;
+    if (tls->renews)
+        return grpc_tls_credentials_create(watch_files(tls));
     return grpc_ssl_credentials_create(pems.ca, tls->cert_file ? &pems.pair : NULL, NULL, NULL);
 }
 
@@ -90,6 +106,11 @@ grpc_server_credentials *pd_rpc_server_credentials(const pd_tls_files *tls, pd_e
     pd_cleanup(pems_done) struct pems pems = {0};
     if (read_pems(tls, &pems, err) < 0)
         return NULL;
-    return grpc_ssl_server_credentials_create_ex(
-        pems.ca, &pems.pair, 1, GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, NULL);
+    const grpc_ssl_client_certificate_request_type mutual =
+        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+    if (!tls->renews)
+        return grpc_ssl_server_credentials_create_ex(pems.ca, &pems.pair, 1, mutual, NULL);
+    grpc_tls_credentials_options *options = watch_files(tls);
+    grpc_tls_credentials_options_set_cert_request_type(options, mutual);
+    return grpc_tls_server_credentials_create(options);
 }

@@ -9,6 +9,7 @@
 #include "services/scheduler/events/watchers.h"
 #include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/fleet/census.h"
+#include "services/scheduler/fleet/drainer.h"
 #include "services/scheduler/fleet/inspector.h"
 #include "services/scheduler/fleet/reconciler.h"
 #include "services/scheduler/fleet/roster.h"
@@ -77,7 +78,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
         return pd_wrap(err, "access_token.secret_file");
     if (!(scheduler->grants = grants_new(service->loop, settings->grant_key_file, err)))
         return pd_wrap(err, "grant.private_key_file");
-    if (open_database(scheduler, settings, err) < 0 ||
+    if (registrar_open(settings, &service->tls, &scheduler->registrar, err) < 0 ||
+        open_database(scheduler, settings, err) < 0 ||
         !(scheduler->bus = pd_bus_connect(settings->nats_url, &service->tls, err)))
         return -1;
     scheduler->snapshot_store = connect_to(service, "snapshot-store", settings->store_address, err);
@@ -96,12 +98,14 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->background = background_new(scheduler);
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
+    scheduler->drainer = drainer_start(scheduler);
     scheduler->server =
         pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + MAX_INQUIRIES + SPARE_THREADS);
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
     api_serve_hosts(scheduler);
+    api_serve_enrolment(scheduler);
     api_serve_network(scheduler);
     api_serve_directory(scheduler);
     api_serve_monitor_directory(scheduler);
@@ -114,6 +118,7 @@ static void stop(struct scheduler *scheduler)
 {
     scheduler->stopping = true;
     pd_rpc_server_free(scheduler->server);
+    pd_ticker_stop(scheduler->drainer);
     reconciler_stop(scheduler->reconciler);
     inspector_stop(scheduler->inspector);
     background_free(scheduler->background);
@@ -129,6 +134,7 @@ static void stop(struct scheduler *scheduler)
     pd_rpc_channel_free(scheduler->snapshot_store);
     pd_bus_free(scheduler->bus);
     pd_db_free(scheduler->db);
+    registrar_free(scheduler->registrar);
     grants_free(scheduler->grants);
 }
 

@@ -18,6 +18,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/server.h"
 #include "common/service/service.h"
+#include "services/scheduler/auth/registrar.h"
 #include "services/scheduler/auth/secret.h"
 #include "services/scheduler/policy/retention.h"
 
@@ -38,6 +39,7 @@ struct scheduler_settings {
     const char *builder_address;
     const char *retention_tiers;
     uint64_t retention_max_mib;
+    struct join_settings join;
     const char *clock_offset_file;
     int64_t lease_ms;
     bool no_fencing;
@@ -51,6 +53,7 @@ struct scheduler {
     struct retention retention;
     struct secret secret;
     struct grants *grants;
+    struct registrar *registrar; /* NULL if no host can join */
     pd_db *db;
     pd_bus *bus;
     pd_rpc_channel *snapshot_store;
@@ -67,6 +70,7 @@ struct scheduler {
     struct background *background;
     struct inspector *inspector;
     struct reconciler *reconciler;
+    pd_ticker *drainer;
     pd_rpc_server *server;
 };
 

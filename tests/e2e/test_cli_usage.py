@@ -38,7 +38,7 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         ("sandbox lsit", "did you mean 'list'?"),
         ("exec abc ls", "did you mean 'sandbox exec'?"),
         ("up --host 2", "did you mean '--hosts'?"),
-        ("up --hosts 0", "at least 1"),
+        ("up --hosts 17", "at most 16"),
         ("up --runtime docker", "auto, firecracker, qemu"),
         ("up --port 70000", "at most 65535"),
         ("run", "needs [--] COMMAND"),

@@ -8,6 +8,7 @@
 #include "services/api-gateway/dispatch/dispatcher.h"
 #include "services/api-gateway/dispatch/limiter.h"
 #include "services/api-gateway/dispatch/policy.h"
+#include "services/api-gateway/dispatch/reattach.h"
 #include "services/api-gateway/dispatch/replay.h"
 
 struct dispatcher {
@@ -51,6 +52,7 @@ struct call {
 
     uint32_t generation; /* of the sandbox, once the call has gone to its host */
     struct replay replay;
+    struct reattachment reattachment;
     unsigned detours; /* how often it has had to look for its sandbox again */
     pd_timer *detour_timer;
 

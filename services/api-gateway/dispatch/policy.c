@@ -192,6 +192,8 @@ bool policy_review_host_status(pd_error *status)
              pd_error_is(status, PD_REASON_STALE_GENERATION))
         pd_error_set(status, PD_FAILED_PRECONDITION, PD_REASON_SANDBOX_NOT_RUNNING, "%s",
                      status->message);
+    else if (pd_error_is(status, PD_REASON_SANDBOX_MOVED))
+        status->reason[0] = '\0'; /* clients repeat a call that is unavailable for no reason */
     return status->code == PD_UNAVAILABLE || pd_error_is(status, PD_REASON_SANDBOX_NOT_FOUND) ||
            pd_error_is(status, PD_REASON_SANDBOX_NOT_RUNNING);
 }

@@ -1,7 +1,9 @@
 #include "common/base/clock.h"
+#include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/v1/processes.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
@@ -69,6 +71,16 @@ static int keep_only_state(struct call *call, pd_buffer *message, pd_error *err)
     return 0;
 }
 
+static int pass_process_event(struct call *call, pd_buffer *message, pd_error *err)
+{
+    bool is_news;
+    if (reattach_note(&call->reattachment, message, &is_news, err) < 0)
+        return -1;
+    if (is_news)
+        pd_stream_send_bytes(call->incoming, message);
+    return 0;
+}
+
 static int check_response(void *user, pd_buffer *message, pd_error *err)
 {
     struct call *call = user;
@@ -82,6 +94,8 @@ static int check_response(void *user, pd_buffer *message, pd_error *err)
     /* A stream may last for days, so its record does not wait for its end. */
     if (method->server_streams)
         call_audit(call, &(pd_error){.code = PD_OK});
+    if (reattach_applies(method))
+        return pass_process_event(call, message, err);
     if (method == &pd_method_create_sandbox)
         return note_created(call, message, err);
     if (method == &pd_method_resolve_sandbox)
@@ -103,11 +117,25 @@ static void update_route(const struct call *call)
         routing_prepare(call->dispatcher, call->sandbox_id);
 }
 
+/* The call starts over, as if its client had asked to attach. */
+static void prepare_to_reattach(struct call *call)
+{
+    pd_autobuffer pd_buffer request = {0};
+    reattach_begin(&call->reattachment, call->sandbox_id, &request);
+    replay_forget(&call->replay);
+    call->replay = (struct replay){0};
+    replay_keep(&call->replay, &request);
+    call->detours = 0;
+}
+
 static bool take_back(void *user, const pd_error *status)
 {
     struct call *call = user;
-    if (call->replay.forgotten || !goes_to_host(call) || !policy_may_retry(status) ||
-        !routing_retry(call))
+    bool reattaches = reattach_is_possible(&call->reattachment, status);
+    if (reattaches)
+        prepare_to_reattach(call);
+    if (call->replay.forgotten || !goes_to_host(call) ||
+        !(reattaches || policy_may_retry(status)) || !routing_retry(call))
         return false;
     call->outgoing = NULL;
     call->pump = NULL;
@@ -129,6 +157,8 @@ static void finished(void *user, pd_error *status)
     struct call *call = user;
     if (status->code == PD_OK && !call->method->server_streams && call->response_count == 0)
         pd_error_set(status, PD_INTERNAL, "", "%s ended without an answer", call->method->name);
+    if (call->reattachment.exited && pd_error_is(status, PD_REASON_SANDBOX_MOVED))
+        *status = (pd_error){PD_OK};
     if (goes_to_host(call) && policy_review_host_status(status))
         doubt_route(call, status);
     else if (status->code == PD_OK && call->sandbox_id)
@@ -149,6 +179,7 @@ static void relay(struct call *call, pd_stream *outgoing)
     pd_pump_hooks hooks = {
         .request = pass_request,
         .response = check_response,
+        .response_sends = reattach_applies(call->method),
         .take_back = take_back,
         .finished = finished,
         .user = call,
@@ -176,6 +207,6 @@ void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route)
 {
     call->generation = route->generation;
     PD_REQUEST_SCOPE(&call->served.request_id);
-    relay(call,
-          backends_open_host(&call->dispatcher->backends, route, call->method, time_left_ms(call)));
+    const pd_method *method = call->reattachment.begun ? &pd_method_attach_process : call->method;
+    relay(call, backends_open_host(&call->dispatcher->backends, route, method, time_left_ms(call)));
 }

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/base/log.h"
+#include "common/enrolment/renewer.h"
 #include "common/service/service.h"
 #include "services/egress-gateway/supervisor/privileged/foothold.h"
 #include "services/egress-gateway/supervisor/supervisor.h"
@@ -35,7 +36,11 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     const gateway_settings *settings = &start->settings;
     pd_cleanup(foothold_release) foothold taken = start->taken;
     pd_identity identity;
-    if (read_host_id(service->tls.cert_file, &identity, err) < 0)
+    pd_auto(pd_renewer) pd_renewer *renewer = NULL;
+    service->tls.renews = settings->renews;
+    if (read_host_id(service->tls.cert_file, &identity, err) < 0 ||
+        pd_renewer_start(service->rpc, &service->tls, settings->scheduler_address, &renewer, err) <
+            0)
         return -1;
     pd_auto(supervisor) supervisor *self =
         supervisor_new(service, settings, taken.proxies.socket, err);

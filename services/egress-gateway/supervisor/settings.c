@@ -1,5 +1,7 @@
 #include "services/egress-gateway/supervisor/settings.h"
 
+#include "common/enrolment/renewer.h"
+
 #define AT(member) offsetof(gateway_settings, member)
 
 const pd_option gateway_options[] = {
@@ -14,6 +16,7 @@ const pd_option gateway_options[] = {
     {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker's HOST:PORT.",
      .required = true},
     {"governor.address", PD_OPTION_TEXT, AT(governor_address), "HOST:PORT.", .required = true},
+    {"tls.renew", PD_OPTION_BOOL, AT(renews), PD_RENEW_HELP, "false"},
     {"dns.resolvers", PD_OPTION_TEXT, AT(resolvers),
      "Name servers, as ADDRESS[:PORT] between commas, if not those of /etc/resolv.conf."},
     {"upstream.proxy", PD_OPTION_TEXT, AT(upstream_proxy),

@@ -40,6 +40,7 @@ static void describe(const heartbeat *self, pd_buffer *out)
     const runtime_info *info = runtime_describe(host->rt);
     Paddock__Internal__V1__Heartbeat message = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
     message.address = self->address;
+    message.pass = (char *)host->settings.nats_pass;
     message.runtime = (char *)info->name;
     message.runtime_reason = (char *)info->reason;
     describe_offer(host, &message, &arena);
@@ -80,7 +81,9 @@ heartbeat *heartbeat_start(worker *host, pd_bus *bus, const char *host_id, const
     heartbeat *self = pd_new(heartbeat);
     self->host = host;
     self->bus = bus;
-    self->subject = pd_format(PD_SUBJECT_HOST_PREFIX "%s" PD_SUBJECT_HEARTBEAT_SUFFIX, host_id);
+    self->subject = pd_format(PD_SUBJECT_HOST_PREFIX "%s%s", host_id,
+                              host->settings.nats_pass ? PD_SUBJECT_JOINED_SUFFIX
+                                                       : PD_SUBJECT_HEARTBEAT_SUFFIX);
     self->address = pd_strdup(address);
     self->timer = pd_timer_new(host->loop, beat, self);
     host->on_change = hasten;

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/base/log.h"
+#include "common/enrolment/renewer.h"
 #include "common/platform/labels.h"
 #include "common/service/service.h"
 #include "services/host-worker/worker/control.h"
@@ -22,6 +23,9 @@ static const pd_option options[] = {
     {"templates_dir", PD_OPTION_TEXT, AT(templates_dir), "A folder with one for each template.",
      .required = true},
     {"nats.url", PD_OPTION_TEXT, AT(nats_url), "tls://HOST:PORT.", .required = true},
+    {"nats.pass", PD_OPTION_TEXT, AT(nats_pass),
+     "What proves the heartbeats of a joined host. 'paddock host join' sets it."},
+    {"tls.renew", PD_OPTION_BOOL, AT(renews), PD_RENEW_HELP, "false"},
     {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "HOST:PORT.", .required = true},
     {"store.address", PD_OPTION_TEXT, AT(store_address), "The snapshot store's HOST:PORT.",
      .required = true},
@@ -93,8 +97,12 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const worker_settings *settings = loaded;
     pd_identity identity;
+    pd_auto(pd_renewer) pd_renewer *renewer = NULL;
+    service->tls.renews = settings->renews;
     if (check_labels(settings->labels, err) < 0 ||
-        read_host_id(service->tls.cert_file, &identity, err) < 0)
+        read_host_id(service->tls.cert_file, &identity, err) < 0 ||
+        pd_renewer_start(service->rpc, &service->tls, settings->scheduler_address, &renewer, err) <
+            0)
         return -1;
     pd_auto(pd_token_key) pd_token_key *grant_key =
         pd_token_key_load_public(settings->grant_public_key_file, err);

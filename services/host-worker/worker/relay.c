@@ -9,6 +9,7 @@
 #include "common/stream/pump.h"
 #include "paddock/internal/v1/trees.methods.h"
 #include "paddock/v1/options.pb-c.h"
+#include "paddock/v1/processes.methods.h"
 
 /* A gateway shows one grant many times, and checking its signature costs more than the call. */
 #define MAX_VERIFIED_GRANTS 4096
@@ -25,6 +26,7 @@ struct relayed_call {
     relay *relay;
     const pd_method *method;
     pd_grant grant;
+    bool secured;
     pd_arena arena;
 };
 
@@ -67,10 +69,20 @@ static const pd_grant *verify(relay *self, const char *text, pd_error *err)
     return known;
 }
 
+static void secure(struct relayed_call *call)
+{
+    if (!call->secured)
+        sandboxes_secure_call(call->relay->table, &call->grant);
+    call->secured = true;
+}
+
 /* No malformed message leaves the host. */
 static int check_response(void *user, pd_buffer *message, pd_error *err)
 {
-    const struct relayed_call *call = user;
+    struct relayed_call *call = user;
+    /* Once a gateway knows the pid, it can attach again on any host. */
+    if (call->method == &pd_method_start_process || call->method == &pd_method_attach_process)
+        secure(call);
     pd_error cause;
     if (pd_message_check(call->method->response, message->data, message->length, &cause) < 0)
         return pd_fail(err, PD_INTERNAL, "the sandbox sent a malformed response: %s",
@@ -84,7 +96,8 @@ static bool speaks_for_host(const pd_error *status)
     return status->code == PD_UNAUTHENTICATED || pd_error_is(status, PD_REASON_SANDBOX_NOT_FOUND) ||
            pd_error_is(status, PD_REASON_SANDBOX_NOT_RUNNING) ||
            pd_error_is(status, PD_REASON_STALE_GENERATION) ||
-           pd_error_is(status, PD_REASON_STALE_ROUTE);
+           pd_error_is(status, PD_REASON_STALE_ROUTE) ||
+           pd_error_is(status, PD_REASON_SANDBOX_MOVED);
 }
 
 /* A call that fails with its sandbox says so, and a guest cannot pretend that it has. */
@@ -92,9 +105,10 @@ static void finish_call(void *user, pd_error *status)
 {
     struct relayed_call *call = user;
     pd_error cause;
+    secure(call);
     bool runs = sandboxes_leave(call->relay->table, &call->grant, &cause) == 0;
     if (status->code != PD_OK && !runs)
-        *status = cause;
+        *status = pd_error_is(status, PD_REASON_SANDBOX_MOVED) ? guest_moved : cause;
     else if (speaks_for_host(status))
         pd_error_set(status, PD_INTERNAL, "", "the sandbox says: %s", status->message);
     pd_arena_done(&call->arena);

@@ -11,6 +11,8 @@
 
 #define FLUSH_TIMEOUT_MS 120000
 #define OPTIONAL_FLUSH_TIMEOUT_MS 10000
+/* New calls wait meanwhile, so a connection that stays open must not hold a move up for long. */
+#define MOVE_GRACE_MS 5000
 
 typedef Paddock__Internal__V1__TakeSnapshotRequest take_request;
 
@@ -61,6 +63,7 @@ static int let_run(sandbox *borrowed, pd_error *err)
     guest *target = sandbox_guest(borrowed);
     if (!sandbox_facts(borrowed)->held)
         return 0;
+    guest_set_moving(target, false);
     if (vm_continue(guest_vm(target), err) < 0 || guest_connect(target, err) < 0)
         return -1;
     volumes_proceed(target);
@@ -76,11 +79,20 @@ static int hold_volumes(sandbox *borrowed, const take_request *request, pd_error
     return volumes_hold(sandbox_guest(borrowed), request->hold, !request->disk_only, err);
 }
 
+static int hold(sandbox *borrowed, bool moves, pd_error *err)
+{
+    if (sandbox_set_held(borrowed, true, err) < 0)
+        return -1;
+    guest_set_moving(sandbox_guest(borrowed), moves);
+    if (moves)
+        sandbox_await_calls(borrowed, MOVE_GRACE_MS);
+    return 0;
+}
+
 static int capture(sandbox *borrowed, const take_request *request, int64_t *stall_us, pd_error *err)
 {
     guest *target = sandbox_guest(borrowed);
-    if (let_run(borrowed, err) < 0 ||
-        (request->hold && sandbox_set_held(borrowed, true, err) < 0) ||
+    if (let_run(borrowed, err) < 0 || (request->hold && hold(borrowed, request->moves, err) < 0) ||
         (request->disk_only && agent_flush(target, FLUSH_TIMEOUT_MS, err) < 0))
         return -1;
     /* A pause with memory may later be resumed from its disk alone. */

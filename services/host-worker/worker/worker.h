@@ -14,6 +14,8 @@ typedef struct worker_settings {
     const char *host_dir;
     const char *templates_dir;
     const char *nats_url;
+    const char *nats_pass;
+    bool renews;
     const char *scheduler_address;
     const char *store_address;
     const char *broker_address;

@@ -1,6 +1,7 @@
 /* SandboxService. */
 #include "services/scheduler/store/sandboxes.h"
 #include "common/base/clock.h"
+#include "common/base/reason.h"
 #include "common/base/text.h"
 #include "common/message/time.h"
 #include "services/scheduler/api/api.h"
@@ -12,10 +13,12 @@
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/history/disposal.h"
 #include "services/scheduler/operations/record.h"
+#include "services/scheduler/policy/drain.h"
 #include "services/scheduler/store/tenants.h"
 
 /* Large labels end a page early, so that it stays well within a message. */
 #define MAX_PAGE_BYTES (PD_MAX_MESSAGE / 2)
+#define MOVE_POLL_MS 100
 
 static int change(pd_rpc_context *context, const void *request, void *response, call_work *work,
                   pd_error *err)
@@ -76,6 +79,8 @@ static int set_timeout_work(pd_db_transaction *transaction, struct call *call, p
     if (request_check_timeout(request->timeout, &timeout_ms, err) < 0 ||
         call_lock_sandbox(transaction, call, request->sandbox_id, LIVE_ONLY, &sandbox, err) < 0)
         return -1;
+    if (move_is_under_way(&sandbox) && sandbox.state == SANDBOX_PAUSED)
+        return operation_check_free(&sandbox, err);
     struct move move = {MOVE_SET_DEADLINE,
                         .deadline = lifecycle_deadline(timeout_ms, pd_wall_us())};
     if (sandboxes_move(transaction, &sandbox, &move, err) < 0)
@@ -92,7 +97,7 @@ static int set_sandbox_timeout(pd_rpc_context *context,
 {
     struct scheduler *scheduler = context->user;
     if (change(context, request, response, set_timeout_work, err) < 0)
-        return -1;
+        return pd_error_is(err, PD_REASON_SANDBOX_BUSY) ? pd_rpc_again(context, MOVE_POLL_MS) : -1;
     if (request->timeout)
         reconciler_expect_expiry(scheduler->reconciler, pd_duration_ms(request->timeout));
     return 0;

@@ -62,10 +62,29 @@ struct digest secret_digest(const struct secret *secret, const char *purpose, co
     return digest;
 }
 
-char *secret_access_token(const struct secret *secret, const char *sandbox_id, pd_arena *arena)
+static char *in_hex(struct digest digest, pd_arena *arena)
 {
-    struct digest digest = secret_digest(secret, "access token", sandbox_id);
     char *token = pd_arena_alloc(arena, 2 * sizeof digest.bytes + 1);
     pd_hex_encode(token, digest.bytes, sizeof digest.bytes);
     return token;
+}
+
+char *secret_access_token(const struct secret *secret, const char *sandbox_id, pd_arena *arena)
+{
+    return in_hex(secret_digest(secret, "access token", sandbox_id), arena);
+}
+
+char *secret_heartbeat_pass(const struct secret *secret, const char *host_id, pd_arena *arena)
+{
+    return in_hex(secret_digest(secret, "heartbeat pass", host_id), arena);
+}
+
+int secret_check_heartbeat_pass(const struct secret *secret, const char *host_id, const char *pass,
+                                pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    const char *right = secret_heartbeat_pass(secret, host_id, &arena);
+    if (strlen(pass) != strlen(right) || sodium_memcmp(pass, right, strlen(right)) != 0)
+        return pd_fail(err, PD_UNAUTHENTICATED, "its pass is not that of host %s", host_id);
+    return 0;
 }

@@ -25,3 +25,8 @@ struct digest secret_digest(const struct secret *secret, const char *purpose, co
 
 /* Derived rather than stored, so that a copy of the database opens no sandbox. */
 char *secret_access_token(const struct secret *secret, const char *sandbox_id, pd_arena *arena);
+
+/* What a host that has joined shows with each heartbeat. */
+char *secret_heartbeat_pass(const struct secret *secret, const char *host_id, pd_arena *arena);
+int secret_check_heartbeat_pass(const struct secret *secret, const char *host_id, const char *pass,
+                                pd_error *err);

@@ -99,6 +99,17 @@ void inspector_request(struct inspector *inspector, struct worker worker, bool l
     submit(inspector, order);
 }
 
+/* The pass goes no further than here. */
+static int check_sender(const struct scheduler *scheduler, const char *subject, const char *host_id,
+                        host_report *report, pd_error *err)
+{
+    const char *pass = report->pass;
+    report->pass = "";
+    return host_subject_is_shared(subject)
+               ? secret_check_heartbeat_pass(&scheduler->secret, host_id, pass, err)
+               : 0;
+}
+
 static void on_heartbeat(void *user, const char *subject, const void *data, size_t length)
 {
     struct inspector *inspector = user;
@@ -107,6 +118,7 @@ static void on_heartbeat(void *user, const char *subject, const void *data, size
     pd_error err;
     if (host_parse_heartbeat(subject, data, length, &order->worker.host_id, &report, &order->arena,
                              &err) < 0 ||
+        check_sender(inspector->scheduler, subject, order->worker.host_id, report, &err) < 0 ||
         hosts_record_heartbeat(inspector->scheduler->db, order->worker.host_id, report,
                                pd_wall_us(), &err) < 0) {
         pd_log_warn("dropped a heartbeat on %s: %s", subject, err.message);
@@ -125,8 +137,7 @@ struct inspector *inspector_start(struct scheduler *scheduler)
     inspector->pool = pd_pool_new(scheduler->loop, MAX_THREADS);
     pd_monitor_init(&inspector->monitor);
     inspector->heartbeats =
-        pd_bus_subscribe(scheduler->bus, PD_SUBJECT_HOST_PREFIX "*" PD_SUBJECT_HEARTBEAT_SUFFIX,
-                         on_heartbeat, inspector);
+        pd_bus_subscribe(scheduler->bus, PD_SUBJECT_HOST_PREFIX "*.*", on_heartbeat, inspector);
     return inspector;
 }
 

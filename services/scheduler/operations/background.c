@@ -10,6 +10,7 @@
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/operations/driver.h"
 #include "services/scheduler/operations/record.h"
+#include "services/scheduler/policy/drain.h"
 #include "services/scheduler/policy/recovery.h"
 
 #define MAX_THREADS 32
@@ -83,6 +84,7 @@ static void begin_chore(struct sandbox *sandbox, enum chore chore, pd_arena *are
         [CHORE_IDLE_PAUSE] = {OPERATION_PAUSE, SNAPSHOT_PAUSE, "idle"},
         [CHORE_TIMEOUT_PAUSE] = {OPERATION_PAUSE, SNAPSHOT_PAUSE, "timeout"},
         [CHORE_RELEASE] = {OPERATION_RELEASE, .cause = ""},
+        [CHORE_MOVE] = {OPERATION_MOVE, SNAPSHOT_ROLLING, "drain"},
     };
     /* Its claim starts out lapsed, so that the first free thread of any replica takes it. */
     operation_record *operation = operation_begin(sandbox, chores[chore].kind, 0, arena);
@@ -93,6 +95,10 @@ static void begin_chore(struct sandbox *sandbox, enum chore chore, pd_arena *are
                             chore == CHORE_TIMEOUT_PAUSE &&
                                 sandbox->lifecycle->on_timeout ==
                                     PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_PAUSE_DISK_ONLY);
+    if (chore == CHORE_MOVE)
+        operation->moved_from = (char *)sandbox->host_id;
+    if (chore == CHORE_MOVE && sandbox->lifecycle->ephemeral)
+        move_plan_last_save(operation);
 }
 
 struct change {

@@ -13,6 +13,7 @@ enum chore {
     CHORE_TIMEOUT_PAUSE,
     CHORE_RELEASE,
     CHORE_RESUME, /* of a stranded sandbox */
+    CHORE_MOVE,
 };
 
 /* Both act on what was `seen`, and do nothing if the sandbox's record has changed since. */

@@ -13,6 +13,8 @@ static struct demand demand_of(const struct sandbox *sandbox, const struct snaps
                             .wanted_runtime = *plan->runtime ? plan->runtime : NULL,
                             .avoided_hosts = plan->avoided_hosts,
                             .avoided_count = plan->n_avoided_hosts,
+                            .cordon_exempt_host =
+                                plan->may_return ? sandbox->operation->moved_from : NULL,
                             .skip_pool = plan->skip_pool};
     if (source)
         demand.holders = pd_config_split(source->holders, &demand.holder_count, arena);

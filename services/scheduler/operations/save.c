@@ -2,7 +2,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "services/scheduler/history/clock.h"
-#include "services/scheduler/operations/run.h"
+#include "services/scheduler/operations/move.h"
 
 #define RELEASE_TIMEOUT_MS 10000
 
@@ -11,6 +11,8 @@ static int record_setback(pd_db_transaction *transaction, struct run *run, struc
 {
     (void)err;
     operation_note_setback(sandbox, pd_wall_us());
+    if (move_is_under_way(sandbox))
+        move_record_failure(transaction, sandbox, failure);
     record_end(transaction, sandbox, failure, run->arena);
     return 0;
 }
@@ -44,6 +46,8 @@ static int record_saved(pd_db_transaction *transaction, struct run *run, struct 
     snapshots_publish(transaction, snapshot);
     operation_note_saved(sandbox, snapshot);
     operation->outcome->snapshot = snapshot_describe(snapshot, run->arena);
+    if (operation->kind == OPERATION_MOVE)
+        return move_record_saved(transaction, run, sandbox, err);
 
     struct move move = {MOVE_SNAPSHOT, snapshot->id};
     if (operation_holds_vm(operation))
@@ -73,6 +77,7 @@ static int take(struct run *run, struct snapshot *snapshot, pd_error *err)
     request.snapshot_id = (char *)snapshot->id;
     request.disk_only = snapshot->disk_only;
     request.hold = operation_holds_vm(sandbox->operation);
+    request.moves = request.hold && move_is_under_way(sandbox);
     pd_rpc_options options = {SAVE_TIMEOUT / US_PER_MS, .still_wanted = run_renew, .user = run};
     Paddock__Internal__V1__TakeSnapshotResponse *response;
     if (workers_call(run->scheduler->workers, worker_of(sandbox), &pd_method_take_snapshot,
@@ -121,17 +126,16 @@ int run_save(struct run *run, pd_error *err)
     pd_error failure;
     if (take(run, &snapshot, &failure) < 0)
         return run_goes_on(run) ? give_up(run, &failure, err) : 0;
+    const struct sandbox saved = run->sandbox;
     /* After an outage of Postgres the commit may have happened, so only a refusal is final. */
     if (run_commit(run, record_saved, &snapshot, &failure) < 0)
         return failure.code == PD_UNAVAILABLE ? pd_fail_with(err, &failure)
                                               : give_up(run, &failure, err);
 
-    const struct sandbox *sandbox = &run->sandbox;
-    if (!run->lost && !sandbox->has_vm &&
-        workers_stop_sandbox(run->scheduler->workers, worker_of(sandbox), sandbox->id,
-                             sandbox->generation, &failure) < 0)
-        pd_log_warn("the reconciler will stop the VM of sandbox %s: %s", sandbox->id,
-                    failure.message);
+    if (!run->lost && run->sandbox.state != SANDBOX_RUNNING &&
+        workers_stop_sandbox(run->scheduler->workers, worker_of(&saved), saved.id, saved.generation,
+                             &failure) < 0)
+        pd_log_warn("the reconciler will stop the VM of sandbox %s: %s", saved.id, failure.message);
     return 0;
 }
 

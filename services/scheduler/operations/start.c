@@ -4,7 +4,7 @@
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/refresh.h"
 #include "services/scheduler/history/clock.h"
-#include "services/scheduler/operations/run.h"
+#include "services/scheduler/operations/move.h"
 #include "services/scheduler/policy/recovery.h"
 
 #define RETRY_MS 200
@@ -18,6 +18,8 @@ static int record_failed_start(pd_db_transaction *transaction, struct run *run,
     const operation_record *operation = sandbox->operation;
     sandbox->has_vm = false;
     sandbox->shape = shape_of(operation->start->previous_shape);
+    if (move_is_under_way(sandbox)) /* which strands it, so it is resumed when that can be done */
+        move_record_failure(transaction, sandbox, failure);
     if (recovery_note_failed_start(sandbox, failure, run->arena))
         sandboxes_save_recovery(transaction, sandbox);
     /* The caller of a create never learns the id, so no record is left for them to delete. */
@@ -46,6 +48,15 @@ static int record_place(pd_db_transaction *transaction, struct run *run, struct 
     return 0;
 }
 
+/* Better back on the draining host than paused. */
+static int record_return(pd_db_transaction *transaction, struct run *run, struct sandbox *sandbox,
+                         void *failure, pd_error *err)
+{
+    sandbox->operation->start->may_return = true;
+    move_record_failure(transaction, sandbox, failure);
+    return record_place(transaction, run, sandbox, (void *)sandbox->host_id, err);
+}
+
 int run_place(struct run *run, pd_error *err)
 {
     pd_error failure;
@@ -63,6 +74,8 @@ static int record_started(pd_db_transaction *transaction, struct run *run, struc
         sandboxes_save_recovery(transaction, sandbox);
     if (sandboxes_move(transaction, sandbox, &move, err) < 0)
         return -1;
+    if (operation->start->may_return)
+        sandbox->retry_time = pd_wall_us() + MOVE_BACKOFF;
     if (operation->kind != OPERATION_ROLLBACK)
         sandbox->timeout_ms = operation->start->timeout_ms;
     sandbox->last_snapshot_id = operation->start->snapshot_id;
@@ -131,16 +144,22 @@ static int call_host(struct run *run, bool *pooled, pd_error *err)
     return pd_wrap(err, "the sandbox did not start on host %s", sandbox->host_id);
 }
 
+static bool may_go_elsewhere(const struct run *run, const pd_error *failure)
+{
+    return move_is_under_way(&run->sandbox) || operation_may_start_elsewhere(failure);
+}
+
 /* A host that gave no answer may have started the VM all the same. That generation is stale and
  * will be stopped, but its egress is closed first: by its gateway, or else by its short lease. */
-static bool go_elsewhere(struct run *run, const pd_error *failure)
+static bool go_elsewhere(struct run *run, pd_error *failure)
 {
     struct concern concern = {.sandbox_id = run->sandbox.id};
     struct host_list left = {0};
     if (failure->code == PD_UNAVAILABLE &&
         hosts_concerned(run->scheduler->db, &concern, &left, run->arena, NULL) < 0)
         return false;
-    if (run_commit(run, record_place, (void *)run->sandbox.host_id, NULL) < 0)
+    if (run_commit(run, record_place, (void *)run->sandbox.host_id, NULL) < 0 &&
+        (!move_is_under_way(&run->sandbox) || run_commit(run, record_return, failure, NULL) < 0))
         return false;
     if (left.count > 0 && host_is_ready(left.items, pd_wall_us()))
         refresh_host(run->scheduler, left.items, &concern, NULL);
@@ -155,8 +174,7 @@ int run_start(struct run *run, pd_error *err)
         pd_error failure;
         if (call_host(run, &pooled, &failure) == 0)
             return run_commit(run, record_started, &pooled, err);
-        if (!run_renew(run) ||
-            (operation_may_start_elsewhere(&failure) && go_elsewhere(run, &failure)))
+        if (!run_renew(run) || (may_go_elsewhere(run, &failure) && go_elsewhere(run, &failure)))
             return 0;
         give_up_ms = give_up_ms ? give_up_ms : pd_monotonic_ms() + UNREACHABLE_WAIT_MS;
         if (failure.code != PD_UNAVAILABLE || pd_monotonic_ms() >= give_up_ms)

@@ -16,11 +16,31 @@ bool host_is_ready(const struct host *host, int64_t now)
     return now - host->heartbeat_time < HOST_READY_WINDOW;
 }
 
+bool host_subject_is_shared(const char *subject)
+{
+    const char *id = pd_text_after(subject, PD_SUBJECT_HOST_PREFIX);
+    return id && pd_text_equal(strchr(id, '.'), PD_SUBJECT_JOINED_SUFFIX);
+}
+
+int host_check_new_id(const char *id, pd_error *err)
+{
+    const char *number = pd_text_after(id, "host-");
+    if (!pd_text_is_name(id, PD_MAX_HOST_ID))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "'%.80s' is no name for a host; use 1 to %d lower-case letters, digits and "
+                       "hyphens, with no hyphen at either end",
+                       id, PD_MAX_HOST_ID);
+    if (number && pd_parse_unsigned(number, UINT64_MAX, &(uint64_t){0}, NULL) == 0)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "names like %s are kept for the hosts of 'paddock up'; choose another", id);
+    return 0;
+}
+
 static const char *id_in_subject(const char *subject, pd_arena *arena)
 {
     const char *start = pd_text_after(subject, PD_SUBJECT_HOST_PREFIX);
     const char *end = start ? strchr(start, '.') : NULL;
-    if (!pd_text_equal(end, PD_SUBJECT_HEARTBEAT_SUFFIX))
+    if (!pd_text_equal(end, PD_SUBJECT_HEARTBEAT_SUFFIX) && !host_subject_is_shared(subject))
         return NULL;
     const char *id = pd_arena_copy(arena, start, (size_t)(end - start));
     return pd_text_is_name(id, PD_MAX_HOST_ID) ? id : NULL;

@@ -22,6 +22,8 @@ struct host {
     uint32_t vcpus_used;
     int64_t report_hash;
     uint32_t warm_taken; /* warm VMs that this replica has counted on since the heartbeat */
+    bool cordoned;
+    bool draining;
 };
 
 struct host_list {
@@ -31,6 +33,13 @@ struct host_list {
 
 bool host_is_ready(const struct host *host, int64_t now);
 
-/* Decodes a heartbeat. The host's id comes from the subject, which NATS lets only that host use. */
+/* For a host that asks to join. */
+int host_check_new_id(const char *id, pd_error *err);
+
+/* Whether every host that has joined may publish there, so that a heartbeat needs its pass. NATS
+ * lets only one host use each other subject. */
+bool host_subject_is_shared(const char *subject);
+
+/* Decodes a heartbeat. The host's id comes from the subject. */
 int host_parse_heartbeat(const char *subject, const void *data, size_t length, const char **id,
                          host_report **report, pd_arena *arena, pd_error *err);

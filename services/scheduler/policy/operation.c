@@ -73,6 +73,8 @@ bool operation_is_at(const struct sandbox *sandbox, operation_step step)
 
 bool operation_holds_vm(const operation_record *operation)
 {
+    if (operation->kind == OPERATION_MOVE)
+        return operation->save->kind == SNAPSHOT_PAUSE;
     return operation->kind == OPERATION_PAUSE || operation->kind == OPERATION_ROLLBACK;
 }
 
@@ -81,6 +83,8 @@ bool operation_wakes(const struct sandbox *sandbox)
     const operation_record *operation = sandbox->operation;
     if (operation && (operation->kind == OPERATION_RESUME || operation->kind == OPERATION_ROLLBACK))
         return true;
+    if (operation && operation->kind == OPERATION_MOVE)
+        return operation_holds_vm(operation);
     if (!sandbox->lifecycle->wake_on_access)
         return false;
     if (operation && operation->kind == OPERATION_PAUSE)

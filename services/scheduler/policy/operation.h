@@ -3,6 +3,7 @@
  *   create, child, resume   PLACE, START
  *   pause, snapshot         SAVE
  *   rollback                SAVE if it runs, then PLACE, START
+ *   move                    SAVE while it runs, SAVE and PLACE at once, then START as a resume
  *   release                 RELEASE
  *
  * Whoever holds the claim drives it. A claim that is not renewed lapses, and any replica goes on
@@ -27,6 +28,7 @@ typedef Paddock__Internal__V1__Operation__Kind operation_kind;
 #define OPERATION_PAUSE PADDOCK__INTERNAL__V1__OPERATION__KIND__KIND_PAUSE
 #define OPERATION_SNAPSHOT PADDOCK__INTERNAL__V1__OPERATION__KIND__KIND_SNAPSHOT
 #define OPERATION_RELEASE PADDOCK__INTERNAL__V1__OPERATION__KIND__KIND_RELEASE
+#define OPERATION_MOVE PADDOCK__INTERNAL__V1__OPERATION__KIND__KIND_MOVE
 
 typedef Paddock__Internal__V1__Operation__Step operation_step;
 #define STEP_SAVE PADDOCK__INTERNAL__V1__OPERATION__STEP__STEP_SAVE

@@ -24,6 +24,7 @@ enum fit {
     DISK_TOO_SMALL,
     TOO_FEW_VCPUS,
     TOO_LITTLE_MEMORY,
+    CORDONED,
     NOT_READY,
     NO_MEMORY_FREE,
     NO_VCPUS_FREE,
@@ -141,8 +142,8 @@ char **placement_runtimes(struct host_list hosts, const requirements *wanted, in
     *count = 0;
     for (size_t i = 0; i < hosts.count; i++) {
         char *runtime = order[i].report->runtime;
-        if (host_is_ready(&order[i], now) && requirements_are_met(wanted, order[i].report) &&
-            !pd_map_put(&seen, runtime, runtime))
+        if (host_is_ready(&order[i], now) && !order[i].cordoned &&
+            requirements_are_met(wanted, order[i].report) && !pd_map_put(&seen, runtime, runtime))
             found[(*count)++] = runtime;
     }
     pd_map_done(&seen, NULL);
@@ -206,6 +207,8 @@ static struct rating estimate(const struct host *host, const struct demand *dema
         return (struct rating){TOO_FEW_VCPUS, most_vcpus};
     if (demand->shape.memory_mib > most_mib || most_mib == 0)
         return (struct rating){TOO_LITTLE_MEMORY, (int64_t)most_mib};
+    if (host->cordoned && !pd_text_equal(host->id, demand->cordon_exempt_host))
+        return (struct rating){CORDONED};
     if (!host_is_ready(host, now) || is_among(host, demand->avoided_hosts, demand->avoided_count) ||
         (demand->wanted_runtime && !pd_text_equal(demand->wanted_runtime, report->runtime)))
         return (struct rating){NOT_READY, host->heartbeat_time};
@@ -312,6 +315,11 @@ static void refuse(struct host_list hosts, const struct host *nearest, struct ra
     case OTHER_PLATFORM:
         pd_platform_check(nearest->report->platforms[0], demand->platform, err);
         pd_error_prefix(err, "no host suits it, as %s shows", nearest->id);
+        break;
+    case CORDONED:
+        pd_error_set(
+            err, PD_RESOURCE_EXHAUSTED, PD_REASON_NO_CAPACITY,
+            "every host that could run this sandbox is cordoned; uncordon one, or add a host");
         break;
     case NOT_READY:
         placement_fail_none_ready(err);

@@ -16,6 +16,7 @@ struct demand {
     size_t holder_count;
     char *const *avoided_hosts;
     size_t avoided_count;
+    const char *cordon_exempt_host; /* may be NULL */
     bool skip_pool;
 };
 

@@ -7,7 +7,7 @@
 
 #define SELECT_WITH(report)                                                                        \
     "SELECT id, " report ", report_hash, heartbeat_time, memory_used_mib, vcpus_used, "            \
-    "sandbox_count FROM hosts "
+    "sandbox_count, cordoned, draining FROM hosts "
 #define SELECT_HOSTS SELECT_WITH("report::text")
 #define SELECT_WITHOUT_REPORTS SELECT_WITH("NULL::text")
 
@@ -54,6 +54,8 @@ static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, 
         host->memory_used_mib = (uint64_t)pd_db_next_int(rows);
         host->vcpus_used = (uint32_t)pd_db_next_int(rows);
         host->sandbox_count = (uint32_t)pd_db_next_int(rows);
+        host->cordoned = pd_db_next_bool(rows);
+        host->draining = pd_db_next_bool(rows);
     }
     return 0;
 }
@@ -120,6 +122,84 @@ int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena 
                   arena, &rows, err) < 0)
         return -1;
     return read_rows(&rows, list, arena, err);
+}
+
+static int fail_not_found(const char *id, pd_error *err)
+{
+    return pd_fail(err, PD_NOT_FOUND, "host '%.64s' was not found", id);
+}
+
+int hosts_get(pd_db *db, const char *id, struct host *host, pd_arena *arena, pd_error *err)
+{
+    pd_db_rows rows;
+    struct host_list list;
+    if (pd_db_run(db, PD_SQL(SELECT_HOSTS "WHERE id = $1", pd_db_text(id)), arena, &rows, err) <
+            0 ||
+        read_rows(&rows, &list, arena, err) < 0)
+        return -1;
+    if (list.count == 0)
+        return fail_not_found(id, err);
+    *host = list.items[0];
+    return 0;
+}
+
+int hosts_set_standing(pd_db_transaction *transaction, const char *id, enum standing standing,
+                       pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_query(transaction,
+                    PD_SQL("UPDATE hosts SET cordoned = $2, draining = $3, "
+                           "move_failure = CASE WHEN $3 THEN move_failure ELSE '' END "
+                           "WHERE id = $1 RETURNING id",
+                           pd_db_text(id), pd_db_bool(standing != HOST_OPEN),
+                           pd_db_bool(standing == HOST_DRAINING)),
+                    &arena, &rows, err) < 0)
+        return -1;
+    return rows.count ? 0 : fail_not_found(id, err);
+}
+
+int hosts_remove(pd_db_transaction *transaction, const char *id, uint32_t *sandbox_count,
+                 pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_query(
+            transaction,
+            PD_SQL("DELETE FROM hosts WHERE id = $1 RETURNING sandbox_count", pd_db_text(id)),
+            &arena, &rows, err) < 0)
+        return -1;
+    if (rows.count == 0)
+        return fail_not_found(id, err);
+    *sandbox_count = (uint32_t)pd_db_next_int(&rows);
+    pd_db_queue(transaction, PD_SQL("DELETE FROM evictions WHERE host_id = $1", pd_db_text(id)));
+    return 0;
+}
+
+int hosts_draining(pd_db *db, struct host_list *list, pd_arena *arena, pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_run(db, PD_SQL_PLAIN(SELECT_HOSTS "WHERE draining AND sandbox_count > 0 ORDER BY id"),
+                  arena, &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}
+
+void hosts_note_move_failure(pd_db_transaction *transaction, const char *id, const char *failure)
+{
+    pd_db_queue(transaction, PD_SQL("UPDATE hosts SET move_failure = $2 WHERE id = $1",
+                                    pd_db_text(id), pd_db_text(failure)));
+}
+
+int hosts_move_failure(pd_db *db, const char *id, const char **failure, pd_arena *arena,
+                       pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_run(db, PD_SQL("SELECT move_failure FROM hosts WHERE id = $1", pd_db_text(id)), arena,
+                  &rows, err) < 0)
+        return -1;
+    *failure = rows.count ? pd_db_next_text(&rows) : "";
+    return 0;
 }
 
 int hosts_concerned(pd_db *db, const struct concern *concern, struct host_list *list,

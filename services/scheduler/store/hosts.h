@@ -25,6 +25,23 @@ int hosts_lock_usage(pd_db_transaction *transaction, const char *const *ids, siz
 int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,
                pd_error *err);
 
+/* These three fail with PD_NOT_FOUND for a host that is not known. */
+int hosts_get(pd_db *db, const char *id, struct host *host, pd_arena *arena, pd_error *err);
+enum standing { HOST_OPEN, HOST_CORDONED, HOST_DRAINING };
+int hosts_set_standing(pd_db_transaction *transaction, const char *id, enum standing standing,
+                       pd_error *err);
+/* Fail the transaction unless `sandbox_count` is then 0. */
+int hosts_remove(pd_db_transaction *transaction, const char *id, uint32_t *sandbox_count,
+                 pd_error *err);
+
+/* Those that drain and are not yet empty. */
+int hosts_draining(pd_db *db, struct host_list *list, pd_arena *arena, pd_error *err);
+
+/* Why the last move from a host was given up; "" if none has been in this drain. */
+void hosts_note_move_failure(pd_db_transaction *transaction, const char *id, const char *failure);
+int hosts_move_failure(pd_db *db, const char *id, const char **failure, pd_arena *arena,
+                       pd_error *err);
+
 /* The sandboxes that a change of network policy concerns. What is NULL does not narrow them. */
 struct concern {
     const char *tenant_id;

@@ -20,7 +20,10 @@ static const struct {
     {BATCH("outcomes", "end_time < $1"), DELETED_RETENTION},
     {BATCH("evictions", "create_time < $1"), 365 * (24 * US_PER_HOUR)},
     {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},
-    {BATCH("hosts", "sandbox_count = 0 AND heartbeat_time < $1"), 7 * (24 * US_PER_HOUR)},
+    {BATCH("join_tokens", "expire_time < $1"), DELETED_RETENTION},
+    {BATCH("hosts", "sandbox_count = 0 AND heartbeat_time < $1 AND NOT cordoned AND "
+                    "id NOT IN (SELECT host_id FROM enrolments)"),
+     7 * (24 * US_PER_HOUR)},
 };
 
 int purge_old_rows(pd_db *db, int64_t now, pd_error *err)

@@ -259,6 +259,14 @@ int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list,
         list, arena, err);
 }
 
+int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_list *list,
+                              pd_arena *arena, pd_error *err)
+{
+    static const char sql[] =
+        SELECT_WHERE "(host_id = $1 AND has_vm) OR operation IS NOT NULL ORDER BY create_time, id";
+    return select_list(db, PD_SQL(sql, pd_db_text(host_id)), list, arena, err);
+}
+
 int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
                       pd_arena *arena, pd_error *err)
 {

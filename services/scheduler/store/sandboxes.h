@@ -47,6 +47,10 @@ int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter
 int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list, pd_arena *arena,
                       pd_error *err);
 
+/* The same, oldest first, together with all that have an operation anywhere. */
+int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_list *list,
+                              pd_arena *arena, pd_error *err);
+
 /* Up to `limit` whose timeout can be acted on now. */
 int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
                       pd_arena *arena, pd_error *err);

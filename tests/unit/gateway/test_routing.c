@@ -1,6 +1,8 @@
 #include "common/base/reason.h"
+#include "common/json/json.h"
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/v1/files.methods.h"
+#include "paddock/v1/processes.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "tests/unit/gateway/stage.h"
 
@@ -226,6 +228,73 @@ static void the_heaviest_calls_of_a_tenant_that_holds_too_much_are_ended(void **
     }
 }
 
+static const pd_error moved = {PD_UNAVAILABLE, PD_REASON_SANDBOX_MOVED, "it has moved"};
+
+static void send_event(struct stage *stage, pd_stream *backend, const char *event)
+{
+    const char *json = pd_arena_format(&stage->arena, "{\"event\":%s}", event);
+    ProtobufCMessage *response;
+    pd_assert(pd_json_decode(pd_method_start_process.response, json, strlen(json),
+                             PD_JSON_REFUSE_UNKNOWN, &stage->arena, &response, NULL) == 0);
+    pd_stream_send(backend, response);
+}
+
+static const char *next_json(struct stage *stage, pd_stream *stream,
+                             const ProtobufCMessageDescriptor *type)
+{
+    ProtobufCMessage *message = NULL;
+    stage_until(stage, pd_stream_receive(stream, type, &stage->arena, &message) != PD_STREAM_WAIT);
+    assert_non_null(message);
+    pd_autobuffer pd_buffer json = {0};
+    pd_json_encode(message, 0, &json);
+    return pd_arena_strdup(&stage->arena, pd_buffer_text(&json));
+}
+
+static void a_process_stream_follows_its_sandbox_to_other_hosts(void **state)
+{
+    struct stage *stage = *state;
+    const ProtobufCMessageDescriptor *events = pd_method_start_process.response;
+    pd_stream *call = stage_ask(stage, &pd_method_start_process, TOKEN, "mine");
+    pd_stream *backend = stage_accept(stage);
+    send_event(stage, backend, "{\"started\":{\"pid\":7}}");
+    assert_contains(next_json(stage, call, events), "started");
+    for (int offset = 1; offset <= 2; offset++) {
+        const char *place = pd_arena_format(&stage->arena, "\"nextOffset\":\"%d\"", offset);
+        send_event(stage, backend,
+                   pd_arena_format(&stage->arena, "{\"stdoutData\":\"YQ==\",%s}", place));
+        assert_contains(next_json(stage, call, events), place);
+        pause_mine(stage, true);
+        pd_stream_close(backend, &moved);
+        finish_waking(stage, accept_call_of(stage, &pd_method_wake_sandbox));
+        stage_until(stage, stage->relayed);
+        backend = pd_take(stage->relayed);
+        assert_string_equal(stage->relayed_method->name, "AttachProcess");
+        assert_string_equal(
+            next_json(stage, backend, pd_method_attach_process.request),
+            pd_arena_format(&stage->arena,
+                            "{\"sandboxId\":\"mine\",\"process\":{\"pid\":7},\"offset\":\"%d\"}",
+                            offset));
+        send_event(stage, backend, "{\"started\":{\"pid\":7}}");
+    }
+    send_event(stage, backend, "{\"exited\":{}}");
+    assert_contains(next_json(stage, call, events), "exited");
+    pd_stream_close(backend, &moved);
+    assert_int_equal(stage_outcome(stage, call).code, PD_OK);
+}
+
+static void any_other_call_that_a_move_cuts_is_left_to_its_client(void **state)
+{
+    struct stage *stage = *state;
+    const pd_method *methods[] = {&pd_method_read_file, &pd_method_start_process};
+    for (size_t i = 0; i < PD_COUNT(methods); i++) {
+        pd_stream *call = stage_ask(stage, methods[i], KEY, "mine");
+        turn_away(stage, &moved);
+        pd_error outcome = stage_outcome(stage, call);
+        assert_int_equal(outcome.code, PD_UNAVAILABLE);
+        assert_string_equal(outcome.reason, "");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +304,8 @@ int main(void)
         stage_test(a_kept_route_does_not_hide_a_pause),
         stage_test(a_pause_through_this_gateway_ends_the_route),
         stage_test(a_call_wakes_its_sandbox_and_waits_until_it_runs),
+        stage_test(a_process_stream_follows_its_sandbox_to_other_hosts),
+        stage_test(any_other_call_that_a_move_cuts_is_left_to_its_client),
         stage_test(only_an_authorized_call_wakes),
         stage_test(a_wake_may_fail_or_outlast_its_callers),
         stage_test(the_heaviest_calls_of_a_tenant_that_holds_too_much_are_ended),

@@ -114,6 +114,28 @@ static void a_public_key_is_that_of_its_private_key(void **state)
     assert_null(strstr(public_pem, "PRIVATE"));
 }
 
+static void another_holders_key_is_certified_by_an_authority_from_one_file(void **state)
+{
+    (void)state;
+    pd_autocredential pd_credential made = new_authority(10), authority = {0};
+    pd_autofree char *file = pd_format("\xef\xbb\xbf%s\r\n%s", made.key, made.certificate);
+    assert_ok(pd_pki_split(file, &authority, &err), &err);
+    assert_string_equal(authority.certificate, made.certificate);
+    assert_int_equal(pd_pki_split(made.certificate, &(pd_credential){0}, &err), -1);
+
+    const char *names[] = {"a.host-worker.paddock.internal", NULL};
+    const pd_validity validity = {START, START + YEAR};
+    pd_autocredential pd_credential leaf = {.key = pd_pki_new_key(&err)};
+    pd_autofree char *public_key = pd_pki_public_key(leaf.key, &err);
+    leaf.certificate = pd_pki_certify(&authority, names, public_key, validity, &err);
+    assert_ok(pd_pki_check(&leaf, made.certificate, START + 1, &err), &err);
+    int64_t expiry;
+    assert_ok(pd_pki_expiry(leaf.certificate, &expiry, &err), &err);
+    assert_int_equal(expiry, validity.until);
+    assert_null(pd_pki_certify(&authority, names, "no key", validity, &err));
+    assert_contains(err.message, "P-256");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +144,7 @@ int main(void)
         cmocka_unit_test(strangers_and_mixed_up_keys_are_refused),
         cmocka_unit_test(damaged_text_is_an_error),
         cmocka_unit_test(a_public_key_is_that_of_its_private_key),
+        cmocka_unit_test(another_holders_key_is_certified_by_an_authority_from_one_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,6 +20,7 @@
 #include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/operations/background.h"
 #include "services/scheduler/store/hosts.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
@@ -166,9 +167,11 @@ int plane_setup(void **state)
     fill_tables(address);
     scheduler.roster = roster_new();
     scheduler.addresses = addresses_start(&scheduler);
+    scheduler.background = background_new(&scheduler);
     api_serve_sandboxes(&scheduler);
     api_serve_snapshots(&scheduler);
     api_serve_tenants(&scheduler);
+    api_serve_hosts(&scheduler);
     api_serve_directory(&scheduler);
     api_serve_workshop(&scheduler);
     peers_listen(stage);
@@ -183,6 +186,7 @@ int plane_teardown(void **state)
     pthread_join(plane.loop_thread, NULL);
     scheduler.stopping = true;
     pd_rpc_server_free(pd_take(plane.peers->server));
+    background_free(scheduler.background);
     pd_rpc_server_free(plane.others);
     for (size_t i = 0; i < PD_COUNT(callers); i++)
         pd_rpc_channel_free(plane.channels[i]);

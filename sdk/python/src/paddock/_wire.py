@@ -359,4 +359,16 @@ def host(message: hosts_pb2.Host) -> models.Host:
         templates=list(message.templates),
         heartbeat_time=time(message.heartbeat_time),
         fetched_bytes=message.fetched_bytes,
+        cordoned=message.cordoned,
+        draining=message.draining,
+    )
+
+
+def host_details(message: hosts_pb2.GetHostResponse) -> models.HostDetails:
+    joined = message.HasField("certificate_expire_time")
+    return models.HostDetails(
+        host=host(message.host),
+        remaining_count=message.remaining_count,
+        obstacle=message.obstacle,
+        certificate_expire_time=time(message.certificate_expire_time) if joined else None,
     )

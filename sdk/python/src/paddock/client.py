@@ -13,6 +13,7 @@ from paddock.models import (
     Damage,
     Event,
     Host,
+    HostDetails,
     Identity,
     Key,
     KeyRotation,
@@ -218,3 +219,25 @@ class Client:
         request = hosts_pb2.ListHostsRequest()
         for page in self._transport.pages(request, hosts_pb2.ListHostsResponse):
             yield from map(_wire.host, page.hosts)
+
+    def get_host(self, host_id: str) -> HostDetails:
+        request = hosts_pb2.GetHostRequest(host_id=host_id)
+        return _wire.host_details(self._transport.call(request, hosts_pb2.GetHostResponse))
+
+    def cordon_host(self, host_id: str) -> None:
+        request = hosts_pb2.CordonHostRequest(host_id=host_id)
+        self._transport.call(request, hosts_pb2.CordonHostResponse)
+
+    def uncordon_host(self, host_id: str) -> None:
+        request = hosts_pb2.UncordonHostRequest(host_id=host_id)
+        self._transport.call(request, hosts_pb2.UncordonHostResponse)
+
+    def drain_host(self, host_id: str) -> None:
+        """Begins to move its sandboxes to other hosts. `get_host` tells how far that has come."""
+        request = hosts_pb2.DrainHostRequest(host_id=host_id)
+        self._transport.call(request, hosts_pb2.DrainHostResponse)
+
+    def remove_host(self, host_id: str, *, force: bool = False) -> None:
+        """With `force`, it need not be empty, and the sandboxes that it has are given up."""
+        request = hosts_pb2.RemoveHostRequest(host_id=host_id, force=force)
+        self._transport.call(request, hosts_pb2.RemoveHostResponse)

@@ -386,3 +386,15 @@ class Host:
     templates: list[str]
     heartbeat_time: datetime
     fetched_bytes: int
+    cordoned: bool
+    draining: bool
+
+
+@dataclass(frozen=True)
+class HostDetails:
+    host: Host
+    remaining_count: int
+    """Its sandboxes, and those that have left it and do not run yet. A drain is done at 0."""
+    obstacle: str
+    """Why some sandbox of a draining host cannot move now."""
+    certificate_expire_time: datetime | None

@@ -8,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/reason.h"
 #include "common/channel/channel.h"
 #include "common/message/message.h"
 #include "common/stream/unary.h"
@@ -20,6 +21,8 @@
 #define OOPS_LEAD_BYTES 400
 
 static const pd_error interrupted = {PD_UNAVAILABLE, .message = "the host's worker is stopping"};
+const pd_error guest_moved = {PD_UNAVAILABLE, PD_REASON_SANDBOX_MOVED,
+                              "the sandbox has moved to another host; try again"};
 
 struct guest {
     guest_group *group;
@@ -31,6 +34,7 @@ struct guest {
     pd_watch *exit_watch;
     pd_error failure;
     atomic_bool failed;
+    atomic_bool moving;
 };
 
 struct call {
@@ -167,9 +171,15 @@ guest *guest_open(guest_group *group, vm *machine, guest_phase phase, pd_error *
     return NULL;
 }
 
+void guest_set_moving(guest *self, bool moving)
+{
+    self->moving = moving;
+}
+
 static void detach(void *user)
 {
-    disconnect(user, NULL);
+    guest *self = user;
+    disconnect(self, self->moving ? &guest_moved : NULL);
 }
 
 static vm *take_machine(guest *self)

@@ -41,6 +41,10 @@ guest *guest_open(guest_group *group, vm *machine, guest_phase phase, pd_error *
 void guest_disconnect(guest *self);
 int guest_connect(guest *self, pd_error *err);
 
+/* While this is set, the calls that end when the guest is freed have the status `guest_moved`. */
+extern const pd_error guest_moved;
+void guest_set_moving(guest *self, bool moving);
+
 /* Both end open calls and free the guest, and accept NULL. Releasing leaves the VM running. */
 void guest_destroy(guest *self);
 void guest_release(guest *self);

@@ -91,7 +91,17 @@ guest *sandboxes_enter(sandboxes *table, const pd_grant *grant, pd_error *err)
         return NULL;
     }
     activity_call_began(&entry->activity);
+    entry->fragile_calls++;
     return entry->guest;
+}
+
+void sandboxes_secure_call(sandboxes *table, const pd_grant *grant)
+{
+    PD_LOCK(&table->monitor);
+    sandbox *entry = pd_map_get(&table->by_id, grant->sandbox_id);
+    if (entry && entry->record->generation == grant->generation && entry->fragile_calls > 0 &&
+        --entry->fragile_calls == 0 && entry->record->held)
+        pd_monitor_notify(&table->monitor);
 }
 
 int sandboxes_leave(sandboxes *table, const pd_grant *grant, pd_error *err)
@@ -151,6 +161,14 @@ int sandbox_set_held(sandbox *borrowed, bool held, pd_error *err)
         return 0;
     mark_held(borrowed, false);
     return -1;
+}
+
+void sandbox_await_calls(sandbox *borrowed, int64_t timeout_ms)
+{
+    int64_t deadline_ms = pd_monotonic_ms() + timeout_ms;
+    PD_LOCK(&borrowed->table->monitor);
+    while (borrowed->fragile_calls > 0 && pd_monotonic_ms() < deadline_ms)
+        pd_monitor_wait_until(&borrowed->table->monitor, deadline_ms);
 }
 
 void sandbox_set_changed(sandbox *borrowed, bool changed)

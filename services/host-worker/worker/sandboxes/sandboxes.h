@@ -60,6 +60,9 @@ Paddock__Internal__V1__HostedSandbox **sandboxes_list(sandboxes *table, pd_arena
 guest *sandboxes_enter(sandboxes *table, const pd_grant *grant, pd_error *err);
 int sandboxes_leave(sandboxes *table, const pd_grant *grant, pd_error *err);
 
+/* Once for each call, by the time that it leaves: from here on, a move would not harm it. */
+void sandboxes_secure_call(sandboxes *table, const pd_grant *grant);
+
 /* A running sandbox, for the caller alone to control until it gives it back. Clients' calls go on,
  * and a stop waits. */
 sandbox *sandboxes_borrow(sandboxes *table, const char *sandbox_id, uint32_t generation,
@@ -71,6 +74,8 @@ guest *sandbox_guest(const sandbox *borrowed);
 const sandbox_record *sandbox_facts(const sandbox *borrowed);
 /* While it is held, clients' calls are refused. The VM is the caller's to stop and continue. */
 int sandbox_set_held(sandbox *borrowed, bool held, pd_error *err);
+/* For a held one: waits until every call is secured or over, but no longer than `timeout_ms`. */
+void sandbox_await_calls(sandbox *borrowed, int64_t timeout_ms);
 /* Whether it has changed since its last snapshot. */
 void sandbox_set_changed(sandbox *borrowed, bool changed);
 /* Takes `head`. */

@@ -32,8 +32,9 @@ struct sandbox {
     guest *guest; /* while it runs */
     cached *origin, *head;
     activity activity;
-    pd_error failure; /* once it has failed */
-    bool lost;        /* its VM was gone when this worker started */
+    unsigned fragile_calls; /* those that could not go on elsewhere */
+    pd_error failure;       /* once it has failed */
+    bool lost;              /* its VM was gone when this worker started */
     pd_arena arena;
 };
 

@@ -1,0 +1,1 @@
+pd_library(pd_enrolment USES pd_pki pd_rpc PkgConfig::sodium PkgConfig::zlib)

@@ -1,0 +1,1 @@
+"""Hosts that join a fleet from other network namespaces, and leave it."""
