@@ -24,8 +24,25 @@ int pd_root_show(const char *source, const char *target, pd_error *err)
     return 0;
 }
 
+int pd_root_show_all(const pd_root_files *files, pd_error *err)
+{
+    for (const pd_root_file *file = files->first; file; file = file->next)
+        if (pd_root_show(file->source, file->target, err) < 0)
+            return -1;
+    return 0;
+}
+
+void pd_root_files_add(pd_root_files *files, const char *source, const char *target)
+{
+    pd_root_file *file = pd_arena_new(files->arena, pd_root_file);
+    *file = (pd_root_file){pd_arena_strdup(files->arena, source),
+                           pd_arena_strdup(files->arena, target), files->first};
+    files->first = file;
+}
+
 /* The loader lists "name => /path (address)" for a library, and "/path (address)" for itself. */
-int pd_root_show_libraries(const char *program, const char *folder, pd_error *err)
+int pd_root_files_add_libraries(pd_root_files *files, const char *program, const char *folder,
+                                pd_error *err)
 {
     pd_autobuffer pd_buffer output = {0};
     if (pd_capture_output((const char *[]){program, NULL},
@@ -43,8 +60,7 @@ int pd_root_show_libraries(const char *program, const char *folder, pd_error *er
         pd_autofree char *target =
             name == path ? pd_strdup(path)
                          : pd_format("%s/%.*s", folder, (int)strcspn(name, " "), name);
-        if (pd_root_show(path, target, err) < 0)
-            return -1;
+        pd_root_files_add(files, path, target);
     }
     return 0;
 }

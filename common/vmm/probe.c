@@ -85,8 +85,7 @@ static int find(const program_spec *spec, const char *path, pd_vmm_program *prog
     return pd_fail(err, PD_NOT_FOUND, "%s is not installed", spec->name);
 }
 
-/* Takes the first number of the text, as in "Firecracker v1.16.1". */
-static bool parse_version(const char *text, pd_vmm_version *version)
+bool pd_vmm_version_parse(const char *text, pd_vmm_version *version)
 {
     unsigned parts[3];
     text += strcspn(text, "0123456789");
@@ -99,6 +98,11 @@ static bool parse_version(const char *text, pd_vmm_version *version)
     }
     *version = (pd_vmm_version){parts[0], parts[1], parts[2]};
     return true;
+}
+
+bool pd_vmm_same_series(pd_vmm_version a, pd_vmm_version b)
+{
+    return a.major == b.major && a.minor == b.minor;
 }
 
 static bool is_before(pd_vmm_version a, pd_vmm_version b)
@@ -114,7 +118,7 @@ static int check_version(const program_spec *spec, pd_vmm_program *program, pd_e
     const char *argv[] = {program->path, "--version", NULL};
     if (pd_capture_output(argv, (const char *[]){NULL}, &output, err) < 0)
         return pd_wrap(err, "%s --version", program->path);
-    if (!parse_version(pd_buffer_text(&output), &program->version))
+    if (!pd_vmm_version_parse(pd_buffer_text(&output), &program->version))
         return pd_fail(err, PD_FAILED_PRECONDITION, "%s tells no version", program->path);
     pd_vmm_version found = program->version;
     pd_vmm_version series = {found.major, found.minor};

@@ -23,6 +23,11 @@ typedef struct pd_vmm_version {
     unsigned major, minor, patch;
 } pd_vmm_version;
 
+/* Takes the first number of the text, as in "Firecracker v1.16.1". */
+bool pd_vmm_version_parse(const char *text, pd_vmm_version *version);
+/* Whether they differ in the patch level at most. */
+bool pd_vmm_same_series(pd_vmm_version a, pd_vmm_version b);
+
 /* In each finding, `problem` is empty if the thing is usable, and otherwise says why it is not. */
 typedef struct pd_vmm_program {
     char path[PATH_MAX];    /* absolute, with links resolved; empty if it was not found */

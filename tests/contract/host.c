@@ -96,7 +96,7 @@ void host_create(void)
     the_host.dir = text_of("%s/host", base);
     the_host.config = text_of("%s/helper.yaml", base);
     the_host.groups = cgroups_locate(the_host.dir, &the_host.arena);
-    const char *config = text_of("host_dir: %s\nimages_dir: %s\nruntime: {kind: %s}\n"
+    const char *config = text_of("host_dir: %s\nimages_dir: %s\nruntime: {kind: %s, kept_vmms: 0}\n"
                                  "worker_user: " WORKER_USER "\npager_user: " PAGER_USER "\n",
                                  the_host.dir, settings->images_dir, settings->runtime);
     pd_error err;

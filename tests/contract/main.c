@@ -67,6 +67,7 @@ static int run_suite(void)
         TEST(test_volumes_outlive_a_worker),
         TEST(test_reports_usage),
         TEST(test_knows_its_platform),
+        TEST(test_memory_keeps_its_cpu_baseline),
         TEST(test_has_its_devices),
         TEST(test_clones_are_apart),
         TEST(test_outlives_pager_and_helper),

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/reason.h"
 #include "services/host-worker/runtime/memory.h"
 #include "tests/contract/guest.h"
@@ -123,6 +124,44 @@ void test_reports_usage(void **state)
     kill_and_await(vm_pid(one->machine));
     assert_int_equal(vm_read_usage(one->machine, &after, &err), -1);
     assert_int_equal(err.code, PD_UNAVAILABLE);
+}
+
+static const char *cpu_flags(guest *one)
+{
+    return guest_shell(one, "echo $(grep -m 1 ^flags /proc/cpuinfo) ''");
+}
+
+void test_memory_keeps_its_cpu_baseline(void **state)
+{
+    (void)state;
+    if (strcmp(runtime_describe(the_host.rt)->name, "qemu-emulated") == 0) {
+        print_message("an emulated CPU has no baseline\n");
+        skip();
+    }
+    assert_contains(cpu_flags(guest_restore(&the_snapshot)), " xsave ");
+    guests_destroy_all(NULL);
+    host_restart_helper((const char *[]){"--runtime-cpu-baseline=x86-64-v2", NULL});
+    snapshot modest = {.shape = the_snapshot.shape};
+    snapshot_make(&modest);
+    Paddock__Internal__V1__Platform *saved = runtime_platform(the_host.rt, &the_host.arena);
+    assert_string_equal(saved->cpu_baseline, "x86-64-v2");
+    guests_destroy_all(NULL);
+
+    host_restart_helper(NULL);
+    pd_error err;
+    guest *one = guest_of(
+        vm_restore_from(the_host.rt, "modest", modest.id, &modest.shape, saved, &err), &err);
+    assert_contains(cpu_flags(one), " aes ");
+    assert_null(strstr(cpu_flags(one), " xsave "));
+    /* The guest read those flags as it booted, so only this shows the CPU that it has now. */
+    if (!host_runs_firecracker()) {
+        pd_autobuffer pd_buffer words = {0};
+        become_root();
+        pd_file_read(AT_FDCWD, text_of("/proc/%d/cmdline", vm_pid(one->machine)), PD_MIB, &words,
+                     NULL);
+        become_worker();
+        assert_non_null(memmem(words.data, words.length, "qemu64,enforce,+pni", 19));
+    }
 }
 
 void test_knows_its_platform(void **state)

@@ -42,6 +42,7 @@ void test_volumes_outlive_a_worker(void **state);
 void test_restores_before_it_is_fetched(void **state);
 void test_reports_usage(void **state);
 void test_knows_its_platform(void **state);
+void test_memory_keeps_its_cpu_baseline(void **state);
 
 /* life.c */
 void test_delete_leaves_nothing(void **state);

@@ -99,6 +99,7 @@ static int make_command(bare *self, pd_error *err)
         return -1;
     qemu_setup setup = {
         .kvm = host->vmm.kind == PD_VMM_QEMU_KVM,
+        .cpu = host->cpu,
         .restoring = true,
         .shape = self->job->shape,
         .disk_rate = host->disk_rate,

@@ -21,6 +21,7 @@
 #include "common/confine/child.h"
 
 #define ROOT "/sys/fs/cgroup"
+#define GROUP_PREFIX "paddock-"
 
 enum { CPU_PERIOD_US = 100000, DESTROY_WAIT_MS = 60000, RETRY_MS = 10 };
 
@@ -42,7 +43,7 @@ cgroups cgroups_locate(const char *host_dir, pd_arena *arena)
     struct statfs root;
     cgroups groups = {.unified = statfs(ROOT, &root) == 0 && root.f_type == CGROUP2_SUPER_MAGIC};
     for (int i = 0; i < CGROUP_COUNT; i++)
-        groups.trees[i] = pd_arena_format(arena, ROOT "%s/paddock-%s",
+        groups.trees[i] = pd_arena_format(arena, ROOT "%s/" GROUP_PREFIX "%s",
                                           groups.unified ? "" : controllers[i], name);
     return groups;
 }
@@ -137,6 +138,35 @@ static void join_v1(const cgroups *groups, const char *name)
     }
 }
 
+/* A line of /proc/self/cgroup is "number:controllers:path". That of the v2 tree has no controllers.
+ */
+static void leave_group(char *line)
+{
+    strsep(&line, ":");
+    const char *controllers = strsep(&line, ":");
+    if (!line || pd_text_equal(line, "/") || pd_text_after(line, "/" GROUP_PREFIX))
+        return;
+    const char *name = pd_text_after(controllers, "name=");
+    pd_autofree char *path = *controllers ? pd_format(ROOT "/%s/tasks", name ? name : controllers)
+                                          : pd_strdup(ROOT "/unified/cgroup.procs");
+    pd_error err;
+    if (access(path, F_OK) == 0 && pd_file_put(AT_FDCWD, path, "0", &err) < 0)
+        pd_child_die(&err);
+}
+
+/* On v1, systemd and container runtimes find what to kill by hierarchies that limit nothing, such
+ * as name=systemd and the freezer. So in all but ours, the process goes to the root. */
+static void leave_other_groups(void)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    char **lines = pd_file_read_lines("/proc/self/cgroup", PD_MIB, &arena, &err);
+    if (!lines)
+        pd_child_die(&err);
+    while (*lines)
+        leave_group(*lines++);
+}
+
 pid_t cgroup_fork(const cgroups *groups, const char *name, uint64_t namespaces, int *pidfd,
                   pd_error *err)
 {
@@ -153,8 +183,10 @@ pid_t cgroup_fork(const cgroups *groups, const char *name, uint64_t namespaces, 
     pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof args);
     if (pid < 0)
         return pd_fail_errno(err, errno, "cannot start a process");
-    if (pid == 0 && !groups->unified)
+    if (pid == 0 && !groups->unified) {
         join_v1(groups, name);
+        leave_other_groups();
+    }
     return pid;
 }
 

@@ -44,8 +44,8 @@ int cgroup_favour(const cgroups *groups, const char *name, pd_error *err);
 /* Fails with PD_ABORTED while a process is in it. A missing group is no error. */
 int cgroup_remove(const cgroups *groups, const char *name, pd_error *err);
 
-/* Forks into the group and into new `namespaces` (CLONE_NEW* flags). Returns 0 in the child, and
- * in the parent the child's pid, with `*pidfd` set. */
+/* Forks into the group and into new `namespaces` (CLONE_NEW* flags), and out of every group of the
+ * caller's. Returns 0 in the child, and in the parent the child's pid, with `*pidfd` set. */
 pid_t cgroup_fork(const cgroups *groups, const char *name, uint64_t namespaces, int *pidfd,
                   pd_error *err);
 

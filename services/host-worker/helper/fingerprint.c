@@ -41,8 +41,9 @@ int fingerprint_host(const launch_host *host, char out[FINGERPRINT_SIZE], pd_err
         return pd_fail(err, PD_INTERNAL, "libsodium cannot start");
     pd_vmm_version version = host->vmm.program.version;
     pd_autofree char *facts =
-        pd_format("%s %u.%u.%u machine %d cpu %x\n", pd_vmm_kind_name(host->vmm.kind),
-                  version.major, version.minor, version.patch, MACHINE_REVISION, cpu_signature());
+        pd_format("%s %u.%u.%u machine %d cpu %x %s\n", pd_vmm_kind_name(host->vmm.kind),
+                  version.major, version.minor, version.patch, MACHINE_REVISION, cpu_signature(),
+                  cpu_baseline_names[host->cpu]);
     uint8_t digest[FINGERPRINT_SIZE / 2];
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, NULL, 0, sizeof digest);

@@ -9,12 +9,16 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/log.h"
 #include "services/host-worker/helper/fingerprint.h"
 #include "services/host-worker/helper/lock.h"
 #include "services/host-worker/helper/network.h"
+#include "services/host-worker/helper/shelf.h"
+#include "services/host-worker/helper/vmm_root.h"
 #include "services/host-worker/launch/layout.h"
 
 #define SCRATCH_DIR HOST_HELPER_DIR "/scratch"
+#define SHELF_DIR HOST_HELPER_DIR "/vmms"
 
 static const launcher *const launchers[] = {
     [PD_VMM_FIRECRACKER] = &jailer_launcher,
@@ -55,7 +59,11 @@ int host_choose_launch(const helper_settings *settings, pd_arena *arena, launch_
     launch->write_protection = settings->write_protection;
     pd_vmm_findings findings;
     pd_vmm_probe(settings->firecracker, &findings);
-    return pd_vmm_choose(&findings, settings->wish, settings->allow_emulation, &launch->vmm, err);
+    if (pd_vmm_choose(&findings, settings->wish, settings->allow_emulation, &launch->vmm, err) < 0)
+        return -1;
+    /* An emulated CPU is the same on every host. */
+    launch->cpu = launch->vmm.kind == PD_VMM_QEMU_EMULATED ? CPU_HOST : settings->cpu_baseline;
+    return cpu_baseline_check(launch->cpu, err);
 }
 
 static int check_device(const char *path, const char *module, pd_error *err)
@@ -123,6 +131,7 @@ static int make_folders(const host *self, pd_error *err)
         {".", root, 0755},
         {HOST_HELPER_DIR, root, 0700},
         {SCRATCH_DIR, root, 0700},
+        {SHELF_DIR, root, 0700},
         {HOST_VMS_DIR, {0, self->worker.gid}, 0750},
         {HOST_PAGER_DIR, self->pager, 0700},
         {HOST_WORKER_DIR, self->worker, 0700},
@@ -138,21 +147,50 @@ static int make_folders(const host *self, pd_error *err)
     return 0;
 }
 
+static int add_vmm(host *self, const vmm_copy *vmm, pd_error *err)
+{
+    pd_autoclose int root = -1;
+    if (vmm_root_make(&self->launch, self->launcher, &vmm->files, &root, err) < 0)
+        return -1;
+    self->vmms[self->vmm_count++] = (host_vmm){vmm->version, pd_take_fd(&root)};
+    return 0;
+}
+
+/* The host can do without them, so a failure here is only logged. */
+static void add_kept_vmms(host *self, const vmm_copy *installed)
+{
+    const shelf copies = {pd_arena_format(&self->arena, "%s/" SHELF_DIR, self->dir),
+                          self->launch.vmm.kind};
+    size_t limit = self->settings->kept_vmms;
+    pd_error err;
+    if (limit > 0 && shelf_put(&copies, installed, &err) < 0)
+        pd_log_warn("cannot keep this VMM for after an upgrade: %s", err.message);
+    vmm_copy others[HELPER_MAX_KEPT_VMMS];
+    size_t count = shelf_take(&copies, installed->version, limit, &self->arena, others);
+    for (const vmm_copy *each = others; each < others + count; each++)
+        if (add_vmm(self, each, &err) < 0)
+            pd_log_warn("cannot use the kept VMM %u.%u: %s", each->version.major,
+                        each->version.minor, err.message);
+}
+
 static int prepare_launcher(host *self, pd_error *err)
 {
     self->launch.scratch_dir = pd_arena_format(&self->arena, "%s/" SCRATCH_DIR, self->dir);
     self->launch.worker_uid = self->worker.uid;
     self->launch.worker_gid = self->worker.gid;
     self->launcher = launchers[self->launch.vmm.kind];
-    return self->launcher->prepare ? self->launcher->prepare(&self->launch, &self->kept_fd, err)
-                                   : 0;
+    vmm_copy installed = {self->launch.vmm.program.version, {&self->arena}};
+    if (self->launcher->list_files(&self->launch, &installed.files, err) < 0 ||
+        add_vmm(self, &installed, err) < 0)
+        return -1;
+    add_kept_vmms(self, &installed);
+    return 0;
 }
 
 host *host_open(const helper_settings *settings, pd_error *err)
 {
     pd_auto(host) host *self = pd_new(host);
-    *self =
-        (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .kept_fd = -1, .modules_fd = -1};
+    *self = (host){.settings = settings, .dir_fd = -1, .lock_fd = -1, .modules_fd = -1};
     if (check_needs(self, err) < 0 || open_dir(self, err) < 0 ||
         lock_take(self->dir, false, &self->lock_fd, err) < 0 || make_folders(self, err) < 0 ||
         prepare_launcher(self, err) < 0)
@@ -163,12 +201,21 @@ host *host_open(const helper_settings *settings, pd_error *err)
 
 void host_free(host *self)
 {
-    pd_close(&self->kept_fd);
+    while (self->vmm_count)
+        pd_close(&self->vmms[--self->vmm_count].root_fd);
     pd_close(&self->modules_fd);
     pd_close(&self->dir_fd);
     pd_close(&self->lock_fd);
     pd_arena_done(&self->arena);
     free(self);
+}
+
+const host_vmm *host_find_vmm(const host *self, pd_vmm_version version)
+{
+    for (size_t i = 0; i < self->vmm_count; i++)
+        if (pd_vmm_same_series(self->vmms[i].version, version))
+            return &self->vmms[i];
+    return NULL;
 }
 
 int host_listen(const host *self, int folder, const char *name, int type, int *fd, pd_error *err)

@@ -11,6 +11,11 @@ typedef struct helper_account {
     gid_t gid;
 } helper_account;
 
+typedef struct host_vmm {
+    pd_vmm_version version;
+    int root_fd; /* from vmm_root_make */
+} host_vmm;
+
 typedef struct host {
     const helper_settings *settings;
     pd_arena arena;
@@ -21,7 +26,8 @@ typedef struct host {
     cgroups groups;
     launch_host launch;
     const launcher *launcher;
-    int kept_fd; /* the launcher's */
+    host_vmm vmms[1 + HELPER_MAX_KEPT_VMMS]; /* the first is the installed one */
+    size_t vmm_count;
     int modules_fd;
     const char *guest_kernel;
     char fingerprint[FINGERPRINT_SIZE];
@@ -33,7 +39,11 @@ host *host_open(const helper_settings *settings, pd_error *err);
 void host_free(host *self);
 PD_DEFINE_CLEANUP(host, host_free)
 
-/* Fills in the VMM, the images folder and the disk's rate. It changes nothing on the machine. */
+/* The VMM of that version's series, or NULL. */
+const host_vmm *host_find_vmm(const host *self, pd_vmm_version version);
+
+/* Fills in the VMM, the CPU, the images folder and the disk's rate. It changes nothing on the
+ * machine. */
 int host_choose_launch(const helper_settings *settings, pd_arena *arena, launch_host *launch,
                        pd_error *err);
 

@@ -90,8 +90,8 @@ static int limit_resources(pd_error *err)
     return pd_file_put(AT_FDCWD, "/proc/self/oom_score_adj", "500", err);
 }
 
-/* Renumbers `*kept_fd` and the listeners. Above all this closes the helper's FUSE descriptor. */
-static int shed_descriptors(const jail *self, int *kept_fd, listeners *sockets, pd_error *err)
+/* Renumbers `*root` and the listeners. Above all this closes the helper's FUSE descriptor. */
+static int shed_descriptors(const jail *self, int *root, listeners *sockets, pd_error *err)
 {
     int fds[3 + MAX_SOCKETS + 1] = {open("/dev/null", O_RDONLY)};
     /* Being a reader too, the VMM never meets a broken pipe. */
@@ -103,21 +103,21 @@ static int shed_descriptors(const jail *self, int *kept_fd, listeners *sockets, 
         fds[count] = sockets->fds[i];
         sockets->fds[i] = count++;
     }
-    if (*kept_fd >= 0) {
-        fds[count] = *kept_fd;
-        *kept_fd = count++;
-    }
+    fds[count] = *root;
+    *root = count++;
     return pd_child_arrange_fds(fds, (size_t)count, err);
 }
 
-static launch_plan plan_for(const host *owner, const jail *self, const char *snapshot_id)
+static launch_plan plan_for(const host *owner, const jail *self, const helper_request *request)
 {
+    const char *snapshot_id = request->snapshot_id;
     bool restoring = snapshot_id[0] != '\0';
     const char *id = self->vm.id;
     return (launch_plan){
         .vm_id = id,
         .uid = self->uid,
         .shape = self->vm.shape,
+        .cpu = request->cpu_baseline,
         .folder = self->folder,
         .disk = file_path(owner->dir, vm_file(id, PART_DISK)),
         .modules = file_path(owner->dir, vm_file(id, PART_MODULES)),
@@ -127,18 +127,18 @@ static launch_plan plan_for(const host *owner, const jail *self, const char *sna
     };
 }
 
-static _Noreturn void become_vmm(const host *owner, const jail *self, const char *snapshot_id,
+static _Noreturn void become_vmm(const host *owner, const jail *self, const helper_request *request,
                                  listeners *sockets)
 {
     uint64_t network_rate = owner->settings->limits.network_mib_per_second * PD_MIB;
-    launch_plan plan = plan_for(owner, self, snapshot_id);
-    int kept_fd = owner->kept_fd;
+    launch_plan plan = plan_for(owner, self, request);
+    int root = host_find_vmm(owner, request->vmm)->root_fd;
     pd_error err;
     pd_child_detach();
-    if (shed_descriptors(self, &kept_fd, sockets, &err) < 0 || limit_resources(&err) < 0 ||
+    if (shed_descriptors(self, &root, sockets, &err) < 0 || limit_resources(&err) < 0 ||
         network_make(self->uid, network_rate, &err) < 0)
         pd_child_die(&err);
-    owner->launcher->exec(&owner->launch, kept_fd, &plan, sockets->fds, &err);
+    owner->launcher->exec(&owner->launch, root, &plan, sockets->fds, &err);
     pd_child_die(&err);
 }
 
@@ -158,7 +158,7 @@ static int furnish(const host *owner, jail *self, listeners *sockets, pd_error *
     return 0;
 }
 
-static int start(const host *owner, pd_uid_range *uids, jail *self, const char *snapshot_id,
+static int start(const host *owner, pd_uid_range *uids, jail *self, const helper_request *request,
                  pd_error *err)
 {
     pd_cleanup(listeners_done) listeners sockets = {0};
@@ -170,7 +170,7 @@ static int start(const host *owner, pd_uid_range *uids, jail *self, const char *
         return -1;
     self->vm.pid = cgroup_fork(&owner->groups, self->vm.id, NAMESPACES, &self->pidfd, err);
     if (self->vm.pid == 0)
-        become_vmm(owner, self, snapshot_id, &sockets);
+        become_vmm(owner, self, request, &sockets);
     return self->vm.pid < 0 ? -1 : 0;
 }
 
@@ -184,7 +184,7 @@ jail *jail_launch(const host *owner, pd_uid_range *uids, const helper_request *r
         pd_error_set_errno(err, errno, "cannot make %s", self->folder);
         return NULL;
     }
-    if (start(owner, uids, self, request->snapshot_id, err) < 0) {
+    if (start(owner, uids, self, request, err) < 0) {
         jail_remove(owner, self, NULL);
         return NULL;
     }

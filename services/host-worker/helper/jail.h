@@ -14,7 +14,8 @@ typedef struct jail {
     int console_fd; /* may be -1 */
 } jail;
 
-/* Returns as soon as the VMM's process exists, and so never waits for the pager. */
+/* Returns as soon as the VMM's process exists, and so never waits for the pager. The host must
+ * have the request's VMM. */
 jail *jail_launch(const host *owner, pd_uid_range *uids, const helper_request *request,
                   pd_error *err);
 

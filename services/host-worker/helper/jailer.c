@@ -44,17 +44,18 @@ static void belongings_done(belongings *all)
         pd_close(&all->items[--all->count].mount);
 }
 
-static int add_programs(const launch_host *host, pd_error *err)
+static int list_files(const launch_host *host, pd_root_files *files, pd_error *err)
 {
-    if (pd_root_show(host->vmm.program.path, FIRECRACKER, err) < 0 ||
-        pd_root_show(host->vmm.jailer.path, JAILER, err) < 0)
-        return -1;
-    return pd_directory_make("." JAILS, 0700, err);
+    (void)err;
+    pd_root_files_add(files, host->vmm.program.path, FIRECRACKER);
+    pd_root_files_add(files, host->vmm.jailer.path, JAILER);
+    return 0;
 }
 
-static int prepare(const launch_host *host, int *root, pd_error *err)
+static int fill_root(const launch_host *host, pd_error *err)
 {
-    return vmm_root_make(host, add_programs, root, err);
+    (void)host;
+    return pd_directory_make("." JAILS, 0700, err);
 }
 
 static int take(belongings *all, const char *path, const char *name, uint64_t attributes,
@@ -181,4 +182,4 @@ static int exec(const launch_host *host, int root, const launch_plan *plan, cons
     return exec_jailer(plan, err);
 }
 
-const launcher jailer_launcher = {.prepare = prepare, .exec = exec};
+const launcher jailer_launcher = {.list_files = list_files, .fill_root = fill_root, .exec = exec};

@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 #include "services/host-worker/helper/console.h"
 #include "services/host-worker/helper/jail.h"
+#include "services/host-worker/helper/usage.h"
 #include "services/host-worker/launch/layout.h"
 
 struct jails {
@@ -74,9 +75,9 @@ static int describe(const host *owner, helper_host *facts)
 {
     facts->kind = owner->launch.vmm.kind;
     facts->disk_rate = owner->launch.disk_rate;
-    pd_vmm_version version = owner->launch.vmm.program.version;
-    pd_text_format(facts->version, sizeof facts->version, "%u.%u.%u", version.major, version.minor,
-                   version.patch);
+    facts->cpu_baseline = owner->launch.cpu;
+    for (facts->vmm_count = 0; facts->vmm_count < owner->vmm_count; facts->vmm_count++)
+        facts->vmms[facts->vmm_count] = owner->vmms[facts->vmm_count].version;
     pd_text_copy(facts->guest_kernel, sizeof facts->guest_kernel, owner->guest_kernel);
     pd_text_copy(facts->reason, sizeof facts->reason, owner->launch.vmm.reason);
     pd_text_copy(facts->fingerprint, sizeof facts->fingerprint, owner->fingerprint);
@@ -107,7 +108,8 @@ static int open_handle(const host *owner, const jail *found, helper_handle handl
 static int launch(jails *all, const helper_request *request, helper_reply *reply, int *fd,
                   pd_error *err)
 {
-    if (!pd_text_equal(request->fingerprint, all->owner->fingerprint))
+    if (!pd_text_equal(request->fingerprint, all->owner->fingerprint) ||
+        !host_find_vmm(all->owner, request->vmm))
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "the VMM or the images have changed; restart the host-worker");
     jail *made = jail_launch(all->owner, &all->uids, request, err);
@@ -158,6 +160,8 @@ int jails_answer(jails *all, const helper_request *request, helper_reply *reply,
         return send_signal(found, SIGSTOP, err);
     case HELPER_WAKE:
         return send_signal(found, SIGCONT, err);
+    case HELPER_MEASURE:
+        return usage_read(found, &reply->usage, err);
     case HELPER_DESTROY:
         return found ? destroy(all, found, err) : 0;
     }

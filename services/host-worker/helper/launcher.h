@@ -4,12 +4,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "common/confine/root.h"
 #include "common/vmm/vmm.h"
+#include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/launch/machine.h"
 
 /* The same for every VM of a host. Paths are absolute. */
 typedef struct launch_host {
     pd_vmm_choice vmm;
+    cpu_baseline cpu; /* of new VMs */
     const char *images_dir;
     const char *scratch_dir; /* an empty folder that only root can enter, to mount things on */
     uid_t worker_uid;
@@ -22,6 +25,7 @@ typedef struct launch_plan {
     const char *vm_id;
     uid_t uid; /* and the gid; no other VM of the machine has it */
     vm_shape shape;
+    cpu_baseline cpu;
     /* Belongs to root and the worker's group, with mode 0750. It holds `console` and `record`; the
      * launcher adds what the driver needs. It is removed, with all in it, after the VMM's end. */
     const char *folder;
@@ -36,9 +40,10 @@ typedef struct launch_plan {
 } launch_plan;
 
 typedef struct launcher {
-    /* Runs once, as the helper starts, and may be NULL. `*kept_fd`, which starts as -1, is for
-     * whatever `exec` needs. It must not touch the pager's mount. */
-    int (*prepare)(const launch_host *host, int *kept_fd, pd_error *err);
+    /* Adds every file that belongs to the installed VMM's version. */
+    int (*list_files)(const launch_host *host, pd_root_files *files, pd_error *err);
+    /* Adds what else the VMM needs to its root, which is the working directory. */
+    int (*fill_root)(const launch_host *host, pd_error *err);
 
     /* Runs in a child of the helper, and becomes the VMM without forking. It returns only if it
      * fails, and the error then goes to the console.
@@ -46,11 +51,12 @@ typedef struct launcher {
      * The child is root, in the VM's cgroups and under its rlimits. It is process 1 of a new pid
      * namespace, and has new network, ipc and uts namespaces, but still the helper's mounts.
      * MACHINE_TAP is up, belongs to `uid`, and is limited in both directions. Descriptor 0 is
-     * /dev/null, 1 and 2 are the console, which never blocks, and only `kept_fd` is open besides.
+     * /dev/null, 1 and 2 are the console, which never blocks, and only `root`, from vmm_root_make,
+     * is open besides.
      *
      * The worker is answered without waiting for any of this, so the sockets may be missing when
      * the driver first looks, unless they are named below. */
-    int (*exec)(const launch_host *host, int kept_fd, const launch_plan *plan, const int *listeners,
+    int (*exec)(const launch_host *host, int root, const launch_plan *plan, const int *listeners,
                 pd_error *err);
 
     /* Names of stream sockets to make in the VM's folder before the worker is answered, ended by

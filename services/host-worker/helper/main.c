@@ -35,6 +35,23 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+/* The kernel gives its first namespaces fixed numbers. */
+static void warn_of_container(void)
+{
+    static const struct {
+        const char *kind;
+        ino_t first;
+    } namespaces[] = {{"pid", 0xEFFFFFFC}, {"cgroup", 0xEFFFFFFB}};
+    for (size_t i = 0; i < PD_COUNT(namespaces); i++) {
+        pd_autofree char *path = pd_format("/proc/self/ns/%s", namespaces[i].kind);
+        struct stat own;
+        if (stat(path, &own) == 0 && own.st_ino != namespaces[i].first)
+            pd_log_warn(
+                "this is not the machine's own %s namespace, so VMs end with this container",
+                namespaces[i].kind);
+    }
+}
+
 int main(int argc, char **argv)
 {
     helper_settings settings = {0};
@@ -57,6 +74,8 @@ int main(int argc, char **argv)
         return 1;
     }
     prepare_process();
+    if (!tearing_down)
+        warn_of_container();
     if ((tearing_down ? teardown(&settings, &err) : serve(&settings, &err)) < 0) {
         pd_log_error("%s", err.message);
         return 1;

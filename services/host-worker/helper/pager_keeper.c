@@ -145,10 +145,10 @@ static void close_fds(pager_keeper *keeper)
 }
 
 /* Leaves `pidfd` at -1 if no pager lives. */
-static int take_over(pager_keeper *keeper, pd_error *err)
+static int take_over(pager_keeper *keeper, pid_t *pid, pd_error *err)
 {
     enum { DYING_WAIT_MS = 2000 };
-    if (!cgroup_find_process(&keeper->owner->groups, PAGER_CGROUP, &keeper->pidfd))
+    if (!(*pid = cgroup_find_process(&keeper->owner->groups, PAGER_CGROUP, &keeper->pidfd)))
         return 0;
     for (int fd = PAGER_FD_FUSE; fd < FD_PROGRAM; fd++) {
         if ((keeper->fds[fd] = pidfd_getfd(keeper->pidfd, fd, 0)) >= 0)
@@ -162,6 +162,33 @@ static int take_over(pager_keeper *keeper, pd_error *err)
     return 0;
 }
 
+static bool differs(pid_t pid, const char *entry, const char *own)
+{
+    pd_autofree char *path = pd_format("/proc/%d/%s", pid, entry);
+    struct stat theirs, ours;
+    return stat(path, &theirs) == 0 && stat(own, &ours) == 0 &&
+           (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+}
+
+/* Whether it is of another release, or keeps the mounts of an earlier helper's container alive. */
+static bool is_outdated(pid_t pager)
+{
+    pd_autofree char *program = pd_sibling_program(PAGER_PROGRAM);
+    return differs(pager, "exe", program) || differs(pager, "ns/mnt", "/proc/self/ns/mnt");
+}
+
+/* The new one starts first and waits for the old, so the mount never depends on the helper alone.
+ */
+static int replace_pager(pager_keeper *keeper, pd_error *err)
+{
+    pd_autoclose int old = pd_take_fd(&keeper->pidfd);
+    if (start_pager(keeper, err) < 0)
+        return pd_wrap(err, "cannot replace the pager of an earlier helper");
+    pd_log_info("replacing the pager of an earlier helper");
+    pidfd_send_signal(old, SIGKILL, NULL, 0);
+    return 0;
+}
+
 pager_keeper *pager_keeper_new(pd_loop *loop, const host *owner, bool *remounted, pd_error *err)
 {
     pd_auto(pager_keeper) pager_keeper *keeper = pd_new(pager_keeper);
@@ -169,11 +196,14 @@ pager_keeper *pager_keeper_new(pd_loop *loop, const host *owner, bool *remounted
     keeper->restart = pd_timer_new(loop, restart_pager, keeper);
     for (int fd = 0; fd < FD_PROGRAM; fd++)
         keeper->fds[fd] = -1;
-    if (take_over(keeper, err) < 0)
+    pid_t running;
+    if (take_over(keeper, &running, err) < 0)
         return NULL;
     *remounted = keeper->pidfd < 0;
-    if (!*remounted)
-        return watch_pager(keeper, err) < 0 ? NULL : pd_take(keeper);
+    if (!*remounted) {
+        int result = is_outdated(running) ? replace_pager(keeper, err) : watch_pager(keeper, err);
+        return result < 0 ? NULL : pd_take(keeper);
+    }
     if (mount_anew(keeper, err) == 0 && start_pager(keeper, err) == 0)
         return pd_take(keeper);
     pager_unmount(owner->dir);

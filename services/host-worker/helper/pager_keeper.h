@@ -8,8 +8,9 @@
 
 typedef struct pager_keeper pager_keeper;
 
-/* Takes over the pager that is running, or else mounts anew and starts one. In that case every VM
- * has lost its files, and `*remounted` is true. */
+/* Takes over the pager that is running, and replaces it after an upgrade. If there is none, it
+ * mounts anew and starts one. In that case every VM has lost its files, and `*remounted` is true.
+ */
 pager_keeper *pager_keeper_new(pd_loop *loop, const host *owner, bool *remounted, pd_error *err);
 /* The pager runs on. */
 void pager_keeper_free(pager_keeper *keeper);

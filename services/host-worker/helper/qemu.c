@@ -86,6 +86,7 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
 {
     qemu_setup setup = {
         .kvm = host->vmm.kind == PD_VMM_QEMU_KVM,
+        .cpu = plan->cpu,
         .restoring = plan->state != NULL,
         .shape = plan->shape,
         .disk_rate = host->disk_rate,
@@ -110,7 +111,8 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
 }
 
 const launcher qemu_launcher = {
-    .prepare = qemu_root_make,
+    .list_files = qemu_list_files,
+    .fill_root = qemu_fill_root,
     .exec = exec_qemu,
     .sockets = {QEMU_MONITOR_SOCKET, QEMU_CHANNEL_SOCKET},
 };

@@ -34,16 +34,17 @@ char *qemu_find_firmware(const char *program, pd_error *err)
 }
 
 /* Some builds have the emulator built in. */
-static int show_emulator(const char *program, pd_error *err)
+static void add_emulator(const char *program, pd_root_files *files)
 {
     static const char *const places[] = {"lib/x86_64-linux-gnu/qemu/" TCG_MODULE,
                                          "lib64/qemu/" TCG_MODULE, "lib/qemu/" TCG_MODULE};
     for (size_t i = 0; i < PD_COUNT(places); i++) {
         pd_autofree char *module = find_installed(program, places[i]);
-        if (module)
-            return pd_root_show(module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE, err);
+        if (module) {
+            pd_root_files_add(files, module, QEMU_ROOT_LIBRARIES "/" TCG_MODULE);
+            return;
+        }
     }
-    return 0;
 }
 
 static int show_kvm(pd_error *err)
@@ -55,20 +56,23 @@ static int show_kvm(pd_error *err)
     return 0;
 }
 
-static int fill(const launch_host *host, pd_error *err)
+int qemu_list_files(const launch_host *host, pd_root_files *files, pd_error *err)
 {
     const char *program = host->vmm.program.path;
     pd_autofree char *firmware = qemu_find_firmware(program, err);
-    if (!firmware || pd_root_show(firmware, QEMU_ROOT_FIRMWARE, err) < 0 ||
-        pd_root_show(program, QEMU_ROOT_PROGRAM, err) < 0 ||
-        pd_root_show_libraries(program, QEMU_ROOT_LIBRARIES, err) < 0 ||
-        pd_file_replace(AT_FDCWD, "." QEMU_ROOT_TRACKER, tracker_start,
-                        (uintptr_t)tracker_end - (uintptr_t)tracker_start, 0444, false, err) < 0)
+    if (!firmware)
         return -1;
-    return host->vmm.kind == PD_VMM_QEMU_KVM ? show_kvm(err) : show_emulator(program, err);
+    pd_root_files_add(files, firmware, QEMU_ROOT_FIRMWARE);
+    pd_root_files_add(files, program, QEMU_ROOT_PROGRAM);
+    if (host->vmm.kind == PD_VMM_QEMU_EMULATED)
+        add_emulator(program, files);
+    return pd_root_files_add_libraries(files, program, QEMU_ROOT_LIBRARIES, err);
 }
 
-int qemu_root_make(const launch_host *host, int *namespace_fd, pd_error *err)
+int qemu_fill_root(const launch_host *host, pd_error *err)
 {
-    return vmm_root_make(host, fill, namespace_fd, err);
+    if (pd_file_replace(AT_FDCWD, "." QEMU_ROOT_TRACKER, tracker_start,
+                        (uintptr_t)tracker_end - (uintptr_t)tracker_start, 0444, false, err) < 0)
+        return -1;
+    return host->vmm.kind == PD_VMM_QEMU_KVM ? show_kvm(err) : 0;
 }

@@ -8,8 +8,9 @@
 #define QEMU_ROOT_TRACKER "/tracker.so" /* from preload/tracker.c */
 #define QEMU_ROOT_FIRMWARE "/firmware"
 
-/* As vmm_root_make. */
-int qemu_root_make(const launch_host *host, int *namespace_fd, pd_error *err);
+/* A launcher's `list_files` and `fill_root`. */
+int qemu_list_files(const launch_host *host, pd_root_files *files, pd_error *err);
+int qemu_fill_root(const launch_host *host, pd_error *err);
 
 /* The host's path of the firmware that came with `program`, or NULL. The caller frees it. */
 char *qemu_find_firmware(const char *program, pd_error *err);

@@ -1,6 +1,6 @@
 #include "services/host-worker/helper/settings.h"
 
-#include "common/vmm/vmm.h"
+#include "services/host-worker/launch/protocol.h"
 
 #define AT(member) offsetof(helper_settings, member)
 
@@ -19,6 +19,12 @@ const pd_option helper_options[] = {
      "Whether QEMU may emulate the CPU where KVM is unusable.", "true"},
     {"runtime.firecracker", PD_OPTION_TEXT, AT(firecracker),
      "Firecracker's path, if it is not in PADDOCK_FIRECRACKER or on PATH."},
+    {"runtime.cpu_baseline", PD_OPTION_CHOICE, AT(cpu_baseline),
+     "The CPU that new guests on KVM see. Give all hosts one that they all have.", "host",
+     .choices = cpu_baseline_names},
+    {"runtime.kept_vmms", PD_OPTION_NUMBER, AT(kept_vmms),
+     "How many earlier versions of the VMM to keep, for the memory that they saved.", "2",
+     .max = HELPER_MAX_KEPT_VMMS},
     {"runtime.write_protection", PD_OPTION_BOOL, AT(write_protection),
      "Whether QEMU's changed memory is found by write-protection, where the kernel can.", "true"},
     {"vm.first_uid", PD_OPTION_NUMBER, AT(first_uid),

@@ -21,6 +21,8 @@ typedef struct helper_settings {
     bool allow_emulation;
     bool write_protection;
     const char *firecracker;
+    int cpu_baseline; /* a cpu_baseline */
+    uint64_t kept_vmms;
     uint64_t first_uid;
     uint64_t uid_count;
     helper_limits limits;

@@ -22,17 +22,21 @@ static int show_images(const char *images_dir, pd_error *err)
 
 struct filling {
     const launch_host *host;
-    vmm_root_filler *fill;
+    const launcher *how;
+    const pd_root_files *files;
 };
 
 static int fill_root(const void *user, pd_error *err)
 {
     const struct filling *with = user;
-    return show_images(with->host->images_dir, err) < 0 ? -1 : with->fill(with->host, err);
+    if (show_images(with->host->images_dir, err) < 0 || pd_root_show_all(with->files, err) < 0)
+        return -1;
+    return with->how->fill_root(with->host, err);
 }
 
-int vmm_root_make(const launch_host *host, vmm_root_filler *fill, int *namespace_fd, pd_error *err)
+int vmm_root_make(const launch_host *host, const launcher *how, const pd_root_files *files,
+                  int *namespace_fd, pd_error *err)
 {
-    return pd_root_make(host->scratch_dir, fill_root, &(struct filling){host, fill}, namespace_fd,
-                        err);
+    return pd_root_make(host->scratch_dir, fill_root, &(struct filling){host, how, files},
+                        namespace_fd, err);
 }

@@ -7,8 +7,7 @@
 #include "services/host-worker/helper/launcher.h"
 #include "services/host-worker/launch/layout.h"
 
-/* Adds a VMM's own files to the new root, which is the working directory while it runs. */
-typedef int vmm_root_filler(const launch_host *host, pd_error *err);
-
-/* The root holds the guests' images, in VMM_ROOT_IMAGES, and what `fill` adds. See pd_root_make. */
-int vmm_root_make(const launch_host *host, vmm_root_filler *fill, int *namespace_fd, pd_error *err);
+/* The root holds the guests' images, in VMM_ROOT_IMAGES, the `files` of one version of the VMM, and
+ * what its launcher adds. See pd_root_make. */
+int vmm_root_make(const launch_host *host, const launcher *how, const pd_root_files *files,
+                  int *namespace_fd, pd_error *err);

@@ -21,8 +21,8 @@ int helper_request_check(const helper_request *request, size_t length, pd_error 
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "the worker and the host helper are of different releases; restart both");
     if (request->verb > HELPER_DESTROY || request->handle > HANDLE_EGRESS_REPLIES ||
-        !IS_TEXT(request->vm_id) || !IS_TEXT(request->snapshot_id) ||
-        !IS_TEXT(request->fingerprint))
+        request->cpu_baseline >= CPU_BASELINE_COUNT || !IS_TEXT(request->vm_id) ||
+        !IS_TEXT(request->snapshot_id) || !IS_TEXT(request->fingerprint))
         return pd_fail(err, PD_INVALID_ARGUMENT, "the request is malformed");
     bool needs_vm = request->verb != HELPER_DESCRIBE && request->verb != HELPER_NEXT &&
                     !(request->verb == HELPER_OPEN && request->handle == HANDLE_MODULES);

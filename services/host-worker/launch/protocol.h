@@ -6,10 +6,13 @@
 #include <sys/un.h>
 
 #include "common/base/random.h"
+#include "common/vmm/vmm.h"
+#include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/launch/machine.h"
 
-#define HELPER_PROTOCOL 3
+#define HELPER_PROTOCOL 4
 #define FINGERPRINT_SIZE 65
+#define HELPER_MAX_KEPT_VMMS 7
 
 typedef enum helper_verb {
     HELPER_DESCRIBE, /* replies with `host` */
@@ -18,6 +21,7 @@ typedef enum helper_verb {
     HELPER_OPEN,     /* replies with the descriptor that `handle` names */
     HELPER_SUSPEND,  /* sends the VMM SIGSTOP */
     HELPER_WAKE,     /* sends it SIGCONT */
+    HELPER_MEASURE,  /* replies with `usage` */
     HELPER_DESTROY,  /* PD_ABORTED: the VMM is still ending, so ask again */
 } helper_verb;
 
@@ -42,12 +46,16 @@ typedef struct helper_request {
     char vm_id[PD_ID_SIZE];
     char snapshot_id[PD_ID_SIZE];
     char fingerprint[FINGERPRINT_SIZE]; /* the one that the worker believes in */
+    pd_vmm_version vmm;                 /* of a launch: one of the host's */
+    uint32_t cpu_baseline;              /* of a launch */
 } helper_request;
 
 typedef struct helper_host {
     uint32_t kind; /* a pd_vmm_kind */
     disk_rate disk_rate;
-    char version[32];
+    uint32_t cpu_baseline; /* of new VMs */
+    uint32_t vmm_count;
+    pd_vmm_version vmms[1 + HELPER_MAX_KEPT_VMMS]; /* the first is for new VMs */
     char guest_kernel[64];
     char reason[256];
     char fingerprint[FINGERPRINT_SIZE];
@@ -61,10 +69,16 @@ typedef struct helper_vm {
     vm_shape shape;
 } helper_vm;
 
+typedef struct helper_usage {
+    uint64_t cpu_us;
+    uint64_t network_bytes;
+} helper_usage;
+
 typedef struct helper_reply {
     pd_error status;
     helper_host host;
     helper_vm vm;
+    helper_usage usage;
 } helper_reply;
 
 /* Checks a request of `length` bytes, so that its verb and the fields of that verb can be used. */

@@ -67,7 +67,9 @@ static void add_machine(command *line, const qemu_setup *setup)
     add(line, "-bios", "%s", setup->firmware);
     add(line, "-accel", setup->kvm ? "kvm" : "tcg,tb-size=128");
     /* The emulated CPU is x86-64-v2, which many prebuilt programs assume. */
-    add(line, "-cpu", setup->kvm ? "host" : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
+    add(line, "-cpu", "%s",
+        setup->kvm ? cpu_qemu_model(setup->cpu, line->arena)
+                   : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
     add(line, "-smp", "%u", setup->shape.vcpus);
     add(line, "-m", "%uM", setup->shape.memory_mib);
     add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off",

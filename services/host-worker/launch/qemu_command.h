@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "common/base/arena.h"
+#include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/launch/machine.h"
 
 /* The listening sockets in a VM's folder. */
@@ -16,7 +17,8 @@
 /* Paths are as QEMU sees them. Descriptors must be above 2, and stay open across exec. */
 typedef struct qemu_setup {
     bool kvm;
-    bool restoring; /* QEMU then waits for the devices' state on its monitor */
+    cpu_baseline cpu; /* on KVM; a restore needs that of the boot */
+    bool restoring;   /* QEMU then waits for the devices' state on its monitor */
     vm_shape shape;
     disk_rate disk_rate;
     const char *firmware;

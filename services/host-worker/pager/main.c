@@ -2,6 +2,7 @@
  * It has no orderly shutdown: every start recovers as if from SIGKILL. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -69,6 +70,8 @@ int main(int argc, char **argv)
                     stderr);
         return 2;
     }
+    /* Whoever reads its log may go with the helper's container, and the pager must not. */
+    (void)signal(SIGPIPE, SIG_IGN);
     pd_log_setup("pager", PD_LOG_INFO, PD_LOG_TEXT);
     file_system system = {.data_folder = PAGER_FD_DATA, .worker = worker};
     pd_error err;

@@ -30,6 +30,10 @@ int vm_capture(vm *machine, const char *snapshot_id, const capture_options *opti
                int64_t *stall_us, pd_error *err);
 bool vm_capture_cuts_stream(const vm *machine);
 
+/* As vm_restore, with the VMM and the CPU that memory saved on `saved` needs. */
+vm *vm_restore_from(runtime *rt, const char *vm_id, const char *snapshot_id, const vm_shape *shape,
+                    const Paddock__Internal__V1__Platform *saved, pd_error *err);
+
 /* As vm_boot, on a snapshot's disk. */
 vm *vm_boot_snapshot(runtime *rt, const char *vm_id, const char *snapshot_id, const vm_shape *shape,
                      pd_error *err);
@@ -50,6 +54,10 @@ int vm_read_usage(const vm *machine, vm_usage *usage, pd_error *err);
 /* For the description of a snapshot that this host takes. `agent_protocol` is left to the caller.
  */
 Paddock__Internal__V1__Platform *runtime_platform(const runtime *rt, pd_arena *arena);
+
+/* What this host offers to a snapshot: one for each of its VMMs, with that for new VMs first. */
+Paddock__Internal__V1__Platform **runtime_loadable_platforms(const runtime *rt, pd_arena *arena,
+                                                             size_t *count);
 
 /* Fails with reason MEMORY_NOT_LOADABLE, and says why, unless this host can restore memory that was
  * saved on `platform`. Another guest kernel or agent is no obstacle: both are in the snapshot. */

@@ -53,6 +53,15 @@ int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, hel
     return reply->status.code == PD_OK ? 0 : pd_fail_with(err, &reply->status);
 }
 
+int helper_ask_once(const runtime *rt, helper_request *request, helper_reply *reply, pd_error *err)
+{
+    pd_autoclose int received = -1;
+    request->protocol = HELPER_PROTOCOL;
+    if (exchange(rt, request, pd_monotonic_ms() + RUNTIME_PATIENCE_MS, reply, &received) != 0)
+        return pd_fail(err, PD_UNAVAILABLE, "the host helper is away");
+    return reply->status.code == PD_OK ? 0 : pd_fail_with(err, &reply->status);
+}
+
 int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err)
 {
     return helper_open_within(rt, vm_id, handle, RUNTIME_PATIENCE_MS, fd, err);

@@ -17,9 +17,9 @@ struct runtime {
     int host_fd;
     pager_client *pager;
     runtime_info info;
-    disk_rate disk_rate;
+    helper_host host;
     pd_arena arena;
-    vm_platform *platform;
+    vm_platform *platform; /* with all that the CPU has, whatever the baseline */
 };
 
 struct vm {
@@ -33,6 +33,9 @@ struct vm {
 int helper_call(const runtime *rt, helper_request *request, int64_t wait_ms, helper_reply *reply,
                 int *fd, pd_error *err);
 
+/* As helper_call, but it does not wait for a helper that is away. */
+int helper_ask_once(const runtime *rt, helper_request *request, helper_reply *reply, pd_error *err);
+
 /* `vm_id` is empty for HANDLE_MODULES. */
 int helper_open(const runtime *rt, const char *vm_id, helper_handle handle, int *fd, pd_error *err);
 int helper_open_within(const runtime *rt, const char *vm_id, helper_handle handle, int64_t wait_ms,
@@ -40,6 +43,11 @@ int helper_open_within(const runtime *rt, const char *vm_id, helper_handle handl
 
 /* Opens it for reading. */
 int open_pager_file(const runtime *rt, file_id file, int *fd, pd_error *err);
+
+/* Sets the VMM and the CPU of a launch that restores memory saved on `saved`. Fails as
+ * runtime_check_platform. */
+int runtime_match_platform(const runtime *rt, const vm_platform *saved, helper_request *launch,
+                           pd_error *err);
 
 /* Takes `exit_fd`. */
 vm *vm_new(runtime *rt, const helper_vm *facts, int exit_fd);

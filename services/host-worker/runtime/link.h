@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "common/base/buffer.h"
+#include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/launch/machine.h"
 
 typedef struct vmm_link {
@@ -14,6 +15,7 @@ typedef struct vmm_link {
     int64_t deadline_ms; /* by pd_monotonic_ms */
     vm_shape shape;
     disk_rate disk_rate;
+    cpu_baseline cpu; /* for a boot */
 } vmm_link;
 
 /* All of these fail with PD_UNAVAILABLE if the VMM has ended or hung up, and with

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/reason.h"
 #include "common/base/text.h"
 
 /* The other flags tell of the host's own kernel, firmware or hypervisor, or only of speed. */
@@ -41,4 +42,26 @@ void platform_add_cpu(vm_platform *platform, const char *cpuinfo, pd_arena *aren
             features[count++] = flag;
     platform->cpu_features = features;
     platform->n_cpu_features = count;
+}
+
+void platform_apply_baseline(vm_platform *platform, cpu_baseline baseline)
+{
+    if (baseline == CPU_HOST)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < platform->n_cpu_features; i++)
+        if (i == 0 /* the vendor */ || cpu_baseline_has(baseline, platform->cpu_features[i]))
+            platform->cpu_features[count++] = platform->cpu_features[i];
+    platform->n_cpu_features = count;
+    platform->cpu_baseline = (char *)cpu_baseline_names[baseline];
+}
+
+int platform_baseline(const vm_platform *platform, cpu_baseline *baseline, pd_error *err)
+{
+    if (cpu_baseline_parse(platform->cpu_baseline, baseline))
+        return 0;
+    return pd_fail_reason(err, PD_FAILED_PRECONDITION, PD_REASON_MEMORY_NOT_LOADABLE,
+                          "the snapshot's memory needs the CPU baseline %.40s, which this release "
+                          "does not know; its disk can still be booted",
+                          platform->cpu_baseline);
 }

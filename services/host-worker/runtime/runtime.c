@@ -45,6 +45,11 @@ static int open_host_dir(runtime *rt, int64_t deadline_ms, pd_error *err)
     return 0;
 }
 
+static char *version_text(pd_vmm_version version, pd_arena *arena)
+{
+    return pd_arena_format(arena, "%u.%u.%u", version.major, version.minor, version.patch);
+}
+
 static int describe_platform(runtime *rt, const helper_host *host, pd_error *err)
 {
     struct utsname system;
@@ -75,10 +80,11 @@ static int meet_helper(runtime *rt, int64_t deadline_ms, pd_error *err)
     if (helper_call(rt, &request, deadline_ms - pd_monotonic_ms(), &reply, NULL, err) < 0)
         return -1;
     pd_text_copy(rt->info.name, sizeof rt->info.name, pd_vmm_kind_name(reply.host.kind));
-    pd_text_copy(rt->info.version, sizeof rt->info.version, reply.host.version);
+    pd_text_copy(rt->info.version, sizeof rt->info.version,
+                 version_text(reply.host.vmms[0], &rt->arena));
     pd_text_copy(rt->info.reason, sizeof rt->info.reason, reply.host.reason);
     pd_text_copy(rt->info.fingerprint, sizeof rt->info.fingerprint, reply.host.fingerprint);
-    rt->disk_rate = reply.host.disk_rate;
+    rt->host = reply.host;
     return describe_platform(rt, &reply.host, err);
 }
 
@@ -121,12 +127,45 @@ const runtime_info *runtime_describe(const runtime *rt)
 
 vm_platform *runtime_platform(const runtime *rt, pd_arena *arena)
 {
-    return pd_message_copy(arena, &rt->platform->base);
+    vm_platform *platform = pd_message_copy(arena, &rt->platform->base);
+    platform_apply_baseline(platform, rt->host.cpu_baseline);
+    return platform;
+}
+
+vm_platform **runtime_loadable_platforms(const runtime *rt, pd_arena *arena, size_t *count)
+{
+    *count = rt->host.vmm_count;
+    vm_platform **platforms = pd_arena_array(arena, *count, sizeof(vm_platform *));
+    for (size_t i = 0; i < *count; i++) {
+        platforms[i] = pd_message_copy(arena, &rt->platform->base);
+        platforms[i]->vmm_version = version_text(rt->host.vmms[i], arena);
+    }
+    return platforms;
+}
+
+int runtime_match_platform(const runtime *rt, const vm_platform *saved, helper_request *launch,
+                           pd_error *err)
+{
+    pd_vmm_version wanted = {0};
+    pd_vmm_version_parse(saved->vmm_version, &wanted);
+    launch->vmm = rt->host.vmms[0];
+    for (size_t i = 1; i < rt->host.vmm_count; i++)
+        if (pd_vmm_same_series(rt->host.vmms[i], wanted))
+            launch->vmm = rt->host.vmms[i];
+
+    pd_autoarena pd_arena arena = {0};
+    vm_platform here = *rt->platform;
+    here.vmm_version = version_text(launch->vmm, &arena);
+    cpu_baseline baseline;
+    if (pd_platform_check(&here, saved, err) < 0 || platform_baseline(saved, &baseline, err) < 0)
+        return -1;
+    launch->cpu_baseline = baseline;
+    return 0;
 }
 
 int runtime_check_platform(const runtime *rt, const vm_platform *platform, pd_error *err)
 {
-    return pd_platform_check(rt->platform, platform, err);
+    return runtime_match_platform(rt, platform, &(helper_request){0}, err);
 }
 
 pager_client *runtime_pager(const runtime *rt)

@@ -61,7 +61,7 @@ int vm_connect(vm *machine, int *fd, pd_error *err);
 
 /* These three are safe beside any call but the two that free `machine`. */
 const char *vm_id(const vm *machine);
-pid_t vm_pid(const vm *machine);
+pid_t vm_pid(const vm *machine); /* as the helper sees it */
 /* Readable once the VMM has ended. It belongs to `machine`. */
 int vm_exit_fd(const vm *machine);
 

@@ -1,53 +1,18 @@
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
-#include "common/base/file.h"
+#include "common/base/text.h"
 #include "services/host-worker/pager/client/remote.h"
 #include "services/host-worker/runtime/capture.h"
 #include "services/host-worker/runtime/internal.h"
 
-static bool read_cpu(pid_t pid, uint64_t *microseconds)
-{
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-        return false;
-    *microseconds = (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
-    return true;
-}
-
-/* A device's line has eight numbers for receiving and eight for sending, each with bytes first. */
-static bool read_network(pid_t pid, uint64_t *bytes)
-{
-    enum { RECEIVED = 0, SENT = 8 };
-    pd_autofree char *path = pd_format("/proc/%d/net/dev", pid);
-    pd_autobuffer pd_buffer table = {0};
-    if (pd_file_read(AT_FDCWD, path, 64 * PD_KIB, &table, NULL) < 0)
-        return false;
-    char *numbers = strstr(pd_buffer_text(&table), MACHINE_TAP ":");
-    if (!numbers)
-        return false;
-    numbers += strlen(MACHINE_TAP ":");
-    *bytes = 0;
-    for (int column = 0; column <= SENT; column++) {
-        uint64_t value = strtoull(numbers, &numbers, 10);
-        *bytes += column == RECEIVED || column == SENT ? value : 0;
-    }
-    return true;
-}
-
 int vm_read_usage(const vm *machine, vm_usage *usage, pd_error *err)
 {
+    helper_request request = {.verb = HELPER_MEASURE};
+    pd_text_copy(request.vm_id, sizeof request.vm_id, vm_id(machine));
+    helper_reply reply;
     pager_usage disk;
-    if (pager_read_usage(machine->rt->pager, vm_file(vm_id(machine), PART_DISK).text, &disk, err) <
-        0)
+    if (helper_ask_once(machine->rt, &request, &reply, err) < 0 ||
+        pager_read_usage(machine->rt->pager, vm_file(vm_id(machine), PART_DISK).text, &disk, err) <
+            0)
         return -1;
-    usage->disk_written_bytes = disk.written_bytes;
-    bool was_read = read_cpu(vm_pid(machine), &usage->cpu_us) &&
-                    read_network(vm_pid(machine), &usage->network_bytes);
-    /* Asked last, since the pid is the VMM's only while that lives. */
-    if (vm_await_exit(machine, 0))
-        return pd_fail(err, PD_UNAVAILABLE, "the VMM has ended");
-    return was_read ? 0 : pd_fail(err, PD_INTERNAL, "cannot read the VMM's usage from /proc");
+    *usage = (vm_usage){reply.usage.cpu_us, disk.written_bytes, reply.usage.network_bytes};
+    return 0;
 }

@@ -89,7 +89,8 @@ vmm_link link_to(const vm *machine)
         .exit_fd = machine->exit_fd,
         .deadline_ms = pd_monotonic_ms() + RUNTIME_PATIENCE_MS,
         .shape = machine->facts.shape,
-        .disk_rate = machine->rt->disk_rate,
+        .disk_rate = machine->rt->host.disk_rate,
+        .cpu = machine->rt->host.cpu_baseline,
     };
 }
 
@@ -204,9 +205,16 @@ static vm *begin(runtime *rt, const char *id, file_id base, const vm_shape *shap
     return vm_new(rt, &facts, -1);
 }
 
-static int launch(vm *machine, const char *snapshot_id, pd_error *err)
+/* `saved` is NULL for a VM that boots here, or was booted here under the same fingerprint. */
+static int launch(vm *machine, const char *snapshot_id, const vm_platform *saved, pd_error *err)
 {
-    helper_request request = {.verb = HELPER_LAUNCH, .shape = machine->facts.shape};
+    const helper_host *host = &machine->rt->host;
+    helper_request request = {.verb = HELPER_LAUNCH,
+                              .shape = machine->facts.shape,
+                              .vmm = host->vmms[0],
+                              .cpu_baseline = host->cpu_baseline};
+    if (saved && runtime_match_platform(machine->rt, saved, &request, err) < 0)
+        return -1;
     pd_text_copy(request.vm_id, sizeof request.vm_id, vm_id(machine));
     pd_text_copy(request.snapshot_id, sizeof request.snapshot_id, snapshot_id);
     pd_text_copy(request.fingerprint, sizeof request.fingerprint, machine->rt->info.fingerprint);
@@ -264,7 +272,7 @@ static int create_host_modules(const vm *machine, pd_error *err)
 static int boot(vm *machine, pd_error *err)
 {
     if (create_memory(machine, NULL, err) < 0 || create_host_modules(machine, err) < 0 ||
-        launch(machine, "", err) < 0)
+        launch(machine, "", NULL, err) < 0)
         return -1;
     autolink vmm_link link = link_to(machine);
     return driver_of(machine)->boot(&link, err) < 0 ? -1 : vm_mark(machine, MARK_STARTED, err);
@@ -295,13 +303,13 @@ vm *vm_boot_snapshot(runtime *rt, const char *id, const char *snapshot_id, const
     return boot_image(rt, id, snapshot_file(snapshot_id, PART_DISK), shape, err);
 }
 
-static int restore(vm *machine, const char *snapshot_id, pd_error *err)
+static int restore(vm *machine, const char *snapshot_id, const vm_platform *saved, pd_error *err)
 {
     pd_autoclose int state = -1;
     if (runtime_open_part(machine->rt, snapshot_id, PART_STATE, &state, err) < 0 ||
         create_memory(machine, snapshot_file(snapshot_id, PART_MEMORY).text, err) < 0 ||
         create_modules(machine, snapshot_file(snapshot_id, PART_MODULES), err) < 0 ||
-        launch(machine, snapshot_id, err) < 0)
+        launch(machine, snapshot_id, saved, err) < 0)
         return -1;
     autolink vmm_link link = link_to(machine);
     if (driver_of(machine)->restore(&link, state, err) < 0)
@@ -309,11 +317,18 @@ static int restore(vm *machine, const char *snapshot_id, pd_error *err)
     return vm_mark(machine, MARK_STARTED, err);
 }
 
-vm *vm_restore(runtime *rt, const char *id, const char *snapshot_id, const vm_shape *shape,
-               pd_error *err)
+vm *vm_restore_from(runtime *rt, const char *id, const char *snapshot_id, const vm_shape *shape,
+                    const vm_platform *saved, pd_error *err)
 {
     if (check_id(snapshot_id, err) < 0)
         return NULL;
     vm *machine = begin(rt, id, snapshot_file(snapshot_id, PART_DISK), shape, err);
-    return machine && restore(machine, snapshot_id, err) < 0 ? abandon(machine, err) : machine;
+    return machine && restore(machine, snapshot_id, saved, err) < 0 ? abandon(machine, err)
+                                                                    : machine;
+}
+
+vm *vm_restore(runtime *rt, const char *id, const char *snapshot_id, const vm_shape *shape,
+               pd_error *err)
+{
+    return vm_restore_from(rt, id, snapshot_id, shape, NULL, err);
 }

@@ -29,8 +29,7 @@ static void describe_offer(const worker *host, Paddock__Internal__V1__Heartbeat 
     message->sandbox_memory_mib = capacity->memory_mib;
     message->memory_mib = capacity->total_memory_mib;
     pd_host_labels_put(&message->base, host->settings.labels, arena);
-    message->platforms = pd_arena_alloc(arena, sizeof *message->platforms);
-    message->platforms[message->n_platforms++] = runtime_platform(host->rt, arena);
+    message->platforms = runtime_loadable_platforms(host->rt, arena, &message->n_platforms);
 }
 
 static void describe(const heartbeat *self, pd_buffer *out)

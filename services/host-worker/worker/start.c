@@ -80,13 +80,16 @@ static int check_loadable(const worker *host, const snapshot_description *saved,
     return runtime_check_platform(host->rt, saved->platform, err);
 }
 
-static guest *revive(worker *host, const char *snapshot_id, bool boots, const vm_shape *shape,
+/* Without the platform that its memory was `saved` on, it boots. */
+static guest *revive(worker *host, const char *snapshot_id,
+                     const Paddock__Internal__V1__Platform *saved, const vm_shape *shape,
                      pd_error *err)
 {
     char id[PD_ID_SIZE];
     pd_random_id(id);
-    if (!boots)
-        return guest_open(&host->guests, vm_restore(host->rt, id, snapshot_id, shape, err),
+    if (saved)
+        return guest_open(&host->guests,
+                          vm_restore_from(host->rt, id, snapshot_id, shape, saved, err),
                           GUEST_RUNNING, err);
     pd_auto(guest) guest *booted = guest_open(
         &host->guests, vm_boot_snapshot(host->rt, id, snapshot_id, shape, err), GUEST_BOOTING, err);
@@ -128,8 +131,9 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
     pd_autoarena pd_arena arena = {0};
     const template_record *defaults = request->defaults ? request->defaults : saved->template_;
     started_guest started = {
-        .guest = activate(host, revive(host, request->snapshot_id, boots, &shape, err), defaults,
-                          request, err),
+        .guest = activate(
+            host, revive(host, request->snapshot_id, boots ? NULL : saved->platform, &shape, err),
+            defaults, request, err),
         .origin = pd_take(origin),
         .defaults = defaults,
         .platform = boots ? own_platform(host, &arena) : saved->platform,

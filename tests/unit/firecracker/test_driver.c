@@ -134,6 +134,22 @@ static void boot_asks_for_the_shape_the_limits_and_flushes(void **state)
     assert_contains(heard, "\"vcpu_count\":3,\"mem_size_mib\":640");
     assert_contains(heard, "\"cache_type\":\"Writeback\"");
     assert_rate_limited(heard);
+    assert_null(strstr(heard, "/cpu-config"));
+}
+
+static void boot_masks_what_the_baseline_lacks(void **state)
+{
+    fake_vmm *vmm = *state;
+    pd_error err;
+    vmm->link.cpu = CPU_V2;
+    start(vmm, JAIL_API_SOCKET, ACCEPTED);
+    assert_ok(firecracker_driver.boot(&vmm->link, &err), &err);
+    const char *heard = finish(vmm);
+    assert_contains(heard, "PUT /cpu-config");
+    assert_contains(heard,
+                    "{\"leaf\":\"0x1\",\"subleaf\":\"0x0\",\"flags\":0,\"modifiers\":[{"
+                    "\"register\":\"ecx\",\"bitmap\":\"0bx000x0xxx0xxx00000x000x0000000xx\"");
+    assert_contains(heard, "{\"leaf\":\"0x7\",\"subleaf\":\"0x0\",\"flags\":1,");
 }
 
 static void restore_tracks_pages_and_applies_the_present_limits(void **state)
@@ -226,6 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         with_vmm(boot_asks_for_the_shape_the_limits_and_flushes),
+        with_vmm(boot_masks_what_the_baseline_lacks),
         with_vmm(restore_tracks_pages_and_applies_the_present_limits),
         with_vmm(a_refusal_is_quoted_without_control_characters),
         with_vmm(a_refusal_without_words_gives_its_status),

@@ -22,8 +22,8 @@ static void takes_only_ids(void **state)
         assert_int_equal(check(request), -1);
         request = good;
         pd_text_copy(request.vm_id, sizeof request.vm_id, ids[i]);
-        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_OPEN, HELPER_SUSPEND, HELPER_WAKE,
-                                     HELPER_DESTROY};
+        const helper_verb verbs[] = {HELPER_LAUNCH, HELPER_OPEN,    HELPER_SUSPEND,
+                                     HELPER_WAKE,   HELPER_MEASURE, HELPER_DESTROY};
         for (size_t j = 0; j < PD_COUNT(verbs); j++) {
             request.verb = verbs[j];
             assert_int_equal(check(request), -1);
@@ -34,7 +34,7 @@ static void takes_only_ids(void **state)
 static void refuses_malformed_requests(void **state)
 {
     (void)state;
-    helper_request bad[] = {good, good, good, good, good, good, good, good};
+    helper_request bad[] = {good, good, good, good, good, good, good, good, good};
     bad[0].protocol++;
     bad[1].verb = UINT32_MAX;
     bad[2].vm_id[0] = '\0';
@@ -42,6 +42,7 @@ static void refuses_malformed_requests(void **state)
     memset(bad[4].fingerprint, 'a', sizeof bad[4].fingerprint);
     bad[5].shape.vcpus = MACHINE_MAX_VCPUS + 1;
     bad[7].handle = HANDLE_EGRESS_REPLIES + 1;
+    bad[8].cpu_baseline = CPU_BASELINE_COUNT;
     bad[6].shape.memory_mib = MACHINE_MIN_MEMORY_MIB - 1;
     for (size_t i = 0; i < PD_COUNT(bad); i++)
         assert_int_equal(check(bad[i]), -1);

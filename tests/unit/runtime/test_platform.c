@@ -35,6 +35,30 @@ static void needs_the_features_that_the_guest_saw(void **state)
     assert_refused(&other, &old, "GenuineIntel");
 }
 
+static void a_baseline_lets_memory_move_to_an_older_cpu(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    vm_platform old = platform_of("GenuineIntel", "sse2 aes avx2", &arena);
+    vm_platform older = platform_of("GenuineIntel", "sse2 aes", &arena);
+    vm_platform other = platform_of("AuthenticAMD", "sse2 aes avx2", &arena);
+    vm_platform saved = platform_of("GenuineIntel", "sse2 aes avx2 avx512f sha_ni", &arena);
+    platform_apply_baseline(&saved, CPU_V3);
+    assert_int_equal(pd_platform_check(&old, &saved, NULL), 0);
+    assert_refused(&older, &saved, "avx2");
+    assert_refused(&other, &saved, "GenuineIntel");
+
+    cpu_baseline baseline;
+    pd_error err;
+    assert_ok(platform_baseline(&saved, &baseline, &err), &err);
+    assert_int_equal(baseline, CPU_V3);
+    assert_ok(platform_baseline(&old, &baseline, &err), &err);
+    assert_int_equal(baseline, CPU_HOST);
+    saved.cpu_baseline = "x86-64-v9";
+    assert_int_equal(platform_baseline(&saved, &baseline, &err), -1);
+    assert_true(pd_error_is(&err, PD_REASON_MEMORY_NOT_LOADABLE));
+}
+
 static void needs_the_same_machine(void **state)
 {
     (void)state;
@@ -61,6 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(needs_the_features_that_the_guest_saw),
+        cmocka_unit_test(a_baseline_lets_memory_move_to_an_older_cpu),
         cmocka_unit_test(needs_the_same_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,8 +35,11 @@ static int fill(const void *user, pd_error *err)
     if (!(status.st_mode & S_IXOTH))
         return pd_fail(err, PD_FAILED_PRECONDITION, "proxies cannot run %s; chmod a+rx it",
                        plan->program);
-    if (pd_root_show(plan->program, "/" PROXY_PROGRAM, err) < 0 ||
-        pd_root_show_libraries(plan->program, LIBRARIES, err) < 0)
+    pd_autoarena pd_arena arena = {0};
+    pd_root_files files = {&arena};
+    pd_root_files_add(&files, plan->program, "/" PROXY_PROGRAM);
+    if (pd_root_files_add_libraries(&files, plan->program, LIBRARIES, err) < 0 ||
+        pd_root_show_all(&files, err) < 0)
         return -1;
     return sanitized ? pd_directory_make("proc", 0555, err) : 0;
 }

@@ -41,6 +41,31 @@ static json_t *machine_config(const vmm_link *link)
                      (json_int_t)link->shape.memory_mib, "track_dirty_pages", true);
 }
 
+static json_t *cpuid_modifier(const cpuid_mask *mask)
+{
+    static const char *const registers[] = {"eax", "ebx", "ecx", "edx"};
+    enum { BITS = 32, LEAF_FEATURES = 7, LEAF_STATE = 0xd };
+    char bitmap[BITS + 1] = "";
+    for (int bit = 0; bit < BITS; bit++)
+        bitmap[BITS - 1 - bit] = mask->kept >> bit & 1 ? 'x' : '0';
+    /* These flags replace KVM's own, of which the first says that the subleaf counts. */
+    int flags = mask->leaf == LEAF_FEATURES || mask->leaf == LEAF_STATE;
+    return json_pack("{s:o, s:o, s:i, s:[{s:s, s:s+}]}", "leaf", json_sprintf("0x%x", mask->leaf),
+                     "subleaf", json_sprintf("0x%x", mask->subleaf), "flags", flags, "modifiers",
+                     "register", registers[mask->in], "bitmap", "0b", bitmap);
+}
+
+/* A snapshot holds the CPUID that its guest booted with, so a restore needs none of this. */
+static json_t *cpu_template(cpu_baseline baseline)
+{
+    cpuid_mask masks[CPU_MAX_MASKS];
+    size_t count = cpu_masks(baseline, masks);
+    json_t *modifiers = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(modifiers, cpuid_modifier(&masks[i]));
+    return json_pack("{s:o}", "cpuid_modifiers", modifiers);
+}
+
 static json_t *boot_source(void)
 {
     return json_pack("{s:s, s:s, s:s}", "kernel_image_path", JAIL_KERNEL, "initrd_path",
@@ -95,6 +120,7 @@ static int boot(const vmm_link *link, pd_error *err)
     /* The guest names its disks in the order in which they are added. */
     if (firecracker_api_open(&api, link, err) < 0 ||
         put(&api, "/machine-config", machine_config(link), err) < 0 ||
+        (link->cpu != CPU_HOST && put(&api, "/cpu-config", cpu_template(link->cpu), err) < 0) ||
         put(&api, "/boot-source", boot_source(), err) < 0 ||
         put(&api, "/drives/root", root_drive(link), err) < 0 ||
         put(&api, "/drives/modules", modules_drive(), err) < 0 ||
