@@ -76,6 +76,12 @@ static const char *optional_text(const fleet *f, const json_t *saved, const char
     return text ? pd_arena_strdup(f->arena, text) : NULL;
 }
 
+int fleet_port_count(const fleet_settings *settings)
+{
+    return settings->replicas > 1 ? REPLICA_PORTS(settings->replicas)
+                                  : FLEET_PORT_COUNT(settings->hosts);
+}
+
 static int decode_settings(fleet *f, json_t *saved, pd_error *err)
 {
     fleet_settings *s = &f->settings;
@@ -93,6 +99,8 @@ static int decode_settings(fleet *f, json_t *saved, pd_error *err)
             return pd_fail(err, PD_DATA_LOSS, "'%s' is no runtime", runtime);
     if (s->hosts < 0 || s->hosts > FLEET_MAX_HOSTS)
         return pd_fail(err, PD_DATA_LOSS, "a fleet has 0 to %d hosts", FLEET_MAX_HOSTS);
+    json_int_t replicas = json_integer_value(json_object_get(saved, "replicas"));
+    s->replicas = (int)PD_MIN(PD_MAX(replicas, 1), FLEET_MAX_REPLICAS);
     s->allow_emulation = allow_emulation;
     s->images_dir = pd_arena_strdup(f->arena, images_dir);
     s->firecracker = optional_text(f, saved, "firecracker");
@@ -107,6 +115,7 @@ static int load(fleet *f, pd_error *err)
 {
     f->settings = (fleet_settings){
         .hosts = 1,
+        .replicas = 1,
         .pool_size = DEFAULT_POOL_SIZE,
         .runtime = PD_VMM_WISH_AUTO,
         .allow_emulation = true,
@@ -164,7 +173,7 @@ int fleet_save(fleet *f, pd_error *err)
 {
     const fleet_settings *s = &f->settings;
     json_t *ports = json_array();
-    for (int i = 0; i < FLEET_PORT_COUNT(s->hosts); i++)
+    for (int i = 0; i < fleet_port_count(s); i++)
         json_array_append_new(ports, json_integer(s->ports[i]));
     pd_auto(json_t) json_t *saved = json_pack(
         "{s:i, s:i, s:i, s:s, s:b, s:s, s:s*, s:s*, s:s*, s:o}", "format", FLEET_FORMAT, "hosts",
@@ -172,6 +181,7 @@ int fleet_save(fleet *f, pd_error *err)
         "allowEmulation", s->allow_emulation, "imagesDir", s->images_dir, "firecracker",
         s->firecracker, "address", s->address, "joinedAs", s->joined_as, "ports", ports);
     pd_assert(saved);
+    json_object_set_new(saved, "replicas", json_integer(s->replicas));
     pd_autobuffer pd_buffer text = {0};
     pd_json_print(saved, PD_JSON_PRETTY, &text);
     pd_buffer_append_text(&text, "\n");

@@ -1,7 +1,7 @@
 /* The local fleet's folder, and the settings that it remembers in fleet.json.
  *
  *   secrets/          root's: the CA and the originals of all keys
- *   services/<name>/  a member's settings and its copies of keys, readable by it alone
+ *   services/<name>/  a service's settings and its copies of keys, readable by it alone
  *   public/           the authority of the gateway's certificate, for clients
  *   settings/         what the operator lays over those settings
  *   extra-cas/        more authorities that may sign the certificates of upstreams and registries
@@ -19,7 +19,7 @@
 #define FLEET_ADDRESS "127.0.0.1"
 #define EXTRA_CAS_DIR "extra-cas"
 
-enum { FLEET_FORMAT = 1, FLEET_MAX_HOSTS = 16, FLEET_MAX_DIR_LENGTH = 72 };
+enum { FLEET_FORMAT = 1, FLEET_MAX_HOSTS = 16, FLEET_MAX_REPLICAS = 4, FLEET_MAX_DIR_LENGTH = 72 };
 
 /* Where each listener's port is in fleet.ports. The last two are the first host's, and the other
  * hosts' follow in pairs. */
@@ -36,18 +36,24 @@ enum {
 };
 enum { PORTS_PER_HOST = 2 };
 #define FLEET_PORT_COUNT(hosts) (PORT_WORKER + PORTS_PER_HOST * (hosts))
+/* After those of all possible hosts, each further replica has the first PORT_WORKER again. */
+#define REPLICA_PORTS(replica) (FLEET_PORT_COUNT(FLEET_MAX_HOSTS) + PORT_WORKER * ((replica)-1))
 
 typedef struct fleet_settings {
     int hosts;
+    int replicas;
     int pool_size;
     int runtime; /* a pd_vmm_wish */
     bool allow_emulation;
     const char *images_dir;
     const char *firecracker;                      /* NULL: wherever PATH has it */
-    int ports[FLEET_PORT_COUNT(FLEET_MAX_HOSTS)]; /* 0 until one is picked */
+    int ports[REPLICA_PORTS(FLEET_MAX_REPLICAS)]; /* 0 until one is picked */
     const char *address;   /* where hosts and services reach each other; NULL: FLEET_ADDRESS */
     const char *joined_as; /* if set, it is only this host, of a fleet that runs elsewhere */
 } fleet_settings;
+
+/* How many of `ports` are in use, or come before one that is. */
+int fleet_port_count(const fleet_settings *settings);
 
 typedef struct fleet {
     pd_arena *arena; /* holds every string that is made for this fleet */

@@ -40,14 +40,51 @@ member member_of(const fleet *f, const member_kind *kind, int host)
     return m;
 }
 
+member replica_of(const fleet *f, const member_kind *kind, int replica)
+{
+    member m = member_of(f, kind, 0);
+    if (replica == 0)
+        return m;
+    m.replica = replica;
+    m.name = pd_arena_format(f->arena, "%s-%d", kind->name, replica + 1);
+    if (kind != &gateway_kind)
+        m.port = f->settings.ports[REPLICA_PORTS(replica) + kind->port_index];
+    return m;
+}
+
+const char *replica_addresses(const fleet *f, const member_kind *kind)
+{
+    pd_autobuffer pd_buffer list = {0};
+    for (int i = 0; i < f->settings.replicas; i++)
+        pd_buffer_printf(&list, "%s%s:%d", i ? "," : "", fleet_address(f),
+                         replica_of(f, kind, i).port);
+    return pd_arena_strdup(f->arena, pd_buffer_text(&list));
+}
+
+int member_port_users(const member *m)
+{
+    member_list members = fleet_members(m->fleet);
+    int count = 0;
+    for (const member *other = members.items; other < members.items + members.count; other++)
+        count += other->port == m->port && member_pid(other);
+    return count;
+}
+
+static void add_members(member_list *list, const fleet *f, const member_kind *kind, int host)
+{
+    list->items[list->count++] = member_of(f, kind, host);
+    for (int replica = 1; kind->replicated && replica < f->settings.replicas; replica++)
+        list->items[list->count++] = replica_of(f, kind, replica);
+}
+
 member_list fleet_members(const fleet *f)
 {
-    size_t most = PD_COUNT(kinds) * (size_t)(f->settings.hosts + 1);
+    size_t most = PD_COUNT(kinds) * (size_t)(f->settings.hosts + f->settings.replicas);
     member_list list = {.items = pd_arena_array(f->arena, most, sizeof(member))};
     for (int host = f->settings.joined_as ? 1 : 0; host <= f->settings.hosts; host++)
         for (size_t i = 0; i < PD_COUNT(kinds); i++)
             if (kinds[i]->per_host == (host > 0))
-                list.items[list.count++] = member_of(f, kinds[i], host);
+                add_members(&list, f, kinds[i], host);
     return list;
 }
 
@@ -63,7 +100,7 @@ const char *member_host_dir(const member *m)
 
 const char *member_file(const member *m, const char *name)
 {
-    return fleet_path(m->fleet, "services/%s/%s", m->name, name);
+    return fleet_path(m->fleet, "services/%s/%s", m->replica ? m->kind->name : m->name, name);
 }
 
 int member_write(const member *m, const char *name, const char *text, pd_error *err)
@@ -80,6 +117,8 @@ int member_write(const member *m, const char *name, const char *text, pd_error *
 
 bool member_listens(const member *m)
 {
+    if (m->fleet->settings.replicas > 1 && m->kind == &gateway_kind)
+        return member_pid(m) && port_listeners(m->port) >= member_port_users(m);
     return !port_is_free(m->port);
 }
 

@@ -9,6 +9,7 @@ typedef struct member member;
 typedef struct member_kind {
     const char *name;
     bool per_host;
+    bool replicated;
     const char *user;     /* NULL: root */
     int port_index;       /* in fleet_settings.ports, or NO_PORT */
     const char *database; /* the name of its own, or NULL */
@@ -25,7 +26,8 @@ enum { NO_PORT = -1 };
 struct member {
     const fleet *fleet;
     const member_kind *kind;
-    const char *name;    /* "scheduler", "host-worker-1" */
+    const char *name;    /* "scheduler", "scheduler-2", "host-worker-1" */
+    int replica;         /* from 0. All share the first one's folder and settings */
     int host;            /* from 1; 0 if it belongs to no host */
     const char *host_id; /* "host-1", or NULL */
     const char *user;    /* NULL: root */
@@ -36,6 +38,13 @@ extern const member_kind postgres_kind, nats_kind, broker_kind, store_kind, gove
     scheduler_kind, builder_kind, gateway_kind, helper_kind, egress_kind, worker_kind;
 
 member member_of(const fleet *f, const member_kind *kind, int host);
+
+/* Gateways all have the same port. */
+member replica_of(const fleet *f, const member_kind *kind, int replica);
+/* Where the replicas listen, as the setting of those who call them. */
+const char *replica_addresses(const fleet *f, const member_kind *kind);
+/* How many live members have this one's port. */
+int member_port_users(const member *m);
 
 typedef struct member_list {
     member *items;

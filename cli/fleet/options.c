@@ -20,6 +20,8 @@ const cli_option machine_options[] = {
 const cli_option size_options[] = {
     {"--hosts", "N", CLI_NUMBER, offsetof(fleet_options, hosts),
      "How many hosts share this machine (default: 1)", .max = FLEET_MAX_HOSTS},
+    {"--replicas", "N", CLI_NUMBER, offsetof(fleet_options, replicas),
+     "How many of each service but the hosts' (default: 1)", .min = 1, .max = FLEET_MAX_REPLICAS},
     {"--pool-size", "N", CLI_NUMBER, offsetof(fleet_options, pool_size),
      "Warm VMs that each host keeps (default: 2)", .max = MAX_POOL_SIZE},
     {"--port", "PORT", CLI_NUMBER, offsetof(fleet_options, port),
@@ -51,6 +53,7 @@ int fleet_apply_options(fleet *f, const fleet_options *options, pd_error *err)
         s->allow_emulation = options->allow_emulation;
     apply(options->runtime, &s->runtime);
     apply(options->hosts, &s->hosts);
+    apply(options->replicas, &s->replicas);
     apply(options->pool_size, &s->pool_size);
     /* A port that was picked once is kept, so that the same command line can be repeated. */
     if (options->port.value || !f->exists)
@@ -70,6 +73,7 @@ const char *changed_option(const fleet_settings *before, const fleet_settings *a
         bool same;
     } options[] = {
         {"--hosts", before->hosts == after->hosts},
+        {"--replicas", before->replicas == after->replicas},
         {"--pool-size", before->pool_size == after->pool_size},
         {"--port", before->ports[PORT_GATEWAY] == after->ports[PORT_GATEWAY]},
         {"--address", pd_text_equal(before->address, after->address)},

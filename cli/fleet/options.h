@@ -12,6 +12,7 @@ typedef struct fleet_options {
     bool allow_emulation;
     const char *images_dir;
     cli_number hosts;
+    cli_number replicas;
     cli_number pool_size;
     cli_number port;
     const char *address;

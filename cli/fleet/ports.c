@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "common/base/random.h"
@@ -31,6 +33,21 @@ int check_own_address(const char *text, pd_error *err)
     return 0;
 }
 
+int port_listeners(int port)
+{
+    /* The local port, no remote end, and the state LISTEN. */
+    pd_autofree char *row = pd_format(":%04X 00000000:0000 0A ", port);
+    pd_autofree char *line = NULL;
+    FILE *table = fopen("/proc/net/tcp", "re");
+    if (!table)
+        return 0;
+    int count = 0;
+    for (size_t size = 0; getline(&line, &size, table) > 0;)
+        count += strstr(line, row) != NULL;
+    fclose(table);
+    return count;
+}
+
 static int unused_port(const fleet_settings *settings, pd_error *err)
 {
     for (int try = 0; try < MAX_TRIES; try++) {
@@ -49,7 +66,9 @@ static int unused_port(const fleet_settings *settings, pd_error *err)
 
 int pick_ports(fleet_settings *settings, bool may_move, pd_error *err)
 {
-    for (int i = 0; i < FLEET_PORT_COUNT(settings->hosts); i++) {
+    for (int i = 0; i < fleet_port_count(settings); i++) {
+        if (i >= FLEET_PORT_COUNT(settings->hosts) && i < REPLICA_PORTS(1))
+            continue;
         int port = settings->ports[i];
         bool clashes = i != PORT_GATEWAY && may_move &&
                        (port == settings->ports[PORT_GATEWAY] || !port_is_free(port));

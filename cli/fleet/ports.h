@@ -5,6 +5,8 @@
 
 /* Whether nothing listens there. Asking neither reaches a listener nor hinders one that starts. */
 bool port_is_free(int port);
+/* How many IPv4 sockets listen there. */
+int port_listeners(int port);
 
 /* Gives a free port to each listener that has none. With `may_move`, an internal listener whose
  * port has since been taken gets another. */

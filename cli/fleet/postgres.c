@@ -13,6 +13,7 @@
 #include "common/base/file.h"
 
 #define DATA_DIR "postgres/data"
+#define CONNECTIONS_PER_REPLICA 100
 
 const char *postgres_programs(const fleet *f, pd_error *err)
 {
@@ -60,7 +61,7 @@ static void write_statements(const fleet *f, pd_buffer *sql)
 {
     member_list members = fleet_members(f);
     for (const member *m = members.items; m < members.items + members.count; m++)
-        if (m->kind->database)
+        if (m->kind->database && !m->replica)
             pd_buffer_printf(sql,
                              "CREATE ROLE \"%s\" LOGIN\n"
                              "CREATE DATABASE %s OWNER \"%s\"\n"
@@ -74,7 +75,7 @@ static int make_socket_dirs(const fleet *f, uid_t server, pd_buffer *list, pd_er
     member_list members = fleet_members(f);
     for (const member *m = members.items; m < members.items + members.count; m++) {
         account client;
-        if (!m->kind->database)
+        if (!m->kind->database || m->replica)
             continue;
         if (account_ensure(m->user, &client, err) < 0 ||
             make_owned_directory(socket_dir(m), (account){server, client.gid}, 0750, err) < 0)
@@ -130,6 +131,8 @@ static int prepare(const member *m, launch *how, pd_error *err)
         return -1;
     const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs),
                           "--listen-addresses=",
+                          pd_arena_format(f->arena, "--max-connections=%d",
+                                          CONNECTIONS_PER_REPLICA * f->settings.replicas),
                           "-D",
                           data,
                           "-k",

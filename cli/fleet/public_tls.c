@@ -73,8 +73,10 @@ int public_tls_prepare(const member *gateway, pd_buffer *config, pd_error *err)
 {
     const char *path = member_file(gateway, CREDENTIAL_FILE);
     pd_buffer_printf(config,
-                     "public:\n  cert_file: \"%s\"\n  key_file: \"%s\"\n  clear_text_too: true\n"
+                     "public:\n  cert_file: \"%s\"\n  key_file: \"%s\"\n  clear_text_too: true\n%s"
                      "ports:\n  domain: \"%s\"\n",
-                     path, path, public_domain(gateway->fleet));
+                     path, path,
+                     gateway->fleet->settings.replicas > 1 ? "  shared_port: true\n" : "",
+                     public_domain(gateway->fleet));
     return has_good_certificate(gateway) ? 0 : certify(gateway, err);
 }

@@ -42,16 +42,23 @@ const char **service_command(const member *m, const char *program, const char *c
     return join_words(m->fleet->arena, argv, more);
 }
 
-static void write_address(pd_buffer *config, const char *section, const fleet *f, int port_index)
+static void write_address(pd_buffer *config, const char *section, const fleet *f,
+                          const member_kind *kind)
 {
-    pd_buffer_printf(config, "%s:\n  address: \"%s:%d\"\n", section, fleet_address(f),
-                     f->settings.ports[port_index]);
+    pd_buffer_printf(config, "%s:\n  address: \"%s\"\n", section, replica_addresses(f, kind));
+}
+
+static const char *listen_address(const member *m)
+{
+    return pd_arena_format(m->fleet->arena, "%s:%d",
+                           m->kind == &gateway_kind ? FLEET_ADDRESS : fleet_address(m->fleet),
+                           m->port);
 }
 
 static int write_identity(const member *m, pd_buffer *config, pd_error *err)
 {
-    pd_buffer_printf(config, "user: %s\nlisten: \"%s:%d\"\n", m->user,
-                     m->kind == &gateway_kind ? FLEET_ADDRESS : fleet_address(m->fleet), m->port);
+    member first = member_of(m->fleet, m->kind, m->host);
+    pd_buffer_printf(config, "user: %s\nlisten: \"%s\"\n", m->user, listen_address(&first));
     if (m->fleet->settings.joined_as)
         return joined_read_settings(m, config, err);
     pd_buffer_printf(config, "tls:\n  ca_file: \"%s\"\n  cert_file: \"%s\"\n  key_file: \"%s\"\n",
@@ -67,8 +74,9 @@ static int finish(const member *m, pd_buffer *config, launch *how, pd_error *err
         pd_buffer_printf(config, "database:\n  url: \"%s\"\n", postgres_url(m));
     if (m->user && write_identity(m, config, err) < 0)
         return -1;
+    const char *own[] = {"--listen", listen_address(m), NULL};
     /* It starts as root and becomes its user itself, who may have no way to the program's file. */
-    *how = (launch){.argv = service_command(m, m->kind->name, NULL, err)};
+    *how = (launch){.argv = service_command(m, m->kind->name, m->replica ? own : NULL, err)};
     return how->argv ? member_write(m, CONFIG_FILE, pd_buffer_text(config), err) : -1;
 }
 
@@ -101,7 +109,7 @@ static int prepare_store(const member *m, launch *how, pd_error *err)
     unlink(delay); /* a benchmark that was killed leaves it */
     pd_buffer_printf(&config, "storage:\n  folder: \"%s\"\nfaults:\n  read_delay_file: \"%s\"\n",
                      folder, delay);
-    write_address(&config, "broker", m->fleet, PORT_BROKER);
+    write_address(&config, "broker", m->fleet, &broker_kind);
     account owner;
     if (account_ensure(m->user, &owner, err) < 0 ||
         make_owned_directory(folder, owner, 0700, err) < 0 ||
@@ -113,7 +121,7 @@ static int prepare_store(const member *m, launch *how, pd_error *err)
 static int prepare_governor(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
-    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
+    write_address(&config, "scheduler", m->fleet, &scheduler_kind);
     return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -127,12 +135,12 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
                      "bootstrap:\n  key_file: \"%s\"\n",
                      nats_url(m->fleet), member_file(m, SECRET_GRANT_KEY),
                      member_file(m, SECRET_ACCESS_TOKEN), member_file(m, SECRET_OPERATOR_KEY));
-    write_address(&config, "store", m->fleet, PORT_STORE);
-    write_address(&config, "broker", m->fleet, PORT_BROKER);
-    write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
-    write_address(&config, "builder", m->fleet, PORT_BUILDER);
-    pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s:%d\"\n",
-                     member_file(m, SECRET_AUTHORITY), fleet_address(m->fleet), m->port);
+    write_address(&config, "store", m->fleet, &store_kind);
+    write_address(&config, "broker", m->fleet, &broker_kind);
+    write_address(&config, "governor", m->fleet, &governor_kind);
+    write_address(&config, "builder", m->fleet, &builder_kind);
+    pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s\"\n",
+                     member_file(m, SECRET_AUTHORITY), replica_addresses(m->fleet, m->kind));
     if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
         secrets_share(m, SECRET_AUTHORITY, err) < 0 ||
         secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
@@ -148,8 +156,8 @@ static int prepare_builder(const member *m, launch *how, pd_error *err)
     pd_autobuffer pd_buffer config = {0};
     pd_buffer_printf(&config, "images:\n  scratch_dir: \"%s\"\nupstream:\n  extra_cas: \"%s\"\n",
                      scratch, extra_cas);
-    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
-    write_address(&config, "store", m->fleet, PORT_STORE);
+    write_address(&config, "scheduler", m->fleet, &scheduler_kind);
+    write_address(&config, "store", m->fleet, &store_kind);
     account owner;
     if (account_ensure(m->user, &owner, err) < 0 ||
         make_owned_directory(scratch, owner, 0700, err) < 0 ||
@@ -161,11 +169,11 @@ static int prepare_builder(const member *m, launch *how, pd_error *err)
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
-    write_address(&config, "scheduler", m->fleet, PORT_SCHEDULER);
-    write_address(&config, "builder", m->fleet, PORT_BUILDER);
-    write_address(&config, "store", m->fleet, PORT_STORE);
-    write_address(&config, "broker", m->fleet, PORT_BROKER);
-    write_address(&config, "governor", m->fleet, PORT_GOVERNOR);
+    write_address(&config, "scheduler", m->fleet, &scheduler_kind);
+    write_address(&config, "builder", m->fleet, &builder_kind);
+    write_address(&config, "store", m->fleet, &store_kind);
+    write_address(&config, "broker", m->fleet, &broker_kind);
+    write_address(&config, "governor", m->fleet, &governor_kind);
     return public_tls_prepare(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -209,9 +217,9 @@ static int tear_down_host(const member *m, pd_error *err)
 
 static void write_host_peers(pd_buffer *config, const fleet *f)
 {
-    write_address(config, "scheduler", f, PORT_SCHEDULER);
-    write_address(config, "broker", f, PORT_BROKER);
-    write_address(config, "governor", f, PORT_GOVERNOR);
+    write_address(config, "scheduler", f, &scheduler_kind);
+    write_address(config, "broker", f, &broker_kind);
+    write_address(config, "governor", f, &governor_kind);
 }
 
 static int prepare_egress(const member *m, launch *how, pd_error *err)
@@ -236,7 +244,7 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
         return finish(m, &config, how, err);
     pd_buffer_printf(&config, "nats:\n  url: \"%s\"\n", nats_url(f));
     write_host_peers(&config, f);
-    write_address(&config, "store", f, PORT_STORE);
+    write_address(&config, "store", f, &store_kind);
     /* Each host would otherwise count on the whole machine's memory. */
     long machine_mib = sysconf(_SC_PHYS_PAGES) / ((long)PD_MIB / sysconf(_SC_PAGESIZE));
     if (f->settings.hosts > 1)
@@ -247,6 +255,7 @@ static int prepare_worker(const member *m, launch *how, pd_error *err)
 
 const member_kind broker_kind = {
     .name = "credential-broker",
+    .replicated = true,
     .user = "paddock-broker",
     .port_index = PORT_BROKER,
     .database = "broker",
@@ -257,6 +266,7 @@ const member_kind broker_kind = {
 
 const member_kind store_kind = {
     .name = "snapshot-store",
+    .replicated = true,
     .user = "paddock-store",
     .port_index = PORT_STORE,
     .database = "store",
@@ -267,6 +277,7 @@ const member_kind store_kind = {
 
 const member_kind governor_kind = {
     .name = "governor",
+    .replicated = true,
     .user = "paddock-governor",
     .port_index = PORT_GOVERNOR,
     .database = "governor",
@@ -277,6 +288,7 @@ const member_kind governor_kind = {
 
 const member_kind scheduler_kind = {
     .name = "scheduler",
+    .replicated = true,
     .user = "paddock-scheduler",
     .port_index = PORT_SCHEDULER,
     .database = "scheduler",
@@ -287,6 +299,7 @@ const member_kind scheduler_kind = {
 
 const member_kind builder_kind = {
     .name = "template-builder",
+    .replicated = true,
     .user = "paddock-builder",
     .port_index = PORT_BUILDER,
     .database = "builder",
@@ -297,6 +310,7 @@ const member_kind builder_kind = {
 
 const member_kind gateway_kind = {
     .name = "api-gateway",
+    .replicated = true,
     .user = "paddock-gateway",
     .port_index = PORT_GATEWAY,
     .stop_signal = SIGTERM,

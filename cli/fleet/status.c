@@ -41,7 +41,7 @@ static fleet_status read_status(const fleet *f)
     for (size_t i = 0; i < status.members.count; i++)
         status.running += member_pid(&status.members.items[i]) != 0;
     member gateway = member_of(f, &gateway_kind, 0);
-    if (member_pid(&gateway))
+    if (member_port_users(&gateway))
         read_hosts(&status);
     return status;
 }

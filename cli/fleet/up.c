@@ -48,7 +48,7 @@ int check_requirements(const fleet *f, pd_error *err)
                            *each->remedy ? "; " : "", each->remedy);
 
     member gateway = member_of(f, &gateway_kind, 0);
-    if (!f->settings.joined_as && gateway.port && !member_pid(&gateway) &&
+    if (!f->settings.joined_as && gateway.port && !member_port_users(&gateway) &&
         !port_is_free(gateway.port))
         return pd_fail(err, PD_UNAVAILABLE,
                        "port %d is in use; stop what listens there, or choose another with --port",
@@ -133,7 +133,7 @@ static int start(fleet *f, pd_error *err)
     for (const member *m = members.items; m < members.items + members.count; m++) {
         if (member_pid(m))
             continue;
-        if (m->port && !port_is_free(m->port))
+        if (m->port && !member_port_users(m) && !port_is_free(m->port))
             return pd_fail(err, PD_UNAVAILABLE,
                            "port %d of %s is in use; 'paddock down' and 'paddock up' pick another",
                            m->port, m->name);
