@@ -12,6 +12,7 @@ import pytest
 from harness import Fleet, wait_until
 from harness.hosts import lose_host
 from harness.logger import log, start_logger
+from harness.packs import packs_of
 from harness.rpc import Rpc
 from paddock import Client, PaddockError, Sandbox, Snapshot, UnavailableError
 
@@ -49,11 +50,6 @@ def marked(client: Client, mark: str = "kept") -> Sandbox:
 
 def mark_of(sandbox: Sandbox) -> str:
     return sandbox.run("cat /dev/shm/mark", check=True).stdout
-
-
-def packs_of(fleet: Fleet, client: Client) -> list[Path]:
-    query = f"SELECT key FROM packs WHERE tenant = '{client.identity().tenant.id}'"
-    return [fleet.state_dir / "store" / key[:2] / key for key in fleet.sql(query, "store").split()]
 
 
 def copies_on_hosts(fleet: Fleet, snapshot_id: str) -> list[Path]:

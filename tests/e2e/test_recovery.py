@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import subprocess
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from itertools import islice
@@ -11,8 +10,10 @@ from typing import Any
 
 import pytest
 
-from harness import BIN_DIR, Fleet, wait_until
+from harness import Fleet, wait_until
+from harness.footprint import footprint, settled_footprint
 from harness.holding import frozen
+from harness.ports import PAGE, WEB_PORT, fetch_page, start_web_server
 from paddock import (
     AbortedError,
     Client,
@@ -160,17 +161,22 @@ def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, cou
 
 @pytest.mark.full
 def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
+    """egress/test_outages.py has the rules of egress."""
     sandbox = create(client)
+    start_web_server(sandbox)
+    link = sandbox.ports.url(WEB_PORT)
     vmms = own_fleet.vmm_pids()
-    restarts = [(name, signal.SIGKILL) for name in ("api-gateway", "nats", "host-helper-1")]
-    restarts += [(name, signal.SIGKILL) for name in ("snapshot-store", "credential-broker")]
-    restarts += [("scheduler", signal.SIGTERM), (WORKER, signal.SIGTERM)]
-    restarts += [("postgres", signal.SIGQUIT)]  # no checkpoint, so it recovers as after a crash
+    gentle = {"scheduler": signal.SIGTERM, WORKER: signal.SIGTERM}
+    # No checkpoint, so it recovers as after a crash.
+    signals = {**gentle, "postgres": signal.SIGQUIT}
+    names = [service["name"] for service in own_fleet.status()["services"]]
+    restarts = [(name, signals.get(name, signal.SIGKILL)) for name in names]
     with client.events(sandbox_id=sandbox.id) as events:
         changes = (event for event in events if event.type == "timeout_changed")
         for service, signal_number in restarts:
             own_fleet.restart(service, signal_number)
             assert sandbox.run(f"echo {service}").stdout == f"{service}\n"
+            assert fetch_page(link) == PAGE, service
             deadline = sandbox.set_timeout(3600).expire_time
             assert next(changes).sandbox.expire_time == deadline, service
             create(client).delete()
@@ -188,32 +194,44 @@ def test_events_wait_in_postgres_while_nats_is_down(own_fleet: Fleet, client: Cl
         assert [event.sandbox.expire_time for event in islice(changes, 3)] == deadlines
 
 
-@contextlib.contextmanager
-def second_scheduler(fleet: Fleet, *flags: str) -> Iterator[None]:
-    config = fleet.state_dir / "services/scheduler/config.yaml"
-    command = [str(BIN_DIR / "paddock-scheduler"), f"--config={config}", "--listen=127.0.0.1:0"]
-    with subprocess.Popen([*command, *flags]) as replica:
-        try:
-            yield
-        finally:
-            replica.terminate()
-    assert replica.returncode == 0
+@pytest.mark.full
+def test_a_sandbox_comes_back_after_its_host_has_rebooted(own_fleet: Fleet, client: Client) -> None:
+    sandbox = Sandbox.create(client=client)
+    sandbox.files.write("/dev/shm/mark", "saved")
+    saved = sandbox.snapshot()
+    with client.events(sandbox_id=sandbox.id) as events:
+        vmm = own_fleet.vmm_of(sandbox.id)
+        own_fleet.kill(WORKER)
+        os.kill(vmm.pid, signal.SIGKILL)
+        wait_until(lambda: not vmm.lives, "the VM to end")
+        own_fleet.up()
+        lost = next(event for event in events if event.type in ("paused", "failed"))
+        assert (lost.detail, next(events).type) == ("host_lost", "recovered")
+    assert sandbox.files.read_text("/dev/shm/mark") == "saved"
+    recovery = sandbox.info().recovery
+    assert recovery and recovery.state_time >= saved.create_time
 
 
 @pytest.mark.full
-def test_a_host_that_outstays_its_lease_loses_its_sandboxes(
-    own_fleet: Fleet, client: Client
-) -> None:
-    with client.events() as events, second_scheduler(own_fleet, "--host-lease=5s"):
-        sandbox = create(client)
-        own_fleet.kill(WORKER)
-        assert "stopped answering" in await_state(client, "failed").failure
-        assert len(own_fleet.vmm_pids()) == 1
-        own_fleet.up()
-        wait_until(lambda: not own_fleet.vmm_pids(), "the host to stop the failed sandbox's VM")
-        sandbox.delete()
-        types = [event.type for event in islice(events_of(events, sandbox.id), 4)]
-    assert types == ["created", "started", "failed", "deleted"]
+@pytest.mark.timeout(3600)
+def test_500_lifecycles_leave_nothing_behind(own_fleet: Fleet, client: Client) -> None:
+    def live(number: int) -> None:
+        sandbox = Sandbox.create(client=client)
+        assert sandbox.run(f"echo {number} | tee file").stdout == f"{number}\n"
+        if number % 10 == 0:
+            sandbox.pause()
+            sandbox.resume()
+        sandbox.delete(purge=True)
+
+    # What is made on first use, such as connections and the base's upload, is no leak.
+    for number in range(20):
+        live(number)
+    before = settled_footprint(own_fleet)
+    for number in range(500):
+        live(number)
+    with contextlib.suppress(AssertionError):
+        wait_until(lambda: not footprint(own_fleet).beyond(before), "the fleet to tidy up")
+    assert footprint(own_fleet).beyond(before) == {}
 
 
 @pytest.mark.full

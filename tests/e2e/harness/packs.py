@@ -9,6 +9,7 @@ from pathlib import Path
 import grpc
 
 from harness.fleet import Fleet
+from paddock import Client
 
 SODIUM = ctypes.CDLL("libsodium.so.23")
 ZSTD = ctypes.CDLL("libzstd.so.1")
@@ -22,6 +23,11 @@ size = ctypes.c_size_t
 
 def stored_files(fleet: Fleet) -> list[Path]:
     return [path for path in (fleet.state_dir / "store").rglob("*") if path.is_file()]
+
+
+def packs_of(fleet: Fleet, client: Client) -> list[Path]:
+    query = f"SELECT key FROM packs WHERE tenant = '{client.identity().tenant.id}'"
+    return [fleet.state_dir / "store" / key[:2] / key for key in fleet.sql(query, "store").split()]
 
 
 def unpacked(data: bytes) -> Iterator[bytes]:

@@ -7,7 +7,9 @@ import ssl
 import httpx
 
 from harness.relay import Relay
-from paddock import PortUrl
+from paddock import PortUrl, Sandbox
+
+WEB_PORT, PAGE = 8000, "served\n"
 
 
 def trusting_fleet() -> ssl.SSLContext:
@@ -44,6 +46,20 @@ class WildcardName(Relay):
         self.hosts.append(head.split()[1].decode())
         client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
         super()._serve(client)
+
+
+def start_web_server(sandbox: Sandbox) -> None:
+    """It serves PAGE on WEB_PORT."""
+    sandbox.files.write("/dev/shm/index.html", PAGE)
+    server = sandbox.start(f"exec python3 -u -m http.server -d /dev/shm {WEB_PORT}", detach=True)
+    next(server.output())
+    server.detach()
+
+
+def fetch_page(link: PortUrl) -> str:
+    """On a new connection, from any fleet."""
+    with httpx.Client(transport=Loopback(verify=False), timeout=120) as web:
+        return web.get(link.url, headers=link.headers).text
 
 
 def visit(link: PortUrl, *, token: bool = True, http2: bool = False) -> httpx.Client:
