@@ -34,9 +34,15 @@ static pd_metric requests = {"paddock_storage_requests_total",
 /* Returns `result`. */
 static int tally(const char *operation, int result)
 {
-    pd_metric_add(&requests, PD_LABELS(operation, "ok"), result == 0);
-    pd_metric_add(&requests, PD_LABELS(operation, "failed"), result < 0);
+    pd_metric_add(&requests, PD_LABELS(operation, result < 0 ? "failed" : "ok"), 1);
     return result;
+}
+
+static void start_tally(void)
+{
+    static const char *const operations[] = {"put", "get", "delete", "list"};
+    for (size_t i = 0; i < PD_COUNT(operations); i++)
+        pd_metric_add(&requests, PD_LABELS(operations[i], "failed"), 0);
 }
 
 pd_blobs *pd_blobs_open(const pd_blob_settings *settings, pd_error *err)
@@ -46,6 +52,7 @@ pd_blobs *pd_blobs_open(const pd_blob_settings *settings, pd_error *err)
                      "set either storage.folder or storage.s3.endpoint, and not both");
         return NULL;
     }
+    start_tally();
     return settings->folder ? pd_blobs_open_folder(settings->folder, err)
                             : pd_blobs_open_s3(settings, err);
 }

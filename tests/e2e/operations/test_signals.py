@@ -21,6 +21,7 @@ def test_every_service_is_alive_and_becomes_ready(own: MonitoredFleet) -> None:
         assert own.ask(service, "/healthz").body == b"ok\n"
         wait_until(lambda name=service: own.ask(name, "/readyz").status == 200, service)
         assert own.ask(service, "/other").status == 404
+        assert own.records(service, level="info"), "its log is in JSON, line for line"
     assert curl(f"{own.url}/readyz").body == b"ok\n"
     assert b"paddock_" not in curl(f"{own.url}/metrics").body
 
