@@ -94,6 +94,10 @@ static int back_up_local_fleet(cli_call *call, pd_error *err)
         fleet_open(&f, call->state_dir, call->arena, err) < 0 ||
         fleet_require_existing(&f, err) < 0)
         return -1;
+    if (f.settings.joined_as)
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "%s holds only a host, which keeps nothing that lasts; back up its fleet",
+                       f.dir);
     pd_autoclose int lock = fleet_lock(&f, err);
     if (lock < 0 || installation_of_fleet(&place, &f, err) < 0)
         return -1;
