@@ -88,7 +88,9 @@ def test_a_moved_sandbox_keeps_its_deadline_policy_and_volume(
         operator.events(sandbox_id=sandbox.id) as events,
     ):
         deadline = sandbox.info().expire_time
-        writer = sandbox.start("exec 3>/v/f; echo a >&3; echo; read x; echo $x >&3", open_stdin=True)
+        writer = sandbox.start(
+            "exec 3>/v/f; echo a >&3; echo; read x; echo $x >&3", open_stdin=True
+        )
         next(writer.output())
         operator.uncordon_host(target.id)
         cluster.fleet.cli("host", "drain", source.id)
@@ -113,7 +115,9 @@ def test_a_drain_of_many_outlasts_its_scheduler(
     sandboxes = [sandbox, *(Sandbox.create(client=operator) for _ in range(4))]
     for each in sandboxes:
         each.files.write("/dev/shm/mark", each.id)
-    client = fleet.cli.start("sandbox", "exec", sandbox.id, "sh", "-c", COUNTER, stdin=subprocess.DEVNULL)
+    client = fleet.cli.start(
+        "sandbox", "exec", sandbox.id, "sh", "-c", COUNTER, stdin=subprocess.DEVNULL
+    )
     assert client.stdout
     first = client.stdout.readline()
 
@@ -143,7 +147,9 @@ def test_a_sandbox_that_its_new_host_does_not_start_goes_back(
     target.ip("rule add ipproto tcp sport 8718 blackhole")
     operator.uncordon_host(target.id)
     operator.drain_host(source.id)
-    wait_until(lambda: "did not start" in operator.get_host(source.id).obstacle, "a failed move", 300)
+    wait_until(
+        lambda: "did not start" in operator.get_host(source.id).obstacle, "a failed move", 300
+    )
     assert sandbox.run("cat /dev/shm/mark").stdout == "kept"
     target.ip("rule delete ipproto tcp sport 8718 blackhole")
     cluster.fleet.cli("host", "drain", source.id)

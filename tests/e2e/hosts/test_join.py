@@ -130,7 +130,9 @@ def test_a_service_renews_its_certificate_and_serves_the_new_one(cluster: Cluste
         make_renewal_due(host, service)
 
     def is_renewed(service: str) -> bool:
-        return old[service] != served_certificate(host, service) == stored_certificate(host, service)
+        return (
+            old[service] != served_certificate(host, service) == stored_certificate(host, service)
+        )
 
     wait_until(lambda: all(map(is_renewed, PORTS)), "both to serve new certificates")
 
