@@ -3,7 +3,7 @@
 import itertools
 import subprocess
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import e2b
 import pytest
@@ -49,8 +49,8 @@ def test_a_drain_waits_for_room_then_moves_memory_and_attached_clients(
     output = (stdout or "" for stdout, _, _ in handle)
     seen = next(output)
 
-    refusal = cli.fails("host", "drain", source.id, "--timeout=0")
-    assert f"sandbox {sandbox.id} cannot move: every host" in refusal
+    obstacle = f"sandbox {sandbox.id} cannot move: every host"
+    wait_until(lambda: obstacle in cli.fails("host", "drain", source.id, "--timeout=0"), obstacle)
     with pytest.raises(PaddockError, match="is cordoned"):
         Sandbox.create(client=operator)
 
@@ -60,13 +60,13 @@ def test_a_drain_waits_for_room_then_moves_memory_and_attached_clients(
         for number in itertools.count():
             sandbox.files.write("/dev/shm/mark", str(number))
             sandbox.set_timeout(7200)
-            if drain.done():
+            if wait([drain], timeout=0.1).done:
                 break
         assert "is drained" in drain.result().stdout
 
     after = sandbox.info()
     assert (after.host_id, after.state) == (target.id, SandboxState.RUNNING)
-    assert sandbox.id not in source.vmms_by_sandbox()
+    wait_until(lambda: sandbox.id not in source.vmms_by_sandbox(), "the old VM to end")
     assert sandbox.run("cat /dev/shm/mark; sleep 0.3; touch /tmp/enough").stdout == str(number)
     assert_counts_up(seen + "".join(output), beyond=1)
     with pytest.raises(e2b.CommandExitException, match="code 7"):
