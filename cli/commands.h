@@ -3,6 +3,7 @@
 #include "cli/frame/command.h"
 
 extern const cli_command up_command, down_command, status_command, env_command, doctor_command;
+extern const cli_command restart_command, credentials_command;
 extern const cli_command run_command, bench_command;
 extern const cli_command backup_create_command, backup_verify_command, backup_restore_command;
 extern const cli_command sandbox_create_command, sandbox_list_command, sandbox_show_command,

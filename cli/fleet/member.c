@@ -105,12 +105,13 @@ const char *member_file(const member *m, const char *name)
 
 int member_write(const member *m, const char *name, const char *text, pd_error *err)
 {
-    account reader = {0};
+    account reader = {geteuid(), getegid()};
     if (m->user && account_ensure(m->user, &reader, err) < 0)
         return -1;
 
     /* A file takes the group of a setgid folder, so it is never there without its reader. */
-    if (make_owned_directory(member_file(m, ""), (account){0, reader.gid}, S_ISGID | 0750, err) < 0)
+    if (make_owned_directory(member_file(m, ""), (account){geteuid(), reader.gid}, S_ISGID | 0750,
+                             err) < 0)
         return -1;
     return pd_file_replace(AT_FDCWD, member_file(m, name), text, strlen(text), 0640, true, err);
 }
@@ -212,10 +213,15 @@ int member_start(const member *m, pd_error *err)
     return 0;
 }
 
-int member_stop(const member *m, pd_error *err)
+int member_halt(const member *m, pd_error *err)
 {
     process_id id;
-    if (read_record(m, &id) && process_stop(&id, m->kind->stop_signal, STOP_GRACE_MS, err) < 0)
+    return read_record(m, &id) ? process_stop(&id, m->kind->stop_signal, STOP_GRACE_MS, err) : 0;
+}
+
+int member_stop(const member *m, pd_error *err)
+{
+    if (member_halt(m, err) < 0)
         return -1;
     if (m->kind->tear_down && m->kind->tear_down(m, err) < 0)
         return -1;

@@ -63,7 +63,8 @@ bool member_was_started(const member *m);
 int member_start(const member *m, pd_error *err);
 /* Fails with "<name> <what>", and the likely cause from the end of its log. */
 int member_fail(const member *m, const char *what, pd_error *err);
-/* Harmless on a member that is not running. */
+/* Both are harmless on a member that is not running. A halt ends only its process. */
+int member_halt(const member *m, pd_error *err);
 int member_stop(const member *m, pd_error *err);
 
 /* Stops and tears down every member, going on past failures. */

@@ -44,10 +44,11 @@ const char *secrets_read(const fleet *f, const char *name, pd_error *err)
     return text;
 }
 
-int secrets_share(const member *m, const char *name, pd_error *err)
+int secrets_share_grant_public_key(const member *m, pd_error *err)
 {
-    const char *secret = secrets_read(m->fleet, name, err);
-    return secret ? member_write(m, name, secret, err) : -1;
+    const char *private_key = secrets_read(m->fleet, SECRET_GRANT_KEY, err);
+    pd_autofree char *public_key = private_key ? pd_pki_public_key(private_key, err) : NULL;
+    return public_key ? member_write(m, GRANT_PUBLIC_KEY_FILE, public_key, err) : -1;
 }
 
 /* The result's strings belong to the fleet's arena. */
@@ -135,6 +136,16 @@ static const struct secret {
     {SECRET_ACCESS_TOKEN, make_hex_secret},
 
 };
+
+int secrets_share_all(const member *scheduler, pd_error *err)
+{
+    for (size_t i = 0; i < PD_COUNT(secrets); i++) {
+        const char *secret = secrets_read(scheduler->fleet, secrets[i].name, err);
+        if (!secret || member_write(scheduler, secrets[i].name, secret, err) < 0)
+            return -1;
+    }
+    return 0;
+}
 
 static bool is_good_for(const pd_credential *credential, const char *authority, int64_t seconds,
                         pd_error *err)

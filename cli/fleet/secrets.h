@@ -28,8 +28,11 @@ const char *secrets_read(const fleet *f, const char *name, pd_error *err);
 /* Puts a new master key before those that the broker has, if any. */
 int secrets_add_master_key(const member *broker, pd_error *err);
 
-/* Gives the member a copy, in its folder and under the same name. */
-int secrets_share(const member *m, const char *name, pd_error *err);
+/* Gives the scheduler a copy of each secret, in its folder and under the same name. */
+int secrets_share_all(const member *scheduler, pd_error *err);
+
+#define GRANT_PUBLIC_KEY_FILE "grant.pub"
+int secrets_share_grant_public_key(const member *m, pd_error *err);
 
 /* Gives the member a certificate, unless it has one that is far from expiry. */
 int secrets_certify(const member *m, pd_error *err);

@@ -12,11 +12,9 @@
 #include "cli/fleet/secrets.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/pki/pki.h"
 #include "common/vmm/vmm.h"
 
 #define CONFIG_FILE "config.yaml"
-#define GRANT_PUBLIC_KEY_FILE "grant.pub"
 
 const char *service_program(const fleet *f, const char *name, pd_error *err)
 {
@@ -84,9 +82,7 @@ static int share_grant_public_key(const member *m, pd_buffer *config, pd_error *
 {
     pd_buffer_printf(config, "grant:\n  public_key_file: \"%s\"\n",
                      member_file(m, GRANT_PUBLIC_KEY_FILE));
-    const char *private_key = secrets_read(m->fleet, SECRET_GRANT_KEY, err);
-    pd_autofree char *public_key = private_key ? pd_pki_public_key(private_key, err) : NULL;
-    return public_key ? member_write(m, GRANT_PUBLIC_KEY_FILE, public_key, err) : -1;
+    return secrets_share_grant_public_key(m, err);
 }
 
 static int prepare_broker(const member *m, launch *how, pd_error *err)
@@ -141,12 +137,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "builder", m->fleet, &builder_kind);
     pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s\"\n",
                      member_file(m, SECRET_AUTHORITY), replica_addresses(m->fleet, m->kind));
-    if (secrets_share(m, SECRET_GRANT_KEY, err) < 0 ||
-        secrets_share(m, SECRET_AUTHORITY, err) < 0 ||
-        secrets_share(m, SECRET_ACCESS_TOKEN, err) < 0 ||
-        secrets_share(m, SECRET_OPERATOR_KEY, err) < 0)
-        return -1;
-    return finish(m, &config, how, err);
+    return secrets_share_all(m, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_builder(const member *m, launch *how, pd_error *err)

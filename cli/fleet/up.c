@@ -26,8 +26,7 @@ static size_t count_running(const fleet *f)
     return count;
 }
 
-/* Even with every member dead, VMs may be running. */
-static bool was_started(const fleet *f)
+bool fleet_was_started(const fleet *f)
 {
     member_list members = fleet_members(f);
     for (size_t i = 0; i < members.count; i++)
@@ -64,7 +63,7 @@ static int plan(const fleet *remembered, const fleet_options *options, fleet *pl
     if (fleet_apply_options(planned, options, err) < 0)
         return -1;
     const char *changed = changed_option(&remembered->settings, &planned->settings);
-    if (changed && was_started(remembered))
+    if (changed && fleet_was_started(remembered))
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "the fleet in %s was started with another setting of %s; to change it, run "
                        "'paddock down' first",
@@ -174,7 +173,7 @@ int fleet_up(fleet *remembered, const fleet_options *options, fleet *planned, pd
         fleet_make_folders(planned, err) < 0)
         return -1;
 
-    bool was_down = !was_started(remembered);
+    bool was_down = !fleet_was_started(remembered);
     if (start(planned, err) < 0 || (was_down && warm_up(planned, err) < 0)) {
         if (was_down)
             undo(planned, remembered);

@@ -3,6 +3,9 @@
 
 #include "cli/fleet/options.h"
 
+/* Whether it has not been stopped since `up`. Even with every member dead, VMs may be running. */
+bool fleet_was_started(const fleet *f);
+
 /* Whether this machine could start the fleet. It changes nothing. */
 int check_requirements(const fleet *f, pd_error *err);
 

@@ -1,0 +1,96 @@
+/* `paddock credentials`: the keys of a fleet that something else starts, laid out as a local one's.
+ */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/fleet/secrets.h"
+#include "cli/frame/output.h"
+#include "common/base/file.h"
+
+static int equip_broker(const member *m, pd_error *err)
+{
+    /* The certificate comes last. With one, it may have run, and a lost key must not be replaced.
+     */
+    bool is_new = access(member_file(m, TLS_CERT_FILE), F_OK) < 0 &&
+                  access(member_file(m, MASTER_KEY_FILE), F_OK) < 0;
+    if (is_new && secrets_add_master_key(m, err) < 0)
+        return -1;
+    return secrets_share_grant_public_key(m, err);
+}
+
+static const struct holder {
+    const member_kind *kind;
+    int (*equip)(const member *m, pd_error *err); /* with more than a certificate; may be NULL */
+} holders[] = {
+    {&postgres_kind},
+    {&nats_kind},
+    {&broker_kind, equip_broker},
+    {&store_kind, secrets_share_grant_public_key},
+    {&governor_kind, secrets_share_grant_public_key},
+    {&scheduler_kind, secrets_share_all},
+    {&builder_kind},
+    {&gateway_kind},
+};
+
+/* Another authority would cut off every host and service that has a certificate of the first. */
+static int check_folder(const fleet *f, pd_error *err)
+{
+    if (f->exists)
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "%s holds a fleet of 'paddock up', which keeps its own keys", f->dir);
+    if (access(fleet_path(f, "services"), F_OK) == 0 &&
+        access(fleet_path(f, "secrets/" SECRET_AUTHORITY), F_OK) < 0)
+        return pd_fail(err, PD_FAILED_PRECONDITION,
+                       "%s has services/, but no secrets/" SECRET_AUTHORITY
+                       " that you can read; run this where the credentials were made",
+                       f->dir);
+    return 0;
+}
+
+static int make_credentials(const fleet *f, pd_error *err)
+{
+    if (check_folder(f, err) < 0 || pd_directory_make(f->dir, 0755, err) < 0 ||
+        pd_directory_make(fleet_path(f, "secrets"), 0700, err) < 0 ||
+        secrets_ensure(f, false, err) < 0 ||
+        pd_directory_make(fleet_path(f, "services"), 0755, err) < 0)
+        return -1;
+    for (const struct holder *each = holders; each < holders + PD_COUNT(holders); each++) {
+        member m = member_of(f, each->kind, 0);
+        if (geteuid() != 0)
+            m.user = NULL;
+        if ((each->equip && each->equip(&m, err) < 0) || secrets_certify(&m, err) < 0)
+            return pd_wrap(err, "%s", m.name);
+    }
+    return 0;
+}
+
+static int run_credentials(cli_call *call, pd_error *err)
+{
+    fleet f;
+    umask(022);
+    if (!*call->operands[0])
+        return cli_misuse(call, "name a folder for the credentials", err);
+    if (fleet_open(&f, call->operands[0], call->arena, err) < 0 || make_credentials(&f, err) < 0)
+        return -1;
+    const char *key_file = fleet_path(&f, "secrets/" SECRET_OPERATOR_KEY);
+    if (call->json)
+        cli_print_json(stdout, json_pack("{s:o}", "operatorKeyFile", cli_json_text(key_file)));
+    else
+        cli_line(stdout, "The credentials are in %s, and the operator's API key in %s.", f.dir,
+                 key_file);
+    return 0;
+}
+
+const cli_command credentials_command = {
+    .name = "credentials",
+    .summary = "Make the keys and certificates for Compose, systemd or Kubernetes",
+    .details = "Each service gets a folder below DIR/services, which for root's run only the\n"
+               "service's account can read. Another run keeps every key, and replaces the\n"
+               "certificates that are near their end.",
+    .operands = "DIR",
+    .example = "sudo paddock credentials /etc/paddock",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_credentials,
+};
