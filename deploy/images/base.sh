@@ -34,9 +34,12 @@ install_debian() {
         "$(debian_codename)" "$root" - <"$scratch/sources.list"
 }
 
-# In namespaces of its own, so that neither a mount nor a process outlasts it.
+# In namespaces of its own, so that neither a mount nor a process outlasts it. The build of a
+# container's image may make none, and is such a place already.
 isolated_mmdebstrap() {
-    unshare --mount --pid --fork --kill-child --mount-proc mmdebstrap "$@"
+    local isolation=(unshare --mount --pid --fork --kill-child --mount-proc)
+    "${isolation[@]}" true 2>/dev/null || isolation=()
+    "${isolation[@]}" mmdebstrap "$@"
 }
 
 # make_disk ROOT FILE UUID

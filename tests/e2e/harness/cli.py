@@ -25,6 +25,7 @@ class Cli:
 
     variables: Mapping[str, str] = field(default_factory=dict)
     wrapper: Sequence[str] = ()
+    programs: Path = BIN_DIR
 
     def with_variables(self, **variables: str) -> "Cli":
         return replace(self, variables={**self.variables, **variables})
@@ -33,7 +34,7 @@ class Cli:
         return replace(self, wrapper=(*self.wrapper, *wrapper))
 
     def argv(self, *args: Argument) -> list[str]:
-        return [*self.wrapper, str(BIN_DIR / "paddock"), *map(str, args)]
+        return [*self.wrapper, str(self.programs / "paddock"), *map(str, args)]
 
     def environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name not in ADDRESSING}
