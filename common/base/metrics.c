@@ -86,7 +86,8 @@ static void print_histogram(pd_buffer *out, const char *name, const struct serie
         print_sample(out, name, "_bucket", pd_buffer_text(&labels), series->buckets[i]);
     }
     print_sample(out, name, "_sum", series->labels, series->value);
-    print_sample(out, name, "_count", series->labels, series->buckets[PD_COUNT(bounds) - 1]);
+    uint64_t count = series->buckets[PD_COUNT(bounds) - 1];
+    print_sample(out, name, "_count", series->labels, (double)count);
 }
 
 static void print_metric(pd_buffer *out, const pd_metric *metric)
