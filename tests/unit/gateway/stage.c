@@ -162,6 +162,8 @@ int stage_setup(void **state)
     stage->state = PADDOCK__V1__SANDBOX_STATE__SANDBOX_STATE_RUNNING;
     stage->service.loop = pd_loop_new();
     stage->service.rpc = pd_rpc_new(stage->service.loop);
+    stage->service.readiness = pd_readiness_new();
+    pd_readiness_start(stage->service.readiness);
     make_certificate(stage);
     start_backend(stage);
     start_gateway(stage);
@@ -181,6 +183,7 @@ int stage_teardown(void **state)
     pd_rpc_channel_free(stage->client);
     pd_rpc_server_free(stage->backend);
     pd_rpc_free(stage->service.rpc);
+    pd_readiness_free(stage->service.readiness);
     pd_loop_free(stage->service.loop);
     int result = scratch_teardown(&stage->directory);
     pd_arena_done(&stage->arena);
