@@ -32,7 +32,7 @@ extern const cli_command volume_create_command, volume_list_command, volume_show
     volume_cp_command, volume_mkdir_command, volume_ln_command, volume_mv_command,
     volume_set_metadata_command, volume_rm_command;
 extern const cli_command tenant_create_command, tenant_list_command, tenant_update_command,
-    tenant_delete_command;
+    tenant_delete_command, tenant_quota_command, tenant_set_quota_command, tenant_usage_command;
 extern const cli_command key_create_command, key_list_command, key_revoke_command,
     key_rotate_master_command;
 extern const cli_command host_list_command, host_show_command, host_token_command,

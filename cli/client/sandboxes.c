@@ -47,6 +47,7 @@ typedef struct list_filter {
     cli_pairs labels;
     const char *template;
     const char *parent;
+    const char *owner;
     bool quiet;
 } list_filter;
 
@@ -58,6 +59,7 @@ static const cli_option list_options[] = {
     {"--template", "NAME", CLI_TEXT, offsetof(list_filter, template),
      "Only those of this template"},
     {"--parent", "ID", CLI_TEXT, offsetof(list_filter, parent), "Only this sandbox's forks"},
+    {"--owner", "NAME", CLI_TEXT, offsetof(list_filter, owner), "Only this owner's"},
     {"--quiet", NULL, CLI_FLAG, offsetof(list_filter, quiet), "Print only their ids", 'q'},
     {0},
 };
@@ -199,6 +201,7 @@ static int run_list(cli_call *call, pd_error *err)
     Paddock__V1__ListSandboxesRequest request = PADDOCK__V1__LIST_SANDBOXES_REQUEST__INIT;
     request.template_ = (char *)filter->template;
     request.parent_sandbox_id = (char *)filter->parent;
+    request.owner = (char *)filter->owner;
     request.states = &state;
     request.n_states = filter->state.given;
     put_pairs(&request.base, "labels", filter->labels, call->arena);
@@ -225,6 +228,8 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     cli_autotable cli_table table = {.columns = 2};
     CLI_ROW(&table, "id", s->id);
     CLI_ROW(&table, "state", format_enum(state_names, s->state));
+    if (*s->owner)
+        CLI_ROW(&table, "owner", s->owner);
     if (*s->failure)
         CLI_ROW(&table, "failure", s->failure);
     show_recovery(&table, s->recovery, arena);

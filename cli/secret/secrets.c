@@ -21,6 +21,7 @@ static const char *const kind_names[] = {"token", "aws", NULL};
 typedef struct secret_settings {
     value_source source;
     bool aws;
+    const char *owner;
     cli_list hosts, methods, paths, headers, parameters;
     cli_number rate;
     bool allow_plain_http, any_header_rule;
@@ -61,6 +62,8 @@ static const cli_option binding_options[] = {
 static const cli_option create_options[] = {
     {"--aws", NULL, CLI_FLAG, offsetof(secret_settings, aws),
      "It is AWS credentials, with which the gateway signs requests"},
+    {"--owner", "NAME", CLI_TEXT, offsetof(secret_settings, owner),
+     "Whose sandboxes get it, or '' for all (default: your key's owner)"},
     {0},
 };
 
@@ -127,6 +130,9 @@ static int create_secret(cli_call *call, pd_error *err)
     Paddock__V1__CreateSecretRequest request = PADDOCK__V1__CREATE_SECRET_REQUEST__INIT;
     request.name = call->operands[0];
     request.binding = &binding;
+    Google__Protobuf__StringValue owner = GOOGLE__PROTOBUF__STRING_VALUE__INIT;
+    owner.value = (char *)settings->owner;
+    request.owner = settings->owner ? &owner : NULL;
     put_pairs(&request.base, "labels", settings->labels, call->arena);
     if (check_arguments(call, err) < 0 || pd_secret_name_check(request.name, err) < 0 ||
         describe_binding(call, &binding, err) < 0)
@@ -230,6 +236,8 @@ static void print_secret(const Paddock__V1__Secret *s, pd_arena *arena)
     cli_autotable cli_table table = {.columns = 2};
     CLI_ROW(&table, "name", s->name);
     CLI_ROW(&table, "id", s->id);
+    if (*s->owner)
+        CLI_ROW(&table, "owner", s->owner);
     CLI_ROW(&table, "kind", format_enum(kind_names, s->kind));
     CLI_ROW(&table, "version", pd_arena_format(arena, "%u", s->version));
     CLI_ROW(&table, "placeholder", s->placeholder);

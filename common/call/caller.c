@@ -13,14 +13,15 @@ int pd_caller_of(const pd_rpc_context *context, pd_caller *caller, pd_error *err
     const char *tenant_id = pd_rpc_header(context, PD_HEADER_TENANT);
     const char *key_id = pd_rpc_header(context, PD_HEADER_KEY_ID);
     const char *role_number = pd_rpc_header(context, PD_HEADER_ROLE);
+    const char *owner = pd_rpc_header(context, PD_HEADER_OWNER);
     uint64_t role;
     if (!tenant_id || !pd_text_is_name(tenant_id, PD_ID_SIZE) || !key_id || !role_number ||
-        pd_parse_unsigned(role_number, PADDOCK__V1__ROLE__ROLE_OPERATOR, &role, NULL) < 0)
+        pd_parse_unsigned(role_number, INT32_MAX, &role, NULL) < 0)
         return pd_fail(err, PD_UNAUTHENTICATED, "the gateway did not say who calls");
-    if ((int)role < context->method->role)
+    if (!pd_role_includes((int)role, context->method->role))
         return pd_fail(err, PD_PERMISSION_DENIED, "this API key's role does not allow %s",
                        context->method->name);
-    *caller = (pd_caller){tenant_id, key_id, (Paddock__V1__Role)role};
+    *caller = (pd_caller){tenant_id, key_id, (Paddock__V1__Role)role, owner ? owner : ""};
     return 0;
 }
 
@@ -41,8 +42,9 @@ char *pd_idempotency_text(const pd_caller *caller, const ProtobufCMessage *reque
     pd_auto(json_t) json_t *value = pd_json_from_message(request, 0);
     pd_autofree char *json = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
     pd_assert(json);
-    /* With the role in it, a lesser key of the tenant cannot fetch a greater one's result. */
-    return pd_format("%s %d %s", request->descriptor->name, caller->role, json);
+    /* With the role and the owner in it, no key can fetch a result that it could not have had. */
+    return pd_format("%s %d %s%s", request->descriptor->name, caller->role, json,
+                     caller->owner ? caller->owner : "");
 }
 
 int pd_idempotency_fail_reused(pd_error *err)

@@ -1,8 +1,8 @@
 /* Who makes a public call, as the api-gateway tells the service behind it. */
 #pragma once
 
+#include "common/call/rights.h"
 #include "common/rpc/server.h"
-#include "paddock/v1/options.pb-c.h"
 
 #define PD_MAX_IDEMPOTENCY_KEY_BYTES 255
 
@@ -10,6 +10,7 @@ typedef struct pd_caller {
     const char *tenant_id;
     const char *key_id;
     Paddock__V1__Role role;
+    const char *owner; /* pd_caller_of gives "" for a key that has none */
 } pd_caller;
 
 /* Reads the gateway's headers, and checks the method's role once more. Borrows from `context`. */

@@ -40,3 +40,19 @@ pd_db_value pd_db_array(const pd_db_value *items, size_t count, pd_arena *arena)
                          .data = pd_arena_copy(arena, bytes.data, bytes.length),
                          .length = bytes.length};
 }
+
+pd_db_value pd_db_texts(char *const *texts, size_t count, pd_arena *arena)
+{
+    pd_db_value *items = pd_arena_array(arena, count, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = pd_db_text(texts[i]);
+    return pd_db_array(items, count, arena);
+}
+
+pd_db_value pd_db_numbers(const uint64_t *numbers, size_t count, pd_arena *arena)
+{
+    pd_db_value *items = pd_arena_array(arena, count, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        items[i] = pd_db_int((int64_t)numbers[i]);
+    return pd_db_array(items, count, arena);
+}

@@ -7,11 +7,13 @@
 #include <string.h>
 
 #include "common/base/log.h"
+#include "common/base/reason.h"
 #include "common/base/text.h"
 
 /* Postgres enforces the timeout itself. One that stays silent this much longer is given up. */
 #define SILENCE_MARGIN_MS 5000
 #define BINARY 1
+#define OVER_QUOTA_SQLSTATE "PD001"
 
 struct awaited {
     pd_list link;
@@ -42,7 +44,10 @@ static pd_code code_of(const char *sqlstate)
 int pd_db_fail(pd_error *err, const PGresult *result)
 {
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    return pd_fail(err, code_of(PQresultErrorField(result, PG_DIAG_SQLSTATE)), "Postgres: %s",
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (message && pd_text_equal(sqlstate, OVER_QUOTA_SQLSTATE))
+        return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_QUOTA_EXCEEDED, "%s", message);
+    return pd_fail(err, code_of(sqlstate), "Postgres: %s",
                    message ? message : "the connection was lost");
 }
 

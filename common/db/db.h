@@ -2,7 +2,8 @@
  *
  * Connections are made on demand. While Postgres is down, a call waits `wait_ms` for it to return
  * and then fails with PD_UNAVAILABLE. A broken unique constraint is PD_ALREADY_EXISTS, a broken
- * foreign key PD_FAILED_PRECONDITION, and a statement that ran out of time PD_DEADLINE_EXCEEDED. */
+ * foreign key PD_FAILED_PRECONDITION, and a statement that ran out of time PD_DEADLINE_EXCEEDED.
+ * SQL that raises the code PD001 gives its own message, with the reason QUOTA_EXCEEDED. */
 #pragma once
 
 #include "common/base/arena.h"

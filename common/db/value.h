@@ -24,7 +24,7 @@ pd_db_value pd_db_bool(bool truth);
 /* A timestamptz, from microseconds since the Unix epoch. 0 is SQL's null. */
 pd_db_value pd_db_time(int64_t unix_us);
 
-#define PD_DB_MAX_VALUES 40
+#define PD_DB_MAX_VALUES 64
 
 typedef struct pd_db_statement {
     /* One statement, with $1, $2, ... for the values. A connection prepares each distinct text once

@@ -28,7 +28,8 @@ typedef struct pd_header {
 /* What the gateway tells the scheduler of the caller that it authenticated. */
 #define PD_HEADER_TENANT "paddock-tenant"
 #define PD_HEADER_KEY_ID "paddock-key-id"
-#define PD_HEADER_ROLE "paddock-role" /* the number of a paddock.v1.Role */
+#define PD_HEADER_ROLE "paddock-role"   /* the number of a paddock.v1.Role */
+#define PD_HEADER_OWNER "paddock-owner" /* the key's, if it has one */
 /* What the gateway shows a host. */
 #define PD_HEADER_GRANT "paddock-grant"
 /* The id in common/base/request_id.h. Clients and servers pass it on by themselves. */

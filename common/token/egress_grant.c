@@ -8,16 +8,18 @@
 /* No secret's name has one. */
 #define SEPARATOR " "
 
-enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, CLAIM_COUNT };
+enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, OWNER, CLAIM_COUNT };
 
-static pd_token token_of(const pd_grant *sandbox, const char *generation, const char *secrets,
+static pd_token token_of(const pd_egress_grant *grant, const char *generation, const char *secrets,
                          pd_claim claims[CLAIM_COUNT])
 {
+    const pd_grant *sandbox = &grant->sandbox;
     claims[TENANT] = (pd_claim){"tenant", sandbox->tenant_id};
     claims[SANDBOX] = (pd_claim){"sub", sandbox->sandbox_id};
     claims[GENERATION] = (pd_claim){"generation", generation};
     claims[HOST] = (pd_claim){"host", sandbox->host_id};
     claims[SECRETS] = (pd_claim){"secrets", secrets};
+    claims[OWNER] = (pd_claim){"owner", grant->owner ? grant->owner : "", .optional = true};
     return (pd_token){.issuer = "paddock-scheduler",
                       .audience = "paddock-egress-grant-v1",
                       .expire_ms = sandbox->expire_ms,
@@ -38,7 +40,7 @@ char *pd_egress_grant_sign(const pd_token_key *key, const pd_egress_grant *grant
     }
     pd_autofree char *generation = pd_format("%u", grant->sandbox.generation);
     pd_claim claims[CLAIM_COUNT];
-    pd_token token = token_of(&grant->sandbox, generation, pd_buffer_text(&secrets), claims);
+    pd_token token = token_of(grant, generation, pd_buffer_text(&secrets), claims);
     return pd_token_sign(key, &token, now_ms, err);
 }
 
@@ -55,7 +57,7 @@ int pd_egress_grant_verify(const pd_token_key *key, const char *text, int64_t no
                            int64_t grace_ms, pd_egress_grant *grant, pd_arena *arena, pd_error *err)
 {
     pd_claim claims[CLAIM_COUNT];
-    pd_token token = token_of(&(pd_grant){0}, NULL, NULL, claims);
+    pd_token token = token_of(&(pd_egress_grant){0}, NULL, NULL, claims);
     token.grace_ms = grace_ms;
     if (pd_token_verify(key, text, now_ms, &token, arena, err) < 0)
         return pd_wrap(err, "bad egress grant");
@@ -67,6 +69,7 @@ int pd_egress_grant_verify(const pd_token_key *key, const char *text, int64_t no
                                            .generation = (uint32_t)generation,
                                            .host_id = claims[HOST].value,
                                            .expire_ms = token.expire_ms},
-                               .secret_names = split_names(claims[SECRETS].value, arena)};
+                               .secret_names = split_names(claims[SECRETS].value, arena),
+                               .owner = claims[OWNER].value};
     return 0;
 }

@@ -7,6 +7,7 @@
 typedef struct pd_egress_grant {
     pd_grant sandbox;
     const char *const *secret_names; /* ended by NULL */
+    const char *owner;               /* the sandbox's; NULL reads back as "" */
 } pd_egress_grant;
 
 /* The caller frees the result. `now_ms` is Unix time, here and below. */

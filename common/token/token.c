@@ -106,9 +106,9 @@ static int check_claims(jwt_t *jwt, int64_t now_ms, pd_token *token, pd_arena *a
 
     for (pd_claim *claim = token->claims; claim < token->claims + token->claim_count; claim++) {
         const char *value = jwt_get_grant(jwt, claim->name);
-        if (!value)
+        if (!value && !claim->optional)
             return pd_fail(err, PD_UNAUTHENTICATED, "the token lacks the claim %s", claim->name);
-        claim->value = pd_arena_strdup(arena, value);
+        claim->value = pd_arena_strdup(arena, value ? value : "");
     }
     return 0;
 }

@@ -24,6 +24,7 @@ PD_DEFINE_CLEANUP(pd_token_key, pd_token_key_free)
 typedef struct pd_claim {
     const char *name;
     const char *value;
+    bool optional; /* if a token lacks it, it reads as "" */
 } pd_claim;
 
 typedef struct pd_token {

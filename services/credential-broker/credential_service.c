@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "common/base/clock.h"
+#include "common/call/rights.h"
 #include "common/message/message.h"
 #include "common/policy/secret_name.h"
 #include "paddock/internal/v1/broker.rpc.h"
@@ -17,6 +18,11 @@ static int check_grant(const pd_rpc_context *context, const char *text, pd_egres
                      err) < 0)
         return -1;
     return broker_check_tenant_id(grant->sandbox.tenant_id, err);
+}
+
+static bool is_open_to(const pd_egress_grant *grant, const struct stored_secret *stored)
+{
+    return stored->description && pd_owner_admits(stored->description->owner, grant->owner);
 }
 
 static int open_values(const struct tenant_key *key, const char *tenant_id,
@@ -55,7 +61,8 @@ static int lease_secrets(pd_rpc_context *context,
     auto_tenant_key struct tenant_key key;
     response->secrets = pd_arena_array(arena, count, sizeof *response->secrets);
     for (size_t i = 0; i < count; i++) {
-        if (!stored[i].description)
+        /* A name in a policy may since have passed to another owner's secret. */
+        if (!is_open_to(&grant, &stored[i]))
             continue;
         Paddock__Internal__V1__LeasedSecret *leased =
             pd_message_new(arena, &paddock__internal__v1__leased_secret__descriptor);
@@ -92,7 +99,7 @@ static int take_secret_permit(pd_rpc_context *context,
     if (secrets_find_named(broker->db, grant.sandbox.tenant_id, &name, 1, &stored, context->arena,
                            err) < 0)
         return -1;
-    if (!stored->description)
+    if (!is_open_to(&grant, stored))
         return secrets_fail_not_found(name, err);
     return secrets_take_permit(broker->db, stored->description, &response->retry_after_milliseconds,
                                err);

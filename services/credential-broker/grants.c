@@ -46,7 +46,7 @@ static pd_egress_grant copy_of(const pd_egress_grant *grant, pd_arena *arena)
     const char **names = pd_arena_array(arena, count + 1, sizeof *names);
     for (size_t i = 0; i < count; i++)
         names[i] = pd_arena_strdup(arena, grant->secret_names[i]);
-    pd_egress_grant copy = {grant->sandbox, names};
+    pd_egress_grant copy = {grant->sandbox, names, pd_arena_strdup(arena, grant->owner)};
     copy.sandbox.tenant_id = pd_arena_strdup(arena, grant->sandbox.tenant_id);
     copy.sandbox.sandbox_id = pd_arena_strdup(arena, grant->sandbox.sandbox_id);
     copy.sandbox.host_id = pd_arena_strdup(arena, grant->sandbox.host_id);

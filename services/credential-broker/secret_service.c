@@ -3,6 +3,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/random.h"
+#include "common/base/reason.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "common/policy/binding.h"
@@ -24,6 +26,7 @@ typedef int change_work(pd_db_transaction *transaction, const struct change *cha
 
 struct change {
     const char *tenant_id;
+    const pd_caller *caller;
     const struct tenant_key *key;
     pd_arena *arena;
     const void *request;
@@ -47,16 +50,41 @@ static int attempt_change(pd_db_transaction *transaction, void *user, pd_error *
     return 0;
 }
 
+/* The whole tenant's secrets are for admins to write, though any member may use them. */
+static int check_writer(const pd_caller *caller, const char *owner, pd_error *err)
+{
+    if (pd_role_includes(caller->role, PD_ROLE(ADMIN)))
+        return 0;
+    if (!*owner)
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "writing a secret of the whole tenant needs a key with ROLE_ADMIN; a key "
+                       "that has an owner may write that owner's");
+    if (!pd_text_equal(owner, caller->owner))
+        return pd_fail_reason(err, PD_PERMISSION_DENIED, PD_REASON_NOT_OWNER,
+                              "writing a secret of %s needs a key of that owner, or an admin's",
+                              owner);
+    return 0;
+}
+
+static int find_to_write(pd_db_transaction *transaction, const struct change *change,
+                         const char *id_or_name, struct stored_secret *stored, pd_error *err)
+{
+    if (secrets_find(transaction, change->tenant_id, id_or_name, stored, change->arena, err) < 0)
+        return -1;
+    return check_writer(change->caller, stored->description->owner, err);
+}
+
 static int run_change(pd_rpc_context *context, const void *request, void *response,
                       change_work *work, pd_error *err)
 {
     const struct broker *broker = context->user;
     pd_caller caller;
     auto_tenant_key struct tenant_key key;
-    if (pd_caller_of(context, &caller, err) < 0 ||
+    if (pd_caller_of(context, &caller, err) < 0 || check_writer(&caller, caller.owner, err) < 0 ||
         broker_tenant_key(broker, caller.tenant_id, true, &key, err) < 0)
         return -1;
-    struct change change = {caller.tenant_id, &key, context->arena, request, response, work};
+    struct change change = {caller.tenant_id, &caller,  &key, context->arena,
+                            request,          response, work};
     if (calls_prepare(&change.record, &key, &caller, request, err) < 0)
         return -1;
     return pd_db_transact(broker->db, attempt_change, &change, err);
@@ -124,7 +152,10 @@ static int create_work(pd_db_transaction *transaction, const struct change *chan
     secret->id = pd_arena_alloc(arena, PD_ID_SIZE);
     pd_random_id(secret->id);
     secret->name = request->name;
-    if (pd_secret_name_check(request->name, err) < 0 ||
+    secret->owner = pd_owner_normalize(
+        request->owner ? request->owner->value : change->caller->owner, arena, err);
+    if (!secret->owner || check_writer(change->caller, secret->owner, err) < 0 ||
+        pd_secret_name_check(request->name, err) < 0 ||
         add_version(change, &stored, request->value, err) < 0 ||
         set_binding(secret, request->binding, arena, err) < 0 ||
         set_labels(secret, PD_STRING_MAP(request, labels), arena, err) < 0 ||
@@ -162,7 +193,7 @@ static int update_work(pd_db_transaction *transaction, const struct change *chan
     Paddock__V1__UpdateSecretResponse *response = change->response;
     pd_arena *arena = change->arena;
     struct stored_secret stored;
-    if (secrets_find(transaction, change->tenant_id, request->secret, &stored, arena, err) < 0 ||
+    if (find_to_write(transaction, change, request->secret, &stored, err) < 0 ||
         (request->value && add_version(change, &stored, request->value, err) < 0) ||
         (request->binding && rebind(change, &stored, err) < 0) ||
         (request->labels &&
@@ -178,8 +209,7 @@ static int delete_work(pd_db_transaction *transaction, const struct change *chan
 {
     const Paddock__V1__DeleteSecretRequest *request = change->request;
     struct stored_secret stored;
-    if (secrets_find(transaction, change->tenant_id, request->secret, &stored, change->arena, err) <
-        0)
+    if (find_to_write(transaction, change, request->secret, &stored, err) < 0)
         return -1;
     secrets_remove(transaction, stored.description->id);
     return 0;

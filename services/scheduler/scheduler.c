@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/db/migrate.h"
+#include "services/scheduler/accounts/meter.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/events/relay.h"
@@ -95,6 +96,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->relay = relay_start(scheduler->db, scheduler->bus);
     scheduler->watchers = watchers_new(scheduler);
     scheduler->janitor = janitor_start(scheduler);
+    scheduler->meter = meter_start(scheduler);
     scheduler->background = background_new(scheduler);
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
@@ -104,6 +106,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
+    api_serve_quotas(scheduler);
     api_serve_hosts(scheduler);
     api_serve_enrolment(scheduler);
     api_serve_network(scheduler);
@@ -122,6 +125,7 @@ static void stop(struct scheduler *scheduler)
     reconciler_stop(scheduler->reconciler);
     inspector_stop(scheduler->inspector);
     background_free(scheduler->background);
+    pd_ticker_stop(scheduler->meter);
     pd_ticker_stop(scheduler->janitor);
     watchers_free(scheduler->watchers);
     relay_stop(scheduler->relay);

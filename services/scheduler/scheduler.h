@@ -1,5 +1,6 @@
 /* The scheduler's parts. A replica holds nothing that matters: Postgres is the truth.
  *
+ *   accounts/    reading the meters of tenants' usage
  *   api/         the RPC handlers
  *   auth/        secrets and grants
  *   events/      from the outbox to NATS, and on to watchers
@@ -67,6 +68,7 @@ struct scheduler {
     struct relay *relay;
     struct watchers *watchers;
     pd_ticker *janitor;
+    pd_ticker *meter;
     struct background *background;
     struct inspector *inspector;
     struct reconciler *reconciler;

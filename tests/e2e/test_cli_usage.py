@@ -50,6 +50,9 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         ("sandbox fork abc --at now --snapshot s", "not both"),
         ("sandbox fork abc --count 101", "at most 100"),
         ("tenant update", "--purge-on-delete"),
+        ("tenant set-quota acme", "name a limit"),
+        ("tenant set-quota acme --storage lots", "--storage"),
+        ("tenant usage --since soon", "is not a time"),
         ("bench speed", "no suite 'speed'"),
     ],
 )

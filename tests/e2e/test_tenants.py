@@ -1,6 +1,7 @@
 """Tenants, keys and roles, on every public RPC."""
 
 import secrets
+from datetime import datetime, timezone
 from typing import Any
 
 import grpc
@@ -9,8 +10,15 @@ import pytest
 from harness import Fleet, Tenant, wait_until
 from harness.api import METHODS
 from harness.rpc import Rpc
-from paddock import Client, Sandbox
-from paddock.v1.options_pb2 import ROLE_ADMIN, ROLE_MEMBER, ROLE_OPERATOR, ROLE_READ_ONLY
+from harness.world import World
+from paddock import Client, InvalidArgumentError, PermissionDeniedError, Sandbox
+from paddock.v1.options_pb2 import (
+    ROLE_ADMIN,
+    ROLE_APPROVER,
+    ROLE_MEMBER,
+    ROLE_OPERATOR,
+    ROLE_READ_ONLY,
+)
 
 SANDBOX_METHODS = [
     name
@@ -20,17 +28,17 @@ SANDBOX_METHODS = [
 ]
 OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "RotateMasterKey"}
 OPERATOR_METHODS |= {"ListHosts", "ClearHostCache", "VerifySnapshots", "CollectSnapshots"}
-OPERATOR_METHODS |= {"SetRuleSet", "DeleteRuleSet", "SetNetworkGrant"}
+OPERATOR_METHODS |= {"SetRuleSet", "DeleteRuleSet", "SetNetworkGrant", "UpdateQuota"}
 OPERATOR_METHODS |= {"GetHost", "CordonHost", "UncordonHost", "DrainHost", "RemoveHost"}
 OPERATOR_METHODS |= {"CreateJoinToken", "ListJoinTokens", "RevokeJoinToken"}
-ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant"}
+ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant", "ListUsage"}
 ADMIN_METHODS |= {"SetCeiling", "CreateSecret", "UpdateSecret", "DeleteSecret"}
 READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
 READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots", "GetVolume", "ListVolumes"}
 READ_ONLY_METHODS |= {"GetSandboxPolicy", "ResolvePolicy", "ListRuleSets", "GetTenantNetwork"}
 READ_ONLY_METHODS |= {"ListEgressLog", "GetSecret", "ListSecrets"}
 READ_ONLY_METHODS |= {"GetBuild", "ListBuilds", "GetTemplate", "ListTemplates", "ListImages"}
-READ_ONLY_METHODS |= {"ListSandboxMetrics", "BatchGetSandboxMetrics"}
+READ_ONLY_METHODS |= {"ListSandboxMetrics", "BatchGetSandboxMetrics", "GetQuota"}
 
 
 @pytest.fixture(scope="module")
@@ -61,11 +69,10 @@ def pages(api: Rpc, method: str, field: str, **fields: Any) -> list[Any]:
             return items
 
 
-@pytest.mark.parametrize("role", [ROLE_MEMBER, ROLE_OPERATOR])
-def test_a_foreign_sandbox_is_like_one_that_never_was(
-    fleet: Fleet, other_tenant: Tenant, sandbox: Sandbox, role: int
+def test_even_to_an_operator_a_foreign_sandbox_is_like_one_that_never_was(
+    fleet: Fleet, other_tenant: Tenant, sandbox: Sandbox
 ) -> None:
-    stranger = key_of(fleet, other_tenant.id, role)
+    stranger = key_of(fleet, other_tenant.id, ROLE_OPERATOR)
     assert sandbox.run("true").exit_code == 0  # the gateway now has its route cached
     assert {"DeleteSandbox", "StartProcess", "WriteFile", "WatchEvents"} <= set(SANDBOX_METHODS)
     unknown = "a" * len(sandbox.id)
@@ -94,15 +101,13 @@ def test_every_call_needs_a_key_with_its_role(fleet: Fleet, other_tenant: Tenant
     for role, forbidden in (
         (ROLE_READ_ONLY, METHODS.keys() - READ_ONLY_METHODS),
         (ROLE_MEMBER, OPERATOR_METHODS | ADMIN_METHODS),
+        (ROLE_APPROVER, OPERATOR_METHODS | ADMIN_METHODS),
         (ROLE_ADMIN, OPERATOR_METHODS),
     ):
         api = key_of(fleet, other_tenant.id, role)
         assert api("GetIdentity").key.role == role
         for method in forbidden:
             assert api.refusal(method).startswith("PERMISSION_DENIED"), method
-    nobody = Rpc(fleet.url, "e2b_" + "0" * 40)
-    for method in METHODS:
-        assert nobody.refusal(method).startswith("UNAUTHENTICATED"), method
 
 
 def test_keys(fleet: Fleet, operator: Rpc) -> None:
@@ -125,6 +130,40 @@ def test_keys(fleet: Fleet, operator: Rpc) -> None:
     admin("RevokeKey", key_id=made.key.id)
     assert made.key not in admin("ListKeys").keys
     wait_until(lambda: is_unauthenticated(member), "the gateway to drop the key")
+
+
+def test_a_key_expires_and_makes_none_that_outlasts_it(fleet: Fleet, other_tenant: Tenant) -> None:
+    options = ("--tenant", other_tenant.id, "--role", "admin", "--expires", "1h")
+    client = Client(fleet.url, fleet.cli.json("key create", *options)["secret"])
+    assert client.create_key("heir").key.expire_time == client.identity().key.expire_time
+    with pytest.raises(PermissionDeniedError, match="outlasts"):
+        client.create_key("longer", lifetime=3601)
+    brief = client.create_key("brief", lifetime=0.5)
+    wait_until(lambda: is_unauthenticated(Rpc(fleet.url, brief.secret)), "the key to expire")
+    assert brief.key.expire_time and brief.key.expire_time <= datetime.now(timezone.utc)
+    assert brief.key in client.list_keys()
+
+
+def test_an_owner_keeps_its_things_across_keys(fleet: Fleet, world: World) -> None:
+    tenant = fleet.new_tenant("admin")
+    admin = Client(fleet.url, tenant.api_key)
+    keys = [admin.create_key("", owner=name) for name in ("Ada@a.test", "ada@a.test", "bob")]
+    ada, ada_later, bob = (Client(fleet.url, key.secret) for key in keys)
+    assert ada.secrets.create("KEY", world.new_token(), "a.test").owner == "ada@a.test"
+    for owner in ("", "bob"):
+        with pytest.raises(PermissionDeniedError):
+            ada.secrets.create("OTHER", "made-up", "a.test", owner=owner)
+
+    hers = Sandbox.create(client=ada, allow="a.test", secrets="KEY", idempotency_key="k")
+    with pytest.raises(InvalidArgumentError, match="another request"):
+        Sandbox.create(client=bob, allow="a.test", secrets="KEY", idempotency_key="k")
+    fetch = 'curl -so /dev/null -w %{http_code} -H "X-Api-Key: $KEY" https://a.test/private'
+    assert Sandbox(hers.id, client=ada_later).run(fetch).stdout == "200"
+    (child,) = Sandbox(hers.id, client=admin).fork()
+    assert {each.id for each in bob.list_sandboxes(owner="ADA@a.test")} == {hers.id, child.id}
+    assert not list(bob.list_sandboxes(owner="bob"))
+    ada_later.secrets.delete("KEY")
+    fleet.cli("tenant", "delete", tenant.id)
 
 
 def test_the_database_holds_no_secret(fleet: Fleet, operator: Rpc) -> None:

@@ -82,8 +82,10 @@ static void await_request(struct call *call)
 
 static int use_key(struct call *call, const key_record *key, pd_error *err)
 {
+    if (policy_check_expiry(key, pd_wall_us(), err) < 0)
+        return call_refuse(call, err);
     call->key = pd_message_copy(&call->arena, &key->base);
-    if (call_count_against(call, key->tenant_id, err) < 0 ||
+    if (rates_count_call(call, key->tenant_id, err) < 0 ||
         policy_check_role(call->method, key->role, err) < 0)
         return -1;
     await_request(call);
@@ -98,7 +100,7 @@ static void on_key(void *user, const void *key, const pd_error *cause)
         if (use_key(call, key, &err) < 0)
             call_fail(call, &err);
     } else if (cause->code == PD_UNAUTHENTICATED) {
-        pd_error_set(&err, PD_UNAUTHENTICATED, "", "the API key is unknown or has been revoked");
+        policy_no_such_key(&err);
         call_refuse(call, &err);
         call_fail(call, &err);
     } else {

@@ -19,6 +19,7 @@ struct dispatcher {
     struct cache *uploads;   /* the same for upload tokens; it keeps nothing, as they expire */
     struct cache *sandboxes; /* sandbox_record by id */
     struct cache *wakings;   /* keeps nothing: it only lets calls share a WakeSandbox */
+    struct cache *rates;     /* tenants' quotas on calls, by id */
     struct limiter tenants;
     struct limiter failures; /* of authentication, by address */
     struct limiter visitors; /* of ports' URLs, by sandbox */
@@ -136,6 +137,11 @@ int ports_answer(struct call *call, const sandbox_record *sandbox, pd_error *err
 void vigil_keep(void *dispatcher);
 /* The `heard` of the sandboxes' cache. */
 void vigil_hear(void *dispatcher, const char *sandbox_id, const void *record);
+
+/* rates.c: tenants' quotas on calls. */
+
+/* call_count_against, at the tenant's own rate if it has one. */
+int rates_count_call(struct call *call, const char *tenant_id, pd_error *err);
 
 /* buffering.c: the limit on what a tenant's calls hold. */
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "paddock/internal/v1/accounts.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
@@ -75,6 +76,9 @@ static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
     dispatcher->wakings =
         cache_new(&(struct cache_source){&pd_method_wake_sandbox, ask_scheduler, no_lifetime,
                                          PD_NOT_FOUND, CAPACITY, WAKE_TIMEOUT_MS, dispatcher});
+    dispatcher->rates =
+        cache_new(&(struct cache_source){&pd_method_get_call_rate, ask_scheduler, key_lifetime_ms,
+                                         PD_NOT_FOUND, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
     dispatcher->vigil = pd_timer_new(dispatcher->loop, vigil_keep, dispatcher);
     if (grace_ms > 0)
         pd_timer_start(dispatcher->vigil, CACHE_TEND_MS);
@@ -114,6 +118,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     cache_free(dispatcher->uploads);
     cache_free(dispatcher->sandboxes);
     cache_free(dispatcher->wakings);
+    cache_free(dispatcher->rates);
     pd_timer_free(dispatcher->weighing);
     pd_timer_free(dispatcher->vigil);
     limiter_done(&dispatcher->tenants);

@@ -11,6 +11,7 @@ enum { EVENT_COST = 1000 };
 struct account {
     pd_list link; /* in `unused` while nothing is open */
     char *name;
+    uint64_t per_second; /* 0 for the limiter's */
     uint64_t credit;
     int64_t updated_ms;
     uint64_t open;
@@ -38,10 +39,11 @@ void limiter_done(struct limiter *limiter)
 static uint64_t credit_at(const struct limiter *limiter, const struct account *account,
                           int64_t now_ms)
 {
-    uint64_t full = limiter->per_second * LIMITER_BURST_SECONDS * EVENT_COST;
+    uint64_t rate = account && account->per_second ? account->per_second : limiter->per_second;
+    uint64_t full = rate * LIMITER_BURST_SECONDS * EVENT_COST;
     if (!account)
         return full;
-    uint64_t earned = (uint64_t)(now_ms - account->updated_ms) * limiter->per_second;
+    uint64_t earned = (uint64_t)(now_ms - account->updated_ms) * rate;
     return PD_MIN(account->credit + earned, full);
 }
 
@@ -65,6 +67,21 @@ static void note_use(struct limiter *limiter, struct account *account)
         pd_list_append(&limiter->unused, &account->link);
 }
 
+void limiter_set_rate(struct limiter *limiter, const char *name, uint64_t per_second,
+                      int64_t now_ms)
+{
+    struct account *account = pd_map_get(&limiter->accounts, name);
+    if (per_second == (account ? account->per_second : 0))
+        return;
+    uint64_t credit = credit_at(limiter, account, now_ms);
+    if (!account)
+        account = account_new(limiter, name);
+    account->per_second = per_second;
+    account->credit = credit;
+    account->updated_ms = now_ms;
+    note_use(limiter, account);
+}
+
 bool limiter_allows(struct limiter *limiter, const char *name, int64_t now_ms)
 {
     return credit_at(limiter, pd_map_get(&limiter->accounts, name), now_ms) >= EVENT_COST;
@@ -84,6 +101,17 @@ bool limiter_spend(struct limiter *limiter, const char *name, int64_t now_ms)
     return true;
 }
 
+static int fail_over_rate(const struct limiter *limiter, const struct account *account,
+                          pd_error *err)
+{
+    bool own = account && account->per_second;
+    return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_RATE_LIMITED,
+                          "the limit of %" PRIu64 " calls a second is reached; slow down, or ask "
+                          "the operator to raise %s",
+                          own ? account->per_second : limiter->per_second,
+                          own ? "the tenant's quota" : "limits.calls_per_second");
+}
+
 int limiter_open(struct limiter *limiter, const char *name, int64_t now_ms, pd_error *err)
 {
     struct account *account = pd_map_get(&limiter->accounts, name);
@@ -93,10 +121,7 @@ int limiter_open(struct limiter *limiter, const char *name, int64_t now_ms, pd_e
                               "the operator to raise limits.open_calls",
                               limiter->max_open);
     if (!limiter_spend(limiter, name, now_ms))
-        return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_RATE_LIMITED,
-                              "the limit of %" PRIu64 " calls a second is reached; slow down, or "
-                              "ask the operator to raise limits.calls_per_second",
-                              limiter->per_second);
+        return fail_over_rate(limiter, account, err);
     account = pd_map_get(&limiter->accounts, name);
     account->open++;
     note_use(limiter, account);

@@ -19,6 +19,10 @@ struct limiter {
 void limiter_init(struct limiter *limiter, uint64_t per_second, uint64_t max_open, size_t capacity);
 void limiter_done(struct limiter *limiter);
 
+/* Gives a name a rate of its own, or with 0 the limiter's again. It is forgotten with the name. */
+void limiter_set_rate(struct limiter *limiter, const char *name, uint64_t per_second,
+                      int64_t now_ms);
+
 /* Whether limiter_spend would succeed. */
 bool limiter_allows(struct limiter *limiter, const char *name, int64_t now_ms);
 /* Counts one event, unless it is over the rate. */

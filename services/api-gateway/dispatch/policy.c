@@ -5,6 +5,7 @@
 
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/call/rights.h"
 #include "common/message/time.h"
 #include "common/token/api_key.h"
 #include "common/token/upload_token.h"
@@ -80,10 +81,23 @@ int policy_check_role(const pd_method *method, int role, pd_error *err)
 {
     if (method->role == PADDOCK__V1__ROLE__ROLE_UNSPECIFIED || !role_name(role))
         return pd_fail(err, PD_PERMISSION_DENIED, "%s is not open to this key", method->name);
-    if (role < method->role)
+    if (!pd_role_includes(role, method->role))
         return pd_fail(err, PD_PERMISSION_DENIED, "%s needs a key with %s, and this one has %s",
                        method->name, role_name(method->role), role_name(role));
     return 0;
+}
+
+int policy_check_expiry(const key_record *key, int64_t now_us, pd_error *err)
+{
+    if (key->expire_time && pd_timestamp_us(key->expire_time) <= now_us)
+        return policy_no_such_key(err);
+    return 0;
+}
+
+int policy_no_such_key(pd_error *err)
+{
+    return pd_fail(err, PD_UNAUTHENTICATED,
+                   "the API key is unknown, has expired or has been revoked");
 }
 
 int policy_no_such_sandbox(const char *sandbox_id, pd_error *err)
@@ -93,12 +107,12 @@ int policy_no_such_sandbox(const char *sandbox_id, pd_error *err)
                           sandbox_id);
 }
 
-int policy_check_tenant(const sandbox_record *sandbox, const char *sandbox_id,
-                        const char *tenant_id, pd_error *err)
+int policy_check_key(const sandbox_record *sandbox, const char *sandbox_id, const key_record *key,
+                     pd_error *err)
 {
-    if (pd_text_empty(tenant_id) || !pd_text_equal(sandbox->tenant_id, tenant_id))
+    if (pd_text_empty(key->tenant_id) || !pd_text_equal(sandbox->tenant_id, key->tenant_id))
         return policy_no_such_sandbox(sandbox_id, err);
-    return 0;
+    return pd_owner_check(sandbox->owner, key->role, key->owner, "sandbox", sandbox_id, err);
 }
 
 int policy_check_token(const sandbox_record *sandbox, const char *token, pd_error *err)

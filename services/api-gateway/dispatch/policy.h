@@ -21,9 +21,15 @@ int policy_classify(const pd_method *method, const char *secret, enum secret_kin
 
 int policy_check_role(const pd_method *method, int role, pd_error *err);
 
-/* Whether the sandbox is open to a key of `tenant_id`, or to the holder of `token`. */
-int policy_check_tenant(const sandbox_record *sandbox, const char *sandbox_id,
-                        const char *tenant_id, pd_error *err);
+/* `now_us` is Unix time. */
+int policy_check_expiry(const key_record *key, int64_t now_us, pd_error *err);
+
+/* The one answer for a key that is unknown, expired or revoked. It is -1. */
+int policy_no_such_key(pd_error *err);
+
+/* Whether the sandbox is open to `key`, or to the holder of `token`. */
+int policy_check_key(const sandbox_record *sandbox, const char *sandbox_id, const key_record *key,
+                     pd_error *err);
 int policy_check_token(const sandbox_record *sandbox, const char *token, pd_error *err);
 
 enum next_step {

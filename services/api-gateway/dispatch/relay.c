@@ -192,12 +192,14 @@ static void relay(struct call *call, pd_stream *outgoing)
 void relay_to_service(struct call *call)
 {
     PD_REQUEST_SCOPE(&call->served.request_id);
-    pd_header headers[4] = {0};
+    pd_header headers[5] = {0};
     if (call->key) {
         headers[0] = (pd_header){PD_HEADER_TENANT, call->key->tenant_id};
         headers[1] = (pd_header){PD_HEADER_KEY_ID, call->key->key_id};
         headers[2] =
             (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", call->key->role)};
+        if (*call->key->owner)
+            headers[3] = (pd_header){PD_HEADER_OWNER, call->key->owner};
     }
     pd_rpc_options options = {.timeout_ms = time_left_ms(call), .headers = headers};
     relay(call, backends_open_service(&call->dispatcher->backends, call->method, &options));

@@ -53,13 +53,13 @@ static int authorize(struct call *call, const sandbox_record *sandbox, pd_error 
     if (call->visit)
         return ports_check_visit(call, sandbox, err) < 0 ? call_refuse(call, err) : 0;
     if (call->key)
-        return policy_check_tenant(sandbox, call->sandbox_id, call->key->tenant_id, err);
+        return policy_check_key(sandbox, call->sandbox_id, call->key, err);
     if (policy_check_token(sandbox, call->token, err) < 0)
         return call_refuse(call, err);
     if (call->account)
         return 0;
     return call->for_visitor ? ports_count_visitor(call, sandbox, err)
-                             : call_count_against(call, sandbox->tenant_id, err);
+                             : rates_count_call(call, sandbox->tenant_id, err);
 }
 
 static int use_sandbox(struct call *call, const sandbox_record *sandbox, pd_error *err)

@@ -23,7 +23,7 @@ struct logbook {
     pd_map by_likeness;
     log_entry **entries;
     size_t count;
-    uint64_t dropped;
+    log_entry dropped; /* only its count and bytes */
 };
 
 static void flush(void *user)
@@ -61,19 +61,26 @@ static log_entry *append(logbook *book, const log_entry *entry, int64_t time_us)
     return book->entries[book->count++] = kept;
 }
 
+static void add_amounts(log_entry *sum, const log_entry *entry)
+{
+    sum->count += entry->count;
+    sum->sent_bytes += entry->sent_bytes;
+    sum->received_bytes += entry->received_bytes;
+}
+
 static void admit_loss(logbook *book)
 {
     log_entry entry = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
-    entry.count = book->dropped;
+    add_amounts(&entry, &book->dropped);
     entry.detail = pd_arena_format(
         &book->arena, "%llu entries were dropped: the sandbox made more than %d kinds in a second",
-        (unsigned long long)book->dropped, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES);
+        (unsigned long long)entry.count, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES);
     append(book, &entry, pd_wall_us());
 }
 
 void logbook_flush(logbook *book)
 {
-    if (book->dropped > 0)
+    if (book->dropped.count > 0)
         admit_loss(book);
     for (size_t at = 0; at < book->count; at += ENTRIES_PER_MESSAGE) {
         Paddock__Internal__V1__ProxyToGateway__Log log =
@@ -90,7 +97,7 @@ void logbook_flush(logbook *book)
     pd_map_done(&book->by_likeness, NULL);
     pd_arena_done(&book->arena);
     book->count = 0;
-    book->dropped = 0;
+    book->dropped = (log_entry){0};
 }
 
 /* UTF-8 of at most `limit` bytes, with nothing that a terminal would act on. */
@@ -151,9 +158,7 @@ static bool record(logbook *book, const log_entry *entry, int64_t time_us, size_
         pd_map_put(&book->by_likeness, key, append(book, entry, time_us));
         return true;
     }
-    kept->count += entry->count;
-    kept->sent_bytes += entry->sent_bytes;
-    kept->received_bytes += entry->received_bytes;
+    add_amounts(kept, entry);
     if (time_us < pd_timestamp_us(kept->time))
         kept->time = pd_timestamp_new(&book->arena, time_us);
     return true;
@@ -169,5 +174,5 @@ void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry)
         return;
     tamed.path = "";
     if (!record(book, &tamed, time_us, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES))
-        book->dropped += tamed.count;
+        add_amounts(&book->dropped, &tamed);
 }

@@ -219,7 +219,7 @@ static void take_entries(tenant *self, const Paddock__Internal__V1__ProxyToGatew
             journal_add(self->owner->journal, &source,
                         entry_sanitize(log->entries[i], pd_wall_us(), &arena));
         else
-            journal_count_excess(self->owner->journal, &source);
+            journal_count_excess(self->owner->journal, &source, log->entries[i]);
     }
 }
 

@@ -7,6 +7,7 @@
 #include "common/call/page.h"
 #include "common/message/time.h"
 #include "common/token/egress_grant.h"
+#include "paddock/internal/v1/accounts.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
 #include "paddock/v1/network.rpc.h"
 #include "services/governor/egress/retention.h"
@@ -110,6 +111,19 @@ static int erase_egress_log(pd_rpc_context *context,
     return 0;
 }
 
+static int get_egress_totals(pd_rpc_context *context,
+                             const Paddock__Internal__V1__GetEgressTotalsRequest *request,
+                             Paddock__Internal__V1__GetEgressTotalsResponse *response,
+                             pd_error *err)
+{
+    const struct egress_service *service = context->user;
+    size_t count = response->n_sent_bytes = response->n_received_bytes = request->n_tenant_ids;
+    response->sent_bytes = pd_arena_array(context->arena, count, sizeof(uint64_t));
+    response->received_bytes = pd_arena_array(context->arena, count, sizeof(uint64_t));
+    return egress_table_totals(service->db, request->tenant_ids, count, response->sent_bytes,
+                               response->received_bytes, err);
+}
+
 /* A token names its direction, since the other would skip just what was asked for. */
 static const char *direction_of(const Paddock__V1__ListEgressLogRequest *request)
 {
@@ -166,6 +180,10 @@ void egress_service_serve(struct egress_service *service, pd_rpc_server *server)
         .erase_egress_log = erase_egress_log,
     };
     static const pd_egress_log_service_handlers log = {.list_egress_log = list_egress_log};
+    static const pd_egress_account_service_handlers accounts = {
+        .get_egress_totals = get_egress_totals,
+    };
+    pd_serve_egress_account_service(server, &accounts, service);
     pd_serve_egress_report_service(server, &reports, service);
     pd_serve_egress_log_service(server, &log, service);
 }

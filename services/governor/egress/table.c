@@ -10,6 +10,10 @@
 /* A page ends early at this size, so that it fits in a message. */
 #define MAX_PAGE_BYTES (3 * PD_MIB)
 
+/* Far above real traffic, and low enough that no sum overflows, whatever a host reports. */
+#define MAX_ENTRY_TRAFFIC (UINT64_C(1) << 48)
+#define MAX_TOTAL_TRAFFIC (INT64_C(1) << 62)
+
 /* Writers that lock tenants in one order cannot deadlock. */
 static int by_tenant_and_time(const void *left, const void *right)
 {
@@ -33,8 +37,11 @@ static int insert_for_tenant(pd_db_transaction *transaction, const struct egress
     pd_db_value *columns[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++)
         columns[i] = pd_arena_array(&arena, count, sizeof(pd_db_value));
+    uint64_t sent = 0, received = 0;
     for (size_t i = 0; i < count; i++) {
         const Paddock__V1__EgressLogEntry *entry = records[i].entry;
+        sent += PD_MIN(entry->sent_bytes, MAX_ENTRY_TRAFFIC);
+        received += PD_MIN(entry->received_bytes, MAX_ENTRY_TRAFFIC);
         columns[TIME][i] = pd_db_time(pd_timestamp_us(entry->time));
         columns[SANDBOX][i] = pd_db_text(entry->sandbox_id);
         columns[VERDICT][i] = pd_db_int(entry->verdict);
@@ -43,8 +50,11 @@ static int insert_for_tenant(pd_db_transaction *transaction, const struct egress
     return pd_db_query(
         transaction,
         PD_SQL("WITH head AS ("
-               " INSERT INTO egress_tenants AS t (tenant_id, last_position) VALUES ($1, $2)"
-               " ON CONFLICT (tenant_id) DO UPDATE SET last_position = t.last_position + $2"
+               " INSERT INTO egress_tenants AS t (tenant_id, last_position, sent_bytes,"
+               " received_bytes) VALUES ($1, $2, $8, $9)"
+               " ON CONFLICT (tenant_id) DO UPDATE SET last_position = t.last_position + $2,"
+               " sent_bytes = least(t.sent_bytes + $8, $10),"
+               " received_bytes = least(t.received_bytes + $9, $10)"
                " WHERE NOT t.erased RETURNING last_position)"
                " INSERT INTO egress_log"
                " (tenant_id, position, arrive_time, start_time, sandbox_id, verdict, entry)"
@@ -55,7 +65,8 @@ static int insert_for_tenant(pd_db_transaction *transaction, const struct egress
                pd_db_array(columns[TIME], count, &arena),
                pd_db_array(columns[SANDBOX], count, &arena),
                pd_db_array(columns[VERDICT], count, &arena),
-               pd_db_array(columns[ENTRY], count, &arena)),
+               pd_db_array(columns[ENTRY], count, &arena), pd_db_int((int64_t)sent),
+               pd_db_int((int64_t)received), pd_db_int(MAX_TOTAL_TRAFFIC)),
         NULL, NULL, err);
 }
 
@@ -155,5 +166,25 @@ int egress_table_read(pd_db *db, const struct egress_query *query, struct egress
     page->has_more = page->count < rows.count;
     if (!page->has_more)
         page->reached = PD_MAX(head, query->after);
+    return 0;
+}
+
+int egress_table_totals(pd_db *db, char *const *tenant_ids, size_t count, uint64_t *sent_bytes,
+                        uint64_t *received_bytes, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows = {0};
+    if (count > 0 &&
+        pd_db_run(db,
+                  PD_SQL("SELECT sent_bytes, received_bytes"
+                         " FROM unnest($1) WITH ORDINALITY AS asked (tenant_id, number)"
+                         " LEFT JOIN egress_tenants USING (tenant_id) ORDER BY number",
+                         pd_db_texts(tenant_ids, count, &arena)),
+                  &arena, &rows, err) < 0)
+        return -1;
+    for (size_t i = 0; i < rows.count; i++) {
+        sent_bytes[i] = (uint64_t)pd_db_next_int(&rows);
+        received_bytes[i] = (uint64_t)pd_db_next_int(&rows);
+    }
     return 0;
 }

@@ -41,3 +41,7 @@ struct egress_page {
 
 int egress_table_read(pd_db *db, const struct egress_query *query, struct egress_page *page,
                       pd_arena *arena, pd_error *err);
+
+/* Fills in, for each tenant, the sums over all entries that it has ever had. */
+int egress_table_totals(pd_db *db, char *const *tenant_ids, size_t count, uint64_t *sent_bytes,
+                        uint64_t *received_bytes, pd_error *err);

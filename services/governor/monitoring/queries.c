@@ -16,24 +16,37 @@ enum { MAX_SEARCH_BYTES = 256, MAX_BATCH_IDS = 100 };
 
 typedef Paddock__V1__ListSandboxLogRequest log_request;
 
-/* One that was created a moment ago has no row yet. */
-static int find_own(pd_rpc_context *context, const char *id, struct monitored *found, pd_error *err)
+/* Of one that was created a moment ago, only the scheduler knows the tenant and the owner. */
+static int find_own(pd_rpc_context *context, const char *id, pd_caller *caller,
+                    struct monitored *found, pd_error *err)
 {
     const struct monitoring *service = context->user;
-    pd_caller caller;
-    if (pd_caller_of(context, &caller, err) < 0 ||
+    if (pd_caller_of(context, caller, err) < 0 ||
         records_find(&service->records, id, found, context->arena, err) < 0)
         return -1;
-    if (pd_text_equal(found->tenant_id, caller.tenant_id))
+    if (found->owner && pd_text_equal(found->tenant_id, caller->tenant_id))
         return 0;
     const Paddock__Internal__V1__LocateSandboxResponse *located =
         monitoring_locate(service, id, context->arena, err);
     if (!located && err->code != PD_NOT_FOUND)
         return -1;
-    if (!located || !pd_text_equal(located->tenant_id, caller.tenant_id))
+    if (!located || !pd_text_equal(located->tenant_id, caller->tenant_id))
         return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_SANDBOX_NOT_FOUND,
                               "there is no sandbox '%.64s'", id);
+    found->owner = located->owner;
     return 0;
+}
+
+/* A log tells what ran inside. */
+static int find_readable(pd_rpc_context *context, const char *id, struct monitored *found,
+                         pd_error *err)
+{
+    pd_caller caller;
+    if (find_own(context, id, &caller, found, err) < 0)
+        return -1;
+    if (pd_role_includes(caller.role, PD_ROLE(APPROVER)))
+        return 0;
+    return pd_owner_check(found->owner, caller.role, caller.owner, "sandbox", id, err);
 }
 
 static int check_times(const Google__Protobuf__Timestamp *start,
@@ -90,7 +103,7 @@ static int list_sandbox_log(pd_rpc_context *context, const log_request *request,
     struct monitored sandbox;
     struct log_page page;
     if (check_filters(request, err) < 0 ||
-        find_own(context, request->sandbox_id, &sandbox, err) < 0 ||
+        find_readable(context, request->sandbox_id, &sandbox, err) < 0 ||
         plan_page(request, sandbox.last_entry, &page, err) < 0 ||
         records_read_log(&service->records, request, &page, context->arena, err) < 0)
         return -1;
@@ -115,7 +128,7 @@ static int list_sandbox_metrics(pd_rpc_context *context,
     if (pd_duration_ms(request->step) < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "step is negative");
     if (check_times(request->start_time, request->end_time, err) < 0 ||
-        find_own(context, request->sandbox_id, &sandbox, err) < 0)
+        find_own(context, request->sandbox_id, &(pd_caller){0}, &sandbox, err) < 0)
         return -1;
     response->metrics =
         records_read_samples(&service->records, request, &response->n_metrics, context->arena, err);

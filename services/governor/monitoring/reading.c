@@ -9,13 +9,14 @@ int records_find(const struct records *records, const char *sandbox_id, struct m
     pd_db_rows rows;
     *found = (struct monitored){0};
     if (pd_db_run(records->db,
-                  PD_SQL("SELECT tenant_id, last_entry, delete_time FROM monitored_sandboxes"
+                  PD_SQL("SELECT tenant_id, owner, last_entry, delete_time FROM monitored_sandboxes"
                          " WHERE sandbox_id = $1",
                          pd_db_text(sandbox_id)),
                   arena, &rows, err) < 0)
         return -1;
     if (rows.count) {
         found->tenant_id = pd_db_next_text(&rows);
+        found->owner = pd_db_next_text(&rows);
         found->last_entry = pd_db_next_int(&rows);
         found->delete_us = pd_db_next_time(&rows);
     }

@@ -45,6 +45,7 @@ int records_add_report(const struct records *records, const char *host_id,
 
 struct monitored {
     const char *tenant_id; /* NULL if nothing is known of the sandbox */
+    const char *owner;     /* NULL if no event has told it yet */
     int64_t last_entry;    /* all up to this position have been committed */
     int64_t delete_us;     /* or 0 */
 };

@@ -75,19 +75,20 @@ static void queue_sample(pd_db_transaction *transaction, const struct records *r
                        amount(given->network_sent_bytes)));
 }
 
-/* Makes the sandbox's row, unless its tenant is erased, and locks it. */
+/* Makes the sandbox's row, unless its tenant is erased, and locks it. `owner` may be NULL. */
 static void queue_sandbox(pd_db_transaction *transaction, const char *tenant_id,
-                          const char *sandbox_id, int64_t now_us, bool deleted)
+                          const char *sandbox_id, const char *owner, int64_t now_us, bool deleted)
 {
     pd_db_queue(transaction,
                 PD_SQL("INSERT INTO monitored_sandboxes AS s"
-                       " (sandbox_id, tenant_id, last_entry, update_time, delete_time)"
-                       " SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS"
+                       " (sandbox_id, tenant_id, last_entry, update_time, delete_time, owner)"
+                       " SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS"
                        "  (SELECT FROM monitor_erased_tenants WHERE tenant_id = $2)"
                        " ON CONFLICT (sandbox_id) DO UPDATE"
-                       " SET update_time = $4, delete_time = coalesce(s.delete_time, $5)",
+                       " SET update_time = $4, delete_time = coalesce(s.delete_time, $5),"
+                       "  owner = coalesce(s.owner, $6)",
                        pd_db_text(sandbox_id), pd_db_text(tenant_id), pd_db_int(now_us),
-                       pd_db_time(now_us), pd_db_time(deleted ? now_us : 0)));
+                       pd_db_time(now_us), pd_db_time(deleted ? now_us : 0), pd_db_text(owner)));
 }
 
 /* It leaves every other host at `time_us`. `host_id` is "" for none. */
@@ -130,7 +131,7 @@ static void queue_event(pd_db_transaction *transaction, const struct writing *wo
     pd_autoarena pd_arena arena = {0};
     const Paddock__V1__Sandbox *sandbox = item->event->sandbox;
     bool hosted = sandbox->state == STATE(STARTING) || sandbox->state == STATE(RUNNING);
-    queue_sandbox(transaction, item->tenant_id, sandbox->id, work->now_us,
+    queue_sandbox(transaction, item->tenant_id, sandbox->id, sandbox->owner, work->now_us,
                   sandbox->state == STATE(DELETED));
     queue_placement(transaction, sandbox->id, hosted ? sandbox->host_id : "",
                     pd_timestamp_us(item->event->time));
@@ -171,7 +172,7 @@ static int place(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     (void)err;
     const struct writing *work = user;
-    queue_sandbox(transaction, work->tenant_id, work->sandbox_id, work->now_us, false);
+    queue_sandbox(transaction, work->tenant_id, work->sandbox_id, NULL, work->now_us, false);
     queue_placement(transaction, work->sandbox_id, work->host_id, work->now_us);
     return 0;
 }

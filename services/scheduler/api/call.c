@@ -13,6 +13,7 @@ int call_begin(struct call *call, pd_rpc_context *context, const void *request, 
                pd_error *err)
 {
     *call = (struct call){.scheduler = context->user,
+                          .uses = pd_role_includes(context->method->role, PD_ROLE(MEMBER)),
                           .deadline_ms = context->deadline_ms,
                           .arena = context->arena,
                           .request = request,
@@ -72,6 +73,22 @@ int call_find_tenant(pd_db_transaction *transaction, const struct call *call,
     return 0;
 }
 
+static int resolve_tenant(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct call *call = user;
+    Paddock__V1__Tenant *tenant;
+    if (call_find_tenant(transaction, call, pd_message_string(call->request, "tenant"), &tenant,
+                         err) < 0)
+        return -1;
+    call->named_tenant_id = tenant->id;
+    return 0;
+}
+
+int call_resolve_tenant(struct call *call, pd_error *err)
+{
+    return pd_db_transact(call->scheduler->db, resolve_tenant, call, err);
+}
+
 int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,
                        pd_error *err)
 {
@@ -79,7 +96,15 @@ int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, e
         sandbox->for_build != call->for_build ||
         (reach == LIVE_ONLY && sandbox_is_gone(sandbox, pd_wall_us())))
         return sandbox_fail_not_found(sandbox->id, err);
-    return 0;
+    return call_check_owner(call, sandbox, err);
+}
+
+int call_check_owner(const struct call *call, const struct sandbox *sandbox, pd_error *err)
+{
+    if (!call->uses)
+        return 0;
+    return pd_owner_check(sandbox->owner, call->caller.role, call->caller.owner, "sandbox",
+                          sandbox->id, err);
 }
 
 int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,

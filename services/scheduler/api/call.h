@@ -9,11 +9,13 @@ struct call {
     struct scheduler *scheduler;
     pd_caller caller;
     bool for_build; /* the template-builder's, which finds its own sandboxes and no others */
+    bool uses;      /* it does more than look, so a sandbox must be open to its caller */
     int64_t deadline_ms;
     pd_arena *arena;
     const void *request;
     void *response;
     const struct proposal *proposal; /* if the request gives a sandbox a policy */
+    const char *named_tenant_id;     /* once call_resolve_tenant has found it */
 };
 
 /* Learns from the gateway's headers who calls, and checks the method's role once more. */
@@ -36,11 +38,16 @@ int call_run(const struct call *call, call_work *work, pd_error *err);
 int call_find_tenant(pd_db_transaction *transaction, const struct call *call,
                      const char *id_or_name, Paddock__V1__Tenant **tenant, pd_error *err);
 
+/* The same in a transaction of its own, for the request's field `tenant`. */
+int call_resolve_tenant(struct call *call, pd_error *err);
+
 /* Which sandboxes of the caller's tenant a call finds. */
 enum reach { LIVE_ONLY, DELETED_TOO };
 
 int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,
                        pd_error *err);
+/* Only the part of that check that is about the sandbox's owner. */
+int call_check_owner(const struct call *call, const struct sandbox *sandbox, pd_error *err);
 int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
                       enum reach reach, struct sandbox *sandbox, pd_error *err);
 

@@ -40,7 +40,8 @@ static int inherit(pd_db_transaction *transaction, const struct call *call, stru
     sandbox->shape = snapshot->shape;
     struct sandbox parent;
     if (request_check_reshape(SHAPE_WISH(request), snapshot->disk_only, &sandbox->shape, err) < 0 ||
-        sandboxes_peek(transaction, snapshot->sandbox_id, &parent, call->arena, err) < 0)
+        sandboxes_peek(transaction, snapshot->sandbox_id, &parent, call->arena, err) < 0 ||
+        call_check_owner(call, &parent, err) < 0)
         return -1;
     *source->makeup = *parent.makeup;
     source->variables = unseal_environment(&call->scheduler->secret, &parent, call->arena, err);
@@ -105,6 +106,7 @@ static int fill_in(pd_db_transaction *transaction, const struct creation *creati
     const struct call *call = &creation->call;
     const Paddock__V1__CreateSandboxRequest *request = call->request;
     *sandbox = sandbox_new(call->caller.tenant_id, call->arena);
+    sandbox->owner = call->caller.owner;
     sandbox->shape = DEFAULT_SHAPE;
     sandbox->makeup = source->makeup =
         pd_message_new(call->arena, &paddock__internal__v1__makeup__descriptor);

@@ -26,10 +26,13 @@ static int resolve_key(pd_rpc_context *context,
     if (keys_find_by_hash(scheduler->db, request->key_hash, &key, context->arena, err) < 0)
         return -1;
     if (!key)
-        return pd_fail(err, PD_UNAUTHENTICATED, "the API key is unknown, or has been revoked");
+        return pd_fail(err, PD_UNAUTHENTICATED,
+                       "the API key is unknown, has expired or has been revoked");
     response->tenant_id = key->tenant_id;
     response->key_id = key->id;
     response->role = key->role;
+    response->owner = key->owner;
+    response->expire_time = key->expire_time;
     return 0;
 }
 
@@ -44,6 +47,7 @@ static int resolve_sandbox(pd_rpc_context *context,
     if (sandbox.for_build || sandbox_is_gone(&sandbox, pd_wall_us()))
         return sandbox_fail_not_found(sandbox.id, err);
     response->tenant_id = (char *)sandbox.tenant_id;
+    response->owner = (char *)sandbox.owner;
     response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
     response->wakes = operation_wakes(&sandbox);
     response->ports = (Paddock__V1__PortSettings *)sandbox.ports;

@@ -166,11 +166,13 @@ static int sign_grants(const struct sync *sync, pd_error *err)
         if (!sync->secret_names[i])
             continue;
         sync_answer *answer = sync->response->sandboxes[i];
+        const struct carried *carried = pd_map_get(&sync->carried, answer->sandbox_id);
         pd_egress_grant grant = {.sandbox = {.tenant_id = answer->tenant_id,
                                              .sandbox_id = answer->sandbox_id,
                                              .generation = sync->request->sandboxes[i]->generation,
                                              .host_id = sync->host_id},
-                                 .secret_names = sync->secret_names[i]};
+                                 .secret_names = sync->secret_names[i],
+                                 .owner = carried->owner};
         if (!(answer->grant =
                   grants_issue_egress(sync->scheduler->grants, &grant, sync->arena, err)))
             return -1;

@@ -36,6 +36,7 @@ static int make_child(const struct call *call, const struct sandbox *parent, str
 {
     const Paddock__V1__ForkSandboxRequest *request = call->request;
     *child = sandbox_new(parent->tenant_id, call->arena);
+    child->owner = parent->owner;
     child->template = parent->template;
     child->labels = parent->labels;
     child->lifecycle = parent->lifecycle;

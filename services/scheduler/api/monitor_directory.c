@@ -79,6 +79,7 @@ static int locate_sandbox(pd_rpc_context *context,
     if (sandboxes_get(scheduler->db, request->sandbox_id, &sandbox, context->arena, err) < 0)
         return -1;
     response->tenant_id = (char *)sandbox.tenant_id;
+    response->owner = (char *)sandbox.owner;
     if (sandbox.state == SANDBOX_STARTING || sandbox.state == SANDBOX_RUNNING)
         response->host_id = (char *)sandbox.host_id;
     return 0;

@@ -30,7 +30,7 @@ static int get_sandbox_policy_work(pd_db_transaction *transaction, struct call *
         call_check_sandbox(call, &sandbox, LIVE_ONLY, err) < 0 ||
         !(record = unseal_policy(&call->scheduler->secret, &sandbox, call->arena, err)))
         return -1;
-    network_hide_from(&call->caller, record->policy);
+    network_hide_from(&call->caller, sandbox.owner, record->policy);
     response->policy = record->policy;
     response->effective = resolve(transaction, call, record->policy, err);
     return response->effective ? 0 : -1;
@@ -144,27 +144,13 @@ static int delete_rule_set(pd_rpc_context *context,
     return call_transact(context, request, response, delete_rule_set_work, err);
 }
 
-struct search {
-    const struct call *call;
-    Paddock__V1__Tenant *tenant;
-};
-
-static int search_tenant(pd_db_transaction *transaction, void *user, pd_error *err)
-{
-    struct search *search = user;
-    return call_find_tenant(transaction, search->call,
-                            pd_message_string(search->call->request, "tenant"), &search->tenant,
-                            err);
-}
-
 /* For a request that names a tenant. It looks again, since the repeat of a call runs no work. */
-static int refresh_tenant(const struct call *call, pd_error *err)
+static int refresh_tenant(struct call *call, pd_error *err)
 {
-    struct search search = {call};
-    if (pd_db_transact(call->scheduler->db, search_tenant, &search, err) < 0)
+    if (call_resolve_tenant(call, err) < 0)
         return -1;
     return refresh_egress(call->scheduler, call->caller.tenant_id,
-                          &(struct concern){search.tenant->id}, err);
+                          &(struct concern){call->named_tenant_id}, err);
 }
 
 static int set_ceiling_work(pd_db_transaction *transaction, struct call *call, pd_error *err)

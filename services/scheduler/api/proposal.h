@@ -7,6 +7,8 @@
 struct proposal {
     policy_record *record; /* NULL if it is refused */
     pd_error refusal;
+    Paddock__V1__Secret **secrets; /* those that it names */
+    size_t secret_count;
 };
 
 /* Before the call's transaction: checks the policy, which may be NULL, and asks the broker about
@@ -15,7 +17,8 @@ struct proposal {
 void proposal_prepare(struct proposal *proposal, const struct call *call,
                       const network_policy *given);
 
-/* Gives the policy to a sandbox that is new or locked. Save it afterwards. */
+/* Gives the policy to a sandbox that is new or locked, if its secrets are open to the sandbox's
+ * owner. Save it afterwards. */
 int proposal_adopt(pd_db_transaction *transaction, const struct call *call,
                    const struct proposal *proposal, struct sandbox *sandbox, pd_error *err);
 

@@ -163,7 +163,8 @@ static int delete_work(pd_db_transaction *transaction, struct call *call, pd_err
      */
     if (snapshots_lock(transaction, call->caller.tenant_id, request->snapshot, &snapshot,
                        call->arena, err) < 0 ||
-        sandboxes_peek(transaction, snapshot.sandbox_id, &sandbox, call->arena, err) < 0)
+        sandboxes_peek(transaction, snapshot.sandbox_id, &sandbox, call->arena, err) < 0 ||
+        call_check_owner(call, &sandbox, err) < 0)
         return -1;
     if (pd_text_equal(sandbox.pause_snapshot_id, snapshot.id))
         return pd_fail(err, PD_FAILED_PRECONDITION,

@@ -1,6 +1,7 @@
 /* TenantService. */
 #include "services/scheduler/store/tenants.h"
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/message/time.h"
 #include "paddock/internal/v1/broker.rpc.h"
@@ -10,13 +11,19 @@
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/snapshots.h"
 
+static int find_own_key(pd_db_transaction *transaction, const struct call *call,
+                        Paddock__V1__Key **key, pd_error *err)
+{
+    if (keys_find(transaction, call->caller.key_id, key, call->arena, err) < 0)
+        return -1;
+    return *key ? 0 : pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
+}
+
 static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     Paddock__V1__GetIdentityResponse *response = call->response;
-    if (keys_find(transaction, call->caller.key_id, &response->key, call->arena, err) < 0)
+    if (find_own_key(transaction, call, &response->key, err) < 0)
         return -1;
-    if (!response->key)
-        return pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
     return call_find_tenant(transaction, call, "", &response->tenant, err);
 }
 
@@ -130,16 +137,20 @@ static int create_key_work(pd_db_transaction *transaction, struct call *call, pd
 {
     const Paddock__V1__CreateKeyRequest *request = call->request;
     Paddock__V1__CreateKeyResponse *response = call->response;
-    Paddock__V1__Role role;
+    struct new_key key = {.name = request->name};
+    Paddock__V1__Key *own;
     Paddock__V1__Tenant *tenant;
-    if (access_check_new_key(&call->caller, request, &role, err) < 0 ||
+    if (access_check_new_key(&call->caller, request, &key.role, err) < 0 ||
+        !(key.owner = pd_owner_normalize(request->owner, call->arena, err)) ||
+        find_own_key(transaction, call, &own, err) < 0 ||
+        access_check_lifetime(request->lifetime, pd_timestamp_us(own->expire_time), pd_wall_us(),
+                              &key.expire_time, err) < 0 ||
         call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0)
         return -1;
-    response->secret = pd_arena_alloc(call->arena, PD_API_KEY_SIZE);
+    key.tenant_id = tenant->id;
+    key.secret = response->secret = pd_arena_alloc(call->arena, PD_API_KEY_SIZE);
     pd_api_key_generate(response->secret);
-    return keys_add(transaction,
-                    &(struct new_key){tenant->id, request->name, role, response->secret},
-                    &response->key, call->arena, err);
+    return keys_add(transaction, &key, &response->key, call->arena, err);
 }
 
 static int create_key(pd_rpc_context *context, const Paddock__V1__CreateKeyRequest *request,

@@ -7,6 +7,7 @@
 #define DEFAULT_TENANT "default"
 #define MAX_TENANT_NAME 63
 #define MAX_KEY_NAME_BYTES 256
+#define MAX_KEY_YEARS 100
 
 #define ROLE_MEMBER PADDOCK__V1__ROLE__ROLE_MEMBER
 #define ROLE_OPERATOR PADDOCK__V1__ROLE__ROLE_OPERATOR
@@ -21,6 +22,10 @@ int access_check_tenant_deletion(const pd_caller *caller, const Paddock__V1__Ten
 /* Gives the role of the key to be made. */
 int access_check_new_key(const pd_caller *caller, const Paddock__V1__CreateKeyRequest *request,
                          Paddock__V1__Role *role, pd_error *err);
+
+/* Gives the time at which the key is to expire, or 0. `limit` is that of the caller's own key. */
+int access_check_lifetime(const Google__Protobuf__Duration *lifetime, int64_t limit, int64_t now,
+                          int64_t *expire_time, pd_error *err);
 
 /* `key` is NULL if there is none with that id. */
 int access_check_revocation(const pd_caller *caller, const char *key_id,

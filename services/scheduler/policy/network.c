@@ -108,9 +108,11 @@ effective_policy *network_closed(const char *why, pd_arena *arena)
     return effective;
 }
 
-void network_hide_from(const pd_caller *caller, network_policy *policy)
+void network_hide_from(const pd_caller *caller, const char *owner, network_policy *policy)
 {
-    for (size_t i = 0; caller->role < ROLE_MEMBER && i < policy->n_set_headers; i++)
+    bool may_use = pd_role_includes(caller->role, ROLE_MEMBER) &&
+                   pd_owner_check(owner, caller->role, caller->owner, "", "", NULL) == 0;
+    for (size_t i = 0; !may_use && i < policy->n_set_headers; i++)
         for (size_t j = 0; j < policy->set_headers[i]->n_headers; j++)
             policy->set_headers[i]->headers[j]->value = HIDDEN_VALUE;
 }
@@ -123,7 +125,7 @@ int network_check_ceiling_change(const pd_caller *caller,
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "ceiling.kind must be CEILING_KIND_TENANT, CEILING_KIND_OPERATOR or "
                        "CEILING_KIND_INSTALLATION");
-    if (kind != CEILING_TENANT && caller->role < ROLE_OPERATOR)
+    if (kind != CEILING_TENANT && caller->role != ROLE_OPERATOR)
         return pd_fail(err, PD_PERMISSION_DENIED,
                        "that ceiling needs an operator's key; an admin sets the tenant's own, "
                        "CEILING_KIND_TENANT");

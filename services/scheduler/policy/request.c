@@ -5,6 +5,7 @@
 #include "common/base/map.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/call/rights.h"
 #include "common/json/json.h"
 #include "common/message/time.h"
 #include "common/port/settings.h"
@@ -229,6 +230,8 @@ int request_check_filter(const Paddock__V1__ListSandboxesRequest *request,
         .min_create_time = pd_timestamp_us(request->min_create_time),
         .oldest_first = request->oldest_first,
     };
+    if (*request->owner && !(filter->owner = pd_owner_normalize(request->owner, arena, err)))
+        return -1;
     pd_autobuffer pd_buffer states = {0};
     for (size_t i = 0; i < request->n_states; i++) {
         const char *name = sandbox_state_name(request->states[i]);

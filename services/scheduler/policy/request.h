@@ -52,6 +52,7 @@ struct sandbox_filter {
     const char *labels;    /* a JSON object */
     const char *template;  /* NULL for any */
     const char *parent_id; /* NULL for any */
+    const char *owner;     /* NULL for any */
     int64_t min_create_time;
     bool oldest_first;
 };

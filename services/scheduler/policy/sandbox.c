@@ -38,6 +38,7 @@ struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
     return (struct sandbox){
         .id = new_id(arena),
         .tenant_id = tenant_id,
+        .owner = "",
         .labels = "{}",
         .lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor),
         .makeup = pd_message_new(arena, &paddock__internal__v1__makeup__descriptor),
@@ -122,6 +123,7 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
 {
     Paddock__V1__Sandbox *message = pd_message_new(arena, &paddock__v1__sandbox__descriptor);
     message->id = (char *)sandbox->id;
+    message->owner = (char *)sandbox->owner;
     message->template_ = (char *)sandbox->template;
     message->state = sandbox->state;
     message->shape = shape_describe(sandbox->shape, arena);

@@ -37,6 +37,7 @@ typedef Paddock__Internal__V1__TemplateRecord template_record;
 struct sandbox {
     const char *id;
     const char *tenant_id;
+    const char *owner;    /* "" if it is the whole tenant's */
     const char *template; /* the stock or built one that it descends from; "" for an image */
     const char *labels;   /* a JSON object */
     const Paddock__V1__Lifecycle *lifecycle;

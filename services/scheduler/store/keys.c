@@ -8,7 +8,7 @@
 #include "services/scheduler/store/tenants.h"
 
 #define PREFIX_LENGTH 10
-#define COLUMNS "id, tenant_id, name, role, prefix, create_time"
+#define COLUMNS "id, tenant_id, name, role, prefix, create_time, owner, expire_time"
 #define SELECT_WHERE "SELECT " COLUMNS " FROM api_keys WHERE revoke_time IS NULL AND "
 
 static Paddock__V1__Key *read_row(pd_db_rows *rows, pd_arena *arena)
@@ -20,6 +20,9 @@ static Paddock__V1__Key *read_row(pd_db_rows *rows, pd_arena *arena)
     key->role = (Paddock__V1__Role)pd_db_next_int(rows);
     key->prefix = pd_db_next_text(rows);
     key->create_time = pd_timestamp_new(arena, pd_db_next_time(rows));
+    key->owner = pd_db_next_text(rows);
+    int64_t expire_time = pd_db_next_time(rows);
+    key->expire_time = expire_time ? pd_timestamp_new(arena, expire_time) : NULL;
     return key;
 }
 
@@ -41,15 +44,17 @@ static int insert(pd_db_transaction *transaction, const struct new_key *new_key,
     pd_random_id(id);
     uint8_t hash[PD_API_KEY_HASH_SIZE];
     pd_api_key_hash(new_key->secret, hash);
-    return query_one(
-        transaction,
-        PD_SQL("INSERT INTO api_keys (" COLUMNS ", hash, bootstrap) "
-               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING " COLUMNS,
-               pd_db_text(id), pd_db_text(new_key->tenant_id), pd_db_text(new_key->name),
-               pd_db_int(new_key->role),
-               pd_db_text(pd_arena_copy(arena, new_key->secret, PREFIX_LENGTH)),
-               pd_db_time(pd_wall_us()), pd_db_bytes(hash, sizeof hash), pd_db_bool(bootstrap)),
-        key, arena, err);
+    return query_one(transaction,
+                     PD_SQL("INSERT INTO api_keys (" COLUMNS ", hash, bootstrap) "
+                            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO "
+                            "NOTHING RETURNING " COLUMNS,
+                            pd_db_text(id), pd_db_text(new_key->tenant_id),
+                            pd_db_text(new_key->name), pd_db_int(new_key->role),
+                            pd_db_text(pd_arena_copy(arena, new_key->secret, PREFIX_LENGTH)),
+                            pd_db_time(pd_wall_us()), pd_db_text(new_key->owner),
+                            pd_db_time(new_key->expire_time), pd_db_bytes(hash, sizeof hash),
+                            pd_db_bool(bootstrap)),
+                     key, arena, err);
 }
 
 int keys_add(pd_db_transaction *transaction, const struct new_key *new_key, Paddock__V1__Key **key,
@@ -61,8 +66,9 @@ int keys_add(pd_db_transaction *transaction, const struct new_key *new_key, Padd
     pd_db_rows rows;
     if (pd_db_query(
             transaction,
-            PD_SQL("SELECT count(*) FROM api_keys WHERE tenant_id = $1 AND revoke_time IS NULL",
-                   tenant_id),
+            PD_SQL("SELECT count(*) FROM api_keys WHERE tenant_id = $1 AND revoke_time IS NULL "
+                   "AND coalesce(expire_time > $2, true)",
+                   tenant_id, pd_db_time(pd_wall_us())),
             arena, &rows, err) < 0)
         return -1;
     if (pd_db_next_int(&rows) >= MAX_KEYS_PER_TENANT)
@@ -80,8 +86,8 @@ static int bootstrap(pd_db_transaction *transaction, void *secret, pd_error *err
         return -1;
     pd_assert(tenant);
     Paddock__V1__Key *key;
-    if (insert(transaction, &(struct new_key){tenant->id, "bootstrap", ROLE_OPERATOR, secret}, true,
-               &key, &arena, err) < 0)
+    if (insert(transaction, &(struct new_key){tenant->id, "bootstrap", ROLE_OPERATOR, secret, ""},
+               true, &key, &arena, err) < 0)
         return -1;
     if (key)
         pd_db_queue(transaction, PD_SQL("UPDATE api_keys SET revoke_time = now() "
@@ -105,8 +111,10 @@ int keys_find_by_hash(pd_db *db, ProtobufCBinaryData hash, Paddock__V1__Key **ke
                       pd_error *err)
 {
     pd_db_rows rows;
-    if (pd_db_run(db, PD_SQL(SELECT_WHERE "hash = $1", pd_db_bytes(hash.data, hash.len)), arena,
-                  &rows, err) < 0)
+    if (pd_db_run(db,
+                  PD_SQL(SELECT_WHERE "hash = $1 AND coalesce(expire_time > $2, true)",
+                         pd_db_bytes(hash.data, hash.len), pd_db_time(pd_wall_us())),
+                  arena, &rows, err) < 0)
         return -1;
     *key = rows.count ? read_row(&rows, arena) : NULL;
     return 0;

@@ -13,6 +13,8 @@ struct new_key {
     const char *name;
     Paddock__V1__Role role;
     const char *secret;
+    const char *owner;
+    int64_t expire_time;
 };
 
 /* PD_RESOURCE_EXHAUSTED if the tenant has too many. */
@@ -23,7 +25,7 @@ int keys_add(pd_db_transaction *transaction, const struct new_key *new_key, Padd
  * bootstrap key that has been revoked stays so. */
 int keys_bootstrap(pd_db *db, const char *secret, pd_error *err);
 
-/* Both set `key` to NULL if there is none. */
+/* Both set `key` to NULL if there is none. The second also leaves out one that has expired. */
 int keys_find(pd_db_transaction *transaction, const char *id, Paddock__V1__Key **key,
               pd_arena *arena, pd_error *err);
 int keys_find_by_hash(pd_db *db, ProtobufCBinaryData hash, Paddock__V1__Key **key, pd_arena *arena,

@@ -200,7 +200,7 @@ int network_find_carried(pd_db_transaction *transaction, const char *host_id, co
                          struct carried_list *list, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        "SELECT sandboxes.id, tenant_id, generation, state = 'running', "
+        "SELECT sandboxes.id, tenant_id, owner, generation, state = 'running', "
         "  concat_ws(' ', policy_revision,"
         "  tenants.network_revision, (SELECT network_revision FROM installation)) "
         "FROM sandboxes JOIN tenants ON tenants.id = tenant_id "
@@ -215,6 +215,7 @@ int network_find_carried(pd_db_transaction *transaction, const char *host_id, co
     for (struct carried *each = list->items; each < list->items + list->count; each++) {
         each->id = pd_db_next_text(&rows);
         each->tenant_id = pd_db_next_text(&rows);
+        each->owner = pd_db_next_text(&rows);
         each->generation = (uint32_t)pd_db_next_int(&rows);
         each->runs = pd_db_next_bool(&rows);
         each->revisions = pd_db_next_text(&rows);

@@ -44,6 +44,7 @@ effective_policy *network_resolve(pd_db_transaction *transaction, const network_
 struct carried {
     const char *id;
     const char *tenant_id;
+    const char *owner;
     uint32_t generation;
     bool runs;             /* and is not still starting */
     const char *revisions; /* changes whenever its effective policy may have */

@@ -1,6 +1,7 @@
 #include "services/scheduler/store/purge.h"
 
 #include "services/scheduler/store/sandboxes.h"
+#include "services/scheduler/store/usage.h"
 
 #define BATCH(table, condition)                                                                    \
     "DELETE FROM " table " WHERE ctid = ANY (ARRAY(SELECT ctid FROM " table " WHERE " condition    \
@@ -20,6 +21,9 @@ static const struct {
     {BATCH("outcomes", "end_time < $1"), DELETED_RETENTION},
     {BATCH("evictions", "create_time < $1"), 365 * (24 * US_PER_HOUR)},
     {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},
+    {BATCH("api_keys", "expire_time < $1"), 30 * (24 * US_PER_HOUR)},
+    {BATCH("usage_hours", "hour < $1"), USAGE_RETENTION},
+    {BATCH("meters", "delete_time < $1"), USAGE_RETENTION},
     {BATCH("join_tokens", "expire_time < $1"), DELETED_RETENTION},
     {BATCH("hosts", "sandbox_count = 0 AND heartbeat_time < $1 AND NOT cordoned AND "
                     "id NOT IN (SELECT host_id FROM enrolments)"),

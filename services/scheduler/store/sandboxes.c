@@ -14,7 +14,7 @@
     "update_time, revision"
 #define SELECT_WITH(sealed)                                                                        \
     "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
-    "array_to_string(rule_sets, ','), makeup, ports, for_build, "                                  \
+    "array_to_string(rule_sets, ','), makeup, ports, for_build, owner, "                           \
     "recovery, (SELECT heartbeat_time FROM hosts WHERE hosts.id = host_id), "                      \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
 #define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea")
@@ -75,6 +75,7 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
             0)
         return -1;
     sandbox->for_build = pd_db_next_bool(rows);
+    sandbox->owner = pd_db_next_text(rows);
     if (next_message(rows, &paddock__v1__recovery__descriptor, &sandbox->recovery, arena, err) < 0)
         return -1;
     sandbox->host_heartbeat_time = pd_db_next_time(rows);
@@ -135,9 +136,9 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
 {
     static const char sql[] =
         "INSERT INTO sandboxes (" FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels, environment, "
-        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build) "
+        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build, owner) "
         "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34, "
-        "  $35, string_to_array($36, ','), $37, $38, $39) "
+        "  $35, string_to_array($36, ','), $37, $38, $39, $40) "
         "ON CONFLICT (id) DO UPDATE SET (" CHANGING_COLUMNS ") = (" CHANGING_VALUES "), "
         "  deletes_on_timeout = $34, review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz "
         "END";
@@ -164,7 +165,8 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
                        pd_db_bool(sandbox_deletes_on_timeout(sandbox)),
                        pd_db_bytes(sandbox->policy.data, sandbox->policy.len),
                        pd_db_text(sandbox->rule_sets), message_value(sandbox->makeup, &arena),
-                       message_value(sandbox->ports, &arena), pd_db_bool(sandbox->for_build)));
+                       message_value(sandbox->ports, &arena), pd_db_bool(sandbox->for_build),
+                       pd_db_text(sandbox->owner)));
 }
 
 void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox)
@@ -229,7 +231,7 @@ int sandboxes_renew_claim(pd_db *db, const char *id, const char *claim, bool *he
                  "AND coalesce(state = ANY (string_to_array($3, ',')), true) "                     \
                  "AND labels @> $4::jsonb AND coalesce(template = $5, true) "                      \
                  "AND create_time >= coalesce($6, '-infinity') "                                   \
-                 "AND coalesce(parent_sandbox_id = $10, true) "
+                 "AND coalesce(parent_sandbox_id = $10, true) AND coalesce(owner = $11, true) "
 
 int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter *filter,
                    const pd_page *page, struct sandbox_list *list, pd_arena *arena, pd_error *err)
@@ -246,7 +248,8 @@ int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter
                               pd_db_text(filter->states), pd_db_text(filter->labels),
                               pd_db_text(filter->template), pd_db_time(filter->min_create_time),
                               pd_db_time(page->after_time), pd_db_text(page->after_name),
-                              pd_db_int((int64_t)page->size + 1), pd_db_text(filter->parent_id)),
+                              pd_db_int((int64_t)page->size + 1), pd_db_text(filter->parent_id),
+                              pd_db_text(filter->owner)),
                        list, arena, err);
 }
 

@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "services/snapshot-store/api/access.h"
+#include "services/snapshot-store/api/accounts.h"
 #include "services/snapshot-store/api/volumes.h"
 #include "services/snapshot-store/snapshots/reader.h"
 #include "services/snapshot-store/snapshots/writer.h"
@@ -230,6 +231,7 @@ struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
     api->volumes =
         (struct volume_api){store, api->access, lane_new(loop, store, DOWNLOADS, TENANT_DOWNLOADS),
                             lane_new(loop, store, UPLOADS, TENANT_UPLOADS)};
+    serve_accounts(server, store);
     serve_volumes(server, &api->volumes);
     serve_volume_files(server, &api->volumes);
     serve_volume_store(server, &api->volumes);

@@ -49,19 +49,23 @@ void index_list_chunk(pd_buffer *list, const struct name *name, uint32_t offset,
 }
 
 int index_add_pack(const struct lease *lease, const char *tenant, const char *key, size_t size,
-                   const pd_buffer *list, pd_error *err)
+                   const pd_buffer *list, bool charged, pd_error *err)
 {
-    /* In the order of their names, so that two uploads of the same pages do not deadlock. */
+    /* In the order of their names, so that two uploads of the same pages do not deadlock. The
+     * charge comes last, since all of the tenant's uploads wait for its row. */
     return lease_run(lease,
                      PD_SQL("WITH pack AS (INSERT INTO packs (key, tenant, size, chunk_count)"
-                            "  VALUES ($1, $2, $3, length($4) / 24) RETURNING id)"
-                            " INSERT INTO chunks (pack, name, place)"
+                            "  VALUES ($1, $2, $3, length($4) / 24) RETURNING id),"
+                            " added AS (INSERT INTO chunks (pack, name, place)"
                             " SELECT id, substr(record, 1, 16), substr(record, 17)"
                             " FROM pack, records($4, 24) ORDER BY record"
                             " ON CONFLICT (name) DO UPDATE"
-                            " SET pack = excluded.pack, place = excluded.place, condemned = false",
+                            " SET pack = excluded.pack, place = excluded.place, condemned = false"
+                            " RETURNING true)"
+                            " SELECT FROM (SELECT count(*) AS done FROM added) first,"
+                            " charge_snapshot_bytes($2, CASE WHEN $5 AND done >= 0 THEN $3 END)",
                             pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
-                            pd_db_bytes(list->data, list->length)),
+                            pd_db_bytes(list->data, list->length), pd_db_bool(charged)),
                      NULL, NULL, err);
 }
 

@@ -135,7 +135,9 @@ int snapshots_drop(pd_db *db, const char *tenant, char *const *ids, size_t count
     for (size_t i = 0; i < count; i++)
         pd_buffer_printf(&joined, "%s%s", i ? " " : "", ids[i]);
     return pd_db_run(db,
-                     PD_SQL("INSERT INTO snapshots (tenant, id)"
+                     PD_SQL("WITH noted AS (UPDATE accounts SET recount_due = true"
+                            "  WHERE tenant = $1 AND NOT recount_due)"
+                            " INSERT INTO snapshots (tenant, id)"
                             " SELECT DISTINCT $1, id FROM unnest(string_to_array($2, ' ')) id"
                             " ORDER BY id"
                             " ON CONFLICT (tenant, id) DO UPDATE SET root = NULL, use_time = now()",

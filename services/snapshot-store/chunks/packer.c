@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/reason.h"
+#include "common/base/text.h"
 #include "services/snapshot-store/catalog/index.h"
 #include "services/snapshot-store/chunks/crew.h"
 
@@ -26,6 +28,7 @@ struct packer {
     pd_buffer pages;
     pd_buffer nodes;
     struct name_set recent;
+    bool charged;
     _Atomic bool thorough;
     _Atomic uint64_t bytes;
     _Atomic uint64_t chunks;
@@ -72,9 +75,15 @@ static int store_pack(void *user, pd_error *err)
     char id[PD_ID_SIZE];
     pd_random_id(id);
     pd_autofree char *key = pd_format("%s-%s-%s", id, packer->lease->id, store->id);
-    if (pd_blob_put(store->blobs, key, bytes.data, bytes.length, err) < 0 ||
-        index_add_pack(packer->lease, packer->scope->tenant, key, bytes.length, &list, err) < 0)
+    if (pd_blob_put(store->blobs, key, bytes.data, bytes.length, err) < 0)
         return -1;
+    if (index_add_pack(packer->lease, packer->scope->tenant, key, bytes.length, &list,
+                       packer->charged, err) < 0) {
+        /* After any other failure, the index may have taken it all the same. */
+        if (pd_error_is(err, PD_REASON_QUOTA_EXCEEDED))
+            pd_blob_delete(store->blobs, key, NULL);
+        return -1;
+    }
     packer->bytes += bytes.length;
     packer->chunks += chunks;
     return 0;
@@ -143,6 +152,11 @@ struct packer *packer_new(const struct scope *scope, const struct lease *lease)
     packer->lease = lease;
     crew_init(&packer->crew, scope->store->putters);
     return packer;
+}
+
+void packer_charge(struct packer *packer)
+{
+    packer->charged = !pd_text_equal(packer->scope->tenant, SHARED_TENANT);
 }
 
 void packer_favour_size(struct packer *packer)

@@ -7,6 +7,8 @@
 
 /* Borrows both. Its chunks are under the scope's own key. */
 struct packer *packer_new(const struct scope *scope, const struct lease *lease);
+/* Before the first chunk: its packs are a snapshot's, and count against the tenant's quota. */
+void packer_charge(struct packer *packer);
 /* From now on it compresses harder. */
 void packer_favour_size(struct packer *packer);
 /* Waits for the packs that are under way, and drops the rest. Accepts NULL. */

@@ -222,6 +222,7 @@ static int begin(writer *self, struct store *store, const struct snapshot_key *p
         return -1;
     self->intake.scope = &self->scope;
     self->intake.packer = packer_new(&self->scope, &self->lease);
+    packer_charge(self->intake.packer);
     return add_description(self, description, err);
 }
 

@@ -1,6 +1,7 @@
 #include "services/snapshot-store/upkeep/collect.h"
 
 #include "common/base/clock.h"
+#include "services/snapshot-store/catalog/accounts.h"
 #include "services/snapshot-store/upkeep/compact.h"
 #include "services/snapshot-store/upkeep/orphans.h"
 #include "services/snapshot-store/upkeep/survey.h"
@@ -16,12 +17,15 @@ struct pass {
     const char *tenant;
     const char *users; /* whose snapshots and uploads may need them; NULL for everyone's */
     struct lease lease;
-    struct survey marks;
+    struct survey marks; /* what snapshots need */
+    struct name_set volume_marks;
+    struct recount recount;
 };
 
 static void pass_done(struct pass *pass)
 {
     survey_done(&pass->marks);
+    name_set_done(&pass->volume_marks);
     lease_release(&pass->lease);
 }
 
@@ -65,7 +69,7 @@ static int mark(struct pass *pass, pd_error *err)
         if (survey_snapshot(&pass->marks, &rows[i], err) < 0)
             return pd_wrap(err, "cannot collect until the snapshot %s is readable or deleted",
                            rows[i].key.id);
-    return pass->users ? volumes_mark(pass->store, pass->tenant, &pass->marks.own, err) : 0;
+    return pass->users ? volumes_mark(pass->store, pass->tenant, &pass->volume_marks, err) : 0;
 }
 
 /* Brings the index in line with the marks: by condemning, or in the end by removing. */
@@ -78,13 +82,18 @@ static int judge_pack(struct pass *pass, const struct pack_row *pack, bool final
         return -1;
     pd_autobuffer pd_buffer acquitted = {0};
     pd_autobuffer pd_buffer dead = {0};
+    size_t in_snapshots = 0;
     for (size_t i = 0; i < count; i++) {
         bool marked = survey_has(&pass->marks, &chunks[i].name);
+        in_snapshots += marked;
+        marked = marked || name_set_has(&pass->volume_marks, &chunks[i].name);
         if (marked && chunks[i].condemned)
             pd_buffer_append(&acquitted, &chunks[i].name, sizeof chunks[i].name);
         else if (!marked && chunks[i].condemned == final)
             pd_buffer_append(&dead, &chunks[i].name, sizeof chunks[i].name);
     }
+    if (final && in_snapshots > 0 && pass->users && pack->id <= pass->recount.last_pack)
+        pass->recount.needed_bytes += pack->size * in_snapshots / pack->chunk_count;
     if (index_condemn(&pass->lease, &acquitted, false, err) < 0)
         return -1;
     return final ? index_remove_condemned(&pass->lease, &dead, err)
@@ -115,8 +124,10 @@ static int collect_tenant(struct store *store, struct collection *collection, co
     /* An upload that fails may add packs until it ends. Those of one that is under way now must not
      * outlast an erasure, so that waits for it first. */
     if (await_turn(&pass, err) < 0 || (collection->erase && await_uploads(&pass, err) < 0) ||
+        accounts_begin_recount(&pass.lease, tenant, &pass.recount, err) < 0 ||
         mark_and_judge(&pass, false, err) < 0 || await_uploads(&pass, err) < 0 ||
-        mark_and_judge(&pass, true, err) < 0)
+        mark_and_judge(&pass, true, err) < 0 ||
+        accounts_end_recount(&pass.lease, tenant, &pass.recount, err) < 0)
         return -1;
     return compact(store, &pass.lease, tenant, collection->erase, &collection->freed_bytes, err);
 }
@@ -148,4 +159,18 @@ int collect(struct store *store, struct collection *collection, pd_error *err)
         return -1;
     collection->freed_bytes += orphans.bytes;
     return first.code == PD_OK ? 0 : pd_fail_with(err, &first);
+}
+
+int collect_near_quota(struct store *store, pd_error *err)
+{
+    for (;;) {
+        pd_autoarena pd_arena arena = {0};
+        struct collection collection = {.deadline_ms = INT64_MAX};
+        if (accounts_take_due(store->db, &collection.tenant, &arena, err) < 0)
+            return -1;
+        if (!collection.tenant)
+            return 0;
+        if (collect_tenant(store, &collection, collection.tenant, err) < 0)
+            return pd_wrap(err, "tenant %s", collection.tenant);
+    }
 }

@@ -23,3 +23,6 @@ struct collection {
 /* A tenant with a snapshot whose tree cannot be read loses nothing, and neither do the bases. That
  * is a failure, after the other tenants have had their turn. */
 int collect(struct store *store, struct collection *collection, pd_error *err);
+
+/* Collects for the tenants that may be waiting for the space of snapshots that they dropped. */
+int collect_near_quota(struct store *store, pd_error *err);

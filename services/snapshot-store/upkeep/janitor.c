@@ -19,6 +19,7 @@ struct janitor {
     pd_pool *pool;
     _Atomic int64_t due_ms; /* INT64_MAX while it collects */
     _Atomic int64_t sweep_due_ms;
+    _Atomic bool relieving;
 };
 
 static pd_metric failing = {"paddock_store_collection_failing", PD_GAUGE,
@@ -54,6 +55,15 @@ static void run_sweep(void *user)
     janitor->sweep_due_ms = pd_monotonic_ms() + SWEEP_MS;
 }
 
+static void run_relief(void *user)
+{
+    struct janitor *janitor = user;
+    pd_error err;
+    if (collect_near_quota(janitor->store, &err) < 0)
+        pd_log_warn("cannot collect for a tenant near its quota: %s", err.message);
+    janitor->relieving = false;
+}
+
 static void tick(void *user)
 {
     struct janitor *janitor = user;
@@ -65,6 +75,10 @@ static void tick(void *user)
     if (pd_monotonic_ms() >= janitor->sweep_due_ms) {
         janitor->sweep_due_ms = INT64_MAX;
         pd_pool_submit(janitor->pool, run_sweep, NULL, janitor);
+    }
+    if (!janitor->relieving) {
+        janitor->relieving = true;
+        pd_pool_submit(janitor->pool, run_relief, NULL, janitor);
     }
     pd_timer_start(janitor->timer, PD_MIN(janitor->interval_ms, TICK_MS));
 }
@@ -78,7 +92,7 @@ struct janitor *janitor_start(pd_loop *loop, struct store *store, int64_t interv
         .interval_ms = interval_ms,
         .base_lifetime_ms = base_lifetime_ms,
         .timer = pd_timer_new(loop, tick, janitor),
-        .pool = pd_pool_new(loop, 2),
+        .pool = pd_pool_new(loop, 3),
         .due_ms = pd_monotonic_ms() + interval_ms,
         .sweep_due_ms = pd_monotonic_ms() + SWEEP_MS,
     };

@@ -246,7 +246,7 @@ int catalog_delete(const struct catalog_call *call, const Paddock__V1__DeleteVol
 int catalog_get(const struct catalog_call *call, const Paddock__V1__GetVolumeRequest *request,
                 Paddock__V1__GetVolumeResponse *response, pd_error *err)
 {
-    const bool with_token = call->caller.role >= PADDOCK__V1__ROLE__ROLE_MEMBER;
+    const bool with_token = pd_role_includes(call->caller.role, PD_ROLE(MEMBER));
     autovolume volume = {{call->store, call->caller.tenant_id}};
     pd_db_rows rows;
     if (pd_db_run(call->store->db,
@@ -293,6 +293,7 @@ static int erase(pd_db_transaction *transaction, void *tenant, pd_error *err)
         ("INSERT INTO erased_tenants VALUES (" TENANT_HASH ") ON CONFLICT DO NOTHING"),
         (MARK_DELETED " WHERE tenant = $1"),
         "DELETE FROM volume_calls WHERE tenant = $1",
+        "DELETE FROM accounts WHERE tenant = $1",
     };
     lock_tenant(transaction, tenant);
     for (size_t i = 0; i < PD_COUNT(statements); i++)

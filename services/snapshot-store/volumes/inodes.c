@@ -105,14 +105,6 @@ void inode_drop_link(struct fs *fs, struct inode *inode, const char *holder)
     "  WHERE volume = $1 AND holder = $2" condition " RETURNING size)"                             \
     " SELECT count(*), sum(size)::bigint FROM released"
 
-static pd_db_value array_of(const uint64_t *numbers, size_t count, pd_arena *arena)
-{
-    pd_db_value *items = pd_arena_array(arena, count, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        items[i] = pd_db_int(numbers[i]);
-    return pd_db_array(items, count, arena);
-}
-
 int inodes_release(struct fs *fs, const char *holder, const uint64_t *numbers, size_t count,
                    pd_error *err)
 {
@@ -121,7 +113,7 @@ int inodes_release(struct fs *fs, const char *holder, const uint64_t *numbers, s
     pd_db_rows rows;
     if (fs_query(fs,
                  numbers ? PD_SQL(RELEASE(" AND inode = ANY ($3)"), FS_VOLUME(fs),
-                                  pd_db_text(holder), array_of(numbers, count, fs->arena))
+                                  pd_db_text(holder), pd_db_numbers(numbers, count, fs->arena))
                          : PD_SQL(RELEASE(""), FS_VOLUME(fs), pd_db_text(holder)),
                  &rows, err) < 0)
         return -1;

@@ -176,13 +176,34 @@ void fs_set_refusal(struct fs *fs, int refusal, pd_error *err)
             pd_error_set(err, statuses[i].code, statuses[i].reason, "%s", strerrordesc_np(refusal));
 }
 
+static int check_quota(struct fs *fs, uint64_t bytes, pd_error *err)
+{
+    if (!fs->knows_quota) {
+        pd_db_rows rows;
+        if (fs_query(fs,
+                     PD_SQL("SELECT coalesce(lock_storage_room(tenant) + used_bytes, $2)"
+                            " FROM volumes WHERE number = $1",
+                            FS_VOLUME(fs), pd_db_int(INT64_MAX)),
+                     &rows, err) < 0)
+            return -1;
+        fs->quota_bytes = pd_db_next_int(&rows);
+        fs->knows_quota = true;
+    }
+    if ((int64_t)(fs->usage.used_bytes + bytes) <= fs->quota_bytes)
+        return 0;
+    fs->refusal = ENOSPC;
+    return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_QUOTA_EXCEEDED,
+                          "the tenant would pass its quota of stored bytes; delete files or "
+                          "snapshots, or ask the operator to raise it");
+}
+
 int fs_check_room(struct fs *fs, uint64_t bytes, uint64_t files, pd_error *err)
 {
     const uint64_t max_files = fs->volume->scope.store->volume_limits.max_files;
     bool too_large = bytes > 0 && fs->usage.used_bytes + bytes > fs->usage.size_limit;
     bool too_many = files > 0 && fs->usage.file_count + files > max_files;
     if (!too_large && !too_many)
-        return 0;
+        return bytes > 0 ? check_quota(fs, bytes, err) : 0;
     fs->refusal = ENOSPC;
     if (too_many)
         return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_VOLUME_FULL,

@@ -58,6 +58,9 @@ struct fs {
     pd_db_transaction *transaction;
     pd_arena *arena;
     struct fs_usage usage; /* saved with the commit */
+    /* The most `used_bytes` that the tenant's quota allows, once a change has asked. */
+    bool knows_quota;
+    int64_t quota_bytes;
     /* Set, as an errno, by a failure that is the file system's answer. Such a failure has changed
      * nothing, and the transaction can go on. */
     int refusal;
@@ -77,5 +80,5 @@ int fs_query(struct fs *fs, pd_db_statement statement, pd_db_rows *rows, pd_erro
 void fs_set_refusal(struct fs *fs, int refusal, pd_error *err);
 #define fs_refuse(fs, refusal, err) (fs_set_refusal(fs, refusal, err), pd_failure())
 
-/* Refuses with ENOSPC unless the volume can take that much more. */
+/* Refuses with ENOSPC unless the volume, and its tenant's quota, can take that much more. */
 int fs_check_room(struct fs *fs, uint64_t bytes, uint64_t files, pd_error *err);

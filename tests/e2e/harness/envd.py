@@ -33,9 +33,13 @@ def stream_call(
     headers = {"Content-Type": "application/connect+json", **(headers or {})}
     with client.stream("POST", path, content=body, headers=headers) as response:
         assert response.status_code == 200
-        pending = b""
-        for chunk in response.iter_bytes():
-            pending += chunk
-            while len(pending) >= (end := 5 + int.from_bytes(pending[1:5], "big")):
-                yield json.loads(pending[5:end])
-                pending = pending[end:]
+        yield from connect_frames(response)
+
+
+def connect_frames(response: httpx.Response) -> Iterator[Any]:
+    pending = b""
+    for chunk in response.iter_bytes():
+        pending += chunk
+        while len(pending) >= (end := 5 + int.from_bytes(pending[1:5], "big")):
+            yield json.loads(pending[5:end])
+            pending = pending[end:]

@@ -119,13 +119,17 @@ class Fleet:
         """The operator's key, which belongs to the tenant `default`."""
         return self.variables["PADDOCK_API_KEY"]
 
-    def new_tenant(self, role: str = "member") -> Tenant:
+    def new_tenant(self, role: str = "member", owner: str = "") -> Tenant:
         name = f"tenant-{secrets.token_hex(4)}"
         tenant = self.cli.json("tenant create", name)["tenant"]
-        key = self.cli.json("key create", "--tenant", name, "--role", role)["secret"]
+        key = self.new_key(name, role, owner)
         return Tenant(
             name, tenant["id"], key, Cli({"PADDOCK_URL": self.url, "PADDOCK_API_KEY": key})
         )
+
+    def new_key(self, tenant: str, role: str = "member", owner: str = "") -> str:
+        options = ("--tenant", tenant, "--role", role, "--owner", owner)
+        return str(self.cli.json("key create", *options)["secret"])
 
     def status(self) -> Any:
         return self.cli.json("status", check=False)

@@ -122,8 +122,8 @@ const char *desk_create(desk *self, const char *name, const char *token)
 
 const char *desk_grant(desk *self, const char *host, int64_t lifetime_ms, const char *const *names)
 {
-    pd_egress_grant grant = {{self->tenant_id, "sandbox", 1, host, pd_wall_ms() + lifetime_ms},
-                             names};
+    pd_egress_grant grant = {
+        {self->tenant_id, "sandbox", 1, host, pd_wall_ms() + lifetime_ms}, names, self->owner};
     pd_autofree char *text =
         pd_egress_grant_sign(self->signing_key, &grant, pd_wall_ms() - PATIENCE_MS, NULL);
     assert_non_null(text);

@@ -24,6 +24,7 @@ typedef struct desk {
     const char *tenant_id;
     const char *key_id;
     const char *role;
+    const char *owner; /* of its grants' sandbox */
     /* Of the last call. */
     void *response;
     pd_error failure;

@@ -62,6 +62,24 @@ static void a_grant_opens_only_what_it_names_to_its_own_host(void **state)
     assert_string_equal(desk_lease(self, "named"), "{}");
 }
 
+static void an_owners_secret_goes_only_to_that_owners_sandboxes(void **state)
+{
+    desk *self = *state;
+    desk_create(self, "shared", "shared-value");
+    desk_call(self, &pd_method_create_secret,
+              "{'name': 'hers', 'owner': 'Ada', 'value': {'token': 'her-value'}, "
+              "'binding': {'hosts': ['a.test']}}");
+    assert_string_equal(desk_lease(self, "hers"), "{}");
+    self->owner = "bob";
+    assert_string_equal(desk_lease(self, "hers"), "{}");
+    expect(desk_call(self, PERMIT, "{'grant': '%s', 'secretName': 'hers'}",
+                     desk_grant(self, DESK_HOST, MINUTE_MS, NAMES("hers"))),
+           "not_found");
+    self->owner = "ada";
+    expect(desk_lease(self, "hers"), "her-value");
+    expect(desk_lease(self, "shared"), "shared-value");
+}
+
 static void a_value_opens_only_in_its_own_place(void **state)
 {
     desk *self = *state;
@@ -253,6 +271,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         desk_test(version_1_opens),
         desk_test(a_grant_opens_only_what_it_names_to_its_own_host),
+        desk_test(an_owners_secret_goes_only_to_that_owners_sandboxes),
         desk_test(a_value_opens_only_in_its_own_place),
         desk_test(replicas_share_a_rate),
         desk_test(the_scheduler_learns_of_secrets_in_its_own_order),

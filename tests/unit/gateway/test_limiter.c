@@ -46,6 +46,31 @@ static void open_calls_are_counted_until_they_close(void **state)
     assert_contains(err.message, "limits.calls_per_second");
 }
 
+static unsigned spend_all(struct limiter *limiter, const char *name, int64_t now_ms)
+{
+    unsigned count = 0;
+    while (limiter_spend(limiter, name, now_ms))
+        count++;
+    return count;
+}
+
+static void a_name_can_have_a_rate_of_its_own(void **state)
+{
+    (void)state;
+    autolimiter limiter;
+    limiter_init(&limiter, 5, 1, 10);
+    limiter_set_rate(&limiter, "slow", 2, 0);
+    limiter_set_rate(&limiter, "fast", 9, 0);
+    assert_int_equal(spend_all(&limiter, "slow", 0), 2 * LIMITER_BURST_SECONDS);
+    assert_int_equal(spend_all(&limiter, "fast", 60000), 9 * LIMITER_BURST_SECONDS);
+    assert_int_equal(spend_all(&limiter, "other", 0), 5 * LIMITER_BURST_SECONDS);
+    pd_error err;
+    assert_int_equal(limiter_open(&limiter, "slow", 0, &err), -1);
+    assert_contains(err.message, "2 calls a second is reached");
+    limiter_set_rate(&limiter, "slow", 0, 1000);
+    assert_int_equal(spend_all(&limiter, "slow", 2000), 2 + 5);
+}
+
 static void only_names_with_nothing_open_are_forgotten(void **state)
 {
     (void)state;
@@ -63,6 +88,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_is_followed_by_the_rate),
         cmocka_unit_test(open_calls_are_counted_until_they_close),
+        cmocka_unit_test(a_name_can_have_a_rate_of_its_own),
         cmocka_unit_test(only_names_with_nothing_open_are_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

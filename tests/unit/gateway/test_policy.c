@@ -33,8 +33,8 @@ static void a_secret_is_known_by_its_form(void **state)
 static void a_role_opens_the_methods_up_to_it(void **state)
 {
     (void)state;
-    for (int role = -1; role <= PADDOCK__V1__ROLE__ROLE_OPERATOR + 1; role++) {
-        bool known = role <= PADDOCK__V1__ROLE__ROLE_OPERATOR;
+    for (int role = -1; role <= PADDOCK__V1__ROLE__ROLE_APPROVER + 1; role++) {
+        bool known = role <= PADDOCK__V1__ROLE__ROLE_APPROVER;
         assert_int_equal(policy_check_role(&pd_method_get_sandbox, role, NULL) == 0,
                          known && role >= PADDOCK__V1__ROLE__ROLE_READ_ONLY);
         assert_int_equal(policy_check_role(&pd_method_stat_file, role, NULL) == 0,
@@ -43,11 +43,21 @@ static void a_role_opens_the_methods_up_to_it(void **state)
     }
 }
 
+static void a_cached_key_ends_at_its_own_time(void **state)
+{
+    (void)state;
+    key_record key = PADDOCK__INTERNAL__V1__RESOLVE_KEY_RESPONSE__INIT;
+    assert_int_equal(policy_check_expiry(&key, INT64_MAX, NULL), 0);
+    key.expire_time = &(Google__Protobuf__Timestamp){.seconds = 2};
+    assert_int_equal(policy_check_expiry(&key, 1999999, NULL), 0);
+    assert_int_equal(policy_check_expiry(&key, 2000000, NULL), -1);
+}
+
 static void empty_owners_and_tokens_match_nothing(void **state)
 {
     (void)state;
     sandbox_record sandbox = PADDOCK__INTERNAL__V1__RESOLVE_SANDBOX_RESPONSE__INIT;
-    assert_int_equal(policy_check_tenant(&sandbox, "s", "", NULL), -1);
+    assert_int_equal(policy_check_key(&sandbox, "s", &(key_record){.tenant_id = ""}, NULL), -1);
     assert_int_equal(policy_check_token(&sandbox, "", NULL), -1);
     sandbox.access_token = TOKEN;
     assert_int_equal(policy_check_token(&sandbox, TOKEN, NULL), 0);
@@ -129,6 +139,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_secret_is_known_by_its_form),
         cmocka_unit_test(a_role_opens_the_methods_up_to_it),
+        cmocka_unit_test(a_cached_key_ends_at_its_own_time),
         cmocka_unit_test(empty_owners_and_tokens_match_nothing),
         cmocka_unit_test(only_a_running_sandbox_has_a_route_and_it_ends_before_its_grant),
         cmocka_unit_test(a_host_says_when_a_route_is_over),

@@ -192,6 +192,29 @@ static void trimming_takes_the_old_and_the_excess_of_each_tenant(void **state)
     assert_int_equal(query_number(db, "SELECT count(*) FROM egress_batches"), 5);
 }
 
+static void totals_count_each_batch_once_and_outlast_the_log(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    struct egress_batch batch = batch_of("t", 0, 2, &arena);
+    for (size_t i = 0; i < batch.count; i++) {
+        Paddock__V1__EgressLogEntry *entry = (void *)batch.records[i].entry;
+        entry->sent_bytes = 100;
+        entry->received_bytes = UINT64_MAX;
+    }
+    for (const char *id = "aab"; *id; id++) {
+        batch.id = pd_arena_copy(&arena, id, 1);
+        assert_ok(egress_table_append(db, &batch, START_US, &err), &err);
+    }
+    assert_ok(egress_erase(db, "t", &err), &err);
+    uint64_t sent[2], received[2];
+    assert_ok(egress_table_totals(db, (char *[]){"none", "t"}, 2, sent, received, &err), &err);
+    assert_int_equal(sent[0] + received[0], 0);
+    assert_int_equal(sent[1], 400);
+    assert_int_equal(received[1], UINT64_C(4) << 48);
+}
+
 static void an_erased_log_stays_empty(void **state)
 {
     (void)state;
@@ -244,6 +267,7 @@ int main(void)
         with_tables(a_follower_misses_nothing_of_concurrent_writers),
         with_tables(a_page_of_large_entries_ends_early),
         with_tables(trimming_takes_the_old_and_the_excess_of_each_tenant),
+        with_tables(totals_count_each_batch_once_and_outlast_the_log),
         with_tables(an_erased_log_stays_empty),
         with_tables(an_erasure_that_was_cut_short_is_hidden_and_then_finished),
     };

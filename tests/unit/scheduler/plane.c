@@ -8,6 +8,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/db/migrate.h"
+#include "paddock/internal/v1/accounts.methods.h"
 #include "paddock/internal/v1/broker.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
@@ -100,9 +101,9 @@ static const char *save(const char *name, const char *text)
 static const char *start_others(void)
 {
     static const pd_service_table *const services[] = {
-        &pd_worker_service,        &pd_builder_service,       &pd_volume_store_service,
-        &pd_store_service,         &pd_egress_report_service, &pd_key_service,
-        &pd_monitor_report_service};
+        &pd_worker_service,         &pd_builder_service,         &pd_volume_store_service,
+        &pd_store_service,          &pd_egress_report_service,   &pd_key_service,
+        &pd_monitor_report_service, &pd_storage_account_service, &pd_egress_account_service};
     plane.others = pd_rpc_server_new(plane.peers->rpc, 4);
     for (size_t i = 0; i < PD_COUNT(services); i++) {
         for (size_t j = 0; j < services[i]->count; j++) {
@@ -123,7 +124,7 @@ static void fill_tables(const char *host_address)
     pd_error err;
     assert_ok(pd_db_migrate(scheduler.db, &scheduler_schema, &err), &err);
     plane_number("TRUNCATE tenants, hosts, snapshots, outbox, erasures, evictions, "
-                 "idempotency_keys CASCADE");
+                 "idempotency_keys, meters, usage_changes, usage_hours CASCADE");
     plane_number("INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
     const char *report = pd_arena_format(
         &arena,
@@ -172,6 +173,7 @@ int plane_setup(void **state)
     api_serve_snapshots(&scheduler);
     api_serve_tenants(&scheduler);
     api_serve_hosts(&scheduler);
+    api_serve_quotas(&scheduler);
     api_serve_directory(&scheduler);
     api_serve_workshop(&scheduler);
     peers_listen(stage);

@@ -1,3 +1,4 @@
+#include "common/message/time.h"
 #include "services/scheduler/store/idempotency.h"
 #include "tests/unit/scheduler/samples.h"
 
@@ -36,14 +37,37 @@ static void a_key_reaches_no_higher_than_its_role(void **state)
     assert_int_equal(make_key(&admin, admin.role), PD_OK);
     assert_int_equal(make_key(&admin, ROLE_OPERATOR), PD_PERMISSION_DENIED);
     assert_int_equal(make_key(&chief, ROLE_OPERATOR), PD_OK);
-    assert_int_equal(make_key(&chief, 5), PD_INVALID_ARGUMENT);
+    assert_int_equal(make_key(&admin, PD_ROLE(APPROVER)), PD_OK);
+    assert_int_equal(make_key(&chief, 6), PD_INVALID_ARGUMENT);
     assert_int_equal(make_key(&chief, -1), PD_INVALID_ARGUMENT);
 
     assert_int_equal(revoke_key(&admin, "red", admin.role), PD_OK);
+    assert_int_equal(revoke_key(&admin, "red", PD_ROLE(APPROVER)), PD_OK);
     assert_int_equal(revoke_key(&admin, "red", ROLE_OPERATOR), PD_PERMISSION_DENIED);
     assert_int_equal(revoke_key(&admin, "blue", ROLE_MEMBER), PD_NOT_FOUND);
     assert_int_equal(revoke_key(&admin, "blue", ROLE_OPERATOR), PD_NOT_FOUND);
     assert_int_equal(revoke_key(&chief, "blue", ROLE_OPERATOR), PD_OK);
+}
+
+/* When the key would expire, or minus the code of the refusal. */
+static int64_t expiry_of(const Google__Protobuf__Duration *lifetime, int64_t limit)
+{
+    pd_error err;
+    int64_t time;
+    return access_check_lifetime(lifetime, limit, NOW, &time, &err) < 0 ? -(int)err.code : time;
+}
+
+static void a_key_makes_none_that_outlasts_it(void **state)
+{
+    (void)state;
+    const Google__Protobuf__Duration *hour = pd_duration_new(&arena, 3600000);
+    assert_int_equal(expiry_of(NULL, 0), 0);
+    assert_int_equal(expiry_of(hour, 0), NOW + US_PER_HOUR);
+    assert_int_equal(expiry_of(NULL, NOW + 5), NOW + 5);
+    assert_int_equal(expiry_of(hour, NOW + US_PER_HOUR), NOW + US_PER_HOUR);
+    assert_int_equal(expiry_of(hour, NOW + US_PER_HOUR - 1), -PD_PERMISSION_DENIED);
+    assert_int_equal(expiry_of(pd_duration_new(&arena, 0), 0), -PD_INVALID_ARGUMENT);
+    assert_int_equal(expiry_of(pd_duration_new(&arena, INT64_MAX), 0), -PD_INVALID_ARGUMENT);
 }
 
 static int delete_tenant(char *id, char *name)
@@ -122,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_key_reaches_no_higher_than_its_role),
+        cmocka_unit_test(a_key_makes_none_that_outlasts_it),
         cmocka_unit_test(tenants_have_rules),
         cmocka_unit_test(a_retry_is_recognised_and_nothing_else),
         cmocka_unit_test_in_scratch(secret_files_may_be_saved_as_editors_save_them),

@@ -41,6 +41,7 @@ from paddock.errors import (
     PolicyNotInForceError,
     PortNotOpenError,
     ProcessNotFoundError,
+    QuotaExceededError,
     RecipeInvalidError,
     ResourceExhaustedError,
     RuleSetInUseError,
@@ -132,6 +133,7 @@ from paddock.policy import (
 )
 from paddock.ports import Ports, PortUrl, SshServer
 from paddock.process import Process
+from paddock.quotas import Quota, Quotas, QuotaStatus, QuotaUse, Usage
 from paddock.recipe import Copy, Env, Recipe, Run, Shell, Step, User, Workdir
 from paddock.sandbox import Sandbox
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
@@ -231,6 +233,11 @@ __all__ = [
     "ProcessNotFoundError",
     "Protocol",
     "PullPolicy",
+    "Quota",
+    "QuotaExceededError",
+    "QuotaStatus",
+    "QuotaUse",
+    "Quotas",
     "Recipe",
     "RecipeInvalidError",
     "Recovery",
@@ -277,6 +284,7 @@ __all__ = [
     "TimeoutAction",
     "UnauthenticatedError",
     "UnavailableError",
+    "Usage",
     "User",
     "UserNotFoundError",
     "Verdict",

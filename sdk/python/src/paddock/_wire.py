@@ -212,6 +212,7 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
     on_timeout = lifecycle.on_timeout or sandboxes_pb2.TIMEOUT_ACTION_PAUSE
     return models.SandboxInfo(
         id=message.id,
+        owner=message.owner,
         template=message.template,
         state=word(models.SandboxState, sandboxes_pb2.SandboxState, message.state),
         vcpus=message.shape.vcpus,
@@ -337,6 +338,8 @@ def key(message: tenants_pb2.Key) -> models.Key:
         role=word(models.Role, options_pb2.Role, message.role),
         prefix=message.prefix,
         create_time=time(message.create_time),
+        expire_time=time(message.expire_time) if message.HasField("expire_time") else None,
+        owner=message.owner,
     )
 
 

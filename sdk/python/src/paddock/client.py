@@ -28,6 +28,7 @@ from paddock.models import (
 )
 from paddock.monitoring import Metrics, latest_metrics
 from paddock.network import Network
+from paddock.quotas import Quotas
 from paddock.secrets import Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
@@ -57,6 +58,7 @@ class Client:
         channel = _settings.open_channel(self.url, ca_file)
         self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
         self.network = Network(self._transport)
+        self.quotas = Quotas(self._transport)
         self.secrets = Secrets(self._transport)
         self.volumes = Volumes(self._transport)
         self.templates = Templates(self._transport)
@@ -78,6 +80,7 @@ class Client:
         labels: Mapping[str, str] | None = None,
         template: str = "",
         parent_sandbox_id: str = "",
+        owner: str = "",
         created_since: datetime | None = None,
         oldest_first: bool = False,
         page_size: int = 0,
@@ -88,6 +91,7 @@ class Client:
             labels=labels,
             template=template,
             parent_sandbox_id=parent_sandbox_id,
+            owner=owner,
             min_create_time=_wire.timestamp(created_since),
             oldest_first=oldest_first,
             page_size=page_size,
@@ -187,10 +191,22 @@ class Client:
         request = tenants_pb2.DeleteTenantRequest(tenant=tenant)
         self._transport.call(request, tenants_pb2.DeleteTenantResponse)
 
-    def create_key(self, name: str, *, role: Role | str = Role.MEMBER, tenant: str = "") -> NewKey:
+    def create_key(
+        self,
+        name: str,
+        *,
+        role: Role | str = Role.MEMBER,
+        tenant: str = "",
+        owner: str = "",
+        lifetime: _wire.Seconds | None = None,
+    ) -> NewKey:
         """Makes a key for `tenant` (default: the caller's). Its secret is shown this once."""
         request = tenants_pb2.CreateKeyRequest(
-            tenant=tenant, name=name, role=f"ROLE_{Role(role).name}"
+            tenant=tenant,
+            name=name,
+            role=f"ROLE_{Role(role).name}",
+            owner=owner,
+            lifetime=_wire.duration(lifetime),
         )
         reply = self._transport.call(request, tenants_pb2.CreateKeyResponse)
         return NewKey(_wire.key(reply.key), reply.secret)

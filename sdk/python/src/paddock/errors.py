@@ -185,6 +185,10 @@ class NoCapacityError(ResourceExhaustedError, reason="NO_CAPACITY"):
     """No host has room for the sandbox now. Nothing was made, so it is safe to try again."""
 
 
+class QuotaExceededError(ResourceExhaustedError, reason="QUOTA_EXCEEDED"):
+    """The call would take the tenant over its quota."""
+
+
 class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):
     """The sandbox's disk is full."""
 

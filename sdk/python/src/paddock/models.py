@@ -62,6 +62,7 @@ class Role(Word):
     UNKNOWN = "unknown"
     READ_ONLY = "read_only"
     MEMBER = "member"
+    APPROVER = "approver"
     ADMIN = "admin"
     OPERATOR = "operator"
 
@@ -161,6 +162,7 @@ class Recovery:
 @dataclass(frozen=True)
 class SandboxInfo:
     id: str
+    owner: str
     template: str
     state: SandboxState
     vcpus: int
@@ -352,6 +354,9 @@ class Key:
     role: Role
     prefix: str
     create_time: datetime
+    expire_time: datetime | None
+    owner: str
+    """Who owns the sandboxes and secrets that it makes. Empty for the whole tenant."""
 
 
 @dataclass(frozen=True)

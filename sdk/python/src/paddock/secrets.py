@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from google.protobuf.wrappers_pb2 import StringValue
+
 from paddock import _wire
 from paddock._transport import Transport
 from paddock.models import Word
@@ -52,6 +54,8 @@ class Secret:
     labels: dict[str, str]
     create_time: datetime
     update_time: datetime
+    owner: str
+    """Only this owner's sandboxes get it. Empty if all of the tenant's may."""
 
 
 class Secrets:
@@ -70,10 +74,15 @@ class Secrets:
         binding: Binding | Texts,
         *,
         labels: Mapping[str, str] | None = None,
+        owner: str | None = None,
     ) -> Secret:
-        """`binding` may be just the hosts."""
+        """`binding` may be just the hosts. `owner` defaults to the key's, and "" is the tenant."""
         request = pb.CreateSecretRequest(
-            name=name, value=_value_message(value), binding=_binding_message(binding), labels=labels
+            name=name,
+            value=_value_message(value),
+            binding=_binding_message(binding),
+            labels=labels,
+            owner=None if owner is None else StringValue(value=owner),
         )
         return _secret(self._transport.call(request, pb.CreateSecretResponse).secret)
 
@@ -149,4 +158,5 @@ def _secret(message: pb.Secret) -> Secret:
         labels=dict(message.labels),
         create_time=_wire.time(message.create_time),
         update_time=_wire.time(message.update_time),
+        owner=message.owner,
     )

@@ -42,6 +42,13 @@ struct share {
     size_t ledger_count;
 };
 
+/* Entries that were dropped. Their bytes still count towards the tenant's usage. */
+struct loss {
+    uint64_t count;
+    uint64_t sent_bytes;
+    uint64_t received_bytes;
+};
+
 /* What waits of one sandbox. */
 struct ledger {
     pd_list node;
@@ -49,8 +56,8 @@ struct ledger {
     char *grant;
     struct share *share;
     pd_list entries;
-    uint64_t over_rate;
-    uint64_t over_capacity;
+    struct loss over_rate;
+    struct loss over_capacity;
 };
 
 struct journal {
@@ -148,6 +155,13 @@ static struct ledger *open_ledger(journal *self, const journal_source *source)
     return ledger;
 }
 
+static void note_loss(struct loss *loss, const log_entry *entry)
+{
+    loss->count++;
+    loss->sent_bytes += entry->sent_bytes;
+    loss->received_bytes += entry->received_bytes;
+}
+
 void journal_add(journal *self, const journal_source *source, const log_entry *entry)
 {
     pd_enum_word verdict = pd_enum_word_of(&paddock__v1__verdict__descriptor, (int)entry->verdict);
@@ -157,7 +171,7 @@ void journal_add(journal *self, const journal_source *source, const log_entry *e
         return;
     size_t size = sizeof(struct queued) + protobuf_c_message_get_packed_size(&entry->base);
     if (ledger->share->bytes + size > self->room) {
-        ledger->over_capacity++;
+        note_loss(&ledger->over_capacity, entry);
         pd_metric_add(&dropped, PD_LABELS("capacity"), 1);
         return;
     }
@@ -168,27 +182,29 @@ void journal_add(journal *self, const journal_source *source, const log_entry *e
     self->room -= size;
 }
 
-void journal_count_excess(journal *self, const journal_source *source)
+void journal_count_excess(journal *self, const journal_source *source, const log_entry *entry)
 {
     struct ledger *ledger = open_ledger(self, source);
     if (ledger)
-        ledger->over_rate++;
+        note_loss(&ledger->over_rate, entry);
     pd_metric_add(&dropped, PD_LABELS("rate"), 1);
 }
 
-static void report_dropped(sandbox_report *report, uint64_t *count, const char *why,
+static void report_dropped(sandbox_report *report, struct loss *loss, const char *why,
                            pd_arena *arena)
 {
-    if (*count == 0)
+    if (loss->count == 0)
         return;
     log_entry *notice = pd_message_new(arena, &paddock__v1__egress_log_entry__descriptor);
     notice->time = pd_timestamp_new(arena, pd_wall_us());
-    notice->count = *count;
+    notice->count = loss->count;
+    notice->sent_bytes = loss->sent_bytes;
+    notice->received_bytes = loss->received_bytes;
     notice->detail =
-        pd_arena_format(arena, "%ju %s dropped from this log, because %s", (uintmax_t)*count,
-                        *count == 1 ? "entry was" : "entries were", why);
+        pd_arena_format(arena, "%ju %s dropped from this log, because %s", (uintmax_t)loss->count,
+                        loss->count == 1 ? "entry was" : "entries were", why);
     report->entries[report->n_entries++] = notice;
-    *count = 0;
+    *loss = (struct loss){0};
 }
 
 /* Moves the ledger's oldest entries into the batch's arena, and adds their size to `bytes`. */

@@ -21,7 +21,8 @@ void journal_free(journal *self);
 void journal_add(journal *self, const journal_source *source,
                  const Paddock__V1__EgressLogEntry *entry);
 /* Counts one that was over its sandbox's rate. */
-void journal_count_excess(journal *self, const journal_source *source);
+void journal_count_excess(journal *self, const journal_source *source,
+                          const Paddock__V1__EgressLogEntry *entry);
 
 /* Sends without waiting for more. Returns whether there is anything that is worth waiting for. */
 bool journal_flush(journal *self);

@@ -1,11 +1,13 @@
 /* The commands `tenant` and `key`. */
 #include "cli/client/client.h"
 #include "cli/client/format.h"
+#include "cli/client/lifecycle.h"
 #include "cli/commands.h"
 #include "paddock/v1/tenants.methods.h"
 
-/* In the order of paddock.v1.Role, from ROLE_READ_ONLY on. */
-static const char *const role_names[] = {"read-only", "member", "admin", "operator", NULL};
+/* By the numbers of paddock.v1.Role, from ROLE_READ_ONLY on. */
+static const char *const role_names[] = {"read-only", "member",   "admin",
+                                         "operator",  "approver", NULL};
 
 static const char *const switch_names[] = {"off", "on", NULL};
 
@@ -23,6 +25,8 @@ typedef struct key_settings {
     const char *tenant;
     const char *name;
     cli_number role;
+    cli_number lifetime;
+    const char *owner;
 } key_settings;
 
 static const cli_option tenant_option[] = {
@@ -34,7 +38,11 @@ static const cli_option tenant_option[] = {
 static const cli_option new_key_options[] = {
     {"--name", "TEXT", CLI_TEXT, offsetof(key_settings, name), "What the key is for"},
     {"--role", "ROLE", CLI_CHOICE, offsetof(key_settings, role),
-     "read-only, member (the default), admin or operator", .choices = role_names},
+     "read-only, member (the default), approver, admin or operator", .choices = role_names},
+    {"--expires", "TIME", CLI_DURATION, offsetof(key_settings, lifetime),
+     "How long it lasts, as in 12h or 90d (default: as long as your own)", .min = 1},
+    {"--owner", "NAME", CLI_TEXT, offsetof(key_settings, owner),
+     "Who owns the sandboxes and secrets that it makes (default: the tenant)"},
     {0},
 };
 
@@ -99,6 +107,8 @@ static int create_key(cli_call *call, pd_error *err)
     Paddock__V1__CreateKeyRequest request = PADDOCK__V1__CREATE_KEY_REQUEST__INIT;
     request.tenant = (char *)settings->tenant;
     request.name = (char *)settings->name;
+    request.owner = (char *)settings->owner;
+    request.lifetime = optional_duration(call->arena, settings->lifetime);
     if (settings->role.given)
         request.role = PADDOCK__V1__ROLE__ROLE_READ_ONLY + settings->role.value;
     Paddock__V1__CreateKeyResponse *response = NULL;
@@ -126,11 +136,12 @@ static int list_keys(cli_call *call, pd_error *err)
         print_messages_json("keys", keys, count);
         return 0;
     }
-    cli_autotable cli_table table = {.columns = 5};
-    CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "NAME");
+    cli_autotable cli_table table = {.columns = 7};
+    CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "EXPIRES", "OWNER", "NAME");
     for (size_t i = 0; i < count; i++)
         CLI_ROW(&table, keys[i]->id, format_enum(role_names, keys[i]->role), keys[i]->prefix,
-                format_time(call->arena, keys[i]->create_time), keys[i]->name);
+                format_time(call->arena, keys[i]->create_time),
+                format_time(call->arena, keys[i]->expire_time), keys[i]->owner, keys[i]->name);
     cli_table_print(&table, stdout);
     return 0;
 }
@@ -183,7 +194,7 @@ const cli_command tenant_delete_command = {
 const cli_command key_create_command = {
     .name = "key create",
     .summary = "Create an API key, and print its secret",
-    .example = "paddock key create --tenant acme --name ci --role member",
+    .example = "paddock key create --tenant acme --name laptop --owner ada --expires 90d",
     .groups = {{tenant_option}, {new_key_options}},
     .settings_size = sizeof(key_settings),
     .run = create_key,

@@ -1,0 +1,49 @@
+#include "common/call/rights.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/reason.h"
+#include "common/base/text.h"
+
+static int rank_of(int role)
+{
+    static const int ranks[] = {
+        [PD_ROLE(READ_ONLY)] = 1, [PD_ROLE(MEMBER)] = 2,   [PD_ROLE(APPROVER)] = 3,
+        [PD_ROLE(ADMIN)] = 4,     [PD_ROLE(OPERATOR)] = 5,
+    };
+    return (size_t)role < PD_COUNT(ranks) ? ranks[role] : 0;
+}
+
+bool pd_role_includes(int held, int needed)
+{
+    return rank_of(needed) > 0 && rank_of(held) >= rank_of(needed);
+}
+
+char *pd_owner_normalize(const char *given, pd_arena *arena, pd_error *err)
+{
+    char *owner = pd_arena_strdup(arena, given);
+    for (char *at = owner; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    size_t length = strspn(owner, "abcdefghijklmnopqrstuvwxyz0123456789@._+-");
+    if (length <= PD_MAX_OWNER && !owner[length])
+        return owner;
+    pd_error_set(err, PD_INVALID_ARGUMENT, "",
+                 "an owner's name has at most %d letters, digits and any of @._+-", PD_MAX_OWNER);
+    return NULL;
+}
+
+bool pd_owner_admits(const char *owner, const char *user)
+{
+    return pd_text_empty(owner) || pd_text_equal(owner, user);
+}
+
+int pd_owner_check(const char *owner, int role, const char *user, const char *kind,
+                   const char *name, pd_error *err)
+{
+    if (pd_owner_admits(owner, user) || pd_role_includes(role, PD_ROLE(ADMIN)))
+        return 0;
+    return pd_fail_reason(err, PD_PERMISSION_DENIED, PD_REASON_NOT_OWNER,
+                          "%s %s belongs to %s; use a key of that owner, or an admin's", kind, name,
+                          owner);
+}

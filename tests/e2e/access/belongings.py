@@ -1,0 +1,81 @@
+"""A tenant that has one of everything, all of it the owner ada's."""
+
+import secrets
+from dataclasses import dataclass, fields
+from typing import Any
+
+from harness import Fleet
+from harness.oci import Image, Layer
+from harness.rpc import Rpc
+
+FILE = "/note"
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Each is named as the fields of requests that refer to such a thing."""
+
+    tenant: str
+    key_id: str
+    sandbox_id: str
+    snapshot: str
+    secret: str
+    volume: str
+    template: str
+    build_id: str
+    image: str
+    key: str
+
+    def absent(self) -> "Ids":
+        """Of the same forms, for things that never were."""
+        return Ids(*(each[:-8] + secrets.token_hex(4) for each in vars(self).values()))
+
+    def blank_out(self, text: str) -> str:
+        for kind, value in vars(self).items():
+            text = text.replace(value, f"<{kind}>")
+        return text
+
+
+KINDS = {field.name for field in fields(Ids)}
+
+
+class Belongings:
+    def __init__(self, fleet: Fleet) -> None:
+        self.tenant = fleet.new_tenant()
+        self.api_key = fleet.new_key(self.tenant.name, "admin", "ada")
+        self.rpc = rpc = Rpc(fleet.url, self.api_key)
+        value = f"made-up-{secrets.token_hex(8)}"
+        policy = {"set_headers": [{"host": "a.test", "headers": {"X-Key": value}}]}
+        created = rpc("CreateSandbox", lifecycle={"ephemeral": True}, policy=policy)
+        volume = rpc("CreateVolume", name="data").volume
+        rpc("WriteVolumeFile", volume=volume.id, target={"path": FILE.encode()}, last=True)
+        build = rpc("CreateBuild", template=f"app-{secrets.token_hex(8)}", draft=True).build
+        archive = Image(Layer({"note": value})).oci_archive()
+        upload = rpc("WriteUpload", key=secrets.token_hex(32), size=len(archive), data=archive)
+        image = list(rpc.open("PullImage", image={"upload": upload.upload.key}))[-1].image
+        secret = {"name": "key", "value": {"token": value}, "binding": {"hosts": ["a.test"]}}
+        self.ids = Ids(
+            tenant=self.tenant.id,
+            key_id=rpc("GetIdentity").key.id,
+            sandbox_id=created.sandbox.id,
+            snapshot=rpc("CreateSnapshot", sandbox_id=created.sandbox.id).snapshot.id,
+            secret=rpc("CreateSecret", **secret).secret.id,
+            volume=volume.id,
+            template=build.template,
+            build_id=build.id,
+            image=image.digest,
+            key=upload.upload.key,
+        )
+        self.credentials = (created.access_token, volume.access_token, value, self.api_key)
+
+    def state(self) -> list[Any]:
+        lists = ("Sandboxes", "Snapshots", "Secrets", "Volumes", "Builds", "Images", "Keys")
+        return [
+            *(self.rpc(f"List{kind}") for kind in lists),
+            self.rpc("GetIdentity"),
+            self.rpc("GetTenantNetwork"),
+            self.rpc("GetQuota").quota,
+            self.rpc("GetSandboxPolicy", sandbox_id=self.ids.sandbox_id),
+            self.rpc("GetUpload", key=self.ids.key),
+            self.rpc("StatVolumeFile", volume=self.ids.volume, path=FILE.encode()),
+        ]

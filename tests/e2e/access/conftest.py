@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+
+import pytest
+
+from access.belongings import Belongings
+from harness import Fleet, Tenant
+
+
+@pytest.fixture(scope="package")
+def made(fleet: Fleet) -> Iterator[Belongings]:
+    belongings = Belongings(fleet)
+    yield belongings
+    fleet.cli("tenant", "delete", belongings.tenant.id)
+
+
+@pytest.fixture
+def theirs(made: Belongings) -> Iterator[Belongings]:
+    """Whatever a test is told, it must leave these as they were."""
+    before = made.state()
+    yield made
+    assert made.state() == before
+
+
+@pytest.fixture(scope="package")
+def reader(fleet: Fleet, made: Belongings) -> str:
+    """A read-only key of the same tenant and owner."""
+    return fleet.new_key(made.tenant.id, "read-only", "ada")
+
+
+@pytest.fixture(scope="package")
+def stranger(fleet: Fleet) -> Iterator[Tenant]:
+    """Another tenant's admin, with an owner of the same name."""
+    tenant = fleet.new_tenant("admin", "ada")
+    yield tenant
+    fleet.cli("tenant", "delete", tenant.id)
