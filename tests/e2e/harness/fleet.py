@@ -128,7 +128,7 @@ class Fleet:
         )
 
     def new_key(self, tenant: str, role: str = "member", owner: str = "") -> str:
-        options = ("--tenant", tenant, "--role", role, "--owner", owner)
+        options = ("--tenant", tenant, "--role", role, *(("--owner", owner) if owner else ()))
         return str(self.cli.json("key create", *options)["secret"])
 
     def status(self) -> Any:
