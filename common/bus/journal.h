@@ -25,9 +25,16 @@ typedef struct pd_journal {
  * have changed. */
 int pd_journal_ensure(pd_bus *bus, const pd_journal *journal, pd_error *err);
 
-/* Returns once the message is stored, now or by an earlier call with this `id`. */
-int pd_journal_append(pd_bus *bus, const char *subject, const char *id, const void *data,
-                      size_t length, pd_error *err);
+typedef struct pd_journal_message {
+    const char *subject;
+    const char *id;
+    const void *data;
+    size_t length;
+} pd_journal_message;
+
+/* Returns once all are stored, now or by an earlier call with their ids. After a failure some may
+ * be, but none before an earlier one with the same subject. */
+int pd_journal_append(pd_bus *bus, const pd_journal_message *messages, size_t count, pd_error *err);
 
 /* The messages that are kept have the numbers after `dropped`, up to and including `last`. */
 typedef struct pd_journal_range {

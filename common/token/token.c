@@ -1,8 +1,10 @@
 #include "common/token/token.h"
 
 #include <jwt.h>
+#include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,24 +12,28 @@
 #include "common/base/text.h"
 
 #define MAX_KEY_FILE (16 * PD_KIB)
+#define HEADER "{\"alg\":\"ES256\",\"typ\":\"JWT\"}"
+enum { COORDINATE_BYTES = 32, MAX_DER_SIGNATURE = 72 };
 
 struct pd_token_key {
     pd_buffer pem;
+    EVP_PKEY *parsed;
 };
 
 typedef EVP_PKEY *pem_reader(BIO *input, EVP_PKEY **key, pem_password_cb *ask, void *password);
 
 PD_DEFINE_CLEANUP(jwt_t, jwt_free)
 PD_DEFINE_CLEANUP(BIO, BIO_free)
-PD_DEFINE_CLEANUP(EVP_PKEY, EVP_PKEY_free)
+PD_DEFINE_CLEANUP(EVP_MD_CTX, EVP_MD_CTX_free)
+PD_DEFINE_CLEANUP(ECDSA_SIG, ECDSA_SIG_free)
 
-static bool is_p256(const pd_buffer *pem, pem_reader *read_key)
+static bool parse_p256(pd_token_key *key, pem_reader *read_key)
 {
-    pd_auto(BIO) BIO *input = BIO_new_mem_buf(pem->data, (int)pem->length);
+    pd_auto(BIO) BIO *input = BIO_new_mem_buf(key->pem.data, (int)key->pem.length);
     /* The empty password keeps OpenSSL from asking at the terminal. */
-    pd_auto(EVP_PKEY) EVP_PKEY *key = input ? read_key(input, NULL, NULL, "") : NULL;
+    key->parsed = input ? read_key(input, NULL, NULL, "") : NULL;
     char curve[32];
-    bool named = key && EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL);
+    bool named = key->parsed && EVP_PKEY_get_group_name(key->parsed, curve, sizeof curve, NULL);
     ERR_clear_error();
     return named && pd_text_equal(curve, SN_X9_62_prime256v1);
 }
@@ -37,7 +43,7 @@ static pd_token_key *load(const char *path, pem_reader *read_key, const char *ki
     pd_auto(pd_token_key) pd_token_key *key = pd_new(pd_token_key);
     if (pd_file_read(AT_FDCWD, path, MAX_KEY_FILE, &key->pem, err) < 0)
         return NULL;
-    if (!is_p256(&key->pem, read_key)) {
+    if (!parse_p256(key, read_key)) {
         pd_error_set(err, PD_INVALID_ARGUMENT, "",
                      "%s must hold an unencrypted P-256 %s key in PEM form", path, kind);
         return NULL;
@@ -62,26 +68,62 @@ void pd_token_key_free(pd_token_key *key)
     if (key->pem.length)
         explicit_bzero(key->pem.data, key->pem.length);
     pd_buffer_done(&key->pem);
+    EVP_PKEY_free(key->parsed);
     free(key);
 }
 
-char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_ms, pd_error *err)
+static void append_base64url(pd_buffer *out, const void *data, size_t length)
+{
+    size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+    pd_autofree char *text = pd_alloc(size);
+    pd_buffer_append_text(
+        out, sodium_bin2base64(text, size, data, length, sodium_base64_VARIANT_URLSAFE_NO_PADDING));
+}
+
+static char *encode_claims(const pd_token *token, int64_t now_ms)
 {
     pd_auto(jwt_t) jwt_t *jwt = NULL;
-    bool failed =
-        jwt_new(&jwt) || jwt_set_alg(jwt, JWT_ALG_ES256, key->pem.data, (int)key->pem.length) ||
-        jwt_add_grant(jwt, "iss", token->issuer) || jwt_add_grant(jwt, "aud", token->audience) ||
-        jwt_add_grant_int(jwt, "nbf", now_ms / 1000) ||
-        jwt_add_grant_int(jwt, "exp", token->expire_ms / 1000);
+    bool failed = jwt_new(&jwt) || jwt_add_grant(jwt, "iss", token->issuer) ||
+                  jwt_add_grant(jwt, "aud", token->audience) ||
+                  jwt_add_grant_int(jwt, "nbf", now_ms / 1000) ||
+                  jwt_add_grant_int(jwt, "exp", token->expire_ms / 1000);
     for (size_t i = 0; i < token->claim_count && !failed; i++)
         failed = jwt_add_grant(jwt, token->claims[i].name, token->claims[i].value);
+    return failed ? NULL : jwt_get_grants_json(jwt, NULL);
+}
 
-    char *text = failed ? NULL : jwt_encode_str(jwt);
-    if (!text) {
+/* As RFC 7518 has it for ES256: R and then S, in place of OpenSSL's DER. */
+static bool sign(EVP_PKEY *key, const pd_buffer *text, uint8_t signature[2 * COORDINATE_BYTES])
+{
+    pd_auto(EVP_MD_CTX) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    uint8_t der[MAX_DER_SIGNATURE];
+    size_t length = sizeof der;
+    if (!context || EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, key) != 1 ||
+        EVP_DigestSign(context, der, &length, (const uint8_t *)text->data, text->length) != 1)
+        return false;
+    pd_auto(ECDSA_SIG) ECDSA_SIG *pair = d2i_ECDSA_SIG(NULL, &(const uint8_t *){der}, (long)length);
+    return pair && BN_bn2binpad(ECDSA_SIG_get0_r(pair), signature, COORDINATE_BYTES) > 0 &&
+           BN_bn2binpad(ECDSA_SIG_get0_s(pair), signature + COORDINATE_BYTES, COORDINATE_BYTES) > 0;
+}
+
+/* libjwt would parse the key for each token, which takes ten times as long as signing. */
+char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_ms, pd_error *err)
+{
+    pd_autofree char *claims = encode_claims(token, now_ms);
+    pd_autobuffer pd_buffer text = {0};
+    append_base64url(&text, HEADER, strlen(HEADER));
+    pd_buffer_append_text(&text, ".");
+    if (claims)
+        append_base64url(&text, claims, strlen(claims));
+    uint8_t signature[2 * COORDINATE_BYTES];
+    if (!claims || !sign(key->parsed, &text, signature)) {
         ERR_clear_error();
         pd_error_set(err, PD_INTERNAL, "", "cannot sign a token for %s", token->audience);
+        return NULL;
     }
-    return text;
+    pd_buffer_append_text(&text, ".");
+    append_base64url(&text, signature, sizeof signature);
+    return pd_strdup(pd_buffer_text(&text));
 }
 
 /* A claim that is missing or no number reads as 0. */

@@ -1,7 +1,7 @@
 /* Signed tokens: JWTs with ES256. This is the only way to libjwt, which on its own accepts expired
  * tokens, any token when the key is empty, and whatever algorithm the token names.
  *
- * Signing and verifying each cost about 0.6 ms, so callers on a hot path cache the result. */
+ * Verifying costs about 0.6 ms, so callers on a hot path cache the result. */
 #pragma once
 
 #include <stdint.h>

@@ -25,12 +25,12 @@ struct relay {
     pd_ticker *ticker;
 };
 
-static int append(void *bus, const char *subject, const char *message_id, const void *payload,
-                  size_t length, pd_error *err)
+static int append(void *bus, const pd_journal_message *messages, size_t count, pd_error *err)
 {
-    if (pd_journal_append(bus, subject, message_id, payload, length, err) < 0)
+    if (pd_journal_append(bus, messages, count, err) < 0)
         return -1;
-    tally_event(payload, length);
+    for (size_t i = 0; i < count; i++)
+        tally_event(messages[i].data, messages[i].length);
     return 0;
 }
 

@@ -130,7 +130,7 @@ static int remedy_all(struct inspection *inspection, struct findings findings, p
 }
 
 int inspect_host(struct scheduler *scheduler, struct worker worker, const host_report *heartbeat,
-                 bool lease_expired, pd_error *err)
+                 bool lease_expired, bool *was_calm, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     struct inspection inspection = {
@@ -138,8 +138,9 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
         .given = {worker.host_id, &scheduler->retention, pd_wall_us(), history_now(scheduler)}};
     if (sandboxes_on_host(scheduler->db, worker.host_id, &inspection.records, &arena, err) < 0)
         return -1;
-    if (!heartbeat ||
-        compare(&inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count > 0) {
+    *was_calm =
+        heartbeat && compare(&inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count == 0;
+    if (!*was_calm) {
         Paddock__Internal__V1__GetInventoryRequest request =
             PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
         Paddock__Internal__V1__GetInventoryResponse *inventory;
@@ -148,8 +149,10 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
                          lease_expired ? &last_call : NULL, &request.base, &arena, &inventory,
                          err) < 0)
             return lease_expired ? recovery_write_off_host(scheduler, worker.host_id, err) : -1;
-        if (remedy_all(&inspection,
-                       compare(&inspection, inventory->sandboxes, inventory->n_sandboxes), err) < 0)
+        struct findings findings =
+            compare(&inspection, inventory->sandboxes, inventory->n_sandboxes);
+        *was_calm = findings.count == 0;
+        if (remedy_all(&inspection, findings, err) < 0)
             return -1;
     }
     return disposal_evict(scheduler, worker, err);

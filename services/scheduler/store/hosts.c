@@ -19,23 +19,45 @@ static int write_lazily(pd_db_transaction *transaction, void *statement, pd_erro
     return 0;
 }
 
-int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
-                           pd_error *err)
+static const char *summarize(const host_report *report, pd_arena *arena)
 {
     host_report summary = *report;
     summary.n_sandboxes = 0;
     pd_autobuffer pd_buffer json = {0};
     pd_json_encode(&summary.base, 0, &json);
+    return pd_arena_copy(arena, json.data, json.length);
+}
+
+int hosts_record_heartbeats(pd_db *db, struct host_list heard, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_db_value *ids = pd_arena_array(&arena, 3 * heard.count, sizeof *ids);
+    pd_db_value *reports = ids + heard.count, *times = reports + heard.count;
+    for (size_t i = 0; i < heard.count; i++) {
+        ids[i] = pd_db_text(heard.items[i].id);
+        reports[i] = pd_db_text(summarize(heard.items[i].report, &arena));
+        times[i] = pd_db_time(heard.items[i].heartbeat_time);
+    }
     /* A worker that has just restarted has yet to meet its gateway, which may be carrying traffic.
      */
     static const char sql[] =
-        "INSERT INTO hosts (id, report, heartbeat_time) VALUES ($1, $2::jsonb, $3) "
-        "ON CONFLICT (id) DO UPDATE SET heartbeat_time = $3, report = jsonb_strip_nulls("
+        "INSERT INTO hosts (id, report, heartbeat_time) SELECT id, report::jsonb, time "
+        "FROM unnest($1, $2, $3) heard (id, report, time) ORDER BY id COLLATE \"C\" "
+        "ON CONFLICT (id) DO UPDATE SET heartbeat_time = excluded.heartbeat_time, "
+        "report = jsonb_strip_nulls("
         "  jsonb_build_object('egressAddress', hosts.report->'egressAddress')) || excluded.report";
-    /* Creates wait for this row, so it is not held while the disk is flushed. */
-    return pd_db_transact(
-        db, write_lazily,
-        &PD_SQL(sql, pd_db_text(id), pd_db_text(pd_buffer_text(&json)), pd_db_time(now)), err);
+    /* Creates wait for these rows, so they are not held while the disk is flushed. */
+    return pd_db_transact(db, write_lazily,
+                          &PD_SQL(sql, pd_db_array(ids, heard.count, &arena),
+                                  pd_db_array(reports, heard.count, &arena),
+                                  pd_db_array(times, heard.count, &arena)),
+                          err);
+}
+
+int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
+                           pd_error *err)
+{
+    return hosts_record_heartbeats(db, (struct host_list){&(struct host){id, report, now}, 1}, err);
 }
 
 static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, pd_error *err)

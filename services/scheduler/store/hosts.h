@@ -5,6 +5,8 @@
 #include "common/db/db.h"
 #include "services/scheduler/policy/host.h"
 
+/* Takes the id, report and time of each: at least one, and no host twice. */
+int hosts_record_heartbeats(pd_db *db, struct host_list heard, pd_error *err);
 int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
                            pd_error *err);
 

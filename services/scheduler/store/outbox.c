@@ -4,7 +4,7 @@
 
 #include "common/message/message.h"
 
-#define BATCH_SIZE 64
+#define BATCH_SIZE 256
 
 void outbox_add(pd_db_transaction *transaction, const struct sandbox *sandbox,
                 const Paddock__V1__Event *event)
@@ -47,15 +47,14 @@ static int drain_batch(pd_db_transaction *transaction, void *user, pd_error *err
                            pd_db_int(BATCH_SIZE)),
                     &arena, &rows, err) < 0)
         return -1;
+    pd_journal_message *messages = pd_arena_array(&arena, rows.count, sizeof *messages);
     for (; drain->count < rows.count; drain->count++) {
-        const char *subject = pd_db_next_text(&rows);
-        const char *message_id = pd_db_next_text(&rows);
-        size_t length;
-        const void *payload = pd_db_next_bytes(&rows, &length);
-        if (drain->send(drain->user, subject, message_id, payload, length, err) < 0)
-            return -1;
+        pd_journal_message *message = &messages[drain->count];
+        message->subject = pd_db_next_text(&rows);
+        message->id = pd_db_next_text(&rows);
+        message->data = pd_db_next_bytes(&rows, &message->length);
     }
-    return 0;
+    return rows.count ? drain->send(drain->user, messages, rows.count, err) : 0;
 }
 
 int outbox_drain(pd_db *db, outbox_sender *send, void *user, pd_error *err)

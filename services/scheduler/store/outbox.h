@@ -1,6 +1,7 @@
 /* Events wait here, written in the same transaction as the change that they tell of. */
 #pragma once
 
+#include "common/bus/journal.h"
 #include "common/db/db.h"
 #include "services/scheduler/policy/sandbox.h"
 
@@ -11,8 +12,8 @@
 void outbox_add(pd_db_transaction *transaction, const struct sandbox *sandbox,
                 const Paddock__V1__Event *event);
 
-typedef int outbox_sender(void *user, const char *subject, const char *message_id,
-                          const void *payload, size_t length, pd_error *err);
+typedef int outbox_sender(void *user, const pd_journal_message *messages, size_t count,
+                          pd_error *err);
 
 /* Sends every waiting event, in order, and removes it; unless another replica is doing so. After a
  * failure or a crash, an event may be sent again, with the same id. */

@@ -100,7 +100,8 @@ static void missing_files_are_named(void **state)
 static void append(pd_bus *bus, const char *subject, const char *id)
 {
     pd_error err;
-    assert_ok(pd_journal_append(bus, subject, id, id, strlen(id), &err), &err);
+    assert_ok(pd_journal_append(bus, &(pd_journal_message){subject, id, id, strlen(id)}, 1, &err),
+              &err);
 }
 
 static void assert_next(pd_bus *bus, const pd_journal *journal, const char *filter, uint64_t after,
@@ -155,6 +156,26 @@ static void a_journal_keeps_each_message_once_and_in_order(void **state)
     assert_next(bus, &journal, "kept.b.1", 0, 2, "second");
 }
 
+static void after_a_refusal_no_subject_gets_a_second_message(void **state)
+{
+    (void)state;
+    static const pd_journal journal = {"BATCH", "batch.>", "heard.>", 3600000, PD_MIB};
+    pd_auto(pd_bus) pd_bus *bus = nats_client("service");
+    await_true(pd_journal_ensure(bus, &journal, NULL) == 0);
+    /* JetStream answers on this subject with an error, as for a message that it cannot store. */
+    pd_journal_message batch[] = {{"batch.a", "1", "first", 5},
+                                  {"$JS.API.STREAM.INFO.NONE", "2", ""},
+                                  {"batch.a", "3", "second", 6}};
+    pd_error err;
+    assert_int_equal(pd_journal_append(bus, batch, PD_COUNT(batch), &err), -1);
+    assert_contains(err.message, "stream not found");
+    assert_next(bus, &journal, "batch.a", 1, 0, NULL);
+    batch[1].subject = "batch.b";
+    assert_ok(pd_journal_append(bus, batch, PD_COUNT(batch), &err), &err);
+    assert_int_equal(range_of(bus, &journal).last, 3);
+    assert_next(bus, &journal, "batch.a", 1, 3, "second");
+}
+
 static void a_full_journal_drops_the_oldest(void **state)
 {
     (void)state;
@@ -172,7 +193,8 @@ static void a_full_journal_drops_the_oldest(void **state)
     assert_in_range(range.dropped, 1, 49);
     pd_autofree char *oldest = pd_format("%d", (int)range.dropped + 1);
     assert_next(bus, &journal, "small.x", 0, range.dropped + 1, oldest);
-    assert_int_equal(pd_journal_append(bus, "nowhere", "id", "", 0, NULL), -1);
+    assert_int_equal(pd_journal_append(bus, &(pd_journal_message){"nowhere", "id", ""}, 1, NULL),
+                     -1);
 }
 
 int main(void)
@@ -184,6 +206,7 @@ int main(void)
         cmocka_unit_test(a_refused_user_keeps_trying),
         cmocka_unit_test(missing_files_are_named),
         cmocka_unit_test(a_journal_keeps_each_message_once_and_in_order),
+        cmocka_unit_test(after_a_refusal_no_subject_gets_a_second_message),
         cmocka_unit_test(a_full_journal_drops_the_oldest),
     };
     return cmocka_run_group_tests(tests, nats_setup, nats_teardown);

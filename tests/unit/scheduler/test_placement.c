@@ -1,4 +1,5 @@
 #include "common/platform/labels.h"
+#include "services/scheduler/policy/pace.h"
 #include "services/scheduler/policy/placement.h"
 #include "tests/unit/scheduler/samples.h"
 
@@ -295,6 +296,23 @@ static void a_build_goes_to_the_runtime_that_it_is_for(void **state)
     assert_contains(choose(hosts, 4, demand), "NO_CAPACITY");
 }
 
+static void only_a_calm_host_of_a_large_fleet_rests(void **state)
+{
+    (void)state;
+    host_report *report = parse(&paddock__internal__v1__heartbeat__descriptor,
+                                "{'sandboxes':[{'state':'SANDBOX_STATE_RUNNING'},{}]}");
+    assert_int_equal(pace_rest_ms(report, 5, UINT8_MAX), 2);
+    assert_int_equal(pace_rest_ms(report, 25000, UINT8_MAX), 10000);
+    assert_int_equal(pace_rest_ms(report, 25000, 0), 5000);
+    assert_int_equal(pace_rest_ms(report, 999999, UINT8_MAX), PACE_MAX_REST_MS);
+    assert_false(pace_is_urgent(report));
+    report->sandboxes[1]->held = true;
+    assert_true(pace_is_urgent(report));
+    report->sandboxes[1]->held = false;
+    report->sandboxes[1]->state = SANDBOX_FAILED;
+    assert_true(pace_is_urgent(report));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +328,7 @@ int main(void)
         cmocka_unit_test(a_refusal_names_cause_and_remedy),
         cmocka_unit_test(it_places_exactly_when_a_ready_host_has_room),
         cmocka_unit_test(a_heartbeat_is_checked),
+        cmocka_unit_test(only_a_calm_host_of_a_large_fleet_rests),
     };
     return cmocka_run_group_tests(tests, NULL, samples_teardown);
 }
