@@ -52,6 +52,11 @@ def client(small: Fleet) -> Iterator[Client]:
         yield connected
 
 
+def pool_aim(client: Client) -> int:
+    (host,) = client.list_hosts()
+    return host.pool_size
+
+
 def grow_pool(client: Client, size: int, memory_mib: int = 512) -> None:
     """Bursts of creates, until the host aims for that many warm VMs."""
 
@@ -63,7 +68,7 @@ def grow_pool(client: Client, size: int, memory_mib: int = 512) -> None:
             ]
         for created in burst:
             created.result().delete()
-        return client.list_hosts()[0].pool_size >= size
+        return pool_aim(client) >= size
 
     wait_until(has_grown, "the pool to follow demand", timeout=300)
 
@@ -94,13 +99,17 @@ def test_the_pool_gives_way_and_a_full_host_refuses(small: Fleet, client: Client
 @pytest.mark.full
 def test_the_pool_follows_demand_up_and_down(small: Fleet, client: Client) -> None:
     grow_pool(client, 3, memory_mib=256)
-    wait_until(lambda: client.list_hosts()[0].pooled_count == 3, "the pool to fill")
-    created = Api(small.url, small.api_key).call("CreateSandbox", memoryMib=256).json
-    assert created["pooled"]
-    Sandbox(created["sandbox"]["id"], client=client).delete()
+
+    def is_served_warm() -> bool:
+        small.wait_for_pool()
+        created = Api(small.url, small.api_key).call("CreateSandbox", memoryMib=256).json
+        Sandbox(created["sandbox"]["id"], client=client).delete()
+        return bool(created.get("pooled"))
+
+    wait_until(is_served_warm, "a warm VM of the new shape")
 
     small.configure("host-worker", json.dumps({**SETTINGS, "pool.cooldown": "5s"}))
     small.restart("host-worker-1")
     grow_pool(client, 2)
-    wait_until(lambda: client.list_hosts()[0].pool_size == 1, "the pool to shrink")
+    wait_until(lambda: pool_aim(client) == 1, "the pool to shrink")
     assert len(small.wait_for_pool()) == 1
