@@ -74,8 +74,10 @@ def configure(engine: Engine) -> None:
     add_targets(engine.root)
     (engine.root / "etc/machine-id").touch()
     (engine.root / UNITS_DIR / "service.d").mkdir()
-    (engine.root / UNITS_DIR / "service.d/log.conf").write_text(
+    # LeakSanitizer needs ptrace, which the units forbid.
+    (engine.root / UNITS_DIR / "service.d/test.conf").write_text(
         "[Service]\nStandardOutput=append:/var/lib/units.log\n"
+        "Environment=ASAN_OPTIONS=detect_leaks=0\n"
     )
 
 
