@@ -22,6 +22,7 @@ typedef struct secret_settings {
     value_source source;
     bool aws;
     const char *owner;
+    bool shared;
     cli_list hosts, methods, paths, headers, parameters;
     cli_number rate;
     bool allow_plain_http, any_header_rule;
@@ -63,7 +64,9 @@ static const cli_option create_options[] = {
     {"--aws", NULL, CLI_FLAG, offsetof(secret_settings, aws),
      "It is AWS credentials, with which the gateway signs requests"},
     {"--owner", "NAME", CLI_TEXT, offsetof(secret_settings, owner),
-     "Whose sandboxes get it, or '' for all (default: your key's owner)"},
+     "Whose sandboxes get it (default: your key's owner)"},
+    {"--shared", NULL, CLI_FLAG, offsetof(secret_settings, shared),
+     "Give it no owner, so that all of the tenant's sandboxes may get it"},
     {0},
 };
 
@@ -118,6 +121,8 @@ static int check_arguments(cli_call *call, pd_error *err)
                           "give the name alone; the value comes from stdin, --from-file or "
                           "--from-env, so that it stays out of your shell's history",
                           err);
+    if (settings->owner && settings->shared)
+        return cli_misuse(call, "give --owner or --shared, not both", err);
     if (settings->source.file && settings->source.variable)
         return cli_misuse(call, "give --from-file or --from-env, not both", err);
     return 0;
@@ -131,8 +136,8 @@ static int create_secret(cli_call *call, pd_error *err)
     request.name = call->operands[0];
     request.binding = &binding;
     Google__Protobuf__StringValue owner = GOOGLE__PROTOBUF__STRING_VALUE__INIT;
-    owner.value = (char *)settings->owner;
-    request.owner = settings->owner ? &owner : NULL;
+    owner.value = settings->shared ? "" : (char *)settings->owner;
+    request.owner = owner.value ? &owner : NULL;
     put_pairs(&request.base, "labels", settings->labels, call->arena);
     if (check_arguments(call, err) < 0 || pd_secret_name_check(request.name, err) < 0 ||
         describe_binding(call, &binding, err) < 0)

@@ -52,7 +52,8 @@ class Belongings:
         build = rpc("CreateBuild", template=f"app-{secrets.token_hex(8)}", draft=True).build
         archive = Image(Layer({"note": value})).oci_archive()
         upload = rpc("WriteUpload", key=secrets.token_hex(32), size=len(archive), data=archive)
-        image = list(rpc.open("PullImage", image={"upload": upload.upload.key}))[-1].image
+        list(rpc.open("PullImage", image={"upload": upload.upload.key}))
+        (image,) = rpc("ListImages").images
         secret = {"name": "key", "value": {"token": value}, "binding": {"hosts": ["a.test"]}}
         self.ids = Ids(
             tenant=self.tenant.id,
