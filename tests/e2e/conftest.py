@@ -6,6 +6,7 @@ build/images) the guest images. Tests and fleets run in a network namespace with
 
 import json
 import os
+import signal
 from collections.abc import Iterator
 
 import pytest
@@ -33,6 +34,8 @@ def pytest_configure() -> None:
         if name.startswith("E2B_") or name in ("PADDOCK_URL", "PADDOCK_API_KEY", "PADDOCK_CA_FILE"):
             del os.environ[name]
     os.environ["E2B_DOMAIN"] = "paddock.invalid"
+    # A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
