@@ -1,5 +1,6 @@
 """One host's worker: guests that turn on it, its warm pool, and its snapshots of templates."""
 
+import contextlib
 import json
 import os
 import signal
@@ -97,8 +98,11 @@ def test_clones_of_one_snapshot_differ_in_randomness_and_know_the_time(client):
 
 
 def snapshot_digests(host):
-    records = (host.host_dir() / "worker/snapshots").glob("*.json")
-    return [json.loads(path.read_text())["digest"] for path in records]
+    digests = []
+    for path in (host.host_dir() / "worker/snapshots").glob("*.json"):
+        with contextlib.suppress(FileNotFoundError):
+            digests.append(json.loads(path.read_text())["digest"])
+    return digests
 
 
 @pytest.mark.full
@@ -112,5 +116,5 @@ def test_a_replaced_template_is_booted_again_while_its_sandboxes_run_on(host, cl
 
     with Sandbox.create(client=client) as sandbox:
         assert sandbox.run("echo $EDITION").stdout == "second\n"
-    assert snapshot_digests(host) == ["second"]
+    wait_until(lambda: snapshot_digests(host) == ["second"], "the older snapshot to go")
     assert neighbour.run("echo $EDITION.; python3 -c 'print(1)'").stdout == ".\n1\n"

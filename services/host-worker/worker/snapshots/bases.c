@@ -248,7 +248,7 @@ static void make(base *entry, const disk_template *source, const trust_kit *kit)
 }
 
 /* Unlists and holds one snapshot that is of an older disk of `source` or another CA, or one too
- * many. */
+ * many. An outdated one may have other holders, the last of whom removes it. */
 static base *take_surplus(bases *owner, const disk_template *source, const trust_kit *kit)
 {
     PD_LOCK(&owner->monitor);
@@ -257,7 +257,8 @@ static base *take_surplus(bases *owner, const disk_template *source, const trust
         base *entry = PD_CONTAINER(node, base, link);
         bool outdated =
             pd_text_equal(entry->record->template_, source->name) && !is_of(entry, source, kit);
-        if (entry->holders == 0 && (outdated || (!surplus && owner->count > owner->limit)))
+        bool is_spare = !surplus && entry->holders == 0 && owner->count > owner->limit;
+        if (entry->ready && (outdated || is_spare))
             surplus = entry;
     }
     if (surplus) {
@@ -275,7 +276,9 @@ base *bases_acquire(bases *owner, const disk_template *source, const vm_shape *s
     pd_auto(base) base *entry = find_or_add(owner, source, kit, shape, kind, &is_new);
     if (is_new) {
         make(entry, source, kit);
-        for (base *surplus; (surplus = take_surplus(owner, source, kit));)
+        /* Otherwise the newer disk's would look outdated. */
+        bool is_current = template_is_current(source);
+        for (base *surplus; is_current && (surplus = take_surplus(owner, source, kit));)
             base_release(surplus);
     }
     if (entry->ready)
