@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from harness import Fleet
+from harness.builds import await_build
 from harness.oci import Image, Layer
 from harness.rpc import Rpc
 
@@ -52,7 +53,7 @@ class Belongings:
         build = rpc("CreateBuild", template=f"app-{secrets.token_hex(8)}", draft=True).build
         archive = Image(Layer({"note": value})).oci_archive()
         upload = rpc("WriteUpload", key=secrets.token_hex(32), size=len(archive), data=archive)
-        list(rpc.open("PullImage", image={"upload": upload.upload.key}))
+        await_build(rpc, rpc("PullImage", image={"upload": upload.upload.key}).build.id)
         (image,) = rpc("ListImages").images
         secret = {"name": "key", "value": {"token": value}, "binding": {"hosts": ["a.test"]}}
         self.ids = Ids(
@@ -77,6 +78,6 @@ class Belongings:
             self.rpc("GetTenantNetwork"),
             self.rpc("GetQuota").quota,
             self.rpc("GetSandboxPolicy", sandbox_id=self.ids.sandbox_id),
-            self.rpc("GetUpload", key=self.ids.key),
+            self.rpc("GetUpload", key=self.ids.key).upload.digest,
             self.rpc("StatVolumeFile", volume=self.ids.volume, path=FILE.encode()),
         ]

@@ -33,3 +33,10 @@ def stranger(fleet: Fleet) -> Iterator[Tenant]:
     tenant = fleet.new_tenant("admin", "ada")
     yield tenant
     fleet.cli("tenant", "delete", tenant.id)
+
+
+@pytest.fixture(scope="package")
+def neighbours(fleet: Fleet, made: Belongings) -> list[tuple[str, str]]:
+    """Roles and keys of the same tenant, with another owner or none."""
+    holders = (("member", "bob"), ("member", ""), ("approver", "bob"))
+    return [(role, fleet.new_key(made.tenant.id, role, owner)) for role, owner in holders]

@@ -35,7 +35,7 @@ REST: dict[str, dict[str, Any]] = {
 }
 # For these, a name is one of the caller's own to be, and an id only a filter.
 NO_LOOKUP = {"CreateBuild", "WriteUpload", "CreateUploadToken"}
-NO_LOOKUP |= {"ListSandboxes", "ListEgressLog", "BatchGetSandboxMetrics", "ListBuilds"}
+NO_LOOKUP |= {"ListSandboxes", "ListEgressLog", "BatchGetSandboxMetrics"}
 # References below the top of a request.
 NESTED: list[tuple[str, Callable[[Ids], dict[str, Any]]]] = [
     ("CreateSandbox", lambda ids: {"template": ids.snapshot}),
@@ -152,6 +152,8 @@ def test_to_another_tenant_everything_is_as_if_it_never_was(
             assert outcome.code == "not_found", (method.name, outcome)
             other = call(stranger.api_key, method, request_for(method, absent))
             assert theirs.ids.blank_out(outcome.text) == absent.blank_out(other.text), method.name
+        elif method.name == "CreateUploadToken":  # it repeats the key, and must not find the upload
+            assert outcome.code == "ok" and "digest" not in outcome.text, outcome
         else:
             assert outcome.code in ("ok", "invalid_argument"), (method.name, outcome)
             assert theirs.ids.blank_out(outcome.text) == outcome.text, (method.name, outcome)
@@ -161,7 +163,7 @@ def test_to_another_tenant_everything_is_as_if_it_never_was(
 
 
 def test_another_owner_may_look_and_not_touch(
-    fleet: Fleet, call: Caller, theirs: Belongings
+    call: Caller, theirs: Belongings, neighbours: list[tuple[str, str]]
 ) -> None:
     cases = [
         (method, request_for(method, theirs.ids))
@@ -170,8 +172,7 @@ def test_another_owner_may_look_and_not_touch(
     ]
     cases += [(METHODS["CreateSandbox"], {"template": theirs.ids.snapshot})]
     cases += [(METHODS["CreateSandbox"], {"policy": {"secrets": ["key"]}})]
-    for role, owner in (("member", "bob"), ("member", ""), ("approver", "bob")):
-        key = fleet.new_key(theirs.tenant.id, role, owner)
+    for role, key in neighbours:
         for method, request in cases:
             outcome = call(key, method, request)
             reviews = (role, method.name) == ("approver", "ListSandboxLog")
