@@ -131,12 +131,12 @@ bool ports_may_use_cached(const struct call *call, const sandbox_record *sandbox
 bool ports_answers(const struct call *call);
 int ports_answer(struct call *call, const sandbox_record *sandbox, pd_error *err);
 
-/* vigil.c: keys, routes and open calls, as time passes. */
+/* vigil.c: keys, routes and open calls, as time passes. `user` is the dispatcher. */
 
 /* The callback of the dispatcher's `vigil`. */
-void vigil_keep(void *dispatcher);
+void vigil_keep(void *user);
 /* The `heard` of the sandboxes' cache. */
-void vigil_hear(void *dispatcher, const char *sandbox_id, const void *record);
+void vigil_hear(void *user, const char *sandbox_id, const void *record);
 
 /* rates.c: tenants' quotas on calls. */
 
