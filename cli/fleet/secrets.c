@@ -121,9 +121,8 @@ int secrets_add_master_key(const member *broker, pd_error *err)
                        "lines but the first to your backups",
                        path, MAX_MASTER_KEYS);
     /* A byte order mark is harmless only at the start of a file. */
-    const char *after_mark = pd_text_after(old, "\xef\xbb\xbf");
     pd_autofree char *key = make_hex_secret(err);
-    pd_autofree char *keys = pd_format("%s\n%s", key, after_mark ? after_mark : old);
+    pd_autofree char *keys = pd_format("%s\n%s", key, pd_text_unmarked(old));
     return member_write(broker, MASTER_KEY_FILE, keys, err);
 }
 

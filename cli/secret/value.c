@@ -12,7 +12,6 @@
 #include "common/policy/forms.h"
 
 #define MAX_VALUE_FILE (64 * PD_KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { AWS_FIELDS = 3 };
 static const char *const aws_suffixes[AWS_FIELDS] = {"ACCESS_KEY_ID", "SECRET_ACCESS_KEY",
@@ -114,8 +113,7 @@ Paddock__V1__SecretValue *parse_secret_value(const void *bytes, size_t length, b
         return NULL;
     }
     const char *whole = pd_arena_copy(arena, bytes, length);
-    const char *unmarked = pd_text_after(whole, BYTE_ORDER_MARK);
-    char *text = pd_trimmed(unmarked ? unmarked : whole, arena);
+    char *text = pd_trimmed(pd_text_unmarked(whole), arena);
     if (aws) {
         char *fields[AWS_FIELDS] = {0};
         int result = *text == '{' ? read_aws_json(text, fields, arena, err)

@@ -65,8 +65,7 @@ char **pd_file_read_lines(const char *path, size_t limit, pd_arena *arena, pd_er
         pd_error_set(err, PD_INVALID_ARGUMENT, "", "%s is not text; save it as UTF-8", path);
         return NULL;
     }
-    const char *unmarked = pd_text_after(text, "\xef\xbb\xbf");
-    char *rest = pd_arena_strdup(arena, unmarked ? unmarked : text);
+    char *rest = pd_arena_strdup(arena, pd_text_unmarked(text));
     size_t count = 1;
     for (const char *at = rest; *at; at++)
         count += *at == '\n';

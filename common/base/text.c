@@ -24,6 +24,12 @@ const char *pd_text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *pd_text_unmarked(const char *text)
+{
+    const char *rest = pd_text_after(text, PD_BYTE_ORDER_MARK);
+    return rest ? rest : text;
+}
+
 bool pd_text_copy(char *out, size_t size, const char *text)
 {
     size_t length = strnlen(text, size - 1);

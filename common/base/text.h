@@ -7,12 +7,16 @@
 
 #include "common/base/error.h"
 
+#define PD_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* NULL equals only NULL. */
 bool pd_text_equal(const char *a, const char *b);
 bool pd_text_empty(const char *text);
 
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *pd_text_after(const char *text, const char *prefix);
+/* What follows a byte order mark at the start of `text`, or else all of it. */
+const char *pd_text_unmarked(const char *text);
 
 /* Both always end `out` with a NUL, and return whether everything fitted. */
 bool pd_text_copy(char *out, size_t size, const char *text);

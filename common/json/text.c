@@ -5,7 +5,6 @@
 #include "common/json/json.h"
 #include "common/message/message.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A list or a map takes one level, and the message in it another. */
 #define MAX_DEPTH (2 * PD_MAX_MESSAGE_DEPTH)
 
@@ -56,11 +55,11 @@ static const char *explain(json_error_t *problem)
 int pd_json_parse(const void *text, size_t length, json_t **value, pd_error *err)
 {
     const char *start = length ? text : "";
-    size_t mark = strlen(BYTE_ORDER_MARK);
+    size_t mark = strlen(PD_BYTE_ORDER_MARK);
     if (length > PD_MAX_JSON)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED, "the JSON is larger than %zu MiB",
                        PD_MAX_JSON / PD_MIB);
-    if (length >= mark && memcmp(start, BYTE_ORDER_MARK, mark) == 0) {
+    if (length >= mark && memcmp(start, PD_BYTE_ORDER_MARK, mark) == 0) {
         start += mark;
         length -= mark;
     }

@@ -31,8 +31,7 @@ static bool add(name_servers *parsed, const char *text, pd_arena *arena)
 
 static void read_resolv_conf(const char *text, name_servers *parsed, pd_arena *arena)
 {
-    const char *unmarked = pd_text_after(text, "\xef\xbb\xbf");
-    char *lines = pd_arena_strdup(arena, unmarked ? unmarked : text);
+    char *lines = pd_arena_strdup(arena, pd_text_unmarked(text));
     for (char *line; parsed->count < MAX_NAME_SERVERS && (line = strsep(&lines, "\r\n"));) {
         line[strcspn(line, "#;")] = '\0';
         char *rest;

@@ -67,8 +67,7 @@ char **sshd_options(const char *public_key, const struct plan *plan, const char 
                     pd_arena *arena, pd_error *err)
 {
     const char *user = plan->user.name;
-    const char *after_mark = pd_text_after(public_key, "\xef\xbb\xbf");
-    const char *key = after_mark ? after_mark : public_key;
+    const char *key = pd_text_unmarked(public_key);
     key += strspn(key, " \t\r\n");
     char *variables =
         check_login(key, user, err) < 0 ? NULL : set_env(plan->environment, arena, err);

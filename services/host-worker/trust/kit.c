@@ -41,8 +41,7 @@ PD_DEFINE_CLEANUP(safes, safes_free)
 /* Up to the end of the text, or the first that is damaged. */
 static certificates *read_all(const char *pem)
 {
-    const char *unmarked = pd_text_after(pem, "\xef\xbb\xbf");
-    pd_auto(BIO) BIO *in = BIO_new_mem_buf(unmarked ? unmarked : pem, -1);
+    pd_auto(BIO) BIO *in = BIO_new_mem_buf(pd_text_unmarked(pem), -1);
     certificates *all = sk_X509_new_null();
     pd_assert(in && all);
     for (X509 *next; (next = PEM_read_bio_X509(in, NULL, NULL, ""));)

@@ -8,14 +8,13 @@
 #include "common/base/text.h"
 
 #define MAX_FILE_BYTES (4 * PD_KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int read_trimmed(const char *path, pd_buffer *contents, pd_error *err)
 {
     if (pd_file_read(AT_FDCWD, path, MAX_FILE_BYTES, contents, err) < 0)
         return -1;
-    if (pd_text_after(pd_buffer_text(contents), BYTE_ORDER_MARK))
-        pd_buffer_consume(contents, strlen(BYTE_ORDER_MARK));
+    if (pd_text_after(pd_buffer_text(contents), PD_BYTE_ORDER_MARK))
+        pd_buffer_consume(contents, strlen(PD_BYTE_ORDER_MARK));
     while (contents->length && isspace(contents->data[0]))
         pd_buffer_consume(contents, 1);
     while (contents->length && isspace(contents->data[contents->length - 1]))

@@ -90,8 +90,8 @@ int lines_open(struct lines *lines, const void *data, size_t length, pd_arena *a
     char *text = pd_arena_copy(arena, data, length);
     if (pd_text_after(text, "\xff\xfe") || pd_text_after(text, "\xfe\xff") || strlen(text) < length)
         return pd_fail(err, PD_INVALID_ARGUMENT, "it is UTF-16 or not text; save it as UTF-8");
-    if (pd_text_after(text, "\xef\xbb\xbf"))
-        text += 3;
+    if (pd_text_after(text, PD_BYTE_ORDER_MARK))
+        text += strlen(PD_BYTE_ORDER_MARK);
     if (!strchr(text, '\n'))
         for (char *end = text; (end = strchr(end, '\r'));)
             *end = '\n';

@@ -12,7 +12,6 @@
 #include "services/api-gateway/e2b/errors.h"
 
 #define READY_TIMEOUT_MS 600000
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BASE_PHASE PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_BASE
 #define START_PHASE PADDOCK__V1__BUILD_PHASE__BUILD_PHASE_START
 /* What E2B gives a build from an image. One from a template has that template's. */
@@ -236,9 +235,7 @@ static int read_login(const E2b__RegistryLogin *login, Paddock__V1__RegistryCred
     if (!is_google && !pd_text_equal(login->type, "registry"))
         return pd_fail(err, PD_INVALID_ARGUMENT, "its type must be registry or gcp");
     /* The SDKs send the key's file as it was saved. */
-    char *key = login->serviceaccountjson;
-    if (pd_text_after(key, BYTE_ORDER_MARK))
-        key += strlen(BYTE_ORDER_MARK);
+    char *key = (char *)pd_text_unmarked(login->serviceaccountjson);
     result->username = is_google ? "_json_key" : login->username;
     result->password = is_google ? key : login->password;
     if (!*result->username || !*result->password)
