@@ -1,1 +1,1 @@
-pd_library(pd_call USES pd_json pd_rpc)
+pd_library(pd_call USES pd_chain pd_json pd_rpc)

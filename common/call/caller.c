@@ -21,7 +21,11 @@ int pd_caller_of(const pd_rpc_context *context, pd_caller *caller, pd_error *err
     if (!pd_role_includes((int)role, context->method->role))
         return pd_fail(err, PD_PERMISSION_DENIED, "this API key's role does not allow %s",
                        context->method->name);
-    *caller = (pd_caller){tenant_id, key_id, (Paddock__V1__Role)role, owner ? owner : ""};
+    const pd_chain *chain =
+        pd_chain_unpack(pd_rpc_header(context, PD_HEADER_CHAIN), context->arena, err);
+    if (!chain || pd_agent_check_method(chain, context->method, err) < 0)
+        return -1;
+    *caller = (pd_caller){tenant_id, key_id, (Paddock__V1__Role)role, owner ? owner : "", chain};
     return 0;
 }
 
@@ -42,9 +46,10 @@ char *pd_idempotency_text(const pd_caller *caller, const ProtobufCMessage *reque
     pd_auto(json_t) json_t *value = pd_json_from_message(request, 0);
     pd_autofree char *json = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS);
     pd_assert(json);
-    /* With the role and the owner in it, no key can fetch a result that it could not have had. */
-    return pd_format("%s %d %s%s", request->descriptor->name, caller->role, json,
-                     caller->owner ? caller->owner : "");
+    /* With these three in it, no key can fetch a result that it could not have had. */
+    const char *agent = pd_chain_agent(caller->chain);
+    return pd_format("%s %d %s%s%s%s", request->descriptor->name, caller->role, json,
+                     caller->owner ? caller->owner : "", agent ? " " : "", agent ? agent : "");
 }
 
 int pd_idempotency_fail_reused(pd_error *err)

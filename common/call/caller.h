@@ -10,7 +10,8 @@ typedef struct pd_caller {
     const char *tenant_id;
     const char *key_id;
     Paddock__V1__Role role;
-    const char *owner; /* pd_caller_of gives "" for a key that has none */
+    const char *owner;     /* pd_caller_of gives "" for a key that has none */
+    const pd_chain *chain; /* from pd_caller_of it is never NULL; a volume's token has no links */
 } pd_caller;
 
 /* Reads the gateway's headers, and checks the method's role once more. Borrows from `context`. */

@@ -47,3 +47,24 @@ int pd_owner_check(const char *owner, int role, const char *user, const char *ki
                           "%s %s belongs to %s; use a key of that owner, or an admin's", kind, name,
                           owner);
 }
+
+int pd_agent_check_method(const pd_chain *user, const pd_method *method, pd_error *err)
+{
+    if (!pd_chain_agent(user) || method->role == PD_ROLE(READ_ONLY) ||
+        method->backend == PADDOCK__V1__BACKEND__BACKEND_SCHEDULER ||
+        method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
+        return 0;
+    return pd_fail_reason(err, PD_PERMISSION_DENIED, PD_REASON_OUT_OF_SCOPE,
+                          "%s is not open to an agent's key, which only works with its sandboxes",
+                          method->name);
+}
+
+int pd_agent_check_sandbox(const pd_chain *user, const pd_chain *sandbox, const char *sandbox_id,
+                           pd_error *err)
+{
+    if (!pd_chain_agent(user) || pd_chain_descends(sandbox, user))
+        return 0;
+    return pd_fail_reason(
+        err, PD_PERMISSION_DENIED, PD_REASON_OUT_OF_SCOPE,
+        "sandbox %s was not made with this agent's key, or with one minted from it", sandbox_id);
+}

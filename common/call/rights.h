@@ -1,7 +1,10 @@
-/* What roles and owners allow within a tenant. An owner that is "" or NULL is the whole tenant. */
+/* What roles, owners and chains allow within a tenant. An owner that is "" or NULL is the whole
+ * tenant. */
 #pragma once
 
 #include "common/base/arena.h"
+#include "common/chain/chain.h"
+#include "common/message/method.h"
 #include "paddock/v1/options.pb-c.h"
 
 #define PD_ROLE(name) PADDOCK__V1__ROLE__ROLE_##name
@@ -22,3 +25,12 @@ bool pd_owner_admits(const char *owner, const char *user);
  * NOT_OWNER, and calls it by `kind` and `name`. */
 int pd_owner_check(const char *owner, int role, const char *user, const char *kind,
                    const char *name, pd_error *err);
+
+/* These two refuse only a `user` that is an agent's key, with the reason OUT_OF_SCOPE. */
+
+/* It may look at anything, and change only sandboxes. So a new kind of call is closed to it. */
+int pd_agent_check_method(const pd_chain *user, const pd_method *method, pd_error *err);
+
+/* It may use only the sandboxes that have it on their chain. */
+int pd_agent_check_sandbox(const pd_chain *user, const pd_chain *sandbox, const char *sandbox_id,
+                           pd_error *err);

@@ -9,7 +9,7 @@ static pd_port_range web_ports[] = {{80, 80}, {443, 443}};
 
 /* By CeilingKind. */
 static const char *const layer_prefixes[] = {
-    "", "installation ceiling: ", "operator ceiling: ", "tenant ceiling: "};
+    "", "installation ceiling: ", "operator ceiling: ", "tenant ceiling: ", "chain ceiling: "};
 
 /* These two take normal forms, which always parse. */
 static port_list compile_ports(char *const *texts, size_t count, pd_arena *arena)

@@ -1,4 +1,4 @@
-/* What a policy refers to: rule sets and secrets. */
+/* What a policy refers to: rule sets, secrets and tokens. */
 #include <string.h>
 #include <strings.h>
 
@@ -76,22 +76,37 @@ static void add_name(pd_buffer *names, const char *name, pd_arena *arena)
     pd_buffer_append(names, &copy, sizeof copy);
 }
 
-static void add_references(pd_buffer *names, const char *value, pd_arena *arena)
+typedef const char *reference_reader(const char *text, char name[PD_MAX_SECRET_NAME + 1]);
+
+static void add_references(pd_buffer *names, const char *value, reference_reader *read_reference,
+                           pd_arena *arena)
 {
     char name[PD_MAX_SECRET_NAME + 1];
-    for (const char *at = value; (at = strstr(at, PD_SECRET_REFERENCE_OPEN)); at++)
-        if (pd_secret_reference_read(at, name))
+    for (const char *at = value; (at = strchr(at, '$')); at++)
+        if (read_reference(at, name))
             add_name(names, name, arena);
 }
 
-const char **pd_policy_secret_names(const Paddock__V1__NetworkPolicy *policy, pd_arena *arena)
+static const char **names_in(const Paddock__V1__NetworkPolicy *policy,
+                             reference_reader *read_reference, pd_arena *arena)
 {
     pd_autobuffer pd_buffer names = {0};
     for (size_t i = 0; policy && i < policy->n_secrets; i++)
         add_name(&names, policy->secrets[i], arena);
     for (size_t i = 0; policy && i < policy->n_set_headers; i++)
         for (size_t j = 0; j < policy->set_headers[i]->n_headers; j++)
-            add_references(&names, policy->set_headers[i]->headers[j]->value, arena);
+            add_references(&names, policy->set_headers[i]->headers[j]->value, read_reference,
+                           arena);
     pd_buffer_append(&names, &(const char *){NULL}, sizeof(char *));
     return (const char **)pd_arena_copy(arena, names.data, names.length);
+}
+
+const char **pd_policy_secret_names(const Paddock__V1__NetworkPolicy *policy, pd_arena *arena)
+{
+    return names_in(policy, pd_secret_reference_read, arena);
+}
+
+const char **pd_policy_lease_names(const Paddock__V1__NetworkPolicy *policy, pd_arena *arena)
+{
+    return names_in(policy, pd_reference_read, arena);
 }

@@ -300,6 +300,10 @@ int pd_form_header_value(char **text, pd_arena *arena, pd_error *err)
             !pd_secret_reference_read(at, name))
             return pd_policy_invalid(err, "refer to a secret as " PD_SECRET_REFERENCE_OPEN
                                           "NAME" PD_SECRET_REFERENCE_CLOSE);
+        if (at[1] == '{' && strncasecmp(word, "token", strlen("token")) == 0 &&
+            !pd_reference_read(at, name))
+            return pd_policy_invalid(err, "refer to an identity token as " PD_TOKEN_REFERENCE_OPEN
+                                          "NAME" PD_SECRET_REFERENCE_CLOSE);
     }
     *text = value;
     return 0;

@@ -163,7 +163,7 @@ static int normalize_credentials(Paddock__V1__NetworkPolicy *policy, pd_arena *a
     if (check_size(&policy->base, PD_MAX_POLICY_SIZE, err) < 0)
         return -1;
 
-    const char **names = pd_policy_secret_names(policy, arena);
+    const char **names = pd_policy_lease_names(policy, arena);
     size_t count = 0;
     while (names[count])
         count++;

@@ -32,6 +32,8 @@ Paddock__V1__NetworkPolicy *pd_policy_expand(const Paddock__V1__NetworkPolicy *p
 
 /* The secrets that a policy lists or that its `set_headers` name, each once; ended by NULL. */
 const char **pd_policy_secret_names(const Paddock__V1__NetworkPolicy *policy, pd_arena *arena);
+/* The same, and the identity tokens in its `set_headers`, each after PD_TOKEN_LEASE_PREFIX. */
+const char **pd_policy_lease_names(const Paddock__V1__NetworkPolicy *policy, pd_arena *arena);
 
 /* An effective policy, ready for verdicts. It keeps its own copy, and never changes. */
 typedef struct pd_policy pd_policy;

@@ -56,6 +56,11 @@ const char *pd_explain_refusal(const layer *where, const compiled_rule *rule,
                              : pd_arena_format(arena, "no rule%s allows %s",
                                                where->kind ? " of a ceiling" : "", what.place);
     const char *position = rule ? "before that rule" : where->kind ? "to it" : "to the policy";
+    if (where->kind == PADDOCK__V1__CEILING_KIND__CEILING_KIND_CHAIN)
+        return pd_arena_format(arena,
+                               "%s. That ceiling came with the sandbox's key or its fork, and "
+                               "nothing lifts it: it takes a new sandbox from a key that has `%s`",
+                               cause, rule_for(&what, arena));
     if (where->kind)
         return pd_arena_format(
             arena, "%s. A sandbox's policy cannot lift a ceiling: ask %s to add `%s` %s", cause,

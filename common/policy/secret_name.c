@@ -24,6 +24,16 @@ int pd_secret_name_check(const char *name, pd_error *err)
     return 0;
 }
 
+int pd_token_name_check(const char *name, pd_error *err)
+{
+    if (pd_secret_name_check(name, NULL) < 0 || strlen(name) > PD_MAX_TOKEN_NAME)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "an identity token's name is 1 to %d letters, digits, underscores and "
+                       "hyphens, as in vault",
+                       PD_MAX_TOKEN_NAME);
+    return 0;
+}
+
 char *pd_secret_placeholder(const char *name, pd_arena *arena)
 {
     char *text = pd_arena_format(arena, PD_PLACEHOLDER_PREFIX "%s" PD_PLACEHOLDER_SUFFIX, name);
@@ -39,5 +49,17 @@ const char *pd_secret_reference_read(const char *text, char name[PD_MAX_SECRET_N
     if (length == 0)
         return NULL;
     pd_text_copy(name, length + 1, start);
+    return pd_text_after(start + length, PD_SECRET_REFERENCE_CLOSE);
+}
+
+const char *pd_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1])
+{
+    const char *start = pd_text_after(text, PD_TOKEN_REFERENCE_OPEN);
+    if (!start)
+        return pd_secret_reference_read(text, name);
+    size_t length = name_length(start);
+    if (length == 0 || length > PD_MAX_TOKEN_NAME)
+        return NULL;
+    pd_text_format(name, PD_MAX_SECRET_NAME + 1, PD_TOKEN_LEASE_PREFIX "%.*s", (int)length, start);
     return pd_text_after(start + length, PD_SECRET_REFERENCE_CLOSE);
 }

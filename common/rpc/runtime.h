@@ -30,6 +30,7 @@ typedef struct pd_header {
 #define PD_HEADER_KEY_ID "paddock-key-id"
 #define PD_HEADER_ROLE "paddock-role"   /* the number of a paddock.v1.Role */
 #define PD_HEADER_OWNER "paddock-owner" /* the key's, if it has one */
+#define PD_HEADER_CHAIN "paddock-chain" /* the key's, by pd_chain_pack */
 /* What the gateway shows a host. */
 #define PD_HEADER_GRANT "paddock-grant"
 /* The id in common/base/request_id.h. Clients and servers pass it on by themselves. */

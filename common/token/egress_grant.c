@@ -8,10 +8,10 @@
 /* No secret's name has one. */
 #define SEPARATOR " "
 
-enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, OWNER, CLAIM_COUNT };
+enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, OWNER, CHAIN, TOKENS, CLAIM_COUNT };
 
 static pd_token token_of(const pd_egress_grant *grant, const char *generation, const char *secrets,
-                         pd_claim claims[CLAIM_COUNT])
+                         pd_claim claims[CLAIM_COUNT], pd_arena *arena)
 {
     const pd_grant *sandbox = &grant->sandbox;
     claims[TENANT] = (pd_claim){"tenant", sandbox->tenant_id};
@@ -20,6 +20,8 @@ static pd_token token_of(const pd_egress_grant *grant, const char *generation, c
     claims[HOST] = (pd_claim){"host", sandbox->host_id};
     claims[SECRETS] = (pd_claim){"secrets", secrets};
     claims[OWNER] = (pd_claim){"owner", grant->owner ? grant->owner : "", .optional = true};
+    claims[CHAIN] = (pd_claim){"chain", pd_chain_pack(grant->chain, arena), .optional = true};
+    claims[TOKENS] = (pd_claim){"tokens", grant->tokens ? grant->tokens : "", .optional = true};
     return (pd_token){.issuer = "paddock-scheduler",
                       .audience = "paddock-egress-grant-v1",
                       .expire_ms = sandbox->expire_ms,
@@ -40,7 +42,8 @@ char *pd_egress_grant_sign(const pd_token_key *key, const pd_egress_grant *grant
     }
     pd_autofree char *generation = pd_format("%u", grant->sandbox.generation);
     pd_claim claims[CLAIM_COUNT];
-    pd_token token = token_of(grant, generation, pd_buffer_text(&secrets), claims);
+    pd_autoarena pd_arena arena = {0};
+    pd_token token = token_of(grant, generation, pd_buffer_text(&secrets), claims, &arena);
     return pd_token_sign(key, &token, now_ms, err);
 }
 
@@ -57,7 +60,7 @@ int pd_egress_grant_verify(const pd_token_key *key, const char *text, int64_t no
                            int64_t grace_ms, pd_egress_grant *grant, pd_arena *arena, pd_error *err)
 {
     pd_claim claims[CLAIM_COUNT];
-    pd_token token = token_of(&(pd_egress_grant){0}, NULL, NULL, claims);
+    pd_token token = token_of(&(pd_egress_grant){0}, NULL, NULL, claims, arena);
     token.grace_ms = grace_ms;
     if (pd_token_verify(key, text, now_ms, &token, arena, err) < 0)
         return pd_wrap(err, "bad egress grant");
@@ -70,6 +73,8 @@ int pd_egress_grant_verify(const pd_token_key *key, const char *text, int64_t no
                                            .host_id = claims[HOST].value,
                                            .expire_ms = token.expire_ms},
                                .secret_names = split_names(claims[SECRETS].value, arena),
-                               .owner = claims[OWNER].value};
-    return 0;
+                               .owner = claims[OWNER].value,
+                               .chain = pd_chain_unpack(claims[CHAIN].value, arena, err),
+                               .tokens = claims[TOKENS].value};
+    return grant->chain ? 0 : pd_wrap(err, "bad egress grant");
 }

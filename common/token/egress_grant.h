@@ -2,12 +2,16 @@
  * traffic, and may use these secrets for it, for a while. */
 #pragma once
 
+#include "common/chain/chain.h"
 #include "common/token/grant.h"
 
 typedef struct pd_egress_grant {
     pd_grant sandbox;
     const char *const *secret_names; /* ended by NULL */
     const char *owner;               /* the sandbox's; NULL reads back as "" */
+    const pd_chain *chain;           /* NULL reads back as one without links */
+    /* A line "<name> <audience>\n" for each identity token that it may send; NULL reads as "". */
+    const char *tokens;
 } pd_egress_grant;
 
 /* The caller frees the result. `now_ms` is Unix time, here and below. */

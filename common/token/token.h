@@ -8,8 +8,8 @@
 
 #include "common/base/arena.h"
 
-/* An egress grant with the most secrets of the longest names takes about 6000. */
-#define PD_MAX_TOKEN_LENGTH 8192
+/* An egress grant with the most secrets and tokens, and the longest chain, takes about 13000. */
+#define PD_MAX_TOKEN_LENGTH 16384
 /* How far a verifier's clock may lag behind the signer's. Expiry gets no such allowance. */
 #define PD_TOKEN_CLOCK_SKEW_MS 60000
 

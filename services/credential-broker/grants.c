@@ -5,6 +5,7 @@
 #include "common/base/lock.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/message/message.h"
 
 enum { MAX_REMEMBERED = 8192 };
 
@@ -47,6 +48,8 @@ static pd_egress_grant copy_of(const pd_egress_grant *grant, pd_arena *arena)
     for (size_t i = 0; i < count; i++)
         names[i] = pd_arena_strdup(arena, grant->secret_names[i]);
     pd_egress_grant copy = {grant->sandbox, names, pd_arena_strdup(arena, grant->owner)};
+    copy.chain = pd_message_copy(arena, &grant->chain->base);
+    copy.tokens = pd_arena_strdup(arena, grant->tokens);
     copy.sandbox.tenant_id = pd_arena_strdup(arena, grant->sandbox.tenant_id);
     copy.sandbox.sandbox_id = pd_arena_strdup(arena, grant->sandbox.sandbox_id);
     copy.sandbox.host_id = pd_arena_strdup(arena, grant->sandbox.host_id);

@@ -3,7 +3,9 @@
  * only be checked at the last step. A step that fails returns -1, and whoever began it ends the
  * call. */
 #include "common/base/clock.h"
+#include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/call/rights.h"
 #include "common/message/message.h"
 #include "common/token/api_key.h"
 #include "paddock/internal/v1/builder.pb-c.h"
@@ -86,7 +88,8 @@ static int use_key(struct call *call, const key_record *key, pd_error *err)
         return call_refuse(call, err);
     call->key = pd_message_copy(&call->arena, &key->base);
     if (rates_count_call(call, key->tenant_id, err) < 0 ||
-        policy_check_role(call->method, key->role, err) < 0)
+        policy_check_role(call->method, key->role, err) < 0 ||
+        pd_agent_check_method(key->chain, call->method, err) < 0)
         return -1;
     await_request(call);
     return 0;
@@ -108,7 +111,21 @@ static void on_key(void *user, const void *key, const pd_error *cause)
     }
 }
 
-static int find_key(struct call *call, const char *secret, pd_error *err)
+/* The scheduler's words say what is wrong with the token, or that its provider is out of reach. */
+static void on_provider_token(void *user, const void *key, const pd_error *cause)
+{
+    struct call *call = user;
+    if (key || (cause->code != PD_UNAUTHENTICATED && cause->code != PD_RESOURCE_EXHAUSTED &&
+                !pd_error_is(cause, PD_REASON_PROVIDER_UNAVAILABLE))) {
+        on_key(call, key, cause);
+        return;
+    }
+    pd_error err = *cause;
+    call_refuse(call, &err);
+    call_fail(call, &err);
+}
+
+static int find_key(struct call *call, const char *secret, enum secret_kind kind, pd_error *err)
 {
     uint8_t hash[PD_API_KEY_HASH_SIZE];
     char name[2 * sizeof hash + 1];
@@ -116,14 +133,19 @@ static int find_key(struct call *call, const char *secret, pd_error *err)
     pd_hex_encode(name, hash, sizeof hash);
     Paddock__Internal__V1__ResolveKeyRequest request =
         PADDOCK__INTERNAL__V1__RESOLVE_KEY_REQUEST__INIT;
-    request.key_hash = (ProtobufCBinaryData){sizeof hash, hash};
+    request.knows_agents = true;
+    if (kind == SECRET_PROVIDER_TOKEN)
+        request.provider_token = (char *)secret;
+    else
+        request.key_hash = (ProtobufCBinaryData){sizeof hash, hash};
 
     struct cache *cache = call->dispatcher->keys;
     const key_record *key = cache_get(cache, name, pd_monotonic_ms());
     if (key)
         return use_key(call, key, err);
     admit_watch(call);
-    return call_look_up(call, cache, name, &request.base, on_key, err);
+    return call_look_up(call, cache, name, &request.base,
+                        kind == SECRET_PROVIDER_TOKEN ? on_provider_token : on_key, err);
 }
 
 typedef Paddock__Internal__V1__ResolveVolumeTokenResponse volume_record;
@@ -190,8 +212,8 @@ static int check_secret(struct call *call, const char *secret, pd_error *err)
     enum secret_kind kind;
     if (policy_classify(call->method, secret, &kind, err) < 0)
         return call_refuse(call, err);
-    if (kind == SECRET_API_KEY)
-        return find_key(call, secret, err);
+    if (kind == SECRET_API_KEY || kind == SECRET_PROVIDER_TOKEN)
+        return find_key(call, secret, kind, err);
     if (kind == SECRET_VOLUME_TOKEN)
         return find_volume_token(call, secret, err);
     if (kind == SECRET_UPLOAD_TOKEN)

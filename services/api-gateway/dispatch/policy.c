@@ -8,6 +8,7 @@
 #include "common/call/rights.h"
 #include "common/message/time.h"
 #include "common/token/api_key.h"
+#include "common/token/token.h"
 #include "common/token/upload_token.h"
 #include "common/token/volume_token.h"
 #include "paddock/v1/templates.methods.h"
@@ -41,6 +42,23 @@ static int check_upload_token(const pd_method *method, const char *secret, pd_er
     return 0;
 }
 
+/* Every JWT's header is a JSON object, and no other kind of secret starts as that does. */
+static bool looks_like_provider_token(const char *secret)
+{
+    const char *slash = strchr(secret, '/');
+    const char *token = slash ? slash + 1 : secret;
+    return token[0] == 'e' && (token[1] == 'y' || token[1] == 'w') && strchr(token, '.');
+}
+
+static int check_provider_token(const char *secret, pd_error *err)
+{
+    size_t length = strlen(secret);
+    if (length > PD_MAX_TOKEN_LENGTH || !pd_utf8_valid(secret, length))
+        return pd_fail(err, PD_UNAUTHENTICATED, "the token is malformed, or has more than %d bytes",
+                       PD_MAX_TOKEN_LENGTH);
+    return 0;
+}
+
 int policy_classify(const pd_method *method, const char *secret, enum secret_kind *kind,
                     pd_error *err)
 {
@@ -54,6 +72,10 @@ int policy_classify(const pd_method *method, const char *secret, enum secret_kin
     if (pd_text_after(secret, PD_UPLOAD_TOKEN_PREFIX)) {
         *kind = SECRET_UPLOAD_TOKEN;
         return check_upload_token(method, secret, err);
+    }
+    if (looks_like_provider_token(secret)) {
+        *kind = SECRET_PROVIDER_TOKEN;
+        return check_provider_token(secret, err);
     }
     *kind = pd_api_key_well_formed(secret) ? SECRET_API_KEY : SECRET_ACCESS_TOKEN;
     if (*kind == SECRET_API_KEY)
@@ -112,7 +134,9 @@ int policy_check_key(const sandbox_record *sandbox, const char *sandbox_id, cons
 {
     if (pd_text_empty(key->tenant_id) || !pd_text_equal(sandbox->tenant_id, key->tenant_id))
         return policy_no_such_sandbox(sandbox_id, err);
-    return pd_owner_check(sandbox->owner, key->role, key->owner, "sandbox", sandbox_id, err);
+    if (pd_owner_check(sandbox->owner, key->role, key->owner, "sandbox", sandbox_id, err) < 0)
+        return -1;
+    return pd_agent_check_sandbox(key->chain, sandbox->chain, sandbox_id, err);
 }
 
 int policy_check_token(const sandbox_record *sandbox, const char *token, pd_error *err)

@@ -12,7 +12,13 @@
 typedef Paddock__Internal__V1__ResolveKeyResponse key_record;
 typedef Paddock__Internal__V1__ResolveSandboxResponse sandbox_record;
 
-enum secret_kind { SECRET_API_KEY, SECRET_VOLUME_TOKEN, SECRET_UPLOAD_TOKEN, SECRET_ACCESS_TOKEN };
+enum secret_kind {
+    SECRET_API_KEY,
+    SECRET_PROVIDER_TOKEN,
+    SECRET_VOLUME_TOKEN,
+    SECRET_UPLOAD_TOKEN,
+    SECRET_ACCESS_TOKEN
+};
 
 /* Tells by its form what `secret`, which may be NULL, claims to be. Fails if it cannot open
  * `method`. */

@@ -1,6 +1,7 @@
 #include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/chain/chain.h"
 #include "common/message/message.h"
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/v1/processes.methods.h"
@@ -192,14 +193,15 @@ static void relay(struct call *call, pd_stream *outgoing)
 void relay_to_service(struct call *call)
 {
     PD_REQUEST_SCOPE(&call->served.request_id);
-    pd_header headers[5] = {0};
+    pd_header headers[6] = {0};
     if (call->key) {
         headers[0] = (pd_header){PD_HEADER_TENANT, call->key->tenant_id};
         headers[1] = (pd_header){PD_HEADER_KEY_ID, call->key->key_id};
         headers[2] =
             (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", call->key->role)};
+        headers[3] = (pd_header){PD_HEADER_CHAIN, pd_chain_pack(call->key->chain, &call->arena)};
         if (*call->key->owner)
-            headers[3] = (pd_header){PD_HEADER_OWNER, call->key->owner};
+            headers[4] = (pd_header){PD_HEADER_OWNER, call->key->owner};
     }
     pd_rpc_options options = {.timeout_ms = time_left_ms(call), .headers = headers};
     relay(call, backends_open_service(&call->dispatcher->backends, call->method, &options));

@@ -5,7 +5,10 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/policy/scope.h"
 #include "services/scheduler/store/idempotency.h"
+#include "services/scheduler/store/keys.h"
+#include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/tenants.h"
 
@@ -103,8 +106,7 @@ int call_check_owner(const struct call *call, const struct sandbox *sandbox, pd_
 {
     if (!call->uses)
         return 0;
-    return pd_owner_check(sandbox->owner, call->caller.role, call->caller.owner, "sandbox",
-                          sandbox->id, err);
+    return access_check_use(&call->caller, sandbox, err);
 }
 
 int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
@@ -126,4 +128,37 @@ void call_stop_vm(const struct call *call, const char *id)
         workers_stop_sandbox(scheduler->workers, worker_of(&sandbox), id, sandbox.generation,
                              &err) < 0)
         pd_log_warn("the reconciler will stop any VM of sandbox %s: %s", id, err.message);
+}
+
+int call_find_key(pd_db_transaction *transaction, const struct call *call, Paddock__V1__Key **key,
+                  pd_error *err)
+{
+    if (keys_find(transaction, call->caller.key_id, key, call->arena, err) < 0)
+        return -1;
+    return *key ? 0 : pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
+}
+
+int call_find_scope(pd_db_transaction *transaction, const struct call *call,
+                    const Paddock__V1__Scope **scope, pd_error *err)
+{
+    *scope = NULL;
+    if (!pd_chain_agent(call->caller.chain))
+        return 0;
+    Paddock__V1__Key *key;
+    if (call_find_key(transaction, call, &key, err) < 0)
+        return -1;
+    *scope = key->scope;
+    return 0;
+}
+
+const Paddock__V1__Scope *call_narrow_scope(pd_db_transaction *transaction, const struct call *call,
+                                            const Paddock__V1__Scope *outer,
+                                            const Paddock__V1__Scope *given, pd_error *err)
+{
+    const Paddock__V1__Scope *wish = scope_normal_copy(given, call->arena, err);
+    struct rule_set_list included;
+    if (!wish || rule_sets_peek(transaction, scope_includes(wish, call->arena), &included,
+                                call->arena, err) < 0)
+        return NULL;
+    return scope_narrow(outer, wish, included, call->arena, err);
 }

@@ -41,12 +41,24 @@ int call_find_tenant(pd_db_transaction *transaction, const struct call *call,
 /* The same in a transaction of its own, for the request's field `tenant`. */
 int call_resolve_tenant(struct call *call, pd_error *err);
 
+/* The caller's own, unless it has been revoked since the gateway looked. */
+int call_find_key(pd_db_transaction *transaction, const struct call *call, Paddock__V1__Key **key,
+                  pd_error *err);
+
+/* That of the caller's key. */
+int call_find_scope(pd_db_transaction *transaction, const struct call *call,
+                    const Paddock__V1__Scope **scope, pd_error *err);
+/* What a request's scope comes to below `outer`. Both may be NULL. */
+const Paddock__V1__Scope *call_narrow_scope(pd_db_transaction *transaction, const struct call *call,
+                                            const Paddock__V1__Scope *outer,
+                                            const Paddock__V1__Scope *given, pd_error *err);
+
 /* Which sandboxes of the caller's tenant a call finds. */
 enum reach { LIVE_ONLY, DELETED_TOO };
 
 int call_check_sandbox(const struct call *call, const struct sandbox *sandbox, enum reach reach,
                        pd_error *err);
-/* Only the part of that check that is about the sandbox's owner. */
+/* Only the part of that check that is about the sandbox's owner and chain. */
 int call_check_owner(const struct call *call, const struct sandbox *sandbox, pd_error *err);
 int call_lock_sandbox(pd_db_transaction *transaction, const struct call *call, const char *id,
                       enum reach reach, struct sandbox *sandbox, pd_error *err);

@@ -9,6 +9,8 @@
 #include "services/scheduler/api/proposal.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/roster.h"
+#include "services/scheduler/policy/scope.h"
+#include "services/scheduler/policy/tokens.h"
 
 /* It lasts over all the runs of the handler. */
 struct creation {
@@ -100,6 +102,17 @@ static int find_source(pd_db_transaction *transaction, const struct creation *cr
     return request_check_shape(SHAPE_WISH(request), &sandbox->shape, err);
 }
 
+static int give_identity(pd_db_transaction *transaction, const struct call *call,
+                         struct sandbox *sandbox, sandbox_makeup *makeup, pd_error *err)
+{
+    const Paddock__V1__CreateSandboxRequest *request = call->request;
+    sandbox_join_chain(sandbox, call->caller.chain, call->arena);
+    if (call_find_scope(transaction, call, &sandbox->scope, err) < 0 ||
+        tokens_adopt(PD_STRING_MAP(request, tokens), makeup, call->arena, err) < 0)
+        return -1;
+    return scope_check_makeup(sandbox, err);
+}
+
 static int fill_in(pd_db_transaction *transaction, const struct creation *creation,
                    struct sandbox *sandbox, struct source *source, pd_error *err)
 {
@@ -114,7 +127,8 @@ static int fill_in(pd_db_transaction *transaction, const struct creation *creati
         request_check_shape(SHAPE_WISH(request), &sandbox->shape, err) < 0 ||
         requirements_check(request->placement, err) < 0 ||
         find_source(transaction, creation, source, sandbox, err) < 0 ||
-        mounting_adopt(&creation->mounting, source->makeup, err) < 0)
+        mounting_adopt(&creation->mounting, source->makeup, err) < 0 ||
+        give_identity(transaction, call, sandbox, source->makeup, err) < 0)
         return -1;
     source->makeup->placement = request->placement;
     const environment *variables =

@@ -25,7 +25,7 @@ static int resolve_key(pd_rpc_context *context,
     Paddock__V1__Key *key;
     if (keys_find_by_hash(scheduler->db, request->key_hash, &key, context->arena, err) < 0)
         return -1;
-    if (!key)
+    if (!key || (pd_chain_agent(key->chain) && !request->knows_agents))
         return pd_fail(err, PD_UNAUTHENTICATED,
                        "the API key is unknown, has expired or has been revoked");
     response->tenant_id = key->tenant_id;
@@ -33,6 +33,7 @@ static int resolve_key(pd_rpc_context *context,
     response->role = key->role;
     response->owner = key->owner;
     response->expire_time = key->expire_time;
+    response->chain = key->chain;
     return 0;
 }
 
@@ -48,6 +49,7 @@ static int resolve_sandbox(pd_rpc_context *context,
         return sandbox_fail_not_found(sandbox.id, err);
     response->tenant_id = (char *)sandbox.tenant_id;
     response->owner = (char *)sandbox.owner;
+    response->chain = (pd_chain *)sandbox.chain;
     response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
     response->wakes = operation_wakes(&sandbox);
     response->ports = (Paddock__V1__PortSettings *)sandbox.ports;

@@ -13,13 +13,15 @@
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/policy/scope.h"
+#include "services/scheduler/policy/tokens.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
 
 #define MAX_QUESTIONS 1000
 /* For one response, so that it is quick and its grants take little room. */
-#define MAX_GRANTS 128
+#define MAX_GRANTS 64
 /* A start goes elsewhere once its host has missed HOST_READY_WINDOW of heartbeats, the last of
  * which may have come 2 s before the host was cut off. */
 #define STARTING_LEASE_MS (HOST_READY_WINDOW / US_PER_MS - 2000)
@@ -36,9 +38,9 @@ struct sync {
     Paddock__Internal__V1__SyncEgressResponse *response;
     pd_arena *arena;
     int64_t heartbeat_time;
-    pd_map carried;             /* struct carried by sandbox id */
-    pd_map bounds;              /* struct bounds by tenant id */
-    const char ***secret_names; /* for each answer that is to get a grant */
+    pd_map carried;          /* struct carried by sandbox id */
+    pd_map bounds;           /* struct bounds by tenant id */
+    pd_egress_grant *grants; /* for each answer; one without `secret_names` is not given */
 };
 
 static void forget_lookups(struct sync *sync)
@@ -76,7 +78,7 @@ static const struct bounds *bounds_of(pd_db_transaction *transaction, struct syn
 }
 
 static effective_policy *read_policy(pd_db_transaction *transaction, struct sync *sync,
-                                     const char *sandbox_id, pd_error *err)
+                                     const char *sandbox_id, pd_egress_grant *grant, pd_error *err)
 {
     struct sandbox sandbox;
     const policy_record *record;
@@ -85,24 +87,30 @@ static effective_policy *read_policy(pd_db_transaction *transaction, struct sync
         !(record = unseal_policy(&sync->scheduler->secret, &sandbox, sync->arena, err)) ||
         !(bounds = bounds_of(transaction, sync, sandbox.tenant_id, err)))
         return NULL;
-    return network_resolve(transaction, record->policy, bounds, sync->arena, err);
+    effective_policy *policy =
+        network_resolve(transaction, record->policy, bounds, sync->arena, err);
+    if (!policy)
+        return NULL;
+    scope_bound(sandbox.scope, policy, sync->arena);
+    grant->chain = sandbox.chain;
+    grant->tokens = tokens_for_grant(sandbox.makeup, record->policy, sync->arena);
+    return policy;
 }
 
 /* A damaged policy closes its own sandbox, and not all of the host's. */
 static effective_policy *policy_of(pd_db_transaction *transaction, struct sync *sync,
-                                   const char *sandbox_id, pd_error *err)
+                                   const char *sandbox_id, pd_egress_grant *grant, pd_error *err)
 {
-    effective_policy *policy = read_policy(transaction, sync, sandbox_id, err);
+    effective_policy *policy = read_policy(transaction, sync, sandbox_id, grant, err);
     if (policy || err->code != PD_DATA_LOSS)
         return policy;
     pd_log_warn("nothing may leave sandbox %s: %s", sandbox_id, err->message);
     return network_closed(DAMAGED_RULE, sync->arena);
 }
 
-/* Sets `secret_names` if the answer is to get a grant. */
+/* Fills in what `grant` says of the sandbox's rights, if the answer is to get a grant. */
 static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync,
-                               const sync_question *question, const char ***secret_names,
-                               pd_error *err)
+                               const sync_question *question, pd_egress_grant *grant, pd_error *err)
 {
     sync_answer *answer = pd_message_new(
         sync->arena, &paddock__internal__v1__sync_egress_response__sandbox__descriptor);
@@ -122,11 +130,12 @@ static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync
     if (!changed && !question->renew_grant)
         return answer;
 
-    effective_policy *policy = policy_of(transaction, sync, carried->id, err);
+    effective_policy *policy = policy_of(transaction, sync, carried->id, grant, err);
     if (!policy)
         return NULL;
     answer->policy = changed ? policy : NULL;
-    *secret_names = pd_policy_secret_names(policy->policy, sync->arena);
+    grant->owner = carried->owner;
+    grant->secret_names = pd_policy_secret_names(policy->policy, sync->arena);
     return answer;
 }
 
@@ -138,7 +147,7 @@ static int answer_all(pd_db_transaction *transaction, void *user, pd_error *err)
     forget_lookups(sync);
     response->n_sandboxes = 0;
     response->sandboxes = pd_arena_array(sync->arena, count, sizeof *response->sandboxes);
-    sync->secret_names = pd_arena_array(sync->arena, count, sizeof *sync->secret_names);
+    sync->grants = pd_arena_array(sync->arena, count, sizeof *sync->grants);
     network_begin_reading(transaction);
     if (hosts_heartbeat_time(transaction, sync->host_id, &sync->heartbeat_time, err) < 0 ||
         find_carried(transaction, sync, err) < 0)
@@ -146,10 +155,10 @@ static int answer_all(pd_db_transaction *transaction, void *user, pd_error *err)
 
     for (size_t i = 0, grants = 0, bytes = 0; i < count && grants < MAX_GRANTS; i++) {
         sync_answer *answer =
-            answer_one(transaction, sync, sync->request->sandboxes[i], &sync->secret_names[i], err);
+            answer_one(transaction, sync, sync->request->sandboxes[i], &sync->grants[i], err);
         if (!answer)
             return -1;
-        grants += sync->secret_names[i] != NULL;
+        grants += sync->grants[i].secret_names != NULL;
         size_t more =
             answer->policy ? protobuf_c_message_get_packed_size(&answer->policy->base) : 0;
         if (bytes > 0 && bytes + more > MAX_BATCH_BYTES)
@@ -163,16 +172,14 @@ static int answer_all(pd_db_transaction *transaction, void *user, pd_error *err)
 static int sign_grants(const struct sync *sync, pd_error *err)
 {
     for (size_t i = 0; i < sync->response->n_sandboxes; i++) {
-        if (!sync->secret_names[i])
+        pd_egress_grant grant = sync->grants[i];
+        if (!grant.secret_names)
             continue;
         sync_answer *answer = sync->response->sandboxes[i];
-        const struct carried *carried = pd_map_get(&sync->carried, answer->sandbox_id);
-        pd_egress_grant grant = {.sandbox = {.tenant_id = answer->tenant_id,
-                                             .sandbox_id = answer->sandbox_id,
-                                             .generation = sync->request->sandboxes[i]->generation,
-                                             .host_id = sync->host_id},
-                                 .secret_names = sync->secret_names[i],
-                                 .owner = carried->owner};
+        grant.sandbox = (pd_grant){.tenant_id = answer->tenant_id,
+                                   .sandbox_id = answer->sandbox_id,
+                                   .generation = sync->request->sandboxes[i]->generation,
+                                   .host_id = sync->host_id};
         if (!(answer->grant =
                   grants_issue_egress(sync->scheduler->grants, &grant, sync->arena, err)))
             return -1;

@@ -9,6 +9,7 @@
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
+#include "services/scheduler/policy/scope.h"
 #include "services/scheduler/store/outcomes.h"
 
 #define MAX_CHILDREN 100
@@ -30,6 +31,26 @@ struct brood {
     size_t count;
 };
 
+/* Turns a copy of the parent's record into what its children inherit, if the request narrows that.
+ */
+static int narrow(pd_db_transaction *transaction, const struct call *call, struct sandbox *parent,
+                  pd_error *err)
+{
+    const Paddock__V1__ForkSandboxRequest *request = call->request;
+    if (!request->scope)
+        return 0;
+    const struct secret *secret = &call->scheduler->secret;
+    policy_record *record = unseal_policy(secret, parent, call->arena, err);
+    if (!record ||
+        !(parent->scope = call_narrow_scope(transaction, call, parent->scope, request->scope, err)))
+        return -1;
+    scope_strip(parent, record, call->arena);
+    seal_policy(secret, parent, record, call->arena);
+    if (scope_check_makeup(parent, err) < 0)
+        return pd_wrap(err, "a fork has its parent's volumes");
+    return 0;
+}
+
 /* A child that is yet to be placed. */
 static int make_child(const struct call *call, const struct sandbox *parent, struct sandbox *child,
                       pd_error *err)
@@ -37,6 +58,8 @@ static int make_child(const struct call *call, const struct sandbox *parent, str
     const Paddock__V1__ForkSandboxRequest *request = call->request;
     *child = sandbox_new(parent->tenant_id, call->arena);
     child->owner = parent->owner;
+    sandbox_join_chain(child, parent->chain, call->arena);
+    child->scope = parent->scope;
     child->template = parent->template;
     child->labels = parent->labels;
     child->lifecycle = parent->lifecycle;
@@ -60,6 +83,9 @@ static operation_record *plan_snapshot(pd_db_transaction *transaction, struct ca
                           has_point ? DELETED_TOO : LIVE_ONLY, parent, err) < 0 ||
         make_child(call, parent, &(struct sandbox){0}, err) < 0 ||
         (!has_point && operation_check_free(parent, err) < 0))
+        return NULL;
+    struct sandbox trial = *parent;
+    if (narrow(transaction, call, &trial, err) < 0)
         return NULL;
     if (!has_point && parent->state == SANDBOX_RUNNING) {
         operation_record *operation =
@@ -128,6 +154,7 @@ static int record_children(pd_db_transaction *transaction, void *user, pd_error 
     struct snapshot source;
     if (sandboxes_peek(transaction, brood->fork->sandbox_id, &parent, call->arena, err) < 0 ||
         hold_rule_sets(transaction, call, &parent, err) < 0 ||
+        narrow(transaction, call, &parent, err) < 0 ||
         snapshots_lock(transaction, parent.tenant_id, outcome->snapshot->id, &source, call->arena,
                        err) < 0 ||
         place_children(transaction, brood, &parent, &source, err) < 0)

@@ -8,15 +8,20 @@
 #include "services/scheduler/api/proposal.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/refresh.h"
+#include "services/scheduler/policy/scope.h"
 #include "services/scheduler/store/sandboxes.h"
 
 static effective_policy *resolve(pd_db_transaction *transaction, const struct call *call,
-                                 const network_policy *policy, pd_error *err)
+                                 const network_policy *policy, const Paddock__V1__Scope *scope,
+                                 pd_error *err)
 {
     struct bounds bounds;
     if (network_find_bounds(transaction, call->caller.tenant_id, &bounds, call->arena, err) < 0)
         return NULL;
-    return network_resolve(transaction, policy, &bounds, call->arena, err);
+    effective_policy *effective = network_resolve(transaction, policy, &bounds, call->arena, err);
+    if (effective)
+        scope_bound(scope, effective, call->arena);
+    return effective;
 }
 
 static int get_sandbox_policy_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
@@ -30,9 +35,9 @@ static int get_sandbox_policy_work(pd_db_transaction *transaction, struct call *
         call_check_sandbox(call, &sandbox, LIVE_ONLY, err) < 0 ||
         !(record = unseal_policy(&call->scheduler->secret, &sandbox, call->arena, err)))
         return -1;
-    network_hide_from(&call->caller, sandbox.owner, record->policy);
+    network_hide_from(&call->caller, &sandbox, record->policy);
     response->policy = record->policy;
-    response->effective = resolve(transaction, call, record->policy, err);
+    response->effective = resolve(transaction, call, record->policy, sandbox.scope, err);
     return response->effective ? 0 : -1;
 }
 
@@ -78,7 +83,10 @@ static int resolve_policy_work(pd_db_transaction *transaction, struct call *call
     Paddock__V1__ResolvePolicyResponse *response = call->response;
     const network_policy *policy = network_normal_copy(request->policy, false, call->arena, err);
     network_begin_reading(transaction);
-    response->effective = policy ? resolve(transaction, call, policy, err) : NULL;
+    const Paddock__V1__Scope *scope;
+    if (!policy || call_find_scope(transaction, call, &scope, err) < 0)
+        return -1;
+    response->effective = resolve(transaction, call, policy, scope, err);
     return response->effective ? 0 : -1;
 }
 

@@ -4,6 +4,7 @@
 #include "paddock/internal/v1/broker.rpc.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/workers.h"
+#include "services/scheduler/policy/scope.h"
 #include "services/scheduler/store/network.h"
 
 /* It waits, since the connection to a broker that has just restarted takes a moment. */
@@ -76,6 +77,7 @@ int proposal_adopt(pd_db_transaction *transaction, const struct call *call,
     if (!proposal->record)
         return pd_fail_with(err, &proposal->refusal);
     if (check_owners(proposal, sandbox, err) < 0 ||
+        scope_check_policy(sandbox, proposal->record->policy, call->arena, err) < 0 ||
         proposal_hold_rule_sets(transaction, proposal->record->policy, call->arena, err) < 0)
         return -1;
     seal_policy(&call->scheduler->secret, sandbox, proposal->record, call->arena);

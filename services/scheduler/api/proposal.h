@@ -18,7 +18,7 @@ void proposal_prepare(struct proposal *proposal, const struct call *call,
                       const network_policy *given);
 
 /* Gives the policy to a sandbox that is new or locked, if its secrets are open to the sandbox's
- * owner. Save it afterwards. */
+ * owner and scope. Save it afterwards. */
 int proposal_adopt(pd_db_transaction *transaction, const struct call *call,
                    const struct proposal *proposal, struct sandbox *sandbox, pd_error *err);
 

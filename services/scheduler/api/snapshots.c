@@ -14,7 +14,8 @@ static int check_name(pd_db_transaction *transaction, const struct call *call, p
 {
     const Paddock__V1__CreateSnapshotRequest *request = call->request;
     struct host_list hosts = {0};
-    if (snapshot_check_name(request->name, err) < 0 ||
+    if (access_check_snapshot_name(&call->caller, request->name, err) < 0 ||
+        snapshot_check_name(request->name, err) < 0 ||
         (*request->name && hosts_peek_all(transaction, &hosts, call->arena, err) < 0))
         return -1;
     if (pd_text_equal(request->name, DEFAULT_TEMPLATE) ||

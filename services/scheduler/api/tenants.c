@@ -11,18 +11,10 @@
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/snapshots.h"
 
-static int find_own_key(pd_db_transaction *transaction, const struct call *call,
-                        Paddock__V1__Key **key, pd_error *err)
-{
-    if (keys_find(transaction, call->caller.key_id, key, call->arena, err) < 0)
-        return -1;
-    return *key ? 0 : pd_fail(err, PD_UNAUTHENTICATED, "the API key has been revoked");
-}
-
 static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     Paddock__V1__GetIdentityResponse *response = call->response;
-    if (find_own_key(transaction, call, &response->key, err) < 0)
+    if (call_find_key(transaction, call, &response->key, err) < 0)
         return -1;
     return call_find_tenant(transaction, call, "", &response->tenant, err);
 }
@@ -142,7 +134,7 @@ static int create_key_work(pd_db_transaction *transaction, struct call *call, pd
     Paddock__V1__Tenant *tenant;
     if (access_check_new_key(&call->caller, request, &key.role, err) < 0 ||
         !(key.owner = pd_owner_normalize(request->owner, call->arena, err)) ||
-        find_own_key(transaction, call, &own, err) < 0 ||
+        call_find_key(transaction, call, &own, err) < 0 ||
         access_check_lifetime(request->lifetime, pd_timestamp_us(own->expire_time), pd_wall_us(),
                               &key.expire_time, err) < 0 ||
         call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0)
@@ -167,8 +159,8 @@ static int list_keys_work(pd_db_transaction *transaction, struct call *call, pd_
     Paddock__V1__Tenant *tenant;
     if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0 ||
         call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0 ||
-        keys_list(transaction, tenant->id, &page, &response->keys, &response->n_keys, call->arena,
-                  err) < 0)
+        keys_list(transaction, tenant->id, request->all, &page, &response->keys, &response->n_keys,
+                  call->arena, err) < 0)
         return -1;
     if (response->n_keys > page.size) {
         const Paddock__V1__Key *last = response->keys[page.size - 1];

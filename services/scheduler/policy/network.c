@@ -108,10 +108,11 @@ effective_policy *network_closed(const char *why, pd_arena *arena)
     return effective;
 }
 
-void network_hide_from(const pd_caller *caller, const char *owner, network_policy *policy)
+void network_hide_from(const pd_caller *caller, const struct sandbox *sandbox,
+                       network_policy *policy)
 {
-    bool may_use = pd_role_includes(caller->role, ROLE_MEMBER) &&
-                   pd_owner_check(owner, caller->role, caller->owner, "", "", NULL) == 0;
+    bool may_use =
+        pd_role_includes(caller->role, ROLE_MEMBER) && access_check_use(caller, sandbox, NULL) == 0;
     for (size_t i = 0; !may_use && i < policy->n_set_headers; i++)
         for (size_t j = 0; j < policy->set_headers[i]->n_headers; j++)
             policy->set_headers[i]->headers[j]->value = HIDDEN_VALUE;

@@ -49,8 +49,9 @@ effective_policy *network_effective(const network_policy *policy, struct rule_se
 effective_policy *network_closed(const char *why, pd_arena *arena);
 
 /* Replaces the values of its header rules, which may be credentials, unless the caller could have
- * written them for a sandbox of `owner`. */
-void network_hide_from(const pd_caller *caller, const char *owner, network_policy *policy);
+ * written them for that sandbox. */
+void network_hide_from(const pd_caller *caller, const struct sandbox *sandbox,
+                       network_policy *policy);
 
 int network_check_ceiling_change(const pd_caller *caller,
                                  const Paddock__V1__SetCeilingRequest *request, pd_error *err);

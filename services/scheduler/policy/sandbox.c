@@ -58,6 +58,14 @@ struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
     };
 }
 
+void sandbox_join_chain(struct sandbox *sandbox, const pd_chain *maker, pd_arena *arena)
+{
+    pd_chain_link link = {pd_chain_root_sandbox(maker) ? PD_LINK_KIND(FORK) : PD_LINK_KIND(SANDBOX),
+                          sandbox->id};
+    sandbox->chain = maker && maker->n_links ? pd_chain_extend(maker, link, arena)
+                                             : pd_chain_begin(sandbox->owner, link, arena);
+}
+
 Paddock__V1__Shape *shape_describe(struct shape shape, pd_arena *arena)
 {
     Paddock__V1__Shape *message = pd_message_new(arena, &paddock__v1__shape__descriptor);
@@ -148,5 +156,9 @@ Paddock__V1__Sandbox *sandbox_describe(const struct sandbox *sandbox, pd_arena *
     message->placement = sandbox->makeup->placement;
     message->ports = (Paddock__V1__PortSettings *)sandbox->ports;
     message->recovery = sandbox->recovery;
+    message->chain = (pd_chain *)sandbox->chain;
+    if (sandbox->chain)
+        message->spiffe_id = pd_chain_spiffe_id(sandbox->chain, sandbox->tenant_id, arena);
+    pd_message_put_all(&message->base, "tokens", PD_STRING_MAP(sandbox->makeup, tokens), arena);
     return message;
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/base/arena.h"
+#include "common/chain/chain.h"
 #include "paddock/internal/v1/operation.pb-c.h"
 #include "paddock/internal/v1/records.pb-c.h"
 
@@ -37,9 +38,10 @@ typedef Paddock__Internal__V1__TemplateRecord template_record;
 struct sandbox {
     const char *id;
     const char *tenant_id;
-    const char *owner;    /* "" if it is the whole tenant's */
-    const char *template; /* the stock or built one that it descends from; "" for an image */
-    const char *labels;   /* a JSON object */
+    const char *owner;     /* "" if it is the whole tenant's */
+    const pd_chain *chain; /* NULL only until it is first stored */
+    const char *template;  /* the stock or built one that it descends from; "" for an image */
+    const char *labels;    /* a JSON object */
     const Paddock__V1__Lifecycle *lifecycle;
     const sandbox_makeup *makeup;
     const Paddock__V1__PortSettings *ports;
@@ -47,7 +49,8 @@ struct sandbox {
     /* These two are sealed, and read only inside a transaction. */
     ProtobufCBinaryData environment;
     ProtobufCBinaryData policy;
-    const char *rule_sets; /* that the policy includes, with commas between */
+    const Paddock__V1__Scope *scope; /* also read only there; see policy/scope.h */
+    const char *rule_sets;           /* that the policy includes, with commas between */
     const char *parent_sandbox_id;
     const char *parent_snapshot_id;
     int64_t create_time;
@@ -87,6 +90,9 @@ struct sandbox {
 /* One that has no state yet, and a new id. */
 struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena);
 char *new_id(pd_arena *arena);
+
+/* Gives a new sandbox the chain that leads to it from `maker`: a key's, or that of its parent. */
+void sandbox_join_chain(struct sandbox *sandbox, const pd_chain *maker, pd_arena *arena);
 
 Paddock__V1__Shape *shape_describe(struct shape shape, pd_arena *arena);
 struct shape shape_of(const Paddock__V1__Shape *message);

@@ -20,7 +20,10 @@ static const struct {
      24 * US_PER_HOUR},
     {BATCH("outcomes", "end_time < $1"), DELETED_RETENTION},
     {BATCH("evictions", "create_time < $1"), 365 * (24 * US_PER_HOUR)},
-    {BATCH("api_keys", "NOT bootstrap AND revoke_time < $1"), DELETED_RETENTION},
+    /* A provider's token would otherwise work again. */
+    {BATCH("api_keys", "NOT bootstrap AND provider = '' AND revoke_time < $1"), DELETED_RETENTION},
+    /* A key may outlast the token that it came from by a week, and is revoked through it. */
+    {BATCH("api_keys", "root <> '' AND expire_time < $1"), 8 * (24 * US_PER_HOUR)},
     {BATCH("api_keys", "expire_time < $1"), 30 * (24 * US_PER_HOUR)},
     {BATCH("usage_hours", "hour < $1"), USAGE_RETENTION},
     {BATCH("meters", "delete_time < $1"), USAGE_RETENTION},

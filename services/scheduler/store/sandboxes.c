@@ -14,11 +14,11 @@
     "update_time, revision"
 #define SELECT_WITH(sealed)                                                                        \
     "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
-    "array_to_string(rule_sets, ','), makeup, ports, for_build, owner, "                           \
+    "array_to_string(rule_sets, ','), makeup, ports, for_build, owner, chain, "                    \
     "recovery, (SELECT heartbeat_time FROM hosts WHERE hosts.id = host_id), "                      \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
-#define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea")
-#define SELECT_WHOLE_WHERE SELECT_WITH("environment, policy")
+#define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea, NULL::bytea")
+#define SELECT_WHOLE_WHERE SELECT_WITH("environment, policy, scope")
 
 static void read_activation(pd_db_rows *rows, struct sandbox *sandbox)
 {
@@ -68,6 +68,8 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
     sandbox->labels = pd_db_next_text(rows);
     sandbox->environment.data = pd_db_next_bytes(rows, &sandbox->environment.len);
     sandbox->policy.data = pd_db_next_bytes(rows, &sandbox->policy.len);
+    if (next_message(rows, &paddock__v1__scope__descriptor, &sandbox->scope, arena, err) < 0)
+        return -1;
     sandbox->rule_sets = pd_db_next_text(rows);
     if (next_message(rows, &paddock__internal__v1__makeup__descriptor, &sandbox->makeup, arena,
                      err) < 0 ||
@@ -76,8 +78,11 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
         return -1;
     sandbox->for_build = pd_db_next_bool(rows);
     sandbox->owner = pd_db_next_text(rows);
-    if (next_message(rows, &paddock__v1__recovery__descriptor, &sandbox->recovery, arena, err) < 0)
+    if (next_message(rows, &paddock__v1__chain__descriptor, &sandbox->chain, arena, err) < 0 ||
+        next_message(rows, &paddock__v1__recovery__descriptor, &sandbox->recovery, arena, err) < 0)
         return -1;
+    if (!sandbox->chain)
+        sandbox_join_chain(sandbox, NULL, arena);
     sandbox->host_heartbeat_time = pd_db_next_time(rows);
     sandbox->host_address = pd_db_next_text(rows);
     return 0;
@@ -136,9 +141,9 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
 {
     static const char sql[] =
         "INSERT INTO sandboxes (" FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels, environment, "
-        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build, owner) "
+        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build, owner, chain, scope) "
         "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34, "
-        "  $35, string_to_array($36, ','), $37, $38, $39, $40) "
+        "  $35, string_to_array($36, ','), $37, $38, $39, $40, $41, $42) "
         "ON CONFLICT (id) DO UPDATE SET (" CHANGING_COLUMNS ") = (" CHANGING_VALUES "), "
         "  deletes_on_timeout = $34, review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz "
         "END";
@@ -166,7 +171,8 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
                        pd_db_bytes(sandbox->policy.data, sandbox->policy.len),
                        pd_db_text(sandbox->rule_sets), message_value(sandbox->makeup, &arena),
                        message_value(sandbox->ports, &arena), pd_db_bool(sandbox->for_build),
-                       pd_db_text(sandbox->owner)));
+                       pd_db_text(sandbox->owner), message_value(sandbox->chain, &arena),
+                       message_value(sandbox->scope, &arena)));
 }
 
 void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox)

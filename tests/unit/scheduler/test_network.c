@@ -122,9 +122,10 @@ static void header_values_are_sealed_and_hidden_from_readers(void **state)
     assert_string_equal(sandbox.rule_sets, "a,b");
 
     network_policy *policy = unseal_policy(&secret, &sandbox, &arena, NULL)->policy;
-    network_hide_from(&(pd_caller){.role = ROLE_MEMBER}, "", policy);
+    network_hide_from(&(pd_caller){.role = ROLE_MEMBER}, &(struct sandbox){0}, policy);
     assert_string_equal(policy->set_headers[0]->headers[0]->value, value);
-    network_hide_from(&(pd_caller){.role = PADDOCK__V1__ROLE__ROLE_READ_ONLY}, "", policy);
+    network_hide_from(&(pd_caller){.role = PADDOCK__V1__ROLE__ROLE_READ_ONLY}, &(struct sandbox){0},
+                      policy);
     assert_string_equal(policy->set_headers[0]->headers[0]->value, "(hidden)");
 
     pd_error err;

@@ -32,7 +32,8 @@ static int read_paused(pd_db_transaction *transaction, void *secret, pd_error *e
 
     Paddock__V1__Key **keys;
     size_t count;
-    assert_ok(keys_list(transaction, sandbox.tenant_id, &(pd_page){10}, &keys, &count, &arena, err),
+    assert_ok(keys_list(transaction, sandbox.tenant_id, false, &(pd_page){10}, &keys, &count,
+                        &arena, err),
               err);
     assert_int_equal(count, 1);
     assert_string_equal(keys[0]->name, "bootstrap");

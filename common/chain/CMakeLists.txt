@@ -1,0 +1,1 @@
+pd_library(pd_chain USES pd_message PkgConfig::sodium)
