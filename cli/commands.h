@@ -10,7 +10,8 @@ extern const cli_command sandbox_create_command, sandbox_list_command, sandbox_s
     sandbox_ports_command, sandbox_exec_command, sandbox_shell_command, sandbox_cp_command,
     sandbox_delete_command;
 extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_fork_command,
-    sandbox_rollback_command;
+    sandbox_rollback_command, sandbox_effects_command;
+extern const cli_command budget_show_command, budget_set_command;
 extern const cli_command sandbox_url_command, sandbox_forward_command, sandbox_ssh_command,
     sandbox_ssh_config_command, sandbox_ssh_proxy_command;
 extern const cli_command sandbox_logs_command, sandbox_metrics_command;

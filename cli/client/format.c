@@ -23,6 +23,11 @@ const char *format_enum(const char *const *names, unsigned value)
     return "unknown";
 }
 
+const char *format_count(pd_arena *arena, uint64_t count)
+{
+    return pd_arena_format(arena, "%" PRIu64, count);
+}
+
 const char *format_bytes(pd_arena *arena, uint64_t bytes)
 {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};

@@ -11,6 +11,8 @@ const char *format_time(pd_arena *arena, const Google__Protobuf__Timestamp *time
 /* `names` are those of an enum's values from 1 on, and end with NULL. */
 const char *format_enum(const char *const *names, unsigned value);
 
+const char *format_count(pd_arena *arena, uint64_t count);
+
 /* "17.2 MiB" */
 const char *format_bytes(pd_arena *arena, uint64_t bytes);
 

@@ -1,5 +1,6 @@
 #include "cli/client/sandboxes.h"
 
+#include "cli/budget/limits.h"
 #include "cli/client/format.h"
 #include "cli/client/mounts.h"
 #include "cli/commands.h"
@@ -25,6 +26,8 @@ const cli_option sandbox_spec_options[] = {
      .min = 1, .max = UINT32_MAX},
     {"--label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, labels),
      "A label to find it by; may be repeated", 'l'},
+    {"--budget", "LIMIT", CLI_LIST, offsetof(sandbox_spec, budget),
+     "For it and its forks, as in requests=100; may be repeated"},
     {"--host-label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, placement.host_labels),
      "Only on a host with this label; may be repeated"},
     {"--host-runtime", "NAME", CLI_TEXT, offsetof(sandbox_spec, placement.runtime),
@@ -34,11 +37,11 @@ const cli_option sandbox_spec_options[] = {
     {0},
 };
 
-static const cli_option lasting_sandbox_options[] = {
+const cli_option lasting_sandbox_options[] = {
     {"--env", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, env),
      "A variable for every process; may be repeated", 'e'},
     {"--timeout", "TIME", CLI_DURATION, offsetof(sandbox_spec, timeout),
-     "Pause it after this long, as in 90s or 2h (default: never)", .min = 1},
+     "Pause it after this long, as in 90s or 2h", .min = 1},
     {0},
 };
 
@@ -121,6 +124,7 @@ int describe_create(const sandbox_spec *spec, pd_arena *arena,
     request->placement = describe_placement(&spec->placement, arena);
     if (describe_source(spec, request, arena, err) < 0 ||
         describe_mounts(spec->volumes, request, arena, err) < 0 ||
+        describe_budget(spec->budget, &request->budget, arena, err) < 0 ||
         describe_ports(&spec->ports, request->ports, arena, err) < 0 ||
         describe_network(&spec->policy, request, arena, err) < 0)
         return -1;

@@ -25,11 +25,14 @@ typedef struct sandbox_spec {
     lifecycle_spec lifecycle;
     policy_spec policy;
     placement_spec placement;
+    cli_list budget;
     bool skip_pool;
 } sandbox_spec;
 
-/* Fills a sandbox_spec's template or image, shape, volumes, labels and placement. */
+/* Fills a sandbox_spec's template or image, shape, volumes, labels, budget and placement. */
 extern const cli_option sandbox_spec_options[];
+/* Its environment and timeout. */
+extern const cli_option lasting_sandbox_options[];
 
 int describe_create(const sandbox_spec *spec, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err);

@@ -1,6 +1,7 @@
-/* The commands `sandbox pause`, `resume`, `fork` and `rollback`. */
+/* The commands `sandbox pause`, `resume`, `fork`, `rollback` and `effects`. */
 #include "cli/client/sandboxes.h"
 #include "cli/commands.h"
+#include "cli/snapshot/effects.h"
 #include "cli/snapshot/moment.h"
 #include "common/base/clock.h"
 #include "common/message/message.h"
@@ -158,6 +159,24 @@ static int run_rollback(cli_call *call, pd_error *err)
     if (*response->undo_snapshot_id)
         cli_progress("To undo: paddock sandbox rollback %s --snapshot %s", request.sandbox_id,
                      response->undo_snapshot_id);
+    if (!call->json)
+        print_effects(response->effects, stderr, call->arena);
+    return 0;
+}
+
+static int run_effects(cli_call *call, pd_error *err)
+{
+    Paddock__V1__ListEffectsRequest request = PADDOCK__V1__LIST_EFFECTS_REQUEST__INIT;
+    request.sandbox_id = call->operands[0];
+    if (describe_point(call, &request.point, err) < 0)
+        return -1;
+    if (!request.point)
+        return cli_misuse(call, "say since when, with --snapshot or --at", err);
+    Paddock__V1__ListEffectsResponse *response = NULL;
+    if (client_command(call, NULL, &pd_method_list_effects, &request.base, &response, err) < 0)
+        return -1;
+    if (!call->json)
+        print_effects(response->effects, stdout, call->arena);
     return 0;
 }
 
@@ -203,7 +222,8 @@ const cli_command sandbox_fork_command = {
 const cli_command sandbox_rollback_command = {
     .name = "sandbox rollback",
     .summary = "Take a sandbox back to a point in its history",
-    .details = "It keeps its id. What it replaces is saved first, so that it can be undone.",
+    .details = "It keeps its id. What it replaces is saved first, so that it can be undone.\nWhat "
+               "it did outside stays done, and is listed.",
     .operands = "ID",
     .example = "paddock sandbox rollback \"$id\" --at '20 minutes ago'",
     .min_operands = 1,
@@ -211,4 +231,16 @@ const cli_command sandbox_rollback_command = {
     .groups = {{point_options}, {boot_option}},
     .settings_size = sizeof(travel_settings),
     .run = run_rollback,
+};
+
+const cli_command sandbox_effects_command = {
+    .name = "sandbox effects",
+    .summary = "List what a sandbox has done outside, which a rollback would not undo",
+    .operands = "ID",
+    .example = "paddock sandbox effects \"$id\" --at '20 minutes ago'",
+    .min_operands = 1,
+    .max_operands = 1,
+    .groups = {{point_options}},
+    .settings_size = sizeof(travel_settings),
+    .run = run_effects,
 };

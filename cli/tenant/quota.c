@@ -86,11 +86,6 @@ static int set_quota(cli_call *call, pd_error *err)
 
 typedef const char *formatter(pd_arena *arena, uint64_t amount);
 
-static const char *format_count(pd_arena *arena, uint64_t count)
-{
-    return pd_arena_format(arena, "%" PRIu64, count);
-}
-
 static const char *format_mebibytes(pd_arena *arena, uint64_t mebibytes)
 {
     return pd_arena_format(arena, "%" PRIu64 " MiB", mebibytes);

@@ -1,6 +1,7 @@
 /* The values of pd_error.reason. Clients test them, so they never change once released. */
 #pragma once
 
+#define PD_REASON_BUDGET_SPENT "BUDGET_SPENT"
 #define PD_REASON_BUILD_CANCELLED "BUILD_CANCELLED"
 #define PD_REASON_BUILD_INTERRUPTED "BUILD_INTERRUPTED"
 #define PD_REASON_BUILD_NOT_FOUND "BUILD_NOT_FOUND"

@@ -129,9 +129,13 @@ static void count(pd_socket *socket, pd_socket_way way, size_t bytes)
     pd_timer_start(socket->rest_timers[way], rest_ms);
 }
 
-static size_t portion_of(const pd_socket *socket, size_t size)
+/* 0 if that way now rests. */
+static size_t portion_of(pd_socket *socket, pd_socket_way way, size_t size)
 {
-    return socket->meter ? PD_MIN(size, socket->meter->portion) : size;
+    size_t allowed = socket->meter ? socket->meter->allow(socket->meter, way, size) : size;
+    if (allowed == 0)
+        count(socket, way, 0);
+    return allowed;
 }
 
 void pd_socket_set_meter(pd_socket *socket, pd_socket_meter *meter)
@@ -259,7 +263,12 @@ pd_socket *pd_socket_over(pd_stream *stream, SSL *ssl, pd_callback *ready, void 
 static ssize_t read_some(pd_socket *socket)
 {
     uint8_t bytes[PD_SOCKET_HIGH_WATER];
-    ssize_t size = recv(socket->fd, bytes, portion_of(socket, sizeof bytes), 0);
+    size_t wanted = portion_of(socket, PD_SOCKET_IN, sizeof bytes);
+    if (wanted == 0) {
+        errno = EAGAIN;
+        return -1;
+    }
+    ssize_t size = recv(socket->fd, bytes, wanted, 0);
     if (size <= 0)
         return size;
     take_in(socket, bytes, (size_t)size);
@@ -348,7 +357,9 @@ static bool send_some(pd_socket *socket, pd_buffer *bytes)
         return false;
     if (socket->stream)
         return send_on_stream(socket, bytes);
-    size_t offered = portion_of(socket, bytes->length);
+    size_t offered = portion_of(socket, PD_SOCKET_OUT, bytes->length);
+    if (offered == 0)
+        return false;
     ssize_t size = send(socket->fd, bytes->data, offered, MSG_NOSIGNAL);
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR)

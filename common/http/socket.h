@@ -13,7 +13,8 @@ typedef enum pd_socket_way { PD_SOCKET_IN, PD_SOCKET_OUT } pd_socket_way;
 
 /* Paces the sockets that share it, and learns of their end. */
 typedef struct pd_socket_meter {
-    size_t portion; /* the most that is read or sent at a time */
+    /* How many of `wanted` bytes may be read or sent now. After 0, `count` must ask for a rest. */
+    size_t (*allow)(struct pd_socket_meter *meter, pd_socket_way way, size_t wanted);
     /* Counts bytes on the wire, perhaps none. Returns for how many ms that way must now rest. */
     int64_t (*count)(struct pd_socket_meter *meter, pd_socket_way way, size_t bytes);
     void (*released)(struct pd_socket_meter *meter);

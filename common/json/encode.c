@@ -7,6 +7,7 @@
 #include "common/json/fields.h"
 #include "common/json/forms.h"
 #include "common/json/json.h"
+#include "common/message/enum.h"
 
 static json_t *from_real(double value)
 {
@@ -34,8 +35,29 @@ static json_t *from_bytes(const ProtobufCBinaryData *bytes)
     return json_string_nocheck(text);
 }
 
+/* NULL for a value that has no plainer form. */
+static json_t *from_plain_value(const ProtobufCFieldDescriptor *field, const void *value)
+{
+    const ProtobufCBinaryData *bytes = value;
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_INT64:
+        return json_integer(*(const int64_t *)value);
+    case PROTOBUF_C_TYPE_UINT64:
+        return json_integer((json_int_t)PD_MIN(*(const uint64_t *)value, (uint64_t)INT64_MAX));
+    case PROTOBUF_C_TYPE_ENUM:
+        return json_string(pd_enum_word_of(field->descriptor, *(const int *)value).text);
+    case PROTOBUF_C_TYPE_BYTES:
+        return pd_json_text(bytes->data, bytes->len);
+    default:
+        return NULL;
+    }
+}
+
 static json_t *from_value(const ProtobufCFieldDescriptor *field, const void *value, unsigned style)
 {
+    json_t *plain = style & PD_JSON_PLAIN ? from_plain_value(field, value) : NULL;
+    if (plain)
+        return plain;
     switch (field->type) {
     case PROTOBUF_C_TYPE_INT32:
     case PROTOBUF_C_TYPE_SINT32:
@@ -137,7 +159,7 @@ static json_t *from_fields(const ProtobufCMessage *message, unsigned style)
         char name[PD_JSON_NAME_SIZE];
         pd_json_field_name(field, name);
         bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
-        json_object_set_new(object, name,
+        json_object_set_new(object, style & PD_JSON_PLAIN ? field->name : name,
                             repeated ? from_repeated(message, field, style)
                                      : from_member(message, i, style));
     }

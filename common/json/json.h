@@ -25,6 +25,9 @@ typedef enum pd_json_unknown {
 enum pd_json_style {
     PD_JSON_PRETTY = 1,   /* indented, for people; there is no final newline either way */
     PD_JSON_DEFAULTS = 2, /* also writes zeros, empty strings, lists and maps */
+    /* For a model to read, and not to be decoded: fields' original names, every number as a number,
+     * enums as words such as "running", and bytes as text. */
+    PD_JSON_PLAIN = 4,
 };
 
 /* Appends the message as JSON text. `style` is 0 or pd_json_style flags. */

@@ -8,7 +8,7 @@
 /* No secret's name has one. */
 #define SEPARATOR " "
 
-enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, OWNER, CHAIN, TOKENS, CLAIM_COUNT };
+enum { TENANT, SANDBOX, GENERATION, HOST, SECRETS, OWNER, CHAIN, TOKENS, BUDGET, CLAIM_COUNT };
 
 static pd_token token_of(const pd_egress_grant *grant, const char *generation, const char *secrets,
                          pd_claim claims[CLAIM_COUNT], pd_arena *arena)
@@ -22,6 +22,7 @@ static pd_token token_of(const pd_egress_grant *grant, const char *generation, c
     claims[OWNER] = (pd_claim){"owner", grant->owner ? grant->owner : "", .optional = true};
     claims[CHAIN] = (pd_claim){"chain", pd_chain_pack(grant->chain, arena), .optional = true};
     claims[TOKENS] = (pd_claim){"tokens", grant->tokens ? grant->tokens : "", .optional = true};
+    claims[BUDGET] = (pd_claim){"budget", grant->budget ? grant->budget : "", .optional = true};
     return (pd_token){.issuer = "paddock-scheduler",
                       .audience = "paddock-egress-grant-v1",
                       .expire_ms = sandbox->expire_ms,
@@ -75,6 +76,7 @@ int pd_egress_grant_verify(const pd_token_key *key, const char *text, int64_t no
                                .secret_names = split_names(claims[SECRETS].value, arena),
                                .owner = claims[OWNER].value,
                                .chain = pd_chain_unpack(claims[CHAIN].value, arena, err),
-                               .tokens = claims[TOKENS].value};
+                               .tokens = claims[TOKENS].value,
+                               .budget = claims[BUDGET].value};
     return grant->chain ? 0 : pd_wrap(err, "bad egress grant");
 }

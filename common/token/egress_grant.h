@@ -12,6 +12,7 @@ typedef struct pd_egress_grant {
     const pd_chain *chain;           /* NULL reads back as one without links */
     /* A line "<name> <audience>\n" for each identity token that it may send; NULL reads as "". */
     const char *tokens;
+    const char *budget; /* from pd_budget_to_claim; NULL reads back as "" */
 } pd_egress_grant;
 
 /* The caller frees the result. `now_ms` is Unix time, here and below. */

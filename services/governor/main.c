@@ -1,5 +1,6 @@
 #include "common/base/log.h"
 #include "common/service/service.h"
+#include "services/governor/budgets/service.h"
 #include "services/governor/egress/janitor.h"
 #include "services/governor/egress/service.h"
 #include "services/governor/monitoring/chores.h"
@@ -76,8 +77,10 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     struct monitoring monitoring = {{db, settings->monitoring}, scheduler};
     pd_auto(monitoring_chores) monitoring_chores *chores =
         monitoring_chores_start(&monitoring, settings->monitoring_trim_ms);
+    struct spending_service spending = {db, grant_key};
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
     egress_service_serve(&egress, server);
+    spending_service_serve(&spending, server);
     monitoring_serve_reports(&monitoring, server);
     monitoring_serve_queries(&monitoring, server);
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)

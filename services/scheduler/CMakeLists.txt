@@ -1,4 +1,4 @@
-pd_library(scheduler_policy FOLDERS policy USES pd_call pd_platform pd_policy pd_port pd_template pd_vmm)
+pd_library(scheduler_policy FOLDERS policy USES pd_budget pd_call pd_platform pd_policy pd_port pd_template pd_vmm)
 pd_library(scheduler FOLDERS . accounts api auth events fleet history operations store
            USES scheduler_policy pd_bus pd_db pd_enrolment pd_service pd_stubs pd_token PkgConfig::sodium)
 pd_migrations(scheduler scheduler migrations)

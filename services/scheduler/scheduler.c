@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/db/migrate.h"
+#include "services/scheduler/accounts/bailiff.h"
 #include "services/scheduler/accounts/meter.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/auth/grants.h"
@@ -22,6 +23,7 @@
 
 #define DATABASE_WAIT_MS 5000
 #define STATEMENT_TIMEOUT_MS 15000
+#define CALL_TIMEOUT_MS 10000
 #define PATIENT_TIMEOUT_MS (6 * US_PER_HOUR / US_PER_MS)
 /* Threads start on demand. However slow the hosts are, this many are left for other calls. */
 #define SPARE_THREADS 64
@@ -37,6 +39,22 @@ pd_rpc_options scheduler_patient_call(struct scheduler *scheduler)
 {
     return (pd_rpc_options){
         .timeout_ms = PATIENT_TIMEOUT_MS, .still_wanted = is_serving, .user = scheduler};
+}
+
+/* It waits, since the connection to a service that has just started takes a moment. */
+int scheduler_ask(struct scheduler *scheduler, pd_rpc_channel *service, const pd_method *method,
+                  const ProtobufCMessage *request, pd_arena *arena, void *response, pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    options.timeout_ms = CALL_TIMEOUT_MS;
+    options.wait_for_ready = true;
+    if (pd_rpc_call(service, method, &options, request, arena, response, err) == 0)
+        return 0;
+    if (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED ||
+        err->code == PD_CANCELLED)
+        return pd_fail(err, PD_UNAVAILABLE, "the %s does not answer; try again",
+                       service == scheduler->governor ? "governor" : "snapshot store");
+    return -1;
 }
 
 uint32_t scheduler_lease_ms(const struct scheduler *scheduler, int64_t heartbeat_time)
@@ -101,12 +119,14 @@ static int start(struct scheduler *scheduler, pd_service *service,
     scheduler->inspector = inspector_start(scheduler);
     scheduler->reconciler = reconciler_start(scheduler, settings->lease_ms);
     scheduler->drainer = drainer_start(scheduler);
+    scheduler->bailiff = bailiff_start(scheduler);
     scheduler->server =
         pd_rpc_server_new(service->rpc, MAX_WAITING_CALLS + MAX_INQUIRIES + SPARE_THREADS);
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
     api_serve_quotas(scheduler);
+    api_serve_budgets(scheduler);
     api_serve_hosts(scheduler);
     api_serve_enrolment(scheduler);
     api_serve_network(scheduler);
@@ -121,6 +141,7 @@ static void stop(struct scheduler *scheduler)
 {
     scheduler->stopping = true;
     pd_rpc_server_free(scheduler->server);
+    bailiff_stop(scheduler->bailiff);
     pd_ticker_stop(scheduler->drainer);
     reconciler_stop(scheduler->reconciler);
     inspector_stop(scheduler->inspector);

@@ -1,6 +1,6 @@
 /* The scheduler's parts. A replica holds nothing that matters: Postgres is the truth.
  *
- *   accounts/    reading the meters of tenants' usage
+ *   accounts/    tenants' usage, and trees' compute time
  *   api/         the RPC handlers
  *   auth/        secrets and grants
  *   events/      from the outbox to NATS, and on to watchers
@@ -73,6 +73,7 @@ struct scheduler {
     struct inspector *inspector;
     struct reconciler *reconciler;
     pd_ticker *drainer;
+    struct bailiff *bailiff;
     pd_rpc_server *server;
 };
 
@@ -84,3 +85,7 @@ uint32_t scheduler_lease_ms(const struct scheduler *scheduler, int64_t heartbeat
 
 /* For a call to another service that may take hours, and ends early if the scheduler stops. */
 pd_rpc_options scheduler_patient_call(struct scheduler *scheduler);
+
+/* A short call to the governor or the store, whose absence it puts in words for users. */
+int scheduler_ask(struct scheduler *scheduler, pd_rpc_channel *service, const pd_method *method,
+                  const ProtobufCMessage *request, pd_arena *arena, void *response, pd_error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "services/egress-gateway/base/purse.h"
 
 enum { USUAL_CONNECTIONS = 1024, USUAL_OPENINGS = 1000 };
 /* A paced socket moves this part of a second's bytes at a time, so that others soon get a turn. */
@@ -11,6 +12,7 @@ enum { PORTIONS_PER_SECOND = 20, MIN_PORTION = 1024 };
 struct side {
     pd_socket_meter meter;
     const sandbox_meters *limits;
+    purse *budget; /* NULL on the guest's side */
     uint32_t places;
     allowance openings;
     allowance bytes[2];
@@ -34,11 +36,27 @@ int64_t allowance_spend(allowance *account, uint64_t per_second, uint64_t amount
     return account->owed > rate ? (int64_t)((account->owed - rate) * 1000 / rate) + 1 : 0;
 }
 
+static pd_cost cost_of(pd_socket_way way)
+{
+    return way == PD_SOCKET_OUT ? PD_COST_SENT_BYTES : PD_COST_RECEIVED_BYTES;
+}
+
+static size_t allow_bytes(pd_socket_meter *meter, pd_socket_way way, size_t wanted)
+{
+    const struct side *side = PD_CONTAINER(meter, struct side, meter);
+    uint64_t per_second = side->limits->bytes_per_second;
+    if (per_second)
+        wanted = PD_MIN(wanted, PD_MAX(per_second / PORTIONS_PER_SECOND, MIN_PORTION));
+    return side->budget ? purse_allow(side->budget, cost_of(way), wanted) : wanted;
+}
+
 static int64_t count_bytes(pd_socket_meter *meter, pd_socket_way way, size_t bytes)
 {
     struct side *side = PD_CONTAINER(meter, struct side, meter);
-    return allowance_spend(&side->bytes[way], side->limits->bytes_per_second, bytes,
-                           pd_monotonic_us());
+    int64_t paced_ms = allowance_spend(&side->bytes[way], side->limits->bytes_per_second, bytes,
+                                       pd_monotonic_us());
+    int64_t unpaid_ms = side->budget ? purse_spend(side->budget, cost_of(way), bytes) : 0;
+    return PD_MAX(paced_ms, unpaid_ms);
 }
 
 static void release(pd_socket_meter *meter)
@@ -47,12 +65,12 @@ static void release(pd_socket_meter *meter)
     pd_assert(side->places-- > 0);
 }
 
-sandbox_meters *meters_new(void)
+sandbox_meters *meters_new(purse *budget)
 {
     sandbox_meters *meters = pd_new(sandbox_meters);
     for (size_t i = 0; i < PD_COUNT(meters->sides); i++)
-        meters->sides[i] =
-            (struct side){.meter = {.count = count_bytes, .released = release}, .limits = meters};
+        meters->sides[i] = (struct side){{allow_bytes, count_bytes, release}, meters};
+    meters->sides[METER_OUTSIDE].budget = budget;
     meters_set_limits(meters, NULL, NULL);
     return meters;
 }
@@ -82,9 +100,6 @@ void meters_set_limits(sandbox_meters *meters, const Paddock__V1__EgressLimits *
     meters->bytes_per_second = 0;
     apply(meters, defaults);
     apply(meters, granted);
-    uint64_t share = PD_MAX(meters->bytes_per_second / PORTIONS_PER_SECOND, MIN_PORTION);
-    for (size_t i = 0; i < PD_COUNT(meters->sides); i++)
-        meters->sides[i].meter.portion = meters->bytes_per_second ? share : SIZE_MAX;
 }
 
 int meters_take_place(sandbox_meters *meters, meter_side side, pd_error *err)

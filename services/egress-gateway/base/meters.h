@@ -6,8 +6,9 @@
 
 typedef struct sandbox_meters sandbox_meters;
 
-/* It starts with the limits that hold where neither the grant nor the host sets any. */
-sandbox_meters *meters_new(void);
+/* It starts with the limits that hold where neither the grant nor the host sets any. `budget` pays
+ * for what moves on the outside's sockets, and must outlast it. */
+sandbox_meters *meters_new(struct purse *budget);
 /* After every place has been given back. Accepts NULL. */
 void meters_free(sandbox_meters *meters);
 /* Either may be NULL. */

@@ -15,6 +15,7 @@ typedef struct sandbox {
     keyring *secrets;
     dialer *dialer;                /* the tenant's */
     struct sandbox_meters *meters; /* meters.h */
+    struct purse *purse;           /* purse.h */
     struct logbook *logbook;       /* logbook.h */
 } sandbox;
 

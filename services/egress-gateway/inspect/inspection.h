@@ -28,7 +28,8 @@ typedef struct inspection_start {
 
 inspection *inspection_new(inspector *shared, const inspection_start *start);
 
-/* The policy has changed. By the time this returns, nothing that it forbids can move any more. */
+/* The policy has changed, or the purse has run dry. By the time this returns, nothing that either
+ * forbids can move any more. */
 void inspection_review(inspection *connection);
 
 /* Cuts it off at once. Afterwards nothing of it refers to the sandbox. */

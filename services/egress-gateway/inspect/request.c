@@ -49,6 +49,7 @@ static void log_request(const request *r, Paddock__V1__Verdict verdict, const ch
 static void release(request *r)
 {
     inspection *connection = r->connection;
+    payment_cancel(r->paying);
     pd_http_call_free(r->call);
     if (r->target)
         explicit_bzero(r->target, strlen(r->target));
@@ -133,6 +134,10 @@ static int judge(request *r, uint32_t address, pd_error *err)
 void request_review(request *r)
 {
     pd_error err;
+    if (r->call && purse_check(r->connection->owner->purse, &err) < 0) {
+        request_end(r, &err, 429);
+        return;
+    }
     if (judge(r, r->address, &err) == 0)
         return;
     pd_error_prefix(&err, "the policy has changed");
@@ -181,11 +186,32 @@ static void send_onward(request *r)
         pd_stream_watch(out->body, relay, r);
 }
 
+static void on_paid(void *user, const pd_error *refusal)
+{
+    request *r = user;
+    r->paying = NULL;
+    if (refusal)
+        request_end(r, refusal, 503);
+    else
+        send_onward(r);
+}
+
+static void pay_and_send(request *r)
+{
+    size_t secret_count = 0;
+    while (r->borrowed && loan_names(r->borrowed)[secret_count])
+        secret_count++;
+    r->paying =
+        purse_pay(r->connection->owner->purse, purse_fare(r->to.host, secret_count), on_paid, r);
+    if (!r->paying)
+        send_onward(r);
+}
+
 static void on_loan_changed(void *user, const pd_error *refusal)
 {
     request *r = user;
     if (!refusal) {
-        send_onward(r);
+        pay_and_send(r);
         return;
     }
     unsigned seconds = loan_retry_after(r->borrowed);
@@ -211,7 +237,7 @@ static void borrow_and_send(request *r)
         .arena = &exchange->arena,
     };
     if (!loan_is_needed(owner, &r->out)) {
-        send_onward(r);
+        pay_and_send(r);
         return;
     }
     if (exchange->has_body) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/http/server.h"
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/loan.h"
 #include "services/egress-gateway/inspect/addressee.h"
 #include "services/egress-gateway/inspect/inspection.h"
@@ -44,6 +45,7 @@ typedef struct request {
     pd_stream *to_loan;
     pd_stream *at_loan;
 
+    payment *paying;
     pd_http_request onward;
     char *target; /* if it has a query, which may hold a secret */
     pd_http_call *call;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "services/egress-gateway/base/meters.h"
+#include "services/egress-gateway/base/purse.h"
 
 /* Timers stand still while the machine is suspended, and the lease's clock does not. */
 enum { LEASE_CHECK_MS = 1000 };
@@ -67,6 +68,7 @@ static int enforce(attachment *attached, const Paddock__V1__EffectivePolicy *sou
     attached->from.self.policy = attached->policy = policy;
     meters_set_limits(attached->from.self.meters, source->grant ? source->grant->limits : NULL,
                       settings->default_limits);
+    purse_set_budget(attached->from.self.purse, source->budget);
     guest_review(&attached->from);
     if (!former)
         intake_open(attached->sockets);

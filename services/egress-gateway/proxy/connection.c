@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "services/egress-gateway/base/dialer.h"
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
 #include "services/egress-gateway/proxy/interception.h"
 #include "services/egress-gateway/proxy/relay.h"
@@ -36,10 +37,14 @@ typedef struct connection {
     pd_timer *timer;
     int64_t broken_ms;
     keyring_wait *learning;
+    pd_amounts fare;
+    payment *paying; /* before the first dial */
+    bool paid;
     dial *dialing;
     char *dial_host;
     char *rule;    /* that decided last */
-    char *refusal; /* by the dialer, while the guest was silent */
+    char *refusal; /* by the dialer or the purse, while the guest was silent */
+    Paddock__V1__Verdict refusal_verdict;
     relay pair;
 } connection;
 
@@ -53,6 +58,7 @@ static void replace(char **kept, const char *text)
 
 static void hang_up_outside(connection *visit)
 {
+    payment_cancel(pd_take(visit->paying));
     dial_cancel(pd_take(visit->dialing));
     pd_socket_abort(pd_take(visit->pair.outside));
     visit->seen.reached = 0;
@@ -109,8 +115,11 @@ static bool names_matter(const connection *visit)
            (own && (own->n_secrets || own->n_set_headers));
 }
 
+/* From here on, each request pays for itself. */
 static void intercept(connection *visit, const char *denial)
 {
+    if (visit->paid)
+        purse_put_back(visit->from->self.purse, visit->fare);
     hang_up_outside(visit);
     interception_start(visit->from, pd_take(visit->pair.guest), &visit->seen, visit->rule, denial);
     destroy(visit);
@@ -126,17 +135,18 @@ static void wait_to_refuse(connection *visit, bool could_pass)
         pd_timer_start(visit->timer, could_pass ? OPENING_MS : in_vain ? 0 : DENIED_WAIT_MS);
 }
 
-static void refused_by_dialer(connection *visit, const dial_result *result)
+/* Where the guest speaks HTTP, inspection comes to the same refusal, and can say so. */
+static void refuse(connection *visit, Paddock__V1__Verdict verdict, const char *cause)
 {
     const opening *first = &visit->seen.first;
-    replace(&visit->rule, result->rule);
     if (visit->stage < STAGE_DIALING) {
-        replace(&visit->refusal, result->failure.message);
+        replace(&visit->refusal, cause);
+        visit->refusal_verdict = verdict;
         wait_to_refuse(visit, false);
     } else if (*first->name && !first->foreign) {
-        intercept(visit, result->failure.message);
+        intercept(visit, cause);
     } else {
-        deny(visit, result->failure.message);
+        end(visit, verdict, cause);
     }
 }
 
@@ -147,7 +157,8 @@ static void dialed(void *user, dial_result *result)
     connection *visit = user;
     visit->dialing = NULL;
     if (!result->socket && result->failure.code == PD_PERMISSION_DENIED) {
-        refused_by_dialer(visit, result);
+        replace(&visit->rule, result->rule);
+        refuse(visit, PADDOCK__V1__VERDICT__VERDICT_DENIED, result->failure.message);
         return;
     }
     visit->seen.reached = result->address;
@@ -165,17 +176,35 @@ static void dialed(void *user, dial_result *result)
         wait_to_refuse(visit, true);
 }
 
+static void dial_if_paid(void *user, const pd_error *refusal)
+{
+    connection *visit = user;
+    visit->paying = NULL;
+    if (refusal) {
+        refuse(visit, PADDOCK__V1__VERDICT__VERDICT_FAILED, refusal->message);
+        return;
+    }
+    visit->paid = true;
+    endpoint destination = visit->seen.destination;
+    dial_target target = {visit->dial_host, destination.address, destination.port};
+    visit->dialing = dial_start(&visit->from->self, &target, dialed, visit);
+}
+
 static void dial_out(connection *visit, const char *host)
 {
     hang_up_outside(visit);
     replace(&visit->dial_host, host);
-    dial_target target = {host, visit->seen.destination.address, visit->seen.destination.port};
-    visit->dialing = dial_start(&visit->from->self, &target, dialed, visit);
+    if (!visit->paid) {
+        visit->fare = purse_fare(host, 0);
+        visit->paying = purse_pay(visit->from->self.purse, visit->fare, dial_if_paid, visit);
+    }
+    if (!visit->paying)
+        dial_if_paid(visit, NULL);
 }
 
 static bool is_on_route(const connection *visit, const route *chosen)
 {
-    return chosen->way == ROUTE_RELAY && (visit->dialing || visit->pair.outside) &&
+    return chosen->way == ROUTE_RELAY && (visit->paying || visit->dialing || visit->pair.outside) &&
            pd_text_equal(chosen->dial_host, visit->dial_host);
 }
 
@@ -263,7 +292,7 @@ static void step(void *user)
 static void meet_silence(connection *visit)
 {
     if (visit->refusal) {
-        deny(visit, visit->refusal);
+        end(visit, visit->refusal_verdict, visit->refusal);
         return;
     }
     pd_autoarena pd_arena arena = {0};
@@ -293,6 +322,11 @@ static void review(passage *open)
     connection *visit = PD_CONTAINER(open, connection, open);
     if (!visit->dialing && !visit->pair.outside)
         return;
+    pd_error shortage;
+    if (purse_check(visit->from->self.purse, &shortage) < 0) {
+        end(visit, PADDOCK__V1__VERDICT__VERDICT_FAILED, shortage.message);
+        return;
+    }
     pd_autoarena pd_arena arena = {0};
     route chosen = choose(visit, false, &arena);
     /* A name that was not needed before has not been shown to have that address. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
 #include "services/egress-gateway/proxy/dns_message.h"
 
@@ -19,6 +20,7 @@ struct dns_answer {
     pd_task start;
     keyring_wait *learning;
     bool wants_secrets;
+    payment *paying;
     lookup *asking;
     dns_answered *answered;
     void *user;
@@ -30,6 +32,7 @@ void dns_answer_cancel(dns_answer *answer)
         return;
     pd_task_cancel(&answer->start);
     keyring_wait_cancel(answer->learning);
+    payment_cancel(answer->paying);
     lookup_cancel(answer->asking);
     free(answer);
 }
@@ -125,11 +128,17 @@ static void resolved(void *user, const lookup_result *found)
     }
 }
 
-static void ask(void *user)
+/* A lookup that cannot be paid for gets an address too, for the same reason. */
+static void ask_if_paid(void *user, const pd_error *refusal)
 {
     dns_answer *answer = user;
     const sandbox *owner = &answer->from->self;
-    answer->learning = NULL;
+    answer->paying = NULL;
+    if (refusal) {
+        report(answer, PADDOCK__V1__VERDICT__VERDICT_FAILED, NULL, refusal->message);
+        reply_stand_in(answer, DENIED_TTL);
+        return;
+    }
     if (judge(answer) == PD_LOOKUP_DENIED) {
         deny(answer);
         return;
@@ -137,6 +146,16 @@ static void ask(void *user)
     answer->wants_secrets = keyring_concerns(owner->secrets, answer->query.name);
     answer->asking = lookup_start(answer->from->shared->names, owner->policy, answer->query.name,
                                   answer->query.type, resolved, answer);
+}
+
+static void ask(void *user)
+{
+    dns_answer *answer = user;
+    answer->learning = NULL;
+    pd_amounts price = {{[PD_COST_SENT_BYTES] = strlen(answer->query.name)}};
+    answer->paying = purse_pay(answer->from->self.purse, price, ask_if_paid, answer);
+    if (!answer->paying)
+        ask_if_paid(answer, NULL);
 }
 
 static void look_up(dns_answer *answer)

@@ -8,12 +8,19 @@
 #include "common/base/text.h"
 #include "common/policy/match.h"
 #include "services/egress-gateway/base/meters.h"
+#include "services/egress-gateway/base/purse.h"
 
 enum { IDLE_MS = 30000, DATAGRAMS_PER_TURN = 32 };
 
 typedef struct flow_key {
     char text[sizeof "ffffffff:ffff ffffffff:ffff"];
 } flow_key;
+
+/* A datagram that waits to be paid for. */
+typedef struct held_datagram {
+    payment *paying; /* NULL if there is none */
+    pd_buffer data;
+} held_datagram;
 
 typedef struct flow {
     passage open;
@@ -23,6 +30,9 @@ typedef struct flow {
     pd_watch *watch;
     pd_timer *timer; /* ends a rest, or the flow if it is idle */
     int64_t active_ms;
+    bool paid; /* the flow itself, with its first datagram */
+    held_datagram outbound;
+    held_datagram inbound;
     char *rule;
     outcome summary;
 } flow;
@@ -35,6 +45,22 @@ static flow_key key_of(datagram_ends ends)
     return key;
 }
 
+/* Returns false, having kept a copy, if it cannot be paid for at once. */
+static bool pay_for(flow *stream, held_datagram *held, pd_amounts price, const void *data,
+                    size_t length, payment_done *done)
+{
+    held->paying = purse_pay(stream->all->from->self.purse, price, done, stream);
+    if (held->paying)
+        pd_buffer_append(&held->data, data, length);
+    return !held->paying;
+}
+
+static void drop(held_datagram *held)
+{
+    payment_cancel(held->paying);
+    pd_buffer_done(&held->data);
+}
+
 static void end(flow *stream, Paddock__V1__Verdict verdict, const char *detail)
 {
     guest *from = stream->all->from;
@@ -45,6 +71,8 @@ static void end(flow *stream, Paddock__V1__Verdict verdict, const char *detail)
     meters_give_place(from->self.meters, METER_GUEST);
     pd_map_remove(&stream->all->by_ends, key_of(stream->ends).text);
     pd_list_remove(&stream->open.link);
+    drop(&stream->outbound);
+    drop(&stream->inbound);
     pd_watch_free(stream->watch);
     pd_timer_free(stream->timer);
     pd_close(&stream->fd);
@@ -52,28 +80,49 @@ static void end(flow *stream, Paddock__V1__Verdict verdict, const char *detail)
     free(stream);
 }
 
+/* Returns whether the next may follow at once. */
+static bool pass_in(flow *stream, const void *data, size_t length)
+{
+    packet_send_reply(stream->all->raw_fd, stream->ends, data, length);
+    stream->summary.received += length;
+    stream->active_ms = pd_monotonic_ms();
+    int64_t rest_ms = meters_count_bytes(stream->all->from->self.meters, METER_GUEST, PD_SOCKET_OUT,
+                                         length + DATAGRAM_OVERHEAD);
+    if (rest_ms > 0) {
+        pd_watch_want(stream->watch, false, false);
+        pd_timer_start(stream->timer, rest_ms);
+    }
+    return rest_ms <= 0;
+}
+
+static void pass_in_if_paid(void *user, const pd_error *refusal)
+{
+    flow *stream = user;
+    stream->inbound.paying = NULL;
+    pd_autobuffer pd_buffer datagram = pd_buffer_take(&stream->inbound.data);
+    if (refusal)
+        end(stream, PADDOCK__V1__VERDICT__VERDICT_FAILED, refusal->message);
+    else if (pass_in(stream, datagram.data, datagram.length))
+        pd_watch_want(stream->watch, true, false);
+}
+
 static void receive(void *user)
 {
     flow *stream = user;
     uint8_t data[MAX_DATAGRAM];
-    for (int i = 0; i < DATAGRAMS_PER_TURN; i++) {
+    for (int i = 0; i < DATAGRAMS_PER_TURN && !stream->inbound.paying; i++) {
         ssize_t size = recv(stream->fd, data, sizeof data, 0);
         if (size < 0) {
             if (errno == ECONNREFUSED)
                 packet_send_refusal(stream->all->raw_fd, stream->ends);
             return;
         }
-        packet_send_reply(stream->all->raw_fd, stream->ends, data, (size_t)size);
-        stream->summary.received += (size_t)size;
-        stream->active_ms = pd_monotonic_ms();
-        int64_t rest_ms = meters_count_bytes(stream->all->from->self.meters, METER_GUEST,
-                                             PD_SOCKET_OUT, (size_t)size + DATAGRAM_OVERHEAD);
-        if (rest_ms > 0) {
-            pd_watch_want(stream->watch, false, false);
-            pd_timer_start(stream->timer, rest_ms);
+        pd_amounts price = {{[PD_COST_RECEIVED_BYTES] = PD_MAX((size_t)size, 1)}};
+        if (pay_for(stream, &stream->inbound, price, data, (size_t)size, pass_in_if_paid) &&
+            !pass_in(stream, data, (size_t)size))
             return;
-        }
     }
+    pd_watch_want(stream->watch, !stream->inbound.paying, false);
 }
 
 static void wake(void *user)
@@ -117,16 +166,41 @@ static void cut(passage *open, const char *cause)
         cause);
 }
 
+static void pass_out(flow *stream, const void *data, size_t length)
+{
+    stream->paid = true;
+    if (send(stream->fd, data, length, 0) >= 0)
+        stream->summary.sent += length;
+    else if (errno == ECONNREFUSED)
+        packet_send_refusal(stream->all->raw_fd, stream->ends);
+}
+
+static void pass_out_if_paid(void *user, const pd_error *refusal)
+{
+    flow *stream = user;
+    stream->outbound.paying = NULL;
+    pd_autobuffer pd_buffer datagram = pd_buffer_take(&stream->outbound.data);
+    if (!refusal) {
+        pass_out(stream, datagram.data, datagram.length);
+        return;
+    }
+    packet_send_refusal(stream->all->raw_fd, stream->ends);
+    end(stream, PADDOCK__V1__VERDICT__VERDICT_FAILED, refusal->message);
+}
+
+/* While one datagram waits to be paid for, those that follow it are dropped. An empty one costs a
+ * byte, since it says something too. */
 bool flows_continue(flows *all, datagram_ends ends, const void *data, size_t length)
 {
     flow *stream = pd_map_get(&all->by_ends, key_of(ends).text);
     if (!stream)
         return false;
     stream->active_ms = pd_monotonic_ms();
-    if (send(stream->fd, data, length, 0) >= 0)
-        stream->summary.sent += length;
-    else if (errno == ECONNREFUSED)
-        packet_send_refusal(all->raw_fd, ends);
+    pd_amounts price = stream->paid ? (pd_amounts){0} : purse_fare(NULL, 0);
+    price.of[PD_COST_SENT_BYTES] = PD_MAX(length, 1);
+    if (!stream->outbound.paying &&
+        pay_for(stream, &stream->outbound, price, data, length, pass_out_if_paid))
+        pass_out(stream, data, length);
     return true;
 }
 

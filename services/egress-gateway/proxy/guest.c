@@ -7,18 +7,31 @@
 #include "common/policy/match.h"
 #include "services/egress-gateway/base/logbook.h"
 #include "services/egress-gateway/base/meters.h"
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
 
 enum { REMEMBERED_NAMES = 4096 };
 
+static void review_passages(void *user)
+{
+    guest *from = user;
+    PD_LIST_EACH (node, &from->passages) {
+        passage *open = PD_CONTAINER(node, passage, link);
+        if (open->review)
+            open->review(open);
+    }
+}
+
 void guest_init(guest *from, const commons *shared, const char *id)
 {
     *from = (guest){.shared = shared};
-    from->self = (sandbox){.loop = shared->loop,
-                           .id = id,
-                           .dialer = shared->outside,
-                           .meters = meters_new(),
-                           .logbook = logbook_new(shared->loop, id, shared->gateway)};
+    from->self =
+        (sandbox){.loop = shared->loop,
+                  .id = id,
+                  .dialer = shared->outside,
+                  .purse = purse_new(shared->loop, id, shared->gateway, review_passages, from),
+                  .logbook = logbook_new(shared->loop, id, shared->gateway)};
+    from->self.meters = meters_new(from->self.purse);
     from->self.secrets = keyring_new(&from->self, shared->gateway);
     cache_init(&from->given_names, REMEMBERED_NAMES, free);
     pd_list_init(&from->passages);
@@ -30,17 +43,14 @@ void guest_done(guest *from)
     keyring_free(from->self.secrets);
     logbook_free(from->self.logbook);
     meters_free(from->self.meters);
+    purse_free(from->self.purse);
     cache_clear(&from->given_names);
 }
 
 void guest_review(guest *from)
 {
     keyring_review(from->self.secrets);
-    PD_LIST_EACH (node, &from->passages) {
-        passage *open = PD_CONTAINER(node, passage, link);
-        if (open->review)
-            open->review(open);
-    }
+    review_passages(from);
 }
 
 void guest_cut_all(guest *from, const char *cause)

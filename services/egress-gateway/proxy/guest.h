@@ -28,7 +28,8 @@ typedef struct guest {
 /* Anything that is open for a guest: a connection, a flow or a DNS query. */
 typedef struct passage {
     pd_list link;
-    /* The policy has changed: stop what it forbids. It may end this passage, and no other. */
+    /* The policy has changed, or the purse has run dry: stop what may not go on. It may end this
+     * passage, and no other. */
     void (*review)(struct passage *open);
     /* Ends it. `cause` is for the log, and NULL if the sandbox itself is going. */
     void (*cut)(struct passage *open, const char *cause);

@@ -7,6 +7,7 @@
 #include "common/policy/secret_name.h"
 #include "common/stream/unary.h"
 #include "paddock/internal/v1/broker.methods.h"
+#include "paddock/internal/v1/spending.methods.h"
 #include "services/egress-gateway/supervisor/attachment.h"
 
 /* A proxy stops waiting after 5 seconds, and needs a certificate once a day. */
@@ -22,6 +23,7 @@ enum {
 
 struct questions {
     pd_rpc_channel *broker;
+    pd_rpc_channel *governor;
     proxy_process *proxy;
     const pd_map *sandboxes;
     pd_list open;
@@ -37,7 +39,14 @@ struct question {
     pd_unary *call;
 };
 
-static void refuse(const questions *self, uint64_t id, const pd_error *cause)
+static bool is_for_governor(const pd_method *method)
+{
+    return method == &pd_method_draw_budget;
+}
+
+/* `method` is NULL if nobody was asked. */
+static void refuse(const questions *self, uint64_t id, const pd_method *method,
+                   const pd_error *cause)
 {
     Paddock__Internal__V1__GatewayToProxy__Failure failure =
         PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__FAILURE__INIT;
@@ -45,7 +54,9 @@ static void refuse(const questions *self, uint64_t id, const pd_error *cause)
     failure.reason = (char *)cause->reason;
     /* A guest may come to read it, and gRPC's own words hold the fleet's addresses. */
     bool unreached = cause->code == PD_UNAVAILABLE || cause->code == PD_DEADLINE_EXCEEDED;
-    failure.message = unreached ? "the credential broker is not available" : (char *)cause->message;
+    char *absence = is_for_governor(method) ? "the governor is not available"
+                                            : "the credential broker is not available";
+    failure.message = unreached ? absence : (char *)cause->message;
     to_proxy message = PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__INIT;
     message.id = id;
     message.kind_case = KIND(FAILURE);
@@ -63,6 +74,9 @@ static void pass_back(const struct question *open, const void *response)
     } else if (open->method == &pd_method_take_secret_permit) {
         message.kind_case = KIND(PERMIT);
         message.permit = (void *)response;
+    } else if (open->method == &pd_method_draw_budget) {
+        message.kind_case = KIND(SHARE);
+        message.share = (void *)response;
     } else {
         message.kind_case = KIND(CERTIFICATE);
         message.certificate = (void *)response;
@@ -82,7 +96,7 @@ static void answered(void *user, const void *response, const pd_error *err)
     }
     if (open->method == &pd_method_issue_interception_certificate && err->code == PD_UNAVAILABLE)
         allowance_refund(&self->certificates);
-    refuse(self, open->id, err);
+    refuse(self, open->id, open->method, err);
 }
 
 static void relay(questions *self, uint64_t id, const pd_method *method,
@@ -90,8 +104,10 @@ static void relay(questions *self, uint64_t id, const pd_method *method,
 {
     struct question *open = pd_new(struct question);
     *open = (struct question){.all = self, .id = id, .method = method};
+    /* A governor that restarts then delays traffic, and fails none. */
+    const pd_rpc_options options = {TIMEOUT_MS, .wait_for_ready = is_for_governor(method)};
     pd_stream *stream =
-        pd_rpc_open(self->broker, method, &(pd_rpc_options){.timeout_ms = TIMEOUT_MS});
+        pd_rpc_open(is_for_governor(method) ? self->governor : self->broker, method, &options);
     open->call = pd_unary_start(stream, request, method->response, 0, answered, open);
     pd_list_append(&self->open, &open->node);
     self->open_count++;
@@ -146,6 +162,22 @@ static int ask_for_certificate(questions *self, const from_proxy *message, pd_er
     return 0;
 }
 
+/* A sandbox that has ended can still give back what it did not use. */
+static int ask_for_share(questions *self, const from_proxy *message, pd_error *err)
+{
+    const attachment *sandbox = pd_map_get(self->sandboxes, message->draw_share->sandbox_id);
+    Paddock__Internal__V1__DrawBudgetRequest request =
+        PADDOCK__INTERNAL__V1__DRAW_BUDGET_REQUEST__INIT;
+    request.draw = message->draw_share->draw;
+    if (!sandbox || !request.draw)
+        return pd_fail(err, PD_NOT_FOUND, "this proxy has no such sandbox, or draws nothing");
+    request.grant = sandbox->grant;
+    if (!sandbox->policy || lease_clock_ms() >= sandbox->lease_end_ms)
+        request.draw->needed = request.draw->extra = NULL;
+    relay(self, message->id, &pd_method_draw_budget, &request.base);
+    return 0;
+}
+
 static int ask(questions *self, const from_proxy *message, pd_error *err)
 {
     if (self->open_count == MAX_OPEN_QUESTIONS)
@@ -159,6 +191,8 @@ static int ask(questions *self, const from_proxy *message, pd_error *err)
         return ask_for_permit(self, message, err);
     case ASKS(ISSUE_CERTIFICATE):
         return ask_for_certificate(self, message, err);
+    case ASKS(DRAW_SHARE):
+        return ask_for_share(self, message, err);
     default:
         return pd_fail(err, PD_UNIMPLEMENTED, "the gateway knows no such question");
     }
@@ -168,13 +202,14 @@ void questions_take(questions *self, const from_proxy *message)
 {
     pd_error err;
     if (ask(self, message, &err) < 0)
-        refuse(self, message->id, &err);
+        refuse(self, message->id, NULL, &err);
 }
 
-questions *questions_new(pd_rpc_channel *broker, proxy_process *proxy, const pd_map *sandboxes)
+questions *questions_new(pd_rpc_channel *broker, pd_rpc_channel *governor, proxy_process *proxy,
+                         const pd_map *sandboxes)
 {
     questions *self = pd_new(questions);
-    *self = (questions){broker, proxy, sandboxes,
+    *self = (questions){broker, governor, proxy, sandboxes,
                         .certificates = {CERTIFICATE_COST_US, CERTIFICATE_BURST}};
     pd_list_init(&self->open);
     return self;

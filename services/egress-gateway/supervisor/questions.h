@@ -1,5 +1,5 @@
-/* One proxy's questions, relayed to the broker with the grant of the sandbox that each names. The
- * answers hold secrets: they go straight to the proxy, and nowhere else. */
+/* One proxy's questions, relayed to the broker or the governor with the grant of the sandbox that
+ * each names. The answers hold secrets: they go straight to the proxy, and nowhere else. */
 #pragma once
 
 #include "common/base/map.h"
@@ -10,8 +10,9 @@
 
 typedef struct questions questions;
 
-/* `sandboxes` has the attachments that the proxy may ask about. All three must outlast it. */
-questions *questions_new(pd_rpc_channel *broker, proxy_process *proxy, const pd_map *sandboxes);
+/* `sandboxes` has the attachments that the proxy may ask about. All four must outlast it. */
+questions *questions_new(pd_rpc_channel *broker, pd_rpc_channel *governor, proxy_process *proxy,
+                         const pd_map *sandboxes);
 /* Accepts NULL. */
 void questions_free(questions *self);
 

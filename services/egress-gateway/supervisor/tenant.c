@@ -283,7 +283,7 @@ static void start_proxy(tenant *self)
         rest(self);
         return;
     }
-    self->asked = questions_new(owner->broker, self->proxy, &self->sandboxes);
+    self->asked = questions_new(owner->broker, owner->governor, self->proxy, &self->sandboxes);
     tenant_reconfigure(self);
     pd_autofree attachment **all = (attachment **)pd_map_values(&self->sandboxes);
     for (attachment **each = all; *each; each++) {

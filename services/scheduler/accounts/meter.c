@@ -5,23 +5,6 @@
 #include "services/scheduler/store/usage.h"
 
 #define ROUND_MS 60000
-#define CALL_TIMEOUT_MS 10000
-
-/* It waits, since the connection to a service that has just started takes a moment. */
-static int ask(struct scheduler *scheduler, pd_rpc_channel *service, const pd_method *method,
-               const ProtobufCMessage *request, pd_arena *arena, void *response, pd_error *err)
-{
-    pd_rpc_options options = scheduler_patient_call(scheduler);
-    options.timeout_ms = CALL_TIMEOUT_MS;
-    options.wait_for_ready = true;
-    if (pd_rpc_call(service, method, &options, request, arena, response, err) == 0)
-        return 0;
-    if (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED ||
-        err->code == PD_CANCELLED)
-        return pd_fail(err, PD_UNAVAILABLE, "the %s does not answer; try again",
-                       service == scheduler->governor ? "governor" : "snapshot store");
-    return -1;
-}
 
 static int check_count(size_t count, const struct tenant_batch *batch, pd_error *err)
 {
@@ -38,8 +21,8 @@ static const uint64_t *ask_store(struct scheduler *scheduler, const struct tenan
     request.tenant_ids = batch->ids;
     request.n_tenant_ids = batch->count;
     Paddock__Internal__V1__GetStoredBytesResponse *response;
-    if (ask(scheduler, scheduler->snapshot_store, &pd_method_get_stored_bytes, &request.base, arena,
-            &response, err) < 0 ||
+    if (scheduler_ask(scheduler, scheduler->snapshot_store, &pd_method_get_stored_bytes,
+                      &request.base, arena, &response, err) < 0 ||
         check_count(response->n_stored_bytes, batch, err) < 0)
         return NULL;
     return response->stored_bytes;
@@ -75,8 +58,8 @@ static int read_egress(struct scheduler *scheduler, const struct tenant_batch *b
     request.tenant_ids = batch->ids;
     request.n_tenant_ids = batch->count;
     Paddock__Internal__V1__GetEgressTotalsResponse *totals;
-    if (ask(scheduler, scheduler->governor, &pd_method_get_egress_totals, &request.base, arena,
-            &totals, err) < 0 ||
+    if (scheduler_ask(scheduler, scheduler->governor, &pd_method_get_egress_totals, &request.base,
+                      arena, &totals, err) < 0 ||
         check_count(PD_MIN(totals->n_sent_bytes, totals->n_received_bytes), batch, err) < 0)
         return -1;
     return usage_note_egress(scheduler->db, batch, totals->sent_bytes, totals->received_bytes, err);
@@ -118,8 +101,8 @@ int meter_deliver_quotas(struct scheduler *scheduler, const char *tenant_id, pd_
         request.stored_bytes = delivery.stored_bytes;
         request.revision = delivery.revision;
         Paddock__Internal__V1__SetStorageQuotaResponse *response;
-        if (ask(scheduler, scheduler->snapshot_store, &pd_method_set_storage_quota, &request.base,
-                &arena, &response, err) < 0 ||
+        if (scheduler_ask(scheduler, scheduler->snapshot_store, &pd_method_set_storage_quota,
+                          &request.base, &arena, &response, err) < 0 ||
             quotas_note_delivered(scheduler->db, &delivery, err) < 0)
             return -1;
     }

@@ -2,6 +2,7 @@
  * the template-builder knows the source, another attempt follows once that has answered. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "services/scheduler/api/budgets.h"
 #include "services/scheduler/api/inquiry.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/api/mounting.h"
@@ -27,6 +28,7 @@ struct source {
     sandbox_makeup *makeup;
     const environment *variables; /* that the request's are laid over, or NULL */
     const template_record *defaults;
+    const char *tree_id; /* of a user's snapshot, or NULL */
     bool is_unknown;
 };
 
@@ -46,6 +48,7 @@ static int inherit(pd_db_transaction *transaction, const struct call *call, stru
         call_check_owner(call, &parent, err) < 0)
         return -1;
     *source->makeup = *parent.makeup;
+    source->tree_id = parent.tree_id;
     source->variables = unseal_environment(&call->scheduler->secret, &parent, call->arena, err);
     return source->variables ? 0 : -1;
 }
@@ -127,6 +130,7 @@ static int fill_in(pd_db_transaction *transaction, const struct creation *creati
         request_check_shape(SHAPE_WISH(request), &sandbox->shape, err) < 0 ||
         requirements_check(request->placement, err) < 0 ||
         find_source(transaction, creation, source, sandbox, err) < 0 ||
+        budgets_adopt(transaction, call, request->budget, source->tree_id, sandbox, err) < 0 ||
         mounting_adopt(&creation->mounting, source->makeup, err) < 0 ||
         give_identity(transaction, call, sandbox, source->makeup, err) < 0)
         return -1;

@@ -8,6 +8,7 @@
 #include "common/base/map.h"
 #include "common/base/random.h"
 #include "common/base/text.h"
+#include "common/budget/budget.h"
 #include "paddock/internal/v1/egress.rpc.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/auth/grants.h"
@@ -15,6 +16,7 @@
 #include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/policy/scope.h"
 #include "services/scheduler/policy/tokens.h"
+#include "services/scheduler/store/budgets.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
@@ -40,6 +42,7 @@ struct sync {
     int64_t heartbeat_time;
     pd_map carried;          /* struct carried by sandbox id */
     pd_map bounds;           /* struct bounds by tenant id */
+    pd_map budgets;          /* struct tree_budget by tree id */
     pd_egress_grant *grants; /* for each answer; one without `secret_names` is not given */
 };
 
@@ -47,6 +50,7 @@ static void forget_lookups(struct sync *sync)
 {
     pd_map_done(&sync->carried, NULL);
     pd_map_done(&sync->bounds, NULL);
+    pd_map_done(&sync->budgets, NULL);
 }
 
 static int find_carried(pd_db_transaction *transaction, struct sync *sync, pd_error *err)
@@ -108,6 +112,25 @@ static effective_policy *policy_of(pd_db_transaction *transaction, struct sync *
     return network_closed(DAMAGED_RULE, sync->arena);
 }
 
+static int add_budget(pd_db_transaction *transaction, struct sync *sync,
+                      const struct carried *carried, effective_policy *policy,
+                      pd_egress_grant *grant, pd_error *err)
+{
+    if (!carried->has_budget)
+        return 0;
+    struct tree_budget *budget = pd_map_get(&sync->budgets, carried->tree_id);
+    if (!budget) {
+        budget = pd_arena_new(sync->arena, struct tree_budget);
+        if (budgets_find(transaction, carried->tree_id, budget, sync->arena, err) < 0)
+            return -1;
+        pd_map_put(&sync->budgets, carried->tree_id, budget);
+    }
+    policy->budget = budget->limits;
+    grant->budget = pd_budget_to_claim(
+        &(pd_budget){carried->tree_id, pd_budget_limits(budget->limits)}, sync->arena);
+    return 0;
+}
+
 /* Fills in what `grant` says of the sandbox's rights, if the answer is to get a grant. */
 static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync,
                                const sync_question *question, pd_egress_grant *grant, pd_error *err)
@@ -131,7 +154,7 @@ static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync
         return answer;
 
     effective_policy *policy = policy_of(transaction, sync, carried->id, grant, err);
-    if (!policy)
+    if (!policy || add_budget(transaction, sync, carried, policy, grant, err) < 0)
         return NULL;
     answer->policy = changed ? policy : NULL;
     grant->owner = carried->owner;

@@ -3,6 +3,7 @@
  * from wherever that got to. */
 #include "common/base/clock.h"
 #include "common/loop/pool.h"
+#include "services/scheduler/api/budgets.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/api/operate.h"
 #include "services/scheduler/api/proposal.h"
@@ -69,6 +70,7 @@ static int make_child(const struct call *call, const struct sandbox *parent, str
     child->policy = parent->policy;
     child->rule_sets = parent->rule_sets;
     child->parent_sandbox_id = parent->id;
+    child->tree_id = parent->tree_id;
     if (request_check_timeout(request->timeout, &child->timeout_ms, err) < 0)
         return -1;
     return request_add_labels(PD_STRING_MAP(request, labels), &child->labels, call->arena, err);
@@ -82,6 +84,7 @@ static operation_record *plan_snapshot(pd_db_transaction *transaction, struct ca
     if (call_lock_sandbox(transaction, call, request->sandbox_id,
                           has_point ? DELETED_TOO : LIVE_ONLY, parent, err) < 0 ||
         make_child(call, parent, &(struct sandbox){0}, err) < 0 ||
+        budgets_admit(transaction, call, parent, err) < 0 ||
         (!has_point && operation_check_free(parent, err) < 0))
         return NULL;
     struct sandbox trial = *parent;

@@ -9,6 +9,7 @@
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/refresh.h"
 #include "services/scheduler/policy/scope.h"
+#include "services/scheduler/store/budgets.h"
 #include "services/scheduler/store/sandboxes.h"
 
 static effective_policy *resolve(pd_db_transaction *transaction, const struct call *call,
@@ -37,8 +38,12 @@ static int get_sandbox_policy_work(pd_db_transaction *transaction, struct call *
         return -1;
     network_hide_from(&call->caller, &sandbox, record->policy);
     response->policy = record->policy;
-    response->effective = resolve(transaction, call, record->policy, sandbox.scope, err);
-    return response->effective ? 0 : -1;
+    struct tree_budget budget;
+    if (!(response->effective = resolve(transaction, call, record->policy, sandbox.scope, err)) ||
+        budgets_find(transaction, sandbox.tree_id, &budget, call->arena, err) < 0)
+        return -1;
+    response->effective->budget = budget.limits;
+    return 0;
 }
 
 static int get_sandbox_policy(pd_rpc_context *context,

@@ -1,5 +1,7 @@
 /* Pausing a sandbox, and the ways to run it again. */
 #include "common/base/clock.h"
+#include "services/scheduler/api/budgets.h"
+#include "services/scheduler/api/effects.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/api/operate.h"
 
@@ -70,7 +72,8 @@ static operation_record *begin_resume(pd_db_transaction *transaction, const stru
 {
     bool boots = how->disk_only || sandbox->paused_disk_only;
     struct shape shape = sandbox->shape;
-    if (request_check_reshape(how->wish, boots, &shape, err) < 0)
+    if (request_check_reshape(how->wish, boots, &shape, err) < 0 ||
+        budgets_admit(transaction, call, sandbox, err) < 0)
         return NULL;
     operation_record *operation =
         operation_begin(sandbox, OPERATION_RESUME, pd_wall_us(), call->arena);
@@ -177,14 +180,23 @@ int wake_sandbox(pd_rpc_context *context, const Paddock__Internal__V1__WakeSandb
     return operate(&call, plan_wake, err) ? 0 : -1;
 }
 
+struct rollback {
+    struct call call;
+    pd_arena *lasting; /* a planner's own arena does not last */
+    const char *former_host_id;
+};
+
 static operation_record *plan_rollback(pd_db_transaction *transaction, struct call *call,
                                        struct sandbox *sandbox, pd_error *err)
 {
     const Paddock__V1__RollbackSandboxRequest *request = call->request;
     struct snapshot target, undo;
     if (operate_lock_free(transaction, call, request->sandbox_id, sandbox, err) < 0 ||
-        operate_lock_point(transaction, call, sandbox, request->point, &target, err) < 0)
+        operate_lock_point(transaction, call, sandbox, request->point, &target, err) < 0 ||
+        budgets_admit(transaction, call, sandbox, err) < 0)
         return NULL;
+    struct rollback *rollback = PD_CONTAINER(call, struct rollback, call);
+    rollback->former_host_id = pd_arena_strdup(rollback->lasting, sandbox->host_id);
     operation_record *operation =
         operation_begin(sandbox, OPERATION_ROLLBACK, pd_wall_us(), call->arena);
     operate_plan_restore(operation, &target, request->disk_only, call->arena);
@@ -208,9 +220,13 @@ static operation_record *plan_rollback(pd_db_transaction *transaction, struct ca
 int rollback_sandbox(pd_rpc_context *context, const Paddock__V1__RollbackSandboxRequest *request,
                      Paddock__V1__RollbackSandboxResponse *response, pd_error *err)
 {
-    const operation_record *ended = operate_call(context, request, plan_rollback, err);
-    if (!ended)
+    struct rollback rollback = {.lasting = context->arena, .former_host_id = ""};
+    const operation_record *ended;
+    if (call_begin(&rollback.call, context, request, NULL, err) < 0 ||
+        !(ended = operate(&rollback.call, plan_rollback, err)))
         return -1;
+    response->effects =
+        effects_after_rollback(&rollback.call, ended->start->snapshot_id, rollback.former_host_id);
     response->sandbox = ended->outcome->sandbox;
     response->snapshot_id = ended->start->snapshot_id;
     if (ended->outcome->snapshot)

@@ -6,6 +6,7 @@
 #include "common/message/time.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/call.h"
+#include "services/scheduler/api/effects.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/events/watchers.h"
@@ -188,6 +189,7 @@ void api_serve_sandboxes(struct scheduler *scheduler)
         .resume_sandbox = resume_sandbox,
         .fork_sandbox = fork_sandbox,
         .rollback_sandbox = rollback_sandbox,
+        .list_effects = list_effects,
         .delete_sandbox = delete_sandbox,
         .watch_events = watch_events,
     };

@@ -35,6 +35,7 @@ int refresh_host(struct scheduler *scheduler, const struct host *host,
         PADDOCK__INTERNAL__V1__REFRESH_EGRESS_REQUEST__INIT;
     request.tenant_id = (char *)(concern->tenant_id ? concern->tenant_id : "");
     request.sandbox_id = (char *)(concern->sandbox_id ? concern->sandbox_id : "");
+    request.flush_log = concern->flush_log;
     pd_autoarena pd_arena arena = {0};
     Paddock__Internal__V1__RefreshEgressResponse *response;
     return workers_call_gateway(scheduler->workers, gateway, &pd_method_refresh_egress,

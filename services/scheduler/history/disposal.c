@@ -6,6 +6,7 @@
 #include "paddock/internal/v1/builder.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
 #include "paddock/internal/v1/monitor.rpc.h"
+#include "paddock/internal/v1/spending.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
 #include "paddock/internal/v1/volume.rpc.h"
 #include "services/scheduler/store/hosts.h"
@@ -48,6 +49,17 @@ int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id
                                     err);
 }
 
+static int erase_spending(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
+                          pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__EraseSpendingRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_SPENDING_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__EraseSpendingResponse *response;
+    return pd_call_erase_spending(scheduler->governor, &options, &request, arena, &response, err);
+}
+
 /* Has the other services drop what they hold of a deleted tenant. Each call can be repeated. */
 static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
                          pd_error *err)
@@ -66,6 +78,8 @@ static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_
     Paddock__Internal__V1__EraseEgressLogResponse *erased;
     if (pd_call_erase_egress_log(scheduler->governor, &options, &erase_log, arena, &erased, err) <
         0)
+        return -1;
+    if (erase_spending(scheduler, tenant_id, arena, err) < 0)
         return -1;
     return disposal_erase_monitoring(scheduler, tenant_id, "", err);
 }

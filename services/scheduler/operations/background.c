@@ -83,6 +83,7 @@ static void begin_chore(struct sandbox *sandbox, enum chore chore, pd_arena *are
         [CHORE_ROLLING_SNAPSHOT] = {OPERATION_SNAPSHOT, SNAPSHOT_ROLLING, ""},
         [CHORE_IDLE_PAUSE] = {OPERATION_PAUSE, SNAPSHOT_PAUSE, "idle"},
         [CHORE_TIMEOUT_PAUSE] = {OPERATION_PAUSE, SNAPSHOT_PAUSE, "timeout"},
+        [CHORE_BUDGET_PAUSE] = {OPERATION_PAUSE, SNAPSHOT_PAUSE, "budget"},
         [CHORE_RELEASE] = {OPERATION_RELEASE, .cause = ""},
         [CHORE_MOVE] = {OPERATION_MOVE, SNAPSHOT_ROLLING, "drain"},
     };

@@ -11,6 +11,7 @@ enum chore {
     CHORE_ROLLING_SNAPSHOT,
     CHORE_IDLE_PAUSE,
     CHORE_TIMEOUT_PAUSE,
+    CHORE_BUDGET_PAUSE,
     CHORE_RELEASE,
     CHORE_RESUME, /* of a stranded sandbox */
     CHORE_MOVE,

@@ -35,8 +35,10 @@ char *new_id(pd_arena *arena)
 
 struct sandbox sandbox_new(const char *tenant_id, pd_arena *arena)
 {
+    const char *id = new_id(arena);
     return (struct sandbox){
-        .id = new_id(arena),
+        .id = id,
+        .tree_id = id,
         .tenant_id = tenant_id,
         .owner = "",
         .labels = "{}",

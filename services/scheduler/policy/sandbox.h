@@ -53,6 +53,7 @@ struct sandbox {
     const char *rule_sets;           /* that the policy includes, with commas between */
     const char *parent_sandbox_id;
     const char *parent_snapshot_id;
+    const char *tree_id; /* the first of the sandboxes that it shares a budget with */
     int64_t create_time;
 
     sandbox_state state;

@@ -234,12 +234,16 @@ int hosts_concerned(pd_db *db, const struct concern *concern, struct host_list *
         "  AND coalesce(tenant_id = $1, true) AND ($2 IS NULL OR $2 = ANY (rule_sets) OR EXISTS ("
         "    SELECT FROM ceilings WHERE $2 = ANY (ceilings.rule_sets) "
         "    AND coalesce(ceilings.tenant_id = own.tenant_id, true)))) ORDER BY id";
+    static const char of_tree[] =
+        SELECT_HOSTS "WHERE id IN (SELECT host_id FROM sandboxes WHERE has_vm AND "
+                     "  tree_id = (SELECT tree_id FROM sandboxes WHERE id = $1)) ORDER BY id";
+    const char *named = concern->sandbox_id ? concern->sandbox_id : concern->relative;
     pd_db_rows rows;
-    if (pd_db_run(db,
-                  concern->sandbox_id ? PD_SQL(of_one, pd_db_text(concern->sandbox_id))
-                                      : PD_SQL(of_many, pd_db_text(concern->tenant_id),
-                                               pd_db_text(concern->rule_set)),
-                  arena, &rows, err) < 0)
+    if (pd_db_run(
+            db,
+            named ? PD_SQL(concern->sandbox_id ? of_one : of_tree, pd_db_text(named))
+                  : PD_SQL(of_many, pd_db_text(concern->tenant_id), pd_db_text(concern->rule_set)),
+            arena, &rows, err) < 0)
         return -1;
     return read_rows(&rows, list, arena, err);
 }

@@ -49,6 +49,8 @@ struct concern {
     const char *tenant_id;
     const char *sandbox_id;
     const char *rule_set; /* included by their policies or by a ceiling above them */
+    const char *relative; /* a sandbox of their tree */
+    bool flush_log;       /* as in RefreshEgressRequest */
 };
 
 /* Those that should have a VM for such a sandbox, even one that is still starting. */

@@ -200,10 +200,12 @@ int network_find_carried(pd_db_transaction *transaction, const char *host_id, co
                          struct carried_list *list, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        "SELECT sandboxes.id, tenant_id, owner, generation, state = 'running', "
-        "  concat_ws(' ', policy_revision,"
+        "SELECT sandboxes.id, sandboxes.tenant_id, owner, tree_id, budget IS NOT NULL, "
+        "  generation, state = 'running', "
+        "  concat_ws(' ', policy_revision, budgets.revision,"
         "  tenants.network_revision, (SELECT network_revision FROM installation)) "
         "FROM sandboxes JOIN tenants ON tenants.id = tenant_id "
+        "LEFT JOIN budgets USING (tree_id) "
         "WHERE has_vm AND host_id = $1 AND sandboxes.id IN (SELECT unnest(string_to_array($2, "
         "',')))";
     pd_db_rows rows;
@@ -216,6 +218,8 @@ int network_find_carried(pd_db_transaction *transaction, const char *host_id, co
         each->id = pd_db_next_text(&rows);
         each->tenant_id = pd_db_next_text(&rows);
         each->owner = pd_db_next_text(&rows);
+        each->tree_id = pd_db_next_text(&rows);
+        each->has_budget = pd_db_next_bool(&rows);
         each->generation = (uint32_t)pd_db_next_int(&rows);
         each->runs = pd_db_next_bool(&rows);
         each->revisions = pd_db_next_text(&rows);

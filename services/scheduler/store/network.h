@@ -45,6 +45,8 @@ struct carried {
     const char *id;
     const char *tenant_id;
     const char *owner;
+    const char *tree_id;
+    bool has_budget;
     uint32_t generation;
     bool runs;             /* and is not still starting */
     const char *revisions; /* changes whenever its effective policy may have */

@@ -14,7 +14,7 @@
     "update_time, revision"
 #define SELECT_WITH(sealed)                                                                        \
     "SELECT " FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels::text, " sealed ", "                   \
-    "array_to_string(rule_sets, ','), makeup, ports, for_build, owner, chain, "                    \
+    "array_to_string(rule_sets, ','), makeup, ports, for_build, owner, tree_id, chain, "           \
     "recovery, (SELECT heartbeat_time FROM hosts WHERE hosts.id = host_id), "                      \
     "(SELECT report->>'address' FROM hosts WHERE hosts.id = host_id) FROM sandboxes WHERE "
 #define SELECT_WHERE SELECT_WITH("''::bytea, ''::bytea, NULL::bytea")
@@ -78,6 +78,7 @@ static int read_row(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, 
         return -1;
     sandbox->for_build = pd_db_next_bool(rows);
     sandbox->owner = pd_db_next_text(rows);
+    sandbox->tree_id = pd_db_next_text(rows);
     if (next_message(rows, &paddock__v1__chain__descriptor, &sandbox->chain, arena, err) < 0 ||
         next_message(rows, &paddock__v1__recovery__descriptor, &sandbox->recovery, arena, err) < 0)
         return -1;
@@ -141,9 +142,10 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
 {
     static const char sql[] =
         "INSERT INTO sandboxes (" FIXED_COLUMNS ", " CHANGING_COLUMNS ", labels, environment, "
-        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build, owner, chain, scope) "
+        "  deletes_on_timeout, policy, rule_sets, makeup, ports, for_build, owner, chain, scope, "
+        "  tree_id) "
         "VALUES ($1, $2, $3, $4, $5, $6, $7, " CHANGING_VALUES ", $32::jsonb, $33, $34, "
-        "  $35, string_to_array($36, ','), $37, $38, $39, $40, $41, $42) "
+        "  $35, string_to_array($36, ','), $37, $38, $39, $40, $41, $42, $43) "
         "ON CONFLICT (id) DO UPDATE SET (" CHANGING_COLUMNS ") = (" CHANGING_VALUES "), "
         "  deletes_on_timeout = $34, review_time = CASE WHEN $21 <> '' THEN 'epoch'::timestamptz "
         "END";
@@ -172,7 +174,7 @@ void sandboxes_save(pd_db_transaction *transaction, struct sandbox *sandbox)
                        pd_db_text(sandbox->rule_sets), message_value(sandbox->makeup, &arena),
                        message_value(sandbox->ports, &arena), pd_db_bool(sandbox->for_build),
                        pd_db_text(sandbox->owner), message_value(sandbox->chain, &arena),
-                       message_value(sandbox->scope, &arena)));
+                       message_value(sandbox->scope, &arena), pd_db_text(sandbox->tree_id)));
 }
 
 void sandboxes_save_ports(pd_db_transaction *transaction, const struct sandbox *sandbox)

@@ -10,6 +10,7 @@ from harness.oci import Image, Layer
 from harness.rpc import Rpc
 
 FILE = "/note"
+BUDGET = {"requests": {"value": 1000}}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Belongings:
         self.rpc = rpc = Rpc(fleet.url, self.api_key)
         value = f"made-up-{secrets.token_hex(8)}"
         policy = {"set_headers": [{"host": "a.test", "headers": {"X-Key": value}}]}
-        created = rpc("CreateSandbox", lifecycle={"ephemeral": True}, policy=policy)
+        created = rpc("CreateSandbox", lifecycle={"ephemeral": True}, policy=policy, budget=BUDGET)
         volume = rpc("CreateVolume", name="data").volume
         rpc("WriteVolumeFile", volume=volume.id, target={"path": FILE.encode()}, last=True)
         build = rpc("CreateBuild", template=f"app-{secrets.token_hex(8)}", draft=True).build

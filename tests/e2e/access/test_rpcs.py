@@ -16,7 +16,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from access.belongings import FILE, KINDS, Belongings, Ids
+from access.belongings import BUDGET, FILE, KINDS, Belongings, Ids
 from harness import Fleet, Tenant
 from harness.api import METHODS, STREAM_JSON, UNARY_JSON, Method, envelope
 from harness.envd import connect_frames
@@ -26,6 +26,8 @@ RECIPE = {"dockerfile": b"FROM scratch"}
 REST: dict[str, dict[str, Any]] = {
     "SetCeiling": {"ceiling": {"kind": "CEILING_KIND_TENANT", "policy": {}}},
     "UpdateTenant": {"purge_on_delete": {"value": True}},
+    "UpdateBudget": {"budget": BUDGET},
+    "ListEffects": {"point": {"time": {"seconds": 2**32}}},
     "StartBuild": {"recipe": RECIPE},
     "TagTemplate": {"tags": ["x"]},
     "UntagTemplate": {"tags": ["x"]},
@@ -175,7 +177,7 @@ def test_another_owner_may_look_and_not_touch(
     for role, key in neighbours:
         for method, request in cases:
             outcome = call(key, method, request)
-            reviews = (role, method.name) == ("approver", "ListSandboxLog")
+            reviews = role == "approver" and method.name in ("ListSandboxLog", "UpdateBudget")
             allowed = method.role == ROLE_READ_ONLY or reviews
             assert outcome.code == ("ok" if allowed else "permission_denied"), (role, method.name)
             assert not any(each in outcome.text for each in theirs.credentials), method.name

@@ -40,9 +40,13 @@ class Probe:
         """`attach` finds the one that came along through a resume, a fork or a rollback."""
         self.sandbox = sandbox
         if attach:
-            self._process = sandbox.attach("probe", offset=None)
+            self.attach()
         else:
             self._process = sandbox.start(["python3", "-c", PROGRAM], open_stdin=True, tag="probe")
+            self._output = self._process.output()
+
+    def attach(self) -> None:
+        self._process = self.sandbox.attach("probe", offset=None)
         self._output = self._process.output()
 
     def call(self, *call: object) -> Any:

@@ -17,6 +17,7 @@
 #include "common/policy/match.h"
 #include "services/egress-gateway/base/logbook.h"
 #include "services/egress-gateway/base/meters.h"
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
 
 enum { PATIENCE_MS = 60000, TICK_MS = 2, HTTP_PORT = 80, HTTPS_PORT = 443 };
@@ -304,9 +305,10 @@ int stage_setup(void **state)
         .loop = s->loop,
         .id = "box",
         .dialer = dialer_new(rest->names),
-        .meters = meters_new(),
+        .purse = purse_new(s->loop, "box", rest->gateway, ignore, NULL),
         .logbook = logbook_new(s->loop, "box", rest->gateway),
     };
+    s->box.meters = meters_new(s->box.purse);
     s->box.secrets = keyring_new(&s->box, rest->gateway);
 
     assert_ok(pd_pki_new_authority("test", (pd_validity){0, INT32_MAX}, &rest->authority, &err),
@@ -340,6 +342,7 @@ int stage_teardown(void **state)
     keyring_free(s->box.secrets);
     logbook_free(s->box.logbook);
     meters_free(s->box.meters);
+    purse_free(s->box.purse);
     dialer_free(s->box.dialer);
     resolver_free(rest->names);
     uplink_free(rest->gateway);

@@ -84,6 +84,24 @@ static void certify(struct rig *rig, const report *question)
     pd_link_send(rig->link, &answer->base, NULL, 0);
 }
 
+/* Just what is needed, so that every byte takes the slow way. */
+static void grant_share(struct rig *rig, const report *question)
+{
+    pd_autoarena pd_arena arena = {0};
+    const Paddock__Internal__V1__Draw *draw = question->draw_share->draw;
+    pd_amounts granted = pd_amounts_of(draw->needed);
+    PD_EACH_COST (cost) {
+        rig->spent.of[cost] -= pd_amounts_of(draw->unused).of[cost];
+        granted.of[cost] = PD_MIN(granted.of[cost], rig->limits.of[cost] - rig->spent.of[cost]);
+        rig->spent.of[cost] += granted.of[cost];
+    }
+    order *answer = sample_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
+                                   "{'share': {}}", &arena);
+    answer->id = question->id;
+    answer->share->granted = pd_amounts_describe(granted, &arena);
+    pd_link_send(rig->link, &answer->base, NULL, 0);
+}
+
 static void write_down(struct rig *rig, const Paddock__V1__EgressLogEntry *entry)
 {
     pd_buffer_printf(
@@ -106,6 +124,8 @@ static void received(void *user, ProtobufCMessage *incoming, int *fds, size_t fd
         rig->confirmed = message->id;
     if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_ISSUE_CERTIFICATE)
         certify(rig, message);
+    if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_DRAW_SHARE)
+        grant_share(rig, message);
     if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_LOG)
         for (size_t i = 0; i < message->log->n_entries; i++)
             write_down(rig, message->log->entries[i]);
@@ -247,6 +267,10 @@ void rig_update(struct rig *rig, const char *json, int64_t lease_ms)
         pd_arena_format(&arena, "{'update': {'sandboxes': [{'sandboxId': 'one', 'policy': %s}]}}",
                         json ? json : "null"),
         &arena);
+    if (json) {
+        PD_LOCK(&rig->monitor);
+        rig->limits = pd_budget_limits(message->update->sandboxes[0]->policy->budget);
+    }
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
     message->update->lease_end_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 + lease_ms;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/lock.h"
+#include "common/budget/budget.h"
 #include "common/local/link.h"
 #include "common/pki/pki.h"
 #include "paddock/internal/v1/proxy.pb-c.h"
@@ -33,6 +34,7 @@ struct rig {
     bool broker_is_down;
     int64_t next_life_s; /* of the next certificate only; 0 for a day */
     size_t certificates;
+    pd_amounts limits, spent;
     pd_buffer queries;
     pd_buffer log;
 };

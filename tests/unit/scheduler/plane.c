@@ -13,6 +13,7 @@
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
 #include "paddock/internal/v1/monitor.methods.h"
+#include "paddock/internal/v1/spending.methods.h"
 #include "paddock/internal/v1/store.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/internal/v1/workshop.methods.h"
@@ -103,7 +104,8 @@ static const char *start_others(void)
     static const pd_service_table *const services[] = {
         &pd_worker_service,         &pd_builder_service,         &pd_volume_store_service,
         &pd_store_service,          &pd_egress_report_service,   &pd_key_service,
-        &pd_monitor_report_service, &pd_storage_account_service, &pd_egress_account_service};
+        &pd_monitor_report_service, &pd_storage_account_service, &pd_egress_account_service,
+        &pd_spending_service,       &pd_effect_service};
     plane.others = pd_rpc_server_new(plane.peers->rpc, 4);
     for (size_t i = 0; i < PD_COUNT(services); i++) {
         for (size_t j = 0; j < services[i]->count; j++) {
@@ -174,6 +176,7 @@ int plane_setup(void **state)
     api_serve_tenants(&scheduler);
     api_serve_hosts(&scheduler);
     api_serve_quotas(&scheduler);
+    api_serve_budgets(&scheduler);
     api_serve_directory(&scheduler);
     api_serve_workshop(&scheduler);
     peers_listen(stage);

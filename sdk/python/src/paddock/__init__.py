@@ -1,5 +1,6 @@
 """Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
 
+from paddock.budgets import Budget, BudgetStatus, Spending, TreeBudget
 from paddock.builds import (
     Build,
     BuildFailure,
@@ -15,6 +16,7 @@ from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
+    BudgetSpentError,
     BuildError,
     BuildNotFoundError,
     CodeError,
@@ -80,6 +82,9 @@ from paddock.interpreter import Contexts
 from paddock.models import (
     Collection,
     Damage,
+    Effect,
+    EffectKind,
+    Effects,
     Event,
     EventType,
     ExitStatus,
@@ -151,6 +156,9 @@ __all__ = [
     "Bar",
     "Binding",
     "Box",
+    "Budget",
+    "BudgetSpentError",
+    "BudgetStatus",
     "Build",
     "BuildError",
     "BuildFailure",
@@ -177,7 +185,10 @@ __all__ = [
     "DataLossError",
     "DeadlineExceededError",
     "DiskFullError",
+    "Effect",
+    "EffectKind",
     "EffectivePolicy",
+    "Effects",
     "EgressEntry",
     "EgressLimits",
     "Env",
@@ -269,6 +280,7 @@ __all__ = [
     "SnapshotDamagedError",
     "SnapshotKind",
     "SnapshotNotFoundError",
+    "Spending",
     "SshNotInstalledError",
     "SshServer",
     "Step",
@@ -282,6 +294,7 @@ __all__ = [
     "TenantNetwork",
     "Tier",
     "TimeoutAction",
+    "TreeBudget",
     "UnauthenticatedError",
     "UnavailableError",
     "Usage",

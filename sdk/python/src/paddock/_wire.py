@@ -15,6 +15,7 @@ from google.protobuf.wrappers_pb2 import UInt32Value
 from paddock import models
 from paddock.errors import InvalidArgumentError
 from paddock.v1 import (
+    effects_pb2,
     files_pb2,
     hosts_pb2,
     options_pb2,
@@ -170,6 +171,24 @@ def enum_name(prefix: str, kind: type[models.Word], value: str | None) -> str | 
 
 def time(message: Timestamp) -> datetime:
     return message.ToDatetime(timezone.utc)
+
+
+def effects(message: effects_pb2.Effects) -> models.Effects:
+    listed = [
+        models.Effect(
+            kind=word(models.EffectKind, effects_pb2.EffectKind, each.kind),
+            target=each.target,
+            read_only=each.read_only,
+            count=each.count,
+            sent_bytes=each.sent_bytes,
+            secrets=list(each.secrets),
+            first_time=time(each.first_time),
+            last_time=time(each.last_time),
+        )
+        for each in message.effects
+    ]
+    volumes = list(message.writable_volumes)
+    return models.Effects(listed, message.omitted_count, volumes, message.gap)
 
 
 def word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:

@@ -189,6 +189,10 @@ class QuotaExceededError(ResourceExhaustedError, reason="QUOTA_EXCEEDED"):
     """The call would take the tenant over its quota."""
 
 
+class BudgetSpentError(ResourceExhaustedError, reason="BUDGET_SPENT"):
+    """The sandbox and its forks have used up their compute time."""
+
+
 class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):
     """The sandbox's disk is full."""
 

@@ -212,11 +212,46 @@ class Snapshot:
     stall: timedelta
 
 
+class EffectKind(Word):
+    UNKNOWN = "unknown"
+    REQUEST = "request"
+    CONNECTION = "connection"
+    TOOL_CALL = "tool_call"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`count` things of one kind that a sandbox did to one target."""
+
+    kind: EffectKind
+    target: str
+    """As "POST example.com:443/path", "tcp example.com:5432", or a tool's name."""
+    read_only: bool
+    count: int
+    sent_bytes: int
+    secrets: list[str]
+    first_time: datetime
+    last_time: datetime
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What a sandbox has done outside itself since a snapshot. No rollback undoes it."""
+
+    effects: list[Effect]
+    """At most 100, oldest first, and those that are read-only after all others."""
+    omitted_count: int
+    writable_volumes: list[str]
+    gap: str
+    """If it is not empty, the list may lack some, and this says why."""
+
+
 @dataclass(frozen=True)
 class Rollback:
     snapshot_id: str
     undo_snapshot_id: str
     """Roll back to this to undo it. Empty if the sandbox had failed."""
+    effects: Effects
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ from datetime import datetime
 from paddock import _policy_wire, _wire
 from paddock._transport import new_key
 from paddock._wire import Data, GuestPath, Moment, Mounts, Seconds
+from paddock.budgets import Budget, TreeBudget, budget_message
 from paddock.client import Client
 from paddock.errors import CodeError, InvalidArgumentError, SandboxNotFoundError
 from paddock.executions import CodeContext, Execution
 from paddock.files import Files
 from paddock.interpreter import Contexts, FailureHandler, Recorder, ResultHandler, execute
 from paddock.models import (
+    Effects,
     Placement,
     PortSettings,
     ProcessInfo,
@@ -52,6 +54,7 @@ class Sandbox:
         self.files = Files(self._transport, sandbox_id)
         self.ports = Ports(self._transport, sandbox_id)
         self.contexts = Contexts(self.ports, self._transport.call_timeout)
+        self.budget = TreeBudget(self._transport, sandbox_id)
         self.logs = Logs(self._transport, sandbox_id)
 
     @classmethod
@@ -72,6 +75,7 @@ class Sandbox:
         allow: Texts = (),
         secrets: Texts = (),
         policy: Policy | None = None,
+        budget: Budget | None = None,
         timeout: Seconds | None = None,
         on_timeout: TimeoutAction | str = TimeoutAction.PAUSE,
         idle_timeout: Seconds | None = None,
@@ -96,7 +100,8 @@ class Sandbox:
         the same `idempotency_key`, from any process, returns the same sandbox.
 
         It reaches only what `policy` and `allow` say, as in `set_policy`. Each of its `secrets`
-        gives a variable of the same name, which holds a placeholder.
+        gives a variable of the same name, which holds a placeholder. It shares its `budget` with
+        all its forks.
         """
         if image is None and (registry_login or pull):
             raise InvalidArgumentError("registry_login and pull need an image")
@@ -112,6 +117,7 @@ class Sandbox:
             env=env,
             labels=labels,
             policy=_policy_wire.policy_message(policy, allow, secrets),
+            budget=budget_message(budget),
             timeout=_wire.duration(timeout),
             lifecycle=sandboxes_pb2.Lifecycle(
                 on_timeout=f"TIMEOUT_ACTION_{TimeoutAction(on_timeout).name}",
@@ -310,7 +316,13 @@ class Sandbox:
             sandbox_id=self.id, point=_wire.point(at), disk_only=disk_only
         )
         reply = self._transport.call(request, sandboxes_pb2.RollbackSandboxResponse, patient=True)
-        return Rollback(reply.snapshot_id, reply.undo_snapshot_id)
+        return Rollback(reply.snapshot_id, reply.undo_snapshot_id, _wire.effects(reply.effects))
+
+    def effects(self, since: Moment) -> Effects:
+        """What it has done outside since that point, which a rollback would leave done."""
+        request = sandboxes_pb2.ListEffectsRequest(sandbox_id=self.id, point=_wire.point(since))
+        reply = self._transport.call(request, sandboxes_pb2.ListEffectsResponse)
+        return _wire.effects(reply.effects)
 
     def run(
         self,
