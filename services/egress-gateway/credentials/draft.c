@@ -8,8 +8,8 @@
 #include "common/http/url.h"
 #include "common/policy/binding.h"
 #include "common/policy/match.h"
+#include "common/scrub/escapes.h"
 #include "services/egress-gateway/credentials/fields.h"
-#include "services/egress-gateway/credentials/scrub/escapes.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define BASIC "Basic "
@@ -224,7 +224,7 @@ static void write_value(struct writer *writer, const char *value, bool in_query)
     }
     pd_autobuffer pd_buffer encoded = {0};
     pd_buffer_reserve(&encoded, 3 * strlen(value) + 1);
-    pd_url_encode(&encoded, value, URL_UNRESERVED);
+    pd_url_encode(&encoded, value, PD_URL_UNRESERVED);
     write_bytes(writer, encoded.data, encoded.length);
     explicit_bzero(encoded.data, encoded.length);
 }

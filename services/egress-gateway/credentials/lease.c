@@ -15,14 +15,14 @@ bool names_include(const char *const *names, const char *name)
     return false;
 }
 
-static void add_needles(needle_set *set, const Paddock__V1__SecretValue *value, pd_arena *arena)
+static void add_needles(pd_needle_set *set, const Paddock__V1__SecretValue *value, pd_arena *arena)
 {
     if (value && value->kind_case == PADDOCK__V1__SECRET_VALUE__KIND_TOKEN)
-        needles_add(set, value->token, arena);
+        pd_needles_add(set, value->token, arena);
     if (value && value->kind_case == PADDOCK__V1__SECRET_VALUE__KIND_AWS) {
-        needles_add(set, value->aws->access_key_id, arena);
-        needles_add(set, value->aws->secret_access_key, arena);
-        needles_add(set, value->aws->session_token, arena);
+        pd_needles_add(set, value->aws->access_key_id, arena);
+        pd_needles_add(set, value->aws->secret_access_key, arena);
+        pd_needles_add(set, value->aws->session_token, arena);
     }
 }
 

@@ -1,15 +1,15 @@
 /* One answer of the broker's, with its values. It is wiped when its last holder lets go. */
 #pragma once
 
+#include "common/scrub/needles.h"
 #include "paddock/internal/v1/broker.pb-c.h"
 #include "services/egress-gateway/credentials/aws/sigv4.h"
-#include "services/egress-gateway/credentials/scrub/needles.h"
 
 typedef struct leased {
     const Paddock__V1__Secret *description; /* it has a binding */
     const char *token;                      /* NULL for AWS credentials */
     aws_key aws;
-    needle_set needles; /* of this value and the one before */
+    pd_needle_set needles; /* of this value and the one before */
 } leased;
 
 typedef struct lease {

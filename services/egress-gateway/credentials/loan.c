@@ -7,11 +7,11 @@
 
 #include "common/base/text.h"
 #include "common/policy/binding.h"
+#include "common/scrub/masker.h"
 #include "services/egress-gateway/credentials/aws/body.h"
 #include "services/egress-gateway/credentials/draft.h"
 #include "services/egress-gateway/credentials/fields.h"
 #include "services/egress-gateway/credentials/lending.h"
-#include "services/egress-gateway/credentials/scrub/masker.h"
 #include "services/egress-gateway/credentials/scrub/response.h"
 
 struct permit {
@@ -42,7 +42,7 @@ struct loan {
     lease *first;  /* which `sent` came from */
     lease *newest; /* if there has been news since */
     size_t first_sets;
-    search wanted;
+    pd_search wanted;
 };
 
 static void advance(void *user);
@@ -88,7 +88,7 @@ static void search_for(loan *borrowed, const lease *held)
         if (pd_binding_names_host(secret->binding, host) ||
             (secret->binding->any_header_rule &&
              header_rule_uses(header_rule_for(policy_of(borrowed->owner), host), secret->name)))
-            search_add(&borrowed->wanted, &held->secrets[i].needles);
+            pd_search_add(&borrowed->wanted, &held->secrets[i].needles);
     }
 }
 
@@ -351,8 +351,8 @@ pd_http_header *loan_scrub_fields(loan *borrowed, const pd_http_header *fields)
     pd_arena *arena = borrowed->asked.arena;
     pd_http_header *masked = pd_arena_array(arena, fields_count(fields) + 1, sizeof *masked);
     for (size_t i = 0; fields[i].name; i++)
-        masked[i] = (pd_http_header){mask_text(&borrowed->wanted, fields[i].name, arena),
-                                     mask_text(&borrowed->wanted, fields[i].value, arena)};
+        masked[i] = (pd_http_header){pd_mask_text(&borrowed->wanted, fields[i].name, arena),
+                                     pd_mask_text(&borrowed->wanted, fields[i].value, arena)};
     return masked;
 }
 

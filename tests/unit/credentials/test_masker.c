@@ -1,6 +1,6 @@
 #include <sodium.h>
 
-#include "services/egress-gateway/credentials/scrub/masker.h"
+#include "common/scrub/masker.h"
 #include "tests/unit/unit.h"
 
 static pd_arena arena;
@@ -12,33 +12,33 @@ static int free_arena(void **state)
     return 0;
 }
 
-static search *search_of(const char *value, const char *previous)
+static pd_search *search_of(const char *value, const char *previous)
 {
-    needle_set *set = pd_arena_new(&arena, needle_set);
-    search *wanted = pd_arena_new(&arena, search);
-    needles_add(set, value, &arena);
-    needles_add(set, previous, &arena);
-    search_add(wanted, set);
+    pd_needle_set *set = pd_arena_new(&arena, pd_needle_set);
+    pd_search *wanted = pd_arena_new(&arena, pd_search);
+    pd_needles_add(set, value, &arena);
+    pd_needles_add(set, previous, &arena);
+    pd_search_add(wanted, set);
     return wanted;
 }
 
 /* Cuts after `first` bytes, and then after each `step`. */
-static char *mask_in_pieces(const search *wanted, const char *text, size_t first, size_t step)
+static char *mask_in_pieces(const pd_search *wanted, const char *text, size_t first, size_t step)
 {
-    masker mask = {wanted};
+    pd_masker mask = {wanted};
     pd_autobuffer pd_buffer out = {0};
     size_t length = strlen(text);
-    masker_push(&mask, text, first, false, &out);
+    pd_masker_push(&mask, text, first, false, &out);
     for (size_t at = first; at < length; at += step)
-        masker_push(&mask, text + at, PD_MIN(step, length - at), false, &out);
-    masker_push(&mask, NULL, 0, true, &out);
-    masker_done(&mask);
+        pd_masker_push(&mask, text + at, PD_MIN(step, length - at), false, &out);
+    pd_masker_push(&mask, NULL, 0, true, &out);
+    pd_masker_done(&mask);
     return pd_arena_copy(&arena, out.data, out.length);
 }
 
-static char *mask_at_every_cut(const search *wanted, const char *text)
+static char *mask_at_every_cut(const pd_search *wanted, const char *text)
 {
-    char *whole = mask_text(wanted, text, &arena);
+    char *whole = pd_mask_text(wanted, text, &arena);
     for (size_t cut = 0; cut <= strlen(text); cut++)
         assert_string_equal(mask_in_pieces(wanted, text, cut, strlen(text)), whole);
     assert_string_equal(mask_in_pieces(wanted, text, 0, 1), whole);
@@ -154,10 +154,10 @@ static void the_result_never_depends_on_the_cuts_or_holds_the_value(void **state
 
 static size_t held_after(const char *text)
 {
-    masker mask = {search_of("sk-live-0123456789", NULL)};
+    pd_masker mask = {search_of("sk-live-0123456789", NULL)};
     pd_autobuffer pd_buffer out = {0};
-    masker_push(&mask, text, strlen(text), false, &out);
-    masker_done(&mask);
+    pd_masker_push(&mask, text, strlen(text), false, &out);
+    pd_masker_done(&mask);
     return strlen(text) - out.length;
 }
 

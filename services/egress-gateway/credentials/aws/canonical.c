@@ -6,7 +6,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "services/egress-gateway/credentials/scrub/escapes.h"
+#include "common/scrub/escapes.h"
 
 bool is_s3(const char *service)
 {
@@ -42,14 +42,14 @@ void canonical_path(const char *path, const char *service, pd_arena *arena, pd_b
     char *key = NULL;
     if (is_s3(service))
         pd_assert(pd_url_decode(path, strlen(path), false, arena, &key, NULL) == 0);
-    pd_url_encode(out, key ? key : normal_path(path, arena), URL_UNRESERVED "/");
+    pd_url_encode(out, key ? key : normal_path(path, arena), PD_URL_UNRESERVED "/");
 }
 
 static char *encoded(const char *text, pd_arena *arena)
 {
     pd_autobuffer pd_buffer buffer = {0};
     pd_buffer_reserve(&buffer, 3 * strlen(text) + 1);
-    pd_url_encode(&buffer, text, URL_UNRESERVED);
+    pd_url_encode(&buffer, text, PD_URL_UNRESERVED);
     char *copy = pd_arena_copy(arena, buffer.data, buffer.length);
     explicit_bzero(buffer.data, buffer.length);
     return copy;

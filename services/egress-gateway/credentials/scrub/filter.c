@@ -19,14 +19,14 @@ bool filter_gather(pd_buffer *input, uint8_t *head, size_t *length, size_t size)
 
 struct plain {
     filter base;
-    masker mask;
+    pd_masker mask;
 };
 
 static int plain_step(filter *self, pd_buffer *input, pd_buffer *output, pd_error *err)
 {
     (void)err;
     size_t count = PD_MIN(input->length, PD_CHUNK_SIZE);
-    masker_push(&((struct plain *)self)->mask, input->data, count, false, output);
+    pd_masker_push(&((struct plain *)self)->mask, input->data, count, false, output);
     pd_buffer_consume(input, count);
     return 0;
 }
@@ -34,17 +34,17 @@ static int plain_step(filter *self, pd_buffer *input, pd_buffer *output, pd_erro
 static int plain_finish(filter *self, pd_buffer *output, pd_error *err)
 {
     (void)err;
-    masker_push(&((struct plain *)self)->mask, NULL, 0, true, output);
+    pd_masker_push(&((struct plain *)self)->mask, NULL, 0, true, output);
     return 0;
 }
 
 static void plain_destroy(filter *self)
 {
-    masker_done(&((struct plain *)self)->mask);
+    pd_masker_done(&((struct plain *)self)->mask);
     free(self);
 }
 
-filter *plain_filter_new(const search *wanted)
+filter *plain_filter_new(const pd_search *wanted)
 {
     struct plain *plain = pd_new(struct plain);
     *plain = (struct plain){{plain_step, plain_finish, plain_destroy}, {wanted}};
@@ -102,7 +102,7 @@ filter *decoding_filter_new(coding kind, filter *inner)
 struct checking {
     filter base;
     decoder *reader;
-    masker mask;
+    pd_masker mask;
     pd_buffer unchecked; /* input, some of whose content could still be part of a value */
 };
 
@@ -110,7 +110,7 @@ static int check(struct checking *checking, const pd_buffer *decoded, bool last,
                  pd_error *err)
 {
     pd_autobuffer pd_buffer masked = {0};
-    masker_push(&checking->mask, decoded->data, decoded->length, last, &masked);
+    pd_masker_push(&checking->mask, decoded->data, decoded->length, last, &masked);
     if (checking->mask.has_found || checking->unchecked.length > MAX_UNCHECKED_BYTES)
         return pd_fail(err, PD_PERMISSION_DENIED,
                        "this compressed file holds a secret; ask for it with Accept-Encoding: gzip "
@@ -148,12 +148,12 @@ static void checking_destroy(filter *self)
 {
     struct checking *checking = (struct checking *)self;
     decoder_free(checking->reader);
-    masker_done(&checking->mask);
+    pd_masker_done(&checking->mask);
     pd_buffer_done(&checking->unchecked);
     free(checking);
 }
 
-filter *checking_filter_new(const search *wanted)
+filter *checking_filter_new(const pd_search *wanted)
 {
     struct checking *checking = pd_new(struct checking);
     *checking = (struct checking){

@@ -15,7 +15,7 @@ enum { HEAD_SIZE = 5, COMPRESSED = 0x01, CONNECT_END = 0x02, WEB_TRAILERS = 0x80
 
 struct messages {
     filter base;
-    masker mask;
+    pd_masker mask;
     coding compression;
     enum { AT_HEAD, PASSING, HOLDING, MEASURING, EXPANDING } state;
     uint8_t head[HEAD_SIZE];
@@ -67,7 +67,7 @@ static void read_content(struct messages *messages, pd_buffer *input, pd_buffer 
     size_t count = PD_MIN(PD_MIN(input->length, messages->left), PD_CHUNK_SIZE);
     messages->left -= count;
     if (messages->state == PASSING)
-        masker_push(&messages->mask, input->data, count, messages->left == 0, output);
+        pd_masker_push(&messages->mask, input->data, count, messages->left == 0, output);
     else
         pd_buffer_append(&messages->compressed, input->data, count);
     pd_buffer_consume(input, count);
@@ -120,7 +120,7 @@ static int expand(struct messages *messages, pd_buffer *output, pd_error *err)
     bool complete;
     if (decode_some(messages, &plain, &complete, err) < 0)
         return -1;
-    masker_push(&messages->mask, plain.data, plain.length, complete, output);
+    pd_masker_push(&messages->mask, plain.data, plain.length, complete, output);
     if (complete) {
         decoder_free(pd_take(messages->reader));
         pd_buffer_done(&messages->compressed);
@@ -156,13 +156,13 @@ static int finish(filter *self, pd_buffer *output, pd_error *err)
 static void destroy(filter *self)
 {
     struct messages *messages = (struct messages *)self;
-    masker_done(&messages->mask);
+    pd_masker_done(&messages->mask);
     pd_buffer_done(&messages->compressed);
     decoder_free(messages->reader);
     free(messages);
 }
 
-filter *message_filter_new(const search *wanted, coding compression)
+filter *message_filter_new(const pd_search *wanted, coding compression)
 {
     struct messages *messages = pd_new(struct messages);
     *messages = (struct messages){{step, finish, destroy}, {wanted}, compression};

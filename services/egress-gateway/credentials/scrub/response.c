@@ -65,7 +65,7 @@ static bool is_type(const char *value, const char *type)
     return value && strncasecmp(value, type, length) == 0 && strchr("+; ", value[length]);
 }
 
-static filter *content_filter(const search *wanted, int status, const pd_http_header *headers,
+static filter *content_filter(const pd_search *wanted, int status, const pd_http_header *headers,
                               int64_t *content_length, pd_arena *arena)
 {
     const char *type = fields_get(headers, "content-type");
@@ -112,7 +112,7 @@ static pd_http_header *for_decoded_body(const pd_http_header *headers, pd_arena 
 }
 
 /* NULL if the body cannot be read. */
-static filter *choose_filter(const search *wanted, const outgoing *asked, int status,
+static filter *choose_filter(const pd_search *wanted, const outgoing *asked, int status,
                              pd_http_header **headers, int64_t *content_length)
 {
     pd_arena *arena = asked->arena;
@@ -132,7 +132,7 @@ static filter *choose_filter(const search *wanted, const outgoing *asked, int st
     return decoding_filter_new(kind, inner);
 }
 
-int response_scrubber_new(const search *wanted, const outgoing *asked, int status,
+int response_scrubber_new(const pd_search *wanted, const outgoing *asked, int status,
                           pd_http_header **headers, int64_t *content_length,
                           body_scrubber **scrubber, pd_error *err)
 {

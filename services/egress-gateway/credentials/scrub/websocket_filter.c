@@ -20,8 +20,8 @@ enum {
 
 struct frames {
     filter base;
-    masker whole;
-    masker fragments;
+    pd_masker whole;
+    pd_masker fragments;
     uint8_t head[MAX_HEAD_SIZE];
     size_t head_length;
     bool in_frame;
@@ -91,7 +91,7 @@ static void pass_fragment(struct frames *frames, const uint8_t *data, size_t len
 {
     bool last = frames->left == 0 && (frames->head[0] & FINAL);
     pd_autobuffer pd_buffer settled = {0};
-    masker_push(&frames->fragments, data, length, last, &settled);
+    pd_masker_push(&frames->fragments, data, length, last, &settled);
     if (settled.length == 0 && !last)
         return;
     write_frame(frames->next_opcode | (last ? FINAL : 0), &settled, output);
@@ -109,7 +109,7 @@ static int step(filter *self, pd_buffer *input, pd_buffer *output, pd_error *err
     size_t count = PD_MIN(PD_MIN(input->length, frames->left), PD_CHUNK_SIZE);
     frames->left -= count;
     if (is_whole(frames->head))
-        masker_push(&frames->whole, input->data, count, frames->left == 0, output);
+        pd_masker_push(&frames->whole, input->data, count, frames->left == 0, output);
     else
         pass_fragment(frames, input->data, count, output);
     pd_buffer_consume(input, count);
@@ -129,12 +129,12 @@ static int finish(filter *self, pd_buffer *output, pd_error *err)
 static void destroy(filter *self)
 {
     struct frames *frames = (struct frames *)self;
-    masker_done(&frames->whole);
-    masker_done(&frames->fragments);
+    pd_masker_done(&frames->whole);
+    pd_masker_done(&frames->fragments);
     free(frames);
 }
 
-filter *websocket_filter_new(const search *wanted)
+filter *websocket_filter_new(const pd_search *wanted)
 {
     struct frames *frames = pd_new(struct frames);
     *frames = (struct frames){{step, finish, destroy}, {wanted}, {wanted}};

@@ -1,22 +1,22 @@
-#include "services/egress-gateway/credentials/scrub/needles.h"
+#include "common/scrub/needles.h"
 
 #include <sodium.h>
 #include <string.h>
 
 #include "common/http/url.h"
-#include "services/egress-gateway/credentials/scrub/escapes.h"
+#include "common/scrub/escapes.h"
 
 enum { ESCAPE_BIT = 0x80, NEEDLE_BITS = 7 };
 
 /* Base64 for URLs has two other characters, and forms write a space as '+'. */
-static uint8_t other_spelling(const needle *sought, uint8_t byte)
+static uint8_t other_spelling(const pd_needle *sought, uint8_t byte)
 {
     if (sought->base64)
         return byte == '+' ? '-' : byte == '/' ? '_' : byte;
     return byte == ' ' ? '+' : byte;
 }
 
-static void add_needle(needle_set *set, needle added)
+static void add_needle(pd_needle_set *set, pd_needle added)
 {
     pd_assert(set->count < PD_COUNT(set->items));
     added.ambiguous =
@@ -24,7 +24,7 @@ static void add_needle(needle_set *set, needle added)
     uint8_t bit = 1 << set->count % NEEDLE_BITS;
     set->items[set->count++] = added;
 
-    sieve *starts = &set->starts;
+    pd_sieve *starts = &set->starts;
     starts->first[added.text[0]] |= bit;
     starts->first[other_spelling(&added, added.text[0])] |= bit;
     starts->second[added.text[1]] |= bit;
@@ -37,7 +37,7 @@ static void add_needle(needle_set *set, needle added)
 }
 
 /* As it is written after `before` other bytes of a group of three. */
-static void add_base64(needle_set *set, const char *value, size_t length, size_t before,
+static void add_base64(pd_needle_set *set, const char *value, size_t length, size_t before,
                        pd_arena *arena)
 {
     uint8_t *shifted = pd_arena_alloc(arena, before + length);
@@ -47,22 +47,22 @@ static void add_base64(needle_set *set, const char *value, size_t length, size_t
                                       sodium_base64_VARIANT_ORIGINAL);
     size_t start = (8 * before + 5) / 6;
     size_t end = 8 * (before + length) / 6;
-    add_needle(set, (needle){(uint8_t *)encoded + start, end - start, true, (uint8_t)start});
+    add_needle(set, (pd_needle){(uint8_t *)encoded + start, end - start, true, (uint8_t)start});
 }
 
 /* As it is sent in a query, which a redirect may encode once more. */
-static void add_query_form(needle_set *set, const char *value, size_t length, pd_arena *arena)
+static void add_query_form(pd_needle_set *set, const char *value, size_t length, pd_arena *arena)
 {
     pd_autobuffer pd_buffer encoded = {0};
     pd_buffer_reserve(&encoded, 3 * length + 1);
-    pd_url_encode(&encoded, value, URL_UNRESERVED);
+    pd_url_encode(&encoded, value, PD_URL_UNRESERVED);
     if (encoded.length != length)
-        add_needle(set, (needle){(uint8_t *)pd_arena_copy(arena, encoded.data, encoded.length),
-                                 encoded.length});
+        add_needle(set, (pd_needle){(uint8_t *)pd_arena_copy(arena, encoded.data, encoded.length),
+                                    encoded.length});
     explicit_bzero(encoded.data, encoded.length);
 }
 
-void needles_add(needle_set *set, const char *value, pd_arena *arena)
+void pd_needles_add(pd_needle_set *set, const char *value, pd_arena *arena)
 {
     if (!value)
         return;
@@ -71,16 +71,16 @@ void needles_add(needle_set *set, const char *value, pd_arena *arena)
     size_t length = strlen(value);
     while (length > 0 && value[length - 1] == ' ')
         length--;
-    if (length < MIN_SCRUBBED_BYTES)
+    if (length < PD_MIN_SCRUBBED_BYTES)
         return;
     const char *text = pd_arena_copy(arena, value, length);
-    add_needle(set, (needle){(const uint8_t *)text, length});
+    add_needle(set, (pd_needle){(const uint8_t *)text, length});
     add_query_form(set, text, length, arena);
     for (size_t before = 0; before < 3; before++)
         add_base64(set, text, length, before, arena);
 }
 
-void search_add(search *wanted, const needle_set *set)
+void pd_search_add(pd_search *wanted, const pd_needle_set *set)
 {
     if (set->count == 0)
         return;
@@ -92,12 +92,12 @@ void search_add(search *wanted, const needle_set *set)
     }
 }
 
-static bool may_begin(const sieve *starts, const uint8_t *data, size_t length)
+static bool may_begin(const pd_sieve *starts, const uint8_t *data, size_t length)
 {
     return starts->first[data[0]] & (length > 1 ? starts->second[data[1]] : UINT8_MAX);
 }
 
-size_t search_skip(const search *wanted, const uint8_t *data, size_t length)
+size_t pd_search_skip(const pd_search *wanted, const uint8_t *data, size_t length)
 {
     const uint8_t *first = wanted->starts.first;
     const uint8_t *second = wanted->starts.second;
@@ -116,54 +116,55 @@ size_t search_skip(const search *wanted, const uint8_t *data, size_t length)
 
 /* After the telling bytes it reads on even past a difference. Only a control character, which no
  * value holds, ends that early: so a line or an event is never held back. */
-static finding compare(const needle *sought, unsigned escapes, const uint8_t *data, size_t length,
-                       bool last, size_t *size)
+static pd_finding compare(const pd_needle *sought, unsigned escapes, const uint8_t *data,
+                          size_t length, bool last, size_t *size)
 {
     bool differs = false;
     *size = 0;
     for (size_t matched = 0; matched < sought->length;) {
-        character next;
-        if (!read_character(data + *size, length - *size, escapes, last, &next))
-            return last ? ABSENT : UNDECIDED;
+        pd_character next;
+        if (!pd_read_character(data + *size, length - *size, escapes, last, &next))
+            return last ? PD_ABSENT : PD_UNDECIDED;
         if (data[*size] < ' ')
-            return ABSENT;
+            return PD_ABSENT;
         *size += next.written_size;
         for (size_t i = 0; i < next.count && matched < sought->length; i++) {
             uint8_t byte = sought->text[matched++];
             differs |= (next.bytes[i] != byte) & (next.bytes[i] != other_spelling(sought, byte));
-            if (matched <= TELLING_BYTES && differs)
-                return ABSENT;
+            if (matched <= PD_TELLING_BYTES && differs)
+                return PD_ABSENT;
         }
     }
-    return differs ? ABSENT : FOUND;
+    return differs ? PD_ABSENT : PD_FOUND;
 }
 
 /* False if that is still undecided. */
-static bool try_needle(const needle *sought, const uint8_t *data, size_t length, bool last,
-                       hit *longest)
+static bool try_needle(const pd_needle *sought, const uint8_t *data, size_t length, bool last,
+                       pd_hit *longest)
 {
-    for (unsigned escapes = sought->ambiguous ? 0 : ALL_ESCAPES; escapes <= ALL_ESCAPES;
+    for (unsigned escapes = sought->ambiguous ? 0 : PD_ALL_ESCAPES; escapes <= PD_ALL_ESCAPES;
          escapes++) {
         size_t size;
-        finding result = compare(sought, escapes, data, length, last, &size);
-        if (result == UNDECIDED)
+        pd_finding result = compare(sought, escapes, data, length, last, &size);
+        if (result == PD_UNDECIDED)
             return false;
-        if (result == FOUND && size > longest->size)
-            *longest = (hit){sought, size};
+        if (result == PD_FOUND && size > longest->size)
+            *longest = (pd_hit){sought, size};
     }
     return true;
 }
 
-finding search_at(const search *wanted, const uint8_t *data, size_t length, bool last, hit *longest)
+pd_finding pd_search_at(const pd_search *wanted, const uint8_t *data, size_t length, bool last,
+                        pd_hit *longest)
 {
-    *longest = (hit){0};
+    *longest = (pd_hit){0};
     for (size_t i = 0; i < wanted->count; i++) {
-        const needle_set *set = wanted->sets[i];
+        const pd_needle_set *set = wanted->sets[i];
         if (!may_begin(&set->starts, data, length))
             continue;
         for (size_t j = 0; j < set->count; j++)
             if (!try_needle(&set->items[j], data, length, last, longest))
-                return UNDECIDED;
+                return PD_UNDECIDED;
     }
-    return longest->which ? FOUND : ABSENT;
+    return longest->which ? PD_FOUND : PD_ABSENT;
 }

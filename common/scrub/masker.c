@@ -1,4 +1,4 @@
-#include "services/egress-gateway/credentials/scrub/masker.h"
+#include "common/scrub/masker.h"
 
 #include <string.h>
 
@@ -7,16 +7,17 @@
 
 /* Masks in place, and says how much is settled. It also searches within what it covers, because
  * two values may overlap. */
-static size_t settle(masker *mask, uint8_t *data, size_t length, bool last)
+static size_t settle(pd_masker *mask, uint8_t *data, size_t length, bool last)
 {
     for (size_t at = 0; at < length; at++) {
-        if (!mask->covered && (at += search_skip(mask->wanted, data + at, length - at)) == length)
+        if (!mask->covered &&
+            (at += pd_search_skip(mask->wanted, data + at, length - at)) == length)
             break;
-        hit found;
-        finding result = search_at(mask->wanted, data + at, length - at, last, &found);
-        if (result == UNDECIDED)
+        pd_hit found;
+        pd_finding result = pd_search_at(mask->wanted, data + at, length - at, last, &found);
+        if (result == PD_UNDECIDED)
             return at;
-        if (result == FOUND && found.size > mask->covered) {
+        if (result == PD_FOUND && found.size > mask->covered) {
             mask->has_found = true;
             mask->covered = found.size;
             mask->filler = found.which->base64 ? BASE64_FILLER : PLAIN_FILLER;
@@ -30,14 +31,14 @@ static size_t settle(masker *mask, uint8_t *data, size_t length, bool last)
     return length;
 }
 
-static void drop_held(masker *mask)
+static void drop_held(pd_masker *mask)
 {
     if (mask->held.length)
         explicit_bzero(mask->held.data, mask->held.length);
     pd_buffer_truncate(&mask->held, 0);
 }
 
-void masker_push(masker *mask, const void *data, size_t length, bool last, pd_buffer *out)
+void pd_masker_push(pd_masker *mask, const void *data, size_t length, bool last, pd_buffer *out)
 {
     size_t start = out->length;
     pd_buffer_append(out, mask->held.data, mask->held.length);
@@ -51,16 +52,16 @@ void masker_push(masker *mask, const void *data, size_t length, bool last, pd_bu
     pd_buffer_truncate(out, end);
 }
 
-void masker_done(masker *mask)
+void pd_masker_done(pd_masker *mask)
 {
     drop_held(mask);
     pd_buffer_done(&mask->held);
 }
 
-char *mask_text(const search *wanted, const char *text, pd_arena *arena)
+char *pd_mask_text(const pd_search *wanted, const char *text, pd_arena *arena)
 {
     size_t length = strlen(text);
     char *copy = pd_arena_copy(arena, text, length);
-    settle(&(masker){wanted}, (uint8_t *)copy, length, true);
+    settle(&(pd_masker){wanted}, (uint8_t *)copy, length, true);
     return copy;
 }

@@ -4,21 +4,21 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "services/egress-gateway/credentials/scrub/needles.h"
+#include "common/scrub/needles.h"
 
 /* Set `wanted` in a zeroed one. The search may change between calls. */
-typedef struct masker {
-    const search *wanted;
+typedef struct pd_masker {
+    const pd_search *wanted;
     bool has_found;
     pd_buffer held; /* what could still begin a value */
     size_t covered; /* of the next bytes, how many belong to a value that was found */
     const char *filler;
     size_t phase;
-} masker;
+} pd_masker;
 
 /* Appends to `out` all that is settled. After `last`, that is everything, and a new run begins. */
-void masker_push(masker *mask, const void *data, size_t length, bool last, pd_buffer *out);
-void masker_done(masker *mask);
+void pd_masker_push(pd_masker *mask, const void *data, size_t length, bool last, pd_buffer *out);
+void pd_masker_done(pd_masker *mask);
 
 /* A masked copy of a whole text. */
-char *mask_text(const search *wanted, const char *text, pd_arena *arena);
+char *pd_mask_text(const pd_search *wanted, const char *text, pd_arena *arena);

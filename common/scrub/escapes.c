@@ -1,4 +1,4 @@
-#include "services/egress-gateway/credentials/scrub/escapes.h"
+#include "common/scrub/escapes.h"
 
 #include <ctype.h>
 
@@ -20,21 +20,21 @@ static fit read_form(const char *form, const uint8_t *data, size_t length, uint3
     return FITS;
 }
 
-static character in_utf8(uint32_t code, size_t written_size)
+static pd_character in_utf8(uint32_t code, size_t written_size)
 {
     static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
     size_t count = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    character encoded = {.count = count, .written_size = written_size};
+    pd_character encoded = {.count = count, .written_size = written_size};
     for (size_t i = count - 1; i > 0; i--, code >>= 6)
         encoded.bytes[i] = 0x80 | (code & 0x3f);
     encoded.bytes[0] = (uint8_t)(lead[count] | code);
     return encoded;
 }
 
-static fit read_json_escape(const uint8_t *data, size_t length, character *read)
+static fit read_json_escape(const uint8_t *data, size_t length, pd_character *read)
 {
     if (length > 1 && (data[1] == '"' || data[1] == '\\' || data[1] == '/')) {
-        *read = (character){{data[1]}, 1, 2};
+        *read = (pd_character){{data[1]}, 1, 2};
         return FITS;
     }
     uint32_t code, pair;
@@ -46,24 +46,24 @@ static fit read_json_escape(const uint8_t *data, size_t length, character *read)
     return result;
 }
 
-static fit read_percent_escape(const uint8_t *data, size_t length, character *read)
+static fit read_percent_escape(const uint8_t *data, size_t length, pd_character *read)
 {
     uint32_t byte;
     fit result = read_form("%XX", data, length, &byte);
     if (result == FITS)
-        *read = (character){{(uint8_t)byte}, 1, 3};
+        *read = (pd_character){{(uint8_t)byte}, 1, 3};
     return result;
 }
 
-bool read_character(const uint8_t *data, size_t length, unsigned escapes, bool last,
-                    character *read)
+bool pd_read_character(const uint8_t *data, size_t length, unsigned escapes, bool last,
+                       pd_character *read)
 {
     if (length == 0)
         return false;
-    *read = (character){{data[0]}, 1, 1};
-    if (data[0] == '%' && (escapes & PERCENT_ESCAPES))
+    *read = (pd_character){{data[0]}, 1, 1};
+    if (data[0] == '%' && (escapes & PD_PERCENT_ESCAPES))
         return read_percent_escape(data, length, read) != FITS_SO_FAR || last;
-    if (data[0] == '\\' && (escapes & JSON_ESCAPES))
+    if (data[0] == '\\' && (escapes & PD_JSON_ESCAPES))
         return read_json_escape(data, length, read) != FITS_SO_FAR || last;
     return true;
 }

@@ -6,17 +6,17 @@
 #include <stdint.h>
 
 /* Besides letters and digits, what no part of a URL needs to encode. */
-#define URL_UNRESERVED "-._~"
+#define PD_URL_UNRESERVED "-._~"
 
-enum { PERCENT_ESCAPES = 1, JSON_ESCAPES = 2, ALL_ESCAPES = 3 };
+enum { PD_PERCENT_ESCAPES = 1, PD_JSON_ESCAPES = 2, PD_ALL_ESCAPES = 3 };
 
-typedef struct character {
+typedef struct pd_character {
     uint8_t bytes[4];
     size_t count;
     size_t written_size;
-} character;
+} pd_character;
 
 /* False if it takes more input to tell. With `last`, that is so only for no input at all. A sign
  * that begins no escape stands for itself. */
-bool read_character(const uint8_t *data, size_t length, unsigned escapes, bool last,
-                    character *read);
+bool pd_read_character(const uint8_t *data, size_t length, unsigned escapes, bool last,
+                       pd_character *read);

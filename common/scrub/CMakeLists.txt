@@ -1,0 +1,1 @@
+pd_library(pd_scrub USES pd_http PkgConfig::sodium)
