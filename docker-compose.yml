@@ -155,6 +155,7 @@ services:
     environment:
       <<: *addresses
       PADDOCK_PORTS_DOMAIN: http://paddock.localhost:8717
+    volumes: [*credentials, "gateway:/var/lib/paddock-gateway"]
     # Without TLS, so for this machine alone.
     ports: ["127.0.0.1:8717:8717"]
     healthcheck:
@@ -228,3 +229,4 @@ volumes:
   nats:
   store:
   builder:
+  gateway:

@@ -20,6 +20,8 @@ const cli_option lifecycle_options[] = {
      "Take no rolling snapshots"},
     {"--fail-on-host-loss", NULL, CLI_FLAG, offsetof(lifecycle_spec, fail_on_host_loss),
      "If its host is lost, fail and do not go back to a snapshot"},
+    {"--snapshot-commands", NULL, CLI_FLAG, offsetof(lifecycle_spec, snapshot_before_commands),
+     "Take a snapshot before every command"},
     {"--retention", "TIERS", CLI_TEXT, offsetof(lifecycle_spec, retention),
      "Rolling snapshots as EVERY:KEEP, as in 1m:1h,1h:1d,6h:7d"},
     {"--max-history", "SIZE", CLI_MEBIBYTES, offsetof(lifecycle_spec, max_history),
@@ -71,6 +73,7 @@ int describe_lifecycle(const lifecycle_spec *spec, pd_arena *arena, Paddock__V1_
     lifecycle->wake_on_access = spec->wake_on_access;
     lifecycle->ephemeral = spec->ephemeral;
     lifecycle->fail_on_host_loss = spec->fail_on_host_loss;
+    lifecycle->snapshot_before_commands = spec->snapshot_before_commands;
     if (!spec->retention && !spec->max_history.given)
         return 0;
     lifecycle->retention = pd_message_new(arena, &paddock__v1__retention__descriptor);
@@ -104,6 +107,8 @@ void show_lifecycle(cli_table *table, const Paddock__V1__Lifecycle *lifecycle, p
     CLI_ROW(table, "wakes on access", lifecycle->wake_on_access ? "yes" : "no");
     CLI_ROW(table, "history",
             lifecycle->ephemeral ? "none" : format_retention(arena, lifecycle->retention));
+    if (lifecycle->snapshot_before_commands)
+        CLI_ROW(table, "before commands", "a snapshot");
     CLI_ROW(table, "on host loss",
             lifecycle->ephemeral || lifecycle->fail_on_host_loss ? "fail" : "recover");
 }

@@ -11,6 +11,7 @@ typedef struct lifecycle_spec {
     bool wake_on_access;
     bool ephemeral;
     bool fail_on_host_loss;
+    bool snapshot_before_commands;
     const char *retention;
     cli_number max_history;
 } lifecycle_spec;

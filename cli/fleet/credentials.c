@@ -27,8 +27,8 @@ static const struct holder {
     {&nats_kind},
     {&broker_kind, equip_broker},
     {&store_kind, secrets_share_grant_public_key},
-    {&governor_kind, secrets_share_grant_public_key},
-    {&scheduler_kind, secrets_share_all},
+    {&governor_kind, secrets_equip_governor},
+    {&scheduler_kind, secrets_equip_scheduler},
     {&builder_kind},
     {&gateway_kind},
 };

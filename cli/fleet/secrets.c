@@ -129,21 +129,31 @@ static const struct secret {
     const char *name;
     char *(*make)(pd_error *err);
 } secrets[] = {
-    {SECRET_AUTHORITY, make_authority},
-    {SECRET_OPERATOR_KEY, make_operator_key},
-    {SECRET_GRANT_KEY, pd_pki_new_key},
-    {SECRET_ACCESS_TOKEN, make_hex_secret},
-
+    {SECRET_AUTHORITY, make_authority}, {SECRET_OPERATOR_KEY, make_operator_key},
+    {SECRET_GRANT_KEY, pd_pki_new_key}, {SECRET_ACCESS_TOKEN, make_hex_secret},
+    {SECRET_AUDIT_KEY, pd_pki_new_key},
 };
 
-int secrets_share_all(const member *scheduler, pd_error *err)
+static int share(const member *m, const char *name, pd_error *err)
 {
-    for (size_t i = 0; i < PD_COUNT(secrets); i++) {
-        const char *secret = secrets_read(scheduler->fleet, secrets[i].name, err);
-        if (!secret || member_write(scheduler, secrets[i].name, secret, err) < 0)
+    const char *secret = secrets_read(m->fleet, name, err);
+    return secret ? member_write(m, name, secret, err) : -1;
+}
+
+int secrets_equip_scheduler(const member *scheduler, pd_error *err)
+{
+    for (size_t i = 0; i < PD_COUNT(secrets); i++)
+        if (!pd_text_equal(secrets[i].name, SECRET_AUDIT_KEY) &&
+            share(scheduler, secrets[i].name, err) < 0)
             return -1;
-    }
     return 0;
+}
+
+int secrets_equip_governor(const member *governor, pd_error *err)
+{
+    if (share(governor, SECRET_AUDIT_KEY, err) < 0)
+        return -1;
+    return secrets_share_grant_public_key(governor, err);
 }
 
 static bool is_good_for(const pd_credential *credential, const char *authority, int64_t seconds,

@@ -7,6 +7,7 @@
 #define SECRET_AUTHORITY "authority.pem"
 #define SECRET_OPERATOR_KEY "operator.key"
 #define SECRET_GRANT_KEY "grant.key"
+#define SECRET_AUDIT_KEY "audit.key"
 #define SECRET_ACCESS_TOKEN "access-token.secret"
 
 /* The files that secrets_certify writes in a member's folder. */
@@ -28,8 +29,9 @@ const char *secrets_read(const fleet *f, const char *name, pd_error *err);
 /* Puts a new master key before those that the broker has, if any. */
 int secrets_add_master_key(const member *broker, pd_error *err);
 
-/* Gives the scheduler a copy of each secret, in its folder and under the same name. */
-int secrets_share_all(const member *scheduler, pd_error *err);
+/* Each gives its service a copy of the secrets that are for it, under the same names. */
+int secrets_equip_scheduler(const member *scheduler, pd_error *err);
+int secrets_equip_governor(const member *governor, pd_error *err);
 
 #define GRANT_PUBLIC_KEY_FILE "grant.pub"
 int secrets_share_grant_public_key(const member *m, pd_error *err);

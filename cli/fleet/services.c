@@ -118,7 +118,9 @@ static int prepare_governor(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
     write_address(&config, "scheduler", m->fleet, &scheduler_kind);
-    return share_grant_public_key(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
+    pd_buffer_printf(&config, "grant:\n  public_key_file: \"%s\"\naudit:\n  key_file: \"%s\"\n",
+                     member_file(m, GRANT_PUBLIC_KEY_FILE), member_file(m, SECRET_AUDIT_KEY));
+    return secrets_equip_governor(m, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_scheduler(const member *m, launch *how, pd_error *err)
@@ -137,7 +139,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "builder", m->fleet, &builder_kind);
     pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s\"\n",
                      member_file(m, SECRET_AUTHORITY), replica_addresses(m->fleet, m->kind));
-    return secrets_share_all(m, err) < 0 ? -1 : finish(m, &config, how, err);
+    return secrets_equip_scheduler(m, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
 static int prepare_builder(const member *m, launch *how, pd_error *err)
@@ -159,7 +161,13 @@ static int prepare_builder(const member *m, launch *how, pd_error *err)
 
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
+    const char *spool = fleet_path(m->fleet, "audit-spool");
+    account owner;
+    if (account_ensure(m->user, &owner, err) < 0 ||
+        make_owned_directory(spool, owner, 0700, err) < 0)
+        return -1;
     pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "audit:\n  spool_dir: \"%s\"\n", spool);
     write_address(&config, "scheduler", m->fleet, &scheduler_kind);
     write_address(&config, "builder", m->fleet, &builder_kind);
     write_address(&config, "store", m->fleet, &store_kind);

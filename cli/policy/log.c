@@ -1,21 +1,17 @@
 /* The commands that read the egress log: `policy log` and `policy suggest`. */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
 #include "cli/commands.h"
 #include "cli/policy/draft.h"
 #include "cli/policy/file.h"
-#include "cli/policy/target.h"
+#include "cli/policy/traffic.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "paddock/v1/network.methods.h"
 
 enum { PAGE_SIZE = 1000, FOLLOW_PAUSE_MS = 500 };
-
-/* In the order of paddock.v1.Verdict, from VERDICT_ALLOWED on. */
-static const char *const verdict_names[] = {"allowed", "denied", "failed", NULL};
 
 typedef struct log_settings {
     cli_number since;
@@ -81,27 +77,6 @@ static int read_log(const cli_call *call, client *api, entry_reader *take, void 
     }
 }
 
-static void describe_entry(pd_buffer *line, const Paddock__V1__EgressLogEntry *e, pd_arena *arena)
-{
-    pd_buffer_printf(line, "%-7s  %-4s  %s", format_enum(verdict_names, e->verdict),
-                     format_enum(protocol_names, e->protocol), e->host);
-    if (e->port && e->protocol != PADDOCK__V1__PROTOCOL__PROTOCOL_DNS)
-        pd_buffer_printf(line, ":%u", e->port);
-    if (*e->method)
-        pd_buffer_printf(line, "  %s %s", e->method, e->path);
-    if (e->status)
-        pd_buffer_printf(line, "  %u", e->status);
-    if (e->count > 1)
-        pd_buffer_printf(line, "  %" PRIu64 " times", e->count);
-    if (e->sent_bytes || e->received_bytes)
-        pd_buffer_printf(line, "  %s out, %s in", format_bytes(arena, e->sent_bytes),
-                         format_bytes(arena, e->received_bytes));
-    for (size_t i = 0; i < e->n_secrets; i++)
-        pd_buffer_printf(line, "%s%s", i ? ", " : "  with ", e->secrets[i]);
-    if (*e->rule)
-        pd_buffer_printf(line, "  [%s]", e->rule);
-}
-
 static void print_entry(void *user, const Paddock__V1__EgressLogEntry *entry)
 {
     const cli_call *call = user;
@@ -114,7 +89,7 @@ static void print_entry(void *user, const Paddock__V1__EgressLogEntry *entry)
     pd_buffer_printf(&line, "%s  ", format_time(&arena, entry->time));
     if (call->operand_count == 0)
         pd_buffer_printf(&line, "%s  ", entry->sandbox_id);
-    describe_entry(&line, entry, &arena);
+    describe_traffic(&line, entry, &arena);
     cli_line(stdout, "%s", pd_buffer_text(&line));
     if (*entry->detail)
         cli_line(stdout, "    %s", entry->detail);

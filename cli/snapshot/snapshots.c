@@ -5,7 +5,8 @@
 #include "paddock/v1/snapshots.methods.h"
 
 /* In the order of paddock.v1.SnapshotKind, from SNAPSHOT_KIND_MANUAL on. */
-static const char *const kind_names[] = {"manual", "rolling", "pause", "fork", "rollback", NULL};
+static const char *const kind_names[] = {"manual",   "rolling", "pause", "fork",
+                                         "rollback", "command", NULL};
 
 typedef struct snapshot_settings {
     const char *name;
@@ -25,8 +26,8 @@ static const cli_option create_options[] = {
 };
 
 static const cli_option list_options[] = {
-    {"--kind", "KIND", CLI_CHOICE, AT(kind), "Only manual, rolling, pause, fork or rollback ones",
-     .choices = kind_names},
+    {"--kind", "KIND", CLI_CHOICE, AT(kind),
+     "Only manual, rolling, pause, fork, rollback or command", .choices = kind_names},
     {"--quiet", NULL, CLI_FLAG, AT(quiet), "Print only their ids", 'q'},
     {0},
 };

@@ -1,4 +1,5 @@
 /* The commands `sandbox pause`, `resume`, `fork`, `rollback` and `effects`. */
+#include "cli/audit/records.h"
 #include "cli/client/sandboxes.h"
 #include "cli/commands.h"
 #include "cli/snapshot/effects.h"
@@ -13,6 +14,7 @@ typedef struct travel_settings {
     bool disk_only;
     const char *snapshot;
     const char *at;
+    cli_number before;
     cli_number timeout;
     cli_number count;
     cli_pairs labels;
@@ -46,6 +48,8 @@ static const cli_option resume_options[] = {
 static const cli_option point_options[] = {
     {"--snapshot", "SNAPSHOT", CLI_TEXT, AT(snapshot), "A snapshot's id or name"},
     {"--at", "TIME", CLI_TEXT, AT(at), "Its last snapshot by then: '20 minutes ago', or RFC 3339"},
+    {"--before", "EVENT", CLI_NUMBER, AT(before),
+     "Its last snapshot before this number in 'audit list'", .min = 1, .max = INT64_MAX},
     {0},
 };
 
@@ -91,11 +95,17 @@ static int run_resume(cli_call *call, pd_error *err)
 static int describe_point(cli_call *call, Paddock__V1__Point **out, pd_error *err)
 {
     const travel_settings *settings = call->settings;
-    if (settings->snapshot && settings->at)
-        return cli_misuse(call, "give --snapshot or --at, not both", err);
-    if (!settings->snapshot && !settings->at)
+    int given = !!settings->snapshot + !!settings->at + settings->before.given;
+    if (given > 1)
+        return cli_misuse(call, "give only one of --snapshot, --at and --before", err);
+    if (given == 0)
         return 0;
     Paddock__V1__Point *point = *out = pd_message_new(call->arena, &paddock__v1__point__descriptor);
+    if (settings->before.given) {
+        point->by_case = PADDOCK__V1__POINT__BY_BEFORE_EVENT;
+        point->before_event = settings->before.value;
+        return 0;
+    }
     if (settings->snapshot) {
         point->by_case = PADDOCK__V1__POINT__BY_SNAPSHOT;
         point->snapshot = (char *)settings->snapshot;
@@ -109,6 +119,18 @@ static int describe_point(cli_call *call, Paddock__V1__Point **out, pd_error *er
     point->by_case = PADDOCK__V1__POINT__BY_TIME;
     point->time = pd_timestamp_new(call->arena, unix_us);
     return 0;
+}
+
+/* The operand, or else the sandbox of the event. */
+static char *choose_sandbox(cli_call *call, pd_error *err)
+{
+    const travel_settings *settings = call->settings;
+    if (call->operand_count > 0)
+        return call->operands[0];
+    if (settings->before.given)
+        return audit_sandbox_of(call, settings->before.value, err);
+    cli_misuse(call, "name a sandbox, or one of its events with --before", err);
+    return NULL;
 }
 
 static void report_child(cli_call *call, const Paddock__V1__Sandbox *child)
@@ -125,13 +147,13 @@ static int run_fork(cli_call *call, pd_error *err)
 {
     const travel_settings *settings = call->settings;
     Paddock__V1__ForkSandboxRequest request = PADDOCK__V1__FORK_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->operands[0];
     request.count = (uint32_t)settings->count.value;
     request.timeout = optional_duration(call->arena, settings->timeout);
     request.disk_only = settings->disk_only;
     put_pairs(&request.base, "labels", settings->labels, call->arena);
     Paddock__V1__ForkSandboxResponse *response = NULL;
     if (describe_point(call, &request.point, err) < 0 ||
+        !(request.sandbox_id = choose_sandbox(call, err)) ||
         client_command(call, "Starting the children", &pd_method_fork_sandbox, &request.base,
                        &response, err) < 0)
         return -1;
@@ -145,12 +167,12 @@ static int run_rollback(cli_call *call, pd_error *err)
 {
     const travel_settings *settings = call->settings;
     Paddock__V1__RollbackSandboxRequest request = PADDOCK__V1__ROLLBACK_SANDBOX_REQUEST__INIT;
-    request.sandbox_id = call->operands[0];
     request.disk_only = settings->disk_only;
-    if (describe_point(call, &request.point, err) < 0)
+    if (describe_point(call, &request.point, err) < 0 ||
+        !(request.sandbox_id = choose_sandbox(call, err)))
         return -1;
     if (!request.point)
-        return cli_misuse(call, "say how far back to go, with --snapshot or --at", err);
+        return cli_misuse(call, "say how far back to go, with --snapshot, --at or --before", err);
     Paddock__V1__RollbackSandboxResponse *response = NULL;
     if (client_command(call, "Saving the present, and going back", &pd_method_rollback_sandbox,
                        &request.base, &response, err) < 0)
@@ -171,7 +193,7 @@ static int run_effects(cli_call *call, pd_error *err)
     if (describe_point(call, &request.point, err) < 0)
         return -1;
     if (!request.point)
-        return cli_misuse(call, "say since when, with --snapshot or --at", err);
+        return cli_misuse(call, "say since when, with --snapshot, --at or --before", err);
     Paddock__V1__ListEffectsResponse *response = NULL;
     if (client_command(call, NULL, &pd_method_list_effects, &request.base, &response, err) < 0)
         return -1;
@@ -209,10 +231,11 @@ const cli_command sandbox_resume_command = {
 const cli_command sandbox_fork_command = {
     .name = "sandbox fork",
     .summary = "Make live copies of a sandbox, and print their ids",
-    .details = "They start from now, or from a point in its history. The parent goes on as it was.",
-    .operands = "ID",
+    .details =
+        "They start from now, or from a point in its history. The parent goes on as it was.\n"
+        "With --before, the ID may be left out.",
+    .operands = "[ID]",
     .example = "paddock sandbox fork \"$id\" --count 5",
-    .min_operands = 1,
     .max_operands = 1,
     .groups = {{fork_options}, {point_options}, {boot_option}},
     .settings_size = sizeof(travel_settings),
@@ -223,10 +246,9 @@ const cli_command sandbox_rollback_command = {
     .name = "sandbox rollback",
     .summary = "Take a sandbox back to a point in its history",
     .details = "It keeps its id. What it replaces is saved first, so that it can be undone.\nWhat "
-               "it did outside stays done, and is listed.",
-    .operands = "ID",
+               "it did outside stays done, and is listed. With --before, the ID may be left out.",
+    .operands = "[ID]",
     .example = "paddock sandbox rollback \"$id\" --at '20 minutes ago'",
-    .min_operands = 1,
     .max_operands = 1,
     .groups = {{point_options}, {boot_option}},
     .settings_size = sizeof(travel_settings),

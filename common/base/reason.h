@@ -1,6 +1,8 @@
 /* The values of pd_error.reason. Clients test them, so they never change once released. */
 #pragma once
 
+#define PD_REASON_AUDIT_BACKLOG "AUDIT_BACKLOG"
+#define PD_REASON_AUDIT_RECORD_NOT_FOUND "AUDIT_RECORD_NOT_FOUND"
 #define PD_REASON_BUDGET_SPENT "BUDGET_SPENT"
 #define PD_REASON_BUILD_CANCELLED "BUILD_CANCELLED"
 #define PD_REASON_BUILD_INTERRUPTED "BUILD_INTERRUPTED"

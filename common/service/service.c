@@ -75,7 +75,8 @@ static int run(const pd_service_spec *spec, const struct shared_settings *shared
                pd_error *err)
 {
     prepare_process();
-    if ((spec->prepare && spec->prepare(settings, err) < 0) || pd_confine(shared->user, err) < 0)
+    if ((spec->prepare && spec->prepare(settings, shared->user, err) < 0) ||
+        pd_confine(shared->user, err) < 0)
         return -1;
     pd_auto(pd_loop) pd_loop *loop = pd_loop_new();
     pd_auto(pd_readiness) pd_readiness *readiness = pd_readiness_new();

@@ -39,9 +39,9 @@ typedef struct pd_service_spec {
     /* May be NULL: a library's table, which fills a member of that struct. */
     const pd_option *member_options;
     size_t member_offset;
-    /* May be NULL. Runs before any thread starts and before root is given up, and may leave what it
-     * opened in the settings' struct. */
-    int (*prepare)(void *settings, pd_error *err);
+    /* May be NULL. Runs before any thread starts and before root is given up for `user`, and may
+     * leave what it opened in the settings' struct. */
+    int (*prepare)(void *settings, const char *user, pd_error *err);
     /* Builds the service, calls pd_service_wait, and takes it down again. By then the process is
      * `user`. `settings` lasts until it returns. */
     int (*run)(pd_service *service, const void *settings, pd_error *err);

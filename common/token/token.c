@@ -61,6 +61,27 @@ pd_token_key *pd_token_key_load_public(const char *path, pd_error *err)
     return load(path, PEM_read_bio_PUBKEY, "public", err);
 }
 
+static pd_token_key *parse(const char *pem, pem_reader *read_key, const char *kind, pd_error *err)
+{
+    pd_auto(pd_token_key) pd_token_key *key = pd_new(pd_token_key);
+    pd_buffer_append_text(&key->pem, pem);
+    if (!parse_p256(key, read_key)) {
+        pd_error_set(err, PD_INVALID_ARGUMENT, "", "a key is no unencrypted P-256 %s key", kind);
+        return NULL;
+    }
+    return pd_take(key);
+}
+
+pd_token_key *pd_token_key_parse_private(const char *pem, pd_error *err)
+{
+    return parse(pem, PEM_read_bio_PrivateKey, "private", err);
+}
+
+pd_token_key *pd_token_key_parse_public(const char *pem, pd_error *err)
+{
+    return parse(pem, PEM_read_bio_PUBKEY, "public", err);
+}
+
 void pd_token_key_free(pd_token_key *key)
 {
     if (!key)

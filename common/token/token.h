@@ -18,6 +18,8 @@ typedef struct pd_token_key pd_token_key;
 
 pd_token_key *pd_token_key_load_private(const char *path, pd_error *err);
 pd_token_key *pd_token_key_load_public(const char *path, pd_error *err);
+pd_token_key *pd_token_key_parse_private(const char *pem, pd_error *err);
+pd_token_key *pd_token_key_parse_public(const char *pem, pd_error *err);
 void pd_token_key_free(pd_token_key *key);
 PD_DEFINE_CLEANUP(pd_token_key, pd_token_key_free)
 

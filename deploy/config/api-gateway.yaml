@@ -5,3 +5,4 @@ tls:
   ca_file: /etc/paddock/services/api-gateway/ca.crt
   cert_file: /etc/paddock/services/api-gateway/tls.crt
   key_file: /etc/paddock/services/api-gateway/tls.key
+audit.spool_dir: /var/lib/paddock-gateway

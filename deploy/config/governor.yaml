@@ -6,3 +6,4 @@ tls:
   cert_file: /etc/paddock/services/governor/tls.crt
   key_file: /etc/paddock/services/governor/tls.key
 grant.public_key_file: /etc/paddock/services/governor/grant.pub
+audit.key_file: /etc/paddock/services/governor/audit.key

@@ -129,6 +129,28 @@ groups:
           summary: "{{ $labels.instance }} has dropped entries of the egress log."
           description: The governor is down, or too slow to take them.
 
+      - alert: PaddockAuditHeldUp
+        expr: paddock_spool_bytes > 4194304
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Audit records pile up at {{ $labels.instance }}."
+          description: The governor is down or slow. Once a tenant's share is full, its calls fail.
+
+      - alert: PaddockAuditAtRisk
+        expr: increase(paddock_spool_faults_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not keep or deliver audit records."
+          description: Its log says whether its disk failed, or the governor refused them.
+
+      - alert: PaddockAuditDamaged
+        expr: increase(paddock_audit_damage_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An audit log was changed in the governor's database.
+          description: The governor's log names the tenant. Export its log, and verify that.
+
       - alert: PaddockHostDiskLow
         expr: paddock_host_disk_free_bytes / paddock_host_disk_bytes < 0.1
         for: 5m

@@ -50,6 +50,11 @@ static const pd_option options[] = {
      "Takes plain HTTP on the same port as TLS. Only for loopback.", "false"},
     {"ports.domain", PD_OPTION_TEXT, AT(port_domain),
      "The domain of ports' URLs, with any port of the gateway's. Without it they have none."},
+    {"audit.spool_dir", PD_OPTION_TEXT, AT(limits.audit_folder),
+     "A folder in which audit records wait for the governor. Without it a crash loses them."},
+    {"audit.backlog", PD_OPTION_MEBIBYTES, AT(limits.audit_backlog_mib),
+     "How much may wait. A tenant whose share is full gets its audited calls refused.", "256M",
+     .min = 1},
     {"limits.connections", PD_OPTION_NUMBER, AT(max_connections), "Open connections from clients.",
      "16384", .min = 1},
     {"limits.calls_per_second", PD_OPTION_NUMBER, AT(limits.tenant_calls_per_second),
@@ -121,6 +126,7 @@ static int serve(pd_service *service, const struct settings *settings,
         service->sample = (pd_service_hook){note_certificate, (void *)settings->cert_file};
     pd_service_wait(service);
     dispatcher_stop(dispatcher);
+    dispatcher_finish_audit(dispatcher);
     return 0;
 }
 

@@ -1,19 +1,20 @@
 #include "common/base/log.h"
 #include "common/service/service.h"
+#include "services/governor/audit/chores.h"
+#include "services/governor/audit/service.h"
 #include "services/governor/budgets/service.h"
-#include "services/governor/egress/janitor.h"
 #include "services/governor/egress/service.h"
 #include "services/governor/monitoring/chores.h"
 #include "services/governor/schema.h"
 
-enum { THREADS = 8, CHORES = 3, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
+enum { THREADS = 8, CHORES = 5, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
 
 struct settings {
     const char *listen;
     const char *database_url;
     const char *grant_public_key_file;
-    struct egress_retention retention;
-    int64_t trim_interval_ms;
+    const char *audit_key_file;
+    struct audit_upkeep audit;
     const char *scheduler_address;
     struct monitor_retention monitoring;
     int64_t monitoring_trim_ms;
@@ -30,14 +31,27 @@ static const pd_option options[] = {
      .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
-    {"egress_log.max_age", PD_OPTION_DURATION, AT(retention.max_age_ms),
-     "How long an entry of the egress log is kept.", "30d", .min = 1000,
+    {"audit.key_file", PD_OPTION_TEXT, AT(audit_key_file),
+     "P-256 keys, as PEM. The first signs audit logs, and the others did before.",
+     .required = true},
+    {"audit.max_age", PD_OPTION_DURATION, AT(audit.keep.all.max_age_ms),
+     "How long a record of an audit log is kept.", "90d", .min = 1000,
      .max = UINT64_C(3650) * 24 * 3600 * 1000},
-    {"egress_log.max_entries", PD_OPTION_NUMBER, AT(retention.max_entries),
-     "How many are kept for each tenant. The oldest go first.", "1000000", .min = 1,
+    {"audit.max_records", PD_OPTION_NUMBER, AT(audit.keep.all.max_count),
+     "How many are kept for each tenant, besides egress. The oldest go first.", "10000000",
+     .min = 1, .max = UINT64_C(1) << 40},
+    {"egress_log.max_age", PD_OPTION_DURATION, AT(audit.keep.egress.max_age_ms),
+     "How long a record of egress is kept, if that is shorter.", "30d", .min = 1000,
+     .max = UINT64_C(3650) * 24 * 3600 * 1000},
+    {"egress_log.max_entries", PD_OPTION_NUMBER, AT(audit.keep.egress.max_count),
+     "How many of those are kept for each tenant. The oldest go first.", "1000000", .min = 1,
      .max = UINT64_C(1) << 40},
-    {"egress_log.trim_interval", PD_OPTION_DURATION, AT(trim_interval_ms),
-     "How often those two are applied.", "1m", .min = 100},
+    {"audit.trim_interval", PD_OPTION_DURATION, AT(audit.trim_interval_ms),
+     "How often those four are applied.", "1m", .min = 100},
+    {"audit.checkpoint_interval", PD_OPTION_DURATION, AT(audit.checkpoint_interval_ms),
+     "How often a log that has grown gets a signed checkpoint.", "1m", .min = 100},
+    {"audit.patience", PD_OPTION_DURATION, AT(audit.patience_ms),
+     "How long a call may take before it is recorded as begun.", "10s", .min = 1000},
     {"monitoring.max_age", PD_OPTION_DURATION, AT(monitoring.max_age_ms),
      "How long a sandbox's log entries and samples are kept.", "7d", .min = 1000,
      .max = UINT64_C(3650) * 24 * 3600 * 1000},
@@ -54,15 +68,28 @@ static const pd_option options[] = {
     {0},
 };
 
+static pd_audit_keys *load_audit_keys(const char *path, pd_error *err)
+{
+    pd_auto(pd_audit_keys) pd_audit_keys *keys = pd_audit_keys_load(path, err);
+    if (keys && pd_audit_keys_can_sign(keys))
+        return pd_take(keys);
+    if (keys)
+        pd_error_set(err, PD_INVALID_ARGUMENT, "", "the first key in %s is not private", path);
+    pd_error_prefix(err, "audit.key_file, which 'paddock credentials' makes");
+    return NULL;
+}
+
 static int run(pd_service *service, const void *loaded, pd_error *err)
 {
     const struct settings *settings = loaded;
     pd_auto(pd_token_key) pd_token_key *grant_key =
         pd_token_key_load_public(settings->grant_public_key_file, err);
+    pd_auto(pd_audit_keys) pd_audit_keys *audit_keys =
+        grant_key ? load_audit_keys(settings->audit_key_file, err) : NULL;
     pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler =
-        grant_key ? pd_rpc_connect(service->rpc, settings->scheduler_address, &service->tls,
-                                   "scheduler." PD_IDENTITY_DOMAIN, err)
-                  : NULL;
+        audit_keys ? pd_rpc_connect(service->rpc, settings->scheduler_address, &service->tls,
+                                    "scheduler." PD_IDENTITY_DOMAIN, err)
+                   : NULL;
     if (!scheduler)
         return -1;
     pd_auto(pd_db) pd_db *db = pd_db_new(&(pd_db_settings){settings->database_url, THREADS + CHORES,
@@ -72,13 +99,16 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         return -1;
 
     struct egress_service egress = {db, grant_key};
-    pd_auto(egress_janitor) egress_janitor *janitor =
-        egress_janitor_start(service->loop, db, settings->retention, settings->trim_interval_ms);
+    pd_auto(audit_chores) audit_chores *upkeep =
+        audit_chores_start(db, audit_keys, settings->audit);
     struct monitoring monitoring = {{db, settings->monitoring}, scheduler};
     pd_auto(monitoring_chores) monitoring_chores *chores =
         monitoring_chores_start(&monitoring, settings->monitoring_trim_ms);
+    struct audit_service audit = {db, audit_keys, grant_key, &monitoring};
     struct spending_service spending = {db, grant_key};
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
+    audit_serve_trail(&audit, server);
+    audit_serve_queries(&audit, server);
     egress_service_serve(&egress, server);
     spending_service_serve(&spending, server);
     monitoring_serve_reports(&monitoring, server);
@@ -96,7 +126,7 @@ int main(int argc, char **argv)
 {
     static const pd_service_spec spec = {
         .name = "governor",
-        .summary = "Keeps each tenant's egress log, and its sandboxes' logs and metrics.",
+        .summary = "Keeps each tenant's audit log, and its sandboxes' logs and metrics.",
         .options = options,
         .settings_size = sizeof(struct settings),
         .run = run,

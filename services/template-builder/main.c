@@ -3,8 +3,9 @@
 
 enum { THREADS = 16, CONNECTIONS = 16, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 30000 };
 
-static int prepare(void *settings, pd_error *err)
+static int prepare(void *settings, const char *user, pd_error *err)
 {
+    (void)user;
     return images_prepare(&((struct builder_settings *)settings)->images, err);
 }
 

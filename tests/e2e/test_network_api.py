@@ -401,7 +401,7 @@ def test_a_deleted_tenants_log_is_erased_once_the_governor_is_back(
     fleet: Fleet, operator: Rpc
 ) -> None:
     def is_logged() -> bool:
-        return b"erased.test".hex() in fleet.database("pg_dump", name="governor")
+        return '"host":"erased.test"' in fleet.database("pg_dump", name="governor")
 
     doomed = new_team(fleet, operator)
     with doomed.client, doomed.sandbox() as sandbox_id:

@@ -54,9 +54,13 @@ static int read_first_request(struct call *call, pd_error *err)
         return -1;
     call->sandbox_id = keep_field(call, request, (const char *[]){"sandbox_id", NULL});
     call->subject = keep_subject(call, request);
+    auditing_read_request(call, request);
     if (call->method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
         return routing_start(call, err);
-    relay_to_service(call);
+    if (auditing_begin(call, err) < 0)
+        return -1;
+    if (!auditing_catches_up(call))
+        relay_to_service(call);
     return 0;
 }
 

@@ -4,10 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/base/log_record.h"
 #include "common/base/reason.h"
-#include "common/base/text.h"
-#include "common/http/url.h"
 
 static void time_out(void *user)
 {
@@ -24,6 +21,7 @@ struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, co
     call->peer = pd_arena_strdup(&call->arena, peer);
     call->waiter.user = call;
     pd_list_init(&call->waiter.link);
+    pd_list_init(&call->catching_up.link);
     pd_list_append(&dispatcher->calls, &call->link);
     if (timeout_ms > 0) {
         call->deadline_ms = pd_monotonic_ms() + timeout_ms;
@@ -35,7 +33,7 @@ struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, co
 
 void call_free(struct call *call, const pd_error *status)
 {
-    call_audit(call, status);
+    auditing_end(call, status);
     /* A call that no limit counts gets no line of its own, or anyone could fill the log. */
     if (!call->account)
         call->served.request_id = (pd_request_id){""};
@@ -45,6 +43,8 @@ void call_free(struct call *call, const pd_error *status)
     if (call->account && call->for_visitor)
         limiter_close(&call->dispatcher->visitors, call->sandbox_id);
     pd_list_remove(&call->waiter.link);
+    pd_list_remove(&call->catching_up.link);
+    pd_unary_cancel(call->snapshotting);
     pd_list_remove(&call->link);
     pd_timer_free(call->timer);
     pd_timer_free(call->detour_timer);
@@ -63,37 +63,6 @@ void call_fail(struct call *call, const pd_error *status)
     pd_error copy = *status; /* it may be the stream's own */
     call_free(call, &copy);
     pd_stream_close(incoming, &copy);
-}
-
-/* Values are percent-encoded, so that none can pass for another field. */
-static const char *encode(struct call *call, const char *value)
-{
-    char shortened[128];
-    pd_text_copy(shortened, sizeof shortened, value ? value : "");
-    pd_autobuffer pd_buffer text = {0};
-    pd_url_encode(&text, shortened, "-_.:");
-    return pd_arena_strdup(&call->arena, pd_buffer_text(&text));
-}
-
-void call_audit(struct call *call, const pd_error *status)
-{
-    /* Were calls over a limit written, they could fill the log without one. */
-    bool over_limit = !call->pump && pd_error_is(status, PD_REASON_RATE_LIMITED);
-    if (!call->method->audited || call->audited || over_limit)
-        return;
-    call->audited = true;
-    const char *key = call->key ? call->key->key_id : call->token ? "access-token" : NULL;
-    PD_REQUEST_SCOPE(&call->served.request_id);
-    pd_log_record(
-        PD_LOG_INFO, "audit",
-        (pd_log_field[]){{"method", call->method->name},
-                         {"status", pd_code_name(status->code)},
-                         {"peer", encode(call, call->peer)},
-                         {"tenant", encode(call, call->key ? call->key->tenant_id : call->account)},
-                         {"key", encode(call, key)},
-                         {"sandbox", encode(call, call->sandbox_id)},
-                         {"subject", encode(call, call->subject)},
-                         {0}});
 }
 
 static int too_many_failures(pd_error *err)

@@ -1,7 +1,10 @@
 /* Private to the dispatcher: its state, and one call on its way through it. */
 #pragma once
 
+#include "common/audit/event.h"
+#include "common/base/random.h"
 #include "common/rpc/open_call.h"
+#include "common/spool/spool.h"
 #include "common/stream/pump.h"
 #include "services/api-gateway/dispatch/backends.h"
 #include "services/api-gateway/dispatch/cache.h"
@@ -24,6 +27,7 @@ struct dispatcher {
     struct limiter failures; /* of authentication, by address */
     struct limiter visitors; /* of ports' URLs, by sandbox */
     struct port_domain port_domain;
+    pd_spool *spool; /* of audit records */
     pd_list calls;
     size_t max_buffered; /* for each tenant */
     pd_timer *weighing;
@@ -61,11 +65,19 @@ struct call {
     const key_record *key;
     const char *account; /* what it counts against, once it has been admitted */
     const char *sandbox_id;
-    const char *subject; /* what else it acts on, for the audit log */
+    const char *subject; /* what else it acts on, for its line in the log */
     size_t request_count;
     size_t response_count;
     size_t largest_response;
+
     bool audited;
+    pd_audit_event *event;
+    char deed_id[PD_ID_SIZE];    /* empty until it has been noted as begun */
+    Paddock__V1__Chain *chain;   /* its sandbox's, if it shows no key */
+    const char *other_tenant_id; /* whose log has it too */
+    pd_spool_waiter catching_up;
+    pd_unary *snapshotting;
+    bool has_snapshot;
 
     const struct visit *visit; /* if it only admits a visitor */
     bool for_visitor;          /* it connects one */
@@ -80,8 +92,6 @@ struct call *call_new(struct dispatcher *dispatcher, const pd_method *method, co
 void call_fail(struct call *call, const pd_error *status);
 /* Frees a call whose streams are gone. */
 void call_free(struct call *call, const pd_error *status);
-/* Writes the call's audit record, if it needs one and has none. */
-void call_audit(struct call *call, const pd_error *status);
 /* Notes a failed authentication. Over the limit, it turns `err` into the refusal for that. */
 void call_count_failure(struct call *call, pd_error *err);
 /* Fails if the call's address is over that limit. */
@@ -118,6 +128,21 @@ void routing_prepare(struct dispatcher *dispatcher, const char *sandbox_id);
 
 void relay_to_service(struct call *call);
 void relay_to_host(struct call *call, const Paddock__Internal__V1__Route *route);
+
+/* auditing.c: a call's record. Each of these does nothing for a call that needs none. */
+
+void auditing_read_request(struct call *call, const ProtobufCMessage *request);
+void auditing_meet_sandbox(struct call *call, const sandbox_record *sandbox);
+/* Before the call is relayed. Fails if there is no room for its record. */
+int auditing_begin(struct call *call, pd_error *err);
+void auditing_read_response(struct call *call, const pd_buffer *message);
+/* Only the first time counts. */
+void auditing_end(struct call *call, const pd_error *status);
+void auditing_note_exit(struct call *call, const Paddock__V1__ExitStatus *status);
+/* The record so far, of a call that does need one. */
+pd_audit_event *auditing_event(struct call *call);
+/* A call on the audit log waits for this gateway's earlier records. If so, this relays it later. */
+bool auditing_catches_up(struct call *call);
 
 /* ports.c: visitors, and the calls that the gateway answers itself. */
 

@@ -1,10 +1,13 @@
 #include "services/api-gateway/dispatch/dispatcher.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "paddock/internal/v1/accounts.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/internal/v1/trail.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/v1/ports.methods.h"
 #include "services/api-gateway/dispatch/call.h"
@@ -12,7 +15,7 @@
 /* Entries in each cache and limiter. */
 enum { CAPACITY = 16384 };
 
-enum { LOOKUP_TIMEOUT_MS = 10000, WAKE_TIMEOUT_MS = 600000 };
+enum { LOOKUP_TIMEOUT_MS = 10000, WAKE_TIMEOUT_MS = 600000, LAST_RECORDS_MS = 3000 };
 
 static const pd_error shutting_down = {
     .code = PD_UNAVAILABLE,
@@ -84,6 +87,20 @@ static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
         pd_timer_start(dispatcher->vigil, CACHE_TEND_MS);
 }
 
+static int open_spool(struct dispatcher *dispatcher, const struct dispatcher_limits *limits,
+                      pd_error *err)
+{
+    const char *path = limits->audit_folder;
+    pd_autoclose int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (path && folder < 0)
+        return pd_fail_errno(err, errno, "audit.spool_dir: cannot open %s", path);
+    const pd_spool_settings settings = {dispatcher->loop, dispatcher->backends.governor,
+                                        &pd_method_report_audit, limits->audit_backlog_mib * PD_MIB,
+                                        folder};
+    dispatcher->spool = pd_spool_new(&settings, err);
+    return dispatcher->spool ? 0 : pd_wrap(err, "audit.spool_dir %s", path);
+}
+
 struct dispatcher *dispatcher_new(const pd_service *service,
                                   const struct backend_addresses *addresses,
                                   const struct dispatcher_limits *limits, pd_error *err)
@@ -92,6 +109,10 @@ struct dispatcher *dispatcher_new(const pd_service *service,
     if (backends_init(&dispatcher->backends, service, addresses, err) < 0)
         return NULL;
     dispatcher->loop = service->loop;
+    if (open_spool(dispatcher, limits, err) < 0) {
+        backends_done(&dispatcher->backends);
+        return NULL;
+    }
     open_caches(dispatcher, limits->outage_grace_ms);
     dispatcher->max_buffered = limits->tenant_buffered_mib * PD_MIB;
     dispatcher->weighing = pd_timer_new(service->loop, buffering_weigh, dispatcher);
@@ -110,9 +131,25 @@ void dispatcher_stop(struct dispatcher *dispatcher)
         call_fail(PD_CONTAINER(node, struct call, link), &shutting_down);
 }
 
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+void dispatcher_finish_audit(struct dispatcher *dispatcher)
+{
+    bool too_late = false;
+    pd_timer *timer = pd_timer_new(dispatcher->loop, set_flag, &too_late);
+    pd_timer_start(timer, LAST_RECORDS_MS);
+    while (!too_late && pd_spool_flush(dispatcher->spool))
+        pd_loop_turn(dispatcher->loop);
+    pd_timer_free(timer);
+}
+
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     dispatcher_stop(dispatcher);
+    pd_spool_free(dispatcher->spool);
     cache_free(dispatcher->keys);
     cache_free(dispatcher->volumes);
     cache_free(dispatcher->uploads);

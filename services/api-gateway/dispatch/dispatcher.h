@@ -19,6 +19,8 @@ struct dispatcher_limits {
     uint64_t failed_authentications_per_second; /* from one address */
     uint64_t tenant_buffered_mib;
     int64_t outage_grace_ms; /* for keys and routes; 0 leaves open calls to their hosts too */
+    uint64_t audit_backlog_mib;
+    const char *audit_folder; /* where that backlog waits; NULL for memory alone */
 };
 
 struct dispatcher *dispatcher_new(const pd_service *service,
@@ -27,6 +29,9 @@ struct dispatcher *dispatcher_new(const pd_service *service,
 
 /* Ends every open call, and refuses new ones, with PD_UNAVAILABLE. */
 void dispatcher_stop(struct dispatcher *dispatcher);
+/* After that: turns the loop, for a few seconds at most, until the governor has the last records.
+ */
+void dispatcher_finish_audit(struct dispatcher *dispatcher);
 void dispatcher_free(struct dispatcher *dispatcher);
 
 /* That of its service. */

@@ -26,7 +26,11 @@ int reattach_note(struct reattachment *self, const pd_buffer *response, bool *is
     if (starts)
         self->pid = event->started->pid;
     self->offset = PD_MAX(self->offset, event->next_offset);
-    self->exited |= event->kind_case == PADDOCK__V1__PROCESS_EVENT__KIND_EXITED;
+    if (event->kind_case == PADDOCK__V1__PROCESS_EVENT__KIND_EXITED) {
+        self->exited = true;
+        self->exit = *event->exited;
+        self->exit.base.n_unknown_fields = 0;
+    }
     return 0;
 }
 

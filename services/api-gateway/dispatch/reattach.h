@@ -4,12 +4,14 @@
 
 #include "common/message/method.h"
 #include "common/stream/stream.h"
+#include "paddock/v1/processes.pb-c.h"
 
 /* A zeroed one has seen nothing. */
 struct reattachment {
     uint32_t pid;
     uint64_t offset;
     bool exited;
+    Paddock__V1__ExitStatus exit;
     bool begun; /* the call to the host is now an AttachProcess of the gateway's own */
 };
 

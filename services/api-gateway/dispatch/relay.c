@@ -74,9 +74,11 @@ static int keep_only_state(struct call *call, pd_buffer *message, pd_error *err)
 
 static int pass_process_event(struct call *call, pd_buffer *message, pd_error *err)
 {
-    bool is_news;
+    bool is_news, had_exited = call->reattachment.exited;
     if (reattach_note(&call->reattachment, message, &is_news, err) < 0)
         return -1;
+    if (call->reattachment.exited && !had_exited)
+        auditing_note_exit(call, &call->reattachment.exit);
     if (is_news)
         pd_stream_send_bytes(call->incoming, message);
     return 0;
@@ -92,9 +94,10 @@ static int check_response(void *user, pd_buffer *message, pd_error *err)
         return pd_fail(err, PD_INTERNAL, "%s was answered more than once", method->name);
     if (pd_message_check(method->response, message->data, message->length, err) < 0)
         return pd_fail(err, PD_INTERNAL, "the answer is malformed: %s", err->message);
+    auditing_read_response(call, message);
     /* A stream may last for days, so its record does not wait for its end. */
     if (method->server_streams)
-        call_audit(call, &(pd_error){.code = PD_OK});
+        auditing_end(call, &(pd_error){.code = PD_OK});
     if (reattach_applies(method))
         return pass_process_event(call, message, err);
     if (method == &pd_method_create_sandbox)

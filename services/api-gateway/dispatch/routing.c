@@ -1,11 +1,14 @@
 /* A call looks its sandbox up, is authorized against what it finds, and only then acts on the
- * sandbox's state. Waking it, waiting for it to start and being turned away by a host are detours,
- * after each of which the call begins here again. */
+ * sandbox's state. Waking it, waiting for it to start, saving it before a command and being turned
+ * away by a host are detours, after each of which the call begins here again. */
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/message/time.h"
+#include "paddock/internal/v1/trail.methods.h"
+#include "paddock/v1/processes.methods.h"
 #include "services/api-gateway/dispatch/call.h"
 
-enum { MAX_SANDBOX_ID = 63 };
+enum { MAX_SANDBOX_ID = 63, SNAPSHOT_TIMEOUT_MS = 600000 };
 
 static void start_again(void *user)
 {
@@ -48,6 +51,58 @@ static int wake_sandbox(struct call *call, pd_error *err)
                         err);
 }
 
+static void on_snapshot(void *user, const void *answer, const pd_error *cause)
+{
+    struct call *call = user;
+    const Paddock__Internal__V1__SnapshotBeforeCommandResponse *response = answer;
+    call->snapshotting = NULL;
+    if (cause) {
+        pd_error err = *cause;
+        if (err.code == PD_UNAVAILABLE && !*err.reason)
+            pd_error_set(&err, PD_UNAVAILABLE, "", "the scheduler or the store is away; try again");
+        pd_error_prefix(&err, "the command was not run, since the snapshot before it failed");
+        call_fail(call, &err);
+        return;
+    }
+    if (!response->snapshot) {
+        if (!routing_retry(call))
+            call_fail(call, &(pd_error){PD_UNAVAILABLE, .message = "the sandbox keeps stopping"});
+        return;
+    }
+    pd_audit_event *event = auditing_event(call);
+    event->time = pd_timestamp_new(&call->arena, pd_wall_us());
+    pd_audit_detail(event, PD_AUDIT_SNAPSHOT_DETAIL, response->snapshot->id, &call->arena);
+    call->has_snapshot = true;
+    start_again(call);
+}
+
+static void take_snapshot(struct call *call, const sandbox_record *sandbox)
+{
+    const pd_method *method = &pd_method_snapshot_before_command;
+    Paddock__Internal__V1__SnapshotBeforeCommandRequest request =
+        PADDOCK__INTERNAL__V1__SNAPSHOT_BEFORE_COMMAND_REQUEST__INIT;
+    request.tenant_id = sandbox->tenant_id;
+    request.sandbox_id = (char *)call->sandbox_id;
+    PD_REQUEST_SCOPE(&call->served.request_id);
+    pd_stream *stream = pd_rpc_open(call->dispatcher->backends.scheduler, method,
+                                    &(pd_rpc_options){.timeout_ms = SNAPSHOT_TIMEOUT_MS});
+    call->snapshotting =
+        pd_unary_start(stream, &request.base, method->response, 0, on_snapshot, call);
+}
+
+static int go_to_host(struct call *call, const sandbox_record *sandbox, pd_error *err)
+{
+    if (call->method == &pd_method_start_process && sandbox->snapshot_before_commands &&
+        !call->has_snapshot) {
+        take_snapshot(call, sandbox);
+        return 0;
+    }
+    if (auditing_begin(call, err) < 0)
+        return -1;
+    relay_to_host(call, sandbox->route);
+    return 0;
+}
+
 static int authorize(struct call *call, const sandbox_record *sandbox, pd_error *err)
 {
     if (call->visit)
@@ -66,13 +121,12 @@ static int use_sandbox(struct call *call, const sandbox_record *sandbox, pd_erro
 {
     if (authorize(call, sandbox, err) < 0)
         return -1;
+    auditing_meet_sandbox(call, sandbox);
     if (ports_answers(call))
-        return ports_answer(call, sandbox, err);
+        return auditing_begin(call, err) < 0 ? -1 : ports_answer(call, sandbox, err);
     enum next_step step = policy_next_step(sandbox);
-    if (step == STEP_RELAY) {
-        relay_to_host(call, sandbox->route);
-        return 0;
-    }
+    if (step == STEP_RELAY)
+        return go_to_host(call, sandbox, err);
     if (step == STEP_WAKE)
         return wake_sandbox(call, err);
     if (step == STEP_WAIT && routing_retry(call))

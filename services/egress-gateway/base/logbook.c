@@ -10,6 +10,8 @@
 #include "common/message/time.h"
 #include "common/policy/secret_name.h"
 
+/* The last counts those that are dropped. */
+enum { MAX_ENTRIES = LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES + 1 };
 enum { GATHER_MS = 1000, ENTRIES_PER_MESSAGE = 200 };
 enum { MAX_HOST = 253, MAX_WORD = 32, MAX_PATH = 256, MAX_RULE = 200, MAX_DETAIL = 700 };
 
@@ -20,10 +22,11 @@ struct logbook {
     uplink *gateway;
     pd_timer *due;
     pd_arena arena;
-    pd_map by_likeness;
+    slate *slate;
+    pd_map by_likeness; /* to places in `entries` */
     log_entry **entries;
+    slate_note *notes; /* one for each of those */
     size_t count;
-    log_entry dropped; /* only its count and bytes */
 };
 
 static void flush(void *user)
@@ -31,10 +34,10 @@ static void flush(void *user)
     logbook_flush(user);
 }
 
-logbook *logbook_new(pd_loop *loop, const char *sandbox_id, uplink *gateway)
+logbook *logbook_new(pd_loop *loop, const char *sandbox_id, uplink *gateway, slate *notes)
 {
     logbook *book = pd_new(logbook);
-    *book = (logbook){.sandbox_id = sandbox_id, .gateway = gateway};
+    *book = (logbook){.sandbox_id = sandbox_id, .gateway = gateway, .slate = notes};
     book->due = pd_timer_new(loop, flush, book);
     return book;
 }
@@ -48,40 +51,48 @@ void logbook_free(logbook *book)
     free(book);
 }
 
-static log_entry *append(logbook *book, const log_entry *entry, int64_t time_us)
+static log_entry **append(logbook *book, const log_entry *entry, int64_t time_us)
 {
     log_entry *kept = pd_message_copy(&book->arena, &entry->base);
     kept->sandbox_id = (char *)book->sandbox_id;
     kept->time = pd_timestamp_new(&book->arena, time_us);
     if (book->count == 0) {
-        book->entries = pd_arena_array(
-            &book->arena, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES + 1, sizeof(log_entry *));
+        book->entries = pd_arena_array(&book->arena, MAX_ENTRIES, sizeof(log_entry *));
+        book->notes = pd_arena_array(&book->arena, MAX_ENTRIES, sizeof(slate_note));
         pd_timer_start(book->due, GATHER_MS);
     }
-    return book->entries[book->count++] = kept;
+    book->entries[book->count] = kept;
+    return &book->entries[book->count++];
 }
 
-static void add_amounts(log_entry *sum, const log_entry *entry)
+static void merge(logbook *book, log_entry *sum, const log_entry *entry, int64_t time_us)
 {
     sum->count += entry->count;
     sum->sent_bytes += entry->sent_bytes;
     sum->received_bytes += entry->received_bytes;
+    if (time_us < pd_timestamp_us(sum->time))
+        sum->time = pd_timestamp_new(&book->arena, time_us);
 }
 
-static void admit_loss(logbook *book)
+/* The old note goes last, so that no moment has neither. */
+static void rewrite(logbook *book, const log_entry *entry, slate_note *note)
 {
-    log_entry entry = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
-    add_amounts(&entry, &book->dropped);
-    entry.detail = pd_arena_format(
+    slate_note old = *note;
+    *note = slate_write(book->slate, entry);
+    slate_erase(book->slate, old);
+}
+
+static void explain_loss(logbook *book, log_entry *notice)
+{
+    notice->detail = pd_arena_format(
         &book->arena, "%llu entries were dropped: the sandbox made more than %d kinds in a second",
-        (unsigned long long)entry.count, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES);
-    append(book, &entry, pd_wall_us());
+        (unsigned long long)notice->count, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES);
 }
 
 void logbook_flush(logbook *book)
 {
-    if (book->dropped.count > 0)
-        admit_loss(book);
+    if (book->count == MAX_ENTRIES)
+        explain_loss(book, book->entries[MAX_ENTRIES - 1]);
     for (size_t at = 0; at < book->count; at += ENTRIES_PER_MESSAGE) {
         Paddock__Internal__V1__ProxyToGateway__Log log =
             PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__LOG__INIT;
@@ -91,13 +102,13 @@ void logbook_flush(logbook *book)
             PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__INIT;
         message.kind_case = PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_LOG;
         message.log = &log;
+        message.id = slate_hand_over(book->slate, book->notes + at, log.n_entries);
         uplink_tell(book->gateway, &message);
     }
     pd_timer_stop(book->due);
     pd_map_done(&book->by_likeness, NULL);
     pd_arena_done(&book->arena);
     book->count = 0;
-    book->dropped = (log_entry){0};
 }
 
 /* UTF-8 of at most `limit` bytes, with nothing that a terminal would act on. */
@@ -151,17 +162,20 @@ static bool record(logbook *book, const log_entry *entry, int64_t time_us, size_
 {
     pd_autobuffer pd_buffer buffer = {0};
     const char *key = likeness(entry, &buffer);
-    log_entry *kept = pd_map_get(&book->by_likeness, key);
-    if (!kept && book->count >= room)
+    log_entry **place = pd_map_get(&book->by_likeness, key);
+    if (!place && book->count >= room)
         return false;
-    if (!kept) {
-        pd_map_put(&book->by_likeness, key, append(book, entry, time_us));
-        return true;
-    }
-    add_amounts(kept, entry);
-    if (time_us < pd_timestamp_us(kept->time))
-        kept->time = pd_timestamp_new(&book->arena, time_us);
+    if (place)
+        merge(book, *place, entry, time_us);
+    else
+        pd_map_put(&book->by_likeness, key, place = append(book, entry, time_us));
+    rewrite(book, *place, &book->notes[place - book->entries]);
     return true;
+}
+
+static int64_t time_of(const log_entry *entry)
+{
+    return entry->time ? pd_timestamp_us(entry->time) : pd_wall_us();
 }
 
 void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry)
@@ -169,10 +183,32 @@ void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry)
     logbook *book = owner->logbook;
     pd_autoarena pd_arena arena = {0};
     log_entry tamed = tame_entry(&arena, entry);
-    int64_t time_us = entry->time ? pd_timestamp_us(entry->time) : pd_wall_us();
+    int64_t time_us = time_of(entry);
     if (record(book, &tamed, time_us, LOGBOOK_WHOLE_ENTRIES))
         return;
     tamed.path = "";
-    if (!record(book, &tamed, time_us, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES))
-        add_amounts(&book->dropped, &tamed);
+    if (record(book, &tamed, time_us, MAX_ENTRIES - 1))
+        return;
+    log_entry dropped = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
+    dropped.detail = "entries were dropped";
+    dropped.count = tamed.count;
+    dropped.sent_bytes = tamed.sent_bytes;
+    dropped.received_bytes = tamed.received_bytes;
+    record(book, &dropped, time_us, MAX_ENTRIES);
+}
+
+void sandbox_note(sandbox *owner, const Paddock__V1__EgressLogEntry *entry, slate_note *note)
+{
+    pd_autoarena pd_arena arena = {0};
+    log_entry tamed = tame_entry(&arena, entry);
+    tamed.time = pd_timestamp_new(&arena, time_of(entry));
+    tamed.sandbox_id = (char *)owner->logbook->sandbox_id;
+    tamed.verdict = PADDOCK__V1__VERDICT__VERDICT_UNKNOWN;
+    rewrite(owner->logbook, &tamed, note);
+}
+
+void sandbox_drop_note(sandbox *owner, slate_note *note)
+{
+    slate_erase(owner->logbook->slate, *note);
+    *note = 0;
 }

@@ -11,8 +11,8 @@
 
 typedef struct logbook logbook;
 
-/* `sandbox_id` must outlast it. */
-logbook *logbook_new(pd_loop *loop, const char *sandbox_id, uplink *gateway);
+/* `sandbox_id` and `notes`, which may be NULL, must outlast it. */
+logbook *logbook_new(pd_loop *loop, const char *sandbox_id, uplink *gateway, slate *notes);
 /* Sends what it holds, as it does by itself a second after the first entry. */
 void logbook_flush(logbook *book);
 /* Flushes it first. Accepts NULL. */

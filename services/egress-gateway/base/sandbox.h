@@ -3,6 +3,7 @@
 
 #include "common/loop/loop.h"
 #include "common/policy/policy.h"
+#include "services/egress-gateway/base/slate.h"
 
 typedef struct keyring keyring;
 typedef struct dialer dialer;
@@ -22,3 +23,8 @@ typedef struct sandbox {
 /* Adds to the egress log. It copies the entry and sets its sandbox; `time` and `count` default to
  * now and 1. Text may be hostile and of any length, but must hold no secret's value. */
 void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry);
+
+/* Before any of some traffic leaves: notes it, so that it is logged with an unknown verdict if the
+ * proxy dies. This replaces `*note`, which starts as 0. Drop that once the traffic is logged. */
+void sandbox_note(sandbox *owner, const Paddock__V1__EgressLogEntry *entry, slate_note *note);
+void sandbox_drop_note(sandbox *owner, slate_note *note);

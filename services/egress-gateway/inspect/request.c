@@ -16,7 +16,8 @@ enum {
     CONTINUE_DELAY_MS = 500,
 };
 
-static void log_request(const request *r, Paddock__V1__Verdict verdict, const char *detail)
+static Paddock__V1__EgressLogEntry entry_of(const request *r, Paddock__V1__Verdict verdict,
+                                            const char *detail)
 {
     pd_http_exchange *exchange = r->exchange;
     pd_arena *arena = &exchange->arena;
@@ -42,7 +43,14 @@ static void log_request(const request *r, Paddock__V1__Verdict verdict, const ch
     }
     entry.sent_bytes = r->sent ? r->sent_bytes : 0;
     entry.received_bytes = r->received_bytes;
+    return entry;
+}
+
+static void log_request(request *r, Paddock__V1__Verdict verdict, const char *detail)
+{
+    Paddock__V1__EgressLogEntry entry = entry_of(r, verdict, detail);
     sandbox_log(r->connection->owner, &entry);
+    sandbox_drop_note(r->connection->owner, &r->note);
 }
 
 /* Lets go of all but the exchange. */
@@ -151,6 +159,8 @@ static int admit(void *user, uint32_t address, pd_error *err)
     if (judge(r, address, err) < 0)
         return -1;
     r->sent = true;
+    Paddock__V1__EgressLogEntry entry = entry_of(r, PADDOCK__V1__VERDICT__VERDICT_UNKNOWN, NULL);
+    sandbox_note(r->connection->owner, &entry, &r->note);
     return 0;
 }
 

@@ -59,6 +59,7 @@ typedef struct request {
     const char *rule;
     uint32_t address; /* 0 until it is known where the request goes */
     bool sent;
+    slate_note note;
     int status; /* 0 until the guest is answered */
     uint64_t sent_bytes;
     uint64_t received_bytes;

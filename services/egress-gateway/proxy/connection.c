@@ -46,6 +46,7 @@ typedef struct connection {
     char *refusal; /* by the dialer or the purse, while the guest was silent */
     Paddock__V1__Verdict refusal_verdict;
     relay pair;
+    slate_note note;
 } connection;
 
 static void step(void *user);
@@ -69,6 +70,7 @@ static void destroy(connection *visit)
     hang_up_outside(visit);
     pd_socket_abort(visit->pair.guest);
     keyring_wait_cancel(visit->learning);
+    sandbox_drop_note(&visit->from->self, &visit->note);
     pd_timer_free(visit->timer);
     pd_list_remove(&visit->open.link);
     free(visit->dial_host);
@@ -77,21 +79,33 @@ static void destroy(connection *visit)
     free(visit);
 }
 
-static void end(connection *visit, Paddock__V1__Verdict verdict, const char *detail)
+static outcome outcome_of(const connection *visit)
 {
     const approach *seen = &visit->seen;
-    guest_log(visit->from, &(outcome){.protocol = seen->first.kind == OPENING_TLS
-                                                      ? PADDOCK__V1__PROTOCOL__PROTOCOL_TLS
-                                                      : PADDOCK__V1__PROTOCOL__PROTOCOL_TCP,
-                                      .host = approach_name(seen),
-                                      .destination = seen->destination,
-                                      .reached = seen->reached,
-                                      .verdict = verdict,
-                                      .rule = visit->rule,
-                                      .detail = detail,
-                                      .began_us = visit->began_us,
-                                      .sent = visit->pair.sent,
-                                      .received = visit->pair.received});
+    return (outcome){.protocol = seen->first.kind == OPENING_TLS
+                                     ? PADDOCK__V1__PROTOCOL__PROTOCOL_TLS
+                                     : PADDOCK__V1__PROTOCOL__PROTOCOL_TCP,
+                     .host = approach_name(seen),
+                     .destination = seen->destination,
+                     .reached = seen->reached,
+                     .rule = visit->rule,
+                     .began_us = visit->began_us,
+                     .sent = visit->pair.sent,
+                     .received = visit->pair.received};
+}
+
+static void take_note(connection *visit)
+{
+    outcome so_far = outcome_of(visit);
+    guest_note(visit->from, &so_far, &visit->note);
+}
+
+static void end(connection *visit, Paddock__V1__Verdict verdict, const char *detail)
+{
+    outcome summary = outcome_of(visit);
+    summary.verdict = verdict;
+    summary.detail = detail;
+    guest_log(visit->from, &summary);
     destroy(visit);
 }
 
@@ -187,6 +201,7 @@ static void dial_if_paid(void *user, const pd_error *refusal)
     visit->paid = true;
     endpoint destination = visit->seen.destination;
     dial_target target = {visit->dial_host, destination.address, destination.port};
+    take_note(visit);
     visit->dialing = dial_start(&visit->from->self, &target, dialed, visit);
 }
 
@@ -216,6 +231,7 @@ static void follow_route(connection *visit)
     route chosen = choose(visit, visit->wants_secrets && !server_spoke, &arena);
     visit->stage = STAGE_DIALING;
     if (is_on_route(visit, &chosen)) {
+        take_note(visit);
         visit->stage = visit->pair.outside ? STAGE_RELAYING : STAGE_DIALING;
         pd_socket_set_callback(visit->pair.guest, step, visit);
     } else if (chosen.allowed && visit->seen.first.kind == OPENING_SILENT &&

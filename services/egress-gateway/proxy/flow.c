@@ -35,6 +35,7 @@ typedef struct flow {
     held_datagram inbound;
     char *rule;
     outcome summary;
+    slate_note note;
 } flow;
 
 static flow_key key_of(datagram_ends ends)
@@ -68,6 +69,7 @@ static void end(flow *stream, Paddock__V1__Verdict verdict, const char *detail)
     stream->summary.rule = stream->rule;
     stream->summary.detail = detail;
     guest_log(from, &stream->summary);
+    sandbox_drop_note(&from->self, &stream->note);
     meters_give_place(from->self.meters, METER_GUEST);
     pd_map_remove(&stream->all->by_ends, key_of(stream->ends).text);
     pd_list_remove(&stream->open.link);
@@ -235,6 +237,8 @@ static bool open_flow(flows *all, datagram_ends ends, const char *rule)
         end(stream, PADDOCK__V1__VERDICT__VERDICT_FAILED, err.message);
         return false;
     }
+    stream->summary.rule = stream->rule;
+    guest_note(all->from, &stream->summary, &stream->note);
     wake(stream);
     return true;
 }

@@ -30,7 +30,7 @@ void guest_init(guest *from, const commons *shared, const char *id)
                   .id = id,
                   .dialer = shared->outside,
                   .purse = purse_new(shared->loop, id, shared->gateway, review_passages, from),
-                  .logbook = logbook_new(shared->loop, id, shared->gateway)};
+                  .logbook = logbook_new(shared->loop, id, shared->gateway, shared->notes)};
     from->self.meters = meters_new(from->self.purse);
     from->self.secrets = keyring_new(&from->self, shared->gateway);
     cache_init(&from->given_names, REMEMBERED_NAMES, free);
@@ -99,20 +99,33 @@ const char *guest_recall_name(guest *from, uint32_t address)
     return name ? name : "";
 }
 
-void guest_log(guest *from, const outcome *event)
+static Paddock__V1__EgressLogEntry entry_of(const outcome *event, pd_arena *arena)
 {
-    pd_autoarena pd_arena arena = {0};
     Paddock__V1__EgressLogEntry entry = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
-    entry.time = event->began_us ? pd_timestamp_new(&arena, event->began_us) : NULL;
+    entry.time = event->began_us ? pd_timestamp_new(arena, event->began_us) : NULL;
     entry.protocol = event->protocol;
     entry.host =
-        event->host ? (char *)event->host : pd_address_text(event->destination.address, &arena);
+        event->host ? (char *)event->host : pd_address_text(event->destination.address, arena);
     entry.port = event->destination.port;
-    entry.address = event->reached ? pd_address_text(event->reached, &arena) : "";
+    entry.address = event->reached ? pd_address_text(event->reached, arena) : "";
     entry.verdict = event->verdict;
     entry.rule = (char *)event->rule;
     entry.detail = (char *)event->detail;
     entry.sent_bytes = event->sent;
     entry.received_bytes = event->received;
+    return entry;
+}
+
+void guest_log(guest *from, const outcome *event)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__EgressLogEntry entry = entry_of(event, &arena);
     sandbox_log(&from->self, &entry);
+}
+
+void guest_note(guest *from, const outcome *event, slate_note *note)
+{
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__EgressLogEntry entry = entry_of(event, &arena);
+    sandbox_note(&from->self, &entry, note);
 }

@@ -11,6 +11,7 @@
 typedef struct commons {
     pd_loop *loop;
     uplink *gateway;
+    slate *notes; /* or NULL */
     resolver *names;
     dialer *outside;
     authority *signer;
@@ -64,4 +65,6 @@ typedef struct outcome {
     uint64_t received;
 } outcome;
 
+/* As sandbox_log and sandbox_note. */
 void guest_log(guest *from, const outcome *event);
+void guest_note(guest *from, const outcome *event, slate_note *note);

@@ -53,6 +53,13 @@ static void attach(proxy *tenant, const char *id, int *fds, size_t fd_count)
         pd_log_error("cannot attach sandbox %s: %s", id, err.message);
 }
 
+static void take_slate(proxy *tenant, const int *fds, size_t fd_count)
+{
+    pd_error err;
+    if (fd_count == 1 && !tenant->shared.notes && !(tenant->shared.notes = slate_map(*fds, &err)))
+        pd_log_error("a crash would lose the last second of the egress log: %s", err.message);
+}
+
 static void send_up(void *user, const Paddock__Internal__V1__ProxyToGateway *message)
 {
     proxy *tenant = user;
@@ -85,6 +92,9 @@ static void received(void *user, ProtobufCMessage *incoming, int *fds, size_t fd
     switch (message->kind_case) {
     case PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__KIND_CONFIGURE:
         configure(tenant, message->configure);
+        break;
+    case PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__KIND_SLATE:
+        take_slate(tenant, fds, fd_count);
         break;
     case PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__KIND_ATTACH:
         attach(tenant, message->attach->sandbox_id, fds, fd_count);
@@ -143,6 +153,7 @@ void proxy_free(proxy *tenant)
     dialer_free(tenant->shared.outside);
     resolver_free(tenant->shared.names);
     uplink_free(tenant->shared.gateway);
+    slate_free(tenant->shared.notes);
     if (tenant->link)
         pd_link_free(tenant->link);
     pd_arena_done(&tenant->arena);

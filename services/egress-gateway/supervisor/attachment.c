@@ -69,6 +69,7 @@ void attachment_learn(attachment *sandbox,
     if (answer->grant[0]) {
         free(sandbox->grant);
         sandbox->grant = pd_strdup(answer->grant);
+        sandbox->safe_has_grant = false;
         sandbox->renew_grant_unix_ms = pd_wall_ms() / 2 + answer->grant_expire_unix_ms / 2;
     }
 }

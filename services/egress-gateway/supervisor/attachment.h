@@ -31,6 +31,7 @@ typedef struct attachment {
     pd_list pending; /* among those to tell the proxy of; later among those that have ended */
     bool proxy_has_sockets;
     bool proxy_has_policy;
+    bool safe_has_grant;
     int64_t end_ms;
     allowance entries;
 } attachment;

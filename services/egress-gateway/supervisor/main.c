@@ -14,10 +14,10 @@ struct start {
     foothold taken;
 };
 
-static int prepare(void *loaded, pd_error *err)
+static int prepare(void *loaded, const char *user, pd_error *err)
 {
     struct start *start = loaded;
-    return foothold_take(&start->settings, &start->taken, err);
+    return foothold_take(&start->settings, user, &start->taken, err);
 }
 
 static int read_host_id(const char *cert_file, pd_identity *identity, pd_error *err)
@@ -43,7 +43,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
             0)
         return -1;
     pd_auto(supervisor) supervisor *self =
-        supervisor_new(service, settings, taken.proxies.socket, err);
+        supervisor_new(service, settings, taken.proxies.socket, taken.log_folder, err);
     if (!self)
         return -1;
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);

@@ -12,6 +12,7 @@ struct supervisor {
     pd_rpc_channel *broker;
     pd_rpc_channel *governor;
     int spawner_socket;
+    int log_folder;
     pd_watch *spawner_watch;
     bool spawner_gone;
     bool closing;

@@ -4,7 +4,7 @@
 
 #include "services/egress-gateway/supervisor/door.h"
 #include "services/egress-gateway/supervisor/host/surroundings.h"
-#include "services/egress-gateway/supervisor/log/journal.h"
+#include "services/egress-gateway/supervisor/log/safe.h"
 #include "services/egress-gateway/supervisor/refresh.h"
 #include "services/egress-gateway/supervisor/sync.h"
 #include "services/egress-gateway/supervisor/tenant.h"
@@ -32,17 +32,24 @@ static int connect_to(const pd_service *service, const char *name, const char *a
 }
 
 supervisor *supervisor_new(const pd_service *service, const gateway_settings *settings,
-                           int spawner_socket, pd_error *err)
+                           int spawner_socket, int log_folder, pd_error *err)
 {
     pd_auto(supervisor) supervisor *self = pd_new(supervisor);
-    *self = (supervisor){service->loop, settings, .spawner_socket = spawner_socket};
+    *self = (supervisor){service->loop, settings, .spawner_socket = spawner_socket,
+                         .log_folder = log_folder};
     if (!(self->surroundings = surroundings_new(self->loop, settings, reconfigure, self, err)) ||
         connect_to(service, "scheduler", settings->scheduler_address, &self->scheduler, err) < 0 ||
         connect_to(service, "credential-broker", settings->broker_address, &self->broker, err) <
             0 ||
         connect_to(service, "governor", settings->governor_address, &self->governor, err) < 0)
         return NULL;
-    self->journal = journal_new(self->loop, self->governor, settings->queue_mib * PD_MIB);
+    self->journal =
+        journal_new(self->loop, self->governor, log_folder, settings->queue_mib * PD_MIB, err);
+    if (!self->journal) {
+        pd_error_prefix(err, "the egress log's folder in %s", settings->host_dir);
+        return NULL;
+    }
+    safes_recover(log_folder, self->journal);
     self->syncer = syncer_new(self);
     self->refreshes = refreshes_new(self);
     return pd_take(self);

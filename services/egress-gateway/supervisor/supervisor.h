@@ -9,9 +9,9 @@
 
 typedef struct supervisor supervisor;
 
-/* `settings` and `spawner_socket` must outlast it. Fails for a setting that is wrong. */
+/* `settings` and the two descriptors must outlast it. Fails for a setting that is wrong. */
 supervisor *supervisor_new(const pd_service *service, const gateway_settings *settings,
-                           int spawner_socket, pd_error *err);
+                           int spawner_socket, int log_folder, pd_error *err);
 /* After its server. */
 void supervisor_free(supervisor *self);
 PD_DEFINE_CLEANUP(supervisor, supervisor_free)

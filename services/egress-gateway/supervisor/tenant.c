@@ -4,10 +4,11 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "services/egress-gateway/supervisor/host/surroundings.h"
 #include "services/egress-gateway/supervisor/log/entry.h"
-#include "services/egress-gateway/supervisor/log/journal.h"
+#include "services/egress-gateway/supervisor/log/safe.h"
 #include "services/egress-gateway/supervisor/questions.h"
 #include "services/egress-gateway/supervisor/refresh.h"
 
@@ -36,6 +37,7 @@ struct tenant {
 
     proxy_process *proxy;
     questions *asked;
+    safe *safe;
     bool configured;
     /* The number of the oldest change that is still to be sent, and of the oldest that has been
      * sent and not confirmed; or 0. */
@@ -103,6 +105,19 @@ static void send_configuration(tenant *self)
     self->configured = true;
 }
 
+static void send_slate(tenant *self)
+{
+    self->safe = safe_new(self->owner->log_folder, self->id, self->owner->journal);
+    if (!self->safe)
+        return;
+    Paddock__Internal__V1__GatewayToProxy__Slate slate =
+        PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__SLATE__INIT;
+    to_proxy message = PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__INIT;
+    message.kind_case = KIND(SLATE);
+    message.slate = &slate;
+    proxy_process_send(self->proxy, &message, &(int){safe_slate(self->safe)}, 1);
+}
+
 static void send_sockets(tenant *self, attachment *sandbox)
 {
     Paddock__Internal__V1__GatewayToProxy__Attach attach =
@@ -140,6 +155,9 @@ static size_t send_update(tenant *self)
             (update.n_sandboxes && sandbox->lease_end_ms != update.lease_end_ms))
             break;
         pd_list_remove(node);
+        if (!sandbox->safe_has_grant)
+            safe_keep_grant(self->safe, sandbox->id, sandbox->grant);
+        sandbox->safe_has_grant = true;
         if (!sandbox->proxy_has_sockets)
             send_sockets(self, sandbox);
         Paddock__Internal__V1__GatewayToProxy__Update__Sandbox *item = pd_message_new(
@@ -173,12 +191,25 @@ static void send_changes(tenant *self)
     pd_timer_start(self->confirm_timer, self->owner->settings->confirm_timeout_ms);
 }
 
+/* A proxy sends a sandbox's last entries before it confirms the detachment. */
+static void drop_ended_grants(tenant *self)
+{
+    PD_LIST_EACH (node, &self->ended) {
+        attachment *sandbox = PD_CONTAINER(node, attachment, pending);
+        if (sandbox->safe_has_grant)
+            safe_keep_grant(self->safe, sandbox->id, NULL);
+        sandbox->safe_has_grant = false;
+    }
+}
+
 static void take_done(tenant *self, uint64_t update_id)
 {
     if (update_id != self->update_id)
         return;
     self->unconfirmed = 0;
     pd_timer_stop(self->confirm_timer);
+    if (!self->unsent)
+        drop_ended_grants(self);
     refreshes_review(self->owner->refreshes);
     tenant_wake(self);
 }
@@ -194,6 +225,7 @@ static void give_up_waiting(void *user)
 static void forget(tenant *self, attachment *sandbox)
 {
     pd_map_remove(&self->sandboxes, sandbox->id);
+    safe_keep_grant(self->safe, sandbox->id, NULL);
     attachment_free(sandbox);
 }
 
@@ -207,20 +239,34 @@ static void forget_ended_before(tenant *self, int64_t time_ms)
     }
 }
 
-static void take_entries(tenant *self, const Paddock__Internal__V1__ProxyToGateway__Log *log)
+static void take_run(tenant *self, Paddock__V1__EgressLogEntry *const *entries, size_t count)
 {
-    for (size_t i = 0; i < log->n_entries; i++) {
-        attachment *sandbox = pd_map_get(&self->sandboxes, log->entries[i]->sandbox_id);
-        if (!sandbox)
-            continue;
-        const journal_source source = {self->id, sandbox->id, sandbox->grant};
-        pd_autoarena pd_arena arena = {0};
+    attachment *sandbox = pd_map_get(&self->sandboxes, entries[0]->sandbox_id);
+    if (!sandbox)
+        return;
+    const journal_source source = {self->id, sandbox->id, sandbox->grant};
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__EgressLogEntry **kept = pd_arena_array(&arena, count, sizeof(void *));
+    size_t kept_count = 0;
+    for (size_t i = 0; i < count; i++) {
         if (allowance_take(&sandbox->entries, pd_monotonic_us()))
-            journal_add(self->owner->journal, &source,
-                        entry_sanitize(log->entries[i], pd_wall_us(), &arena));
+            kept[kept_count++] = entry_sanitize(entries[i], pd_wall_us(), &arena);
         else
-            journal_count_excess(self->owner->journal, &source, log->entries[i]);
+            journal_count_excess(self->owner->journal, &source, entries[i]);
     }
+    journal_add(self->owner->journal, &source, kept, kept_count);
+}
+
+static void take_entries(tenant *self, const from_proxy *message)
+{
+    Paddock__V1__EgressLogEntry *const *entries = message->log->entries;
+    for (size_t start = 0, end = 0; start < message->log->n_entries; start = end) {
+        while (end < message->log->n_entries &&
+               pd_text_equal(entries[end]->sandbox_id, entries[start]->sandbox_id))
+            end++;
+        take_run(self, entries + start, end - start);
+    }
+    safe_mark_taken(self->safe, message->id);
 }
 
 static void received(void *user, const from_proxy *message)
@@ -229,7 +275,7 @@ static void received(void *user, const from_proxy *message)
     if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_DONE)
         take_done(self, message->id);
     else if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_LOG)
-        take_entries(self, message->log);
+        take_entries(self, message);
     else
         questions_take(self->asked, message);
 }
@@ -238,6 +284,7 @@ static void drop_proxy(tenant *self)
 {
     questions_free(pd_take(self->asked));
     proxy_process_free(pd_take(self->proxy));
+    safe_close(pd_take(self->safe));
     pd_timer_stop(self->confirm_timer);
     self->unconfirmed = 0;
 }
@@ -284,10 +331,11 @@ static void start_proxy(tenant *self)
         return;
     }
     self->asked = questions_new(owner->broker, owner->governor, self->proxy, &self->sandboxes);
+    send_slate(self);
     tenant_reconfigure(self);
     pd_autofree attachment **all = (attachment **)pd_map_values(&self->sandboxes);
     for (attachment **each = all; *each; each++) {
-        (*each)->proxy_has_sockets = (*each)->proxy_has_policy = false;
+        (*each)->proxy_has_sockets = (*each)->proxy_has_policy = (*each)->safe_has_grant = false;
         if ((*each)->policy)
             tenant_update(self, *each);
     }

@@ -4,16 +4,16 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/call/caller.h"
-#include "common/call/page.h"
 #include "common/message/time.h"
 #include "common/token/egress_grant.h"
 #include "paddock/internal/v1/accounts.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
 #include "paddock/v1/network.rpc.h"
-#include "services/governor/egress/retention.h"
+#include "services/governor/audit/batch.h"
+#include "services/governor/audit/reading.h"
 #include "services/governor/egress/table.h"
 
-enum { MAX_ID = 63, MAX_BATCH_ENTRIES = 5000, MAX_ENTRY_BYTES = 8192 };
+enum { MAX_ID = 63, MAX_ENTRY_BYTES = 8192 };
 
 typedef Paddock__Internal__V1__ReportEgressRequest report_request;
 typedef Paddock__Internal__V1__ReportEgressRequest__Sandbox sandbox_report;
@@ -35,9 +35,6 @@ static int check_entry(const Paddock__V1__EgressLogEntry *entry, pd_error *err)
 
 static int check_report(const report_request *request, size_t *entry_count, pd_error *err)
 {
-    if (!pd_text_is_name(request->batch_id, MAX_ID))
-        return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "batch_id must be 1 to %d lower-case letters, digits and hyphens", MAX_ID);
     *entry_count = 0;
     for (size_t i = 0; i < request->n_sandboxes; i++) {
         const sandbox_report *report = request->sandboxes[i];
@@ -46,10 +43,7 @@ static int check_report(const report_request *request, size_t *entry_count, pd_e
                 return -1;
         *entry_count += report->n_entries;
     }
-    if (*entry_count > MAX_BATCH_ENTRIES)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "a batch has %zu entries; the limit is %d",
-                       *entry_count, MAX_BATCH_ENTRIES);
-    return 0;
+    return batch_check(request->batch_id, *entry_count, err);
 }
 
 /* The grant says whose the entries are, whatever they say themselves. */
@@ -58,15 +52,15 @@ static int add_to_batch(pd_rpc_context *context, const sandbox_report *report,
 {
     const struct egress_service *service = context->user;
     pd_egress_grant grant;
-    if (pd_egress_grant_verify(service->grant_key, report->grant, pd_wall_ms(),
-                               EGRESS_GRANT_GRACE_MS, &grant, context->arena, err) < 0)
+    if (pd_egress_grant_verify(service->grant_key, report->grant, pd_wall_ms(), GRANT_GRACE_MS,
+                               &grant, context->arena, err) < 0)
         return -1;
     if (!pd_text_equal(grant.sandbox.host_id, batch->host_id))
         return pd_fail(err, PD_PERMISSION_DENIED, "the grant is for another host");
     for (size_t i = 0; i < report->n_entries; i++) {
         report->entries[i]->sandbox_id = (char *)grant.sandbox.sandbox_id;
         batch->records[batch->count++] =
-            (struct egress_record){grant.sandbox.tenant_id, report->entries[i]};
+            (struct egress_record){grant.sandbox.tenant_id, report->entries[i], grant.chain};
     }
     return 0;
 }
@@ -107,7 +101,7 @@ static int erase_egress_log(pd_rpc_context *context,
         return pd_fail(err, PD_INVALID_ARGUMENT, "tenant_id must be a tenant's id");
     if (egress_erase(service->db, request->tenant_id, err) < 0)
         return -1;
-    pd_log_info("erased the egress log of tenant %s", request->tenant_id);
+    pd_log_info("erased the audit log of tenant %s", request->tenant_id);
     return 0;
 }
 
@@ -124,31 +118,21 @@ static int get_egress_totals(pd_rpc_context *context,
                                response->received_bytes, err);
 }
 
-/* A token names its direction, since the other would skip just what was asked for. */
-static const char *direction_of(const Paddock__V1__ListEgressLogRequest *request)
-{
-    return request->newest_first ? "older" : "newer";
-}
-
 static int read_query(const Paddock__V1__ListEgressLogRequest *request, const char *tenant_id,
-                      struct egress_query *query, pd_error *err)
+                      struct audit_query *query, pd_arena *arena, pd_error *err)
 {
-    pd_page page;
-    if (pd_page_parse(request->page_size, request->page_token, &page, err) < 0)
-        return -1;
-    if (page.after_name && !pd_text_equal(page.after_name, direction_of(request)))
-        return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "page_token is from another list; keep newest_first as it was");
     if (!is_verdict(request->verdict))
         return pd_fail(err, PD_INVALID_ARGUMENT, "verdict %d is unknown", (int)request->verdict);
-    *query = (struct egress_query){.tenant_id = tenant_id,
-                                   .sandbox_id = request->sandbox_id,
-                                   .verdict = request->verdict,
-                                   .min_time_us = pd_timestamp_us(request->min_time),
-                                   .newest_first = request->newest_first,
-                                   .after = page.after_time,
-                                   .size = page.size};
-    return 0;
+    *query = (struct audit_query){
+        .tenant_id = tenant_id,
+        .sandbox_id = request->sandbox_id,
+        .kinds = AUDIT_KINDS(EGRESS),
+        .outcome = request->verdict ? egress_outcome(request->verdict, arena) : NULL,
+        .start_us = pd_timestamp_us(request->min_time),
+        .skip_purged = true,
+        .newest_first = request->newest_first,
+    };
+    return audit_query_page(query, request->page_size, request->page_token, err);
 }
 
 static int list_egress_log(pd_rpc_context *context,
@@ -157,15 +141,17 @@ static int list_egress_log(pd_rpc_context *context,
 {
     const struct egress_service *service = context->user;
     pd_caller caller;
-    struct egress_query query;
-    struct egress_page page;
+    struct audit_query query;
+    struct audit_page page;
     if (pd_caller_of(context, &caller, err) < 0 ||
-        read_query(request, caller.tenant_id, &query, err) < 0 ||
-        egress_table_read(service->db, &query, &page, context->arena, err) < 0)
+        read_query(request, caller.tenant_id, &query, context->arena, err) < 0 ||
+        audit_read(service->db, &query, &page, context->arena, err) < 0)
         return -1;
-    response->entries = page.entries;
-    response->n_entries = page.count;
-    char *token = pd_page_token(page.reached, direction_of(request), context->arena);
+    response->entries = pd_arena_array(context->arena, page.count, sizeof(void *));
+    for (size_t i = 0; i < page.count; i++)
+        if (page.records[i]->event->egress)
+            response->entries[response->n_entries++] = page.records[i]->event->egress;
+    char *token = audit_page_token(page.reached, request->newest_first, context->arena);
     if (page.has_more)
         response->next_page_token = token;
     if (!request->newest_first)

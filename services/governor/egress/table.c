@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "common/db/array.h"
+#include "common/message/enum.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
+#include "services/governor/audit/batch.h"
+#include "services/governor/audit/removal.h"
 
-/* A page ends early at this size, so that it fits in a message. */
-#define MAX_PAGE_BYTES (3 * PD_MIB)
+enum { ADOPTION_STEP = 2000 };
 
 /* Far above real traffic, and low enough that no sum overflows, whatever a host reports. */
 #define MAX_ENTRY_TRAFFIC (UINT64_C(1) << 48)
@@ -23,51 +25,53 @@ static int by_tenant_and_time(const void *left, const void *right)
     return order ? order : (a_us > b_us) - (a_us < b_us);
 }
 
-static pd_db_value encoded(const Paddock__V1__EgressLogEntry *entry, pd_arena *arena)
+const char *egress_outcome(Paddock__V1__Verdict verdict, pd_arena *arena)
 {
-    uint8_t *bytes = pd_arena_alloc(arena, protobuf_c_message_get_packed_size(&entry->base));
-    return pd_db_bytes(bytes, protobuf_c_message_pack(&entry->base, bytes));
+    pd_enum_word word = pd_enum_word_of(&paddock__v1__verdict__descriptor, (int)verdict);
+    return verdict ? pd_arena_strdup(arena, word.text) : "dropped";
 }
 
-static int insert_for_tenant(pd_db_transaction *transaction, const struct egress_record *records,
-                             size_t count, int64_t now_us, pd_error *err)
+static struct audit_entry entry_of(const struct egress_record *record, pd_arena *arena)
 {
-    enum { TIME, SANDBOX, VERDICT, ENTRY, COLUMNS };
+    const Paddock__V1__EgressLogEntry *entry = record->entry;
+    pd_enum_word protocol = pd_enum_word_of(&paddock__v1__protocol__descriptor, entry->protocol);
+    pd_audit_event *event = pd_audit_event_new(
+        PD_AUDIT_KIND(EGRESS), entry->protocol ? pd_arena_strdup(arena, protocol.text) : "traffic",
+        pd_timestamp_us(entry->time), arena);
+    event->outcome = (char *)egress_outcome(entry->verdict, arena);
+    event->sandbox_id = entry->sandbox_id;
+    event->chain = (Paddock__V1__Chain *)record->chain;
+    event->secrets = entry->secrets;
+    event->n_secrets = entry->n_secrets;
+    event->egress = (Paddock__V1__EgressLogEntry *)entry;
+    return (struct audit_entry){record->tenant_id, event};
+}
+
+static int audit_records(pd_db_transaction *transaction, const struct egress_record *records,
+                         size_t count, int64_t now_us, pd_error *err)
+{
     pd_autoarena pd_arena arena = {0};
-    pd_db_value *columns[COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++)
-        columns[i] = pd_arena_array(&arena, count, sizeof(pd_db_value));
+    struct audit_entry *entries = pd_arena_array(&arena, count, sizeof *entries);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = entry_of(&records[i], &arena);
+    return audit_append_all(transaction, entries, count, now_us, err);
+}
+
+static void queue_totals(pd_db_transaction *transaction, const struct egress_record *records,
+                         size_t count)
+{
     uint64_t sent = 0, received = 0;
     for (size_t i = 0; i < count; i++) {
-        const Paddock__V1__EgressLogEntry *entry = records[i].entry;
-        sent += PD_MIN(entry->sent_bytes, MAX_ENTRY_TRAFFIC);
-        received += PD_MIN(entry->received_bytes, MAX_ENTRY_TRAFFIC);
-        columns[TIME][i] = pd_db_time(pd_timestamp_us(entry->time));
-        columns[SANDBOX][i] = pd_db_text(entry->sandbox_id);
-        columns[VERDICT][i] = pd_db_int(entry->verdict);
-        columns[ENTRY][i] = encoded(entry, &arena);
+        sent += PD_MIN(records[i].entry->sent_bytes, MAX_ENTRY_TRAFFIC);
+        received += PD_MIN(records[i].entry->received_bytes, MAX_ENTRY_TRAFFIC);
     }
-    return pd_db_query(
-        transaction,
-        PD_SQL("WITH head AS ("
-               " INSERT INTO egress_tenants AS t (tenant_id, last_position, sent_bytes,"
-               " received_bytes) VALUES ($1, $2, $8, $9)"
-               " ON CONFLICT (tenant_id) DO UPDATE SET last_position = t.last_position + $2,"
-               " sent_bytes = least(t.sent_bytes + $8, $10),"
-               " received_bytes = least(t.received_bytes + $9, $10)"
-               " WHERE NOT t.erased RETURNING last_position)"
-               " INSERT INTO egress_log"
-               " (tenant_id, position, arrive_time, start_time, sandbox_id, verdict, entry)"
-               " SELECT $1, last_position - $2 + number, $3, start_time, sandbox_id, verdict, entry"
-               " FROM head, unnest($4, $5, $6, $7) WITH ORDINALITY"
-               " AS given (start_time, sandbox_id, verdict, entry, number)",
-               pd_db_text(records->tenant_id), pd_db_int((int64_t)count), pd_db_time(now_us),
-               pd_db_array(columns[TIME], count, &arena),
-               pd_db_array(columns[SANDBOX], count, &arena),
-               pd_db_array(columns[VERDICT], count, &arena),
-               pd_db_array(columns[ENTRY], count, &arena), pd_db_int((int64_t)sent),
-               pd_db_int((int64_t)received), pd_db_int(MAX_TOTAL_TRAFFIC)),
-        NULL, NULL, err);
+    pd_db_queue(transaction,
+                PD_SQL("INSERT INTO egress_tenants AS t (tenant_id, last_position, sent_bytes,"
+                       " received_bytes) VALUES ($1, 0, $2, $3) ON CONFLICT (tenant_id)"
+                       " DO UPDATE SET sent_bytes = least(t.sent_bytes + $2, $4),"
+                       " received_bytes = least(t.received_bytes + $3, $4) WHERE NOT t.erased",
+                       pd_db_text(records->tenant_id), pd_db_int((int64_t)sent),
+                       pd_db_int((int64_t)received), pd_db_int(MAX_TOTAL_TRAFFIC)));
 }
 
 struct appending {
@@ -79,23 +83,18 @@ static int append(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     const struct appending *work = user;
     const struct egress_batch *batch = work->batch;
-    pd_autoarena pd_arena arena = {0};
-    pd_db_rows first_time;
-    if (pd_db_query(transaction,
-                    PD_SQL("INSERT INTO egress_batches VALUES ($1, $2, $3)"
-                           " ON CONFLICT DO NOTHING RETURNING true",
-                           pd_db_text(batch->host_id), pd_db_text(batch->id),
-                           pd_db_time(work->now_us)),
-                    &arena, &first_time, err) < 0)
+    bool is_new;
+    if (batch_claim(transaction, batch->host_id, batch->id, work->now_us, &is_new, err) < 0)
         return -1;
+    if (!is_new)
+        return 0;
     const struct egress_record *records = batch->records;
-    for (size_t start = 0, end = 0; first_time.count && start < batch->count; start = end) {
+    for (size_t start = 0, end = 0; start < batch->count; start = end) {
         while (end < batch->count && strcmp(records[end].tenant_id, records[start].tenant_id) == 0)
             end++;
-        if (insert_for_tenant(transaction, records + start, end - start, work->now_us, err) < 0)
-            return -1;
+        queue_totals(transaction, records + start, end - start);
     }
-    return 0;
+    return audit_records(transaction, records, batch->count, work->now_us, err);
 }
 
 int egress_table_append(pd_db *db, const struct egress_batch *batch, int64_t now_us, pd_error *err)
@@ -104,69 +103,6 @@ int egress_table_append(pd_db *db, const struct egress_batch *batch, int64_t now
         return 0;
     qsort(batch->records, batch->count, sizeof *batch->records, by_tenant_and_time);
     return pd_db_transact(db, append, &(struct appending){batch, now_us}, err);
-}
-
-/* The position up to which every entry has been committed. 0 for a log that is being erased. */
-static int read_head(pd_db *db, const char *tenant_id, int64_t *head, pd_error *err)
-{
-    pd_autoarena pd_arena arena = {0};
-    pd_db_rows rows;
-    if (pd_db_run(db,
-                  PD_SQL("SELECT last_position FROM egress_tenants"
-                         " WHERE tenant_id = $1 AND NOT erased",
-                         pd_db_text(tenant_id)),
-                  &arena, &rows, err) < 0)
-        return -1;
-    *head = rows.count ? pd_db_next_int(&rows) : 0;
-    return 0;
-}
-
-/* Each index gets a statement of its own, since one plan serves all uses of a statement. */
-#define SELECT_PAGE(sandbox, direction)                                                            \
-    "SELECT position, entry FROM egress_log WHERE tenant_id = $1 AND " sandbox                     \
-    " AND position > $3 AND position <= $4 AND $5 IN (0, verdict)"                                 \
-    " AND ($6 IS NULL OR start_time >= $6) ORDER BY position " direction " LIMIT $7"
-
-static int select_page(pd_db *db, const struct egress_query *query, int64_t head, pd_arena *arena,
-                       pd_db_rows *rows, pd_error *err)
-{
-    static const char *const statements[2][2] = {
-        {SELECT_PAGE("$2 = ''", "ASC"), SELECT_PAGE("$2 = ''", "DESC")},
-        {SELECT_PAGE("sandbox_id = $2", "ASC"), SELECT_PAGE("sandbox_id = $2", "DESC")},
-    };
-    int64_t above = query->newest_first ? 0 : query->after;
-    int64_t up_to = query->newest_first && query->after ? PD_MIN(head, query->after - 1) : head;
-    return pd_db_run(db,
-                     PD_SQL(statements[query->sandbox_id[0] != '\0'][query->newest_first],
-                            pd_db_text(query->tenant_id), pd_db_text(query->sandbox_id),
-                            pd_db_int(above), pd_db_int(up_to), pd_db_int(query->verdict),
-                            pd_db_time(query->min_time_us), pd_db_int((int64_t)query->size + 1)),
-                     arena, rows, err);
-}
-
-int egress_table_read(pd_db *db, const struct egress_query *query, struct egress_page *page,
-                      pd_arena *arena, pd_error *err)
-{
-    int64_t head;
-    pd_db_rows rows;
-    if (read_head(db, query->tenant_id, &head, err) < 0 ||
-        select_page(db, query, head, arena, &rows, err) < 0)
-        return -1;
-    *page = (struct egress_page){.entries = pd_arena_array(arena, rows.count, sizeof(void *))};
-    size_t wanted = PD_MIN(rows.count, query->size);
-    for (size_t bytes = 0, length; page->count < wanted && bytes < MAX_PAGE_BYTES; page->count++) {
-        page->reached = pd_db_next_int(&rows);
-        const void *entry = pd_db_next_bytes(&rows, &length);
-        if (pd_message_decode(&paddock__v1__egress_log_entry__descriptor, entry, length, arena,
-                              &page->entries[page->count], NULL) < 0)
-            return pd_fail(err, PD_DATA_LOSS, "entry %jd of the egress log is damaged",
-                           (intmax_t)page->reached);
-        bytes += length;
-    }
-    page->has_more = page->count < rows.count;
-    if (!page->has_more)
-        page->reached = PD_MAX(head, query->after);
-    return 0;
 }
 
 int egress_table_totals(pd_db *db, char *const *tenant_ids, size_t count, uint64_t *sent_bytes,
@@ -186,5 +122,61 @@ int egress_table_totals(pd_db *db, char *const *tenant_ids, size_t count, uint64
         sent_bytes[i] = (uint64_t)pd_db_next_int(&rows);
         received_bytes[i] = (uint64_t)pd_db_next_int(&rows);
     }
+    return 0;
+}
+
+int egress_erase(pd_db *db, const char *tenant_id, pd_error *err)
+{
+    if (pd_db_run(db,
+                  PD_SQL("INSERT INTO egress_tenants VALUES ($1, 0, true)"
+                         " ON CONFLICT (tenant_id) DO UPDATE SET erased = true",
+                         pd_db_text(tenant_id)),
+                  NULL, NULL, err) < 0)
+        return -1;
+    return audit_erase(db, tenant_id, err);
+}
+
+struct adoption {
+    int64_t now_us;
+    size_t found;
+};
+
+static int adopt_some(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct adoption *work = user;
+    pd_autoarena pd_arena arena = {0};
+    pd_db_rows rows;
+    if (pd_db_query(transaction,
+                    PD_SQL("WITH moved AS (DELETE FROM egress_log WHERE (tenant_id, position) IN"
+                           " (SELECT tenant_id, position FROM egress_log ORDER BY 1, 2 LIMIT $1)"
+                           " RETURNING *) SELECT tenant_id, entry FROM moved ORDER BY position",
+                           pd_db_int(ADOPTION_STEP)),
+                    &arena, &rows, err) < 0)
+        return -1;
+    work->found = rows.count;
+    struct egress_record *records = pd_arena_array(&arena, rows.count, sizeof *records);
+    for (struct egress_record *record = records; record < records + rows.count; record++) {
+        record->tenant_id = pd_db_next_text(&rows);
+        size_t length;
+        const void *bytes = pd_db_next_bytes(&rows, &length);
+        if (pd_message_decode(&paddock__v1__egress_log_entry__descriptor, bytes, length, &arena,
+                              &record->entry, err) < 0)
+            return -1;
+    }
+    return audit_records(transaction, records, rows.count, work->now_us, err);
+}
+
+int egress_table_adopt(pd_db *db, int64_t now_us, const atomic_bool *stop, pd_error *err)
+{
+    if (pd_db_run(
+            db,
+            PD_SQL_PLAIN("INSERT INTO audit_tenants (tenant_id, erased) SELECT tenant_id, true"
+                         " FROM egress_tenants WHERE erased EXCEPT SELECT tenant_id, erased"
+                         " FROM audit_tenants ON CONFLICT (tenant_id) DO UPDATE SET erased = true"),
+            NULL, NULL, err) < 0)
+        return -1;
+    for (struct adoption work = {now_us, ADOPTION_STEP}; work.found == ADOPTION_STEP && !*stop;)
+        if (pd_db_transact(db, adopt_some, &work, err) < 0)
+            return -1;
     return 0;
 }

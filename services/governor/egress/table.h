@@ -1,15 +1,15 @@
-/* The egress log in Postgres. Each tenant's entries are numbered in the order of their arrival. */
+/* The egress log, which is the audit log's records of that kind, and each tenant's totals. */
 #pragma once
 
-#include "common/db/db.h"
-#include "paddock/v1/network.pb-c.h"
+#include <stdatomic.h>
 
-/* How long after its expiry a grant still vouches for entries. */
-#define EGRESS_GRANT_GRACE_MS (INT64_C(24) * 3600 * 1000)
+#include "common/db/db.h"
+#include "paddock/v1/audit.pb-c.h"
 
 struct egress_record {
     const char *tenant_id;
     const Paddock__V1__EgressLogEntry *entry;
+    const Paddock__V1__Chain *chain; /* or NULL */
 };
 
 struct egress_batch {
@@ -22,26 +22,16 @@ struct egress_batch {
 /* All or nothing, and nothing if the batch has been stored before. */
 int egress_table_append(pd_db *db, const struct egress_batch *batch, int64_t now_us, pd_error *err);
 
-struct egress_query {
-    const char *tenant_id;
-    const char *sandbox_id;       /* or "" */
-    Paddock__V1__Verdict verdict; /* or 0 */
-    int64_t min_time_us;          /* or 0 */
-    bool newest_first;
-    int64_t after; /* the position that the page before reached, or 0 */
-    size_t size;
-};
-
-struct egress_page {
-    Paddock__V1__EgressLogEntry **entries;
-    size_t count;
-    bool has_more;
-    int64_t reached; /* oldest first, it is good for following even without `has_more` */
-};
-
-int egress_table_read(pd_db *db, const struct egress_query *query, struct egress_page *page,
-                      pd_arena *arena, pd_error *err);
+/* The outcome of the events whose entries have this verdict. */
+const char *egress_outcome(Paddock__V1__Verdict verdict, pd_arena *arena);
 
 /* Fills in, for each tenant, the sums over all entries that it has ever had. */
 int egress_table_totals(pd_db *db, char *const *tenant_ids, size_t count, uint64_t *sent_bytes,
                         uint64_t *received_bytes, pd_error *err);
+
+/* Erases a deleted tenant's audit log. Its totals stay, and no longer grow. */
+int egress_erase(pd_db *db, const char *tenant_id, pd_error *err);
+
+/* Moves into the audit log what a governor from before that has stored, or erased. Ends early once
+ * `*stop` is set. */
+int egress_table_adopt(pd_db *db, int64_t now_us, const atomic_bool *stop, pd_error *err);

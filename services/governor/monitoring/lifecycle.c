@@ -5,6 +5,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "common/message/time.h"
 
 #define EVENT(type) PADDOCK__V1__EVENT_TYPE__EVENT_TYPE_##type
 
@@ -46,4 +47,25 @@ pd_log_entry *lifecycle_entry(const Paddock__V1__Event *event, pd_arena *arena)
     if (*sandbox->host_id)
         pd_log_entry_put(entry, "host", sandbox->host_id, arena);
     return entry;
+}
+
+pd_audit_event *lifecycle_event(const Paddock__V1__Event *event, pd_arena *arena)
+{
+    const Paddock__V1__Sandbox *sandbox = event->sandbox;
+    pd_audit_event *audited =
+        pd_audit_event_new(PD_AUDIT_KIND(LIFECYCLE), name_of(event->type, '_', arena),
+                           pd_timestamp_us(event->time), arena);
+    audited->sandbox_id = sandbox->id;
+    audited->chain = sandbox->chain;
+    pd_audit_detail(audited, "detail", event->detail, arena);
+    pd_audit_detail(audited, "host_id", sandbox->host_id, arena);
+    if (event->type == EVENT(FAILED))
+        audited->outcome = "failed";
+    if (event->type != EVENT(CREATED))
+        return audited;
+    pd_audit_detail(audited, "template", sandbox->template_, arena);
+    pd_audit_detail(audited, "image_digest", sandbox->image_digest, arena);
+    pd_audit_detail(audited, "parent_sandbox_id", sandbox->parent_sandbox_id, arena);
+    pd_audit_detail(audited, "parent_snapshot_id", sandbox->parent_snapshot_id, arena);
+    return audited;
 }

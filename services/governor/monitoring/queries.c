@@ -17,17 +17,15 @@ enum { MAX_SEARCH_BYTES = 256, MAX_BATCH_IDS = 100 };
 typedef Paddock__V1__ListSandboxLogRequest log_request;
 
 /* Of one that was created a moment ago, only the scheduler knows the tenant and the owner. */
-static int find_own(pd_rpc_context *context, const char *id, pd_caller *caller,
-                    struct monitored *found, pd_error *err)
+static int find_own(const struct monitoring *service, const pd_caller *caller, const char *id,
+                    struct monitored *found, pd_arena *arena, pd_error *err)
 {
-    const struct monitoring *service = context->user;
-    if (pd_caller_of(context, caller, err) < 0 ||
-        records_find(&service->records, id, found, context->arena, err) < 0)
+    if (records_find(&service->records, id, found, arena, err) < 0)
         return -1;
     if (found->owner && pd_text_equal(found->tenant_id, caller->tenant_id))
         return 0;
     const Paddock__Internal__V1__LocateSandboxResponse *located =
-        monitoring_locate(service, id, context->arena, err);
+        monitoring_locate(service, id, arena, err);
     if (!located && err->code != PD_NOT_FOUND)
         return -1;
     if (!located || !pd_text_equal(located->tenant_id, caller->tenant_id))
@@ -37,16 +35,14 @@ static int find_own(pd_rpc_context *context, const char *id, pd_caller *caller,
     return 0;
 }
 
-/* A log tells what ran inside. */
-static int find_readable(pd_rpc_context *context, const char *id, struct monitored *found,
-                         pd_error *err)
+int monitoring_check_reader(const struct monitoring *service, const pd_caller *caller,
+                            const char *id, struct monitored *found, pd_arena *arena, pd_error *err)
 {
-    pd_caller caller;
-    if (find_own(context, id, &caller, found, err) < 0)
+    if (find_own(service, caller, id, found, arena, err) < 0)
         return -1;
-    if (pd_role_includes(caller.role, PD_ROLE(APPROVER)))
+    if (pd_role_includes(caller->role, PD_ROLE(APPROVER)))
         return 0;
-    return pd_owner_check(found->owner, caller.role, caller.owner, "sandbox", id, err);
+    return pd_owner_check(found->owner, caller->role, caller->owner, "sandbox", id, err);
 }
 
 static int check_times(const Google__Protobuf__Timestamp *start,
@@ -102,8 +98,10 @@ static int list_sandbox_log(pd_rpc_context *context, const log_request *request,
     int64_t now_us = pd_wall_us();
     struct monitored sandbox;
     struct log_page page;
-    if (check_filters(request, err) < 0 ||
-        find_readable(context, request->sandbox_id, &sandbox, err) < 0 ||
+    pd_caller caller;
+    if (check_filters(request, err) < 0 || pd_caller_of(context, &caller, err) < 0 ||
+        monitoring_check_reader(service, &caller, request->sandbox_id, &sandbox, context->arena,
+                                err) < 0 ||
         plan_page(request, sandbox.last_entry, &page, err) < 0 ||
         records_read_log(&service->records, request, &page, context->arena, err) < 0)
         return -1;
@@ -125,10 +123,12 @@ static int list_sandbox_metrics(pd_rpc_context *context,
 {
     const struct monitoring *service = context->user;
     struct monitored sandbox;
+    pd_caller caller;
     if (pd_duration_ms(request->step) < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "step is negative");
     if (check_times(request->start_time, request->end_time, err) < 0 ||
-        find_own(context, request->sandbox_id, &(pd_caller){0}, &sandbox, err) < 0)
+        pd_caller_of(context, &caller, err) < 0 ||
+        find_own(service, &caller, request->sandbox_id, &sandbox, context->arena, err) < 0)
         return -1;
     response->metrics =
         records_read_samples(&service->records, request, &response->n_metrics, context->arena, err);

@@ -1,6 +1,7 @@
 #include "common/db/array.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
+#include "services/governor/audit/append.h"
 #include "services/governor/monitoring/lifecycle.h"
 #include "services/governor/monitoring/records.h"
 
@@ -147,16 +148,20 @@ static int add_events(pd_db_transaction *transaction, void *user, pd_error *err)
     const struct writing *work = user;
     pd_autoarena pd_arena arena = {0};
     pd_db_rows moved;
-    pd_db_commit_lazily(transaction);
     if (pd_db_query(transaction,
                     PD_SQL("UPDATE monitor_cursor SET position = $2 WHERE position = $1"
                            " RETURNING true",
                            pd_db_int(work->position), pd_db_int(work->events->position)),
                     &arena, &moved, err) < 0)
         return -1;
-    for (size_t i = 0; moved.count && i < work->events->n_items; i++)
-        queue_event(transaction, work, work->events->items[i]);
-    return 0;
+    size_t count = moved.count ? work->events->n_items : 0;
+    struct audit_entry *entries = pd_arena_array(&arena, count, sizeof *entries);
+    for (size_t i = 0; i < count; i++) {
+        const Paddock__Internal__V1__ReadEventsResponse__Item *item = work->events->items[i];
+        queue_event(transaction, work, item);
+        entries[i] = (struct audit_entry){item->tenant_id, lifecycle_event(item->event, &arena)};
+    }
+    return audit_append_all(transaction, entries, count, work->now_us, err);
 }
 
 int records_add_events(const struct records *records, int64_t position, const event_batch *batch,

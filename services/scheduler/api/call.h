@@ -1,6 +1,7 @@
 /* What the handlers of public calls share. */
 #pragma once
 
+#include "paddock/v1/audit.pb-c.h"
 #include "services/scheduler/policy/access.h"
 #include "services/scheduler/policy/sandbox.h"
 #include "services/scheduler/scheduler.h"
@@ -14,8 +15,9 @@ struct call {
     pd_arena *arena;
     const void *request;
     void *response;
-    const struct proposal *proposal; /* if the request gives a sandbox a policy */
-    const char *named_tenant_id;     /* once call_resolve_tenant has found it */
+    const struct proposal *proposal;      /* if the request gives a sandbox a policy */
+    const Paddock__V1__AuditEvent *event; /* if the request goes back to before one */
+    const char *named_tenant_id;          /* once call_resolve_tenant has found it */
 };
 
 /* Learns from the gateway's headers who calls, and checks the method's role once more. */

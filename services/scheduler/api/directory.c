@@ -51,6 +51,7 @@ static int resolve_sandbox(pd_rpc_context *context,
     response->owner = (char *)sandbox.owner;
     response->chain = (pd_chain *)sandbox.chain;
     response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
+    response->snapshot_before_commands = sandbox.lifecycle->snapshot_before_commands;
     response->wakes = operation_wakes(&sandbox);
     response->ports = (Paddock__V1__PortSettings *)sandbox.ports;
     response->state = sandbox.state;

@@ -103,7 +103,8 @@ int list_effects(pd_rpc_context *context, const Paddock__V1__ListEffectsRequest 
                  Paddock__V1__ListEffectsResponse *response, pd_error *err)
 {
     struct call call;
-    if (call_begin(&call, context, request, response, err) < 0)
+    if (call_begin(&call, context, request, response, err) < 0 ||
+        operate_find_event(&call, request->sandbox_id, request->point, err) < 0)
         return -1;
     response->effects = gather(&call, request->point, err);
     return response->effects ? 0 : -1;

@@ -240,6 +240,7 @@ int fork_sandbox(pd_rpc_context *context, const Paddock__V1__ForkSandboxRequest 
     scoped_seat struct seat seat = {0};
     if (call_begin(&call, context, request, response, err) < 0 ||
         workers_take_seat(call.scheduler->workers, call.caller.tenant_id, &seat, err) < 0 ||
+        operate_find_event(&call, request->sandbox_id, request->point, err) < 0 ||
         !(brood.fork = operate(&call, plan_snapshot, err)))
         return -1;
     brood.children = pd_arena_array(call.arena, brood.count, sizeof *brood.children);

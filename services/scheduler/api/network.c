@@ -179,6 +179,7 @@ static int set_ceiling_work(pd_db_transaction *transaction, struct call *call, p
          proposal_hold_rule_sets(transaction, ceiling.policy, call->arena, err) < 0))
         return -1;
     ceilings_save(transaction, ceiling.kind == CEILING_INSTALLATION ? NULL : tenant->id, &ceiling);
+    ((Paddock__V1__SetCeilingResponse *)call->response)->tenant_id = tenant->id;
     return 0;
 }
 
@@ -206,6 +207,7 @@ static int set_network_grant_work(pd_db_transaction *transaction, struct call *c
         call_find_tenant(transaction, call, request->tenant, &tenant, err) < 0)
         return -1;
     network_save_grant(transaction, tenant->id, response->grant);
+    response->tenant_id = tenant->id;
     return 0;
 }
 

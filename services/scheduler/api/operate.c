@@ -1,8 +1,12 @@
 #include "services/scheduler/api/operate.h"
 
+#include "common/audit/event.h"
 #include "common/base/clock.h"
 #include "common/base/reason.h"
+#include "common/base/text.h"
+#include "common/message/message.h"
 #include "common/message/time.h"
+#include "paddock/internal/v1/trail.rpc.h"
 #include "services/scheduler/events/relay.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/driver.h"
@@ -141,12 +145,55 @@ int operate_lock_free(pd_db_transaction *transaction, const struct call *call, c
     return operation_check_free(sandbox, err);
 }
 
+int operate_find_event(struct call *call, const char *sandbox_id, const Paddock__V1__Point *point,
+                       pd_error *err)
+{
+    if (!point || point->by_case != PADDOCK__V1__POINT__BY_BEFORE_EVENT)
+        return 0;
+    Paddock__Internal__V1__GetAuditRecordRequest request =
+        PADDOCK__INTERNAL__V1__GET_AUDIT_RECORD_REQUEST__INIT;
+    request.tenant_id = (char *)call->caller.tenant_id;
+    request.position = point->before_event;
+    Paddock__Internal__V1__GetAuditRecordResponse *found = NULL;
+    if (pd_call_get_audit_record(call->scheduler->governor, &(pd_rpc_options){0}, &request,
+                                 call->arena, &found, err) < 0 &&
+        err->code != PD_NOT_FOUND)
+        return pd_wrap(err, "cannot read the audit log");
+    call->event = found && found->record ? found->record->event : NULL;
+    if (call->event && !pd_text_equal(call->event->sandbox_id, sandbox_id))
+        call->event = NULL;
+    return 0;
+}
+
+/* What the audit log has is told only to a caller that the sandbox is open to. */
+static int lock_before_event(pd_db_transaction *transaction, const struct call *call,
+                             const struct sandbox *sandbox, uint64_t position,
+                             struct snapshot *snapshot, pd_error *err)
+{
+    const pd_audit_event *event = call->event;
+    if (!event || !event->time)
+        return pd_fail_reason(
+            err, PD_NOT_FOUND, PD_REASON_AUDIT_RECORD_NOT_FOUND,
+            "sandbox %s has no event %ju in the audit log; it may have expired or "
+            "been purged",
+            sandbox->id, (uintmax_t)position);
+    const char *own_id =
+        event->kind == PD_AUDIT_KIND(COMMAND)
+            ? pd_string_map_get(PD_STRING_MAP(event, details), PD_AUDIT_SNAPSHOT_DETAIL)
+            : NULL;
+    return snapshots_lock_before(transaction, sandbox->id, pd_timestamp_us(event->time),
+                                 own_id ? own_id : "", snapshot, call->arena, err);
+}
+
 int operate_lock_point(pd_db_transaction *transaction, const struct call *call,
                        const struct sandbox *sandbox, const Paddock__V1__Point *point,
                        struct snapshot *snapshot, pd_error *err)
 {
     if (!point || point->by_case == PADDOCK__V1__POINT__BY__NOT_SET)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "give a snapshot or a time to go back to");
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "give a snapshot, a time or an event to go back to");
+    if (point->by_case == PADDOCK__V1__POINT__BY_BEFORE_EVENT)
+        return lock_before_event(transaction, call, sandbox, point->before_event, snapshot, err);
     if (point->by_case == PADDOCK__V1__POINT__BY_TIME)
         return snapshots_lock_at(transaction, sandbox->id, pd_timestamp_us(point->time), snapshot,
                                  call->arena, err);

@@ -25,6 +25,11 @@ operation_record *operate_call(pd_rpc_context *context, const void *request,
 int operate_lock_free(pd_db_transaction *transaction, const struct call *call, const char *id,
                       struct sandbox *sandbox, pd_error *err);
 
+/* Before an operation that may go back to `point`: fetches the audit event that it names, if any.
+ */
+int operate_find_event(struct call *call, const char *sandbox_id, const Paddock__V1__Point *point,
+                       pd_error *err);
+
 /* Locks the snapshot at a point in the sandbox's history. */
 int operate_lock_point(pd_db_transaction *transaction, const struct call *call,
                        const struct sandbox *sandbox, const Paddock__V1__Point *point,

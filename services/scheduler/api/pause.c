@@ -223,6 +223,7 @@ int rollback_sandbox(pd_rpc_context *context, const Paddock__V1__RollbackSandbox
     struct rollback rollback = {.lasting = context->arena, .former_host_id = ""};
     const operation_record *ended;
     if (call_begin(&rollback.call, context, request, NULL, err) < 0 ||
+        operate_find_event(&rollback.call, request->sandbox_id, request->point, err) < 0 ||
         !(ended = operate(&rollback.call, plan_rollback, err)))
         return -1;
     response->effects =

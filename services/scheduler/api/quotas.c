@@ -49,6 +49,7 @@ static int update_quota_work(pd_db_transaction *transaction, struct call *call, 
         quota_update(response->quota, call->request, err) < 0)
         return -1;
     quotas_save(transaction, call->named_tenant_id, response->quota);
+    response->tenant_id = (char *)call->named_tenant_id;
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/stream/pump.h"
 #include "paddock/internal/v1/store.rpc.h"
+#include "paddock/internal/v1/trail.rpc.h"
 #include "paddock/v1/snapshots.rpc.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/operate.h"
@@ -88,6 +89,37 @@ static int create_snapshot(pd_rpc_context *context,
     return 0;
 }
 
+static operation_record *plan_command_snapshot(pd_db_transaction *transaction, struct call *call,
+                                               struct sandbox *sandbox, pd_error *err)
+{
+    const Paddock__Internal__V1__SnapshotBeforeCommandRequest *request = call->request;
+    if (operate_lock_free(transaction, call, request->sandbox_id, sandbox, err) < 0)
+        return NULL;
+    /* The gateway's route was old, and it looks again. */
+    if (sandbox->state != SANDBOX_RUNNING)
+        return operation_immediate(sandbox, call->arena);
+    operation_record *operation =
+        operation_begin(sandbox, OPERATION_SNAPSHOT, pd_wall_us(), call->arena);
+    operation_plan_save(operation, SNAPSHOT_COMMAND, false);
+    return operation;
+}
+
+static int snapshot_before_command(
+    pd_rpc_context *context, const Paddock__Internal__V1__SnapshotBeforeCommandRequest *request,
+    Paddock__Internal__V1__SnapshotBeforeCommandResponse *response, pd_error *err)
+{
+    struct call call = {.scheduler = context->user,
+                        .caller.tenant_id = request->tenant_id,
+                        .deadline_ms = context->deadline_ms,
+                        .arena = context->arena,
+                        .request = request};
+    const operation_record *ended = operate(&call, plan_command_snapshot, err);
+    if (!ended)
+        return -1;
+    response->snapshot = ended->outcome->snapshot;
+    return 0;
+}
+
 static int get_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     const Paddock__V1__GetSnapshotRequest *request = call->request;
@@ -113,7 +145,7 @@ static int check_filter(pd_db_transaction *transaction, const struct call *call,
     const Paddock__V1__ListSnapshotsRequest *request = call->request;
     *filter = (struct snapshot_filter){call->caller.tenant_id, .kinds = request->n_kinds ? 0 : ~0U};
     for (size_t i = 0; i < request->n_kinds; i++) {
-        if (request->kinds[i] < SNAPSHOT_MANUAL || request->kinds[i] > SNAPSHOT_ROLLBACK)
+        if (request->kinds[i] < SNAPSHOT_MANUAL || request->kinds[i] > SNAPSHOT_COMMAND)
             return pd_fail(err, PD_INVALID_ARGUMENT, "%d in kinds is no kind of snapshot",
                            (int)request->kinds[i]);
         filter->kinds |= 1U << request->kinds[i];
@@ -232,5 +264,9 @@ void api_serve_snapshots(struct scheduler *scheduler)
         .verify_snapshots = verify_snapshots,
         .collect_snapshots = collect_snapshots,
     };
+    static const pd_command_snapshot_service_handlers commands = {
+        .snapshot_before_command = snapshot_before_command,
+    };
+    pd_serve_command_snapshot_service(scheduler->server, &commands, scheduler);
     pd_serve_snapshot_service(scheduler->server, &handlers, scheduler);
 }

@@ -185,6 +185,7 @@ static int revoke_key_work(pd_db_transaction *transaction, struct call *call, pd
         access_check_revocation(&call->caller, request->key_id, key, err) < 0)
         return -1;
     keys_revoke(transaction, request->key_id);
+    ((Paddock__V1__RevokeKeyResponse *)call->response)->tenant_id = key->tenant_id;
     return 0;
 }
 

@@ -53,7 +53,8 @@ static int record_saved(pd_db_transaction *transaction, struct run *run, struct 
     if (operation_holds_vm(operation))
         move = (struct move){MOVE_PAUSE,
                              operation->kind == OPERATION_ROLLBACK ? "rollback" : operation->cause};
-    if (snapshot->kind != SNAPSHOT_ROLLING && sandboxes_move(transaction, sandbox, &move, err) < 0)
+    bool has_event = snapshot->kind != SNAPSHOT_ROLLING && snapshot->kind != SNAPSHOT_COMMAND;
+    if (has_event && sandboxes_move(transaction, sandbox, &move, err) < 0)
         return -1;
     if (operation->kind == OPERATION_ROLLBACK) {
         operation->step = STEP_PLACE;

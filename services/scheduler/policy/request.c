@@ -170,6 +170,10 @@ static int check_lifecycle(const Paddock__V1__Lifecycle *lifecycle, pd_error *er
     if ((unsigned)lifecycle->on_timeout > PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE)
         return pd_fail(err, PD_INVALID_ARGUMENT, "%d is no action for on_timeout",
                        (int)lifecycle->on_timeout);
+    if (lifecycle->ephemeral && lifecycle->snapshot_before_commands)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "an ephemeral sandbox keeps no history, so it takes no snapshots before "
+                       "commands; choose one of the two");
     int64_t idle_ms;
     if (request_check_timeout(lifecycle->idle_timeout, &idle_ms, err) < 0)
         return pd_wrap(err, "idle_timeout");

@@ -30,10 +30,10 @@ bool retention_is_due(const struct retention *retention, int64_t last_time, int6
  * ones. Returns the next time at which the answer may change by age alone, or 0.
  *
  * Each tier cuts time into intervals, counted from the Unix epoch, and keeps the last snapshot in
- * each until that is `keep_for` old. One that was asked for, by a pause, a fork or a rollback, is
- * also kept for the shortest `keep_for`. Then the oldest go until the rest fit in `max_bytes`,
- * which spares the newest. Until the sandbox is deleted, nothing takes its newest snapshot or the
- * one that it is paused in.
+ * each until that is `keep_for` old. One that was asked for, by a pause, a fork, a rollback or a
+ * command, is also kept for the shortest `keep_for`. Then the oldest go until the rest fit in
+ * `max_bytes`, which spares the newest. Until the sandbox is deleted, nothing takes its newest
+ * snapshot or the one that it is paused in.
  *
  * What a snapshot between two kept ones had added mostly lives on in the later one, so this adds
  * it to that one's `inherited_bytes`, up to the size of its memory and disk. */

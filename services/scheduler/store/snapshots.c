@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/clock.h"
+#include "common/base/reason.h"
 #include "services/scheduler/store/cells.h"
 
 #define COLUMNS                                                                                    \
@@ -74,11 +76,13 @@ void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *sn
 {
     pd_db_queue(transaction,
                 PD_SQL("UPDATE snapshots SET state = 'ready', name = $2, stored_bytes = $3, "
-                       "stall_us = $4, platform = $5 WHERE id = $1 AND state = 'pending'",
+                       "stall_us = $4, platform = $5, ready_time = $6 "
+                       "WHERE id = $1 AND state = 'pending'",
                        pd_db_text(snapshot->id), pd_db_text(snapshot->name),
                        pd_db_int((int64_t)snapshot->stored_bytes),
                        pd_db_int((int64_t)snapshot->stall_us),
-                       pd_db_bytes(snapshot->platform.data, snapshot->platform.len)));
+                       pd_db_bytes(snapshot->platform.data, snapshot->platform.len),
+                       pd_db_time(pd_wall_us())));
 }
 
 int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,
@@ -187,6 +191,30 @@ int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, in
         return -1;
     int64_t oldest = pd_db_next_time(&rows);
     return snapshot_fail_too_early(sandbox_id, time, oldest, pd_db_next_time(&rows), err);
+}
+
+int snapshots_lock_before(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
+                          const char *own_id, struct snapshot *snapshot, pd_arena *arena,
+                          pd_error *err)
+{
+    struct snapshot_list found;
+    if (select_list(
+            transaction,
+            PD_SQL(SELECT_WHERE
+                   "sandbox_id = $1 AND (coalesce(ready_time, create_time) <= $2 OR id = $3) "
+                   "ORDER BY id = $3 DESC, create_time DESC, disk_only LIMIT 1 "
+                   "FOR NO KEY UPDATE",
+                   pd_db_text(sandbox_id), pd_db_time(time), pd_db_text(own_id)),
+            &found, arena, err) < 0)
+        return -1;
+    if (found.count == 0)
+        return pd_fail_reason(
+            err, PD_NOT_FOUND, PD_REASON_SNAPSHOT_NOT_FOUND,
+            "sandbox %s has no snapshot from before that event; a sandbox that is "
+            "created with snapshot_before_commands has one for each command",
+            sandbox_id);
+    *snapshot = found.items[0];
+    return 0;
 }
 
 int snapshots_list(pd_db_transaction *transaction, const struct snapshot_filter *filter,

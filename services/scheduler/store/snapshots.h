@@ -36,6 +36,12 @@ int snapshots_lock_either(pd_db_transaction *transaction, const char *tenant_id,
 int snapshots_lock_at(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
                       struct snapshot *snapshot, pd_arena *arena, pd_error *err);
 
+/* The same for `own_id`, which may be "", or else the last one that was stored by `time`. That can
+ * show nothing of what began then. */
+int snapshots_lock_before(pd_db_transaction *transaction, const char *sandbox_id, int64_t time,
+                          const char *own_id, struct snapshot *snapshot, pd_arena *arena,
+                          pd_error *err);
+
 /* One that a locked sandbox's VM needs, which is kept even if it is hidden. NULL if there is none.
  */
 int snapshots_find_data(pd_db_transaction *transaction, const char *id,

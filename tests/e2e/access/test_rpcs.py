@@ -5,6 +5,7 @@ good enough to be looked at. So a new call fails here until REST has what else i
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,9 @@ REST: dict[str, dict[str, Any]] = {
 }
 # For these, a name is one of the caller's own to be, and an id only a filter.
 NO_LOOKUP = {"CreateBuild", "WriteUpload", "CreateUploadToken"}
-NO_LOOKUP |= {"ListSandboxes", "ListEgressLog", "BatchGetSandboxMetrics"}
+NO_LOOKUP |= {"ListSandboxes", "ListEgressLog", "BatchGetSandboxMetrics", "ListAuditRecords"}
+# These are open to an approver, whoever owns the sandbox.
+FOR_APPROVERS = {"ListSandboxLog", "ListAuditRecords", "UpdateBudget"}
 # References below the top of a request.
 NESTED: list[tuple[str, Callable[[Ids], dict[str, Any]]]] = [
     ("CreateSandbox", lambda ids: {"template": ids.snapshot}),
@@ -156,6 +159,9 @@ def test_to_another_tenant_everything_is_as_if_it_never_was(
             assert theirs.ids.blank_out(outcome.text) == absent.blank_out(other.text), method.name
         elif method.name == "CreateUploadToken":  # it repeats the key, and must not find the upload
             assert outcome.code == "ok" and "digest" not in outcome.text, outcome
+        elif method.name == "ExportAuditLog":  # it repeats the ids that these calls have tried
+            assert outcome.code == "ok" and theirs.tenant.name not in outcome.text, outcome
+            assert not re.search(r"\bada\b", outcome.text), outcome
         else:
             assert outcome.code in ("ok", "invalid_argument"), (method.name, outcome)
             assert theirs.ids.blank_out(outcome.text) == outcome.text, (method.name, outcome)
@@ -177,7 +183,7 @@ def test_another_owner_may_look_and_not_touch(
     for role, key in neighbours:
         for method, request in cases:
             outcome = call(key, method, request)
-            reviews = role == "approver" and method.name in ("ListSandboxLog", "UpdateBudget")
+            reviews = role == "approver" and method.name in FOR_APPROVERS
             allowed = method.role == ROLE_READ_ONLY or reviews
             assert outcome.code == ("ok" if allowed else "permission_denied"), (role, method.name)
             assert not any(each in outcome.text for each in theirs.credentials), method.name

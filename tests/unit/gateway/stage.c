@@ -135,7 +135,7 @@ static void start_gateway(struct stage *stage)
 {
     enum { LONG_MS = 600000 };
     struct dispatcher_limits limits = {1000, STAGE_OPEN_CALLS, STAGE_FAILURES_PER_SECOND,
-                                       STAGE_BUFFERED_MIB};
+                                       STAGE_BUFFERED_MIB, .audit_backlog_mib = STAGE_BACKLOG_MIB};
     const char *address = backend_address(stage);
     stage->dispatcher = dispatcher_new(
         &stage->service, &(struct backend_addresses){address, address, address, address, address},

@@ -11,6 +11,8 @@
 #include "tests/unit/unit.h"
 
 enum { STAGE_OPEN_CALLS = 4, STAGE_FAILURES_PER_SECOND = 1, STAGE_BUFFERED_MIB = 16 };
+/* The governor takes no audit record, so they all wait. */
+enum { STAGE_BACKLOG_MIB = 1 };
 
 struct stage {
     pd_service service;

@@ -99,11 +99,11 @@ static void only_a_grant_for_the_calling_host_adds_entries(void **state)
     add(request, "red", "one", 23 * HOUR_MS, 2);
     assert_int_equal(report("egress-gateway", request), PD_UNAUTHENTICATED);
     assert_int_equal(report("one.host-worker", request), PD_PERMISSION_DENIED);
-    assert_int_equal(query_number(service.db, "SELECT count(*) FROM egress_log"), 0);
+    assert_int_equal(query_number(service.db, "SELECT count(*) FROM audit_records"), 0);
 
     assert_int_equal(report("one.egress-gateway", request), PD_PERMISSION_DENIED);
     assert_contains(status.message, "3 of 5 entries were not stored");
-    assert_int_equal(query_number(service.db, "SELECT count(*) FROM egress_log"), 2);
+    assert_int_equal(query_number(service.db, "SELECT count(*) FROM audit_records"), 2);
     const list_response *own = list("red", (list_request){.sandbox_id = "granted"});
     assert_int_equal(own->n_entries, 2);
     assert_string_equal(own->entries[0]->sandbox_id, "granted");

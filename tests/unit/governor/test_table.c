@@ -4,7 +4,9 @@
 #include "common/base/random.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
-#include "services/governor/egress/retention.h"
+#include "services/governor/audit/batch.h"
+#include "services/governor/audit/reading.h"
+#include "services/governor/audit/removal.h"
 #include "services/governor/egress/table.h"
 #include "services/governor/schema.h"
 #include "tests/unit/db/postgres.h"
@@ -47,24 +49,23 @@ static void append(const char *tenant_id, uint32_t first, size_t count, int64_t 
     assert_ok(egress_table_append(db, &batch, now_us, &err), &err);
 }
 
-static struct egress_page read_page(struct egress_query query, pd_arena *arena)
+static struct audit_page read_page(struct audit_query query, pd_arena *arena)
 {
-    query.sandbox_id = query.sandbox_id ? query.sandbox_id : "";
-    struct egress_page page;
+    struct audit_page page;
     pd_error err;
-    assert_ok(egress_table_read(db, &query, &page, arena, &err), &err);
+    assert_ok(audit_read(db, &query, &page, arena, &err), &err);
     return page;
 }
 
 /* The ports of all entries, with a bar between pages. */
-static void assert_pages(struct egress_query query, const char *expected)
+static void assert_pages(struct audit_query query, const char *expected)
 {
     pd_autoarena pd_arena arena = {0};
     pd_autobuffer pd_buffer text = {0};
-    for (struct egress_page page = {.has_more = true}; page.has_more; query.after = page.reached) {
+    for (struct audit_page page = {.has_more = true}; page.has_more; query.after = page.reached) {
         page = read_page(query, &arena);
         for (size_t i = 0; i < page.count; i++)
-            pd_buffer_printf(&text, "%s%u", i ? " " : "", page.entries[i]->port);
+            pd_buffer_printf(&text, "%s%u", i ? " " : "", page.records[i]->event->egress->port);
         pd_buffer_append_text(&text, page.has_more ? "|" : "");
     }
     assert_string_equal(pd_buffer_text(&text), expected);
@@ -75,7 +76,7 @@ static int64_t count_of(const char *tenant_id)
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
     assert_int_equal(pd_db_run(db,
-                               PD_SQL("SELECT count(*) FROM egress_log WHERE tenant_id = $1",
+                               PD_SQL("SELECT count(*) FROM audit_records WHERE tenant_id = $1",
                                       pd_db_text(tenant_id)),
                                &arena, &rows, NULL),
                      0);
@@ -88,16 +89,15 @@ static void pages_go_both_ways_and_through_every_filter(void **state)
     append("red", 1, 4, START_US);
     append("blue", 50, 3, START_US);
     append("red", 5, 2, START_US);
-    assert_pages((struct egress_query){"red", .size = 3}, "1 2 3|4 5 6");
-    assert_pages((struct egress_query){"red", .newest_first = true, .size = 5}, "6 5 4 3 2|1");
-    assert_pages((struct egress_query){"red", "odd", .size = 2}, "1 3|5");
-    assert_pages((struct egress_query){"red", "even", .newest_first = true, .size = 1}, "6|4|2");
-    assert_pages((struct egress_query){"red", "", PADDOCK__V1__VERDICT__VERDICT_DENIED, .size = 9},
-                 "3 6");
-    assert_pages((struct egress_query){"red", .min_time_us = START_US + 5000000, .size = 9}, "5 6");
-    assert_pages((struct egress_query){"red", "' OR true --", .size = 9}, "");
-    assert_pages((struct egress_query){"blue", .size = 9}, "50 51 52");
-    assert_pages((struct egress_query){"nobody", .size = 9}, "");
+    assert_pages((struct audit_query){"red", .size = 3}, "1 2 3|4 5 6");
+    assert_pages((struct audit_query){"red", .newest_first = true, .size = 5}, "6 5 4 3 2|1");
+    assert_pages((struct audit_query){"red", "odd", .size = 2}, "1 3|5");
+    assert_pages((struct audit_query){"red", "even", .newest_first = true, .size = 1}, "6|4|2");
+    assert_pages((struct audit_query){"red", .outcome = "denied", .size = 9}, "3 6");
+    assert_pages((struct audit_query){"red", .start_us = START_US + 5000000, .size = 9}, "5 6");
+    assert_pages((struct audit_query){"red", "' OR true --", .size = 9}, "");
+    assert_pages((struct audit_query){"blue", .size = 9}, "50 51 52");
+    assert_pages((struct audit_query){"nobody", .size = 9}, "");
 }
 
 static void a_batch_is_stored_once_for_each_host(void **state)
@@ -110,8 +110,8 @@ static void a_batch_is_stored_once_for_each_host(void **state)
         batch.host_id = i < 2 ? "one" : "two";
         assert_int_equal(egress_table_append(db, &batch, START_US, NULL), 0);
     }
-    assert_pages((struct egress_query){"red", .size = 9}, "1 3 1 3");
-    assert_pages((struct egress_query){"blue", .size = 9}, "2 2");
+    assert_pages((struct audit_query){"red", .size = 9}, "1 3 1 3");
+    assert_pages((struct audit_query){"blue", .size = 9}, "2 2");
 }
 
 static void *write_batches(void *first)
@@ -132,7 +132,7 @@ static void a_follower_misses_nothing_of_concurrent_writers(void **state)
                                " END $$"),
                   NULL, NULL, NULL) +
             pd_db_run(db,
-                      PD_SQL_PLAIN("CREATE TRIGGER dawdle AFTER INSERT ON egress_log"
+                      PD_SQL_PLAIN("CREATE TRIGGER dawdle AFTER INSERT ON audit_records"
                                    " EXECUTE FUNCTION dawdle()"),
                       NULL, NULL, NULL),
         0);
@@ -144,14 +144,14 @@ static void a_follower_misses_nothing_of_concurrent_writers(void **state)
     }
     bool seen[WRITERS * BATCHES * BATCH_SIZE] = {0};
     size_t seen_count = 0;
-    struct egress_query query = {"red", .size = 100};
+    struct audit_query query = {"red", .size = 100};
     for (size_t joined = 0, more = true; more;) {
         joined += joined < WRITERS && pthread_tryjoin_np(writers[joined], NULL) == 0;
         pd_autoarena pd_arena arena = {0};
-        struct egress_page page = read_page(query, &arena);
+        struct audit_page page = read_page(query, &arena);
         for (size_t i = 0; i < page.count; i++, seen_count++) {
-            assert_false(seen[page.entries[i]->port]);
-            seen[page.entries[i]->port] = true;
+            assert_false(seen[page.records[i]->event->egress->port]);
+            seen[page.records[i]->event->egress->port] = true;
         }
         query.after = page.reached;
         more = page.has_more || joined < WRITERS;
@@ -169,27 +169,35 @@ static void a_page_of_large_entries_ends_early(void **state)
     for (size_t i = 0; i < batch.count; i++)
         ((Paddock__V1__EgressLogEntry *)batch.records[i].entry)->detail = detail;
     assert_int_equal(egress_table_append(db, &batch, START_US, NULL), 0);
-    struct egress_page page = read_page((struct egress_query){"red", .size = 1000}, &arena);
-    assert_in_range(page.count, 300, 500);
+    struct audit_page page = read_page((struct audit_query){"red", .size = 1000}, &arena);
+    assert_in_range(page.count, 200, 300);
     assert_true(page.has_more);
     assert_int_equal(page.reached, page.count);
 }
 
-static void trimming_takes_the_old_and_the_excess_of_each_tenant(void **state)
+static void batches_are_forgotten_after_two_days(void **state)
 {
     (void)state;
-    append("old", 1, 2, START_US);
-    append("old", 3, 2, START_US + 5 * DAY_US);
-    for (uint32_t first = 1; first < 12000; first += 4000)
-        append("busy", first, 4000, START_US + 5 * DAY_US);
-    append("quiet", 1, 4, START_US + 5 * DAY_US);
-    struct egress_retention keep = {.max_age_ms = 3 * DAY_US / 1000, .max_entries = 4};
+    append("red", 1, 1, START_US);
+    append("red", 2, 1, START_US + 5 * DAY_US);
+    assert_int_equal(batches_forget(db, START_US + 6 * DAY_US, &never, NULL), 0);
+    assert_int_equal(query_number(db, "SELECT count(*) FROM egress_batches"), 1);
+}
+
+static void what_an_older_governor_stored_or_erased_is_taken_over_once(void **state)
+{
+    (void)state;
+    append("gone", 1, 2, START_US);
+    /* Each entry has only its port: field 5. */
+    const char *earlier = "WITH erasure AS (UPDATE egress_tenants SET erased = true)"
+                          " INSERT INTO egress_log SELECT 'red', n, now(), now(), '', 0,"
+                          " set_byte('\\x2800', 1, n) FROM generate_series(3, 1, -1) n";
     pd_error err;
-    assert_ok(egress_trim(db, keep, START_US + 6 * DAY_US, &never, &err), &err);
-    assert_pages((struct egress_query){"old", .size = 9}, "3 4");
-    assert_pages((struct egress_query){"busy", .size = 9}, "11997 11998 11999 12000");
-    assert_pages((struct egress_query){"quiet", .size = 9}, "1 2 3 4");
-    assert_int_equal(query_number(db, "SELECT count(*) FROM egress_batches"), 5);
+    assert_ok(pd_db_run(db, PD_SQL_PLAIN(earlier), NULL, NULL, &err), &err);
+    for (int i = 0; i < 2; i++)
+        assert_ok(egress_table_adopt(db, START_US, &never, &err), &err);
+    assert_pages((struct audit_query){"red", .size = 9}, "1 2 3");
+    assert_pages((struct audit_query){"gone", .size = 9}, "");
 }
 
 static void totals_count_each_batch_once_and_outlast_the_log(void **state)
@@ -234,11 +242,10 @@ static void an_erasure_that_was_cut_short_is_hidden_and_then_finished(void **sta
 {
     (void)state;
     append("red", 1, 3, START_US);
-    pd_db_run(db, PD_SQL_PLAIN("UPDATE egress_tenants SET erased = true"), NULL, NULL, NULL);
-    assert_pages((struct egress_query){"red", .size = 9}, "");
+    pd_db_run(db, PD_SQL_PLAIN("UPDATE audit_tenants SET erased = true"), NULL, NULL, NULL);
+    assert_pages((struct audit_query){"red", .size = 9}, "");
     assert_int_equal(count_of("red"), 3);
-    assert_int_equal(egress_trim(db, (struct egress_retention){1000, 9}, START_US, &never, NULL),
-                     0);
+    assert_int_equal(audit_finish_erasures(db, &never, NULL), 0);
     assert_int_equal(count_of("red"), 0);
 }
 
@@ -253,8 +260,9 @@ static int teardown(void **state)
 {
     (void)state;
     pd_auto(pd_db) pd_db *used = db;
-    return pd_db_run(used, PD_SQL_PLAIN("TRUNCATE egress_log, egress_tenants, egress_batches"),
-                     NULL, NULL, NULL);
+    return pd_db_run(
+        used, PD_SQL_PLAIN("TRUNCATE audit_records, audit_tenants, egress_tenants, egress_batches"),
+        NULL, NULL, NULL);
 }
 
 #define with_tables(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -266,7 +274,8 @@ int main(void)
         with_tables(a_batch_is_stored_once_for_each_host),
         with_tables(a_follower_misses_nothing_of_concurrent_writers),
         with_tables(a_page_of_large_entries_ends_early),
-        with_tables(trimming_takes_the_old_and_the_excess_of_each_tenant),
+        with_tables(batches_are_forgotten_after_two_days),
+        with_tables(what_an_older_governor_stored_or_erased_is_taken_over_once),
         with_tables(totals_count_each_batch_once_and_outlast_the_log),
         with_tables(an_erased_log_stays_empty),
         with_tables(an_erasure_that_was_cut_short_is_hidden_and_then_finished),

@@ -306,7 +306,7 @@ int stage_setup(void **state)
         .id = "box",
         .dialer = dialer_new(rest->names),
         .purse = purse_new(s->loop, "box", rest->gateway, ignore, NULL),
-        .logbook = logbook_new(s->loop, "box", rest->gateway),
+        .logbook = logbook_new(s->loop, "box", rest->gateway, NULL),
     };
     s->box.meters = meters_new(s->box.purse);
     s->box.secrets = keyring_new(&s->box, rest->gateway);

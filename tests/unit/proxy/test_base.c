@@ -44,7 +44,7 @@ static int set_desk(void **state)
     struct desk *desk = *state = pd_new(struct desk);
     desk->loop = pd_loop_new();
     desk->gateway = uplink_new(desk->loop, keep_entries, desk);
-    desk->owner.logbook = logbook_new(desk->loop, "one", desk->gateway);
+    desk->owner.logbook = logbook_new(desk->loop, "one", desk->gateway, NULL);
     return 0;
 }
 

@@ -36,6 +36,7 @@ void proxy_confirm(fake_proxy *proxy)
 void proxy_end(fake_proxy *proxy, int wait_status)
 {
     pd_link_free(pd_take(proxy->link));
+    slate_free(pd_take(proxy->notes));
     pd_map_done(&proxy->sockets, free_sockets);
     pd_watch_free(pd_take(proxy->leash_watch));
     send(proxy->leash, &wait_status, sizeof wait_status, MSG_NOSIGNAL);
@@ -79,6 +80,9 @@ static void received(void *user, ProtobufCMessage *received_message, int *fds, s
     switch (message->kind_case) {
     case KIND(CONFIGURE):
         proxy->configuration = pd_message_copy(proxy->stage->arena, &message->configure->base);
+        break;
+    case KIND(SLATE):
+        assert_non_null(proxy->notes = slate_map(fds[0], NULL));
         break;
     case KIND(ATTACH):
         take_sockets(proxy, message->attach->sandbox_id, fds, fd_count);

@@ -40,6 +40,7 @@ int stage_setup(void **state)
                                         .confirm_timeout_ms = 600000,
                                         .entries_per_second = 100000,
                                         .queue_mib = 16};
+    self->log_folder = open(self->peers->folder, O_RDONLY | O_DIRECTORY);
     self->listener = socket(AF_UNIX, SOCK_STREAM, 0);
     assert_int_equal(bind(self->listener, (const void *)&door_address, sizeof door_address), 0);
     assert_int_equal(listen(self->listener, 4), 0);
@@ -57,6 +58,7 @@ int stage_teardown(void **state)
         supervisor_free(self->gateway);
     pd_link_free(self->worker);
     pd_close(&self->listener);
+    pd_close(&self->log_folder);
     proxies_stop(self);
     stage_release(self);
     for (size_t i = 0; i < PD_COUNT(self->services); i++)
@@ -100,7 +102,8 @@ stage *stage_open(void *state)
         around->loop, around->rpc,
         peers_certify(around, &around->authority, "one.egress-gateway." PD_IDENTITY_DOMAIN)};
     pd_error err;
-    if (!(self->gateway = supervisor_new(&service, &self->settings, self->spawner[0], &err)))
+    if (!(self->gateway =
+              supervisor_new(&service, &self->settings, self->spawner[0], self->log_folder, &err)))
         fail_msg("%s", err.message);
     supervisor_serve(self->gateway, around->server);
     peers_listen(around);

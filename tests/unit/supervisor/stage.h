@@ -6,6 +6,7 @@
 #include "common/base/map.h"
 #include "common/local/link.h"
 #include "paddock/internal/v1/egress.pb-c.h"
+#include "services/egress-gateway/base/slate.h"
 #include "services/egress-gateway/supervisor/proxy_process.h"
 #include "services/egress-gateway/supervisor/supervisor.h"
 #include "tests/unit/rpc/peers.h"
@@ -26,6 +27,7 @@ typedef struct fake_proxy {
     int output;
     int leash;
     pd_watch *leash_watch;
+    slate *notes;
     pd_map sockets; /* of pd_fds, by sandbox */
     /* "attach a;", "policy a v1;", "detach a;", "7 failure 5;", "7 secrets <grant>;" and so on */
     pd_buffer heard;
@@ -58,6 +60,7 @@ typedef struct stage {
     Paddock__V1__EgressLogEntry **entries; /* that it took; `sandbox_id` is the grant */
     size_t entry_count;
 
+    int log_folder;
     int listener;
     pd_link *worker;
     Paddock__Internal__V1__GatewayToWorker *greeting;

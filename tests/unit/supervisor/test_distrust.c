@@ -226,6 +226,31 @@ static void the_last_entries_of_a_sandbox_arrive_even_as_the_gateway_stops(void 
     assert_true(proxy->was_dismissed);
 }
 
+static slate_note note_on(fake_proxy *proxy, const char *sandbox_id, char *path)
+{
+    log_entry *entry = entry_for(proxy->stage, sandbox_id);
+    entry->verdict = PADDOCK__V1__VERDICT__VERDICT_UNKNOWN;
+    entry->path = path;
+    return slate_write(proxy->notes, entry);
+}
+
+static void what_a_dead_proxy_had_noted_is_logged_for_its_own_sandboxes(void **state)
+{
+    stage *self = stage_open(*state);
+    fake_proxy *proxy = stage_run(self, "a", "red", 0);
+    stage_run(self, "b", "blue", 1);
+    note_on(proxy, "b", "/foreign");
+    note_on(proxy, "../safe1-blue/b", "/foreign");
+    slate_erase(proxy->notes, note_on(proxy, "a", "/erased"));
+    note_on(proxy, "a", "/open?key=value");
+    proxy_end(proxy, 9);
+    await_on(self, self->entry_count);
+    assert_int_equal(self->entry_count, 1);
+    assert_string_equal(self->entries[0]->sandbox_id, "a-v1");
+    assert_string_equal(self->entries[0]->path, "/open");
+    assert_int_equal(self->entries[0]->verdict, PADDOCK__V1__VERDICT__VERDICT_UNKNOWN);
+}
+
 static void what_a_proxy_prints_is_marked_and_bounded(void **state)
 {
     stage *self = stage_open(*state);
@@ -265,6 +290,7 @@ int main(void)
         cmocka_unit_test_on_stage(entries_over_the_rate_are_counted),
         cmocka_unit_test_on_stage(while_the_governor_is_down_a_flood_drops_only_its_own_entries),
         cmocka_unit_test_on_stage(the_last_entries_of_a_sandbox_arrive_even_as_the_gateway_stops),
+        cmocka_unit_test_on_stage(what_a_dead_proxy_had_noted_is_logged_for_its_own_sandboxes),
         cmocka_unit_test_on_stage(what_a_proxy_prints_is_marked_and_bounded),
     };
     return stage_isolate() ? cmocka_run_group_tests(tests, NULL, NULL) : 0;

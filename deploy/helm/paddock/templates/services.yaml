@@ -68,6 +68,8 @@ spec:
             {{- end }}
             {{- if eq $name "template-builder" }}
             - {name: scratch, mountPath: /var/lib/paddock-builder}
+            {{- else if $public }}
+            - {name: scratch, mountPath: /var/lib/paddock-gateway}
             {{- end }}
             {{- range $values.extraVolumeMounts }}
             - {{ toJson . }}
@@ -79,7 +81,7 @@ spec:
         - name: {{ base $folder }}
           secret: {secretName: {{ $secret | quote }}, defaultMode: 0440}
         {{- end }}
-        {{- if eq $name "template-builder" }}
+        {{- if or $public (eq $name "template-builder") }}
         - {name: scratch, emptyDir: {}}
         {{- end }}
         {{- range $values.extraVolumes }}

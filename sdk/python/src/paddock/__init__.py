@@ -1,5 +1,6 @@
 """Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
 
+from paddock.audit import Audit, AuditKind, AuditRecord
 from paddock.budgets import Budget, BudgetStatus, Spending, TreeBudget
 from paddock.builds import (
     Build,
@@ -16,6 +17,7 @@ from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
+    AuditRecordNotFoundError,
     BudgetSpentError,
     BuildError,
     BuildNotFoundError,
@@ -151,6 +153,10 @@ __all__ = [
     "AbortedError",
     "Action",
     "AlreadyExistsError",
+    "Audit",
+    "AuditKind",
+    "AuditRecord",
+    "AuditRecordNotFoundError",
     "AwsCredentials",
     "Axis",
     "Bar",

@@ -91,9 +91,11 @@ def optional_count(value: int | None) -> UInt32Value | None:
     return None if value is None else UInt32Value(value=value)
 
 
-def point(moment: Moment | None) -> sandboxes_pb2.Point | None:
+def point(moment: Moment | None, before_event: int | None = None) -> sandboxes_pb2.Point | None:
     if moment is None:
-        return None
+        return None if before_event is None else sandboxes_pb2.Point(before_event=before_event)
+    if before_event is not None:
+        raise InvalidArgumentError("go back either `at` a moment or `before` an event, not both")
     if isinstance(moment, timedelta):
         moment = datetime.now(timezone.utc) - moment
     if isinstance(moment, datetime):
@@ -249,6 +251,7 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
         wake_on_access=lifecycle.wake_on_access,
         ephemeral=lifecycle.ephemeral,
         fail_on_host_loss=lifecycle.fail_on_host_loss,
+        snapshot_before_commands=lifecycle.snapshot_before_commands,
         retention=_retention(lifecycle.retention),
         parent_sandbox_id=message.parent_sandbox_id,
         parent_snapshot_id=message.parent_snapshot_id,

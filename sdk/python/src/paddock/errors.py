@@ -197,6 +197,10 @@ class DiskFullError(ResourceExhaustedError, reason="DISK_FULL"):
     """The sandbox's disk is full."""
 
 
+class AuditRecordNotFoundError(NotFoundError, reason="AUDIT_RECORD_NOT_FOUND"):
+    """The audit log has no such record, or no longer."""
+
+
 class SnapshotNotFoundError(NotFoundError, reason="SNAPSHOT_NOT_FOUND"):
     """There is no such snapshot, or none as old as the time that was asked for."""
 

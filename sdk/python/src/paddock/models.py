@@ -81,6 +81,7 @@ class SnapshotKind(Word):
     PAUSE = "pause"
     FORK = "fork"
     ROLLBACK = "rollback"
+    COMMAND = "command"
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,7 @@ class SandboxInfo:
     wake_on_access: bool
     ephemeral: bool
     fail_on_host_loss: bool
+    snapshot_before_commands: bool
     retention: Retention
     parent_sandbox_id: str
     parent_snapshot_id: str

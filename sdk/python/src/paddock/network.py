@@ -122,6 +122,8 @@ def _log_request(
 ) -> pb.ListEgressLogRequest:
     return pb.ListEgressLogRequest(
         sandbox_id=sandbox_id,
-        verdict=_wire.enum_name("VERDICT", Verdict, verdict),
+        verdict=pb.VERDICT_UNKNOWN
+        if verdict == Verdict.UNKNOWN
+        else _wire.enum_name("VERDICT", Verdict, verdict),
         min_time=_wire.timestamp(since),
     )

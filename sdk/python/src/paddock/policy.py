@@ -35,6 +35,7 @@ class Protocol(Word):
 
 class Verdict(Word):
     UNKNOWN = "unknown"
+    """It was allowed and may have been sent, but its gateway died before it ended."""
     ALLOWED = "allowed"
     DENIED = "denied"
     FAILED = "failed"

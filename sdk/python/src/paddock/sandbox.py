@@ -7,6 +7,7 @@ from datetime import datetime
 from paddock import _policy_wire, _wire
 from paddock._transport import new_key
 from paddock._wire import Data, GuestPath, Moment, Mounts, Seconds
+from paddock.audit import AuditRecord, Kinds, position_of
 from paddock.budgets import Budget, TreeBudget, budget_message
 from paddock.client import Client
 from paddock.errors import CodeError, InvalidArgumentError, SandboxNotFoundError
@@ -82,6 +83,7 @@ class Sandbox:
         wake_on_access: bool = False,
         ephemeral: bool = False,
         fail_on_host_loss: bool = False,
+        snapshot_before_commands: bool = False,
         retention: Retention | None = None,
         placement: Placement | None = None,
         skip_pool: bool = False,
@@ -125,6 +127,7 @@ class Sandbox:
                 wake_on_access=wake_on_access,
                 ephemeral=ephemeral,
                 fail_on_host_loss=fail_on_host_loss,
+                snapshot_before_commands=snapshot_before_commands,
                 retention=_wire.retention(retention),
             ),
             placement=_wire.placement(placement),
@@ -225,6 +228,10 @@ class Sandbox:
         """Oldest first. `Client.network` has more filters."""
         return self._client.network.log(sandbox_id=self.id, verdict=verdict)
 
+    def audit_log(self, *, kinds: Kinds = ()) -> Iterator[AuditRecord]:
+        """Oldest first. `Client.audit` has more filters."""
+        return self._client.audit.list(sandbox_id=self.id, kinds=kinds)
+
     def metrics(
         self,
         *,
@@ -289,11 +296,12 @@ class Sandbox:
         count: int = 1,
         *,
         at: Moment | None = None,
+        before: AuditRecord | int | None = None,
         timeout: Seconds | None = None,
         labels: Mapping[str, str] | None = None,
         disk_only: bool = False,
     ) -> list[Sandbox]:
-        """Makes `count` copies of the sandbox as it is now, or was `at` some point.
+        """Makes `count` copies of the sandbox as it is now, `at` some point, or `before` an event.
 
         A child that could not start is returned too, and its `info()` says why it failed.
         """
@@ -301,7 +309,7 @@ class Sandbox:
             raise InvalidArgumentError(f"a fork makes at least one child, not {count}")
         request = sandboxes_pb2.ForkSandboxRequest(
             sandbox_id=self.id,
-            point=_wire.point(at),
+            point=_wire.point(at, position_of(before)),
             count=count,
             timeout=_wire.duration(timeout),
             labels=labels,
@@ -310,10 +318,16 @@ class Sandbox:
         reply = self._transport.call(request, sandboxes_pb2.ForkSandboxResponse, patient=True)
         return [self._own(c.sandbox.id, c.access_token, self._client) for c in reply.children]
 
-    def rollback(self, at: Moment, *, disk_only: bool = False) -> Rollback:
+    def rollback(
+        self,
+        at: Moment | None = None,
+        *,
+        before: AuditRecord | int | None = None,
+        disk_only: bool = False,
+    ) -> Rollback:
         """Takes the sandbox back in its history. What that replaces is saved first."""
         request = sandboxes_pb2.RollbackSandboxRequest(
-            sandbox_id=self.id, point=_wire.point(at), disk_only=disk_only
+            sandbox_id=self.id, point=_wire.point(at, position_of(before)), disk_only=disk_only
         )
         reply = self._transport.call(request, sandboxes_pb2.RollbackSandboxResponse, patient=True)
         return Rollback(reply.snapshot_id, reply.undo_snapshot_id, _wire.effects(reply.effects))

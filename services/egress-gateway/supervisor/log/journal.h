@@ -1,5 +1,5 @@
-/* The egress log on its way to the governor. Entries wait in a bounded queue, and go in batches,
- * each repeated until the governor has it. What is dropped is counted in an entry of its own. */
+/* The egress log on its way to the governor, through a spool. What is dropped is counted in an
+ * entry of its own. */
 #pragma once
 
 #include "common/rpc/client.h"
@@ -13,13 +13,15 @@ typedef struct journal_source {
     const char *grant;
 } journal_source;
 
-journal *journal_new(pd_loop *loop, pd_rpc_channel *governor, size_t capacity);
+/* `folder` is as for a spool. */
+journal *journal_new(pd_loop *loop, pd_rpc_channel *governor, int folder, size_t capacity,
+                     pd_error *err);
 /* Accepts NULL. */
 void journal_free(journal *self);
 
-/* Copies the entry, unless the tenant already has as much of the queue as is free. */
+/* Spools the entries, unless the tenant already has as much of the spool as is free. */
 void journal_add(journal *self, const journal_source *source,
-                 const Paddock__V1__EgressLogEntry *entry);
+                 Paddock__V1__EgressLogEntry *const *entries, size_t count);
 /* Counts one that was over its sandbox's rate. */
 void journal_count_excess(journal *self, const journal_source *source,
                           const Paddock__V1__EgressLogEntry *entry);

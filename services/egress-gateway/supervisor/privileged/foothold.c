@@ -15,6 +15,7 @@
 
 #define SOCKET_NAME "egress.sock"
 #define LOCK_NAME "egress.lock"
+#define LOG_FOLDER "egress-log"
 
 enum { LOCK_WAIT_MS = 5000, LOCK_RETRY_MS = 10 };
 
@@ -90,7 +91,19 @@ static int listen_for_worker(int dir, uid_t worker, pd_error *err)
     return pd_take_fd(&listener);
 }
 
-int foothold_take(const gateway_settings *settings, foothold *taken, pd_error *err)
+static int open_log_folder(int dir, const char *user, pd_error *err)
+{
+    const struct passwd *account = user ? getpwnam(user) : NULL;
+    mkdirat(dir, LOG_FOLDER, 0700);
+    pd_autoclose int folder =
+        openat(dir, LOG_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0 || (account && fchown(folder, account->pw_uid, account->pw_gid) < 0))
+        return pd_fail_errno(err, errno, "cannot make the folder " LOG_FOLDER);
+    return pd_take_fd(&folder);
+}
+
+int foothold_take(const gateway_settings *settings, const char *user, foothold *taken,
+                  pd_error *err)
 {
     if (geteuid() != 0)
         return pd_fail(err, PD_PERMISSION_DENIED,
@@ -112,6 +125,10 @@ int foothold_take(const gateway_settings *settings, foothold *taken, pd_error *e
     };
     if (spawner_start(&plan, &taken->proxies, err) < 0)
         return -1;
+    if ((taken->log_folder = open_log_folder(dir, user, err)) < 0) {
+        spawner_stop(&taken->proxies);
+        return -1;
+    }
     taken->listener = pd_take_fd(&listener);
     return 0;
 }
@@ -119,5 +136,6 @@ int foothold_take(const gateway_settings *settings, foothold *taken, pd_error *e
 void foothold_release(foothold *taken)
 {
     pd_close(&taken->listener);
+    pd_close(&taken->log_folder);
     spawner_stop(&taken->proxies);
 }

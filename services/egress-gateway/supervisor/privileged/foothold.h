@@ -8,9 +8,11 @@ typedef struct foothold {
     spawner proxies;
     int listener; /* on <host_dir>/egress.sock */
     uid_t worker_uid;
+    int log_folder; /* <host_dir>/egress-log, which is the gateway's own */
 } foothold;
 
 /* Fails if another gateway has the host's folder. */
-int foothold_take(const gateway_settings *settings, foothold *taken, pd_error *err);
+int foothold_take(const gateway_settings *settings, const char *user, foothold *taken,
+                  pd_error *err);
 /* Returns once every proxy has ended. */
 void foothold_release(foothold *taken);

@@ -1,0 +1,1 @@
+"""The audit log, as users and auditors see it."""
