@@ -116,6 +116,7 @@ static const cli_command *const commands[] = {
     &backup_create_command,
     &backup_verify_command,
     &backup_restore_command,
+    &mcp_command,
     &bench_command,
     NULL,
 };

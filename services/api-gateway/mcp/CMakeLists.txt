@@ -1,0 +1,1 @@
+pd_library(gateway_mcp USES gateway_dispatch pd_toolbox)
