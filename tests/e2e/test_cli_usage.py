@@ -50,7 +50,7 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         ("sandbox fork abc --at now --snapshot s", "only one of"),
         ("sandbox fork abc --count 101", "at most 100"),
         ("budget set abc sent=100", "no size with a unit"),
-        ("sandbox effects abc", "--snapshot or --at"),
+        ("sandbox effects abc", "say since when"),
         ("tenant update", "--purge-on-delete"),
         ("tenant set-quota acme", "name a limit"),
         ("tenant set-quota acme --storage lots", "--storage"),

@@ -123,6 +123,7 @@ static void keep_only(struct pocket *pocket, uint64_t kept)
     pocket->unused += pocket->held - kept;
     pocket->held = kept;
     pocket->low_water = kept / 2;
+    pocket->empty_until_ms = 0;
 }
 
 static void finish(payment *pending, const pd_error *refusal)

@@ -96,9 +96,9 @@ def test_a_member_lowers_and_only_an_approver_raises(fleet: Fleet, guest: Guest)
     )
     assert "2.0 MiB" in member("budget", "show", sandbox_id).stdout
     snapshot = guest.sandbox.snapshot(disk_only=True)
-    with Client(fleet.url, keys["member"]) as client:
-        with pytest.raises(paddock.PermissionDeniedError, match="which its copies share"):
-            Sandbox.create(snapshot, budget=Budget(requests=1000), client=client)
+    refused = pytest.raises(paddock.PermissionDeniedError, match="which its copies share")
+    with Client(fleet.url, keys["member"]) as client, refused:
+        Sandbox.create(snapshot, budget=Budget(requests=1000), client=client)
 
 
 def test_a_sandbox_that_is_out_of_compute_time_is_paused(fleet: Fleet) -> None:

@@ -21,6 +21,7 @@ static struct {
     size_t draws;
     Paddock__V1__Budget budget;
     pd_amounts ledger;
+    uint64_t most_ahead; /* requests that were drawn and not yet paid */
     purse *purses[FORKS];
     size_t paid, refused, failed, open, dry;
     pd_error last_refusal;
@@ -96,6 +97,7 @@ static Paddock__Internal__V1__GatewayToProxy *decide(void)
     answer->share->granted = pd_amounts_describe(
         shares_draw(&tree.ledger, pd_budget_limits(&tree.budget), &draw), &tree.arena);
     tree.draws++;
+    tree.most_ahead = PD_MAX(tree.most_ahead, tree.ledger.of[PD_COST_REQUESTS] - tree.paid);
     return answer;
 }
 
@@ -195,7 +197,7 @@ static void what_lies_idle_or_is_left_goes_back(void **state)
     set_limit(&tree.budget.received_bytes, 1000 * PD_MIB);
     for (size_t i = 0; i < 200; i++)
         assert_true(request_and_wait(i % 2, 0));
-    assert_true(tree.ledger.of[PD_COST_RECEIVED_BYTES] > 0);
+    assert_true(tree.most_ahead > 2);
     while (tree.questions.length)
         serve();
     purse_free(pd_take(tree.purses[0]));

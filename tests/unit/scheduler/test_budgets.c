@@ -92,6 +92,8 @@ static void a_snapshot_without_a_budget_starts_trees_and_a_fork_never_does(void 
     const char *root = create("{}"), *child = fork_of(root);
     CALL(create_snapshot, "{'sandboxId':'%s','name':'kept'}", root);
     const char *made = create("{'template':'kept'}");
+    CALL(pause_sandbox, ON, root);
+    CALL(pause_sandbox, ON, child);
     CALL(update_budget, "{'sandboxId':'%s','budget':{'secretUses':0}}", child);
     assert_string_equal(plane_json(budget_of(root)->budget), "{'secretUses':'0'}");
     assert_null(budget_of(made)->budget);
@@ -102,7 +104,10 @@ static void compute_time_adds_up_over_the_tree_and_outlasts_its_sandboxes(void *
     (void)state;
     const char *root = create("{'vcpus':2}");
     run_for_an_hour(root);
+    /* The plane has no egress-gateway that could confirm a change for a running sandbox. */
+    CALL(pause_sandbox, ON, root);
     CALL(update_budget, "{'sandboxId':'%s','budget':{'computeTime':'360000s'}}", root);
+    CALL(resume_sandbox, ON, root);
     assert_int_equal(hours_spent(root), 0);
     CALL(create_snapshot, "{'sandboxId':'%s','name':'kept'}", root);
     const char *child = fork_of(root);
@@ -189,7 +194,7 @@ static void a_rollback_succeeds_even_if_its_effects_cannot_be_learnt(void **stat
            "[{'target':'POST a'}],'gap':'the sandbox's host has not confirmed");
     assert_string_equal(plane_json(CALL(list_effects, "%s", back)),
                         "{'effects':{'effects':[{'target':'POST a'}]}}");
-    expect(REFUSAL(list_effects, ON, root), "give a snapshot or a time");
+    expect(REFUSAL(list_effects, ON, root), "invalid_argument : give a snapshot");
 }
 
 static const char *update_as(Paddock__V1__Role role, const char *json)

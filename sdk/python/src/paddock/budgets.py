@@ -72,7 +72,7 @@ class TreeBudget:
         sent_bytes: Limit = ...,
         received_bytes: Limit = ...,
         secret_uses: Limit = ...,
-        compute_time: Seconds | None | EllipsisType = ...,
+        compute_time: Seconds | EllipsisType | None = ...,
     ) -> Budget:
         """Changes the limits that are given, and returns once they are in force. None lifts one.
 
