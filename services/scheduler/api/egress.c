@@ -20,6 +20,7 @@
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
+#include "services/scheduler/store/tenants.h"
 
 #define MAX_QUESTIONS 1000
 /* For one response, so that it is quick and its grants take little room. */
@@ -229,8 +230,40 @@ static int sync_egress(pd_rpc_context *context,
     return 0;
 }
 
+struct reach {
+    const char *tenant_id;
+    pd_arena *arena;
+    struct bounds bounds;
+};
+
+static int find_reach(pd_db_transaction *transaction, void *user, pd_error *err)
+{
+    struct reach *reach = user;
+    pd_db_commit_lazily(transaction);
+    if (tenants_hold(transaction, reach->tenant_id, err) < 0)
+        return -1;
+    return network_find_bounds(transaction, reach->tenant_id, &reach->bounds, reach->arena, err);
+}
+
+static int get_tenant_reach(pd_rpc_context *context,
+                            const Paddock__Internal__V1__GetTenantReachRequest *request,
+                            Paddock__Internal__V1__GetTenantReachResponse *response, pd_error *err)
+{
+    struct scheduler *scheduler = context->user;
+    struct reach reach = {request->tenant_id, context->arena};
+    if (pd_db_transact(scheduler->db, find_reach, &reach, err) < 0)
+        return -1;
+    response->grant = (Paddock__V1__NetworkGrant *)reach.bounds.grant;
+    response->fleet_addresses =
+        addresses_list(scheduler->addresses, &response->n_fleet_addresses, context->arena);
+    return 0;
+}
+
 void api_serve_egress_directory(struct scheduler *scheduler)
 {
-    static const pd_egress_directory_service_handlers handlers = {.sync_egress = sync_egress};
+    static const pd_egress_directory_service_handlers handlers = {
+        .sync_egress = sync_egress,
+        .get_tenant_reach = get_tenant_reach,
+    };
     pd_serve_egress_directory_service(scheduler->server, &handlers, scheduler);
 }

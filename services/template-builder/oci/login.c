@@ -72,7 +72,7 @@ static const char *basic_of(const login *who, pd_arena *arena)
 
 /* The scope is ours to say: a registry that named it could get a token for any other's images. */
 static bool token_url(const login *who, const login_challenge *challenge, pd_arena *arena,
-                      web_url *url)
+                      pd_web_url *url)
 {
     if (!challenge->realm)
         return false;
@@ -84,7 +84,7 @@ static bool token_url(const login *who, const login_challenge *challenge, pd_are
         pd_buffer_append_text(&text, "&service=");
         pd_url_encode(&text, challenge->service, "-._");
     }
-    return web_url_parse(pd_buffer_text(&text), NULL, arena, url);
+    return pd_web_url_parse(pd_buffer_text(&text), NULL, arena, url);
 }
 
 /* NULL unless it is safe in a header. */

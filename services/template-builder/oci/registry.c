@@ -20,7 +20,7 @@ enum { REPORT_INTERVAL_MS = 2000 };
 
 /* The registry, or a mirror. */
 typedef struct server {
-    web_url url;
+    pd_web_url url;
     bool is_open; /* the operator named it */
     login who;
     web *client;               /* from its first use */
@@ -124,7 +124,7 @@ static int ask(server *from, item *wanted, pd_arena *arena, web_reply *reply, pd
     };
     const char *path =
         pd_arena_format(arena, "/v2/%s/%s/%s", from->who.repository, wanted->kind, wanted->name);
-    pd_assert(web_url_parse(path, &from->url, arena, &request.url));
+    pd_assert(pd_web_url_parse(path, &from->url, arena, &request.url));
     wanted->size = 0;
     if (wanted->buffer)
         pd_buffer_truncate(wanted->buffer, 0);

@@ -1,7 +1,7 @@
 /* The builder's settings for images. docs/images.md describes them. */
 #pragma once
 
-#include "common/config/config.h"
+#include "common/web/web.h"
 #include "services/template-builder/disk/converter/client.h"
 
 typedef struct image_settings {
@@ -10,11 +10,7 @@ typedef struct image_settings {
     const char *mirrors;
     const char *plain_http;
     int64_t timeout_ms;
-    const char *proxy;
-    const char *proxy_exceptions;
-    const char *system_cas;
-    const char *extra_cas;
-    const char *closed_ranges;
+    pd_web_settings web;
     uint64_t max_size_mib;
     uint64_t max_entries;
     uint64_t cache_mib;

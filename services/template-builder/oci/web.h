@@ -1,8 +1,9 @@
 /* GET requests on a tenant's behalf. Each hop is judged, and goes to the very address that was. */
 #pragma once
 
+#include "services/template-builder/oci/image.h"
 #include "services/template-builder/oci/origin.h"
-#include "services/template-builder/oci/reach.h"
+#include "services/template-builder/oci/uplink.h"
 
 typedef struct web web;
 
@@ -15,7 +16,7 @@ void web_free(web *self);
 typedef int web_sink(void *user, uint64_t offset, const void *data, size_t size, pd_error *err);
 
 typedef struct web_request {
-    web_url url;
+    pd_web_url url;
     const char *accept;        /* may be NULL */
     const char *authorization; /* may be NULL; it goes no further than the URL's origin */
     web_sink *sink;

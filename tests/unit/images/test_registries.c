@@ -177,7 +177,7 @@ static void plain_http_is_only_for_the_servers_that_the_operator_lists(void **st
 {
     bench *self = *state;
     self->settings.plain_http = mock_authority(self->home);
-    self->settings.system_cas = "/etc/ssl/certs/ca-certificates.crt";
+    self->settings.web.system_cas = "/etc/ssl/certs/ca-certificates.crt";
     bench_grant(self, self->other);
     assert_fails(self, app_at(self, self->other), "", "does not speak TLS");
     mock_add(self->home, redirect(self, "/v2/", mock_authority(self->other)));
@@ -213,7 +213,7 @@ static void a_certificate_must_be_of_the_operators_cas_and_for_that_name(void **
     assert_fails(self, named, "", "is not trusted");
     image_free(pd_take(self->opened));
     images_free(pd_take(self->library));
-    self->settings.extra_cas = TEXT(self, "/proc/self/fd/%d", ca);
+    self->settings.web.extra_cas = TEXT(self, "/proc/self/fd/%d", ca);
     assert_fails(self, app_at(self, self->other), "", "is not trusted");
     assert_int_equal(mock_saw(self->other, "GET"), 0);
     assert_pulls(self, named, "f=1");
@@ -223,9 +223,9 @@ static void the_proxy_is_asked_for_the_address_that_was_judged(void **state)
 {
     bench *self = *state;
     pd_autoclose int ca = secure_other(self);
-    self->settings.extra_cas = TEXT(self, "/proc/self/fd/%d", ca);
-    self->settings.proxy = TEXT(self, "http://ann:made%%3Aup@%s", mock_authority(self->other));
-    self->settings.proxy_exceptions = "127.0.0.1/32";
+    self->settings.web.extra_cas = TEXT(self, "/proc/self/fd/%d", ca);
+    self->settings.web.proxy = TEXT(self, "http://ann:made%%3Aup@%s", mock_authority(self->other));
+    self->settings.web.proxy_exceptions = "127.0.0.1/32";
     self->settings.plain_http = mock_authority(self->home);
     const char *named = TEXT(self, "own.test:%d/app", mock_port(self->third));
     self->grant->static_hosts[0]->value = "127.0.0.3";
@@ -236,7 +236,7 @@ static void the_proxy_is_asked_for_the_address_that_was_judged(void **state)
                      3);
     assert_int_equal(mock_saw(self->other, "Proxy-" BASIC), 3);
 
-    assert_int_equal(setenv("http_proxy", self->settings.proxy, 1), 0);
+    assert_int_equal(setenv("http_proxy", self->settings.web.proxy, 1), 0);
     publish(self, self->home, "direct", NULL);
     assert_pulls(self, "app", "f=direct");
     assert_int_equal(unsetenv("http_proxy"), 0);
@@ -317,9 +317,9 @@ static void bad_settings_are_refused_by_key(void **state)
         {&at->mirrors, "http://me:secret@own.test", "item 1 of registry.mirrors"},
         {&at->mirrors, "hub=http://own.test hub=own.test", "item 2 of registry.mirrors"},
         {&at->plain_http, "*", "registry.plain_http"},
-        {&at->proxy, "socks5://me:secret@own.test", "upstream.proxy"},
-        {&at->closed_ranges, "everything", "closed_ranges"},
-        {&at->extra_cas, "/nonexistent", "upstream.extra_cas"},
+        {&at->web.proxy, "socks5://me:secret@own.test", "upstream.proxy"},
+        {&at->web.closed_ranges, "everything", "closed_ranges"},
+        {&at->web.extra_cas, "/nonexistent", "upstream.extra_cas"},
         {&at->scratch_dir, "/nonexistent", "images.scratch_dir"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
