@@ -28,6 +28,9 @@ extern const cli_command policy_check_command, policy_show_command, policy_set_c
     policy_suggest_command, policy_log_command, policy_show_tenant_command,
     policy_set_ceiling_command, policy_delete_ceiling_command, policy_set_grant_command,
     policy_set_ruleset_command, policy_list_rulesets_command, policy_delete_ruleset_command;
+extern const cli_command approval_list_command, approval_wait_command, approval_show_command,
+    approval_body_command, approval_approve_command, approval_deny_command,
+    approval_set_webhook_command, approval_list_webhooks_command, approval_delete_webhook_command;
 extern const cli_command secret_create_command, secret_list_command, secret_show_command,
     secret_update_command, secret_delete_command;
 extern const cli_command volume_create_command, volume_list_command, volume_show_command,

@@ -117,6 +117,10 @@ static int prepare_store(const member *m, launch *how, pd_error *err)
 static int prepare_governor(const member *m, launch *how, pd_error *err)
 {
     pd_autobuffer pd_buffer config = {0};
+    const char *extra_cas = fleet_path(m->fleet, EXTRA_CAS_DIR);
+    pd_buffer_printf(&config, "upstream:\n  extra_cas: \"%s\"\n", extra_cas);
+    if (pd_directory_make(extra_cas, 0755, err) < 0)
+        return -1;
     write_address(&config, "scheduler", m->fleet, &scheduler_kind);
     pd_buffer_printf(&config, "grant:\n  public_key_file: \"%s\"\naudit:\n  key_file: \"%s\"\n",
                      member_file(m, GRANT_PUBLIC_KEY_FILE), member_file(m, SECRET_AUDIT_KEY));

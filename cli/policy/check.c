@@ -136,7 +136,8 @@ static pd_verdict judge(const pd_policy *policy, pd_traffic *traffic, pd_arena *
 static void print_verdict(const pd_verdict *verdict, const pd_traffic *traffic, bool with_fleet)
 {
     cli_autotable cli_table table = {.columns = 2};
-    CLI_ROW(&table, "verdict", verdict->allowed ? "allowed" : "denied");
+    const char *allowed = verdict->ask_seconds ? "allowed once it is approved" : "allowed";
+    CLI_ROW(&table, "verdict", verdict->allowed ? allowed : "denied");
     CLI_ROW(&table, "rule", verdict->rule);
     if (verdict->allowed)
         CLI_ROW(&table, "handling", handling_texts[verdict->handling]);
@@ -152,10 +153,10 @@ static void print_verdict(const pd_verdict *verdict, const pd_traffic *traffic, 
 static void print_verdict_json(const pd_verdict *verdict, bool with_fleet)
 {
     cli_print_json(stdout,
-                   json_pack("{s:b, s:o, s:s, s:o, s:b}", "allowed", verdict->allowed, "rule",
-                             cli_json_text(verdict->rule), "handling",
-                             verdict->allowed ? handling_names[verdict->handling] : "", "detail",
-                             cli_json_text(verdict->detail), "withFleet", with_fleet));
+                   json_pack("{s:b, s:b, s:o, s:s, s:o, s:b}", "allowed", verdict->allowed, "asks",
+                             verdict->ask_seconds != 0, "rule", cli_json_text(verdict->rule),
+                             "handling", verdict->allowed ? handling_names[verdict->handling] : "",
+                             "detail", cli_json_text(verdict->detail), "withFleet", with_fleet));
 }
 
 static int run_check(cli_call *call, pd_error *err)

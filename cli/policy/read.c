@@ -23,15 +23,16 @@ enum { RULES, VERSION, DESCRIPTION, DEFAULT, INCLUDE, SECRETS, SET_HEADERS, FILE
 static const char *const file_keys[FILE_KEYS] = {"rules",   "version", "description", "default",
                                                  "include", "secrets", "set_headers"};
 
-enum { ALLOW, DENY, NAME, PORTS, PROTOCOL, METHODS, PATHS, RULE_KEYS };
-static const char *const rule_keys[RULE_KEYS] = {"allow",    "deny",    "name", "ports",
-                                                 "protocol", "methods", "paths"};
+/* The first three are in the order of the API's actions. */
+enum { ALLOW, DENY, ASK, NAME, PORTS, PROTOCOL, METHODS, PATHS, TIMEOUT, RULE_KEYS };
+static const char *const rule_keys[RULE_KEYS] = {"allow",    "deny",    "ask",   "name",   "ports",
+                                                 "protocol", "methods", "paths", "timeout"};
 
 /* For words of the API and of other tools, and for keys at the wrong level. */
 static const char *advice_on(const char *key)
 {
     static const char *const advice[][2] = {
-        {" allow deny ", "it begins a rule, in the list under 'rules'"},
+        {" allow deny ask ", "it begins a rule, in the list under 'rules'"},
         {" host hosts cidr cidrs domain domains url action ",
          "a rule is 'allow: DESTINATIONS' or 'deny: DESTINATIONS'"},
         {" default_action defaultAction ", "did you mean 'default'?"},
@@ -148,15 +149,29 @@ static int check_target(char **text, pd_arena *arena, pd_error *err)
     return parse_target(*text, arena, &(target){0}, err);
 }
 
-/* All but the destinations. */
+static int read_timeout(reader *r, const node *value, uint32_t *seconds, pd_error *err)
+{
+    char *text;
+    int64_t ms;
+    if (!value)
+        return 0;
+    if (read_text(r, value, NULL, &text, err) < 0)
+        return -1;
+    if (pd_parse_duration(pd_trimmed(text, r->arena), &ms, NULL) < 0 || ms < 1000 ||
+        ms > PD_MAX_ASK_SECONDS * INT64_C(1000))
+        return pd_policy_invalid(err, "timeout: give a time from 1s to 24h, such as 10m");
+    *seconds = (uint32_t)((ms + 999) / 1000);
+    return 0;
+}
+
+/* All but the action and the destinations. */
 static int read_conditions(reader *r, const node *const *values, Paddock__V1__NetworkRule *rule,
                            pd_error *err)
 {
-    rule->action =
-        values[ALLOW] ? PADDOCK__V1__ACTION__ACTION_ALLOW : PADDOCK__V1__ACTION__ACTION_DENY;
     if ((values[NAME] && read_text(r, values[NAME], pd_form_rule_name, &rule->name, err) < 0) ||
         read_choice(r, values[PROTOCOL], protocol_names, PADDOCK__V1__PROTOCOL__PROTOCOL_UDP,
                     &rule->protocol, err) < 0 ||
+        read_timeout(r, values[TIMEOUT], &rule->ask_timeout_seconds, err) < 0 ||
         READ_LIST(values[PORTS], pd_form_ports, rule, ports) < 0 ||
         READ_LIST(values[METHODS], pd_form_method, rule, methods) < 0)
         return -1;
@@ -203,15 +218,16 @@ static int read_rule(reader *r, const node *map, size_t position, pd_error *err)
     if (map->kind == NODE_MAP && sort_keys(r, map, rule_keys, RULE_KEYS, values, err) < 0)
         return -1;
     r->line = map->line;
-    if (!values[ALLOW] == !values[DENY])
+    if (!!values[ALLOW] + !!values[DENY] + !!values[ASK] != 1)
         return pd_policy_invalid(
-            err, "a rule has either 'allow' or 'deny', as in '- allow: example.com'");
+            err, "a rule has one of 'allow', 'deny' and 'ask', as in '- allow: example.com'");
 
     Paddock__V1__NetworkRule conditions = PADDOCK__V1__NETWORK_RULE__INIT;
+    unsigned verb = values[ALLOW] ? ALLOW : values[DENY] ? DENY : ASK;
+    conditions.action = PADDOCK__V1__ACTION__ACTION_ALLOW + verb;
     char **destinations = NULL;
     size_t count = 0;
-    if (read_list(r, values[values[ALLOW] ? ALLOW : DENY], check_target, &destinations, &count,
-                  err) < 0 ||
+    if (read_list(r, values[verb], check_target, &destinations, &count, err) < 0 ||
         read_conditions(r, values, &conditions, err) < 0)
         return -1;
     r->line = map->line;

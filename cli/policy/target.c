@@ -110,7 +110,8 @@ static int add_path(Paddock__V1__NetworkRule *rule, char *path, pd_arena *arena,
 
 int add_target(Paddock__V1__NetworkRule *rule, const target *t, pd_arena *arena, pd_error *err)
 {
-    bool allows = rule->action != PADDOCK__V1__ACTION__ACTION_DENY;
+    bool allows = rule->action != PADDOCK__V1__ACTION__ACTION_DENY &&
+                  rule->action != PADDOCK__V1__ACTION__ACTION_ASK;
     if (t->host)
         APPEND(rule, hosts, t->host, arena);
     else
@@ -118,7 +119,7 @@ int add_target(Paddock__V1__NetworkRule *rule, const target *t, pd_arena *arena,
 
     if (t->ports && rule->n_ports)
         return pd_policy_invalid(err, "give ports after the colon or under 'ports', not both");
-    /* Whoever denies https://example.com does not mean to leave http://example.com open. */
+    /* Whoever denies or asks about https://example.com does not mean to leave http:// open. */
     bool web = t->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_HTTP;
     char *ports = t->ports ? t->ports : allows || !web ? t->scheme_port : NULL;
     if (ports && !rule->n_ports)

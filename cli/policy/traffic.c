@@ -24,6 +24,8 @@ void describe_traffic(pd_buffer *line, const Paddock__V1__EgressLogEntry *e, pd_
                          format_bytes(arena, e->received_bytes));
     for (size_t i = 0; i < e->n_secrets; i++)
         pd_buffer_printf(line, "%s%s", i ? ", " : "  with ", e->secrets[i]);
+    if (*e->approval_id)
+        pd_buffer_printf(line, "  approval %s", e->approval_id);
     if (*e->rule)
         pd_buffer_printf(line, "  [%s]", e->rule);
 }

@@ -65,7 +65,9 @@ static void write_value(pd_buffer *out, const char *lead, const char *text)
 
 static void write_rule(pd_buffer *out, const Paddock__V1__NetworkRule *rule)
 {
-    const char *lead = rule->action == PADDOCK__V1__ACTION__ACTION_DENY ? "  - deny" : "  - allow";
+    const char *lead = rule->action == PADDOCK__V1__ACTION__ACTION_DENY  ? "  - deny"
+                       : rule->action == PADDOCK__V1__ACTION__ACTION_ASK ? "  - ask"
+                                                                         : "  - allow";
     size_t count = rule->n_hosts + rule->n_cidrs;
     pd_autofree char **places = pd_alloc_array(count + 1, sizeof *places);
     for (size_t i = 0; i < count; i++)
@@ -82,6 +84,8 @@ static void write_rule(pd_buffer *out, const Paddock__V1__NetworkRule *rule)
         write_value(out, "    protocol", format_enum(protocol_names, rule->protocol));
     write_list(out, "    methods", rule->methods, rule->n_methods);
     write_list(out, "    paths", rule->paths, rule->n_paths);
+    if (rule->ask_timeout_seconds)
+        pd_buffer_printf(out, "    timeout: %us\n", rule->ask_timeout_seconds);
 }
 
 static void write_rules(pd_buffer *out, Paddock__V1__NetworkRule *const *rules, size_t count)

@@ -54,6 +54,7 @@ typedef struct pd_http_request {
     int64_t content_length;        /* or -1 */
     bool has_body;
     bool takes_trailers; /* says so to the server, as gRPC must */
+    bool once;           /* it is never sent again, whatever the server says */
     const char *upgrade; /* a protocol to switch to, or NULL; not with a body */
     /* Both may be NULL, and must not free the call or the client. The first may refuse, before any
      * of the request goes to `address`. The second hears of responses 100 and 102 to 199. */

@@ -195,7 +195,7 @@ bool pd_http_trip_rewind(pd_http_trip *trip, bool unseen)
 {
     static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
     bool harmless = unseen || (trip->on_used_line && is_among(trip->request->method, idempotent));
-    if (!harmless || trip->unrepeatable || trip->tries >= MAX_TRIES)
+    if (!harmless || trip->request->once || trip->unrepeatable || trip->tries >= MAX_TRIES)
         return false;
     pd_buffer_append(&trip->replay, trip->piece.data, trip->piece.length);
     pd_buffer_done(&trip->piece);

@@ -51,6 +51,23 @@ static compiled_rule compile_rule(const Paddock__V1__NetworkRule *source, pd_are
     return rule;
 }
 
+/* `ask` becomes two rules. The first notices all that `deny` would, on any port and by any spelling
+ * of a path, so that no later rule lets it out unasked. The second opens only what `allow` would.
+ */
+static void add_asking_rule(layer *to, const Paddock__V1__NetworkRule *source, const char *name,
+                            pd_arena *arena)
+{
+    Paddock__V1__NetworkRule *allowing = pd_message_copy(arena, &source->base);
+    allowing->action = PADDOCK__V1__ACTION__ACTION_ALLOW;
+    compiled_rule notices = compile_rule(source, arena), opens = compile_rule(allowing, arena);
+    notices.name = opens.name = name;
+    notices.by_request = true;
+    notices.ask_seconds =
+        source->ask_timeout_seconds ? source->ask_timeout_seconds : PD_DEFAULT_ASK_SECONDS;
+    to->rules[to->rule_count++] = notices;
+    to->rules[to->rule_count++] = opens;
+}
+
 /* Names and addresses differ in their usual ports and protocol, so a rule with both becomes two. */
 static void add_rule(layer *to, const Paddock__V1__NetworkRule *source, const char *name,
                      pd_arena *arena)
@@ -87,7 +104,10 @@ static int add_layer(pd_policy *policy, Paddock__V1__CeilingKind kind,
                                        : pd_arena_format(arena, "%srule %zu", prefix, i + 1);
         if (pd_rule_normalize(rule, arena, err) < 0)
             return pd_wrap(err, "%s", name);
-        add_rule(added, rule, name, arena);
+        if (rule->action == PADDOCK__V1__ACTION__ACTION_ASK)
+            add_asking_rule(added, rule, name, arena);
+        else
+            add_rule(added, rule, name, arena);
     }
     return 0;
 }

@@ -14,6 +14,8 @@ typedef struct compiled_rule {
     const char *name; /* as verdicts give it */
     bool allows;
     bool by_request; /* it has methods or paths */
+    /* It decides nothing about a request, but has it wait this long for an approval. */
+    uint32_t ask_seconds;
     bool tcp, udp;
     bool anywhere; /* it names no destination, or 0.0.0.0/0 */
     pd_cidr *cidrs;

@@ -68,23 +68,28 @@ static pd_handling handling_of(const compiled_rule *rule, uint16_t port)
 typedef struct decision {
     bool allowed;
     pd_handling handling;
-    const compiled_rule *rule; /* NULL for the default */
+    const compiled_rule *rule;   /* NULL for the default */
+    const compiled_rule *asking; /* the first that wants an approval, or NULL */
 } decision;
 
 static decision judge_layer(const layer *where, const pd_traffic *traffic)
 {
     pd_handling handling = PD_HANDLE_RELAY;
+    const compiled_rule *asking = NULL;
     for (size_t i = 0; i < where->rule_count; i++) {
         const compiled_rule *rule = &where->rules[i];
         if (!covers_connection(rule, traffic))
             continue;
         /* A rule about some requests needs all of them seen, whichever rule then decides. */
         handling = PD_MAX(handling, handling_of(rule, traffic->port));
-        if (!rule->by_request || traffic->udp ||
-            (traffic->method ? covers_request(rule, traffic) : rule->allows))
-            return (decision){rule->allows, handling, rule};
+        if (rule->by_request && !traffic->udp &&
+            !(traffic->method ? covers_request(rule, traffic) : rule->allows))
+            continue;
+        if (!rule->ask_seconds || traffic->udp)
+            return (decision){rule->allows, handling, rule, asking};
+        asking = asking ? asking : rule;
     }
-    return (decision){where->default_allows, handling, NULL};
+    return (decision){where->default_allows, handling, NULL, asking};
 }
 
 static const char *explain(const layer *where, decision made, const pd_traffic *traffic,
@@ -106,6 +111,7 @@ pd_verdict pd_policy_judge(const pd_policy *policy, const pd_traffic *traffic, p
 
     /* Ceilings come first: a rule of the sandbox's would be no remedy for their refusal. */
     pd_verdict verdict = {.allowed = true, .detail = ""};
+    const compiled_rule *asking = NULL;
     for (size_t i = 0; verdict.allowed && i < policy->layer_count; i++) {
         const layer *where = &policy->layers[i];
         decision made = judge_layer(where, traffic);
@@ -114,6 +120,11 @@ pd_verdict pd_policy_judge(const pd_policy *policy, const pd_traffic *traffic, p
         verdict.rule = made.rule ? made.rule->name : where->default_name;
         if (!made.allowed)
             verdict.detail = explain(where, made, traffic, arena);
+        asking = asking ? asking : made.asking;
+    }
+    if (verdict.allowed && asking) {
+        verdict.rule = asking->name;
+        verdict.ask_seconds = asking->ask_seconds;
     }
     return verdict;
 }

@@ -66,13 +66,39 @@ static void drop_repeats(char **items, size_t *count)
     *count = kept;
 }
 
-static int normalize_action(const char *field, Paddock__V1__Action *action,
-                            Paddock__V1__Action usual, pd_error *err)
+static int normalize_action(Paddock__V1__Action *action, pd_error *err)
 {
-    if ((unsigned)*action > PADDOCK__V1__ACTION__ACTION_DENY)
-        return pd_policy_invalid(err, "%s: it is either allow or deny", field);
+    if ((unsigned)*action > PADDOCK__V1__ACTION__ACTION_ASK)
+        return pd_policy_invalid(err, "action: it is one of allow, deny and ask");
     if (*action == PADDOCK__V1__ACTION__ACTION_UNSPECIFIED)
-        *action = usual;
+        *action = PADDOCK__V1__ACTION__ACTION_ALLOW;
+    return 0;
+}
+
+static int normalize_default(Paddock__V1__Action *action, pd_error *err)
+{
+    if (*action == PADDOCK__V1__ACTION__ACTION_ASK)
+        return pd_policy_invalid(err, "default_action: it is either allow or deny; to ask about "
+                                      "every other name, end the rules with one that asks for '*'");
+    if ((unsigned)*action > PADDOCK__V1__ACTION__ACTION_DENY)
+        return pd_policy_invalid(err, "default_action: it is either allow or deny");
+    if (*action == PADDOCK__V1__ACTION__ACTION_UNSPECIFIED)
+        *action = PADDOCK__V1__ACTION__ACTION_DENY;
+    return 0;
+}
+
+static int check_asking(const Paddock__V1__NetworkRule *rule, pd_error *err)
+{
+    if (rule->action != PADDOCK__V1__ACTION__ACTION_ASK)
+        return rule->ask_timeout_seconds
+                   ? pd_policy_invalid(err, "only a rule that asks has a timeout")
+                   : 0;
+    if (!rule->n_hosts || rule->n_cidrs)
+        return pd_policy_invalid(err, "ask goes with names, not with addresses");
+    if (rule->protocol && rule->protocol != PADDOCK__V1__PROTOCOL__PROTOCOL_HTTP)
+        return pd_policy_invalid(err, "ask holds one request, so it needs the protocol http");
+    if (rule->ask_timeout_seconds > PD_MAX_ASK_SECONDS)
+        return pd_policy_invalid(err, "a request waits a day at most");
     return 0;
 }
 
@@ -98,14 +124,14 @@ static int check_combination(const Paddock__V1__NetworkRule *rule, pd_error *err
 
 int pd_rule_normalize(Paddock__V1__NetworkRule *rule, pd_arena *arena, pd_error *err)
 {
-    if (normalize_action("action", &rule->action, PADDOCK__V1__ACTION__ACTION_ALLOW, err) < 0 ||
+    if (normalize_action(&rule->action, err) < 0 ||
         NORMALIZE(rule, hosts, PD_MAX_POLICY_ENTRIES, pd_form_host) < 0 ||
         NORMALIZE(rule, cidrs, PD_MAX_POLICY_ENTRIES, pd_form_cidr) < 0 ||
         NORMALIZE(rule, ports, MAX_PORTS, pd_form_ports) < 0 ||
         NORMALIZE(rule, methods, PD_MAX_POLICY_ENTRIES, pd_form_method) < 0 ||
         NORMALIZE(rule, paths, PD_MAX_POLICY_ENTRIES, pd_form_path) < 0)
         return -1;
-    return check_combination(rule, err);
+    return check_combination(rule, err) < 0 ? -1 : check_asking(rule, err);
 }
 
 static int normalize_rules(Paddock__V1__NetworkRule **rules, size_t count, size_t max_rules,
@@ -176,8 +202,7 @@ int pd_policy_normalize(Paddock__V1__NetworkPolicy *policy, bool is_ceiling, pd_
     if (is_ceiling && (policy->n_secrets || policy->n_set_headers))
         return pd_policy_invalid(err, "secrets and set_headers belong in a sandbox's own policy, "
                                       "not in a ceiling");
-    if (normalize_action("default_action", &policy->default_action,
-                         PADDOCK__V1__ACTION__ACTION_DENY, err) < 0 ||
+    if (normalize_default(&policy->default_action, err) < 0 ||
         normalize_rules(policy->rules, policy->n_rules, PD_MAX_POLICY_RULES, PD_MAX_POLICY_ENTRIES,
                         arena, err) < 0 ||
         NORMALIZE(policy, include, MAX_INCLUDES, pd_form_set_name) < 0)

@@ -13,6 +13,8 @@
 /* Hosts, CIDRs, ports, methods and paths, in all of a policy's own rules. */
 #define PD_MAX_POLICY_ENTRIES 2000
 #define PD_MAX_POLICY_SIZE (64 * PD_KIB)
+#define PD_DEFAULT_ASK_SECONDS 600
+#define PD_MAX_ASK_SECONDS (24 * 3600)
 #define PD_MAX_HEADER_RULES 32
 #define PD_MAX_SET_HEADERS 32 /* in each of those */
 
@@ -71,6 +73,8 @@ typedef struct pd_verdict {
     pd_handling handling;
     const char *rule;   /* that decided; it lasts as long as the policy */
     const char *detail; /* for a refusal: why, and what would allow it; in `arena` */
+    /* Not 0 if a request is allowed only once it is approved: how long it may wait for that. */
+    uint32_t ask_seconds;
 } pd_verdict;
 
 /* A connection is allowed if some request on it could be. */

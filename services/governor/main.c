@@ -1,5 +1,6 @@
 #include "common/base/log.h"
 #include "common/service/service.h"
+#include "services/governor/approvals/service.h"
 #include "services/governor/audit/chores.h"
 #include "services/governor/audit/service.h"
 #include "services/governor/budgets/service.h"
@@ -7,7 +8,12 @@
 #include "services/governor/monitoring/chores.h"
 #include "services/governor/schema.h"
 
-enum { THREADS = 8, CHORES = 5, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
+enum {
+    THREADS = 8,
+    CHORES = 5 + APPROVAL_THREADS,
+    DATABASE_WAIT_MS = 5000,
+    STATEMENT_TIMEOUT_MS = 15000
+};
 
 struct settings {
     const char *listen;
@@ -18,6 +24,8 @@ struct settings {
     const char *scheduler_address;
     struct monitor_retention monitoring;
     int64_t monitoring_trim_ms;
+    struct desk approvals;
+    pd_web_settings web;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -65,6 +73,16 @@ static const pd_option options[] = {
      .max = UINT32_MAX},
     {"monitoring.trim_interval", PD_OPTION_DURATION, AT(monitoring_trim_ms),
      "How often the age and that number are applied.", "1m", .min = 100},
+    {"approvals.holder_timeout", PD_OPTION_DURATION, AT(approvals.holder_timeout_ms),
+     "How long the gateway that holds a request may be silent before its approval ends.", "30s",
+     .min = 5000, .max = UINT64_C(3600) * 1000},
+    {"approvals.max_age", PD_OPTION_DURATION, AT(approvals.max_age_ms),
+     "How long an approval is kept, with its headers and body.", "7d", .min = 60000,
+     .max = UINT64_C(3650) * 24 * 3600 * 1000},
+    {"approvals.max_entries", PD_OPTION_NUMBER, AT(approvals.max_entries),
+     "How many that have ended are kept for each tenant. The oldest go first.", "10000", .min = 1,
+     .max = UINT32_MAX},
+    PD_WEB_OPTIONS(AT(web)),
     {0},
 };
 
@@ -98,6 +116,13 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     if (!db || pd_db_migrate_once_up(db, &governor_schema, err) < 0)
         return -1;
 
+    struct desk desk = settings->approvals;
+    desk.db = db;
+    desk.grant_key = grant_key;
+    pd_auto(approval_service) approval_service *approvals =
+        approval_service_start(&desk, &settings->web, scheduler, err);
+    if (!approvals)
+        return -1;
     struct egress_service egress = {db, grant_key};
     pd_auto(audit_chores) audit_chores *upkeep =
         audit_chores_start(db, audit_keys, settings->audit);
@@ -107,6 +132,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     struct audit_service audit = {db, audit_keys, grant_key, &monitoring};
     struct spending_service spending = {db, grant_key};
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
+    approval_service_serve(approvals, server);
     audit_serve_trail(&audit, server);
     audit_serve_queries(&audit, server);
     egress_service_serve(&egress, server);

@@ -80,6 +80,7 @@ def fleet(world: World) -> Iterator[Fleet]:
     """One host with one warm VM, shared by all tests. The environment points every SDK at it."""
     with Fleet("--pool-size=1") as shared, pytest.MonkeyPatch.context() as patch:
         shared.configure("egress-gateway", json.dumps(world.gateway_settings))
+        shared.configure("governor", f"upstream.extra_cas: {world.certificates.ca_file}")
         shared.configure("template-builder", json.dumps(BUILDER_SETTINGS))
         for name, value in shared.up().variables.items():
             patch.setenv(name, value)

@@ -144,8 +144,8 @@ static log_entry tame_entry(pd_arena *arena, const log_entry *entry)
 /* Equal for tamed entries that differ only in time, count and bytes. */
 static const char *likeness(const log_entry *entry, pd_buffer *key)
 {
-    const char *texts[] = {entry->host,   entry->path, entry->address,
-                           entry->method, entry->rule, entry->detail};
+    const char *texts[] = {entry->host, entry->path,   entry->address,    entry->method,
+                           entry->rule, entry->detail, entry->approval_id};
     const uint32_t numbers[] = {entry->protocol, entry->port, entry->status, entry->verdict};
     for (size_t i = 0; i < PD_COUNT(texts) + entry->n_secrets; i++) {
         pd_buffer_append_text(key,

@@ -16,6 +16,7 @@ typedef struct sandbox {
     keyring *secrets;
     dialer *dialer;                /* the tenant's */
     struct sandbox_meters *meters; /* meters.h */
+    struct uplink *gateway;        /* uplink.h; the tenant's */
     struct purse *purse;           /* purse.h */
     struct logbook *logbook;       /* logbook.h */
 } sandbox;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/http/url.h"
 #include "common/policy/match.h"
 
 static bool is_among(const char *text, const char *const *list)
@@ -11,6 +12,17 @@ static bool is_among(const char *text, const char *const *list)
     while (*list && strcmp(text, *list) != 0)
         list++;
     return *list != NULL;
+}
+
+/* On any host, as the API may have any name. Letters that are escaped count too. */
+static bool decides_approval(const char *path)
+{
+    static const char call[] = "/paddock.v1.ApprovalService/DecideApproval";
+    pd_autoarena pd_arena arena = {0};
+    char *decoded;
+    if (strchr(path, '%') && pd_url_decode(path, strlen(path), false, &arena, &decoded, NULL) == 0)
+        path = decoded;
+    return strcasestr(path, call);
 }
 
 int passage_check(const pd_http_exchange *exchange, const char *const *methods, pd_error *err)
@@ -21,6 +33,9 @@ int passage_check(const pd_http_exchange *exchange, const char *const *methods, 
         if (is_among(*methods, (const char *[]){"TRACE", "TRACK", NULL}))
             return pd_fail(err, PD_PERMISSION_DENIED,
                            "%s is never allowed, as it echoes a request's credentials", *methods);
+    if (decides_approval(exchange->path))
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "no sandbox may decide an approval, whatever key it holds");
     if (strchr(exchange->path, '#') || strchr(exchange->query, '#'))
         return pd_fail(
             err, PD_INVALID_ARGUMENT,

@@ -43,7 +43,9 @@ static void end_upload(request *r)
 
 static int upload(request *r, pd_error *err)
 {
-    pd_stream *guest = r->exchange->body;
+    if (!r->source)
+        return hold_take_body(r->held, err);
+    pd_stream *guest = r->source;
     if (r->uploaded || (r->call && pd_stream_status(r->call->body)))
         return 0;
     if (r->to_loan && move(guest, r->to_loan, &r->sent_bytes) == PD_STREAM_END)
@@ -104,7 +106,7 @@ static int pass_head_on(request *r, pd_error *err)
         return 0;
     }
     pd_http_switch(exchange, r->onward.upgrade);
-    pd_stream_watch(exchange->body, relay, r);
+    pd_stream_watch(r->source = exchange->body, relay, r);
     r->uploaded = false;
     return 0;
 }
@@ -229,4 +231,6 @@ void relay(void *user)
         request_end(r, &err, 502);
     else if (is_complete(r))
         finish(r);
+    else if (r->held && r->uploaded && r->status)
+        hold_report(r->held, true, r->status, NULL);
 }

@@ -35,6 +35,7 @@ static Paddock__V1__EgressLogEntry entry_of(const request *r, Paddock__V1__Verdi
     entry.status = (uint32_t)r->status;
     entry.verdict = verdict;
     entry.rule = (char *)r->rule;
+    entry.approval_id = r->held ? (char *)hold_id(r->held) : "";
     entry.detail = (char *)(detail ? detail : note ? note : "");
     if (r->sent && r->borrowed) {
         entry.secrets = (char **)loan_names(r->borrowed);
@@ -53,10 +54,14 @@ static void log_request(request *r, Paddock__V1__Verdict verdict, const char *de
     sandbox_drop_note(r->connection->owner, &r->note);
 }
 
-/* Lets go of all but the exchange. */
-static void release(request *r)
+/* Lets go of all but the exchange. `why` it ends early may be NULL. */
+static void release(request *r, const char *why)
 {
     inspection *connection = r->connection;
+    if (r->held) {
+        hold_report(r->held, r->sent, r->call ? r->call->status : 0, why);
+        connection->allotted->hold_count--;
+    }
     payment_cancel(r->paying);
     pd_http_call_free(r->call);
     if (r->target)
@@ -67,6 +72,7 @@ static void release(request *r)
     pd_stream_cancel(r->at_loan);
     pd_stream_cancel(r->to_loan);
     loan_free(r->borrowed);
+    hold_free(r->held);
     pd_buffer_done(&r->unscrubbed);
     pd_timer_free(r->timer);
     pd_list_remove(&r->link);
@@ -80,19 +86,24 @@ void request_end(request *r, const pd_error *cause, int otherwise)
     pd_http_exchange *exchange = r->exchange;
     if (!cause) {
         log_request(r, PADDOCK__V1__VERDICT__VERDICT_ALLOWED, NULL);
-        release(r);
+        release(r, NULL);
         pd_http_finish(exchange);
         return;
     }
     const char *why = pd_arena_strdup(&exchange->arena, cause->message);
     bool denied = cause->code == PD_PERMISSION_DENIED || pd_text_equal(r->rule, OWN_RULE);
     bool answered = r->status != 0;
+    if (r->held && r->sent && !answered)
+        why = pd_arena_format(&exchange->arena,
+                              "%s. It was approved, may have reached the server, and will not be "
+                              "sent again",
+                              why);
     if (!answered)
         r->status = refusal_status(cause->code, otherwise);
     log_request(
         r, denied ? PADDOCK__V1__VERDICT__VERDICT_DENIED : PADDOCK__V1__VERDICT__VERDICT_FAILED,
         why);
-    release(r);
+    release(r, cause->message);
     if (!answered)
         refusal_send(exchange, r->status, why);
     else if (denied)
@@ -105,7 +116,7 @@ void request_abandon(request *r)
 {
     log_request(r, PADDOCK__V1__VERDICT__VERDICT_ALLOWED,
                 r->status ? NULL : "the sandbox's connection ended before the answer");
-    release(r);
+    release(r, "the sandbox stopped waiting");
     pd_http_cut(r->exchange);
 }
 
@@ -128,13 +139,18 @@ static int judge(request *r, uint32_t address, pd_error *err)
     for (const char **method = r->methods; *method; method++) {
         traffic.method = *method;
         pd_verdict verdict = pd_policy_judge(r->connection->owner->policy, &traffic, arena);
-        if ((method == r->methods || !verdict.allowed) && !pd_text_equal(r->rule, verdict.rule))
+        bool decides = method == r->methods || !verdict.allowed || verdict.ask_seconds;
+        if (decides && !pd_text_equal(r->rule, verdict.rule))
             r->rule = pd_arena_strdup(arena, verdict.rule);
         if (!verdict.allowed)
             return pd_fail(err, PD_PERMISSION_DENIED, "%s", verdict.detail);
         if (verdict.handling == PD_HANDLE_CHECK_NAME && !r->exchange->secure)
             return pd_fail(err, PD_PERMISSION_DENIED,
                            "the rule has `protocol: tls`, which allows no plain HTTP; use https");
+        if (verdict.ask_seconds && r->source && !r->held)
+            return pd_fail(err, PD_PERMISSION_DENIED,
+                           "'%s' asks for an approval of this request; send it again", r->rule);
+        r->ask_seconds = r->ask_seconds ? r->ask_seconds : verdict.ask_seconds;
     }
     return 0;
 }
@@ -184,6 +200,7 @@ static void send_onward(request *r)
         .content_length = out->content_length,
         .has_body = exchange->has_body || out->body,
         .takes_trailers = pd_http_lists(exchange->headers, "te", "trailers"),
+        .once = r->held != NULL,
         .upgrade = is_websocket(exchange) ? "websocket" : NULL,
         .admit = admit,
         .informed = relay_interim,
@@ -301,6 +318,46 @@ static int screen(request *r, pd_error *err)
     return choose_upstream(r, err);
 }
 
+static void on_hold_changed(void *user, const pd_error *refusal)
+{
+    request *r = user;
+    if (refusal) {
+        request_end(r, refusal, 503);
+        return;
+    }
+    /* It has one try, which a connection that the server is just closing would waste. */
+    pd_http_client_close_idle(r->connection->server->client);
+    pd_stream_watch(r->source = hold_body(r->held), relay, r);
+    borrow_and_send(r);
+}
+
+static int ask_for_approval(request *r, pd_error *err)
+{
+    allotment *allotted = r->connection->allotted;
+    if (is_websocket(r->exchange))
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "'%s' asks for an approval of each request, and nobody can see beforehand "
+                       "what a WebSocket will carry",
+                       r->rule);
+    if (allotted->hold_count == PD_MAX_SANDBOX_HOLDS)
+        return pd_fail(err, PD_RESOURCE_EXHAUSTED,
+                       "%d of this sandbox's requests already wait for an approval",
+                       PD_MAX_SANDBOX_HOLDS);
+    const hold_spec spec = {r->connection->owner,
+                            r->exchange,
+                            r->to.authority,
+                            r->rule,
+                            r->ask_seconds,
+                            on_hold_changed,
+                            r};
+    if (!(r->held = hold_start(&spec, err)))
+        return -1;
+    allotted->hold_count++;
+    if (pd_http_expects_continue(r->exchange))
+        pd_http_inform(r->exchange, 100, NULL);
+    return 0;
+}
+
 static void tell_to_continue(void *user)
 {
     const request *r = user;
@@ -322,12 +379,15 @@ void request_start(void *user, pd_http_exchange *exchange)
     connection->allotted->request_count++;
 
     pd_error err;
-    if (screen(r, &err) < 0) {
+    if (screen(r, &err) < 0 || (r->ask_seconds && ask_for_approval(r, &err) < 0)) {
         request_end(r, &err, 403);
         return;
     }
+    pd_stream_watch(exchange->body, relay, r);
+    if (r->held)
+        return;
     if (pd_http_expects_continue(exchange))
         request_set_timer(r, tell_to_continue, CONTINUE_DELAY_MS);
-    pd_stream_watch(exchange->body, relay, r);
+    r->source = exchange->body;
     borrow_and_send(r);
 }

@@ -5,6 +5,7 @@
 #include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/loan.h"
 #include "services/egress-gateway/inspect/addressee.h"
+#include "services/egress-gateway/inspect/hold.h"
 #include "services/egress-gateway/inspect/inspection.h"
 #include "services/egress-gateway/inspect/upstream.h"
 
@@ -16,6 +17,7 @@ typedef struct allotment {
     pd_http_server *server;
     size_t inspection_count;
     size_t request_count;
+    size_t hold_count;
     size_t spare_window;
 } allotment;
 
@@ -39,6 +41,9 @@ typedef struct request {
 
     addressee to;
     const char **methods;
+    uint32_t ask_seconds; /* not 0 if it needs an approval */
+    hold *held;
+    pd_stream *source; /* of its body: the guest, or else the hold once that has released it */
     outgoing out;
     loan *borrowed;
     /* With a loan, the body takes this detour, as the loan may read it or replace `out.body`. */

@@ -29,6 +29,7 @@ void guest_init(guest *from, const commons *shared, const char *id)
         (sandbox){.loop = shared->loop,
                   .id = id,
                   .dialer = shared->outside,
+                  .gateway = shared->gateway,
                   .purse = purse_new(shared->loop, id, shared->gateway, review_passages, from),
                   .logbook = logbook_new(shared->loop, id, shared->gateway, shared->notes)};
     from->self.meters = meters_new(from->self.purse);

@@ -7,12 +7,16 @@
 #include "common/policy/secret_name.h"
 #include "common/stream/unary.h"
 #include "paddock/internal/v1/broker.methods.h"
+#include "paddock/internal/v1/holding.methods.h"
 #include "paddock/internal/v1/spending.methods.h"
 #include "services/egress-gateway/supervisor/attachment.h"
+#include "services/egress-gateway/supervisor/hold_steps.h"
 
 /* A proxy stops waiting after 5 seconds, and needs a certificate once a day. */
 enum {
     TIMEOUT_MS = 4000,
+    /* Nobody waits for the end of a hold to be reported, and nobody repeats it. */
+    REPORT_TIMEOUT_MS = 300000,
     MAX_PUBLIC_KEY = 1024,
     CERTIFICATE_BURST = 10,
     CERTIFICATE_COST_US = 6000000,
@@ -28,6 +32,7 @@ struct questions {
     const pd_map *sandboxes;
     pd_list open;
     size_t open_count;
+    size_t open_step_count;
     allowance certificates;
 };
 
@@ -39,9 +44,14 @@ struct question {
     pd_unary *call;
 };
 
+static size_t *count_for(questions *self, const pd_method *method)
+{
+    return is_hold_call(method) ? &self->open_step_count : &self->open_count;
+}
+
 static bool is_for_governor(const pd_method *method)
 {
-    return method == &pd_method_draw_budget;
+    return method == &pd_method_draw_budget || is_hold_call(method);
 }
 
 /* `method` is NULL if nobody was asked. */
@@ -68,7 +78,12 @@ static void pass_back(const struct question *open, const void *response)
 {
     to_proxy message = PADDOCK__INTERNAL__V1__GATEWAY_TO_PROXY__INIT;
     message.id = open->id;
-    if (open->method == &pd_method_lease_secrets) {
+    Paddock__Internal__V1__GatewayToProxy__HoldAnswer hold =
+        hold_answer_from(open->method, response);
+    if (is_hold_call(open->method)) {
+        message.kind_case = KIND(HOLD);
+        message.hold = &hold;
+    } else if (open->method == &pd_method_lease_secrets) {
         message.kind_case = KIND(SECRETS);
         message.secrets = (void *)response;
     } else if (open->method == &pd_method_take_secret_permit) {
@@ -89,7 +104,7 @@ static void answered(void *user, const void *response, const pd_error *err)
     pd_autofree struct question *open = user;
     questions *self = open->all;
     pd_list_remove(&open->node);
-    self->open_count--;
+    --*count_for(self, open->method);
     if (!err) {
         pass_back(open, response);
         return;
@@ -105,12 +120,14 @@ static void relay(questions *self, uint64_t id, const pd_method *method,
     struct question *open = pd_new(struct question);
     *open = (struct question){.all = self, .id = id, .method = method};
     /* A governor that restarts then delays traffic, and fails none. */
-    const pd_rpc_options options = {TIMEOUT_MS, .wait_for_ready = is_for_governor(method)};
+    const pd_rpc_options options = {method == &pd_method_close_hold ? REPORT_TIMEOUT_MS
+                                                                    : TIMEOUT_MS,
+                                    .wait_for_ready = is_for_governor(method)};
     pd_stream *stream =
         pd_rpc_open(is_for_governor(method) ? self->governor : self->broker, method, &options);
     open->call = pd_unary_start(stream, request, method->response, 0, answered, open);
     pd_list_append(&self->open, &open->node);
-    self->open_count++;
+    ++*count_for(self, method);
 }
 
 static int find_grant(const questions *self, const char *sandbox_id, char **grant, pd_error *err)
@@ -178,8 +195,29 @@ static int ask_for_share(questions *self, const from_proxy *message, pd_error *e
     return 0;
 }
 
+/* After the first step, the hold's own token is its proof. So its end can be reported when the
+ * sandbox is gone. */
+static int pass_step_on(questions *self, const from_proxy *message, pd_error *err)
+{
+    const ProtobufCMessage *request;
+    const pd_method *method = hold_step_call(message->hold, &request);
+    if (!method)
+        return pd_fail(err, PD_UNIMPLEMENTED, "the gateway knows no such step");
+    if (self->open_step_count == MAX_OPEN_HOLD_STEPS) {
+        refuse(self, message->id, method, &(pd_error){PD_UNAVAILABLE});
+        return 0;
+    }
+    if (method == &pd_method_open_hold &&
+        find_grant(self, message->hold->sandbox_id, &message->hold->open->grant, err) < 0)
+        return -1;
+    relay(self, message->id, method, request);
+    return 0;
+}
+
 static int ask(questions *self, const from_proxy *message, pd_error *err)
 {
+    if (message->kind_case == ASKS(HOLD))
+        return pass_step_on(self, message, err);
     if (self->open_count == MAX_OPEN_QUESTIONS)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED,
                        "%d of this tenant's requests already wait for the credential broker",

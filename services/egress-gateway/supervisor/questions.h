@@ -7,6 +7,8 @@
 #include "services/egress-gateway/supervisor/proxy_process.h"
 
 #define MAX_OPEN_QUESTIONS 256
+/* These are counted apart, so that requests that wait for approvals hold up no others. */
+#define MAX_OPEN_HOLD_STEPS 1024
 
 typedef struct questions questions;
 

@@ -5,6 +5,7 @@
 #include "paddock/internal/v1/broker.rpc.h"
 #include "paddock/internal/v1/builder.rpc.h"
 #include "paddock/internal/v1/egress.rpc.h"
+#include "paddock/internal/v1/holding.rpc.h"
 #include "paddock/internal/v1/monitor.rpc.h"
 #include "paddock/internal/v1/spending.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
@@ -35,6 +36,18 @@ int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *
     }
 }
 
+static int erase_approvals(struct scheduler *scheduler, const char *tenant_id,
+                           const char *sandbox_id, pd_arena *arena, pd_error *err)
+{
+    pd_rpc_options options = scheduler_patient_call(scheduler);
+    Paddock__Internal__V1__EraseApprovalsRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_APPROVALS_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    request.sandbox_id = (char *)sandbox_id;
+    Paddock__Internal__V1__EraseApprovalsResponse *response;
+    return pd_call_erase_approvals(scheduler->governor, &options, &request, arena, &response, err);
+}
+
 int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
                               const char *sandbox_id, pd_error *err)
 {
@@ -45,8 +58,10 @@ int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id
     request.tenant_id = (char *)tenant_id;
     request.sandbox_id = (char *)sandbox_id;
     Paddock__Internal__V1__EraseMonitoringResponse *response;
-    return pd_call_erase_monitoring(scheduler->governor, &options, &request, &arena, &response,
-                                    err);
+    if (pd_call_erase_monitoring(scheduler->governor, &options, &request, &arena, &response, err) <
+        0)
+        return -1;
+    return erase_approvals(scheduler, tenant_id, sandbox_id, &arena, err);
 }
 
 static int erase_spending(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,

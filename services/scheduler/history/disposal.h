@@ -11,7 +11,8 @@ int disposal_drop(struct scheduler *scheduler, const char *tenant_id, pd_error *
 /* Has the store erase the pages of purged ones, and the broker destroy deleted tenants' keys. */
 int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error *err);
 
-/* Has the governor erase a sandbox's log and metrics, or with "" those of a whole tenant. */
+/* Has the governor erase a sandbox's log, metrics and approvals, or with "" those of a whole
+ * tenant. */
 int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
                               const char *sandbox_id, pd_error *err);
 

@@ -8,6 +8,7 @@ from harness import Fleet
 from harness.builds import await_build
 from harness.oci import Image, Layer
 from harness.rpc import Rpc
+from paddock import Client, Sandbox
 
 FILE = "/note"
 BUDGET = {"requests": {"value": 1000}}
@@ -26,6 +27,7 @@ class Ids:
     template: str
     build_id: str
     image: str
+    approval_id: str
     key: str
 
     def absent(self) -> "Ids":
@@ -47,7 +49,10 @@ class Belongings:
         self.api_key = fleet.new_key(self.tenant.name, "admin", "ada")
         self.rpc = rpc = Rpc(fleet.url, self.api_key)
         value = f"made-up-{secrets.token_hex(8)}"
-        policy = {"set_headers": [{"host": "a.test", "headers": {"X-Key": value}}]}
+        policy = {
+            "rules": [{"action": "ACTION_ASK", "hosts": ["a.test"], "ask_timeout_seconds": 86400}],
+            "set_headers": [{"host": "a.test", "headers": {"X-Key": value}}],
+        }
         created = rpc("CreateSandbox", lifecycle={"ephemeral": True}, policy=policy, budget=BUDGET)
         volume = rpc("CreateVolume", name="data").volume
         rpc("WriteVolumeFile", volume=volume.id, target={"path": FILE.encode()}, last=True)
@@ -67,15 +72,23 @@ class Belongings:
             template=build.template,
             build_id=build.id,
             image=image.digest,
+            approval_id=self._ask(fleet, created.sandbox.id),
             key=upload.upload.key,
         )
         self.credentials = (created.access_token, volume.access_token, value, self.api_key)
+
+    def _ask(self, fleet: Fleet, sandbox_id: str) -> str:
+        """Leaves an approval pending, and returns its id."""
+        with Client(fleet.url, self.api_key) as client:
+            Sandbox(sandbox_id, client=client).start(["curl", "http://a.test/"])
+            return client.approvals.wait(timeout=120).id
 
     def state(self) -> list[Any]:
         lists = ("Sandboxes", "Snapshots", "Secrets", "Volumes", "Builds", "Images", "Keys")
         return [
             *(self.rpc(f"List{kind}") for kind in lists),
             self.rpc("GetIdentity"),
+            self.rpc("ListApprovals"),
             self.rpc("GetTenantNetwork"),
             self.rpc("GetQuota").quota,
             self.rpc("GetSandboxPolicy", sandbox_id=self.ids.sandbox_id),

@@ -26,6 +26,7 @@ from paddock.v1.options_pb2 import ROLE_OPERATOR, ROLE_READ_ONLY
 RECIPE = {"dockerfile": b"FROM scratch"}
 REST: dict[str, dict[str, Any]] = {
     "SetCeiling": {"ceiling": {"kind": "CEILING_KIND_TENANT", "policy": {}}},
+    "DecideApproval": {"decision": "DECISION_APPROVE"},
     "UpdateTenant": {"purge_on_delete": {"value": True}},
     "UpdateBudget": {"budget": BUDGET},
     "ListEffects": {"point": {"time": {"seconds": 2**32}}},
@@ -39,8 +40,10 @@ REST: dict[str, dict[str, Any]] = {
 # For these, a name is one of the caller's own to be, and an id only a filter.
 NO_LOOKUP = {"CreateBuild", "WriteUpload", "CreateUploadToken"}
 NO_LOOKUP |= {"ListSandboxes", "ListEgressLog", "BatchGetSandboxMetrics", "ListAuditRecords"}
+NO_LOOKUP |= {"ListApprovals"}
 # These are open to an approver, whoever owns the sandbox.
 FOR_APPROVERS = {"ListSandboxLog", "ListAuditRecords", "UpdateBudget"}
+FOR_APPROVERS |= {"ListApprovals", "GetApproval", "ReadApprovalBody"}
 # References below the top of a request.
 NESTED: list[tuple[str, Callable[[Ids], dict[str, Any]]]] = [
     ("CreateSandbox", lambda ids: {"template": ids.snapshot}),
@@ -176,14 +179,19 @@ def test_another_owner_may_look_and_not_touch(
     cases = [
         (method, request_for(method, theirs.ids))
         for method in METHODS.values()
-        if references(method) & {"sandbox_id", "snapshot", "secret"}
+        if references(method) & {"sandbox_id", "snapshot", "secret", "approval_id"}
     ]
     cases += [(METHODS["CreateSandbox"], {"template": theirs.ids.snapshot})]
     cases += [(METHODS["CreateSandbox"], {"policy": {"secrets": ["key"]}})]
     for role, key in neighbours:
         for method, request in cases:
+            if (role, method.name) == ("approver", "DecideApproval"):
+                continue  # that is its job, and it would change what the tests compare
             outcome = call(key, method, request)
             reviews = role == "approver" and method.name in FOR_APPROVERS
+            if method.name == "ListApprovals":
+                assert (outcome.code, theirs.ids.approval_id in outcome.text) == ("ok", reviews)
+                continue
             allowed = method.role == ROLE_READ_ONLY or reviews
             assert outcome.code == ("ok" if allowed else "permission_denied"), (role, method.name)
             assert not any(each in outcome.text for each in theirs.credentials), method.name

@@ -65,6 +65,8 @@ static void urls_and_ports_work_as_destinations(void **state)
         {"allow: 203.0.113.0/24:80-90", "'cidrs':['203.0.113.0/24'],'ports':['80-90']}"},
         {"allow: udp://203.0.113.7:123", "'ports':['123'],'protocol':'PROTOCOL_UDP'}"},
         {"deny: https://a.test", "'hosts':['a.test']}"},
+        {"ASK: https://a.test", "{'action':'ACTION_ASK','hosts':['a.test']}"},
+        {"{ask: a.test/v1/, timeout: 1h}", "'paths':['/v1/**'],'askTimeoutSeconds':3600}"},
     };
     pd_autoarena pd_arena arena = {0};
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
@@ -107,7 +109,10 @@ static void an_error_gives_the_line_and_the_cause(void **state)
         {"rules: []\n---\ndefault: allow\n", 3, "second document"},
         {"rules:\n  allow: a.test\n", 2, "dash"},
         {"rules:\n- a.test\n", 2, "- allow: example.com"},
-        {"rules:\n- allow: a.test\n  deny: b.test\n", 2, "either"},
+        {"rules:\n- allow: a.test\n  deny: b.test\n", 2, "one of"},
+        {"rules:\n- ask: a.test\n  timeout: 2d\n", 3, "from 1s to 24h"},
+        {"rules:\n- allow: a.test\n  timeout: 5m\n", 2, "only a rule that asks"},
+        {"rules:\n- ask: 203.0.113.1\n", 2, "goes with names"},
         {"rules:\n- allow: a.test\n  port: 80\n", 3, "did you mean 'ports'"},
         {"rules:\n- host: a.test\n", 2, "'allow: DESTINATIONS'"},
         {"rules:\n- allow:\n", 2, "lists nothing"},

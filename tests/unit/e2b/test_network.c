@@ -133,6 +133,7 @@ static void info_leaves_out_a_policy_that_it_cannot_say(void **state)
         "{'rules':[{'hosts':['a.test']}],'include':['more']}",
         "{'rules':[{'cidrs':['203.0.113.53'],'ports':['53']}]}",
         "{'rules':[{'hosts':['a.test']},{'cidrs':['203.0.113.0/24'],'ports':['53']}]}",
+        "{'rules':[{'hosts':['a.test'],'action':'ACTION_ASK'}]}",
         "{'rules':[{}]}",
     };
     for (size_t i = 0; i < PD_COUNT(policies); i++) {

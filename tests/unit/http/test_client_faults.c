@@ -216,6 +216,16 @@ static void http2_sends_again_what_the_server_has_not_seen(void **state)
     expect_text(caller->bench, far_end(caller, 1), "POST /hello HTTP/1.1");
 }
 
+static void a_request_for_once_is_not_sent_again_whatever_the_server_says(void **state)
+{
+    struct caller *caller = *state;
+    caller->options.http2 = true;
+    pd_socket *server = ask_afresh(caller, (pd_http_request){"PUT", .once = true}, "a");
+    say_frames(server, SETTINGS GOAWAY_BEFORE_IT);
+    expect_failure(caller, caller->calls[0]);
+    assert_int_equal(caller->connection_count, 1);
+}
+
 static void http2_faults_are_named(void **state)
 {
     struct caller *caller = *state;
@@ -264,6 +274,7 @@ int main(void)
         scripted_test(only_what_is_safe_is_sent_again),
         scripted_test(an_idle_connection_goes_when_either_side_tires_of_it),
         scripted_test(http2_sends_again_what_the_server_has_not_seen),
+        scripted_test(a_request_for_once_is_not_sent_again_whatever_the_server_says),
         scripted_test(http2_faults_are_named),
         scripted_test(damaged_responses_end_their_call),
     };

@@ -34,6 +34,7 @@ struct backstage {
 
     uplink *gateway;
     pd_buffer questions; /* their ids */
+    pd_buffer steps;     /* pointers to the messages of holds */
     pd_buffer entries;   /* pointers */
     resolver *names;
     inspector *shared;
@@ -98,6 +99,11 @@ void set_policy(stage *s, const char *rules, const char *opened)
 static void hear_proxy(void *user, const Paddock__Internal__V1__ProxyToGateway *message)
 {
     stage *s = user;
+    if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_HOLD) {
+        void *copy = pd_message_copy(&s->arena, &message->base);
+        pd_buffer_append(&s->rest->steps, &copy, sizeof copy);
+        return;
+    }
     if (message->kind_case != PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_LOG) {
         pd_buffer_append(&s->rest->questions, &message->id, sizeof message->id);
         return;
@@ -123,6 +129,24 @@ static void answer_questions(stage *s)
                    pd_arena_strdup(&s->arena, text));
         memcpy(&reply->id, ids->data, sizeof reply->id);
         pd_buffer_consume(ids, sizeof reply->id);
+        uplink_deliver(s->rest->gateway, reply);
+    }
+}
+
+static void answer_steps(stage *s)
+{
+    for (pd_buffer *steps = &s->rest->steps; steps->length > 0;) {
+        const Paddock__Internal__V1__ProxyToGateway *message;
+        memcpy(&message, steps->data, sizeof(void *));
+        pd_buffer_consume(steps, sizeof(void *));
+        const ProtobufCMessageDescriptor *type =
+            &paddock__internal__v1__gateway_to_proxy__descriptor;
+        Paddock__Internal__V1__GatewayToProxy *reply =
+            decode(s, type, pd_arena_strdup(&s->arena, "{'hold': {}}"));
+        pd_code code = s->governor(s, message->hold, reply->hold);
+        if (code)
+            reply = decode(s, type, pd_arena_format(&s->arena, "{'failure': {'code': %d}}", code));
+        reply->id = message->id;
         uplink_deliver(s->rest->gateway, reply);
     }
 }
@@ -278,6 +302,7 @@ void turn(stage *s)
     if (pd_monotonic_ms() > rest->give_up_ms)
         fail_msg("what the test waits for has not happened");
     answer_questions(s);
+    answer_steps(s);
     while (rest->attempt_count > 0) {
         size_t last = --rest->attempt_count;
         pd_http_connected(rest->attempts[last], connect_guest(s), rest->attempts_http2[last], 0);
@@ -305,6 +330,7 @@ int stage_setup(void **state)
         .loop = s->loop,
         .id = "box",
         .dialer = dialer_new(rest->names),
+        .gateway = rest->gateway,
         .purse = purse_new(s->loop, "box", rest->gateway, ignore, NULL),
         .logbook = logbook_new(s->loop, "box", rest->gateway, NULL),
     };
@@ -349,6 +375,7 @@ int stage_teardown(void **state)
     pd_policy_free((pd_policy *)s->box.policy);
     pd_credential_done(&rest->authority);
     pd_buffer_done(&rest->questions);
+    pd_buffer_done(&rest->steps);
     pd_buffer_done(&rest->entries);
     pd_timer_free(rest->tick);
     pd_loop_free(s->loop);

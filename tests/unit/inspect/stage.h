@@ -5,6 +5,7 @@
 #include "common/http/client.h"
 #include "common/http/server.h"
 #include "services/egress-gateway/base/dialer.h"
+#include "services/egress-gateway/base/uplink.h"
 #include "services/egress-gateway/inspect/inspection.h"
 #include "tests/unit/unit.h"
 
@@ -34,6 +35,11 @@ typedef struct stage {
     /* The broker's answers. */
     bool revoked;
     bool broker_down;
+
+    /* Plays the governor for a hold's step, which lasts as long as the stage. */
+    pd_code (*governor)(struct stage *s,
+                        const Paddock__Internal__V1__ProxyToGateway__HoldStep *step,
+                        Paddock__Internal__V1__GatewayToProxy__HoldAnswer *answer);
 
     /* Every request that reaches the server waits here; set a place to NULL when giving it up. */
     pd_http_exchange *held[MAX_CALLS];

@@ -26,7 +26,7 @@ static Paddock__V1__NetworkRule *random_rule(uint64_t *seed, pd_arena *arena)
 {
     for (;;) {
         Paddock__V1__NetworkRule rule = PADDOCK__V1__NETWORK_RULE__INIT;
-        rule.action = next_random(seed) % 3;
+        rule.action = next_random(seed) % 4;
         rule.protocol = next_random(seed) % 2 ? 0 : next_random(seed) % 5;
         MAYBE(seed, 1 + next_random(seed) % 2, &rule, hosts, patterns);
         MAYBE(seed, 3, &rule, cidrs, cidrs);
@@ -109,6 +109,9 @@ static void a_ceiling_never_widens(void **state)
             pd_verdict joint = pd_policy_judge(both, &traffic, &arena);
             assert_int_equal(joint.allowed, a.allowed && b.allowed);
             assert_true(!joint.allowed || joint.handling == PD_MAX(a.handling, b.handling));
+            assert_int_equal(joint.ask_seconds != 0,
+                             joint.allowed && (a.ask_seconds || b.ask_seconds));
+            assert_true(!joint.ask_seconds || (traffic.method && !traffic.udp));
             narrowed += a.allowed && !joint.allowed;
         }
         const char *host = PICK(&seed, hosts);

@@ -101,6 +101,9 @@ static void received(void *user, ProtobufCMessage *received_message, int *fds, s
     case KIND(SECRETS):
         pd_buffer_printf(heard, "%d secrets %s;", id, message->secrets->secrets[0]->secret->name);
         break;
+    case KIND(HOLD):
+        pd_buffer_printf(heard, "%d hold;", id);
+        break;
     case KIND(CERTIFICATE):
         pd_buffer_printf(heard, "%d certificate %s;", id, message->certificate->certificate);
         break;

@@ -3,6 +3,7 @@
 #include "common/message/message.h"
 #include "paddock/internal/v1/broker.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
+#include "paddock/internal/v1/holding.methods.h"
 #include "tests/unit/supervisor/stage.h"
 
 struct call {
@@ -130,6 +131,8 @@ static void wake(void *user)
         holds = self->scheduler_holds;
     } else if (call->method == &pd_method_report_egress) {
         report_egress(self, request);
+    } else if (call->method == &pd_method_open_hold) {
+        self->hold_grant = pd_message_string(request, "grant");
     } else {
         lend(self, request, call->response);
         holds = self->broker_holds;
@@ -155,7 +158,9 @@ void services_start(stage *self)
         const pd_method *methods[4];
     } services[] = {
         {"scheduler", &self->settings.scheduler_address, {&pd_method_sync_egress}},
-        {"governor", &self->settings.governor_address, {&pd_method_report_egress}},
+        {"governor",
+         &self->settings.governor_address,
+         {&pd_method_report_egress, &pd_method_open_hold}},
         {"credential-broker",
          &self->settings.broker_address,
          {&pd_method_lease_secrets, &pd_method_take_secret_permit,

@@ -55,7 +55,8 @@ typedef struct stage {
     size_t answers_per_sync; /* or 0 for all */
     size_t sync_count;
     size_t broker_count;
-    pd_map batch_ids; /* each that the governor has been sent */
+    const char *hold_grant; /* of the last hold that was opened */
+    pd_map batch_ids;       /* each that the governor has been sent */
     size_t report_count;
     Paddock__V1__EgressLogEntry **entries; /* that it took; `sandbox_id` is the grant */
     size_t entry_count;

@@ -31,6 +31,13 @@ static void ask(fake_proxy *proxy, int kind, uint64_t id, char *sandbox_id)
         message.take_permit = part(&message, kind, &arena);
         message.take_permit->sandbox_id = sandbox_id;
         message.take_permit->secret_name = "token";
+    } else if (kind == ASKS(HOLD)) {
+        message.hold = part(&message, kind, &arena);
+        message.hold->sandbox_id = sandbox_id;
+        message.hold->step_case = PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__HOLD_STEP__STEP_OPEN;
+        message.hold->open =
+            pd_message_new(&arena, &paddock__internal__v1__open_hold_request__descriptor);
+        message.hold->open->grant = "forged";
     } else {
         message.issue_certificate = part(&message, kind, &arena);
         message.issue_certificate->sandbox_id = sandbox_id;
@@ -106,6 +113,17 @@ static void nothing_is_asked_for_a_sandbox_that_is_foreign_gone_or_without_a_lea
         assert_true(proxy_heard(proxy, "1 not_found") && proxy_heard(proxy, "2 not_found"));
     }
     assert_int_equal(self->broker_count, 0);
+}
+
+static void a_hold_is_opened_only_for_its_own_sandbox_and_with_the_real_grant(void **state)
+{
+    stage *self = stage_open(*state);
+    fake_proxy *proxy = stage_run(self, "a", "red", 0);
+    stage_run(self, "foreign", "blue", 1);
+    ask(proxy, ASKS(HOLD), 1, "a");
+    ask(proxy, ASKS(HOLD), 2, "foreign");
+    await_on(self, proxy_heard(proxy, "1 hold;") && proxy_heard(proxy, "2 not_found"));
+    assert_string_equal(self->hold_grant, "a-v1");
 }
 
 static void open_questions_are_bounded_for_each_tenant(void **state)
@@ -226,7 +244,7 @@ static void the_last_entries_of_a_sandbox_arrive_even_as_the_gateway_stops(void 
     assert_true(proxy->was_dismissed);
 }
 
-static slate_note note_on(fake_proxy *proxy, const char *sandbox_id, char *path)
+static slate_note note_on(fake_proxy *proxy, char *sandbox_id, char *path)
 {
     log_entry *entry = entry_for(proxy->stage, sandbox_id);
     entry->verdict = PADDOCK__V1__VERDICT__VERDICT_UNKNOWN;
@@ -283,6 +301,8 @@ int main(void)
         cmocka_unit_test_on_stage(questions_go_out_with_the_sandboxs_current_grant),
         cmocka_unit_test_on_stage(
             nothing_is_asked_for_a_sandbox_that_is_foreign_gone_or_without_a_lease),
+        cmocka_unit_test_on_stage(
+            a_hold_is_opened_only_for_its_own_sandbox_and_with_the_real_grant),
         cmocka_unit_test_on_stage(open_questions_are_bounded_for_each_tenant),
         cmocka_unit_test_on_stage(certificates_are_rationed),
         cmocka_unit_test_on_stage(a_dead_brokers_address_is_not_passed_on),

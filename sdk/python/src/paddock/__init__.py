@@ -1,5 +1,6 @@
 """Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
 
+from paddock.approvals import Approval, ApprovalState, Decision, HeldRequest, HeldToolCall, Webhook
 from paddock.audit import Audit, AuditKind, AuditRecord
 from paddock.budgets import Budget, BudgetStatus, Spending, TreeBudget
 from paddock.builds import (
@@ -17,6 +18,8 @@ from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
+    ApprovalNotFoundError,
+    ApprovalNotPendingError,
     AuditRecordNotFoundError,
     BudgetSpentError,
     BuildError,
@@ -153,6 +156,10 @@ __all__ = [
     "AbortedError",
     "Action",
     "AlreadyExistsError",
+    "Approval",
+    "ApprovalNotFoundError",
+    "ApprovalNotPendingError",
+    "ApprovalState",
     "Audit",
     "AuditKind",
     "AuditRecord",
@@ -190,6 +197,7 @@ __all__ = [
     "Damage",
     "DataLossError",
     "DeadlineExceededError",
+    "Decision",
     "DiskFullError",
     "Effect",
     "EffectKind",
@@ -210,6 +218,8 @@ __all__ = [
     "Files",
     "Forward",
     "Grant",
+    "HeldRequest",
+    "HeldToolCall",
     "Host",
     "HostDetails",
     "IdempotencyKeyReusedError",
@@ -317,5 +327,6 @@ __all__ = [
     "VolumeMount",
     "VolumeNotFoundError",
     "Volumes",
+    "Webhook",
     "Workdir",
 ]

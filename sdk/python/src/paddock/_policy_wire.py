@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from paddock import _wire
@@ -33,6 +34,7 @@ def rule_message(rule: Rule) -> pb.NetworkRule:
         protocol=_wire.enum_name("PROTOCOL", Protocol, rule.protocol),
         methods=_wire.texts(rule.methods),
         paths=_wire.texts(rule.paths),
+        ask_timeout_seconds=None if rule.timeout is None else max(1, math.ceil(rule.timeout)),
     )
 
 
@@ -74,6 +76,7 @@ def rule(message: pb.NetworkRule) -> Rule:
         methods=tuple(message.methods),
         paths=tuple(message.paths),
         name=message.name,
+        timeout=message.ask_timeout_seconds or None,
     )
 
 
@@ -135,4 +138,5 @@ def entry(message: pb.EgressLogEntry) -> EgressEntry:
         sent_bytes=message.sent_bytes,
         received_bytes=message.received_bytes,
         count=message.count,
+        approval_id=message.approval_id,
     )

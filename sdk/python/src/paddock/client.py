@@ -8,6 +8,7 @@ from google.protobuf.wrappers_pb2 import BoolValue
 
 from paddock import _settings, _wire
 from paddock._transport import Replies, Transport
+from paddock.approvals import Approvals
 from paddock.audit import Audit
 from paddock.models import (
     Collection,
@@ -58,6 +59,7 @@ class Client:
         secret = _settings.required(api_key, "PADDOCK_API_KEY")
         channel = _settings.open_channel(self.url, ca_file)
         self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
+        self.approvals = Approvals(self._transport)
         self.audit = Audit(self._transport)
         self.network = Network(self._transport)
         self.quotas = Quotas(self._transport)

@@ -237,6 +237,14 @@ class SecretNotFoundError(NotFoundError, reason="SECRET_NOT_FOUND"):
     """The tenant has no such secret."""
 
 
+class ApprovalNotFoundError(NotFoundError, reason="APPROVAL_NOT_FOUND"):
+    """The tenant has no such approval, or no longer."""
+
+
+class ApprovalNotPendingError(FailedPreconditionError, reason="APPROVAL_NOT_PENDING"):
+    """It has been decided, has expired, or the sandbox has stopped waiting."""
+
+
 class RecipeInvalidError(InvalidArgumentError, reason="RECIPE_INVALID"):
     """The message names the Dockerfile's line, or the step."""
 

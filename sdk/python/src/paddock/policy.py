@@ -20,6 +20,8 @@ class Action(Word):
     UNKNOWN = "unknown"
     ALLOW = "allow"
     DENY = "deny"
+    ASK = "ask"
+    """Each request waits for an approval. Only in a rule for names."""
 
 
 class Protocol(Word):
@@ -84,6 +86,8 @@ class Rule:
     paths: Texts = ()
     """`*` matches within a segment, and `**` across them."""
     name: str = ""
+    timeout: float | None = None
+    """For ASK: the seconds that a request waits for a decision. Default: 600."""
 
     @classmethod
     def allowing(cls, destination: str) -> Rule:
@@ -198,3 +202,5 @@ class EgressEntry:
     sent_bytes: int
     received_bytes: int
     count: int
+    approval_id: str
+    """Empty unless the request was held for an approval."""

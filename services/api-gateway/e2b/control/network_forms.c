@@ -232,7 +232,7 @@ static bool has_e2b_form(const network_policy *policy)
         bool denies = rule->action == DENY;
         if ((rule->n_ports > 0 && !is_dns_rule(policy, i)) || rule->n_methods + rule->n_paths > 0 ||
             rule->protocol || (rule->n_hosts > 0) == (rule->n_cidrs > 0) ||
-            (has_denied && !denies) ||
+            (has_denied && !denies) || rule->action == PADDOCK__V1__ACTION__ACTION_ASK ||
             (rule->n_hosts > 0 && (denies || policy->default_action == ALLOW)))
             return false;
         has_denied |= denies;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
@@ -62,6 +63,7 @@ Paddock__V1__EgressLogEntry *entry_sanitize(const Paddock__V1__EgressLogEntry *e
     copy->status = entry->status <= MAX_STATUS ? entry->status : 0;
     copy->rule = cleaned(entry->rule, MAX_RULE, arena);
     copy->detail = cleaned(entry->detail, MAX_DETAIL, arena);
+    copy->approval_id = cleaned(entry->approval_id, PD_ID_SIZE - 1, arena);
     copy_secret_names(entry, copy, arena);
     copy->sent_bytes = entry->sent_bytes;
     copy->received_bytes = entry->received_bytes;

@@ -14,6 +14,7 @@
 | /bytes?size=N | That many zeros |
 | /redirect?to=URL | 302 |
 | /events | An event stream of what `emit` is given |
+| /stall | What `emit` is given next; until then, nothing |
 | /socket | A WebSocket that greets and echoes |
 | /private, /git/, /pip/, /npm/ | 401 without one of `tokens` |
 | Any other | The site's name |
@@ -104,6 +105,8 @@ class Site:
                 return Response(302, headers={"location": request.query["to"]})
             case "events":
                 return Response(body=self._events(), headers={"content-type": "text/event-stream"})
+            case "stall":
+                return Response(body=(await self._listen().get()).encode())
             case "socket":
                 return websocket.accept(request)
             case "git":
@@ -114,9 +117,13 @@ class Site:
                 return npm_registry(request)
         return Response(body=self.name.encode())
 
-    async def _events(self) -> AsyncIterator[bytes]:
+    def _listen(self) -> asyncio.Queue[str]:
         queue: asyncio.Queue[str] = asyncio.Queue()
         self._listeners.append((asyncio.get_running_loop(), queue))
+        return queue
+
+    async def _events(self) -> AsyncIterator[bytes]:
+        queue = self._listen()
         yield b"data: open\n\n"
         while True:
             yield f"data: {await queue.get()}\n\n".encode()

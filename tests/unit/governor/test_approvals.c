@@ -1,0 +1,536 @@
+/* Holders and approvers, over real gRPC and with a real database. Each test has its own tenant. */
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/random.h"
+#include "common/base/reason.h"
+#include "common/call/caller.h"
+#include "common/json/json.h"
+#include "common/message/message.h"
+#include "common/stream/unary.h"
+#include "common/token/egress_grant.h"
+#include "paddock/internal/v1/egress.methods.h"
+#include "paddock/internal/v1/holding.methods.h"
+#include "paddock/v1/approvals.methods.h"
+#include "services/governor/approvals/upkeep.h"
+#include "services/governor/schema.h"
+#include "services/governor/webhooks/signature.h"
+#include "services/governor/webhooks/table.h"
+#include "tests/unit/db/postgres.h"
+#include "tests/unit/rpc/peers.h"
+
+#define HOST "one.egress-gateway"
+#define DAY_US (INT64_C(86400) * 1000000)
+#define NEW(method) pd_message_new(&around->arena, pd_method_##method.request)
+#define TEXT(...) pd_arena_format(&around->arena, __VA_ARGS__)
+
+typedef Paddock__Internal__V1__OpenHoldRequest open_request;
+typedef Paddock__Internal__V1__HeldPiece held_piece;
+
+static peers *around;
+static pd_token_key *signing_key;
+static struct desk desk = {
+    .holder_timeout_ms = 30000, .max_age_ms = DAY_US / 1000, .max_entries = 2};
+static pd_error status;
+static char tenant[PD_ID_SIZE];
+static pd_caller user;
+
+static void answered(void *result, const void *response, const pd_error *err)
+{
+    status = err ? *err : (pd_error){PD_OK, .message = "fine"};
+    *(void **)result = response ? pd_message_copy(&around->arena, response) : NULL;
+}
+
+/* NULL on failure. `status` has the outcome. */
+static void *call(const char *peer, const pd_method *method, const void *request)
+{
+    const pd_header headers[] = {{PD_HEADER_TENANT, user.tenant_id},
+                                 {PD_HEADER_KEY_ID, user.key_id},
+                                 {PD_HEADER_ROLE, TEXT("%d", user.role)},
+                                 {PD_HEADER_OWNER, user.owner},
+                                 {PD_HEADER_CHAIN, pd_chain_pack(user.chain, &around->arena)},
+                                 {0}};
+    pd_auto(pd_rpc_channel) pd_rpc_channel *channel = peers_connect(around, peer);
+    pd_stream *stream = pd_rpc_open(channel, method, &(pd_rpc_options){60000, .headers = headers});
+    void *result;
+    pd_unary_start(stream, request, method->response, 0, answered, &result);
+    for (status = (pd_error){0}; !status.message[0];)
+        peers_turn(around);
+    return result;
+}
+
+#define AS_USER(method, request) call("api-gateway", &pd_method_##method, request)
+
+static held_piece *piece_of(uint32_t index, size_t size, bool last)
+{
+    held_piece *piece =
+        pd_message_new(&around->arena, &paddock__internal__v1__held_piece__descriptor);
+    uint8_t *data = memset(pd_arena_alloc(&around->arena, size + 32), 'a' + (int)index, size + 32);
+    piece->index = index;
+    piece->data = (ProtobufCBinaryData){size, data};
+    piece->body_sha256 = (ProtobufCBinaryData){last ? 32 : 0, data};
+    return piece;
+}
+
+static open_request *opening(const char *sandbox_id)
+{
+    pd_arena *arena = &around->arena;
+    const pd_egress_grant grant = {
+        {tenant, sandbox_id, 1, "one", pd_wall_ms() + 3600000},
+        (const char *[]){NULL},
+        "ada",
+        pd_chain_begin("ada", (pd_chain_link){PD_LINK_KIND(KEY), "maker"}, arena)};
+    pd_autofree char *signed_grant = pd_egress_grant_sign(signing_key, &grant, pd_wall_ms(), NULL);
+    open_request *open = NEW(open_hold);
+    open->grant = pd_arena_strdup(arena, signed_grant);
+    open->hold = pd_message_new(arena, &paddock__internal__v1__hold__descriptor);
+    pd_random_id(open->hold->approval_id = pd_arena_alloc(arena, PD_ID_SIZE));
+    open->hold->token = pd_bytes_of(pd_arena_strdup(arena, "sixteen bytes ok"));
+    open->subject_case = PADDOCK__INTERNAL__V1__OPEN_HOLD_REQUEST__SUBJECT_REQUEST;
+    open->request = pd_message_new(arena, &paddock__v1__held_request__descriptor);
+    open->request->url = "https://a.test/push?private";
+    open->piece = piece_of(0, 3, true);
+    return open;
+}
+
+static open_request *opened(open_request *open)
+{
+    if (!call(HOST, &pd_method_open_hold, open))
+        fail_msg("%s", status.message);
+    return open;
+}
+
+static pd_code extend(const open_request *open, held_piece *piece)
+{
+    Paddock__Internal__V1__ExtendHoldRequest *request = NEW(extend_hold);
+    request->hold = open->hold;
+    request->piece = piece;
+    call(HOST, &pd_method_extend_hold, request);
+    return status.code;
+}
+
+/* 0 on failure. */
+static Paddock__V1__ApprovalState poll_state(const open_request *open)
+{
+    Paddock__Internal__V1__PollHoldRequest *request = NEW(poll_hold);
+    request->hold = open->hold;
+    const Paddock__Internal__V1__PollHoldResponse *response =
+        call(HOST, &pd_method_poll_hold, request);
+    return response ? response->state : 0;
+}
+
+static pd_code close_as(const open_request *open, Paddock__V1__ApprovalState state)
+{
+    Paddock__Internal__V1__CloseHoldRequest *request = NEW(close_hold);
+    request->hold = open->hold;
+    request->state = state;
+    call(HOST, &pd_method_close_hold, request);
+    return status.code;
+}
+
+static pd_code approve(const open_request *open, char *idempotency_key)
+{
+    Paddock__V1__DecideApprovalRequest *request = NEW(decide_approval);
+    request->approval_id = open->hold->approval_id;
+    request->decision = PADDOCK__V1__DECISION__DECISION_APPROVE;
+    request->idempotency_key = idempotency_key;
+    AS_USER(decide_approval, request);
+    return status.code;
+}
+
+static const approval *get(const open_request *open)
+{
+    Paddock__V1__GetApprovalRequest *request = NEW(get_approval);
+    request->approval_id = open->hold->approval_id;
+    const Paddock__V1__GetApprovalResponse *response = AS_USER(get_approval, request);
+    return response ? response->approval : NULL;
+}
+
+static const Paddock__V1__ListApprovalsResponse *list(uint32_t page_size, char *page_token)
+{
+    Paddock__V1__ListApprovalsRequest *request = NEW(list_approvals);
+    request->page_size = page_size;
+    request->page_token = page_token;
+    return AS_USER(list_approvals, request);
+}
+
+static const char *query_text(const char *sql)
+{
+    pd_db_rows rows;
+    assert_ok(pd_db_run(desk.db, PD_SQL(sql, pd_db_text(tenant)), &around->arena, &rows, &status),
+              &status);
+    const char *text = pd_db_next_text(&rows);
+    return text ? text : "";
+}
+
+static const char *audited(void)
+{
+    return query_text(
+        "SELECT string_agg(action, ' ' ORDER BY position) FROM audit_records WHERE tenant_id = $1");
+}
+
+static void each_move_is_audited_once_however_often_calls_are_repeated(void **state)
+{
+    (void)state;
+    open_request *open = opened(opened(opening("box")));
+    assert_int_equal(poll_state(open), PD_APPROVAL(PENDING));
+    assert_int_equal(close_as(open, PD_APPROVAL(SENT)), PD_FAILED_PRECONDITION);
+    assert_int_equal(approve(open, "first") + approve(open, "first"), PD_OK);
+    assert_int_equal(approve(open, "second"), PD_FAILED_PRECONDITION);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(poll_state(open), PD_APPROVAL(RELEASED));
+    assert_string_equal(audited(), "asked approved released");
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(close_as(open, PD_APPROVAL(SENT)), PD_OK);
+    assert_int_equal(poll_state(opened(open)), PD_APPROVAL(SENT));
+    assert_string_equal(audited(), "asked approved released sent");
+    assert_null(strstr(query_text("SELECT string_agg(event, '') FROM audit_records"
+                                  " WHERE tenant_id = $1"),
+                       "private"));
+    assert_int_equal(approve(opened(opening("box")), "first"), PD_INVALID_ARGUMENT);
+}
+
+static void only_the_holder_takes_the_release(void **state)
+{
+    (void)state;
+    open_request *open = opened(opening("box"));
+    approve(open, "");
+    open->hold->token.data[0] ^= 1;
+    assert_int_equal(poll_state(open), 0);
+    assert_int_equal(close_as(open, PD_APPROVAL(NOT_SENT)), PD_NOT_FOUND);
+    assert_null(call(HOST, &pd_method_open_hold, open));
+    assert_int_equal(get(open)->state, PD_APPROVAL(APPROVED));
+}
+
+static void the_grant_must_be_the_calling_hosts(void **state)
+{
+    (void)state;
+    open_request *open = opening("box");
+    assert_null(call("two.egress-gateway", &pd_method_open_hold, open));
+    assert_contains(status.message, "another host");
+    open->subject_case = PADDOCK__INTERNAL__V1__OPEN_HOLD_REQUEST__SUBJECT_TOOL_CALL;
+    open->tool_call = pd_message_new(&around->arena, &paddock__v1__held_tool_call__descriptor);
+    assert_null(call(HOST, &pd_method_open_hold, open));
+    assert_non_null(call("tool-gateway", &pd_method_open_hold, open));
+    open->grant[50] ^= 1;
+    assert_null(call("tool-gateway", &pd_method_open_hold, open));
+    assert_int_equal(status.code, PD_UNAUTHENTICATED);
+}
+
+static void a_body_is_shown_only_when_whole_and_then_never_changes(void **state)
+{
+    (void)state;
+    open_request *open = opening("box");
+    open->piece = piece_of(0, PD_HELD_PIECE_SIZE, false);
+    assert_null(get(opened(open)));
+    assert_int_equal(approve(open, ""), PD_NOT_FOUND);
+    assert_int_equal(list(0, "")->n_approvals, 0);
+    assert_int_equal(extend(open, piece_of(2, 5, true)), PD_INVALID_ARGUMENT);
+    assert_int_equal(extend(open, piece_of(1, 5, false)), PD_INVALID_ARGUMENT);
+    assert_int_equal(extend(open, piece_of(1, 5, true)), PD_OK);
+    extend(open, piece_of(1, 9, true));
+    extend(open, piece_of(2, 9, true));
+    assert_int_equal(get(open)->body_size, PD_HELD_PIECE_SIZE + 5);
+    assert_int_equal(get(open)->body_start.len, 4096);
+
+    Paddock__V1__ReadApprovalBodyRequest *read = NEW(read_approval_body);
+    read->approval_id = open->hold->approval_id;
+    read->offset = PD_HELD_PIECE_SIZE + 2;
+    const Paddock__V1__ReadApprovalBodyResponse *part = AS_USER(read_approval_body, read);
+    assert_int_equal(part->data.len, 3);
+    assert_memory_equal(part->data.data, "bbb", 3);
+    close_as(open, PD_APPROVAL(NOT_SENT));
+    assert_null(AS_USER(read_approval_body, read));
+    assert_true(pd_error_is(&status, PD_REASON_APPROVAL_BODY_ERASED));
+}
+
+static void a_silent_holder_leaves_not_sent_before_a_release_and_unknown_after(void **state)
+{
+    (void)state;
+    open_request *approved = opened(opening("box")), *released = opened(opening("box"));
+    approve(approved, "");
+    approve(released, "");
+    poll_state(released);
+    assert_ok(upkeep_end_overdue(&desk, 0, &status), &status);
+    assert_int_equal(get(released)->state, PD_APPROVAL(RELEASED));
+    assert_ok(upkeep_end_overdue(&desk, pd_wall_us() + DAY_US, &status), &status);
+    assert_int_equal(poll_state(approved), PD_APPROVAL(NOT_SENT));
+    assert_int_equal(poll_state(released), PD_APPROVAL(UNKNOWN));
+    close_as(released, PD_APPROVAL(SENT));
+    assert_int_equal(get(released)->state, PD_APPROVAL(SENT));
+}
+
+static void who_may_see_and_who_may_decide(void **state)
+{
+    (void)state;
+    open_request *open = opened(opening("box"));
+    user.chain =
+        pd_chain_extend(user.chain, (pd_chain_link){PD_LINK_KIND(AGENT), "bot"}, &around->arena);
+    assert_int_equal(approve(open, ""), PD_PERMISSION_DENIED);
+    assert_contains(status.message, "agent");
+    user = (pd_caller){tenant, "key", PD_ROLE(MEMBER), "ada"};
+    assert_string_equal(get(open)->chain->links[0]->id, "maker");
+    assert_int_equal(list(0, "")->n_approvals, 1);
+    assert_int_equal(approve(open, ""), PD_PERMISSION_DENIED);
+    user.owner = "bob";
+    assert_null(get(open));
+    assert_true(pd_error_is(&status, PD_REASON_NOT_OWNER));
+    assert_int_equal(list(0, "")->n_approvals, 0);
+    user = (pd_caller){"stranger", "key", PD_ROLE(ADMIN), "ada"};
+    assert_int_equal(approve(open, ""), PD_NOT_FOUND);
+    assert_int_equal(list(0, "")->n_approvals, 0);
+}
+
+static void a_sandbox_has_a_limit_and_lists_have_pages(void **state)
+{
+    (void)state;
+    open_request *last = NULL;
+    for (int i = 0; i < PD_MAX_SANDBOX_HOLDS; i++)
+        last = opened(opening("box"));
+    assert_null(call(HOST, &pd_method_open_hold, opening("box")));
+    assert_int_equal(status.code, PD_RESOURCE_EXHAUSTED);
+    opened(last);
+    const open_request *other = opened(opening("other"));
+
+    const Paddock__V1__ListApprovalsResponse *page = list(30, "");
+    assert_string_equal(page->approvals[0]->id, other->hold->approval_id);
+    page = list(30, page->next_page_token);
+    assert_int_equal(page->n_approvals, PD_MAX_SANDBOX_HOLDS + 1 - 30);
+    assert_string_equal(page->next_page_token, "");
+}
+
+static void only_those_that_have_ended_are_trimmed(void **state)
+{
+    (void)state;
+    const open_request *waiting = opened(opening("box"));
+    for (int i = 0; i < 3; i++)
+        close_as(opened(opening("box")), PD_APPROVAL(NOT_SENT));
+    assert_ok(upkeep_trim(&desk, pd_wall_us(), NULL, &status), &status);
+    assert_int_equal(list(0, "")->n_approvals, 3);
+    assert_ok(upkeep_trim(&desk, pd_wall_us() + 2 * DAY_US, NULL, &status), &status);
+    assert_int_equal(list(0, "")->n_approvals, 1);
+    assert_non_null(get(waiting));
+}
+
+static const char *set_webhook(char *name, char *url, bool rotate, char *idempotency_key)
+{
+    Paddock__V1__SetApprovalWebhookRequest *request = NEW(set_approval_webhook);
+    *request =
+        (Paddock__V1__SetApprovalWebhookRequest){request->base, name, url, rotate, idempotency_key};
+    const Paddock__V1__SetApprovalWebhookResponse *response =
+        AS_USER(set_approval_webhook, request);
+    return response ? response->signing_secret : NULL;
+}
+
+static void a_webhooks_secret_is_given_only_to_the_call_that_made_it(void **state)
+{
+    (void)state;
+    const char *first = set_webhook("chat", "https://a.test/", false, "key");
+    assert_contains(first, "whsec_");
+    assert_string_equal(set_webhook("chat", "https://a.test/", false, "key"), first);
+    assert_string_equal(set_webhook("chat", "https://b.test/", false, ""), "");
+    const char *second = set_webhook("chat", "https://b.test/", true, "");
+    assert_contains(second, "whsec_");
+    assert_string_not_equal(second, first);
+
+    static char *const bad[] = {"a.test", "ftp://a.test/", "https://me:x@a.test/", "https://a\n/"};
+    for (size_t i = 0; i < PD_COUNT(bad); i++)
+        assert_null(set_webhook("bad", bad[i], false, ""));
+    for (int i = 1; i <= 8; i++)
+        assert_int_equal(!set_webhook(TEXT("n%d", i), "https://a.test/", false, ""), i == 8);
+}
+
+static struct delivery take(int64_t now_us)
+{
+    struct delivery due;
+    assert_ok(webhooks_take(desk.db, now_us, now_us + DAY_US, &due, &around->arena, &status),
+              &status);
+    return due;
+}
+
+static void a_tenant_has_one_delivery_at_a_time_and_failures_wait(void **state)
+{
+    (void)state;
+    set_webhook("chat", "https://a.test/", false, "");
+    opened(opening("box"));
+    int64_t now_us = pd_wall_us();
+    struct delivery test = take(now_us);
+    assert_contains(test.payload, "\"type\":\"webhook.test\"");
+    assert_null(take(now_us).id);
+    assert_ok(webhooks_settle(desk.db, &test, "no", now_us, now_us + 5, &status), &status);
+    struct delivery asked = take(now_us);
+    assert_contains(asked.payload, "\"bodyStart\":\"YWFh\"");
+    assert_ok(webhooks_settle(desk.db, &asked, "", now_us, 0, &status), &status);
+    assert_null(take(now_us + 4).id);
+    assert_string_equal(take(now_us + 5).id, test.id);
+}
+
+static atomic_bool loopback_is_granted;
+
+static int give_reach(const void *handlers, pd_rpc_context *context,
+                      const ProtobufCMessage *request, ProtobufCMessage *answer, pd_error *err)
+{
+    (void)handlers, (void)request;
+    Paddock__Internal__V1__GetTenantReachResponse *response = (void *)answer;
+    const char *grant =
+        loopback_is_granted ? "{\"openRanges\": [{\"cidr\": \"127.0.0.1\"}]}" : "{}";
+    return pd_json_decode(&paddock__v1__network_grant__descriptor, grant, strlen(grant),
+                          PD_JSON_REFUSE_UNKNOWN, context->arena, &response->grant, err);
+}
+
+static int listen_on_loopback(int *port)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(fd, (struct sockaddr *)&address, sizeof address) + listen(fd, 8), 0);
+    assert_int_equal(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
+    *port = ntohs(address.sin_port);
+    return fd;
+}
+
+static bool has_caller(int listener)
+{
+    return poll(&(struct pollfd){listener, POLLIN}, 1, 0) == 1;
+}
+
+/* Plays the receiver of one test message, and returns the request. */
+static const char *receive(int listener, const char *response)
+{
+    while (!has_caller(listener))
+        peers_turn(around);
+    pd_autoclose int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    char *text = pd_arena_alloc(&around->arena, 4096);
+    while (!strstr(text, "}}"))
+        assert_true(read(fd, text + strlen(text), 4095 - strlen(text)) > 0);
+    assert_ok(pd_write_all(fd, response, strlen(response), &status), &status);
+    return text;
+}
+
+static const char *header_in(const char *request, const char *name)
+{
+    const char *line = strstr(request, TEXT("\r\n%s: ", name));
+    assert_non_null(line);
+    const char *value = strchr(line, ' ') + 1;
+    return pd_arena_copy(&around->arena, value, strcspn(value, "\r"));
+}
+
+static void await_number(const char *sql, int64_t wanted)
+{
+    while (query_number(desk.db, sql) != wanted)
+        peers_turn(around);
+}
+
+static void a_message_is_signed_needs_a_grant_and_is_tried_until_it_is_taken(void **state)
+{
+    (void)state;
+    int port;
+    pd_autoclose int listener = listen_on_loopback(&port);
+    const char *secret = set_webhook("chat", TEXT("http://127.0.0.1:%d/hook", port), false, "");
+    static const pd_web_settings settings;
+    pd_auto(pd_web) pd_web *web = pd_web_new(&settings, &status);
+    pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler = peers_connect(around, "governor");
+    courier *deliveries = courier_start(desk.db, web, scheduler);
+    await_number("SELECT count(*) FROM webhooks WHERE failure LIKE '%closed range%'", 1);
+    assert_false(has_caller(listener));
+
+    loopback_is_granted = true;
+    const char *first = receive(listener, "HTTP/1.1 307 Moved\r\nLocation: /other\r\n\r\n");
+    await_number("SELECT count(*) FROM webhooks WHERE failure LIKE '%status 307'", 1);
+    pd_db_run(desk.db, PD_SQL_PLAIN("UPDATE webhook_messages SET due_time = 'epoch'"), NULL, NULL,
+              NULL);
+    courier_hurry(deliveries);
+    const char *second = receive(listener, "HTTP/1.1 100 Go on\r\n\r\nHTTP/1.1 204 Fine\r\n\r\n");
+    await_number("SELECT count(*) FROM webhook_messages", 0);
+    courier_stop(deliveries);
+
+    const char *id = header_in(first, "webhook-id");
+    assert_contains(second, "POST /hook HTTP/1.1\r\n");
+    assert_string_equal(header_in(second, "webhook-id"), id);
+    assert_string_equal(header_in(second, "webhook-signature"),
+                        webhook_sign(secret, id,
+                                     strtoll(header_in(second, "webhook-timestamp"), NULL, 10),
+                                     strstr(second, "\r\n\r\n") + 4, &around->arena, NULL));
+}
+
+static void erasing_leaves_nothing_and_lets_nothing_in(void **state)
+{
+    (void)state;
+    set_webhook("chat", "https://a.test/", false, "key");
+    const open_request *purged = opened(opening("purged")), *kept = opened(opening("kept"));
+    assert_ok(upkeep_erase_sandbox(&desk, tenant, "purged", &status), &status);
+    assert_null(get(purged));
+    assert_non_null(get(kept));
+    assert_string_equal(audited(), "asked asked not_sent");
+    assert_ok(upkeep_erase_tenant(&desk, tenant, &status), &status);
+    assert_null(call(HOST, &pd_method_open_hold, opening("late")));
+    assert_int_equal(query_number(desk.db, "SELECT (SELECT count(*) FROM approval_pieces)"
+                                           " + (SELECT count(*) FROM approval_receipts)"
+                                           " + (SELECT count(*) FROM webhook_messages)"),
+                     0);
+}
+
+static int new_tenant(void **state)
+{
+    (void)state;
+    pd_random_id(tenant);
+    user = (pd_caller){
+        tenant, "key", PD_ROLE(ADMIN), "eve",
+        pd_chain_begin("eve", (pd_chain_link){PD_LINK_KIND(KEY), "key"}, &around->arena)};
+    return 0;
+}
+
+static int erase_tenant(void **state)
+{
+    (void)state;
+    return upkeep_erase_tenant(&desk, tenant, NULL);
+}
+
+static int setup(void **state)
+{
+    if (postgres_setup(state) < 0 || peers_setup((void **)&around) < 0)
+        return -1;
+    pd_autofree char *pem = pd_pki_new_key(NULL), *public_pem = pd_pki_public_key(pem, NULL);
+    signing_key =
+        pd_token_key_load_private(scratch_write(around->folder, "key", pem, &around->arena), NULL);
+    desk.grant_key = pd_token_key_load_public(
+        scratch_write(around->folder, "pub", public_pem, &around->arena), NULL);
+    desk.db = postgres_pool(2, 60000, 60000);
+    pd_rpc_server_add_unary(around->server, &pd_method_get_tenant_reach, give_reach, NULL, NULL);
+    desk_serve_holders(&desk, around->server);
+    desk_serve_approvers(&desk, around->server);
+    peers_listen(around);
+    return pd_db_migrate(desk.db, &governor_schema, NULL);
+}
+
+static int teardown(void **state)
+{
+    int result = peers_teardown((void **)&around);
+    pd_token_key_free(signing_key);
+    pd_token_key_free((pd_token_key *)desk.grant_key);
+    pd_db_free(desk.db);
+    return result + postgres_teardown(state);
+}
+
+#define tenant_test(test) cmocka_unit_test_setup_teardown(test, new_tenant, erase_tenant)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        tenant_test(each_move_is_audited_once_however_often_calls_are_repeated),
+        tenant_test(only_the_holder_takes_the_release),
+        tenant_test(the_grant_must_be_the_calling_hosts),
+        tenant_test(a_body_is_shown_only_when_whole_and_then_never_changes),
+        tenant_test(a_silent_holder_leaves_not_sent_before_a_release_and_unknown_after),
+        tenant_test(who_may_see_and_who_may_decide),
+        tenant_test(a_sandbox_has_a_limit_and_lists_have_pages),
+        tenant_test(only_those_that_have_ended_are_trimmed),
+        tenant_test(a_webhooks_secret_is_given_only_to_the_call_that_made_it),
+        tenant_test(a_tenant_has_one_delivery_at_a_time_and_failures_wait),
+        tenant_test(a_message_is_signed_needs_a_grant_and_is_tried_until_it_is_taken),
+        tenant_test(erasing_leaves_nothing_and_lets_nothing_in),
+    };
+    return cmocka_run_group_tests(tests, setup, teardown);
+}
