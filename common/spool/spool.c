@@ -228,6 +228,11 @@ bool pd_spool_flush(pd_spool *spool)
     return !spool->failing && !pd_list_empty(&spool->batches);
 }
 
+bool pd_spool_is_failing(const pd_spool *spool)
+{
+    return spool->failing;
+}
+
 bool pd_spool_await(pd_spool *spool, pd_spool_waiter *waiter)
 {
     if (!pd_spool_flush(spool))

@@ -39,6 +39,9 @@ void pd_spool_add(pd_spool *spool, const char *account, const ProtobufCMessage *
 /* Sends without waiting for more. Returns whether there is anything that is worth waiting for. */
 bool pd_spool_flush(pd_spool *spool);
 
+/* Whether the last try to reach the governor has failed. */
+bool pd_spool_is_failing(const pd_spool *spool);
+
 typedef struct pd_spool_waiter {
     pd_list link; /* pd_list_remove ends the wait */
     pd_callback *done;

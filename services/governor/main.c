@@ -4,6 +4,7 @@
 #include "services/governor/audit/chores.h"
 #include "services/governor/audit/service.h"
 #include "services/governor/budgets/service.h"
+#include "services/governor/effects/service.h"
 #include "services/governor/egress/service.h"
 #include "services/governor/monitoring/chores.h"
 #include "services/governor/schema.h"
@@ -137,6 +138,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     audit_serve_queries(&audit, server);
     egress_service_serve(&egress, server);
     spending_service_serve(&spending, server);
+    effect_service_serve(db, server);
     monitoring_serve_reports(&monitoring, server);
     monitoring_serve_queries(&monitoring, server);
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)

@@ -56,6 +56,7 @@ static log_entry **append(logbook *book, const log_entry *entry, int64_t time_us
     log_entry *kept = pd_message_copy(&book->arena, &entry->base);
     kept->sandbox_id = (char *)book->sandbox_id;
     kept->time = pd_timestamp_new(&book->arena, time_us);
+    kept->end_time = pd_timestamp_new(&book->arena, pd_wall_us());
     if (book->count == 0) {
         book->entries = pd_arena_array(&book->arena, MAX_ENTRIES, sizeof(log_entry *));
         book->notes = pd_arena_array(&book->arena, MAX_ENTRIES, sizeof(slate_note));
@@ -67,6 +68,9 @@ static log_entry **append(logbook *book, const log_entry *entry, int64_t time_us
 
 static void merge(logbook *book, log_entry *sum, const log_entry *entry, int64_t time_us)
 {
+    int64_t now_us = pd_wall_us();
+    sum->end_time->seconds = now_us / 1000000;
+    sum->end_time->nanos = (int32_t)(now_us % 1000000 * 1000);
     sum->count += entry->count;
     sum->sent_bytes += entry->sent_bytes;
     sum->received_bytes += entry->received_bytes;

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "paddock/internal/v1/egress.methods.h"
+#include "services/egress-gateway/supervisor/log/journal.h"
 #include "services/egress-gateway/supervisor/sync.h"
 #include "services/egress-gateway/supervisor/tenant.h"
 
@@ -22,11 +23,13 @@ struct refresh {
     uint64_t round;
     bool synced;
     uint64_t change_count; /* when it was */
+    pd_spool_waiter log;   /* in a list while the log is on its way */
 };
 
 static void finish(struct refresh *call, const pd_error *status)
 {
     pd_stream_close(call->stream, status);
+    pd_list_remove(&call->log.link);
     pd_list_remove(&call->node);
     pd_arena_done(&call->arena);
     free(call);
@@ -77,18 +80,32 @@ static bool is_confirmed(const struct refresh *call)
     return true;
 }
 
+static void conclude(void *user)
+{
+    struct refresh *call = user;
+    if (call->request->flush_log && journal_is_failing(call->all->owner->journal)) {
+        finish(call, &(pd_error){PD_UNAVAILABLE, .message = "the governor does not take the log"});
+        return;
+    }
+    Paddock__Internal__V1__RefreshEgressResponse response =
+        PADDOCK__INTERNAL__V1__REFRESH_EGRESS_RESPONSE__INIT;
+    pd_stream_send(call->stream, &response.base);
+    finish(call, NULL);
+}
+
+/* A proxy hands over an ended sandbox's last entries before it confirms that end. */
 static void advance(struct refresh *call)
 {
+    if (!pd_list_empty(&call->log.link))
+        return;
     if (!call->synced) {
         call->synced = is_synced(call);
         call->change_count = call->all->owner->change_count;
     }
     if (!call->synced || !is_confirmed(call))
         return;
-    Paddock__Internal__V1__RefreshEgressResponse response =
-        PADDOCK__INTERNAL__V1__REFRESH_EGRESS_RESPONSE__INIT;
-    pd_stream_send(call->stream, &response.base);
-    finish(call, NULL);
+    if (!call->request->flush_log || !journal_await(call->all->owner->journal, &call->log))
+        conclude(call);
 }
 
 static void review(void *user)
@@ -135,7 +152,9 @@ static void wake(void *user)
 static void serve(pd_rpc_context *context, pd_stream *stream)
 {
     struct refresh *call = pd_new(struct refresh);
-    *call = (struct refresh){.all = context->user, .stream = stream};
+    *call = (struct refresh){
+        .all = context->user, .stream = stream, .log = {.done = conclude, .user = call}};
+    pd_list_init(&call->log.link);
     pd_list_append(&call->all->calls, &call->node);
     pd_stream_watch(stream, wake, call);
 }

@@ -43,12 +43,19 @@ static void copy_secret_names(const Paddock__V1__EgressLogEntry *from,
             cleaned(from->secrets[to->n_secrets], PD_MAX_SECRET_NAME, arena);
 }
 
+static Google__Protobuf__Timestamp *past_time(const Google__Protobuf__Timestamp *time,
+                                              int64_t now_us, pd_arena *arena)
+{
+    int64_t time_us = pd_timestamp_us(time);
+    return pd_timestamp_new(arena, time_us > 0 && time_us < now_us ? time_us : now_us);
+}
+
 Paddock__V1__EgressLogEntry *entry_sanitize(const Paddock__V1__EgressLogEntry *entry,
                                             int64_t now_us, pd_arena *arena)
 {
     Paddock__V1__EgressLogEntry *copy = pd_message_new(arena, entry->base.descriptor);
-    int64_t time_us = pd_timestamp_us(entry->time);
-    copy->time = pd_timestamp_new(arena, time_us > 0 && time_us < now_us ? time_us : now_us);
+    copy->time = past_time(entry->time, now_us, arena);
+    copy->end_time = past_time(entry->end_time, now_us, arena);
     if (is_one_of(&paddock__v1__protocol__descriptor, (int)entry->protocol))
         copy->protocol = entry->protocol;
     /* An entry without a verdict is the gateway's own. */

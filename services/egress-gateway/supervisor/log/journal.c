@@ -9,7 +9,6 @@
 #include "common/message/enum.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
-#include "common/spool/spool.h"
 #include "paddock/internal/v1/egress.methods.h"
 
 enum { GATHER_MS = 250, PIECE_ENTRIES = 200, MAX_LEDGERS = 16384 };
@@ -188,6 +187,17 @@ bool journal_flush(journal *self)
 {
     settle_all(self, true);
     return pd_spool_flush(self->spool);
+}
+
+bool journal_await(journal *self, pd_spool_waiter *waiter)
+{
+    settle_all(self, false);
+    return pd_spool_await(self->spool, waiter);
+}
+
+bool journal_is_failing(const journal *self)
+{
+    return pd_spool_is_failing(self->spool);
 }
 
 journal *journal_new(pd_loop *loop, pd_rpc_channel *governor, int folder, size_t capacity,

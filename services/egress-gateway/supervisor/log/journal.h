@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/rpc/client.h"
+#include "common/spool/spool.h"
 #include "paddock/v1/network.pb-c.h"
 
 typedef struct journal journal;
@@ -28,3 +29,6 @@ void journal_count_excess(journal *self, const journal_source *source,
 
 /* Sends without waiting for more. Returns whether there is anything that is worth waiting for. */
 bool journal_flush(journal *self);
+/* As pd_spool_await and pd_spool_is_failing. */
+bool journal_await(journal *self, pd_spool_waiter *waiter);
+bool journal_is_failing(const journal *self);
