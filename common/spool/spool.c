@@ -235,8 +235,10 @@ bool pd_spool_is_failing(const pd_spool *spool)
 
 bool pd_spool_await(pd_spool *spool, pd_spool_waiter *waiter)
 {
-    if (!pd_spool_flush(spool))
+    if (pd_list_empty(&spool->batches))
         return false;
+    if (spool->timer_runs)
+        pd_timer_start(spool->timer, 0);
     waiter->batch_count = spool->begun_count;
     pd_list_append(&spool->waiters, &waiter->link);
     return true;

@@ -49,6 +49,6 @@ typedef struct pd_spool_waiter {
     uint64_t batch_count; /* private */
 } pd_spool_waiter;
 
-/* Flushes, and returns the same. If that is true, `done` runs once all that the spool holds now has
- * arrived, or the governor has failed. */
+/* Returns false if it is empty. Otherwise it sends at once, even after a failure, and `done` runs
+ * when all that it holds now has arrived, or the governor has failed. */
 bool pd_spool_await(pd_spool *spool, pd_spool_waiter *waiter);

@@ -1,4 +1,4 @@
-"""Exports, and what verifying them finds. tests/unit/governor tries every byte and every line."""
+"""Exports, and what verifying them finds. tests/unit/governor tries every part of every line."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 import jwt
 import pytest
 
-from harness import Cli, Fleet
+from harness import Cli, Fleet, wait_until
 from harness.audit import recorded, verified_export
 from harness.guest import Guest
 from harness.rpc import Rpc
@@ -96,6 +96,7 @@ def test_a_purged_record_is_gone_from_the_database_and_the_log_verifies(
     assert "the log had reached" in cli.fails(*older)
 
 
+@pytest.mark.full
 def test_a_long_log_exports_in_pages_and_goes_with_its_tenant(fleet: Fleet, tmp_path: Path) -> None:
     tenant = fleet.new_tenant("admin")
     rule = {"action": "ACTION_ALLOW", "hosts": [f"{'x' * 50}{i}.test" for i in range(70)]}
@@ -112,4 +113,4 @@ def test_a_long_log_exports_in_pages_and_goes_with_its_tenant(fleet: Fleet, tmp_
     tenant.cli("audit", "export", tmp_path / "log")
     assert "were removed" in tenant.cli.fails("audit", "verify", tmp_path / "log")
     fleet.cli("tenant", "delete", tenant.name)
-    assert fleet.sql(f"SELECT count(*) FROM {own}", "governor") == "0"
+    wait_until(lambda: fleet.sql(f"SELECT count(*) FROM {own}", "governor") == "0", "the erasure")

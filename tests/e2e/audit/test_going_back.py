@@ -14,7 +14,7 @@ def test_with_a_snapshot_before_each_command_a_fork_lands_just_before_one(guest:
         own.files.write("/tmp/note", "first")
         own.run("echo second > /tmp/note", check=True)
         own.run("rm /tmp/note", check=True)
-        change, removal = client.audit.list(sandbox_id=own.id, action="StartProcess")
+        change, removal = client.audit.list(sandbox_id=own.id, action="StartProcess", outcome="ok")
         taken = [each.id for each in own.snapshots() if each.kind == "command"]
         assert taken == [each.details["snapshot_id"] for each in (removal, change)]
 

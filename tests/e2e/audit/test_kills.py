@@ -57,7 +57,7 @@ def test_calls_and_traffic_outlast_their_gateways_while_the_governor_is_down(
     for having in ({"path": "/events", "method": "GET"}, {"port": 5432}):
         recorded(client, {"host": "a.test", **having}, kinds="egress")
     recorded(client, {"argv": ("true", word)}, outcome="ok")
-    assert sum(word in each.argv for each in client.audit.list()) == 1
+    assert sum(word in each.argv for each in client.audit.list(outcome="ok")) == 1
     verified_export(guest.tenant.cli, tmp_path / "log")
 
 

@@ -20,7 +20,7 @@ def test_a_command_is_listed_once_it_has_returned(guest: Guest, tmp_path: Path) 
     word, value = secrets.token_hex(8), secrets.token_hex(8)
     guest.sandbox.run(["sh", "-c", "exit 3", word], env={"NOTE": value}, cwd="/tmp")
     records = list(guest.sandbox.audit_log(kinds="command"))
-    (started,) = (each for each in records if word in each.argv)
+    (started,) = (each for each in records if word in each.argv and each.outcome != "begun")
     (exited,) = (e for e in records if e.action == "exited" and e.request_id == started.request_id)
     assert (started.action, started.outcome) == ("StartProcess", "ok")
     assert started.argv == ("sh", "-c", "exit 3", word)
@@ -49,7 +49,7 @@ def test_files_egress_and_secrets_are_recorded_by_name_alone(
     recorded(client, {"host": "b.test", "path": "/audited"}, kinds="egress", outcome="denied")
     used = recorded(client, {"secrets": (token.name,)}, kinds="secret_use", actor=own)
     assert used.egress and (used.egress.path, used.outcome) == ("/private/audited", "allowed")
-    assert used.chain == guest.sandbox.info().chain
+    assert [each.kind for each in used.chain.links] == ["key", "sandbox"]
     assert used.egress in guest.sandbox.egress_log()
     verified_export(guest.tenant.cli, tmp_path / "log")
     text = (tmp_path / "log").read_text()
@@ -61,7 +61,9 @@ def test_a_sandboxs_life_is_on_record_after_it(guest: Guest) -> None:
     sandbox.set_timeout(0)
     recorded(guest.client, {"detail": "timeout"}, action="deleted", sandbox_id=sandbox.id)
     sandbox.delete(purge=True)
-    actions = [each.action for each in sandbox.audit_log(kinds="lifecycle")]
+    actions = [
+        each.action for each in sandbox.audit_log(kinds="lifecycle") if each.outcome != "begun"
+    ]
     calls = [each for each in actions if not each.islower()]
     assert calls == ["CreateSandbox", "SetSandboxTimeout", "DeleteSandbox"]
     assert [each for each in actions if each.islower()][:2] == ["created", "started"]
@@ -104,7 +106,13 @@ def test_a_member_reads_one_sandbox_and_neither_exports_nor_purges(
 def test_the_cli_filters_and_follows_and_shows_hostile_text_as_text(guest: Guest) -> None:
     cli: Cli = guest.tenant.cli
     guest.sandbox.run(["echo", "first\x1b[2J\nline"])
-    filters = (guest.sandbox.id, "--kind=Command,file", "--action=startprocess", "--since=1h")
+    filters = (
+        guest.sandbox.id,
+        "--kind=Command,file",
+        "--action=startprocess",
+        "--outcome=ok",
+        "--since=1h",
+    )
     (line,) = cli("audit", "list", *filters, "--last=1").stdout.splitlines()
     assert r"StartProcess  echo 'first\x1b[2J\x0aline'" in line
     with cli.start("audit", "list", "--json", *filters, "--last=1", "--follow") as follower:

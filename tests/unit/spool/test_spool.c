@@ -1,5 +1,6 @@
 /* Spools in one folder, and a governor behind real gRPC. */
 #include <glob.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -153,6 +154,8 @@ static void a_wait_ends_with_the_last_batch_or_with_a_failure(void **state)
     add(spool, "red", 'b', 10);
     await_all(spool);
     answer = PD_OK;
+    await_all(spool);
+    assert_int_equal(taken_count, 4);
     drain(spool, "aaab");
     pd_spool_free(spool);
 }
