@@ -43,8 +43,7 @@ static pd_db_value text_of(const char *filter)
 
 /* Each index gets a statement of its own, since one plan serves all uses of a statement. */
 #define IN_RANGE(sandbox)                                                                          \
-    " FROM audit_records WHERE tenant_id = $1 AND " sandbox " AND position > $3 AND position <= "  \
-                                                            "$4"
+    " FROM audit_records WHERE tenant_id = $1 AND position > $3 AND position <= $4 AND " sandbox
 #define BOTH_INDEXES(statement)                                                                    \
     {                                                                                              \
         {statement("$2 = ''", "ASC"), statement("$2 = ''", "DESC")},                               \
@@ -52,19 +51,20 @@ static pd_db_value text_of(const char *filter)
     }
 #define SELECT_EDGE(sandbox, direction)                                                            \
     "SELECT position" IN_RANGE(sandbox) " ORDER BY position " direction " LIMIT 1"
-#define SELECT_PAGE(sandbox, direction)                                                            \
+#define PASSES_FILTERS                                                                             \
+    " AND kind <> 'expired' AND ($5 = '' OR strpos($5, ' ' || kind || ' ') > 0"                    \
+    " OR uses_secret AND strpos($5, ' secret_use ') > 0)"                                          \
+    " AND ($6 = '' OR lower(action) = lower($6)) AND ($7 = '' OR outcome = lower($7))"             \
+    " AND ($8 = '' OR strpos(actors, E'\\n' || $8 || E'\\n') > 0)"                                 \
+    " AND ($9 IS NULL OR start_time >= $9) AND ($10 IS NULL OR start_time < $10)"                  \
+    " AND NOT ($11 AND event IS NULL)"
+#define MATCHES(sandbox) IN_RANGE(sandbox) PASSES_FILTERS
+#define PAGE_OF(matches, direction)                                                                \
     "SELECT position, arrive_time, kind, sandbox_id, CASE WHEN sum(octet_length(event))"           \
-    " OVER (ORDER BY position " direction                                                          \
-    ") <= $13 THEN event END, event IS NULL FROM (SELECT *" IN_RANGE(                              \
-        sandbox) " AND kind <> 'expired' AND ($5 = '' OR strpos($5, ' ' || kind || ' ')"           \
-                 " > 0 OR uses_secret AND strpos($5, ' secret_use ') > 0)"                         \
-                 " AND ($6 = '' OR lower(action) = lower($6)) AND ($7 = '' OR outcome = "          \
-                 "lower($7))"                                                                      \
-                 " AND ($8 = '' OR strpos(actors, E'\\n' || $8 || E'\\n') > 0)"                    \
-                 " AND ($9 IS NULL OR start_time >= $9) AND ($10 IS NULL OR start_time < $10)"     \
-                 " AND NOT ($11 AND event IS NULL) ORDER BY position " direction                   \
-                 " LIMIT $12) page"                                                                \
-                 " ORDER BY position " direction
+    " OVER (ORDER BY position " direction ") <= $13 THEN event END, event IS NULL"                 \
+    " FROM (SELECT *" matches " ORDER BY position " direction " LIMIT $12) page"                   \
+    " ORDER BY position " direction
+#define SELECT_PAGE(sandbox, direction) PAGE_OF(MATCHES(sandbox), direction)
 
 /* Narrows a long range to a window that starts at its first record. */
 static int narrow(pd_db *db, const struct audit_query *query, struct range *range, pd_error *err)
