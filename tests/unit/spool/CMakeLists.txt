@@ -1,1 +1,1 @@
-pd_unit_tests(USES pd_spool pd_stubs rpc_test_support)
+pd_unit_tests(USES pd_spool rpc_test_support)

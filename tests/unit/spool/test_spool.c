@@ -6,7 +6,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/spool/spool.h"
-#include "paddock/internal/v1/trail.rpc.h"
+#include "paddock/internal/v1/trail.methods.h"
 #include "tests/unit/rpc/peers.h"
 
 typedef Paddock__Internal__V1__ReportAuditRequest report;
@@ -22,10 +22,11 @@ static char first_id[64];
 static atomic_bool id_has_changed;
 static pd_buffer taken;
 
-static int report_audit(pd_rpc_context *context, const report *request,
-                        Paddock__Internal__V1__ReportAuditResponse *response, pd_error *err)
+static int report_audit(const void *handlers, pd_rpc_context *context,
+                        const ProtobufCMessage *given, ProtobufCMessage *response, pd_error *err)
 {
-    (void)context, (void)response;
+    (void)handlers, (void)context, (void)response;
+    const report *request = (const report *)given;
     if (!*first_id)
         pd_text_copy(first_id, sizeof first_id, request->batch_id);
     id_has_changed |= taken_count == 0 && !pd_text_equal(first_id, request->batch_id);
@@ -163,14 +164,13 @@ static void a_wait_ends_with_the_last_batch_or_with_a_failure(void **state)
 static int setup(void **state)
 {
     (void)state;
-    static const pd_trail_service_handlers handlers = {.report_audit = report_audit};
     if (peers_setup((void **)&around) < 0)
         return -1;
     answer = PD_OK;
     taken_count = 0;
     id_has_changed = false;
     *first_id = 0;
-    pd_serve_trail_service(around->server, &handlers, NULL);
+    pd_rpc_server_add_unary(around->server, &pd_method_report_audit, report_audit, NULL, NULL);
     peers_listen(around);
     channel = peers_connect(around, "api-gateway");
     folder = open(around->folder, O_RDONLY | O_DIRECTORY);
