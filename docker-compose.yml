@@ -92,6 +92,7 @@ services:
     environment:
       <<: *addresses
       PADDOCK_DATABASE_URL: postgresql:///credential-broker?user=credential-broker
+      PADDOCK_ISSUER_URL: http://127.0.0.1:8717
     healthcheck:
       <<: *healthy
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9720/readyz"]

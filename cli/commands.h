@@ -41,6 +41,8 @@ extern const cli_command tenant_create_command, tenant_list_command, tenant_upda
     tenant_delete_command, tenant_quota_command, tenant_set_quota_command, tenant_usage_command;
 extern const cli_command key_create_command, key_list_command, key_revoke_command,
     key_rotate_master_command;
+extern const cli_command login_command, key_mint_command, key_show_command, provider_set_command,
+    provider_list_command, provider_delete_command, issuer_show_command, issuer_rotate_command;
 extern const cli_command host_list_command, host_show_command, host_token_command,
     host_list_tokens_command, host_revoke_token_command, host_join_command, host_cordon_command,
     host_uncordon_command, host_drain_command, host_remove_command, host_clear_cache_command;

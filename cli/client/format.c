@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+const char *const role_names[] = {"read-only", "member", "admin", "operator", "approver", NULL};
+
 const char *format_time(pd_arena *arena, const Google__Protobuf__Timestamp *timestamp)
 {
     if (!timestamp)

@@ -5,6 +5,9 @@
 #include "common/message/time.h"
 #include "paddock/v1/sandboxes.pb-c.h"
 
+/* By the numbers of paddock.v1.Role, from ROLE_READ_ONLY on; ended by NULL. */
+extern const char *const role_names[];
+
 /* Local time, or "never" for NULL. */
 const char *format_time(pd_arena *arena, const Google__Protobuf__Timestamp *timestamp);
 

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/frame/notice.h"
 #include "cli/template/prefetch.h"
+#include "common/chain/chain.h"
 
 /* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */
 static const char *const state_names[] = {"starting", "running", "failed",
@@ -28,6 +29,8 @@ const cli_option sandbox_spec_options[] = {
      "A label to find it by; may be repeated", 'l'},
     {"--budget", "LIMIT", CLI_LIST, offsetof(sandbox_spec, budget),
      "For it and its forks, as in requests=100; may be repeated"},
+    {"--token", "NAME=AUDIENCE", CLI_PAIRS, offsetof(sandbox_spec, tokens),
+     "An identity token, which its policy sends as ${tokens.NAME}; may be repeated"},
     {"--host-label", "KEY=VALUE", CLI_PAIRS, offsetof(sandbox_spec, placement.host_labels),
      "Only on a host with this label; may be repeated"},
     {"--host-runtime", "NAME", CLI_TEXT, offsetof(sandbox_spec, placement.runtime),
@@ -130,6 +133,7 @@ int describe_create(const sandbox_spec *spec, pd_arena *arena,
         return -1;
     put_pairs(&request->base, "env", spec->env, arena);
     put_pairs(&request->base, "labels", spec->labels, arena);
+    put_pairs(&request->base, "tokens", spec->tokens, arena);
     return describe_lifecycle(&spec->lifecycle, arena, &request->lifecycle, err);
 }
 
@@ -234,6 +238,10 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     CLI_ROW(&table, "state", format_enum(state_names, s->state));
     if (*s->owner)
         CLI_ROW(&table, "owner", s->owner);
+    CLI_ROW(&table, "chain", pd_chain_text(s->chain, arena));
+    CLI_ROW(&table, "identity", s->spiffe_id);
+    if (s->n_tokens)
+        CLI_ROW(&table, "tokens", format_map(arena, PD_STRING_MAP(s, tokens)));
     if (*s->failure)
         CLI_ROW(&table, "failure", s->failure);
     show_recovery(&table, s->recovery, arena);

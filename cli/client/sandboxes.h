@@ -20,7 +20,7 @@ typedef struct sandbox_spec {
     cli_list volumes;
     ports_spec ports;
     shape_spec shape;
-    cli_pairs env, labels;
+    cli_pairs env, labels, tokens;
     cli_number timeout;
     lifecycle_spec lifecycle;
     policy_spec policy;
@@ -29,7 +29,8 @@ typedef struct sandbox_spec {
     bool skip_pool;
 } sandbox_spec;
 
-/* Fills a sandbox_spec's template or image, shape, volumes, labels, budget and placement. */
+/* Fills a sandbox_spec's template or image, shape, volumes, labels, tokens, budget and placement.
+ */
 extern const cli_option sandbox_spec_options[];
 /* Its environment and timeout. */
 extern const cli_option lasting_sandbox_options[];

@@ -89,7 +89,8 @@ static int prepare_broker(const member *m, launch *how, pd_error *err)
 {
     const char *path = member_file(m, MASTER_KEY_FILE);
     pd_autobuffer pd_buffer config = {0};
-    pd_buffer_printf(&config, "master_key_file: \"%s\"\n", path);
+    pd_buffer_printf(&config, "master_key_file: \"%s\"\nissuer:\n  url: \"%s\"\n", path,
+                     fleet_url(m->fleet));
     /* A broker that has run may have wrapped keys. If its file is lost, it must say so. */
     bool is_new = access(member_file(m, CONFIG_FILE), F_OK) < 0 && access(path, F_OK) < 0;
     if (is_new && secrets_add_master_key(m, err) < 0)
@@ -141,6 +142,10 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "broker", m->fleet, &broker_kind);
     write_address(&config, "governor", m->fleet, &governor_kind);
     write_address(&config, "builder", m->fleet, &builder_kind);
+    const char *extra_cas = fleet_path(m->fleet, EXTRA_CAS_DIR);
+    pd_buffer_printf(&config, "upstream:\n  extra_cas: \"%s\"\n", extra_cas);
+    if (pd_directory_make(extra_cas, 0755, err) < 0)
+        return -1;
     pd_buffer_printf(&config, "join:\n  authority_file: \"%s\"\n  scheduler_address: \"%s\"\n",
                      member_file(m, SECRET_AUTHORITY), replica_addresses(m->fleet, m->kind));
     return secrets_equip_scheduler(m, err) < 0 ? -1 : finish(m, &config, how, err);

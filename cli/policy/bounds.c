@@ -84,7 +84,10 @@ void print_bounds(Paddock__V1__Ceiling *const *ceilings, size_t count,
     if (count == 0)
         puts("# No ceiling");
     for (size_t i = 0; i < count; i++) {
-        printf("# The %s ceiling\n", format_enum(kind_names, ceilings[i]->kind));
+        printf("# The %s ceiling\n",
+               ceilings[i]->kind == PADDOCK__V1__CEILING_KIND__CEILING_KIND_CHAIN
+                   ? "chain's"
+                   : format_enum(kind_names, ceilings[i]->kind));
         print_policy(ceilings[i]->policy);
         putchar('\n');
     }

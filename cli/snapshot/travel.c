@@ -2,6 +2,7 @@
 #include "cli/audit/records.h"
 #include "cli/client/sandboxes.h"
 #include "cli/commands.h"
+#include "cli/identity/scope.h"
 #include "cli/snapshot/effects.h"
 #include "cli/snapshot/moment.h"
 #include "common/base/clock.h"
@@ -19,6 +20,8 @@ typedef struct travel_settings {
     cli_number count;
     cli_pairs labels;
     shape_spec shape;
+    bool narrow;
+    scope_spec scope;
 } travel_settings;
 
 #define AT(member) offsetof(travel_settings, member)
@@ -59,6 +62,8 @@ static const cli_option fork_options[] = {
     {"--timeout", "TIME", CLI_DURATION, AT(timeout), "Each child's timeout (default: none)",
      .min = 1},
     {"--label", "KEY=VALUE", CLI_PAIRS, AT(labels), "Laid over the parent's; may be repeated", 'l'},
+    {"--narrow", NULL, CLI_FLAG, AT(narrow),
+     "Give them only what the --scope options name, as any of those does"},
     {0},
 };
 
@@ -151,6 +156,9 @@ static int run_fork(cli_call *call, pd_error *err)
     request.timeout = optional_duration(call->arena, settings->timeout);
     request.disk_only = settings->disk_only;
     put_pairs(&request.base, "labels", settings->labels, call->arena);
+    if ((settings->narrow || scope_is_given(&settings->scope)) &&
+        !(request.scope = describe_scope(&settings->scope, call->arena, err)))
+        return -1;
     Paddock__V1__ForkSandboxResponse *response = NULL;
     if (describe_point(call, &request.point, err) < 0 ||
         !(request.sandbox_id = choose_sandbox(call, err)) ||
@@ -237,7 +245,7 @@ const cli_command sandbox_fork_command = {
     .operands = "[ID]",
     .example = "paddock sandbox fork \"$id\" --count 5",
     .max_operands = 1,
-    .groups = {{fork_options}, {point_options}, {boot_option}},
+    .groups = {{fork_options}, {scope_options, AT(scope)}, {point_options}, {boot_option}},
     .settings_size = sizeof(travel_settings),
     .run = run_fork,
 };

@@ -4,6 +4,7 @@
 
 #include "cli/template/follow.h"
 #include "common/base/clock.h"
+#include "common/base/reason.h"
 
 enum { QUIET_MS = 2000 };
 
@@ -23,8 +24,9 @@ int prefetch_image(client *api, Paddock__V1__ImageSource *image, pd_arena *arena
     Paddock__V1__PullImageRequest request = PADDOCK__V1__PULL_IMAGE_REQUEST__INIT;
     request.image = image;
     Paddock__V1__PullImageResponse *response = NULL;
+    /* An agent's key may not pull, and the create then does so without showing progress. */
     if (client_call(api, &pd_method_pull_image, &request.base, arena, &response, err) < 0)
-        return -1;
+        return pd_error_is(err, PD_REASON_OUT_OF_SCOPE) ? 0 : -1;
     if (!response->build)
         return pd_fail(err, PD_INTERNAL, "the API's answer describes no build");
     const Paddock__V1__Build *build =

@@ -3,11 +3,8 @@
 #include "cli/client/format.h"
 #include "cli/client/lifecycle.h"
 #include "cli/commands.h"
+#include "common/chain/chain.h"
 #include "paddock/v1/tenants.methods.h"
-
-/* By the numbers of paddock.v1.Role, from ROLE_READ_ONLY on. */
-static const char *const role_names[] = {"read-only", "member",   "admin",
-                                         "operator",  "approver", NULL};
 
 static const char *const switch_names[] = {"off", "on", NULL};
 
@@ -27,11 +24,18 @@ typedef struct key_settings {
     cli_number role;
     cli_number lifetime;
     const char *owner;
+    bool all;
 } key_settings;
 
 static const cli_option tenant_option[] = {
     {"--tenant", "TENANT", CLI_TEXT, offsetof(key_settings, tenant),
      "Its name or id (default: your own)"},
+    {0},
+};
+
+static const cli_option list_key_options[] = {
+    {"--all", NULL, CLI_FLAG, offsetof(key_settings, all),
+     "Also those of agents and of users who have signed in, each with its chain"},
     {0},
 };
 
@@ -126,6 +130,7 @@ static int list_keys(cli_call *call, pd_error *err)
     const key_settings *settings = call->settings;
     Paddock__V1__ListKeysRequest request = PADDOCK__V1__LIST_KEYS_REQUEST__INIT;
     request.tenant = (char *)settings->tenant;
+    request.all = settings->all;
     cli_autoclient client api = {0};
     Paddock__V1__Key **keys;
     size_t count;
@@ -137,11 +142,13 @@ static int list_keys(cli_call *call, pd_error *err)
         return 0;
     }
     cli_autotable cli_table table = {.columns = 7};
-    CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "EXPIRES", "OWNER", "NAME");
+    CLI_ROW(&table, "ID", "ROLE", "PREFIX", "CREATED", "EXPIRES", "OWNER",
+            settings->all ? "CHAIN" : "NAME");
     for (size_t i = 0; i < count; i++)
         CLI_ROW(&table, keys[i]->id, format_enum(role_names, keys[i]->role), keys[i]->prefix,
                 format_time(call->arena, keys[i]->create_time),
-                format_time(call->arena, keys[i]->expire_time), keys[i]->owner, keys[i]->name);
+                format_time(call->arena, keys[i]->expire_time), keys[i]->owner,
+                settings->all ? pd_chain_text(keys[i]->chain, call->arena) : keys[i]->name);
     cli_table_print(&table, stdout);
     return 0;
 }
@@ -204,14 +211,14 @@ const cli_command key_list_command = {
     .name = "key list",
     .summary = "List a tenant's API keys",
     .example = "paddock key list --tenant acme",
-    .groups = {{tenant_option}},
+    .groups = {{tenant_option}, {list_key_options}},
     .settings_size = sizeof(key_settings),
     .run = list_keys,
 };
 
 const cli_command key_revoke_command = {
     .name = "key revoke",
-    .summary = "Revoke an API key",
+    .summary = "Revoke an API key, and all that were minted from it",
     .operands = "KEY_ID",
     .example = "paddock key revoke k3x9q0c7m1v5b8n2z4wd",
     .min_operands = 1,

@@ -48,11 +48,20 @@ int pd_owner_check(const char *owner, int role, const char *user, const char *ki
                           owner);
 }
 
+static bool only_looks(const pd_chain *user, const pd_method *method)
+{
+    return pd_chain_agent(user) && method->backend != PADDOCK__V1__BACKEND__BACKEND_SCHEDULER &&
+           method->backend != PADDOCK__V1__BACKEND__BACKEND_SANDBOX;
+}
+
+int pd_role_for_call(int role, const pd_chain *user, const pd_method *method)
+{
+    return only_looks(user, method) ? PD_ROLE(READ_ONLY) : role;
+}
+
 int pd_agent_check_method(const pd_chain *user, const pd_method *method, pd_error *err)
 {
-    if (!pd_chain_agent(user) || method->role == PD_ROLE(READ_ONLY) ||
-        method->backend == PADDOCK__V1__BACKEND__BACKEND_SCHEDULER ||
-        method->backend == PADDOCK__V1__BACKEND__BACKEND_SANDBOX)
+    if (!only_looks(user, method) || method->role == PD_ROLE(READ_ONLY))
         return 0;
     return pd_fail_reason(err, PD_PERMISSION_DENIED, PD_REASON_OUT_OF_SCOPE,
                           "%s is not open to an agent's key, which only works with its sandboxes",

@@ -26,6 +26,11 @@ bool pd_owner_admits(const char *owner, const char *user);
 int pd_owner_check(const char *owner, int role, const char *user, const char *kind,
                    const char *name, pd_error *err);
 
+/* The role with which a key makes a call that is open to it. Outside the scheduler and its
+ * sandboxes an agent's only reads, so it is not shown what a member is, such as a volume's access
+ * token. */
+int pd_role_for_call(int role, const pd_chain *user, const pd_method *method);
+
 /* These two refuse only a `user` that is an agent's key, with the reason OUT_OF_SCOPE. */
 
 /* It may look at anything, and change only sandboxes. So a new kind of call is closed to it. */

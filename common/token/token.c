@@ -4,12 +4,12 @@
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/token/base64url.h"
 
 #define MAX_KEY_FILE (16 * PD_KIB)
 #define HEADER "{\"alg\":\"ES256\",\"typ\":\"JWT\"}"
@@ -93,14 +93,6 @@ void pd_token_key_free(pd_token_key *key)
     free(key);
 }
 
-static void append_base64url(pd_buffer *out, const void *data, size_t length)
-{
-    size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_URLSAFE_NO_PADDING);
-    pd_autofree char *text = pd_alloc(size);
-    pd_buffer_append_text(
-        out, sodium_bin2base64(text, size, data, length, sodium_base64_VARIANT_URLSAFE_NO_PADDING));
-}
-
 static char *encode_claims(const pd_token *token, int64_t now_ms)
 {
     pd_auto(jwt_t) jwt_t *jwt = NULL;
@@ -132,10 +124,10 @@ char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_
 {
     pd_autofree char *claims = encode_claims(token, now_ms);
     pd_autobuffer pd_buffer text = {0};
-    append_base64url(&text, HEADER, strlen(HEADER));
+    pd_base64url_encode(&text, HEADER, strlen(HEADER));
     pd_buffer_append_text(&text, ".");
     if (claims)
-        append_base64url(&text, claims, strlen(claims));
+        pd_base64url_encode(&text, claims, strlen(claims));
     uint8_t signature[2 * COORDINATE_BYTES];
     if (!claims || !sign(key->parsed, &text, signature)) {
         ERR_clear_error();
@@ -143,7 +135,7 @@ char *pd_token_sign(const pd_token_key *key, const pd_token *token, int64_t now_
         return NULL;
     }
     pd_buffer_append_text(&text, ".");
-    append_base64url(&text, signature, sizeof signature);
+    pd_base64url_encode(&text, signature, sizeof signature);
     return pd_strdup(pd_buffer_text(&text));
 }
 

@@ -1,5 +1,5 @@
-/* Signed tokens: JWTs with ES256. This is the only way to libjwt, which on its own accepts expired
- * tokens, any token when the key is empty, and whatever algorithm the token names.
+/* The fleet's own tokens: JWTs with ES256. This is the only way to libjwt, which on its own accepts
+ * expired tokens, any token when the key is empty, and whatever algorithm the token names.
  *
  * Verifying costs about 0.6 ms, so callers on a hot path cache the result. */
 #pragma once

@@ -18,9 +18,10 @@ typedef struct pd_web_settings {
     const char *closed_ranges;
 } pd_web_settings;
 
-/* The rows of an options table for a pd_web_settings at the offset `at`. */
+/* The rows of an options table for a pd_web_settings at the offset `at`. The first are for a
+ * service that fetches nothing for a tenant. */
 /* clang-format off */
-#define PD_WEB_OPTIONS(at)                                                                         \
+#define PD_WEB_UPSTREAM_OPTIONS(at)                                                                \
     {"upstream.proxy", PD_OPTION_TEXT, (at) + offsetof(pd_web_settings, proxy),                    \
      "A proxy that takes CONNECT, as http://[USER:PASSWORD@]HOST:PORT."},                          \
     {"upstream.proxy_exceptions", PD_OPTION_TEXT,                                                  \
@@ -30,7 +31,9 @@ typedef struct pd_web_settings {
      "The public CAs that may sign a server's certificate.",                                       \
      "/etc/ssl/certs/ca-certificates.crt"},                                                        \
     {"upstream.extra_cas", PD_OPTION_TEXT, (at) + offsetof(pd_web_settings, extra_cas),            \
-     "A file or a folder of more CAs."},                                                           \
+     "A file or a folder of more CAs."}
+#define PD_WEB_OPTIONS(at)                                                                         \
+    PD_WEB_UPSTREAM_OPTIONS(at),                                                                   \
     {"closed_ranges", PD_OPTION_TEXT, (at) + offsetof(pd_web_settings, closed_ranges),             \
      "More CIDRs in which it reaches nothing for a tenant without a grant."}
 /* clang-format on */

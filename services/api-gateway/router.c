@@ -5,6 +5,7 @@
 #include "grpc/health/v1/health.methods.h"
 #include "services/api-gateway/e2b/e2b.h"
 #include "services/api-gateway/health.h"
+#include "services/api-gateway/issuer.h"
 #include "services/api-gateway/mcp/mcp.h"
 #include "services/api-gateway/ports/ports.h"
 #include "services/api-gateway/protocol/connect.h"
@@ -88,6 +89,7 @@ void router_handle(void *user, pd_http_exchange *exchange)
         serve_rpc(dispatcher, exchange);
     else if (pd_text_equal(exchange->path, MCP_PATH))
         mcp_handle(dispatcher, exchange);
-    else if (!pd_probes_answer(dispatcher_readiness(dispatcher), exchange))
+    else if (!issuer_handle(dispatcher, exchange) &&
+             !pd_probes_answer(dispatcher_readiness(dispatcher), exchange))
         e2b_handle(dispatcher, exchange);
 }

@@ -10,6 +10,7 @@ struct broker {
     pd_db *db;
     const char *master_key_file; /* read for each call, so a change to it needs no restart */
     struct grants *grants;
+    struct issuer *issuer;
 };
 
 /* As vault_get, with the master keys that the file holds now. */
@@ -22,3 +23,4 @@ int broker_check_tenant_id(const char *tenant_id, pd_error *err);
 void broker_serve_keys(struct broker *broker, pd_rpc_server *server);
 void broker_serve_secrets(struct broker *broker, pd_rpc_server *server);
 void broker_serve_credentials(struct broker *broker, pd_rpc_server *server);
+void broker_serve_issuers(struct broker *broker, pd_rpc_server *server);

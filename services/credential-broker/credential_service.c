@@ -7,6 +7,7 @@
 #include "common/policy/secret_name.h"
 #include "paddock/internal/v1/broker.rpc.h"
 #include "services/credential-broker/authority.h"
+#include "services/credential-broker/issuer/issuer.h"
 #include "services/credential-broker/secrets/store.h"
 #include "services/credential-broker/secrets/value.h"
 
@@ -59,7 +60,8 @@ static int lease_secrets(pd_rpc_context *context,
         return -1;
 
     auto_tenant_key struct tenant_key key;
-    response->secrets = pd_arena_array(arena, count, sizeof *response->secrets);
+    response->secrets =
+        pd_arena_array(arena, PD_MAX(count, PD_MAX_POLICY_SECRETS), sizeof *response->secrets);
     for (size_t i = 0; i < count; i++) {
         /* A name in a policy may since have passed to another owner's secret. */
         if (!is_open_to(&grant, &stored[i]))
@@ -72,7 +74,7 @@ static int lease_secrets(pd_rpc_context *context,
             return -1;
         response->secrets[response->n_secrets++] = leased;
     }
-    return 0;
+    return issuer_lease(broker, &grant, time(NULL), response, arena, err);
 }
 
 static bool grant_names(const pd_egress_grant *grant, const char *name)
@@ -147,7 +149,9 @@ static int describe_secrets(pd_rpc_context *context,
             return secrets_fail_not_found(request->names[i], err);
         response->secrets[response->n_secrets++] = stored[i].description;
     }
-    return 0;
+    if (!request->sends_tokens)
+        return 0;
+    return issuer_prepare(broker, request->tenant_id, &(struct issuer_key){0}, context->arena, err);
 }
 
 void broker_serve_credentials(struct broker *broker, pd_rpc_server *server)

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "paddock/internal/v1/broker.rpc.h"
 #include "services/credential-broker/broker.h"
+#include "services/credential-broker/issuer/keys.h"
 #include "services/credential-broker/keys/vault.h"
 #include "services/credential-broker/secrets/store.h"
 
@@ -33,6 +34,7 @@ static int destroy_tenant_key(pd_rpc_context *context,
     const struct broker *broker = context->user;
     if (broker_check_tenant_id(request->tenant_id, err) < 0 ||
         vault_destroy(broker->db, request->tenant_id, err) < 0 ||
+        issuer_keys_erase_tenant(broker->db, request->tenant_id, err) < 0 ||
         secrets_erase_tenant(broker->db, request->tenant_id, err) < 0)
         return -1;
     pd_log_info("destroyed the key and the secrets of tenant %s", request->tenant_id);

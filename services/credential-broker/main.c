@@ -1,6 +1,7 @@
 #include "common/base/log.h"
 #include "common/service/service.h"
 #include "services/credential-broker/broker.h"
+#include "services/credential-broker/issuer/issuer.h"
 #include "services/credential-broker/keys/vault.h"
 
 enum { THREADS = 8, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
@@ -10,6 +11,7 @@ struct settings {
     const char *database_url;
     const char *master_key_file;
     const char *grant_key_file;
+    const char *issuer_url;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -23,6 +25,8 @@ static const pd_option options[] = {
      "Keys of 64 hex digits, one on each line. A rotation changes to the first.", .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_key_file),
      "The public half of the key with which the scheduler signs grants.", .required = true},
+    {"issuer.url", PD_OPTION_TEXT, AT(issuer_url),
+     "The API's URL as outside services know it. Without it, sandboxes get no identity tokens."},
     {0},
 };
 
@@ -44,16 +48,20 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     if (!grant_key)
         return pd_wrap(err, "grant.public_key_file");
     pd_auto(grants) grants *verifier = grants_new(grant_key);
+    pd_auto(issuer) issuer *signer = issuer_new(settings->issuer_url, err);
+    if (!signer)
+        return -1;
     pd_auto(pd_db) pd_db *db = pd_db_new(
         &(pd_db_settings){settings->database_url, THREADS, DATABASE_WAIT_MS, STATEMENT_TIMEOUT_MS},
         err);
-    struct broker broker = {db, settings->master_key_file, verifier};
+    struct broker broker = {db, settings->master_key_file, verifier, signer};
     if (!db || prepare(&broker, err) < 0)
         return -1;
     pd_auto(pd_rpc_server) pd_rpc_server *server = pd_rpc_server_new(service->rpc, THREADS);
     broker_serve_keys(&broker, server);
     broker_serve_secrets(&broker, server);
     broker_serve_credentials(&broker, server);
+    broker_serve_issuers(&broker, server);
     if (pd_rpc_server_start(server, settings->listen, &service->tls, err) < 0)
         return -1;
     pd_log_info("listening on port %d", pd_rpc_server_port(server));

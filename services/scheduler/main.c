@@ -40,6 +40,7 @@ static const pd_option options[] = {
      "The same, if not at broker.address."},
     {"join.governor_address", PD_OPTION_TEXT, AT(join.governor_address),
      "The same, if not at governor.address."},
+    PD_WEB_UPSTREAM_OPTIONS(AT(web)),
     {"retention.tiers", PD_OPTION_TEXT, AT(retention_tiers),
      "The rolling snapshots of a sandbox that does not choose, as INTERVAL:KEEP_FOR,...",
      "1m:1h,1h:1d,6h:7d", .required = true},

@@ -97,7 +97,8 @@ static int start(struct scheduler *scheduler, pd_service *service,
         return pd_wrap(err, "access_token.secret_file");
     if (!(scheduler->grants = grants_new(service->loop, settings->grant_key_file, err)))
         return pd_wrap(err, "grant.private_key_file");
-    if (registrar_open(settings, &service->tls, &scheduler->registrar, err) < 0 ||
+    if (!(scheduler->web = pd_web_new(&settings->web, err)) ||
+        registrar_open(settings, &service->tls, &scheduler->registrar, err) < 0 ||
         open_database(scheduler, settings, err) < 0 ||
         !(scheduler->bus = pd_bus_connect(settings->nats_url, &service->tls, err)))
         return -1;
@@ -125,6 +126,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_sandboxes(scheduler);
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
+    api_serve_identity(scheduler);
     api_serve_quotas(scheduler);
     api_serve_budgets(scheduler);
     api_serve_hosts(scheduler);
@@ -160,6 +162,7 @@ static void stop(struct scheduler *scheduler)
     pd_bus_free(scheduler->bus);
     pd_db_free(scheduler->db);
     registrar_free(scheduler->registrar);
+    pd_web_free(scheduler->web);
     grants_free(scheduler->grants);
 }
 

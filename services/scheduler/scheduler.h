@@ -8,6 +8,7 @@
  *   history/     expiring snapshots, and removing them from the store and the hosts
  *   operations/  starts, pauses and snapshots, step by step
  *   policy/      every decision, as pure functions
+ *   sign_in/     providers' tokens, and the keys that verify them
  *   store/       the tables */
 #pragma once
 
@@ -19,6 +20,7 @@
 #include "common/rpc/client.h"
 #include "common/rpc/server.h"
 #include "common/service/service.h"
+#include "common/web/web.h"
 #include "services/scheduler/auth/registrar.h"
 #include "services/scheduler/auth/secret.h"
 #include "services/scheduler/policy/retention.h"
@@ -41,6 +43,7 @@ struct scheduler_settings {
     const char *retention_tiers;
     uint64_t retention_max_mib;
     struct join_settings join;
+    pd_web_settings web;
     const char *clock_offset_file;
     int64_t lease_ms;
     bool no_fencing;
@@ -54,6 +57,7 @@ struct scheduler {
     struct retention retention;
     struct secret secret;
     struct grants *grants;
+    pd_web *web;                 /* only for the providers that the operator has named */
     struct registrar *registrar; /* NULL if no host can join */
     pd_db *db;
     pd_bus *bus;

@@ -31,14 +31,16 @@ OPERATOR_METHODS |= {"ListHosts", "ClearHostCache", "VerifySnapshots", "CollectS
 OPERATOR_METHODS |= {"SetRuleSet", "DeleteRuleSet", "SetNetworkGrant", "UpdateQuota"}
 OPERATOR_METHODS |= {"GetHost", "CordonHost", "UncordonHost", "DrainHost", "RemoveHost"}
 OPERATOR_METHODS |= {"CreateJoinToken", "ListJoinTokens", "RevokeJoinToken"}
+OPERATOR_METHODS |= {"SetProvider", "ListProviders", "DeleteProvider"}
 ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant", "ListUsage"}
-ADMIN_METHODS |= {"SetCeiling", "CreateSecret", "UpdateSecret", "DeleteSecret"}
+ADMIN_METHODS |= {"SetCeiling", "CreateSecret", "UpdateSecret", "DeleteSecret", "RotateIssuerKey"}
 READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
 READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots", "GetVolume", "ListVolumes"}
 READ_ONLY_METHODS |= {"GetSandboxPolicy", "ResolvePolicy", "ListRuleSets", "GetTenantNetwork"}
 READ_ONLY_METHODS |= {"ListEgressLog", "GetSecret", "ListSecrets"}
 READ_ONLY_METHODS |= {"GetBuild", "ListBuilds", "GetTemplate", "ListTemplates", "ListImages"}
 READ_ONLY_METHODS |= {"ListSandboxMetrics", "BatchGetSandboxMetrics", "GetQuota"}
+READ_ONLY_METHODS |= {"MintKey", "GetIssuer"}
 
 
 @pytest.fixture(scope="module")

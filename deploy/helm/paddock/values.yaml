@@ -28,6 +28,8 @@ s3:
 api:
   # A kubernetes.io/tls Secret. Without one the API is plain HTTP, for behind an ingress.
   tlsSecret: ""
+  # The API's URL as outside services know it. Without it, sandboxes get no identity tokens.
+  url: ""
   # The domain of sandboxes' ports. The certificate must cover *.<domain>.
   portsDomain: ""
   service:

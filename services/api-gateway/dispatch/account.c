@@ -15,10 +15,10 @@ enum { MAX_ARGUMENTS = 1000, ARGV_BYTES = 65536 };
 
 /* Each is between spaces. A name that ends in _id counts too. */
 static const char plain_fields[] =
-    " audiences cidr cidrs comment cwd destination host hosts include lift methods name owner path"
-    " paths ports secret secrets server snapshot source tag tags template tenant tool_server tools "
-    "user"
-    " volume volumes ";
+    " audiences cidr cidrs comment cwd destination host hosts include issuer lift methods name "
+    "owner"
+    " owner_claim path paths ports secret secrets server snapshot source tag tags template tenant"
+    " tenant_claim tool_server tool_servers tools user volume volumes ";
 /* Nothing below these is looked at. */
 static const char closed_fields[] = " credentials recipe steps value ";
 /* What is below these goes without their name. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "paddock/internal/v1/issuer.methods.h"
 
 struct host {
     char *address;
@@ -52,6 +53,8 @@ void backends_done(struct backends *backends)
 
 static pd_rpc_channel *service_channel(const struct backends *backends, const pd_method *method)
 {
+    if (method == &pd_method_find_issuer)
+        return backends->broker;
     switch (method->backend) {
     case PADDOCK__V1__BACKEND__BACKEND_BROKER:
         return backends->broker;

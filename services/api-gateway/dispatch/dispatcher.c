@@ -7,6 +7,7 @@
 #include "paddock/internal/v1/accounts.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/internal/v1/issuer.methods.h"
 #include "paddock/internal/v1/trail.methods.h"
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/v1/ports.methods.h"
@@ -204,6 +205,11 @@ static pd_stream *open_anonymous(struct dispatcher *dispatcher, const pd_method 
 pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *peer)
 {
     return open_anonymous(dispatcher, &pd_method_find_signer, peer);
+}
+
+pd_stream *dispatcher_find_issuer(struct dispatcher *dispatcher, const char *peer)
+{
+    return open_anonymous(dispatcher, &pd_method_find_issuer, peer);
 }
 
 pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer)

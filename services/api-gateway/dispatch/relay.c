@@ -1,7 +1,7 @@
 #include "common/base/clock.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
-#include "common/chain/chain.h"
+#include "common/call/rights.h"
 #include "common/message/message.h"
 #include "paddock/internal/v1/directory.methods.h"
 #include "paddock/v1/processes.methods.h"
@@ -200,8 +200,8 @@ void relay_to_service(struct call *call)
     if (call->key) {
         headers[0] = (pd_header){PD_HEADER_TENANT, call->key->tenant_id};
         headers[1] = (pd_header){PD_HEADER_KEY_ID, call->key->key_id};
-        headers[2] =
-            (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", call->key->role)};
+        int role = pd_role_for_call(call->key->role, call->key->chain, call->method);
+        headers[2] = (pd_header){PD_HEADER_ROLE, pd_arena_format(&call->arena, "%d", role)};
         headers[3] = (pd_header){PD_HEADER_CHAIN, pd_chain_pack(call->key->chain, &call->arena)};
         if (*call->key->owner)
             headers[4] = (pd_header){PD_HEADER_OWNER, call->key->owner};

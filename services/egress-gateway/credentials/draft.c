@@ -57,11 +57,23 @@ const Paddock__V1__HeaderRule *header_rule_for(const Paddock__V1__NetworkPolicy 
     return NULL;
 }
 
-/* The next mention of a secret in `text`, whose name it copies; or no data. */
+/* `value` is the rest of a header rule's, so a NUL ends it. */
+static span find_reference(const char *value, char name[PD_MAX_SECRET_NAME + 1])
+{
+    for (const char *at = value; (at = strchr(at, '$')); at++) {
+        const char *end = pd_reference_read(at, name);
+        if (end)
+            return (span){at, (size_t)(end - at)};
+    }
+    return (span){0};
+}
+
+/* The next mention of a secret or a token in `text`, whose name it copies; or no data. */
 static span find_mention(span text, bool in_rule, char name[PD_MAX_SECRET_NAME + 1])
 {
-    const char *open = in_rule ? PD_SECRET_REFERENCE_OPEN : PD_PLACEHOLDER_PREFIX;
-    const char *close = in_rule ? PD_SECRET_REFERENCE_CLOSE : PD_PLACEHOLDER_SUFFIX;
+    if (in_rule)
+        return find_reference(text.data, name);
+    const char *open = PD_PLACEHOLDER_PREFIX, *close = PD_PLACEHOLDER_SUFFIX;
     const char *end = text.data + text.length;
     for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), open, strlen(open)));
          at++) {
@@ -188,6 +200,8 @@ static const leased *find_usable(struct writer *writer, const char *name, place 
         obstacle = "the request goes to an address, and secrets are bound to names";
     else if (!secret)
         obstacle = "it has been deleted";
+    else if (!writer->made->request.secure && pd_text_after(name, PD_TOKEN_LEASE_PREFIX))
+        obstacle = "an identity token goes only under TLS; use https";
     else if (!(obstacle = binding_obstacle(secret->description->binding, &writer->made->request,
                                            where.kind == IN_RULE)))
         obstacle = place_obstacle(secret, where);

@@ -228,7 +228,7 @@ void keyring_review(keyring *secrets)
     pd_autoarena pd_arena old_arena = secrets->names_arena;
     const char **old = secrets->names;
     secrets->names_arena = (pd_arena){0};
-    secrets->names = pd_policy_secret_names(policy_of(secrets->owner), &secrets->names_arena);
+    secrets->names = pd_policy_lease_names(policy_of(secrets->owner), &secrets->names_arena);
     for (const char **name = secrets->names; *name; name++)
         *name = pd_arena_strdup(&secrets->names_arena, *name);
 

@@ -52,8 +52,9 @@ int call_run(const struct call *call, call_work *work, pd_error *err)
 {
     struct attempt attempt = {*call, work,
                               pd_message_string(call->request, "idempotency_key") != NULL};
-    if (attempt.mutates && idempotency_init(&attempt.idempotency, &call->scheduler->secret,
-                                            &call->caller, call->request, err) < 0)
+    if (attempt.mutates &&
+        idempotency_init(&attempt.idempotency, &call->scheduler->secret, &call->caller,
+                         call->is_personal, call->request, err) < 0)
         return -1;
     return pd_db_transact(call->scheduler->db, attempt_call, &attempt, err);
 }

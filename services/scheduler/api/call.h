@@ -9,15 +9,17 @@
 struct call {
     struct scheduler *scheduler;
     pd_caller caller;
-    bool for_build; /* the template-builder's, which finds its own sandboxes and no others */
-    bool uses;      /* it does more than look, so a sandbox must be open to its caller */
+    bool for_build;   /* the template-builder's, which finds its own sandboxes and no others */
+    bool uses;        /* it does more than look, so a sandbox must be open to its caller */
+    bool is_personal; /* no other key gets its result by its idempotency key */
     int64_t deadline_ms;
     pd_arena *arena;
     const void *request;
     void *response;
-    const struct proposal *proposal;      /* if the request gives a sandbox a policy */
-    const Paddock__V1__AuditEvent *event; /* if the request goes back to before one */
-    const char *named_tenant_id;          /* once call_resolve_tenant has found it */
+    const struct proposal *proposal;       /* if the request gives a sandbox a policy */
+    const Paddock__V1__AuditEvent *event;  /* if the request goes back to before one */
+    const struct known_provider *provider; /* if it sets one */
+    const char *named_tenant_id;           /* once call_resolve_tenant has found it */
 };
 
 /* Learns from the gateway's headers who calls, and checks the method's role once more. */

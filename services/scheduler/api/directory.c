@@ -10,12 +10,14 @@
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/policy/mounts.h"
 #include "services/scheduler/policy/recovery.h"
+#include "services/scheduler/sign_in/sign_in.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/snapshots.h"
 
 /* It is hashed once for each sandbox. */
 #define MAX_SUFFIX_BYTES 256
+#define SIGN_IN_RETRY_MS 100
 
 static int resolve_key(pd_rpc_context *context,
                        const Paddock__Internal__V1__ResolveKeyRequest *request,
@@ -23,8 +25,12 @@ static int resolve_key(pd_rpc_context *context,
 {
     struct scheduler *scheduler = context->user;
     Paddock__V1__Key *key;
-    if (keys_find_by_hash(scheduler->db, request->key_hash, &key, context->arena, err) < 0)
+    if (*request->provider_token) {
+        if (sign_in_find_key(scheduler, request->provider_token, &key, context->arena, err) < 0)
+            return err->code == PD_ABORTED ? pd_rpc_again(context, SIGN_IN_RETRY_MS) : -1;
+    } else if (keys_find_by_hash(scheduler->db, request->key_hash, &key, context->arena, err) < 0) {
         return -1;
+    }
     if (!key || (pd_chain_agent(key->chain) && !request->knows_agents))
         return pd_fail(err, PD_UNAUTHENTICATED,
                        "the API key is unknown, has expired or has been revoked");

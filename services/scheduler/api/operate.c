@@ -120,8 +120,8 @@ operation_record *operate(struct call *call, operation_planner *plan, pd_error *
     struct scheduler *scheduler = call->scheduler;
     struct admission admission = {call, plan};
     scoped_seat struct seat seat = {0};
-    if (idempotency_init(&admission.idempotency, &scheduler->secret, &call->caller, call->request,
-                         err) < 0 ||
+    if (idempotency_init(&admission.idempotency, &scheduler->secret, &call->caller,
+                         call->is_personal, call->request, err) < 0 ||
         workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, err) < 0 ||
         admit_in_turn(&admission, err) < 0)
         return NULL;

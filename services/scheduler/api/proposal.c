@@ -20,7 +20,8 @@ static policy_record *describe_secrets(struct proposal *proposal, const struct c
     request.names = (char **)pd_policy_secret_names(policy, call->arena);
     while (request.names[request.n_names])
         request.n_names++;
-    if (request.n_names == 0)
+    request.sends_tokens = pd_policy_lease_names(policy, call->arena)[request.n_names] != NULL;
+    if (request.n_names == 0 && !request.sends_tokens)
         return network_record(policy, NULL, 0, call->arena, err);
 
     scoped_seat struct seat seat = {0};
@@ -34,9 +35,9 @@ static policy_record *describe_secrets(struct proposal *proposal, const struct c
         return network_record(policy, found->secrets, found->n_secrets, call->arena, err);
     }
     if (err->code == PD_UNAVAILABLE || err->code == PD_DEADLINE_EXCEEDED)
-        pd_error_set(
-            err, PD_UNAVAILABLE, "",
-            "the policy names secrets, and the credential broker does not answer; try again");
+        pd_error_set(err, PD_UNAVAILABLE, "",
+                     "the policy names secrets or tokens, and the credential broker does not "
+                     "answer; try again");
     return NULL;
 }
 

@@ -108,6 +108,22 @@ int access_check_mint(const Paddock__V1__Key *maker, const Paddock__V1__MintKeyR
     return check_agent_lifetime(maker, request->lifetime, now, expire_time, err);
 }
 
+int access_check_sign_in(const Paddock__V1__SignInRequest *request, int64_t longest_ms, int64_t now,
+                         int64_t *expire_time, pd_error *err)
+{
+    if (longest_ms == 0)
+        return pd_fail(err, PD_PERMISSION_DENIED,
+                       "SignIn takes a provider's token in place of an API key");
+    int64_t lifetime_ms = request->lifetime ? pd_duration_ms(request->lifetime) : longest_ms;
+    if (lifetime_ms <= 0 || lifetime_ms > longest_ms)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "the lifetime must be more than zero, and by the provider's rule at most "
+                       "%lld seconds",
+                       (long long)longest_ms / 1000);
+    *expire_time = now + lifetime_ms * US_PER_MS;
+    return 0;
+}
+
 int access_check_use(const pd_caller *caller, const struct sandbox *sandbox, pd_error *err)
 {
     const char *id = sandbox->id;

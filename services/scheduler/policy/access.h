@@ -35,6 +35,10 @@ int access_check_lifetime(const Google__Protobuf__Duration *lifetime, int64_t li
 int access_check_mint(const Paddock__V1__Key *maker, const Paddock__V1__MintKeyRequest *request,
                       int64_t now, Paddock__V1__Role *role, int64_t *expire_time, pd_error *err);
 
+/* Gives the time at which a user's key expires. `longest_ms` is 0 unless a token made the call. */
+int access_check_sign_in(const Paddock__V1__SignInRequest *request, int64_t longest_ms, int64_t now,
+                         int64_t *expire_time, pd_error *err);
+
 /* Whether a sandbox of the caller's tenant, and so its snapshots, are open to the caller. */
 int access_check_use(const pd_caller *caller, const struct sandbox *sandbox, pd_error *err);
 

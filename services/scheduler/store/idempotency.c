@@ -7,7 +7,8 @@
 #include "services/scheduler/auth/seal.h"
 
 int idempotency_init(struct idempotency *idempotency, const struct secret *secret,
-                     const pd_caller *caller, const ProtobufCMessage *request, pd_error *err)
+                     const pd_caller *caller, bool is_personal, const ProtobufCMessage *request,
+                     pd_error *err)
 {
     const char *key = pd_idempotency_key(request, err);
     if (!key)
@@ -19,7 +20,8 @@ int idempotency_init(struct idempotency *idempotency, const struct secret *secre
     idempotency->key = secret_digest(secret, "idempotency key", scoped_key);
     idempotency->seal = secret_digest(secret, "idempotent result", scoped_key);
     pd_autofree char *text = pd_idempotency_text(caller, request);
-    idempotency->request = secret_digest(secret, "idempotent request", text);
+    pd_autofree char *whole = pd_format("%s%s", is_personal ? caller->key_id : "", text);
+    idempotency->request = secret_digest(secret, "idempotent request", whole);
     return 0;
 }
 

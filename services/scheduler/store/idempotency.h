@@ -24,7 +24,8 @@ struct idempotency {
 
 /* From the request's field `idempotency_key`, if it has one. */
 int idempotency_init(struct idempotency *idempotency, const struct secret *secret,
-                     const pd_caller *caller, const ProtobufCMessage *request, pd_error *err);
+                     const pd_caller *caller, bool is_personal, const ProtobufCMessage *request,
+                     pd_error *err);
 
 /* Waits for any other transaction with this key. If there is a result, it sets `found` and fills
  * `response`. It fails if the key was used for another request, or the tenant is gone. */

@@ -44,6 +44,8 @@ NO_LOOKUP |= {"ListApprovals"}
 # These are open to an approver, whoever owns the sandbox.
 FOR_APPROVERS = {"ListSandboxLog", "ListAuditRecords", "UpdateBudget"}
 FOR_APPROVERS |= {"ListApprovals", "GetApproval", "ReadApprovalBody"}
+# Any role may make these calls, but not with such a key, or on another's.
+NOT_FOR_READERS = {"SignIn", "RevokeKey"}
 # References below the top of a request.
 NESTED: list[tuple[str, Callable[[Ids], dict[str, Any]]]] = [
     ("CreateSandbox", lambda ids: {"template": ids.snapshot}),
@@ -143,7 +145,7 @@ def test_a_read_only_key_only_reads_and_learns_no_credential(
 ) -> None:
     for method in METHODS.values():
         outcome = call(reader, method, request_for(method, theirs.ids))
-        allowed = method.role == ROLE_READ_ONLY
+        allowed = method.role == ROLE_READ_ONLY and method.name not in NOT_FOR_READERS
         assert outcome.code == ("ok" if allowed else "permission_denied"), (method.name, outcome)
         assert not any(each in outcome.text for each in theirs.credentials), method.name
 
@@ -154,7 +156,7 @@ def test_to_another_tenant_everything_is_as_if_it_never_was(
     absent = theirs.ids.absent()
     for method in METHODS.values():
         outcome = call(stranger.api_key, method, request_for(method, theirs.ids))
-        if method.role == ROLE_OPERATOR:
+        if method.role == ROLE_OPERATOR or method.name == "SignIn":
             assert outcome.code == "permission_denied", (method.name, outcome)
         elif references(method) and method.name not in NO_LOOKUP:
             assert outcome.code == "not_found", (method.name, outcome)
@@ -195,3 +197,17 @@ def test_another_owner_may_look_and_not_touch(
             allowed = method.role == ROLE_READ_ONLY or reviews
             assert outcome.code == ("ok" if allowed else "permission_denied"), (role, method.name)
             assert not any(each in outcome.text for each in theirs.credentials), method.name
+
+
+def test_an_agent_may_look_and_not_touch_what_its_maker_has(
+    call: Caller, theirs: Belongings
+) -> None:
+    everything = {kind: ["*"] for kind in ("secrets", "volumes", "tool_servers", "audiences")}
+    agent = theirs.rpc("MintKey", scope=everything).secret
+    for method in METHODS.values():
+        if not references(method) or method.name == "CreateSandbox":
+            continue
+        outcome = call(agent, method, request_for(method, theirs.ids))
+        allowed = method.role == ROLE_READ_ONLY and method.name not in NOT_FOR_READERS
+        assert outcome.code == ("ok" if allowed else "permission_denied"), (method.name, outcome)
+        assert not any(each in outcome.text for each in theirs.credentials), method.name

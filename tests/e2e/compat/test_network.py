@@ -145,7 +145,7 @@ def test_the_most_specific_rule_alone_sets_headers(sandbox: Sandbox, world: Worl
         ({"deny_out": ["203.0.113.0/40"]}, "400: .*203.0.113.0/40"),
         ({"allow_out": ["2001:db8::10"]}, "400: .*IPv6"),
         ({"rules": {"a.test": setting(k=Secret.fill("absent"))}}, "400: .*absent"),
-        ({"rules": {"a.test": setting(k="${e2b.identity.tokens.a}")}}, "501: .*identity tokens"),
+        ({"rules": {"a.test": setting(k="${e2b.identity.tokens.a}")}}, "400: .*no identity token"),
         ({"dns_servers": ["a.test"]}, "400: .*dnsServers: 'a.test' is no IPv4 address"),
         ({"egress_proxy": {"address": "proxy.test:1080"}}, "501: .*egressProxy"),
     ],

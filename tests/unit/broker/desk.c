@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/json/json.h"
+#include "services/credential-broker/issuer/issuer.h"
 #include "services/credential-broker/keys/vault.h"
 #include "tests/unit/broker/fixture_v1.h"
 
@@ -35,12 +36,13 @@ int desk_setup(void **state)
     self->broker = (struct broker){
         postgres_pool(CONNECTIONS, PATIENCE_MS, PATIENCE_MS),
         scratch_write(self->network->folder, "master.key", V1_MASTER_KEY, &self->arena),
-        grants_new(self->verifying_key)};
+        grants_new(self->verifying_key), issuer_new("https://paddock.test/", NULL)};
     pd_error err;
     assert_ok(pd_db_migrate_once_up(self->broker.db, &broker_schema, &err), &err);
     broker_serve_keys(&self->broker, self->network->server);
     broker_serve_secrets(&self->broker, self->network->server);
     broker_serve_credentials(&self->broker, self->network->server);
+    broker_serve_issuers(&self->broker, self->network->server);
     peers_listen(self->network);
     return pthread_create(&self->thread, NULL, serve, self->network->loop);
 }
@@ -60,6 +62,7 @@ int desk_teardown(void **state)
     desk_sql(self, "DROP SCHEMA public CASCADE");
     desk_sql(self, "CREATE SCHEMA public");
     pd_db_free(self->broker.db);
+    issuer_free(self->broker.issuer);
     grants_free(self->broker.grants);
     pd_token_key_free(self->signing_key);
     pd_token_key_free(self->verifying_key);

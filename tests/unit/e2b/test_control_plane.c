@@ -79,7 +79,7 @@ static void no_setting_is_ignored(void **state)
         {"'network':{'exposeLocalhostPorts':false}",
          "network: exposeLocalhostPorts: Paddock does not support"},
         {"'network':[]", "network: expected an object"},
-        {"'iam':{'tokens':{'a':{}}}", "iam: Paddock does not support"},
+        {"'iam':{'tokens':{'a':{}}}", "the only tokenType is JWT-SVID"},
         {"'volumeMounts':[{'readOnly':true}]", "unknown field \"readOnly\""},
         {"'auto_pause':true", "unknown field \"auto_pause\""},
         {"'timeout':-1", "timeout: expected a whole number"},

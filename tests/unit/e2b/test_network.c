@@ -92,8 +92,10 @@ static void nothing_is_ignored_and_no_value_is_quoted(void **state)
         {"{'rules':{'*':[]}}", "name a host"},
         {"{'rules':{'a.test':[{},{}]}}", "a list with one rule"},
         {"{'rules':{'a.test':[{'transform':{'body':'" VALUE "'}}]}}", "unknown field \"body\""},
-        {"{'rules':{'a.test':" RULE("'k':'" VALUE " ${e2b.identity.tokens.a}'") "}}",
-         "identity tokens"},
+        {"{'rules':{'a.test':" RULE("'k':'" VALUE " ${e2b.identity.a}'") "}}",
+         "${e2b.identity.tokens.NAME}"},
+        {"{'rules':{'a.test':" RULE("'k':'" VALUE " ${tokens.a}'") "}}",
+         "${e2b.identity.tokens.NAME}"},
         {"{'rules':{'a.test':" RULE("'k':'${e2b.secrets.v2." VALUE "}'") "}}", "randomized"},
         {"{'rules':{'a.test':" RULE("'k':'" VALUE " ${secrets.a}'") "}}", "${e2b.secrets.NAME}"},
     };

@@ -32,6 +32,7 @@ extern const pd_db_schema scheduler_schema;
 struct scheduler scheduler;
 pd_token_key *grant_key;
 const char *plane_tenant;
+const Paddock__Internal__V1__ResolveKeyResponse *plane_key;
 
 struct stand_in {
     const char **answers;
@@ -53,14 +54,6 @@ static struct {
     pd_map stand_ins;
     pd_buffer history;
 } plane;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
-void __wrap_relay_notify(struct relay *relay);
-void __wrap_relay_notify(struct relay *relay)
-{
-    (void)relay;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static char *swap_quotes(char *text, char from, char to)
 {
@@ -126,7 +119,7 @@ static void fill_tables(const char *host_address)
     pd_error err;
     assert_ok(pd_db_migrate(scheduler.db, &scheduler_schema, &err), &err);
     plane_number("TRUNCATE tenants, hosts, snapshots, outbox, erasures, evictions, "
-                 "idempotency_keys, meters, usage_changes, usage_hours CASCADE");
+                 "idempotency_keys, meters, usage_changes, usage_hours, providers CASCADE");
     plane_number("INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
     const char *report = pd_arena_format(
         &arena,
@@ -150,6 +143,7 @@ int plane_setup(void **state)
     assert_int_equal(peers_setup(state), 0);
     peers *stage = plane.peers = *state;
     plane_tenant = "t";
+    plane_key = NULL;
     pd_monitor_init(&plane.monitor);
     const char *address = start_others();
     plane.own_tls = peers_certify(stage, &stage->authority, "scheduler." PD_IDENTITY_DOMAIN);
@@ -174,6 +168,8 @@ int plane_setup(void **state)
     api_serve_sandboxes(&scheduler);
     api_serve_snapshots(&scheduler);
     api_serve_tenants(&scheduler);
+    api_serve_identity(&scheduler);
+    api_serve_network(&scheduler);
     api_serve_hosts(&scheduler);
     api_serve_quotas(&scheduler);
     api_serve_budgets(&scheduler);
@@ -248,8 +244,14 @@ void *plane_try(const pd_method *method, const ProtobufCMessage *request, pd_rpc
     size_t caller = 0;
     while (caller + 1 < PD_COUNT(callers) && !strstr(callers[caller], method->callers[0]))
         caller++;
+    const Paddock__Internal__V1__ResolveKeyResponse *key = plane_key;
     const pd_header headers[] = {
-        {PD_HEADER_TENANT, plane_tenant}, {PD_HEADER_KEY_ID, "k"}, {PD_HEADER_ROLE, "4"}, {0}};
+        {PD_HEADER_TENANT, key ? key->tenant_id : plane_tenant},
+        {PD_HEADER_KEY_ID, key ? key->key_id : "k"},
+        {PD_HEADER_ROLE, key ? pd_arena_format(into, "%d", key->role) : "4"},
+        {PD_HEADER_OWNER, key ? key->owner : ""},
+        {PD_HEADER_CHAIN, pd_chain_pack(key ? key->chain : NULL, into)},
+        {0}};
     options.headers = headers;
     void *response;
     return pd_rpc_call(plane.channels[caller], method, &options, request, into, &response, err) < 0

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/token/token.h"
+#include "paddock/internal/v1/directory.pb-c.h"
 #include "services/scheduler/scheduler.h"
 #include "tests/unit/scheduler/samples.h"
 
@@ -27,6 +28,9 @@ const char *plane_history(void);
 
 /* The tenant that public calls are made for. It starts as "t". */
 extern const char *plane_tenant;
+/* In its place, the key that makes them. It starts as NULL, for an operator's that is in no table.
+ */
+extern const Paddock__Internal__V1__ResolveKeyResponse *plane_key;
 
 /* Calls the scheduler as the service that may, from any thread. Returns the response or NULL. */
 void *plane_try(const pd_method *method, const ProtobufCMessage *request, pd_rpc_options options,

@@ -95,7 +95,7 @@ static bool same(struct digest a, struct digest b)
 static struct idempotency digests(const pd_caller *caller, const char *json)
 {
     struct idempotency result;
-    assert_int_equal(idempotency_init(&result, &(struct secret){0}, caller,
+    assert_int_equal(idempotency_init(&result, &(struct secret){0}, caller, false,
                                       parse(&paddock__v1__create_sandbox_request__descriptor, json),
                                       NULL),
                      0);

@@ -27,6 +27,9 @@ storage.s3.region: {{ $.Values.s3.region | quote }}
 storage.s3.prefix: {{ $.Values.s3.prefix | quote }}
 storage.s3.credentials_file: /etc/paddock/s3/credentials
 
+{{- else if and (eq $name "credential-broker") $.Values.api.url }}
+issuer.url: {{ $.Values.api.url | quote }}
+
 {{- else if eq $name "api-gateway" }}
 ports.domain: {{ $.Values.api.portsDomain | quote }}
 {{- if $.Values.api.tlsSecret }}

@@ -13,6 +13,7 @@ from paddock.builds import (
     Template,
     TemplateConfig,
 )
+from paddock.chain import Chain, Link
 from paddock.client import Client
 from paddock.connection import Connection
 from paddock.errors import (
@@ -41,6 +42,7 @@ from paddock.errors import (
     NoInterpreterError,
     NoMatchingHostError,
     NotFoundError,
+    OutOfScopeError,
     PaddockError,
     PathNotFoundError,
     PermissionDeniedError,
@@ -83,6 +85,7 @@ from paddock.executions import (
 )
 from paddock.files import Files
 from paddock.forward import Forward
+from paddock.identity import Issuer, IssuerInfo, Provider, Providers, SignInRule
 from paddock.interpreter import Contexts
 from paddock.models import (
     Collection,
@@ -146,6 +149,7 @@ from paddock.process import Process
 from paddock.quotas import Quota, Quotas, QuotaStatus, QuotaUse, Usage
 from paddock.recipe import Copy, Env, Recipe, Run, Shell, Step, User, Workdir
 from paddock.sandbox import Sandbox
+from paddock.scope import Scope
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
@@ -180,6 +184,7 @@ __all__ = [
     "BuildPhase",
     "BuildState",
     "CeilingKind",
+    "Chain",
     "Chart",
     "Client",
     "CodeContext",
@@ -228,8 +233,11 @@ __all__ = [
     "Images",
     "InterpreterReplyError",
     "InvalidArgumentError",
+    "Issuer",
+    "IssuerInfo",
     "Key",
     "KeyRotation",
+    "Link",
     "LogEntry",
     "LogLevel",
     "LogSource",
@@ -243,6 +251,7 @@ __all__ = [
     "NoMatchingHostError",
     "NotFoundError",
     "OpenRange",
+    "OutOfScopeError",
     "Output",
     "PaddockError",
     "PathNotFoundError",
@@ -259,6 +268,8 @@ __all__ = [
     "ProcessInfo",
     "ProcessNotFoundError",
     "Protocol",
+    "Provider",
+    "Providers",
     "PullPolicy",
     "Quota",
     "QuotaExceededError",
@@ -284,6 +295,7 @@ __all__ = [
     "SandboxNotFoundError",
     "SandboxNotRunningError",
     "SandboxState",
+    "Scope",
     "Secret",
     "SecretKind",
     "SecretNotFoundError",
@@ -291,6 +303,7 @@ __all__ = [
     "Series",
     "ShapeTooLargeError",
     "Shell",
+    "SignInRule",
     "Slice",
     "Snapshot",
     "SnapshotDamagedError",

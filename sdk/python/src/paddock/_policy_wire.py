@@ -117,7 +117,9 @@ def grant(message: pb.NetworkGrant) -> Grant:
 
 
 def effective(message: pb.EffectivePolicy) -> EffectivePolicy:
-    return EffectivePolicy(policy(message.policy), ceilings(message.ceilings), grant(message.grant))
+    above = ceilings(each for each in message.ceilings if each.kind != pb.CEILING_KIND_CHAIN)
+    along = (policy(each.policy) for each in message.ceilings if each.kind == pb.CEILING_KIND_CHAIN)
+    return EffectivePolicy(policy(message.policy), above, grant(message.grant), tuple(along))
 
 
 def entry(message: pb.EgressLogEntry) -> EgressEntry:

@@ -13,6 +13,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.wrappers_pb2 import UInt32Value
 
 from paddock import models
+from paddock.chain import chain_of
 from paddock.errors import InvalidArgumentError
 from paddock.v1 import (
     effects_pb2,
@@ -234,6 +235,9 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
     return models.SandboxInfo(
         id=message.id,
         owner=message.owner,
+        chain=chain_of(message.chain),
+        spiffe_id=message.spiffe_id,
+        tokens=dict(message.tokens),
         template=message.template,
         state=word(models.SandboxState, sandboxes_pb2.SandboxState, message.state),
         vcpus=message.shape.vcpus,
@@ -354,6 +358,7 @@ def tenant(message: tenants_pb2.Tenant) -> models.Tenant:
 
 def key(message: tenants_pb2.Key) -> models.Key:
     return models.Key(
+        chain=chain_of(message.chain),
         id=message.id,
         tenant_id=message.tenant_id,
         name=message.name,

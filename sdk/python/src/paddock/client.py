@@ -10,6 +10,7 @@ from paddock import _settings, _wire
 from paddock._transport import Replies, Transport
 from paddock.approvals import Approvals
 from paddock.audit import Audit
+from paddock.identity import Issuer, Providers
 from paddock.models import (
     Collection,
     Damage,
@@ -31,10 +32,11 @@ from paddock.models import (
 from paddock.monitoring import Metrics, latest_metrics
 from paddock.network import Network
 from paddock.quotas import Quotas
+from paddock.scope import Scope, scope_message, scope_of
 from paddock.secrets import Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
-from paddock.v1 import hosts_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
+from paddock.v1 import hosts_pb2, identity_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
 from paddock.volumes import Volumes
 
 
@@ -62,6 +64,8 @@ class Client:
         self.approvals = Approvals(self._transport)
         self.audit = Audit(self._transport)
         self.network = Network(self._transport)
+        self.providers = Providers(self._transport)
+        self.issuer = Issuer(self._transport)
         self.quotas = Quotas(self._transport)
         self.secrets = Secrets(self._transport)
         self.volumes = Volumes(self._transport)
@@ -215,12 +219,47 @@ class Client:
         reply = self._transport.call(request, tenants_pb2.CreateKeyResponse)
         return NewKey(_wire.key(reply.key), reply.secret)
 
-    def list_keys(self, *, tenant: str = "") -> Iterator[Key]:
-        request = tenants_pb2.ListKeysRequest(tenant=tenant)
+    def sign_in(self, *, lifetime: _wire.Seconds | None = None) -> NewKey:
+        """For a Client whose `api_key` is a provider's token: trades that for a key that lasts."""
+        request = identity_pb2.SignInRequest(lifetime=_wire.duration(lifetime))
+        reply = self._transport.call(request, identity_pb2.SignInResponse)
+        return NewKey(_wire.key(reply.key), reply.secret)
+
+    def mint_key(
+        self,
+        name: str,
+        *,
+        scope: Scope | None = None,
+        role: Role | str | None = None,
+        lifetime: _wire.Seconds | None = None,
+    ) -> NewKey:
+        """Makes a narrower key for an agent, by default for an hour. Its secret is shown this once.
+
+        The agent uses only the sandboxes that it makes, and they get only what `scope` lists.
+        """
+        request = identity_pb2.MintKeyRequest(
+            name=name,
+            role=None if role is None else f"ROLE_{Role(role).name}",
+            lifetime=_wire.duration(lifetime),
+            scope=scope_message(scope),
+        )
+        reply = self._transport.call(request, identity_pb2.MintKeyResponse)
+        return NewKey(_wire.key(reply.key), reply.secret)
+
+    def scope(self) -> Scope | None:
+        """That of this client's key, with all that it has inherited. None unless an agent's."""
+        request = tenants_pb2.GetIdentityRequest()
+        key = self._transport.call(request, tenants_pb2.GetIdentityResponse).key
+        return scope_of(key.scope) if key.HasField("scope") else None
+
+    def list_keys(self, *, tenant: str = "", derived: bool = False) -> Iterator[Key]:
+        """With `derived`, also those of agents and of users who have signed in."""
+        request = tenants_pb2.ListKeysRequest(tenant=tenant, all=derived)
         for page in self._transport.pages(request, tenants_pb2.ListKeysResponse):
             yield from map(_wire.key, page.keys)
 
     def revoke_key(self, key_id: str) -> None:
+        """Also revokes all that were minted from it."""
         request = tenants_pb2.RevokeKeyRequest(key_id=key_id)
         self._transport.call(request, tenants_pb2.RevokeKeyResponse)
 

@@ -225,6 +225,10 @@ class PolicyNotInForceError(UnavailableError, reason="POLICY_NOT_IN_FORCE"):
     """The change is kept, but a host did not confirm it. Its egress closes when its lease ends."""
 
 
+class OutOfScopeError(PermissionDeniedError, reason="OUT_OF_SCOPE"):
+    """An agent's key, or a narrowed fork, asked for more than its chain has."""
+
+
 class RuleSetNotFoundError(NotFoundError, reason="RULE_SET_NOT_FOUND"):
     """The operator has defined no such rule set."""
 

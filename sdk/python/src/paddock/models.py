@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from enum import Enum
 from typing import Literal
 
+from paddock.chain import Chain
+
 
 class Word(str, Enum):
     """Equal to its text. A value from a later release of the API reads as UNKNOWN."""
@@ -164,6 +166,10 @@ class Recovery:
 class SandboxInfo:
     id: str
     owner: str
+    chain: Chain
+    spiffe_id: str
+    tokens: dict[str, str]
+    """The audiences of its identity tokens, by name."""
     template: str
     state: SandboxState
     vcpus: int
@@ -394,6 +400,7 @@ class Key:
     expire_time: datetime | None
     owner: str
     """Who owns the sandboxes and secrets that it makes. Empty for the whole tenant."""
+    chain: Chain
 
 
 @dataclass(frozen=True)

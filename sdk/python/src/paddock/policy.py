@@ -179,6 +179,8 @@ class EffectivePolicy:
     policy: Policy
     ceilings: dict[CeilingKind, Policy]
     grant: Grant
+    chain_ceilings: tuple[Policy, ...] = ()
+    """Those from the scopes along its chain."""
 
 
 @dataclass(frozen=True)

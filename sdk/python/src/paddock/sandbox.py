@@ -32,6 +32,7 @@ from paddock.monitoring import Logs, Metrics, list_metrics
 from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
 from paddock.ports import Ports
 from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
+from paddock.scope import Scope, scope_message
 from paddock.v1 import network_pb2, processes_pb2, sandboxes_pb2, snapshots_pb2
 
 Command = str | Sequence[GuestPath]
@@ -77,6 +78,7 @@ class Sandbox:
         secrets: Texts = (),
         policy: Policy | None = None,
         budget: Budget | None = None,
+        tokens: Mapping[str, str] | None = None,
         timeout: Seconds | None = None,
         on_timeout: TimeoutAction | str = TimeoutAction.PAUSE,
         idle_timeout: Seconds | None = None,
@@ -103,7 +105,8 @@ class Sandbox:
 
         It reaches only what `policy` and `allow` say, as in `set_policy`. Each of its `secrets`
         gives a variable of the same name, which holds a placeholder. It shares its `budget` with
-        all its forks.
+        all its forks. `tokens` gives the audiences of its identity tokens by name, and the policy's
+        `set_headers` sends one as `${tokens.NAME}`.
         """
         if image is None and (registry_login or pull):
             raise InvalidArgumentError("registry_login and pull need an image")
@@ -120,6 +123,7 @@ class Sandbox:
             labels=labels,
             policy=_policy_wire.policy_message(policy, allow, secrets),
             budget=budget_message(budget),
+            tokens=tokens,
             timeout=_wire.duration(timeout),
             lifecycle=sandboxes_pb2.Lifecycle(
                 on_timeout=f"TIMEOUT_ACTION_{TimeoutAction(on_timeout).name}",
@@ -300,10 +304,12 @@ class Sandbox:
         timeout: Seconds | None = None,
         labels: Mapping[str, str] | None = None,
         disk_only: bool = False,
+        scope: Scope | None = None,
     ) -> list[Sandbox]:
         """Makes `count` copies of the sandbox as it is now, `at` some point, or `before` an event.
 
-        A child that could not start is returned too, and its `info()` says why it failed.
+        A child that could not start is returned too, and its `info()` says why it failed. With a
+        `scope`, the children keep only what that lists, and can never be given more.
         """
         if count < 1:
             raise InvalidArgumentError(f"a fork makes at least one child, not {count}")
@@ -314,6 +320,7 @@ class Sandbox:
             timeout=_wire.duration(timeout),
             labels=labels,
             disk_only=disk_only,
+            scope=scope_message(scope),
         )
         reply = self._transport.call(request, sandboxes_pb2.ForkSandboxResponse, patient=True)
         return [self._own(c.sandbox.id, c.access_token, self._client) for c in reply.children]

@@ -14,6 +14,7 @@
 #include "services/api-gateway/e2b/errors.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
+#define E2B_TOKEN_OPEN "${e2b.identity.tokens."
 #define DNS_PORT "53"
 #define ALLOW PADDOCK__V1__ACTION__ACTION_ALLOW
 #define DENY PADDOCK__V1__ACTION__ACTION_DENY
@@ -128,11 +129,26 @@ static char *replace(const char *text, const char *from, const char *to, pd_aren
     return pd_arena_strdup(arena, pd_buffer_text(&out));
 }
 
+static char *to_native(const char *value, pd_arena *arena)
+{
+    value = replace(value, E2B_SECRET_OPEN, PD_SECRET_REFERENCE_OPEN, arena);
+    return replace(value, E2B_TOKEN_OPEN, PD_TOKEN_REFERENCE_OPEN, arena);
+}
+
+static char *from_native(const char *value, pd_arena *arena)
+{
+    value = replace(value, PD_SECRET_REFERENCE_OPEN, E2B_SECRET_OPEN, arena);
+    return replace(value, PD_TOKEN_REFERENCE_OPEN, E2B_TOKEN_OPEN, arena);
+}
+
 /* The value may be a credential, so no error quotes it. */
 static int check_value(const char *value, pd_error *err)
 {
-    if (strcasestr(value, "${e2b.identity."))
-        return e2b_unsupported("identity tokens", err);
+    pd_autoarena pd_arena arena = {0};
+    if (strcasestr(value, PD_TOKEN_REFERENCE_OPEN) ||
+        strcasestr(to_native(value, &arena), "${e2b.identity."))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "write an identity token as " E2B_TOKEN_OPEN "NAME}");
     if (strcasestr(value, E2B_SECRET_OPEN "v2."))
         return e2b_unsupported("randomized placeholders", err);
     if (strcasestr(value, PD_SECRET_REFERENCE_OPEN))
@@ -156,8 +172,7 @@ static int read_headers(const json_t *list, header_rule *rule, pd_arena *arena, 
         const char *value = given->transform->headers[i]->value;
         if (check_value(value, err) < 0)
             return pd_wrap(err, "%.80s", name);
-        pd_message_put(&rule->base, "headers", name,
-                       replace(value, E2B_SECRET_OPEN, PD_SECRET_REFERENCE_OPEN, arena), arena);
+        pd_message_put(&rule->base, "headers", name, to_native(value, arena), arena);
     }
     return 0;
 }
@@ -258,10 +273,8 @@ static json_t *describe_header_rules(const network_policy *policy)
             continue;
         json_t *headers = json_object();
         for (size_t j = 0; j < rule->n_headers; j++)
-            json_object_set_new(
-                headers, rule->headers[j]->key,
-                json_string(replace(rule->headers[j]->value, PD_SECRET_REFERENCE_OPEN,
-                                    E2B_SECRET_OPEN, &arena)));
+            json_object_set_new(headers, rule->headers[j]->key,
+                                json_string(from_native(rule->headers[j]->value, &arena)));
         json_object_set_new(rules, rule->host,
                             rule->n_headers
                                 ? json_pack("[{s{sO}}]", "transform", "headers", headers)

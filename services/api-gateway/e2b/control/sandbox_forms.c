@@ -20,7 +20,6 @@
 
 static const struct e2b_lacking create_settings[] = {
     {"pausedRetentionSeconds", "null", "expiry of paused sandboxes"},
-    {"iam", "{}", "identity tokens"},
     {NULL},
 };
 
@@ -79,6 +78,20 @@ static int read_network(json_t *network, const E2b__CreateBody *create, pd_arena
     return 0;
 }
 
+static int read_tokens(const E2b__IamBody *iam, Paddock__V1__CreateSandboxRequest *request,
+                       pd_arena *arena, pd_error *err)
+{
+    for (size_t i = 0; iam && i < iam->n_tokens; i++) {
+        const char *name = iam->tokens[i]->key;
+        const E2b__IamBody__Token *token = iam->tokens[i]->value;
+        if (!token || strcmp(token->tokentype, "JWT-SVID") != 0)
+            return pd_fail(err, PD_INVALID_ARGUMENT,
+                           "iam.tokens[\"%.80s\"]: the only tokenType is JWT-SVID", name);
+        pd_message_put(&request->base, "tokens", name, token->audience, arena);
+    }
+    return 0;
+}
+
 int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                     Paddock__V1__CreateSandboxRequest *request, pd_error *err)
 {
@@ -95,6 +108,7 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
                        "templateID is missing; the stock one is \"base\"");
     request->lifecycle = pd_message_new(arena, &paddock__v1__lifecycle__descriptor);
     if (read_lifecycle(create, request->lifecycle, err) < 0 ||
+        read_tokens(create->iam, request, arena, err) < 0 ||
         read_network(network, create, arena, request, err) < 0)
         return -1;
     request->template_ = e2b_template_name(create->templateid, arena);

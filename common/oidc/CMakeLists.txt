@@ -1,0 +1,1 @@
+pd_library(pd_oidc USES pd_token pd_web)

@@ -1,0 +1,1 @@
+"""Signing in, agents' keys, and sandboxes' identity tokens."""
