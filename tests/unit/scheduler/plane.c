@@ -12,6 +12,7 @@
 #include "paddock/internal/v1/broker.methods.h"
 #include "paddock/internal/v1/builder.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
+#include "paddock/internal/v1/holding.methods.h"
 #include "paddock/internal/v1/monitor.methods.h"
 #include "paddock/internal/v1/spending.methods.h"
 #include "paddock/internal/v1/store.methods.h"
@@ -98,7 +99,7 @@ static const char *start_others(void)
         &pd_worker_service,         &pd_builder_service,         &pd_volume_store_service,
         &pd_store_service,          &pd_egress_report_service,   &pd_key_service,
         &pd_monitor_report_service, &pd_storage_account_service, &pd_egress_account_service,
-        &pd_spending_service,       &pd_effect_service};
+        &pd_holding_service,        &pd_spending_service,        &pd_effect_service};
     plane.others = pd_rpc_server_new(plane.peers->rpc, 4);
     for (size_t i = 0; i < PD_COUNT(services); i++) {
         for (size_t j = 0; j < services[i]->count; j++) {
