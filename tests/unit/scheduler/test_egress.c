@@ -58,7 +58,7 @@ static int setup(void **state)
     scheduler = (struct scheduler){stage->loop, .settings = &settings, .server = stage->server,
                                    .db = postgres_pool(2, 60000, 60000)};
     assert_ok(pd_db_migrate(scheduler.db, &scheduler_schema, &err), &err);
-    run_sql("TRUNCATE tenants, hosts, rule_sets CASCADE");
+    run_sql("TRUNCATE tenants, meters, hosts, rule_sets CASCADE");
     run_sql("INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
     beat("one", "{'address':'203.0.113.1:1','egressAddress':'203.0.113.1:2'}");
     beat("two", "{'address':'203.0.113.2:1'}");
