@@ -27,7 +27,7 @@ def test_rights_only_narrow_from_key_to_key(fleet: Fleet, admin: Client) -> None
         admin.mint_key("approver", role="approver")
 
     anything = Scope(ceilings=[Policy(default="allow")], secrets="*", volumes="data")
-    second = agent.mint_key("second", scope=anything, role="read-only")
+    second = agent.mint_key("second", scope=anything, role="read_only")
     assert second.key.expire_time == first.key.expire_time
     assert [(link.kind, link.id) for link in second.key.chain.links] == [
         ("key", admin.identity().key.id),
@@ -42,7 +42,7 @@ def test_rights_only_narrow_from_key_to_key(fleet: Fleet, admin: Client) -> None
 
     for _ in range(2):
         made = below.mint_key("deeper")
-        assert made.key.role == "read-only"
+        assert made.key.role == "read_only"
         below = Client(fleet.url, made.secret)
     with pytest.raises(paddock.FailedPreconditionError, match="at most 4 agents"):
         below.mint_key("too deep")
@@ -60,7 +60,7 @@ def test_a_scope_keeps_a_rule_set_as_it_was(fleet: Fleet, operator: Client, tena
 def test_revoking_a_key_revokes_those_below_it_and_no_key_reaches_sideways(
     fleet: Fleet, admin: Client
 ) -> None:
-    root = admin.create_key("root", role="read-only")
+    root = admin.create_key("root", role="read_only")
     holder = Client(fleet.url, root.secret)
     left, right = holder.mint_key("left"), holder.mint_key("right")
     below = Client(fleet.url, left.secret).mint_key("below")

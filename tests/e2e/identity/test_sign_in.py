@@ -186,9 +186,9 @@ def test_claims_choose_the_tenant_and_the_role(
     boss, teams = {"roles": ["boss"]}, [other_tenant.name, tenant.name]
     assert admitted(realm=boss) == (tenant.name, "admin", "")
     assert admitted(sub="repo:acme/app:ref:main") == (tenant.name, "member", "ci")
-    assert admitted(teams=teams) == (other_tenant.name, "read-only", "")
-    assert admitted(tenant.name, teams=teams) == (tenant.name, "read-only", "")
-    assert admitted(other_tenant.name, realm=boss, teams=teams)[:2] == (teams[0], "read-only")
+    assert admitted(teams=teams) == (other_tenant.name, "read_only", "")
+    assert admitted(tenant.name, teams=teams) == (tenant.name, "read_only", "")
+    assert admitted(other_tenant.name, realm=boss, teams=teams)[:2] == (teams[0], "read_only")
     for secret in (
         provider.token(realm=boss, email="ada@acme.test.evil.test"),
         provider.token(sub="repo:acme/app:ref:main2"),
@@ -226,11 +226,11 @@ def test_a_change_to_the_provider_revokes_all_that_came_from_it(
     assert listed() > {user.key.id, agent.key.id}
     assert not listed() & {key.id for key in admin.list_keys()}
 
-    rule = replace(settings.rules[0], role="read-only")
+    rule = replace(settings.rules[0], role="read_only")
     operator.providers.set(replace(settings, rules=[rule]))
     assert not listed()
     assert not opens(fleet, agent.secret)
-    assert identity(fleet, provider.token()).key.role == "read-only"
+    assert identity(fleet, provider.token()).key.role == "read_only"
     assert listed()
     fleet.cli("provider", "delete", provider.name)
     assert not listed() and not opens(fleet, provider.token())
