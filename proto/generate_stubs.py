@@ -16,6 +16,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 PUBLIC_PACKAGE = "paddock.v1"
 HEALTH_PACKAGE = "grpc.health.v1"
 BACKEND_SANDBOX = 2
+TOOL_SERVER_CALLS = {"StartProcess", "WriteInput", "SignalProcess"}
 NOTICE = "/* Generated from the protos. Do not edit. */\n"
 
 
@@ -82,6 +83,8 @@ class OptionReader:
             callers = ["api-gateway"]
             if rule.backend == BACKEND_SANDBOX:
                 callers.append("template-builder")
+            if proto.name in TOOL_SERVER_CALLS:
+                callers.append("tool-gateway")
         elif package == HEALTH_PACKAGE:
             callers = ["*"]
         return Method(proto, rule, callers)
