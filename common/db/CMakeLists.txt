@@ -1,4 +1,4 @@
-pd_library(pd_db USES pd_base PkgConfig::pq Threads::Threads)
+pd_library(pd_db USES pd_base pd_message PkgConfig::pq Threads::Threads)
 
 # pd_migrations(target name folder)
 # Adds `const pd_db_schema <name>_schema` to the target, from the files 001_*.sql, 002_*.sql, ...

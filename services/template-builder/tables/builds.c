@@ -20,7 +20,7 @@ static pd_db_value first_summary(const struct new_build *build, pd_arena *arena)
     Paddock__V1__Build summary = PADDOCK__V1__BUILD__INIT;
     summary.shape = build->recipe->shape;
     summary.step_count = build->step_count;
-    return message_value(&summary, arena);
+    return pd_db_message(&summary, arena);
 }
 
 int builds_insert(const struct scope *scope, const struct new_build *build, uint64_t max_unfinished,
@@ -37,7 +37,7 @@ int builds_insert(const struct scope *scope, const struct new_build *build, uint
                            pd_db_text(build->template_id), pd_db_text(build->tags),
                            pd_db_int(BUILD_STATE(DRAFT)), first_summary(build, scope->arena),
                            pd_db_int((int64_t)max_unfinished),
-                           message_value(build->recipe, scope->arena)),
+                           pd_db_message(build->recipe, scope->arena)),
                     &rows, err) < 0)
         return -1;
     if (rows.count == 0)
@@ -59,7 +59,7 @@ int builds_queue(const struct scope *scope, const struct new_build *build, pd_er
                    " WHERE b.end_time IS NULL AND b.create_time < q.create_time "
                    "AND b.tags <@ q.tags",
                    pd_db_text(scope->tenant_id), pd_db_text(build->id),
-                   pd_db_int(BUILD_STATE(QUEUED)), message_value(build->recipe, scope->arena),
+                   pd_db_int(BUILD_STATE(QUEUED)), pd_db_message(build->recipe, scope->arena),
                    pd_db_bool(build->had_credentials), first_summary(build, scope->arena)),
             &older, err) < 0)
         return -1;
@@ -72,11 +72,11 @@ int builds_queue(const struct scope *scope, const struct new_build *build, pd_er
 
 static int next_build(pd_db_rows *rows, pd_arena *arena, Paddock__V1__Build **result, pd_error *err)
 {
-    if (next_message(rows, &paddock__v1__build__descriptor, arena, result, err) < 0)
+    if (pd_db_next_message(rows, &paddock__v1__build__descriptor, arena, result, err) < 0)
         return -1;
     Paddock__V1__Build *build = *result;
-    if (next_message(rows, &paddock__v1__template_config__descriptor, arena, &build->config, err) <
-        0)
+    if (pd_db_next_message(rows, &paddock__v1__template_config__descriptor, arena, &build->config,
+                           err) < 0)
         return -1;
     build->id = pd_db_next_text(rows);
     build->template_ = pd_db_next_text(rows);
@@ -122,7 +122,7 @@ int builds_get_recipe(const struct scope *scope, const char *id, Paddock__V1__Re
         return -1;
     if (rows.count == 0)
         return fail_unknown(id, err);
-    return next_message(&rows, &paddock__v1__recipe__descriptor, scope->arena, recipe, err);
+    return pd_db_next_message(&rows, &paddock__v1__recipe__descriptor, scope->arena, recipe, err);
 }
 
 #define FILTERED                                                                                   \
@@ -179,7 +179,7 @@ int builds_cancel(const struct scope *scope, const char *id, const char *why, pd
                               "WHERE tenant_id = $1 AND id = $2 AND end_time IS NULL",
                               pd_db_text(scope->tenant_id), pd_db_text(id),
                               pd_db_int(BUILD_STATE(CANCELLED)),
-                              message_value(&summary, scope->arena)),
+                              pd_db_message(&summary, scope->arena)),
                        NULL, err);
 }
 
@@ -225,10 +225,10 @@ int builds_resolve(const struct scope *scope, struct template_name name, struct 
     Paddock__V1__Build *summary;
     Paddock__V1__Recipe *recipe;
     pd_arena *arena = scope->arena;
-    if (next_message(&rows, &paddock__v1__template_config__descriptor, arena, &built->origin.config,
-                     err) < 0 ||
-        next_message(&rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0 ||
-        next_message(&rows, &paddock__v1__recipe__descriptor, arena, &recipe, err) < 0)
+    if (pd_db_next_message(&rows, &paddock__v1__template_config__descriptor, arena,
+                           &built->origin.config, err) < 0 ||
+        pd_db_next_message(&rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0 ||
+        pd_db_next_message(&rows, &paddock__v1__recipe__descriptor, arena, &recipe, err) < 0)
         return -1;
     built->shape = summary->shape;
     built->origin.policy = recipe->policy;
@@ -276,8 +276,8 @@ int builds_begin(const struct scope *scope, const char *id, struct attempt *atte
     attempt->elapsed_ms = pd_db_next_int(&rows);
     attempt->is_pull = pd_db_next_bool(&rows);
     attempt->had_credentials = pd_db_next_bool(&rows);
-    if (next_message(&rows, &paddock__v1__recipe__descriptor, scope->arena, &attempt->recipe, err) <
-        0)
+    if (pd_db_next_message(&rows, &paddock__v1__recipe__descriptor, scope->arena, &attempt->recipe,
+                           err) < 0)
         return -1;
     return 1;
 }
@@ -297,7 +297,7 @@ static pd_db_value start_recipe(const struct origin *origin, pd_arena *arena)
     Paddock__V1__Recipe recipe = PADDOCK__V1__RECIPE__INIT;
     recipe.policy = (Paddock__V1__NetworkPolicy *)origin->policy;
     recipe.ready_timeout = pd_duration_new(arena, origin->ready_timeout_ms);
-    return message_value(&recipe, arena);
+    return pd_db_message(&recipe, arena);
 }
 
 int builds_end(const struct scope *scope, const char *id, const Paddock__V1__Build *summary,
@@ -310,7 +310,7 @@ int builds_end(const struct scope *scope, const char *id, const Paddock__V1__Bui
                    "end_time = now(), use_time = now() WHERE tenant_id = $1 AND id = $2",
                    pd_db_text(scope->tenant_id), pd_db_text(id),
                    pd_db_int(summary->failure ? BUILD_STATE(FAILED) : BUILD_STATE(SUCCEEDED)),
-                   message_value(summary, arena)),
+                   pd_db_message(summary, arena)),
             NULL, err) < 0)
         return -1;
     if (!origin)
@@ -319,7 +319,7 @@ int builds_end(const struct scope *scope, const char *id, const Paddock__V1__Bui
             scope,
             PD_SQL("UPDATE builds SET config = $2, snapshot_id = $3, seed = $4, shape = $5, "
                    "recipe = $6 WHERE id = $1",
-                   pd_db_text(id), message_value(origin->config, arena),
+                   pd_db_text(id), pd_db_message(origin->config, arena),
                    pd_db_text(origin->snapshot_id), pd_db_text(origin->seed),
                    pd_db_text(shape_key(summary->shape, arena)), start_recipe(origin, arena)),
             NULL, err) < 0)

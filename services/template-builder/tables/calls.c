@@ -20,7 +20,7 @@ int calls_find(const struct scope *scope, struct call_record record, ProtobufCMe
     if (!pd_db_next_bool(&rows))
         return pd_idempotency_fail_reused(err);
     ProtobufCMessage *saved;
-    if (next_message(&rows, response->descriptor, scope->arena, &saved, err) < 0)
+    if (pd_db_next_message(&rows, response->descriptor, scope->arena, &saved, err) < 0)
         return -1;
     memcpy(response, saved, response->descriptor->sizeof_message);
     return 1;
@@ -35,6 +35,6 @@ int calls_save(const struct scope *scope, struct call_record record,
                        PD_SQL("INSERT INTO builder_calls VALUES ($1, $2, $3, $4)",
                               pd_db_text(scope->tenant_id), pd_db_text(record.key),
                               pd_db_text(record.request_digest),
-                              message_value(response, scope->arena)),
+                              pd_db_message(response, scope->arena)),
                        NULL, err);
 }

@@ -47,8 +47,8 @@ int conversions_find(const struct scope *scope, const char *name, struct convers
     conversion->origin.snapshot_id = pd_db_next_text(&rows);
     conversion->origin.seed = pd_db_next_text(&rows);
     conversion->disk_mib = (uint32_t)pd_db_next_int(&rows);
-    return next_message(&rows, &paddock__v1__template_config__descriptor, scope->arena,
-                        &conversion->origin.config, err) < 0
+    return pd_db_next_message(&rows, &paddock__v1__template_config__descriptor, scope->arena,
+                              &conversion->origin.config, err) < 0
                ? -1
                : 1;
 }
@@ -61,7 +61,7 @@ int conversions_put(const struct scope *scope, const struct conversion *conversi
                               "ON CONFLICT DO NOTHING",
                               pd_db_text(scope->tenant_id), pd_db_text(conversion->name.key),
                               pd_db_text(conversion->name.digest), pd_db_text(origin->snapshot_id),
-                              message_value(origin->config, scope->arena), pd_db_text(origin->seed),
+                              pd_db_message(origin->config, scope->arena), pd_db_text(origin->seed),
                               pd_db_int((int64_t)conversion->layer_bytes),
                               pd_db_int((int64_t)conversion->stored_bytes)),
                        NULL, err);
@@ -96,8 +96,8 @@ static int next_image(pd_db_rows *rows, int64_t max_age_ms, pd_arena *arena,
     image->references = pd_arena_array(arena, (size_t)pd_db_next_int(rows), sizeof(char *));
     while (names)
         image->references[image->n_references++] = strsep(&names, " ");
-    return next_message(rows, &paddock__v1__template_config__descriptor, arena, &image->config,
-                        err);
+    return pd_db_next_message(rows, &paddock__v1__template_config__descriptor, arena,
+                              &image->config, err);
 }
 
 int conversions_list(const struct scope *scope, pd_page page, int64_t max_age_ms,

@@ -46,8 +46,8 @@ int log_read(const struct scope *scope, const Paddock__V1__ReadBuildLogRequest *
         return -1;
     response->entries = pd_arena_array(scope->arena, rows.count, sizeof(void *));
     while (response->n_entries < rows.count)
-        if (next_message(&rows, &paddock__v1__build_log_entry__descriptor, scope->arena,
-                         &response->entries[response->n_entries++], err) < 0)
+        if (pd_db_next_message(&rows, &paddock__v1__build_log_entry__descriptor, scope->arena,
+                               &response->entries[response->n_entries++], err) < 0)
             return -1;
     response->next_offset = offset + rows.count;
     if (request->limit || (rows.count < limit && (!request->follow || build->end_time)))

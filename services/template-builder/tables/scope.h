@@ -2,6 +2,7 @@
  * tenant's rows, and puts its results in the scope's arena. */
 #pragma once
 
+#include "common/db/message.h"
 #include "common/db/migrate.h"
 #include "common/message/message.h"
 
@@ -30,8 +31,3 @@ int scope_change(const struct scope *scope, scope_work *work, void *user, pd_err
 
 /* Removes all of the tenant's rows, for good. */
 int scope_erase(const struct scope *scope, pd_error *err);
-
-/* A message as a value, and the next cell as a message, which is NULL for a null. */
-pd_db_value message_value(const void *message, pd_arena *arena);
-int next_message(pd_db_rows *rows, const ProtobufCMessageDescriptor *descriptor, pd_arena *arena,
-                 void *message, pd_error *err);

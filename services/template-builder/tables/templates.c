@@ -34,7 +34,7 @@ static int next_head(pd_db_rows *rows, pd_arena *arena, Paddock__V1__Template *t
     template->latest_state = (Paddock__V1__BuildState)pd_db_next_int(rows);
     template->build_id = pd_db_next_text(rows);
     Paddock__V1__Build *summary;
-    if (next_message(rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0)
+    if (pd_db_next_message(rows, &paddock__v1__build__descriptor, arena, &summary, err) < 0)
         return -1;
     template->shape = summary ? summary->shape : NULL;
     return 0;

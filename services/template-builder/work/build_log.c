@@ -130,7 +130,7 @@ static void add_entry(build_log *log, bool output, char *text)
     entry.failure = log->has_failed;
     entry.output = output;
     entry.text = text;
-    pd_db_value value = message_value(&entry, &log->arena);
+    pd_db_value value = pd_db_message(&entry, &log->arena);
     pd_buffer_append(&log->waiting, &value, sizeof value);
 }
 
