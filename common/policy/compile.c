@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/policy/compiled.h"
+#include "common/policy/tools.h"
 
 static pd_port_range all_ports[] = {{1, UINT16_MAX}};
 static pd_port_range web_ports[] = {{80, 80}, {443, 443}};
@@ -94,6 +95,8 @@ static int add_layer(pd_policy *policy, Paddock__V1__CeilingKind kind,
     layer *added = &policy->layers[policy->layer_count++];
     *added = (layer){
         .kind = kind,
+        .prefix = prefix,
+        .source = source,
         .default_name = pd_arena_format(arena, "%sdefault", prefix),
         .default_allows = source->default_action == PADDOCK__V1__ACTION__ACTION_ALLOW,
         .rules = pd_arena_array(arena, 2 * source->n_rules, sizeof(compiled_rule)),
@@ -109,7 +112,7 @@ static int add_layer(pd_policy *policy, Paddock__V1__CeilingKind kind,
         else
             add_rule(added, rule, name, arena);
     }
-    return 0;
+    return pd_tool_rules_normalize(source, arena, err);
 }
 
 static int compile_layers(pd_policy *policy, pd_error *err)

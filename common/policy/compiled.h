@@ -26,6 +26,8 @@ typedef struct compiled_rule {
 typedef struct layer {
     Paddock__V1__CeilingKind kind; /* unspecified for the sandbox's own */
     const char *default_name;
+    const char *prefix; /* of its rules' names */
+    const Paddock__V1__NetworkPolicy *source;
     bool default_allows;
     size_t rule_count;
     compiled_rule *rules;

@@ -2,9 +2,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/policy/compiled.h"
 #include "common/policy/ranges.h"
+#include "common/policy/tools.h"
 
 static bool has_port(port_list list, uint16_t port)
 {
@@ -103,6 +105,8 @@ static const char *explain(const layer *where, decision made, const pd_traffic *
 
 pd_verdict pd_policy_judge(const pd_policy *policy, const pd_traffic *traffic, pd_arena *arena)
 {
+    if (pd_text_equal(traffic->host, PD_TOOLS_HOST))
+        return pd_policy_judge_endpoint(policy, traffic);
     bool resolved = traffic->address || !traffic->host;
     if (resolved && !pd_policy_reaches(policy, traffic->address, traffic->port))
         return (pd_verdict){.rule = "closed range", .detail = pd_explain_closed(traffic, arena)};
@@ -179,6 +183,8 @@ static bool some_port_is_open(const pd_policy *policy, const char *host, bool ud
 
 pd_lookup pd_policy_judge_lookup(const pd_policy *policy, const char *host)
 {
+    if (pd_text_equal(host, PD_TOOLS_HOST))
+        return policy->source->policy->n_tools ? PD_LOOKUP_STAND_IN : PD_LOOKUP_DENIED;
     if (!some_port_is_open(policy, host, false) && !some_port_is_open(policy, host, true))
         return PD_LOOKUP_DENIED;
     for (size_t i = 0; i < policy->layer_count; i++)

@@ -9,6 +9,7 @@
 #include "common/policy/policy.h"
 #include "common/policy/ranges.h"
 #include "common/policy/secret_name.h"
+#include "common/policy/tools.h"
 
 enum {
     MAX_PORTS = 64,
@@ -205,7 +206,8 @@ int pd_policy_normalize(Paddock__V1__NetworkPolicy *policy, bool is_ceiling, pd_
     if (normalize_default(&policy->default_action, err) < 0 ||
         normalize_rules(policy->rules, policy->n_rules, PD_MAX_POLICY_RULES, PD_MAX_POLICY_ENTRIES,
                         arena, err) < 0 ||
-        NORMALIZE(policy, include, MAX_INCLUDES, pd_form_set_name) < 0)
+        NORMALIZE(policy, include, MAX_INCLUDES, pd_form_set_name) < 0 ||
+        pd_tool_rules_normalize(policy, arena, err) < 0)
         return -1;
     drop_repeats(policy->include, &policy->n_include);
     return normalize_credentials(policy, arena, err);
