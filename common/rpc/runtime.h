@@ -33,6 +33,9 @@ typedef struct pd_header {
 #define PD_HEADER_CHAIN "paddock-chain" /* the key's, by pd_chain_pack */
 /* What the gateway shows a host. */
 #define PD_HEADER_GRANT "paddock-grant"
+/* Whose connection an egress-gateway carries to the tool-gateway. */
+#define PD_HEADER_SANDBOX "paddock-sandbox"
+#define PD_HEADER_GENERATION "paddock-generation"
 /* The id in common/base/request_id.h. Clients and servers pass it on by themselves. */
 #define PD_HEADER_REQUEST_ID "x-request-id"
 /* The trailer that carries pd_error.reason. */

@@ -39,6 +39,8 @@ static const pd_option options[] = {
      .required = true},
     {"governor.address", PD_OPTION_TEXT, AT(addresses.governor), "The governor, as host:port.",
      .required = true},
+    {"tools.address", PD_OPTION_TEXT, AT(addresses.tools),
+     "The tool-gateway, as host:port, if the fleet has one."},
     {"builder.address", PD_OPTION_TEXT, AT(addresses.builder),
      "The template builder, as host:port.", .required = true},
     {"store.address", PD_OPTION_TEXT, AT(addresses.store), "The snapshot store, as host:port.",

@@ -1,11 +1,14 @@
-/* CredentialService. */
+/* CredentialService and ToolCredentialService. */
 #include <strings.h>
 
 #include "common/base/clock.h"
+#include "common/base/reason.h"
 #include "common/call/rights.h"
 #include "common/message/message.h"
+#include "common/policy/binding.h"
 #include "common/policy/secret_name.h"
 #include "paddock/internal/v1/broker.rpc.h"
+#include "paddock/internal/v1/toolshed.rpc.h"
 #include "services/credential-broker/authority.h"
 #include "services/credential-broker/issuer/issuer.h"
 #include "services/credential-broker/secrets/store.h"
@@ -154,6 +157,78 @@ static int describe_secrets(pd_rpc_context *context,
     return issuer_prepare(broker, request->tenant_id, &(struct issuer_key){0}, context->arena, err);
 }
 
+typedef Paddock__Internal__V1__LeaseToolSecretsRequest tool_lease;
+
+/* What keeps the secret out of that header, or NULL. It is judged as a policy's header rule is. */
+static const char *obstacle_to(const Paddock__V1__Secret *secret, const tool_lease *request,
+                               const char *header)
+{
+    const Paddock__V1__SecretBinding *binding = secret->binding;
+    if (*secret->owner || secret->kind == PADDOCK__V1__SECRET_KIND__SECRET_KIND_AWS)
+        return "a tool server takes only tokens that have no owner";
+    if (!binding->any_header_rule && !pd_binding_names_host(binding, request->host))
+        return "it is not bound to that host";
+    if (!request->secure && !binding->allow_plain_http)
+        return "it goes only over TLS";
+    if (!pd_binding_takes_method(binding, "POST") || !pd_binding_takes_path(binding, request->path))
+        return "it is not bound to POST requests for that path";
+    if (binding->n_headers && !pd_binding_takes_header(binding, header))
+        return "it is not bound to that header";
+    return NULL;
+}
+
+static int admit_tool_use(const struct broker *broker, const tool_lease *request, size_t index,
+                          struct stored_secret **stored, pd_arena *arena, pd_error *err)
+{
+    const char *name = request->uses[index]->secret_name;
+    if (secrets_find_named(broker->db, request->tenant_id, &name, 1, stored, arena, err) < 0)
+        return -1;
+    const Paddock__V1__Secret *secret = (*stored)->description;
+    if (!secret) {
+        (void)secrets_fail_not_found(name, err);
+        return -1;
+    }
+    const char *obstacle = obstacle_to(secret, request, request->uses[index]->header);
+    if (obstacle)
+        return pd_fail(err, PD_PERMISSION_DENIED, "the secret %s may not go to %s: %s",
+                       secret->name, request->host, obstacle);
+    for (size_t i = 0; i < index; i++)
+        if (strcasecmp(request->uses[i]->secret_name, name) == 0)
+            return 0;
+    uint32_t wait_ms;
+    if (secrets_take_permit(broker->db, secret, &wait_ms, err) < 0)
+        return -1;
+    return wait_ms
+               ? pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_RATE_LIMITED,
+                                "the secret %s has had its requests for this minute", secret->name)
+               : 0;
+}
+
+static int lease_tool_secrets(pd_rpc_context *context, const tool_lease *request,
+                              Paddock__Internal__V1__LeaseToolSecretsResponse *response,
+                              pd_error *err)
+{
+    const struct broker *broker = context->user;
+    pd_arena *arena = context->arena;
+    if (request->n_uses > PD_MAX_POLICY_SECRETS)
+        return pd_fail(err, PD_INVALID_ARGUMENT, "a tool server may use at most %d secrets",
+                       PD_MAX_POLICY_SECRETS);
+    if (broker_check_tenant_id(request->tenant_id, err) < 0)
+        return -1;
+    auto_tenant_key struct tenant_key key;
+    response->secrets = pd_arena_array(arena, request->n_uses, sizeof *response->secrets);
+    for (size_t i = 0; i < request->n_uses; i++) {
+        struct stored_secret *stored;
+        Paddock__Internal__V1__LeasedSecret *leased = response->secrets[response->n_secrets++] =
+            pd_message_new(arena, &paddock__internal__v1__leased_secret__descriptor);
+        if (admit_tool_use(broker, request, i, &stored, arena, err) < 0 ||
+            (i == 0 && broker_tenant_key(broker, request->tenant_id, false, &key, err) < 0) ||
+            open_values(&key, request->tenant_id, stored, leased, arena, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 void broker_serve_credentials(struct broker *broker, pd_rpc_server *server)
 {
     static const pd_credential_service_handlers handlers = {
@@ -164,4 +239,6 @@ void broker_serve_credentials(struct broker *broker, pd_rpc_server *server)
         .describe_secrets = describe_secrets,
     };
     pd_serve_credential_service(server, &handlers, broker);
+    static const pd_tool_credential_service_handlers for_tools = {lease_tool_secrets};
+    pd_serve_tool_credential_service(server, &for_tools, broker);
 }

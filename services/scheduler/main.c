@@ -25,6 +25,8 @@ static const pd_option options[] = {
      .required = true},
     {"builder.address", PD_OPTION_TEXT, AT(builder_address), "The template builder, as HOST:PORT.",
      .required = true},
+    {"tools.address", PD_OPTION_TEXT, AT(tools_address),
+     "The tool-gateway, as HOST:PORT, if the fleet has one."},
     {"join.authority_file", PD_OPTION_TEXT, AT(join.authority_file),
      "The certificate and key of the fleet's CA, or of one below it. Without it, no host can "
      "join."},
@@ -40,6 +42,8 @@ static const pd_option options[] = {
      "The same, if not at broker.address."},
     {"join.governor_address", PD_OPTION_TEXT, AT(join.governor_address),
      "The same, if not at governor.address."},
+    {"join.tools_address", PD_OPTION_TEXT, AT(join.tools_address),
+     "The same, if not at tools.address."},
     PD_WEB_UPSTREAM_OPTIONS(AT(web)),
     {"retention.tiers", PD_OPTION_TEXT, AT(retention_tiers),
      "The rolling snapshots of a sandbox that does not choose, as INTERVAL:KEEP_FOR,...",

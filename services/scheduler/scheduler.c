@@ -109,6 +109,9 @@ static int start(struct scheduler *scheduler, pd_service *service,
     if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor ||
         !scheduler->builder)
         return -1;
+    if (settings->tools_address &&
+        !(scheduler->tools = connect_to(service, "tool-gateway", settings->tools_address, err)))
+        return -1;
     scheduler->addresses = addresses_start(scheduler);
     scheduler->roster = roster_new();
     scheduler->workers = workers_new(service->rpc, &service->tls);
@@ -136,6 +139,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_monitor_directory(scheduler);
     api_serve_egress_directory(scheduler);
     api_serve_workshop(scheduler);
+    api_serve_toolshed(scheduler);
     return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);
 }
 
@@ -155,6 +159,7 @@ static void stop(struct scheduler *scheduler)
     workers_free(scheduler->workers);
     roster_free(scheduler->roster);
     addresses_stop(scheduler->addresses);
+    pd_rpc_channel_free(scheduler->tools);
     pd_rpc_channel_free(scheduler->builder);
     pd_rpc_channel_free(scheduler->governor);
     pd_rpc_channel_free(scheduler->broker);

@@ -40,6 +40,7 @@ struct scheduler_settings {
     const char *broker_address;
     const char *governor_address;
     const char *builder_address;
+    const char *tools_address;
     const char *retention_tiers;
     uint64_t retention_max_mib;
     struct join_settings join;
@@ -65,6 +66,7 @@ struct scheduler {
     pd_rpc_channel *broker;
     pd_rpc_channel *governor;
     pd_rpc_channel *builder;
+    pd_rpc_channel *tools; /* NULL in a fleet without a tool-gateway */
     atomic_uint inquiries; /* calls to it that are under way for creates */
     struct addresses *addresses;
     struct roster *roster;

@@ -27,7 +27,9 @@ int backends_init(struct backends *backends, const pd_service *service,
         (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)) &&
         (backends->builder =
              connect_to(service, addresses->builder, "template-builder", NULL, err)) &&
-        (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)))
+        (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)) &&
+        (!addresses->tools ||
+         (backends->tools = connect_to(service, addresses->tools, "tool-gateway", NULL, err))))
         return 0;
     backends_done(backends);
     return -1;
@@ -44,6 +46,7 @@ static void host_free(void *value)
 void backends_done(struct backends *backends)
 {
     pd_map_done(&backends->hosts, host_free);
+    pd_rpc_channel_free(backends->tools);
     pd_rpc_channel_free(backends->store);
     pd_rpc_channel_free(backends->builder);
     pd_rpc_channel_free(backends->governor);
@@ -65,6 +68,8 @@ static pd_rpc_channel *service_channel(const struct backends *backends, const pd
     case PADDOCK__V1__BACKEND__BACKEND_STORE:
     case PADDOCK__V1__BACKEND__BACKEND_VOLUME:
         return backends->store;
+    case PADDOCK__V1__BACKEND__BACKEND_TOOLS:
+        return backends->tools;
     default:
         return backends->scheduler;
     }
@@ -73,7 +78,12 @@ static pd_rpc_channel *service_channel(const struct backends *backends, const pd
 pd_stream *backends_open_service(struct backends *backends, const pd_method *method,
                                  const pd_rpc_options *options)
 {
-    return pd_rpc_open(service_channel(backends, method), method, options);
+    static const pd_error no_tools = {
+        PD_UNIMPLEMENTED, .message = "this fleet has no tool-gateway; its operator can start one, "
+                                     "and give the other services the setting tools.address"};
+    pd_rpc_channel *channel = service_channel(backends, method);
+    return channel ? pd_rpc_open(channel, method, options)
+                   : pd_stream_failed(backends->service->loop, &no_tools);
 }
 
 static pd_rpc_channel *host_channel(struct backends *backends, const char *id, const char *address,

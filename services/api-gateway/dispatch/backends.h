@@ -12,6 +12,7 @@ struct backend_addresses {
     const char *governor;
     const char *builder;
     const char *store;
+    const char *tools; /* may be NULL */
 };
 
 struct backends {
@@ -21,6 +22,7 @@ struct backends {
     pd_rpc_channel *governor;
     pd_rpc_channel *builder;
     pd_rpc_channel *store;
+    pd_rpc_channel *tools;
     pd_map hosts;
 };
 

@@ -9,6 +9,7 @@ struct uplink {
     uplink_sender *send;
     void *user;
     uint64_t last_id;
+    int *socket;   /* of the answer that is being delivered, or NULL */
     pd_list calls; /* oldest first, which is about the order of the answers */
 };
 
@@ -100,4 +101,17 @@ void uplink_deliver(uplink *gateway, const Paddock__Internal__V1__GatewayToProxy
     pd_error_set(&failure, pd_code_from_number(answer->failure->code), answer->failure->reason,
                  "%s", answer->failure->message);
     finish(call, NULL, &failure);
+}
+
+void uplink_deliver_with(uplink *gateway, const Paddock__Internal__V1__GatewayToProxy *answer,
+                         int *socket)
+{
+    gateway->socket = socket;
+    uplink_deliver(gateway, answer);
+    gateway->socket = NULL;
+}
+
+int uplink_take_socket(uplink *gateway)
+{
+    return gateway->socket ? pd_take_fd(gateway->socket) : -1;
 }

@@ -18,6 +18,9 @@ uplink_call *uplink_ask(uplink *gateway, Paddock__Internal__V1__ProxyToGateway *
 /* Accepts NULL. */
 void uplink_cancel(uplink_call *call);
 
+/* While `answered` runs: the socket that came with the answer, which the caller takes; or -1. */
+int uplink_take_socket(uplink *gateway);
+
 /* Sends a message that gets no answer. */
 void uplink_tell(uplink *gateway, const Paddock__Internal__V1__ProxyToGateway *message);
 
@@ -30,3 +33,6 @@ void uplink_free(uplink *gateway);
 
 /* An answer to no open question is dropped. */
 void uplink_deliver(uplink *gateway, const Paddock__Internal__V1__GatewayToProxy *answer);
+/* The same with a socket, or NULL. If that is taken, `*socket` becomes -1. */
+void uplink_deliver_with(uplink *gateway, const Paddock__Internal__V1__GatewayToProxy *answer,
+                         int *socket);

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/base/text.h"
+#include "common/policy/tools.h"
+#include "services/egress-gateway/inspect/tool_line.h"
+
 enum { IDLE_TIMEOUT_MS = 60000 };
 
 typedef struct connecting {
@@ -48,7 +52,7 @@ upstream *upstream_new(sandbox *owner, const dial_target *target, size_t *spare_
     upstream *server = pd_new(upstream);
     *server = (upstream){.owner = owner, .target = *target};
     server->target.host = target->host ? pd_strdup(target->host) : NULL;
-    const pd_http_client_options options = {
+    pd_http_client_options options = {
         .secure = target->tls,
         .http2 = target->offer_http2,
         .max_connections = UPSTREAM_MAX_CONNECTIONS,
@@ -58,6 +62,8 @@ upstream *upstream_new(sandbox *owner, const dial_target *target, size_t *spare_
         .cancel = cancel_dial,
         .user = server,
     };
+    if (pd_text_equal(target->host, PD_TOOLS_HOST))
+        tool_line_use(&options, owner);
     server->client = pd_http_client_new(owner->loop, &options);
     return server;
 }

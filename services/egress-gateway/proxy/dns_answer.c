@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/policy/tools.h"
 #include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
 #include "services/egress-gateway/proxy/dns_message.h"
@@ -164,6 +165,8 @@ static void look_up(dns_answer *answer)
     pd_lookup verdict = judge(answer);
     if (verdict == PD_LOOKUP_DENIED)
         deny(answer);
+    else if (strcmp(answer->query.name, PD_TOOLS_HOST) == 0)
+        reply_stand_in(answer, MAX_TTL);
     /* There is no IPv6; the other two carry addresses, and the keys that hide a server name. */
     else if (type == ns_t_aaaa || type == TYPE_SVCB || type == TYPE_HTTPS)
         reply_empty(answer, ns_r_noerror);

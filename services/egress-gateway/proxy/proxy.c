@@ -106,7 +106,7 @@ static void received(void *user, ProtobufCMessage *incoming, int *fds, size_t fd
         update(tenant, message);
         break;
     default:
-        uplink_deliver(tenant->shared.gateway, message);
+        uplink_deliver_with(tenant->shared.gateway, message, fd_count == 1 ? fds : NULL);
     }
 }
 

@@ -16,6 +16,8 @@ const pd_option gateway_options[] = {
     {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker's HOST:PORT.",
      .required = true},
     {"governor.address", PD_OPTION_TEXT, AT(governor_address), "HOST:PORT.", .required = true},
+    {"tools.address", PD_OPTION_TEXT, AT(tools_address),
+     "The tool-gateway's HOST:PORT. Without it, sandboxes have no MCP endpoint."},
     {"tls.renew", PD_OPTION_BOOL, AT(renews), PD_RENEW_HELP, "false"},
     {"dns.resolvers", PD_OPTION_TEXT, AT(resolvers),
      "Name servers, as ADDRESS[:PORT] between commas, if not those of /etc/resolv.conf."},

@@ -10,6 +10,7 @@ typedef struct gateway_settings {
     const char *scheduler_address;
     const char *broker_address;
     const char *governor_address;
+    const char *tools_address; /* may be NULL */
     bool renews;
 
     const char *resolvers; /* a list, as are the exceptions and the closed ranges */

@@ -11,6 +11,7 @@ struct supervisor {
     pd_rpc_channel *scheduler;
     pd_rpc_channel *broker;
     pd_rpc_channel *governor;
+    pd_rpc_channel *tools; /* NULL without that setting */
     int spawner_socket;
     int log_folder;
     pd_watch *spawner_watch;

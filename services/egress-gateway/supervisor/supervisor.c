@@ -41,7 +41,9 @@ supervisor *supervisor_new(const pd_service *service, const gateway_settings *se
         connect_to(service, "scheduler", settings->scheduler_address, &self->scheduler, err) < 0 ||
         connect_to(service, "credential-broker", settings->broker_address, &self->broker, err) <
             0 ||
-        connect_to(service, "governor", settings->governor_address, &self->governor, err) < 0)
+        connect_to(service, "governor", settings->governor_address, &self->governor, err) < 0 ||
+        (settings->tools_address &&
+         connect_to(service, "tool-gateway", settings->tools_address, &self->tools, err) < 0))
         return NULL;
     self->journal =
         journal_new(self->loop, self->governor, log_folder, settings->queue_mib * PD_MIB, err);
@@ -120,5 +122,6 @@ void supervisor_free(supervisor *self)
     pd_rpc_channel_free(self->scheduler);
     pd_rpc_channel_free(self->broker);
     pd_rpc_channel_free(self->governor);
+    pd_rpc_channel_free(self->tools);
     free(self);
 }

@@ -11,6 +11,7 @@
 #include "services/egress-gateway/supervisor/log/safe.h"
 #include "services/egress-gateway/supervisor/questions.h"
 #include "services/egress-gateway/supervisor/refresh.h"
+#include "services/egress-gateway/supervisor/tool_lines.h"
 
 enum {
     FIRST_REST_MS = 100,
@@ -38,6 +39,7 @@ struct tenant {
     proxy_process *proxy;
     questions *asked;
     safe *safe;
+    tool_lines *lines;
     bool configured;
     /* The number of the oldest change that is still to be sent, and of the oldest that has been
      * sent and not confirmed; or 0. */
@@ -276,6 +278,8 @@ static void received(void *user, const from_proxy *message)
         take_done(self, message->id);
     else if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_LOG)
         take_entries(self, message);
+    else if (message->kind_case == PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__KIND_OPEN_TOOLS)
+        tool_lines_open(self->lines, message);
     else
         questions_take(self->asked, message);
 }
@@ -283,6 +287,7 @@ static void received(void *user, const from_proxy *message)
 static void drop_proxy(tenant *self)
 {
     questions_free(pd_take(self->asked));
+    tool_lines_free(pd_take(self->lines));
     proxy_process_free(pd_take(self->proxy));
     safe_close(pd_take(self->safe));
     pd_timer_stop(self->confirm_timer);
@@ -332,6 +337,7 @@ static void start_proxy(tenant *self)
     }
     self->asked = questions_new(owner->broker, owner->governor, self->proxy, &self->sandboxes);
     send_slate(self);
+    self->lines = tool_lines_new(owner->tools, self->proxy, &self->sandboxes);
     tenant_reconfigure(self);
     pd_autofree attachment **all = (attachment **)pd_map_values(&self->sandboxes);
     for (attachment **each = all; *each; each++) {

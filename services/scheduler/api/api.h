@@ -17,3 +17,4 @@ void api_serve_directory(struct scheduler *scheduler);
 void api_serve_monitor_directory(struct scheduler *scheduler);
 void api_serve_egress_directory(struct scheduler *scheduler);
 void api_serve_workshop(struct scheduler *scheduler);
+void api_serve_toolshed(struct scheduler *scheduler);

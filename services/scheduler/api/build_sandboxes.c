@@ -131,14 +131,18 @@ static int renew_work(pd_db_transaction *transaction, struct call *call, pd_erro
     return 0;
 }
 
+Paddock__Internal__V1__Route *workshop_renew(struct call *call, pd_error *err)
+{
+    const Paddock__Internal__V1__RenewBuildSandboxRequest *request = call->request;
+    return call_run(call, renew_work, err) < 0 ? NULL : find_route(call, request->sandbox_id, err);
+}
+
 int renew_build_sandbox(pd_rpc_context *context,
                         const Paddock__Internal__V1__RenewBuildSandboxRequest *request,
                         Paddock__Internal__V1__RenewBuildSandboxResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
-    if (call_run(&call, renew_work, err) < 0)
-        return -1;
-    response->route = find_route(&call, request->sandbox_id, err);
+    response->route = workshop_renew(&call, err);
     return response->route ? 0 : -1;
 }
 
@@ -152,15 +156,21 @@ static int delete_work(pd_db_transaction *transaction, struct call *call, pd_err
                                err);
 }
 
+int workshop_delete(struct call *call, pd_error *err)
+{
+    const Paddock__Internal__V1__DeleteBuildSandboxRequest *request = call->request;
+    if (call_run(call, delete_work, err) < 0)
+        return pd_error_is(err, PD_REASON_SANDBOX_NOT_FOUND) ? 0 : -1;
+    call_stop_vm(call, request->sandbox_id);
+    return 0;
+}
+
 int delete_build_sandbox(pd_rpc_context *context,
                          const Paddock__Internal__V1__DeleteBuildSandboxRequest *request,
                          Paddock__Internal__V1__DeleteBuildSandboxResponse *response, pd_error *err)
 {
     struct call call = workshop_call(context, request, response);
-    if (call_run(&call, delete_work, err) < 0)
-        return pd_error_is(err, PD_REASON_SANDBOX_NOT_FOUND) ? 0 : -1;
-    call_stop_vm(&call, request->sandbox_id);
-    return 0;
+    return workshop_delete(&call, err);
 }
 
 static operation_record *plan_snapshot(pd_db_transaction *transaction, struct call *call,

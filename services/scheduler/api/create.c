@@ -182,14 +182,13 @@ static int attempt(struct creation *creation, Paddock__V1__CreateSandboxResponse
     return 0;
 }
 
-int create_sandbox(pd_rpc_context *context, const Paddock__V1__CreateSandboxRequest *request,
-                   Paddock__V1__CreateSandboxResponse *response, pd_error *err)
+int create_sandbox_as(pd_rpc_context *context, const struct call *call, pd_error *err)
 {
+    Paddock__V1__CreateSandboxResponse *response = call->response;
     if (!context->progress)
         context->progress = pd_arena_new(context->arena, struct creation);
     struct creation *creation = context->progress;
-    if (call_begin(&creation->call, context, request, response, err) < 0)
-        return -1;
+    creation->call = *call;
     if (!creation->needs_builder) {
         if (attempt(creation, response, err) == 0)
             return 0;
@@ -206,4 +205,13 @@ int create_sandbox(pd_rpc_context *context, const Paddock__V1__CreateSandboxRequ
             return 0;
     } while (inquiry_reject(&creation->inquiry, err));
     return -1;
+}
+
+int create_sandbox(pd_rpc_context *context, const Paddock__V1__CreateSandboxRequest *request,
+                   Paddock__V1__CreateSandboxResponse *response, pd_error *err)
+{
+    struct call call;
+    if (call_begin(&call, context, request, response, err) < 0)
+        return -1;
+    return create_sandbox_as(context, &call, err);
 }

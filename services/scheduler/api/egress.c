@@ -145,6 +145,7 @@ static sync_answer *answer_one(pd_db_transaction *transaction, struct sync *sync
         return answer;
 
     answer->tenant_id = (char *)carried->tenant_id;
+    answer->owner = (char *)carried->owner;
     answer->max_lease_milliseconds = carried->runs ? 0 : STARTING_LEASE_MS;
     answer->digest = (ProtobufCBinaryData){DIGEST_BYTES, pd_arena_alloc(sync->arena, DIGEST_BYTES)};
     crypto_generichash(answer->digest.data, DIGEST_BYTES, (const uint8_t *)carried->revisions,
@@ -220,7 +221,9 @@ static int sync_egress(pd_rpc_context *context,
     if (request->n_sandboxes > MAX_QUESTIONS)
         return pd_fail(err, PD_INVALID_ARGUMENT, "ask about at most %d sandboxes at once",
                        MAX_QUESTIONS);
-    pd_cleanup(forget_lookups) struct sync sync = {scheduler, context->peer.host, request, response,
+    const char *host_id = pd_text_equal(context->peer.service, "tool-gateway") ? request->host_id
+                                                                               : context->peer.host;
+    pd_cleanup(forget_lookups) struct sync sync = {scheduler, host_id, request, response,
                                                    context->arena};
     if (pd_db_transact(scheduler->db, answer_all, &sync, err) < 0 || sign_grants(&sync, err) < 0)
         return -1;

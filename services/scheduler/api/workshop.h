@@ -11,6 +11,11 @@ struct call workshop_call(pd_rpc_context *context, const void *request, void *re
 Paddock__Internal__V1__BuildSnapshot *workshop_describe(const struct snapshot *snapshot,
                                                         pd_arena *arena);
 
+/* For a call whose request is RenewBuildSandbox's, and DeleteBuildSandbox's. The first returns the
+ * sandbox's route, or NULL. */
+Paddock__Internal__V1__Route *workshop_renew(struct call *call, pd_error *err);
+int workshop_delete(struct call *call, pd_error *err);
+
 int create_build_sandbox(pd_rpc_context *context,
                          const Paddock__Internal__V1__CreateBuildSandboxRequest *request,
                          Paddock__Internal__V1__CreateBuildSandboxResponse *response,

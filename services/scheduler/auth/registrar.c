@@ -132,4 +132,5 @@ void registrar_describe_fleet(const struct registrar *self,
     response->store_address = either(own->join.store_address, own->store_address);
     response->broker_address = either(own->join.broker_address, own->broker_address);
     response->governor_address = either(own->join.governor_address, own->governor_address);
+    response->tools_address = either(own->join.tools_address, own->tools_address);
 }

@@ -14,6 +14,7 @@ struct join_settings {
     const char *store_address;
     const char *broker_address;
     const char *governor_address;
+    const char *tools_address;
 };
 
 struct scheduler_settings;

@@ -9,6 +9,7 @@
 #include "paddock/internal/v1/monitor.rpc.h"
 #include "paddock/internal/v1/spending.rpc.h"
 #include "paddock/internal/v1/store.rpc.h"
+#include "paddock/internal/v1/toolshed.rpc.h"
 #include "paddock/internal/v1/volume.rpc.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/leftovers.h"
@@ -121,6 +122,18 @@ static int erase_templates(struct scheduler *scheduler, const char *tenant_id, p
     return pd_call_erase_templates(scheduler->builder, NULL, &request, arena, &response, err);
 }
 
+static int erase_tools(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,
+                       pd_error *err)
+{
+    Paddock__Internal__V1__EraseToolsRequest request =
+        PADDOCK__INTERNAL__V1__ERASE_TOOLS_REQUEST__INIT;
+    request.tenant_id = (char *)tenant_id;
+    Paddock__Internal__V1__EraseToolsResponse *response;
+    return scheduler->tools
+               ? pd_call_erase_tools(scheduler->tools, NULL, &request, arena, &response, err)
+               : 0;
+}
+
 /* A tenant's volumes go before the collection that erases their pages. Its templates go last, so
  * that its key is destroyed even while the builder is down. */
 static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_arena *arena,
@@ -138,7 +151,8 @@ static int erase(struct scheduler *scheduler, const struct erasure *erasure, pd_
         return -1;
     if (!erasure->tenant_is_gone)
         return 0;
-    if (forget_tenant(scheduler, erasure->tenant_id, arena, err) < 0)
+    if (forget_tenant(scheduler, erasure->tenant_id, arena, err) < 0 ||
+        erase_tools(scheduler, erasure->tenant_id, arena, err) < 0)
         return -1;
     return erase_templates(scheduler, erasure->tenant_id, arena, err);
 }

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/policy/secret_name.h"
+#include "common/policy/tools.h"
 #include "services/scheduler/policy/tokens.h"
 
 #define ALL "*"
@@ -89,6 +90,8 @@ static int check_name(enum scope_list list, const char *name, pd_error *err)
         return 0;
     if (list == SCOPE_AUDIENCES)
         return tokens_check_audience(name, err);
+    if (list == SCOPE_TOOL_SERVERS)
+        return pd_tool_server_name_check(name, err);
     if (pd_secret_name_check(name, NULL) < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "give the name of a %s, or \"" ALL "\" for all",
                        lists[list].noun);
@@ -178,20 +181,54 @@ scope_record *scope_narrow(const scope_record *outer, const scope_record *wish,
     return stack_ceilings(outer, wish, included, inner, arena, err) < 0 ? NULL : inner;
 }
 
+static void add_tool_rule(network_policy *policy, Paddock__V1__Action action, struct names tools,
+                          pd_arena *arena)
+{
+    if (tools.count == 0)
+        return;
+    Paddock__V1__ToolRule *rule = policy->tools[policy->n_tools++] =
+        pd_message_new(arena, &paddock__v1__tool_rule__descriptor);
+    rule->name = "the scope's tool servers";
+    rule->action = action;
+    rule->n_tools = tools.count;
+    rule->tools = pd_arena_array(arena, tools.count, sizeof *rule->tools);
+    memcpy(rule->tools, tools.items, tools.count * sizeof *rule->tools);
+}
+
+/* A ceiling, and not a check of the policy: its patterns may match servers that come later. */
+static network_policy *tool_ceiling(const scope_record *scope, pd_arena *arena)
+{
+    network_policy *policy = pd_message_new(arena, &paddock__v1__network_policy__descriptor);
+    policy->default_action = PADDOCK__V1__ACTION__ACTION_ALLOW;
+    policy->tools = pd_arena_array(arena, 2, sizeof *policy->tools);
+    add_tool_rule(policy, PADDOCK__V1__ACTION__ACTION_ALLOW, names_of(scope, SCOPE_TOOL_SERVERS),
+                  arena);
+    add_tool_rule(policy, PADDOCK__V1__ACTION__ACTION_DENY, (struct names){1, (char *[]){ALL}},
+                  arena);
+    return policy;
+}
+
+static Paddock__V1__Ceiling *chain_ceiling(network_policy *policy, pd_arena *arena)
+{
+    Paddock__V1__Ceiling *ceiling = pd_message_new(arena, &paddock__v1__ceiling__descriptor);
+    ceiling->kind = PADDOCK__V1__CEILING_KIND__CEILING_KIND_CHAIN;
+    ceiling->policy = policy;
+    return ceiling;
+}
+
 void scope_bound(const scope_record *scope, effective_policy *effective, pd_arena *arena)
 {
     if (!scope)
         return;
     Paddock__V1__Ceiling **all =
-        pd_arena_array(arena, effective->n_ceilings + scope->n_ceilings, sizeof *all);
+        pd_arena_array(arena, effective->n_ceilings + scope->n_ceilings + 1, sizeof *all);
     for (size_t i = 0; i < effective->n_ceilings; i++)
         all[i] = effective->ceilings[i];
-    for (size_t i = 0; i < scope->n_ceilings; i++) {
-        Paddock__V1__Ceiling *ceiling = all[effective->n_ceilings++] =
-            pd_message_new(arena, &paddock__v1__ceiling__descriptor);
-        ceiling->kind = PADDOCK__V1__CEILING_KIND__CEILING_KIND_CHAIN;
-        ceiling->policy = scope->ceilings[i];
-    }
+    for (size_t i = 0; i < scope->n_ceilings; i++)
+        all[effective->n_ceilings++] = chain_ceiling(scope->ceilings[i], arena);
+    if (effective->policy && effective->policy->n_tools &&
+        !is_listed(scope, SCOPE_TOOL_SERVERS, ALL))
+        all[effective->n_ceilings++] = chain_ceiling(tool_ceiling(scope, arena), arena);
     effective->ceilings = all;
 }
 

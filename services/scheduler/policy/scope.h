@@ -27,7 +27,7 @@ Paddock__V1__Scope *scope_normal_copy(const Paddock__V1__Scope *given, pd_arena 
 Paddock__V1__Scope *scope_narrow(const Paddock__V1__Scope *outer, const Paddock__V1__Scope *wish,
                                  struct rule_set_list included, pd_arena *arena, pd_error *err);
 
-/* Adds the scope's ceilings. */
+/* Adds the scope's ceilings, and one for its tool servers if the policy has tools. */
 void scope_bound(const Paddock__V1__Scope *scope, effective_policy *effective, pd_arena *arena);
 
 /* Whether the sandbox's scope admits its volumes and its tokens. */

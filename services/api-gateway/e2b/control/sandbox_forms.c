@@ -5,6 +5,7 @@
 #include "common/json/forms.h"
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
+#include "services/api-gateway/e2b/control/mcp_forms.h"
 #include "services/api-gateway/e2b/control/network_forms.h"
 #include "services/api-gateway/e2b/control/port_forms.h"
 #include "services/api-gateway/e2b/control/query.h"
@@ -97,8 +98,7 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
 {
     static char *id_variables[] = {"E2B_SANDBOX_ID"};
     pd_auto(json_t) json_t *network = e2b_take_member(body, "network");
-    /* It asks nothing of the API: the SDK itself starts the template's gateway with it. */
-    json_object_del(body, "mcp");
+    pd_auto(json_t) json_t *mcp = e2b_take_member(body, "mcp");
     E2b__CreateBody *create;
     if (e2b_drop_settings(body, create_settings, err) < 0 ||
         e2b_decode(&e2b__create_body__descriptor, body, arena, &create, err) < 0)
@@ -112,6 +112,7 @@ int e2b_read_create(json_t *body, uint32_t default_seconds, pd_arena *arena,
         read_network(network, create, arena, request, err) < 0)
         return -1;
     request->template_ = e2b_template_name(create->templateid, arena);
+    e2b_read_mcp(mcp, arena, request);
     request->vcpus = create->cpucount;
     request->memory_mib = create->memorymb;
     request->timeout = seconds_or(create->timeout, default_seconds, arena);

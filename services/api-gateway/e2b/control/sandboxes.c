@@ -151,14 +151,26 @@ static int set_timeout(struct e2b_call *call, json_t *body, pd_error *err)
     return 0;
 }
 
-static int update_network(struct e2b_call *call, json_t *body, pd_error *err)
+/* E2B's `network` says nothing of tools, so the sandbox keeps those that it has. */
+static void replace_network(struct e2b_call *call, const void *response)
 {
+    const Paddock__V1__GetSandboxPolicyResponse *present = response;
     Paddock__V1__SetSandboxPolicyRequest request = PADDOCK__V1__SET_SANDBOX_POLICY_REQUEST__INIT;
     request.sandbox_id = call->id;
-    if (!(request.policy = e2b_read_network(body, false, call->arena, err)))
-        return -1;
+    request.policy = call->kept;
+    request.policy->tools = present->policy ? present->policy->tools : NULL;
+    request.policy->n_tools = present->policy ? present->policy->n_tools : 0;
     call->names_others = true;
     e2b_ask(call, &pd_method_set_sandbox_policy, &request.base, e2b_reply_done);
+}
+
+static int update_network(struct e2b_call *call, json_t *body, pd_error *err)
+{
+    Paddock__V1__GetSandboxPolicyRequest request = PADDOCK__V1__GET_SANDBOX_POLICY_REQUEST__INIT;
+    request.sandbox_id = call->id;
+    if (!(call->kept = e2b_read_network(body, false, call->arena, err)))
+        return -1;
+    e2b_ask(call, &pd_method_get_sandbox_policy, &request.base, replace_network);
     return 0;
 }
 

@@ -18,7 +18,7 @@
 #include "common/loop/pool.h"
 #include "common/policy/match.h"
 
-enum { LOOKUP_INTERVAL_MS = 30000, SERVICE_COUNT = 3 };
+enum { LOOKUP_INTERVAL_MS = 30000, SERVICE_COUNT = 4 };
 
 /* Each pd_buffer here is an array of pd_cidr. */
 struct closed_ranges {
@@ -76,7 +76,7 @@ static void look_up(closed_ranges *self, const char *authority, pd_buffer *range
     const struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found;
     char *host;
-    if (pd_url_parse_authority(authority, &arena, &host, &(int){0}, NULL) < 0 ||
+    if (!authority || pd_url_parse_authority(authority, &arena, &host, &(int){0}, NULL) < 0 ||
         getaddrinfo(host, NULL, &hints, &found) != 0)
         return;
     PD_LOCK(&self->monitor);
@@ -91,7 +91,8 @@ static void look_up_services(void *user)
     closed_ranges *self = user;
     const gateway_settings *settings = self->settings;
     const char *const addresses[SERVICE_COUNT] = {
-        settings->scheduler_address, settings->broker_address, settings->governor_address};
+        settings->scheduler_address, settings->broker_address, settings->governor_address,
+        settings->tools_address};
     for (size_t i = 0; i < SERVICE_COUNT; i++)
         look_up(self, addresses[i], &self->services[i]);
 }

@@ -1,0 +1,1 @@
+pd_unit_tests(USES tool_gateway)
