@@ -33,6 +33,7 @@ x-addresses: &addresses
   PADDOCK_BROKER_ADDRESS: credential-broker:8720
   PADDOCK_GOVERNOR_ADDRESS: governor:8721
   PADDOCK_BUILDER_ADDRESS: template-builder:8722
+  PADDOCK_TOOLS_ADDRESS: tool-gateway:8728
   PADDOCK_NATS_URL: tls://nats:4222
   # Each service logs in to its database with its certificate.
   PGHOST: postgres.paddock.internal
@@ -148,6 +149,18 @@ services:
     healthcheck:
       <<: *healthy
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9722/readyz"]
+
+  tool-gateway:
+    <<: *service
+    user: paddock-tools
+    command: [paddock-tool-gateway, --config, /usr/local/share/paddock/config/tool-gateway.yaml]
+    working_dir: /etc/paddock/services/tool-gateway
+    environment:
+      <<: *addresses
+      PADDOCK_DATABASE_URL: postgresql:///tool-gateway?user=tool-gateway
+    healthcheck:
+      <<: *healthy
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9728/readyz"]
 
   api-gateway:
     <<: *service

@@ -8,7 +8,7 @@ here=$(dirname "$(realpath "$0")")
 # shellcheck source-path=SCRIPTDIR
 source "$here/lib.sh"
 
-names=(paddock paddock-{api-gateway,scheduler,snapshot-store,credential-broker,governor}
+names=(paddock paddock-{api-gateway,scheduler,snapshot-store,credential-broker,governor,tool-gateway}
     paddock-{template-builder,image-converter,host-helper,host-worker,pager,egress-gateway,egress-proxy})
 bin_dir=$(dirname "$here")/build/bin
 root=''

@@ -20,7 +20,7 @@ static const struct owner {
 } owners[DB_COUNT] = {
     [DB_BUILDER] = {&builder_kind, "builder"},    [DB_SCHEDULER] = {&scheduler_kind, "scheduler"},
     [DB_GOVERNOR] = {&governor_kind, "governor"}, [DB_STORE] = {&store_kind, "snapshot_store"},
-    [DB_BROKER] = {&broker_kind, "broker"},
+    [DB_BROKER] = {&broker_kind, "broker"},       [DB_TOOLS] = {&tools_kind, "tools"},
 };
 
 static void begin(installation *place, pd_arena *arena)
@@ -82,6 +82,7 @@ int installation_of_fleet(installation *place, const fleet *f, pd_error *err)
 int installation_of_config(installation *place, const char *path, pd_arena *arena, pd_error *err)
 {
     static const pd_option options[] = {
+        URL_OF("tools", DB_TOOLS),
         URL_OF("builder", DB_BUILDER),
         URL_OF("scheduler", DB_SCHEDULER),
         URL_OF("governor", DB_GOVERNOR),

@@ -6,7 +6,7 @@
 #include "common/blob/blob.h"
 
 /* One that refers to what another holds comes before that. */
-enum { DB_BUILDER, DB_SCHEDULER, DB_GOVERNOR, DB_STORE, DB_BROKER, DB_COUNT };
+enum { DB_TOOLS, DB_BUILDER, DB_SCHEDULER, DB_GOVERNOR, DB_STORE, DB_BROKER, DB_COUNT };
 
 typedef struct database {
     const char *name;    /* "store" */

@@ -121,10 +121,10 @@ static void check_cgroups(survey *s)
 static void check_programs(survey *s)
 {
     enum { OF_A_HOST = 5 };
-    static const char *const needed[] = {"host-helper",    "host-worker",      "pager",
-                                         "egress-gateway", "egress-proxy",     "credential-broker",
-                                         "snapshot-store", "governor",         "scheduler",
-                                         "api-gateway",    "template-builder", "image-converter"};
+    static const char *const needed[] = {
+        "host-helper",       "host-worker",     "pager",       "egress-gateway", "egress-proxy",
+        "credential-broker", "snapshot-store",  "governor",    "scheduler",      "api-gateway",
+        "template-builder",  "image-converter", "tool-gateway"};
     bool joined = s->fleet->settings.joined_as;
     pd_error err;
     if (!joined) {

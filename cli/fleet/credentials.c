@@ -30,6 +30,7 @@ static const struct holder {
     {&governor_kind, secrets_equip_governor},
     {&scheduler_kind, secrets_equip_scheduler},
     {&builder_kind},
+    {&tools_kind},
     {&gateway_kind},
 };
 

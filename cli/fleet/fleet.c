@@ -76,10 +76,12 @@ static const char *optional_text(const fleet *f, const json_t *saved, const char
     return text ? pd_arena_strdup(f->arena, text) : NULL;
 }
 
-int fleet_port_count(const fleet_settings *settings)
+bool fleet_uses_port(const fleet_settings *settings, int index)
 {
-    return settings->replicas > 1 ? REPLICA_PORTS(settings->replicas)
-                                  : FLEET_PORT_COUNT(settings->hosts);
+    if (index >= PORT_TOOLS)
+        return index - PORT_TOOLS < settings->replicas;
+    return index < REPLICA_PORTS(1) ? index < FLEET_PORT_COUNT(settings->hosts)
+                                    : index < REPLICA_PORTS(settings->replicas);
 }
 
 static int decode_settings(fleet *f, json_t *saved, pd_error *err)
@@ -173,7 +175,7 @@ int fleet_save(fleet *f, pd_error *err)
 {
     const fleet_settings *s = &f->settings;
     json_t *ports = json_array();
-    for (int i = 0; i < fleet_port_count(s); i++)
+    for (size_t i = 0; i < PD_COUNT(s->ports); i++)
         json_array_append_new(ports, json_integer(s->ports[i]));
     pd_auto(json_t) json_t *saved = json_pack(
         "{s:i, s:i, s:i, s:s, s:b, s:s, s:s*, s:s*, s:s*, s:o}", "format", FLEET_FORMAT, "hosts",

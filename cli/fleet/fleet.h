@@ -38,6 +38,8 @@ enum { PORTS_PER_HOST = 2 };
 #define FLEET_PORT_COUNT(hosts) (PORT_WORKER + PORTS_PER_HOST * (hosts))
 /* After those of all possible hosts, each further replica has the first PORT_WORKER again. */
 #define REPLICA_PORTS(replica) (FLEET_PORT_COUNT(FLEET_MAX_HOSTS) + PORT_WORKER * ((replica)-1))
+/* Last come those of the tool-gateway's replicas. */
+#define PORT_TOOLS REPLICA_PORTS(FLEET_MAX_REPLICAS)
 
 typedef struct fleet_settings {
     int hosts;
@@ -46,14 +48,14 @@ typedef struct fleet_settings {
     int runtime; /* a pd_vmm_wish */
     bool allow_emulation;
     const char *images_dir;
-    const char *firecracker;                      /* NULL: wherever PATH has it */
-    int ports[REPLICA_PORTS(FLEET_MAX_REPLICAS)]; /* 0 until one is picked */
+    const char *firecracker;                    /* NULL: wherever PATH has it */
+    int ports[PORT_TOOLS + FLEET_MAX_REPLICAS]; /* 0 until one is picked */
     const char *address;   /* where hosts and services reach each other; NULL: FLEET_ADDRESS */
     const char *joined_as; /* if set, it is only this host, of a fleet that runs elsewhere */
 } fleet_settings;
 
-/* How many of `ports` are in use, or come before one that is. */
-int fleet_port_count(const fleet_settings *settings);
+/* Whether some member of such a fleet listens on `ports[index]`. */
+bool fleet_uses_port(const fleet_settings *settings, int index);
 
 typedef struct fleet {
     pd_arena *arena; /* holds every string that is made for this fleet */

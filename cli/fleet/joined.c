@@ -56,6 +56,8 @@ static void write_shared(const fleet *f, const member_kind *kind, const admissio
     set(settings, "scheduler.address", got->invitation->scheduler_address);
     set(settings, "broker.address", got->answer->broker_address);
     set(settings, "governor.address", got->answer->governor_address);
+    if (kind == &egress_kind)
+        set(settings, "tools.address", got->answer->tools_address);
 }
 
 static int publish(const char *path, const char *text, pd_error *err)

@@ -22,8 +22,8 @@ enum {
 };
 
 static const member_kind *const kinds[] = {
-    &postgres_kind, &nats_kind,    &broker_kind, &store_kind,  &governor_kind, &scheduler_kind,
-    &builder_kind,  &gateway_kind, &helper_kind, &egress_kind, &worker_kind,
+    &postgres_kind, &nats_kind,  &broker_kind,  &store_kind,  &governor_kind, &scheduler_kind,
+    &builder_kind,  &tools_kind, &gateway_kind, &helper_kind, &egress_kind,   &worker_kind,
 };
 
 member member_of(const fleet *f, const member_kind *kind, int host)
@@ -47,7 +47,9 @@ member replica_of(const fleet *f, const member_kind *kind, int replica)
         return m;
     m.replica = replica;
     m.name = pd_arena_format(f->arena, "%s-%d", kind->name, replica + 1);
-    if (kind != &gateway_kind)
+    if (kind == &tools_kind)
+        m.port = f->settings.ports[PORT_TOOLS + replica];
+    else if (kind != &gateway_kind)
         m.port = f->settings.ports[REPLICA_PORTS(replica) + kind->port_index];
     return m;
 }

@@ -35,7 +35,7 @@ struct member {
 };
 
 extern const member_kind postgres_kind, nats_kind, broker_kind, store_kind, governor_kind,
-    scheduler_kind, builder_kind, gateway_kind, helper_kind, egress_kind, worker_kind;
+    scheduler_kind, builder_kind, tools_kind, gateway_kind, helper_kind, egress_kind, worker_kind;
 
 member member_of(const fleet *f, const member_kind *kind, int host);
 

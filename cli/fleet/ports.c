@@ -66,8 +66,8 @@ static int unused_port(const fleet_settings *settings, pd_error *err)
 
 int pick_ports(fleet_settings *settings, bool may_move, pd_error *err)
 {
-    for (int i = 0; i < fleet_port_count(settings); i++) {
-        if (i >= FLEET_PORT_COUNT(settings->hosts) && i < REPLICA_PORTS(1))
+    for (int i = 0; i < (int)PD_COUNT(settings->ports); i++) {
+        if (!fleet_uses_port(settings, i))
             continue;
         int port = settings->ports[i];
         bool clashes = i != PORT_GATEWAY && may_move &&

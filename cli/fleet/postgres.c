@@ -13,7 +13,7 @@
 #include "common/base/file.h"
 
 #define DATA_DIR "postgres/data"
-#define CONNECTIONS_PER_REPLICA 100
+#define CONNECTIONS_PER_REPLICA 120
 
 const char *postgres_programs(const fleet *f, pd_error *err)
 {
@@ -57,6 +57,21 @@ const char *postgres_url(const member *owner)
 }
 
 /* In single-user mode, a line is a statement. */
+/* A database's socket folder is made after it, and so stands for it. */
+static bool lacks_database(const member *m)
+{
+    return m->kind->database && !m->replica && access(socket_dir(m), F_OK) < 0;
+}
+
+bool postgres_lacks_database(const fleet *f)
+{
+    member_list members = fleet_members(f);
+    for (const member *m = members.items; m < members.items + members.count; m++)
+        if (lacks_database(m))
+            return true;
+    return false;
+}
+
 static void write_statements(const fleet *f, pd_buffer *sql)
 {
     member_list members = fleet_members(f);
@@ -85,6 +100,22 @@ static int make_socket_dirs(const fleet *f, uid_t server, pd_buffer *list, pd_er
     return 0;
 }
 
+/* Unless the data is new, some of them are there already, and their errors mean nothing. */
+static int add_databases(const fleet *f, const char *programs, const char *data, bool is_new,
+                         const account *owner, pd_error *err)
+{
+    const char *single_user[] = {pd_arena_format(f->arena, "%s/postgres", programs),
+                                 "--single",
+                                 is_new ? "--exit-on-error=on" : "--exit-on-error=off",
+                                 "-D",
+                                 data,
+                                 "postgres",
+                                 NULL};
+    pd_autobuffer pd_buffer statements = {0};
+    write_statements(f, &statements);
+    return process_run(&(launch){single_user, owner}, pd_buffer_text(&statements), err);
+}
+
 /* The data gets its real name last, so a start that was cut short is done again from nothing. */
 static int create_databases(const fleet *f, const char *programs, const account *owner,
                             pd_error *err)
@@ -97,19 +128,10 @@ static int create_databases(const fleet *f, const char *programs, const account 
                             "--locale=C",
                             draft,
                             NULL};
-    const char *single_user[] = {pd_arena_format(f->arena, "%s/postgres", programs),
-                                 "--single",
-                                 "--exit-on-error=on",
-                                 "-D",
-                                 draft,
-                                 "postgres",
-                                 NULL};
-    pd_autobuffer pd_buffer statements = {0};
-    write_statements(f, &statements);
     if (pd_tree_remove(AT_FDCWD, draft, err) < 0 ||
         make_owned_directory(draft, *owner, 0700, err) < 0 ||
         process_run(&(launch){initdb, owner}, NULL, err) < 0 ||
-        process_run(&(launch){single_user, owner}, pd_buffer_text(&statements), err) < 0)
+        add_databases(f, programs, draft, true, owner, err) < 0)
         return -1;
     if (rename(draft, fleet_path(f, DATA_DIR)) < 0)
         return pd_fail_errno(err, errno, "cannot rename %s", draft);
@@ -126,8 +148,11 @@ static int prepare(const member *m, launch *how, pd_error *err)
 
     const char *data = fleet_path(f, DATA_DIR);
     pd_autobuffer pd_buffer sockets = {0};
-    if (make_socket_dirs(f, owner->uid, &sockets, err) < 0 ||
-        (access(data, F_OK) < 0 && create_databases(f, programs, owner, err) < 0))
+    bool is_new = access(data, F_OK) < 0;
+    if ((!is_new && postgres_lacks_database(f) &&
+         add_databases(f, programs, data, false, owner, err) < 0) ||
+        make_socket_dirs(f, owner->uid, &sockets, err) < 0 ||
+        (is_new && create_databases(f, programs, owner, err) < 0))
         return -1;
     const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs),
                           "--listen-addresses=",

@@ -8,3 +8,6 @@
 const char *postgres_programs(const fleet *f, pd_error *err);
 
 const char *postgres_url(const member *owner);
+
+/* Whether a member is newer than the fleet's data. Postgres gets its database as it next starts. */
+bool postgres_lacks_database(const fleet *f);

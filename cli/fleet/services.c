@@ -142,6 +142,7 @@ static int prepare_scheduler(const member *m, launch *how, pd_error *err)
     write_address(&config, "broker", m->fleet, &broker_kind);
     write_address(&config, "governor", m->fleet, &governor_kind);
     write_address(&config, "builder", m->fleet, &builder_kind);
+    write_address(&config, "tools", m->fleet, &tools_kind);
     const char *extra_cas = fleet_path(m->fleet, EXTRA_CAS_DIR);
     pd_buffer_printf(&config, "upstream:\n  extra_cas: \"%s\"\n", extra_cas);
     if (pd_directory_make(extra_cas, 0755, err) < 0)
@@ -168,6 +169,17 @@ static int prepare_builder(const member *m, launch *how, pd_error *err)
     return finish(m, &config, how, err);
 }
 
+static int prepare_tools(const member *m, launch *how, pd_error *err)
+{
+    const char *extra_cas = fleet_path(m->fleet, EXTRA_CAS_DIR);
+    pd_autobuffer pd_buffer config = {0};
+    pd_buffer_printf(&config, "upstream:\n  extra_cas: \"%s\"\n", extra_cas);
+    write_address(&config, "scheduler", m->fleet, &scheduler_kind);
+    write_address(&config, "broker", m->fleet, &broker_kind);
+    write_address(&config, "governor", m->fleet, &governor_kind);
+    return pd_directory_make(extra_cas, 0755, err) < 0 ? -1 : finish(m, &config, how, err);
+}
+
 static int prepare_gateway(const member *m, launch *how, pd_error *err)
 {
     const char *spool = fleet_path(m->fleet, "audit-spool");
@@ -182,6 +194,7 @@ static int prepare_gateway(const member *m, launch *how, pd_error *err)
     write_address(&config, "store", m->fleet, &store_kind);
     write_address(&config, "broker", m->fleet, &broker_kind);
     write_address(&config, "governor", m->fleet, &governor_kind);
+    write_address(&config, "tools", m->fleet, &tools_kind);
     return public_tls_prepare(m, &config, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -237,8 +250,10 @@ static int prepare_egress(const member *m, launch *how, pd_error *err)
     pd_autobuffer pd_buffer config = {0};
     pd_buffer_printf(&config, "host_dir: \"%s\"\nworker_user: %s\nupstream:\n  extra_cas: \"%s\"\n",
                      member_host_dir(m), member_of(f, &worker_kind, m->host).user, extra_cas);
-    if (!f->settings.joined_as)
+    if (!f->settings.joined_as) {
         write_host_peers(&config, f);
+        write_address(&config, "tools", f, &tools_kind);
+    }
     return pd_directory_make(extra_cas, 0755, err) < 0 ? -1 : finish(m, &config, how, err);
 }
 
@@ -313,6 +328,17 @@ const member_kind builder_kind = {
     .database = "builder",
     .stop_signal = SIGTERM,
     .prepare = prepare_builder,
+    .is_ready = member_listens,
+};
+
+const member_kind tools_kind = {
+    .name = "tool-gateway",
+    .replicated = true,
+    .user = "paddock-tools",
+    .port_index = PORT_TOOLS,
+    .database = "tools",
+    .stop_signal = SIGTERM,
+    .prepare = prepare_tools,
     .is_ready = member_listens,
 };
 

@@ -7,6 +7,7 @@
 #include "cli/fleet/checks.h"
 #include "cli/fleet/options.h"
 #include "cli/fleet/ports.h"
+#include "cli/fleet/postgres.h"
 #include "cli/fleet/secrets.h"
 #include "cli/fleet/status.h"
 #include "cli/frame/interrupt.h"
@@ -125,6 +126,10 @@ static int start(fleet *f, pd_error *err)
     bool all_stopped = count_running(f) == 0;
     if (pick_ports(&f->settings, all_stopped, err) < 0 || fleet_save(f, err) < 0 ||
         (!f->settings.joined_as && secrets_ensure(f, all_stopped, err) < 0))
+        return -1;
+
+    member postgres = member_of(f, &postgres_kind, 0);
+    if (member_pid(&postgres) && postgres_lacks_database(f) && member_halt(&postgres, err) < 0)
         return -1;
 
     int64_t last_start_us = 0;

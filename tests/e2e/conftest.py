@@ -82,6 +82,8 @@ def fleet(world: World) -> Iterator[Fleet]:
         shared.configure("egress-gateway", json.dumps(world.gateway_settings))
         shared.configure("governor", f"upstream.extra_cas: {world.certificates.ca_file}")
         shared.configure("template-builder", json.dumps(BUILDER_SETTINGS))
+        trust = {"upstream.extra_cas": str(world.certificates.ca_file)}
+        shared.configure("tool-gateway", json.dumps(trust))
         for name, value in shared.up().variables.items():
             patch.setenv(name, value)
         yield shared

@@ -65,6 +65,7 @@ def test_each_vmm_has_limits_that_fit_its_shape(vmms: list[Process]) -> None:
         ("paddock-scheduler", "paddock-scheduler"),
         ("paddock-governor", "paddock-governor"),
         ("paddock-template-builder", "paddock-builder"),
+        ("paddock-tool-gateway", "paddock-tools"),
         ("paddock-snapshot-store", "paddock-store"),
     ],
 )

@@ -221,7 +221,8 @@ def test_each_service_reads_its_own_keys_alone(own: Fleet) -> None:
         f"paddock-{path.parent.name}": path for path in own.state_dir.glob("postgres/*/.s.*.5432")
     }
     assert sockets.keys() == {
-        f"paddock-{name}" for name in ("scheduler", "store", "broker", "governor", "builder")
+        f"paddock-{name}"
+        for name in ("scheduler", "store", "broker", "governor", "builder", "tools")
     }
     script = 'for file; do test -r "$file" && echo "$file"; done; true'
     for service in own.status()["services"]:

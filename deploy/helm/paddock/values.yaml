@@ -55,6 +55,7 @@ services:
   credential-broker: {}
   governor: {}
   template-builder: {}
+  tool-gateway: {}
 
 hosts:
   # VMs are no pods, so Kubernetes does not count them. Keep other work off these nodes.

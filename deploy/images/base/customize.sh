@@ -19,6 +19,9 @@ cp --recursive --no-preserve=mode "$files/." "$root"
 chmod 440 "$root/etc/sudoers.d/user"
 in_root visudo --check --quiet
 
+chmod 755 "$root/usr/local/lib/mcp_gateway.py"
+ln --symbolic ../lib/mcp_gateway.py "$root/usr/local/bin/mcp-gateway"
+
 # Debian's runs mesg, a process for every login shell.
 cp "$root/etc/skel/.profile" "$root/root/.profile"
 

@@ -27,7 +27,14 @@ from harness.tools import tool
 from paddock import Client
 
 COMPOSE = "docker-compose=5.5.1"
-WITH_DATABASE = ("scheduler", "snapshot-store", "credential-broker", "governor", "template-builder")
+WITH_DATABASE = (
+    "scheduler",
+    "snapshot-store",
+    "credential-broker",
+    "governor",
+    "template-builder",
+    "tool-gateway",
+)
 HOST_SERVICES = ("host-helper", "egress-gateway", "host-worker")
 
 

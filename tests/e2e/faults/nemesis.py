@@ -16,7 +16,7 @@ from harness.isolation import ip
 from paddock import Client, Sandbox
 
 REPLICATED = ["api-gateway", "scheduler", "snapshot-store", "credential-broker", "governor"]
-REPLICATED += ["template-builder"]
+REPLICATED += ["template-builder", "tool-gateway"]
 SERVICES = [*REPLICATED, *(f"{name}-2" for name in REPLICATED), "postgres", "nats"]
 HOST_SERVICES = ["host-worker-1", "host-helper-1", "egress-gateway-1"]
 # These go on until the host's sandboxes run elsewhere.

@@ -14,6 +14,7 @@ KINDS = (
     "credential-broker",
     "governor",
     "template-builder",
+    "tool-gateway",
     "host-worker",
     "egress-gateway",
 )

@@ -21,7 +21,7 @@ from harness.s3 import S3Server
 from operations.postgres import own_postgres
 from paddock import Client
 
-DATABASES = ("builder", "scheduler", "governor", "store", "broker")
+DATABASES = ("tools", "builder", "scheduler", "governor", "store", "broker")
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ static void settings_of_the_first_format_are_read(void **state)
 static void each_listener_gets_a_port_of_its_own(void **state)
 {
     (void)state;
-    fleet_settings settings = {.hosts = FLEET_MAX_HOSTS, .ports = {8717}};
+    fleet_settings settings = {
+        .hosts = FLEET_MAX_HOSTS, .replicas = FLEET_MAX_REPLICAS, .ports = {8717}};
     assert_ok(pick_ports(&settings, true, &err), &err);
     assert_int_equal(settings.ports[PORT_GATEWAY], 8717);
     for (size_t i = 1; i < PD_COUNT(settings.ports); i++) {

@@ -1,7 +1,7 @@
 {{/* Each service's port, as in deploy/config. Its monitor's is 1000 higher, and its uid 20000. */}}
 {{- define "paddock.port" -}}
 {{- get (dict "api-gateway" 8717 "scheduler" 8718 "snapshot-store" 8719 "credential-broker" 8720
-  "governor" 8721 "template-builder" 8722 "host-worker" 8723 "egress-gateway" 8724) . -}}
+  "governor" 8721 "template-builder" 8722 "host-worker" 8723 "egress-gateway" 8724 "tool-gateway" 8728) . -}}
 {{- end }}
 
 {{/* The next three take (list $ COMPONENT). */}}

@@ -3,17 +3,18 @@
 {{- $ := first . -}}
 {{- $name := last . -}}
 {{- $peers := dict
-  "api-gateway" (list "scheduler" "snapshot-store" "credential-broker" "governor" "template-builder")
-  "scheduler" (list "snapshot-store" "credential-broker" "governor" "template-builder")
+  "api-gateway" (list "scheduler" "snapshot-store" "credential-broker" "governor" "template-builder" "tool-gateway")
+  "scheduler" (list "snapshot-store" "credential-broker" "governor" "template-builder" "tool-gateway")
   "snapshot-store" (list "credential-broker")
   "credential-broker" list
   "governor" (list "scheduler")
+  "tool-gateway" (list "scheduler" "credential-broker" "governor")
   "template-builder" (list "scheduler" "snapshot-store") -}}
 monitor.listen: 0.0.0.0:{{ include "paddock.port" $name | add 1000 }}
 # Long enough for a pod that is stopping to leave its Service.
 shutdown.delay: 5s
 {{- range get $peers $name }}
-{{ splitList "-" . | last }}.address: {{ include "paddock.address" (list $ .) }}
+{{ eq . "tool-gateway" | ternary "tools" (splitList "-" . | last) }}.address: {{ include "paddock.address" (list $ .) }}
 {{- end }}
 
 {{- if eq $name "scheduler" }}
