@@ -46,3 +46,6 @@ extern const cli_command login_command, key_mint_command, key_show_command, prov
 extern const cli_command host_list_command, host_show_command, host_token_command,
     host_list_tokens_command, host_revoke_token_command, host_join_command, host_cordon_command,
     host_uncordon_command, host_drain_command, host_remove_command, host_clear_cache_command;
+extern const cli_command tool_add_command, tool_servers_command, tool_list_command,
+    tool_search_command, tool_show_command, tool_refresh_command, tool_accept_command,
+    tool_delete_command, tool_check_command;

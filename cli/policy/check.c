@@ -3,15 +3,13 @@
 
 #include "cli/client/client.h"
 #include "cli/commands.h"
+#include "cli/policy/effect.h"
 #include "cli/policy/file.h"
 #include "cli/policy/target.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"
-#include "paddock/v1/network.methods.h"
-
-enum { EXIT_DENIED = 3 };
 
 typedef struct check_settings {
     const char *method;
@@ -91,35 +89,6 @@ static int describe_traffic(const char *url, const check_settings *settings, pd_
     return describe_request(settings, &t, arena, traffic, err);
 }
 
-/* Puts in the fleet's rule sets, ceilings and grant, if there is a fleet. */
-static int ask_fleet(const cli_call *call, Paddock__V1__EffectivePolicy *effective, bool *asked,
-                     pd_error *err)
-{
-    const check_settings *settings = call->settings;
-    cli_autoclient client api = {0};
-    pd_error absence = {.message = "--offline is given"};
-    *asked = !settings->offline && client_open(&api, call, &absence) == 0;
-    if (!*asked && !settings->offline && client_names_fleet(call))
-        return pd_fail_with(err, &absence);
-    if (!*asked && effective->policy->n_include)
-        return pd_fail(err, PD_FAILED_PRECONDITION,
-                       "the file includes the rule set '%s', which only a fleet knows, but %s",
-                       effective->policy->include[0], absence.message);
-    if (!*asked)
-        return 0;
-
-    Paddock__V1__ResolvePolicyRequest request = PADDOCK__V1__RESOLVE_POLICY_REQUEST__INIT;
-    request.policy = effective->policy;
-    Paddock__V1__ResolvePolicyResponse *response = NULL;
-    if (client_call(&api, &pd_method_resolve_policy, &request.base, call->arena, &response, err) <
-        0)
-        return -1;
-    if (!response->effective)
-        return pd_fail(err, PD_INTERNAL, "the API's answer describes no policy");
-    *effective = *response->effective;
-    return 0;
-}
-
 /* As the gateway does: first by the name, and then by its address too, if that is known. */
 static pd_verdict judge(const pd_policy *policy, pd_traffic *traffic, pd_arena *arena)
 {
@@ -180,12 +149,10 @@ static int run_check(cli_call *call, pd_error *err)
         return 0;
     }
 
-    Paddock__V1__EffectivePolicy effective = PADDOCK__V1__EFFECTIVE_POLICY__INIT;
-    effective.policy = file.policy;
     bool with_fleet;
-    if (ask_fleet(call, &effective, &with_fleet, err) < 0)
-        return -1;
-    pd_auto(pd_policy) pd_policy *policy = pd_policy_compile(&effective, NULL, 0, err);
+    const check_settings *settings = call->settings;
+    pd_auto(pd_policy) pd_policy *policy =
+        policy_in_effect(call, file.policy, settings->offline, &with_fleet, err);
     if (!policy)
         return -1;
     pd_verdict verdict = judge(policy, &traffic, call->arena);

@@ -8,6 +8,7 @@
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"
 #include "common/policy/secret_name.h"
+#include "common/policy/tools.h"
 
 enum {
     MAX_PLACES = 10000,
@@ -149,7 +150,7 @@ void draft_add(draft *d, const Paddock__V1__EgressLogEntry *entry)
     pd_autoarena pd_arena arena = {0};
     place seen = {.depth = PD_MAX_PATH_PATTERN};
     bool usable = identify(entry, &seen);
-    if (seen.denied && d->allowed_only)
+    if ((seen.denied && d->allowed_only) || pd_text_equal(entry->host, PD_TOOLS_HOST))
         return;
     /* In the order of the rules: what was allowed comes first, and lookups last. */
     const char *key =

@@ -106,9 +106,9 @@ static void add_to_draft(void *user, const Paddock__V1__EgressLogEntry *entry)
     draft_add(user, entry);
 }
 
-/* The log does not show header rules. It outlasts its sandbox, which may be gone. */
-static int keep_header_rules(const cli_call *call, client *api, Paddock__V1__NetworkPolicy *policy,
-                             pd_error *err)
+/* The log does not show header rules or tool rules. It outlasts its sandbox, which may be gone. */
+static int keep_unlogged(const cli_call *call, client *api, Paddock__V1__NetworkPolicy *policy,
+                         pd_error *err)
 {
     Paddock__V1__GetSandboxPolicyRequest request = PADDOCK__V1__GET_SANDBOX_POLICY_REQUEST__INIT;
     request.sandbox_id = call->operands[0];
@@ -119,6 +119,8 @@ static int keep_header_rules(const cli_call *call, client *api, Paddock__V1__Net
     if (present->policy) {
         policy->set_headers = present->policy->set_headers;
         policy->n_set_headers = present->policy->n_set_headers;
+        policy->tools = present->policy->tools;
+        policy->n_tools = present->policy->n_tools;
     }
     return 0;
 }
@@ -132,7 +134,7 @@ static int run_suggest(cli_call *call, pd_error *err)
     if (client_open(&api, call, err) < 0 || read_log(call, &api, add_to_draft, &d, err) < 0)
         return -1;
     Paddock__V1__NetworkPolicy *policy = draft_finish(&d, call->arena);
-    if (keep_header_rules(call, &api, policy, err) < 0)
+    if (keep_unlogged(call, &api, policy, err) < 0)
         return -1;
     if (call->json)
         cli_print_json(stdout, json_pack("{s:o, s:I}", "policy", message_json(&policy->base),

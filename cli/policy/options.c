@@ -22,6 +22,8 @@ const cli_option policy_options[] = {
      "What it may reach, in YAML or JSON (default: nothing)"},
     {"--secret", "[VAR=]NAME", CLI_LIST, offsetof(policy_spec, secrets),
      "Let it use a secret, with the placeholder in VAR; may be repeated"},
+    {"--tool", "SERVER[/TOOL]", CLI_LIST, offsetof(policy_spec, tools),
+     "Let it call a server's MCP tools, or some; may be repeated"},
     {0},
 };
 
@@ -61,6 +63,18 @@ static int put_allowed_first(const policy_spec *spec, Paddock__V1__NetworkPolicy
     return 0;
 }
 
+/* It goes last, so that it opens nothing that the file denies or has approved. */
+static void allow_tools(cli_list tools, Paddock__V1__NetworkPolicy *policy, pd_arena *arena)
+{
+    if (tools.count == 0)
+        return;
+    Paddock__V1__ToolRule *rule = pd_message_new(arena, &paddock__v1__tool_rule__descriptor);
+    rule->name = "--tool";
+    rule->tools = tools.items;
+    rule->n_tools = tools.count;
+    APPEND(policy, tools, rule, arena);
+}
+
 Paddock__V1__NetworkPolicy *describe_policy(const policy_spec *spec, file_kind kind,
                                             Paddock__V1__NetworkPolicy *base, pd_arena *arena,
                                             pd_error *err)
@@ -77,6 +91,7 @@ Paddock__V1__NetworkPolicy *describe_policy(const policy_spec *spec, file_kind k
         }
         APPEND(file.policy, secrets, spec->secrets.items[i], arena);
     }
+    allow_tools(spec->tools, file.policy, arena);
     return pd_policy_normalize(file.policy, kind == FILE_OF_CEILING, arena, err) < 0 ? NULL
                                                                                      : file.policy;
 }
@@ -84,7 +99,7 @@ Paddock__V1__NetworkPolicy *describe_policy(const policy_spec *spec, file_kind k
 int describe_network(const policy_spec *spec, Paddock__V1__CreateSandboxRequest *request,
                      pd_arena *arena, pd_error *err)
 {
-    if (!spec->file && !spec->allow.count && !spec->secrets.count)
+    if (!spec->file && !spec->allow.count && !spec->secrets.count && !spec->tools.count)
         return 0;
     policy_spec by_name = *spec;
     by_name.secrets.items = pd_arena_array(arena, spec->secrets.count, sizeof(char *));

@@ -9,6 +9,7 @@ typedef struct policy_spec {
     const char *file;
     cli_list allow;
     cli_list secrets;
+    cli_list tools;
 } policy_spec;
 
 /* For commands that create a sandbox, and --allow alone for others. */

@@ -10,6 +10,7 @@
 #include "common/message/message.h"
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"
+#include "common/policy/tools.h"
 
 #define MAX_FILE_SIZE PD_MIB
 
@@ -19,14 +20,18 @@ typedef struct reader {
     policy_file *file;
 } reader;
 
-enum { RULES, VERSION, DESCRIPTION, DEFAULT, INCLUDE, SECRETS, SET_HEADERS, FILE_KEYS };
-static const char *const file_keys[FILE_KEYS] = {"rules",   "version", "description", "default",
-                                                 "include", "secrets", "set_headers"};
+enum { RULES, VERSION, DESCRIPTION, DEFAULT, INCLUDE, TOOLS, SECRETS, SET_HEADERS, FILE_KEYS };
+static const char *const file_keys[FILE_KEYS] = {
+    "rules", "version", "description", "default", "include", "tools", "secrets", "set_headers"};
 
 /* The first three are in the order of the API's actions. */
-enum { ALLOW, DENY, ASK, NAME, PORTS, PROTOCOL, METHODS, PATHS, TIMEOUT, RULE_KEYS };
-static const char *const rule_keys[RULE_KEYS] = {"allow",    "deny",    "ask",   "name",   "ports",
-                                                 "protocol", "methods", "paths", "timeout"};
+enum { ALLOW, DENY, ASK, NAME, TIMEOUT, PORTS, PROTOCOL, METHODS, PATHS, RULE_KEYS };
+static const char *const rule_keys[RULE_KEYS] = {"allow", "deny",     "ask",     "name", "timeout",
+                                                 "ports", "protocol", "methods", "paths"};
+
+enum { ARGUMENTS = TIMEOUT + 1, TOOL_KEYS };
+static const char *const tool_keys[TOOL_KEYS] = {"allow", "deny",    "ask",
+                                                 "name",  "timeout", "arguments"};
 
 /* For words of the API and of other tools, and for keys at the wrong level. */
 static const char *advice_on(const char *key)
@@ -249,6 +254,67 @@ static int read_rules(reader *r, const node *list, pd_error *err)
     return 0;
 }
 
+static int read_arguments(reader *r, const node *map, Paddock__V1__ToolRule *rule, pd_error *err)
+{
+    if (!map)
+        return 0;
+    r->line = map->key->line;
+    if (map->kind != NODE_MAP || !map->first)
+        return pd_policy_invalid(err, "'arguments' maps names to patterns, as in "
+                                      "'repo_path: /repos/**'");
+    for (const node *patterns = map->first; patterns; patterns = patterns->next) {
+        Paddock__V1__ArgumentCondition *condition =
+            pd_message_new(r->arena, &paddock__v1__argument_condition__descriptor);
+        if (read_text(r, patterns->key, NULL, &condition->argument, err) < 0 ||
+            READ_LIST(patterns, NULL, condition, patterns) < 0)
+            return -1;
+        if (rule->n_arguments == PD_MAX_ARGUMENT_PATTERNS)
+            return pd_policy_invalid(err, "a policy has at most %d patterns for arguments",
+                                     PD_MAX_ARGUMENT_PATTERNS);
+        APPEND(rule, arguments, condition, r->arena);
+    }
+    return 0;
+}
+
+static int read_tool_rule(reader *r, const node *map, pd_error *err)
+{
+    const node *values[TOOL_KEYS] = {0};
+    if (map->kind == NODE_MAP && sort_keys(r, map, tool_keys, TOOL_KEYS, values, err) < 0)
+        return -1;
+    r->line = map->line;
+    if (!!values[ALLOW] + !!values[DENY] + !!values[ASK] != 1)
+        return pd_policy_invalid(
+            err, "a rule has one of 'allow', 'deny' and 'ask', as in '- allow: git/git_status'");
+    if (r->file->policy->n_tools == PD_MAX_TOOL_RULES)
+        return pd_policy_invalid(err, "'tools' has at most %d rules", PD_MAX_TOOL_RULES);
+
+    Paddock__V1__ToolRule *rule = pd_message_new(r->arena, &paddock__v1__tool_rule__descriptor);
+    unsigned verb = values[ALLOW] ? ALLOW : values[DENY] ? DENY : ASK;
+    rule->action = PADDOCK__V1__ACTION__ACTION_ALLOW + verb;
+    APPEND(r->file->policy, tools, rule, r->arena);
+    if (READ_LIST(values[verb], pd_form_tool, rule, tools) < 0 ||
+        (values[NAME] && read_text(r, values[NAME], pd_form_rule_name, &rule->name, err) < 0) ||
+        read_timeout(r, values[TIMEOUT], &rule->ask_timeout_seconds, err) < 0 ||
+        read_arguments(r, values[ARGUMENTS], rule, err) < 0)
+        return -1;
+    r->line = map->line;
+    return pd_tool_rule_normalize(rule, r->arena, err);
+}
+
+static int read_tool_rules(reader *r, const node *list, pd_error *err)
+{
+    if (!is_given(list))
+        return 0;
+    r->line = list->line;
+    if (list->kind != NODE_LIST)
+        return pd_policy_invalid(err, "'tools' is a list: begin each rule with a dash, as in "
+                                      "'- allow: git/git_status'");
+    for (const node *rule = list->first; rule; rule = rule->next)
+        if (read_tool_rule(r, rule, err) < 0)
+            return -1;
+    return 0;
+}
+
 static int expect_headers(reader *r, const node *value, pd_error *err)
 {
     r->line = value->line;
@@ -332,7 +398,7 @@ static int read_root(reader *r, const node *root, file_kind kind, pd_error *err)
         check_kind(r, values, kind, err) < 0 ||
         read_choice(r, values[DEFAULT], rule_keys, DENY + 1, &policy->default_action, err) < 0 ||
         READ_LIST(unless_empty(values[INCLUDE]), pd_form_set_name, policy, include) < 0 ||
-        read_rules(r, values[RULES], err) < 0 ||
+        read_rules(r, values[RULES], err) < 0 || read_tool_rules(r, values[TOOLS], err) < 0 ||
         READ_LIST(unless_empty(values[SECRETS]), pd_form_secret_name, policy, secrets) < 0 ||
         read_header_rules(r, values[SET_HEADERS], err) < 0 ||
         (is_given(values[DESCRIPTION]) &&

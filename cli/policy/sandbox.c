@@ -20,6 +20,8 @@ static const cli_option show_options[] = {
 static const cli_option set_options[] = {
     {"--secret", "NAME", CLI_LIST, offsetof(policy_settings, policy.secrets),
      "Let it use a secret; may be repeated"},
+    {"--tool", "SERVER[/TOOL]", CLI_LIST, offsetof(policy_settings, policy.tools),
+     "Let it call MCP tools; may be repeated"},
     {"--add", NULL, CLI_FLAG, offsetof(policy_settings, add),
      "Add the options to its present policy, in place of a file"},
     {0},
@@ -68,8 +70,8 @@ static int run_set(cli_call *call, pd_error *err)
     policy_settings *settings = call->settings;
     policy_spec *spec = &settings->policy;
     spec->file = call->operands[1];
-    if (!spec->file && !spec->allow.count && !spec->secrets.count)
-        return cli_misuse(call, "give a policy file, or --allow or --secret", err);
+    if (!spec->file && !spec->allow.count && !spec->secrets.count && !spec->tools.count)
+        return cli_misuse(call, "give a policy file, or --allow, --secret or --tool", err);
     if (spec->file && settings->add)
         return cli_misuse(call, "a file replaces the policy; give it or --add, not both", err);
 

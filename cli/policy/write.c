@@ -63,11 +63,16 @@ static void write_value(pd_buffer *out, const char *lead, const char *text)
     pd_buffer_append_text(out, "\n");
 }
 
+static const char *lead_of(Paddock__V1__Action action)
+{
+    if (action == PADDOCK__V1__ACTION__ACTION_DENY)
+        return "  - deny";
+    return action == PADDOCK__V1__ACTION__ACTION_ASK ? "  - ask" : "  - allow";
+}
+
 static void write_rule(pd_buffer *out, const Paddock__V1__NetworkRule *rule)
 {
-    const char *lead = rule->action == PADDOCK__V1__ACTION__ACTION_DENY  ? "  - deny"
-                       : rule->action == PADDOCK__V1__ACTION__ACTION_ASK ? "  - ask"
-                                                                         : "  - allow";
+    const char *lead = lead_of(rule->action);
     size_t count = rule->n_hosts + rule->n_cidrs;
     pd_autofree char **places = pd_alloc_array(count + 1, sizeof *places);
     for (size_t i = 0; i < count; i++)
@@ -95,6 +100,24 @@ static void write_rules(pd_buffer *out, Paddock__V1__NetworkRule *const *rules, 
         write_rule(out, rules[i]);
 }
 
+static void write_tool_rule(pd_buffer *out, const Paddock__V1__ToolRule *rule)
+{
+    write_list(out, lead_of(rule->action), rule->tools, rule->n_tools);
+    if (!pd_text_empty(rule->name))
+        write_value(out, "    name", rule->name);
+    if (rule->ask_timeout_seconds)
+        pd_buffer_printf(out, "    timeout: %us\n", rule->ask_timeout_seconds);
+    if (rule->n_arguments)
+        pd_buffer_append_text(out, "    arguments:\n");
+    for (size_t i = 0; i < rule->n_arguments; i++) {
+        const Paddock__V1__ArgumentCondition *condition = rule->arguments[i];
+        pd_autobuffer pd_buffer lead = {0};
+        pd_buffer_append_text(&lead, "      ");
+        write_text(&lead, condition->argument);
+        write_list(out, pd_buffer_text(&lead), condition->patterns, condition->n_patterns);
+    }
+}
+
 static void write_header_rule(pd_buffer *out, const Paddock__V1__HeaderRule *rule)
 {
     pd_buffer_append_text(out, "  ");
@@ -113,6 +136,10 @@ void write_policy(pd_buffer *out, const Paddock__V1__NetworkPolicy *policy)
     write_value(out, "default", open ? "allow" : "deny");
     write_rules(out, policy->rules, policy->n_rules);
     write_list(out, "include", policy->include, policy->n_include);
+    if (policy->n_tools)
+        pd_buffer_append_text(out, "tools:\n");
+    for (size_t i = 0; i < policy->n_tools; i++)
+        write_tool_rule(out, policy->tools[i]);
     write_list(out, "secrets", policy->secrets, policy->n_secrets);
     if (policy->n_set_headers)
         pd_buffer_append_text(out, "set_headers:\n");

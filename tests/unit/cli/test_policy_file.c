@@ -140,6 +140,12 @@ static void an_error_gives_the_line_and_the_cause(void **state)
         {"rules: [[[[[[[[[[]]]]]]]]]]\n", 1, "deep"},
         {"set_headers:\n  a.test:\n    Host: b.test\n", 3, "gateway itself"},
         {"set_headers:\n  X-Key: made-up\n", 2, "maps hosts to headers"},
+        {"tools: git\n", 1, "is a list"},
+        {"tools:\n- allow: git status\n", 2, "names no tool"},
+        {"tools:\n- allow: git\n  argument: {a: b}\n", 3, "did you mean 'arguments'"},
+        {"tools:\n- allow: git\n  arguments: {}\n", 3, "maps names to patterns"},
+        {"tools:\n- allow: git\n  arguments:\n    path:\n", 4, "lists nothing"},
+        {"tools:\n- allow: git\n  timeout: 1m\n", 2, "only a rule that asks"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_autoarena pd_arena arena = {0};
@@ -171,6 +177,7 @@ static void ceilings_and_sets_refuse_what_they_would_ignore(void **state)
 
 static const char everything[] =
     "default: allow\ninclude: [x, 'null']\nsecrets: [KEY]\n"
+    "tools: [deny: '*', {ask: [a/b, c], name: n, timeout: 1m, arguments: {'-x': ['', '*/y']}}]\n"
     "set_headers: {'*.a.test': {Authorization: 'Bearer ${secrets.KEY} \"\\'}, b.test: {}}\n"
     "rules:\n- {deny: ['*', 203.0.113.0/24], name: \"# \\u00e9: \\t]\", protocol: tcp}\n"
     "- {allow: 'null', ports: [1-2], methods: [GET], paths: ['/a b,c', '/**', "

@@ -64,6 +64,9 @@ from paddock.errors import (
     SshNotInstalledError,
     StoreFullError,
     TemplateNotFoundError,
+    ToolChangedError,
+    ToolServerFailedError,
+    ToolServerNotFoundError,
     UnauthenticatedError,
     UnavailableError,
     UserNotFoundError,
@@ -142,6 +145,7 @@ from paddock.policy import (
     Rule,
     RuleSet,
     TenantNetwork,
+    ToolRule,
     Verdict,
 )
 from paddock.ports import Ports, PortUrl, SshServer
@@ -153,10 +157,21 @@ from paddock.scope import Scope
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
+from paddock.tools import (
+    TOOLS_URL,
+    ProcessServer,
+    RemoteServer,
+    Tool,
+    Tools,
+    ToolServer,
+    ToolSharing,
+    ToolState,
+)
 from paddock.volume_files import VolumeFile, VolumeFiles, VolumeFileType
 from paddock.volumes import Volume, Volumes
 
 __all__ = [
+    "TOOLS_URL",
     "AbortedError",
     "Action",
     "AlreadyExistsError",
@@ -267,6 +282,7 @@ __all__ = [
     "Process",
     "ProcessInfo",
     "ProcessNotFoundError",
+    "ProcessServer",
     "Protocol",
     "Provider",
     "Providers",
@@ -280,6 +296,7 @@ __all__ = [
     "RecipeInvalidError",
     "Recovery",
     "RegistryLogin",
+    "RemoteServer",
     "ResourceExhaustedError",
     "Result",
     "Retention",
@@ -323,6 +340,15 @@ __all__ = [
     "TenantNetwork",
     "Tier",
     "TimeoutAction",
+    "Tool",
+    "ToolChangedError",
+    "ToolRule",
+    "ToolServer",
+    "ToolServerFailedError",
+    "ToolServerNotFoundError",
+    "ToolSharing",
+    "ToolState",
+    "Tools",
     "TreeBudget",
     "UnauthenticatedError",
     "UnavailableError",

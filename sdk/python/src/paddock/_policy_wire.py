@@ -19,6 +19,7 @@ from paddock.policy import (
     Rule,
     RuleSet,
     Texts,
+    ToolRule,
     Verdict,
 )
 from paddock.v1 import network_pb2 as pb
@@ -38,11 +39,25 @@ def rule_message(rule: Rule) -> pb.NetworkRule:
     )
 
 
+def tool_rule_message(rule: ToolRule) -> pb.ToolRule:
+    return pb.ToolRule(
+        name=rule.name,
+        action=_wire.enum_name("ACTION", Action, rule.action),
+        tools=_wire.texts(rule.tools),
+        arguments=[
+            pb.ArgumentCondition(argument=argument, patterns=_wire.texts(patterns))
+            for argument, patterns in rule.arguments.items()
+        ],
+        ask_timeout_seconds=rule.ask_timeout,
+    )
+
+
 def policy_message(
-    policy: Policy | None, allow: Texts = (), secrets: Texts = ()
+    policy: Policy | None, allow: Texts = (), secrets: Texts = (), tools: Texts = ()
 ) -> pb.NetworkPolicy:
     policy = policy or Policy()
     rules = [*map(Rule.allowing, _wire.texts(allow)), *policy.rules]
+    tool_rules = [*policy.tools, ToolRule(tools)] if tools else policy.tools
     return pb.NetworkPolicy(
         rules=map(rule_message, rules),
         include=_wire.texts(policy.include),
@@ -52,6 +67,7 @@ def policy_message(
             pb.HeaderRule(host=host, headers=headers)
             for host, headers in policy.set_headers.items()
         ],
+        tools=map(tool_rule_message, tool_rules),
     )
 
 
@@ -80,6 +96,16 @@ def rule(message: pb.NetworkRule) -> Rule:
     )
 
 
+def tool_rule(message: pb.ToolRule) -> ToolRule:
+    return ToolRule(
+        tools=tuple(message.tools),
+        action=_wire.word(Action, pb.Action, message.action or pb.ACTION_ALLOW),
+        arguments={each.argument: tuple(each.patterns) for each in message.arguments},
+        name=message.name,
+        ask_timeout=message.ask_timeout_seconds,
+    )
+
+
 def policy(message: pb.NetworkPolicy) -> Policy:
     set_headers: dict[str, dict[str, str]] = {}
     for each in message.set_headers:
@@ -90,6 +116,7 @@ def policy(message: pb.NetworkPolicy) -> Policy:
         default=_wire.word(Action, pb.Action, message.default_action or pb.ACTION_DENY),
         secrets=tuple(message.secrets),
         set_headers=set_headers,
+        tools=tuple(map(tool_rule, message.tools)),
     )
 
 

@@ -36,6 +36,7 @@ from paddock.scope import Scope, scope_message, scope_of
 from paddock.secrets import Secrets
 from paddock.stream import Stream
 from paddock.templates import Images, Templates
+from paddock.tools import Tools
 from paddock.v1 import hosts_pb2, identity_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
 from paddock.volumes import Volumes
 
@@ -68,6 +69,7 @@ class Client:
         self.issuer = Issuer(self._transport)
         self.quotas = Quotas(self._transport)
         self.secrets = Secrets(self._transport)
+        self.tools = Tools(self._transport)
         self.volumes = Volumes(self._transport)
         self.templates = Templates(self._transport)
         self.images = Images(self._transport)

@@ -237,6 +237,18 @@ class RuleSetInUseError(FailedPreconditionError, reason="RULE_SET_IN_USE"):
     """A ceiling or a sandbox includes the rule set."""
 
 
+class ToolServerNotFoundError(NotFoundError, reason="TOOL_SERVER_NOT_FOUND"):
+    """The tenant has no such tool server."""
+
+
+class ToolServerFailedError(FailedPreconditionError, reason="TOOL_SERVER_FAILED"):
+    """It could not be started or reached, or did not list its tools."""
+
+
+class ToolChangedError(FailedPreconditionError, reason="TOOL_CHANGED"):
+    """The server no longer offers a definition that was to be accepted."""
+
+
 class SecretNotFoundError(NotFoundError, reason="SECRET_NOT_FOUND"):
     """The tenant has no such secret."""
 

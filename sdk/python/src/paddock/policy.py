@@ -123,6 +123,20 @@ def _paths_from(path: str) -> Texts:
 
 
 @dataclass(frozen=True)
+class ToolRule:
+    """It matches a call of one of its tools whose `arguments` each match one of their patterns."""
+
+    tools: Texts
+    """Such as "git/git_status", "git/git_diff*", "git" for all of a server's, or "*"."""
+    action: Action | str = Action.ALLOW
+    arguments: Mapping[str, Texts] = field(default_factory=dict)
+    """`*` matches any text without a slash, and `**` any text."""
+    name: str = ""
+    ask_timeout: int = 0
+    """Seconds. Default: 600."""
+
+
+@dataclass(frozen=True)
 class Policy:
     """The first rule that matches decides: its own, then those of each included rule set."""
 
@@ -132,6 +146,8 @@ class Policy:
     secrets: Texts = ()
     set_headers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Headers by host. In a value, `${secrets.NAME}` stands for that secret."""
+    tools: Sequence[ToolRule] = ()
+    """Which MCP tools may be called. The first rule that matches decides."""
 
 
 @dataclass(frozen=True)

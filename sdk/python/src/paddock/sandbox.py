@@ -76,6 +76,7 @@ class Sandbox:
         labels: Mapping[str, str] | None = None,
         allow: Texts = (),
         secrets: Texts = (),
+        tools: Texts = (),
         policy: Policy | None = None,
         budget: Budget | None = None,
         tokens: Mapping[str, str] | None = None,
@@ -121,7 +122,7 @@ class Sandbox:
             disk_mib=_wire.optional_count(disk_mib),
             env=env,
             labels=labels,
-            policy=_policy_wire.policy_message(policy, allow, secrets),
+            policy=_policy_wire.policy_message(policy, allow, secrets, tools),
             budget=budget_message(budget),
             tokens=tokens,
             timeout=_wire.duration(timeout),
@@ -216,14 +217,20 @@ class Sandbox:
         return self._transport.call(request, network_pb2.GetSandboxPolicyResponse)
 
     def set_policy(
-        self, policy: Policy | None = None, *, allow: Texts = (), secrets: Texts = ()
+        self,
+        policy: Policy | None = None,
+        *,
+        allow: Texts = (),
+        secrets: Texts = (),
+        tools: Texts = (),
     ) -> Policy:
         """Replaces the whole policy, and returns once that holds for open connections too.
 
         Each of `allow` makes a rule, as `Rule.allowing` does, ahead of those of `policy`.
+        `tools` makes one that allows them, after its tool rules.
         """
         request = network_pb2.SetSandboxPolicyRequest(
-            sandbox_id=self.id, policy=_policy_wire.policy_message(policy, allow, secrets)
+            sandbox_id=self.id, policy=_policy_wire.policy_message(policy, allow, secrets, tools)
         )
         reply = self._transport.call(request, network_pb2.SetSandboxPolicyResponse)
         return _policy_wire.policy(reply.policy)
