@@ -8,6 +8,8 @@ from harness import Fleet
 from harness.builds import await_build
 from harness.oci import Image, Layer
 from harness.rpc import Rpc
+from harness.world import World
+from harness.world.mcp import McpServer, tool
 from paddock import Client, Sandbox
 
 FILE = "/note"
@@ -29,6 +31,7 @@ class Ids:
     image: str
     approval_id: str
     key: str
+    tool_server: str
 
     def absent(self) -> "Ids":
         """Of the same forms, for things that never were."""
@@ -44,7 +47,7 @@ KINDS = {field.name for field in fields(Ids)}
 
 
 class Belongings:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, world: World) -> None:
         self.tenant = fleet.new_tenant()
         self.api_key = fleet.new_key(self.tenant.name, "admin", "ada")
         self.rpc = rpc = Rpc(fleet.url, self.api_key)
@@ -62,6 +65,10 @@ class Belongings:
         await_build(rpc, rpc("PullImage", image={"upload": upload.upload.key}).build.id)
         (image,) = rpc("ListImages").images
         secret = {"name": "key", "value": {"token": value}, "binding": {"hosts": ["a.test"]}}
+        server = f"tools-{secrets.token_hex(8)}"
+        world.b.mcp_servers[f"/{server}"] = McpServer([tool("note")])
+        remote = {"url": f"http://{world.b.address}/{server}", "headers": {"X-Key": value}}
+        rpc("SetToolServer", server={"name": server, "remote": remote})
         self.ids = Ids(
             tenant=self.tenant.id,
             key_id=rpc("GetIdentity").key.id,
@@ -74,6 +81,7 @@ class Belongings:
             image=image.digest,
             approval_id=self._ask(fleet, created.sandbox.id),
             key=upload.upload.key,
+            tool_server=server,
         )
         self.credentials = (created.access_token, volume.access_token, value, self.api_key)
 
@@ -89,6 +97,8 @@ class Belongings:
             *(self.rpc(f"List{kind}") for kind in lists),
             self.rpc("GetIdentity"),
             self.rpc("ListApprovals"),
+            self.rpc("ListToolServers"),
+            self.rpc("ListTools"),
             self.rpc("GetTenantNetwork"),
             self.rpc("GetQuota").quota,
             self.rpc("GetSandboxPolicy", sandbox_id=self.ids.sandbox_id),

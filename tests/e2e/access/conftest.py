@@ -4,11 +4,12 @@ import pytest
 
 from access.belongings import Belongings
 from harness import Fleet, Tenant
+from harness.world import World
 
 
 @pytest.fixture(scope="package")
-def made(fleet: Fleet) -> Iterator[Belongings]:
-    belongings = Belongings(fleet)
+def made(fleet: Fleet, world: World) -> Iterator[Belongings]:
+    belongings = Belongings(fleet, world)
     yield belongings
     fleet.cli("tenant", "delete", belongings.tenant.id)
 

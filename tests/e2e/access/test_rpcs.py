@@ -31,6 +31,7 @@ REST: dict[str, dict[str, Any]] = {
     "UpdateBudget": {"budget": BUDGET},
     "ListEffects": {"point": {"time": {"seconds": 2**32}}},
     "StartBuild": {"recipe": RECIPE},
+    "SearchTools": {"query": "note"},
     "TagTemplate": {"tags": ["x"]},
     "UntagTemplate": {"tags": ["x"]},
     "WriteVolumeFile": {"target": {"path": FILE.encode()}, "last": True},

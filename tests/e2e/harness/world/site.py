@@ -17,6 +17,7 @@
 | /stall | What `emit` is given next; until then, nothing |
 | /socket | A WebSocket that greets and echoes |
 | /private, /git/, /pip/, /npm/ | 401 without one of `tokens` |
+| Those of `mcp_servers` | What that mock says |
 | Any other | The site's name |
 """
 
@@ -32,6 +33,7 @@ from harness.world import websocket
 from harness.world.codings import CODINGS
 from harness.world.http import Request, Response, serve_http
 from harness.world.listening import Reader, Writer, bound, serve_tcp, serve_udp
+from harness.world.mcp import McpServer
 from harness.world.registries import GitServer, npm_registry, pip_index
 
 BANNER = b"SSH-2.0-mock\r\n"
@@ -45,6 +47,7 @@ class Site:
         self.address = addresses[0]
         self._tokens = tokens
         self._git = git
+        self.mcp_servers: dict[str, McpServer] = {}
         self._listeners: list[tuple[asyncio.AbstractEventLoop, asyncio.Queue[str]]] = []
         self.forget()
 
@@ -93,6 +96,8 @@ class Site:
 
     async def _answer(self, request: Request) -> Response:
         self.requests.append(request)
+        if server := self.mcp_servers.get(request.path):
+            return server.answer(request)
         section = request.path.removeprefix("/").partition("/")[0]
         if section in GUARDED and not request.credentials & self._tokens:
             return Response(401, b"who are you?", {"www-authenticate": 'Basic realm="mock"'})
