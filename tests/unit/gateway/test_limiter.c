@@ -46,14 +46,6 @@ static void open_calls_are_counted_until_they_close(void **state)
     assert_contains(err.message, "limits.calls_per_second");
 }
 
-static unsigned spend_all(struct limiter *limiter, const char *name, int64_t now_ms)
-{
-    unsigned count = 0;
-    while (limiter_spend(limiter, name, now_ms))
-        count++;
-    return count;
-}
-
 static void a_name_can_have_a_rate_of_its_own(void **state)
 {
     (void)state;
