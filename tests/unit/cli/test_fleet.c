@@ -82,7 +82,12 @@ static void settings_of_the_first_format_are_read(void **state)
         &arena);
     fleet f;
     assert_ok(fleet_open(&f, *state, &arena, &err), &err);
-    fleet_settings expected = {2, 3, PD_VMM_WISH_QEMU, false, "/images", .ports = {8717}};
+    fleet_settings expected = {.hosts = 2,
+                               .replicas = 1,
+                               .pool_size = 3,
+                               .runtime = PD_VMM_WISH_QEMU,
+                               .images_dir = "/images",
+                               .ports = {8717}};
     assert_null(changed_option(&expected, &f.settings));
     assert_int_equal(f.settings.ports[PORT_STORE], 20004);
     assert_int_equal(member_of(&f, &worker_kind, 2).port, 20009);
@@ -92,7 +97,7 @@ static void settings_of_the_first_format_are_read(void **state)
 static void each_listener_gets_a_port_of_its_own(void **state)
 {
     (void)state;
-    fleet_settings settings = {.hosts = FLEET_MAX_HOSTS, .ports = {8717}};
+    fleet_settings settings = {FLEET_MAX_HOSTS, FLEET_MAX_REPLICAS, .ports = {8717}};
     assert_ok(pick_ports(&settings, true, &err), &err);
     assert_int_equal(settings.ports[PORT_GATEWAY], 8717);
     for (size_t i = 1; i < PD_COUNT(settings.ports); i++) {

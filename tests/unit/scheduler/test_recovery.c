@@ -58,10 +58,10 @@ static struct sandbox drive(const char *id)
 static void resume_stranded(void)
 {
     plane_number("UPDATE sandboxes SET retry_time = retry_time - interval '1 hour'");
-    scheduler.background = background_new(&scheduler);
     pd_error err;
     assert_ok(recovery_resume_stranded(&scheduler, &err), &err);
-    background_free(pd_take(scheduler.background));
+    background_free(scheduler.background);
+    scheduler.background = background_new(&scheduler);
 }
 
 static const Paddock__V1__Event *last_event(void)
