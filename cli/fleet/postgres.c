@@ -133,6 +133,7 @@ static int prepare(const member *m, launch *how, pd_error *err)
                           "--listen-addresses=",
                           pd_arena_format(f->arena, "--max-connections=%d",
                                           CONNECTIONS_PER_REPLICA * f->settings.replicas),
+                          "--shared-buffers=512MB",
                           "-D",
                           data,
                           "-k",

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <grpc/support/log.h>
 #include <grpc/support/time.h>
 #include <openssl/crypto.h>
@@ -10,6 +11,17 @@
 static void forward_log(gpr_log_func_args *record)
 {
     pd_log_debug("gRPC: %s", record->message);
+}
+
+/* Debian 12 builds gRPC's locks with Abseil's search for deadlocks, which slows each of them, and
+ * more so with many channels. Its switch has only a C++ name, which other builds lack. */
+static void stop_deadlock_search(void)
+{
+    enum { IGNORE };
+    void (*set_mode)(int mode) = dlsym(
+        RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+    if (set_mode)
+        set_mode(IGNORE);
 }
 
 static void *poll_queue(void *user)
@@ -31,6 +43,7 @@ pd_rpc *pd_rpc_new(pd_loop *loop)
     /* Some of gRPC's threads are never joined, so OpenSSL must not be taken down under them. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     gpr_set_log_function(forward_log);
+    stop_deadlock_search();
     grpc_init();
     pd_rpc *rpc = pd_new(pd_rpc);
     rpc->loop = loop;

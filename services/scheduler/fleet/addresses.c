@@ -75,7 +75,7 @@ static int survey(void *user, pd_error *err)
     const struct scheduler_settings *settings = addresses->scheduler->settings;
     pd_autoarena pd_arena arena = {0};
     struct host_list hosts;
-    if (hosts_list(addresses->scheduler->db, NULL, &hosts, &arena, err) < 0)
+    if (hosts_list_addresses(addresses->scheduler->db, &hosts, &arena, err) < 0)
         return -1;
     pd_map seen = {0}, all = {0};
     const char *services[] = {settings->store_address, settings->broker_address,

@@ -129,6 +129,32 @@ static int remedy_all(struct inspection *inspection, struct findings findings, p
     return result;
 }
 
+static int check_heartbeat(struct inspection *inspection, const host_report *heartbeat,
+                           bool *is_calm, pd_error *err)
+{
+    if (sandboxes_outline_on_host(inspection->scheduler->db, inspection->worker.host_id,
+                                  &inspection->records, inspection->arena, err) < 0)
+        return -1;
+    *is_calm = compare(inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count == 0;
+    return 0;
+}
+
+/* Gives NULL if the host does not answer. */
+static Paddock__Internal__V1__GetInventoryResponse *ask_host(const struct inspection *inspection,
+                                                             bool lease_expired, pd_error *err)
+{
+    struct scheduler *scheduler = inspection->scheduler;
+    Paddock__Internal__V1__GetInventoryRequest request =
+        PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
+    Paddock__Internal__V1__GetInventoryResponse *inventory;
+    pd_rpc_options last_call = {PD_MIN(scheduler->settings->lease_ms / 2, LAST_CALL_MS)};
+    return workers_call(scheduler->workers, inspection->worker, &pd_method_get_inventory,
+                        lease_expired ? &last_call : NULL, &request.base, inspection->arena,
+                        &inventory, err) < 0
+               ? NULL
+               : inventory;
+}
+
 int inspect_host(struct scheduler *scheduler, struct worker worker, const host_report *heartbeat,
                  bool lease_expired, bool *was_calm, pd_error *err)
 {
@@ -136,18 +162,15 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
     struct inspection inspection = {
         scheduler, worker, &arena,
         .given = {worker.host_id, &scheduler->retention, pd_wall_us(), history_now(scheduler)}};
-    if (sandboxes_on_host(scheduler->db, worker.host_id, &inspection.records, &arena, err) < 0)
+    *was_calm = false;
+    if (heartbeat && check_heartbeat(&inspection, heartbeat, was_calm, err) < 0)
         return -1;
-    *was_calm =
-        heartbeat && compare(&inspection, heartbeat->sandboxes, heartbeat->n_sandboxes).count == 0;
     if (!*was_calm) {
-        Paddock__Internal__V1__GetInventoryRequest request =
-            PADDOCK__INTERNAL__V1__GET_INVENTORY_REQUEST__INIT;
-        Paddock__Internal__V1__GetInventoryResponse *inventory;
-        pd_rpc_options last_call = {PD_MIN(scheduler->settings->lease_ms / 2, LAST_CALL_MS)};
-        if (workers_call(scheduler->workers, worker, &pd_method_get_inventory,
-                         lease_expired ? &last_call : NULL, &request.base, &arena, &inventory,
-                         err) < 0)
+        if (sandboxes_on_host(scheduler->db, worker.host_id, &inspection.records, &arena, err) < 0)
+            return -1;
+        const Paddock__Internal__V1__GetInventoryResponse *inventory =
+            ask_host(&inspection, lease_expired, err);
+        if (!inventory)
             return lease_expired ? recovery_write_off_host(scheduler, worker.host_id, err) : -1;
         struct findings findings =
             compare(&inspection, inventory->sandboxes, inventory->n_sandboxes);

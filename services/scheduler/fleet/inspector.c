@@ -10,7 +10,7 @@
 #include "common/loop/pool.h"
 #include "services/scheduler/fleet/inspection.h"
 #include "services/scheduler/policy/pace.h"
-#include "services/scheduler/store/hosts.h"
+#include "services/scheduler/store/heartbeats.h"
 
 #define MAX_THREADS 64
 /* Heartbeats are recorded together. One waits this long for each host, so hardly at all among few.
@@ -42,6 +42,7 @@ struct inspector {
     pd_bus_subscription *heartbeats;
     pd_pool *pool;
     pd_ticker *recorder;
+    struct heartbeats recorded; /* only the recorder uses it */
     pd_monitor monitor;
     pd_map desks;      /* by host id */
     pd_map unrecorded; /* the same, with the order of its last heartbeat */
@@ -159,7 +160,7 @@ static int record_heartbeats(void *user, pd_error *err)
     for (size_t i = 0; i < count; i++)
         heard.items[i] =
             (struct host){orders[i]->worker.host_id, orders[i]->heartbeat, orders[i]->heard_time};
-    int result = hosts_record_heartbeats(inspector->scheduler->db, heard, err);
+    int result = heartbeats_record(&inspector->recorded, inspector->scheduler->db, heard, err);
     for (size_t i = 0; i < count; i++)
         if (result == 0)
             submit(inspector, orders[i]);
@@ -215,6 +216,7 @@ void inspector_stop(struct inspector *inspector)
         return;
     pd_bus_subscription_free(inspector->heartbeats);
     pd_ticker_stop(inspector->recorder);
+    heartbeats_done(&inspector->recorded);
     pd_map_done(&inspector->unrecorded, order_free);
     pd_pool_free(inspector->pool);
     pd_map_done(&inspector->desks, free);

@@ -70,7 +70,7 @@ static int check_leases(struct reconciler *reconciler, pd_error *err)
     reconciler->next_lease_check_ms = pd_monotonic_ms() + LEASE_CHECK_MS;
     pd_autoarena pd_arena arena = {0};
     struct host_list hosts;
-    if (hosts_list(reconciler->scheduler->db, NULL, &hosts, &arena, err) < 0)
+    if (hosts_list_addresses(reconciler->scheduler->db, &hosts, &arena, err) < 0)
         return -1;
     weigh_silence(reconciler, hosts);
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++)

@@ -31,7 +31,7 @@ struct circumstances {
 };
 
 /* For one sandbox on one host. `record` or `vm` is NULL where that side lacks it. Sets `cause` for
- * REMEDY_FAIL and REMEDY_RECOVER.
+ * REMEDY_FAIL and REMEDY_RECOVER. It may read only what sandboxes_outline_on_host fills in.
  *
  * The two sides are never read at one instant. REMEDY_STOP holds if the record was read after the
  * host's inventory; the others hold if it was read before, and has not changed since. */

@@ -11,55 +11,6 @@
 #define SELECT_HOSTS SELECT_WITH("report::text")
 #define SELECT_WITHOUT_REPORTS SELECT_WITH("NULL::text")
 
-static int write_lazily(pd_db_transaction *transaction, void *statement, pd_error *err)
-{
-    (void)err;
-    pd_db_commit_lazily(transaction);
-    pd_db_queue(transaction, *(pd_db_statement *)statement);
-    return 0;
-}
-
-static const char *summarize(const host_report *report, pd_arena *arena)
-{
-    host_report summary = *report;
-    summary.n_sandboxes = 0;
-    pd_autobuffer pd_buffer json = {0};
-    pd_json_encode(&summary.base, 0, &json);
-    return pd_arena_copy(arena, json.data, json.length);
-}
-
-int hosts_record_heartbeats(pd_db *db, struct host_list heard, pd_error *err)
-{
-    pd_autoarena pd_arena arena = {0};
-    pd_db_value *ids = pd_arena_array(&arena, 3 * heard.count, sizeof *ids);
-    pd_db_value *reports = ids + heard.count, *times = reports + heard.count;
-    for (size_t i = 0; i < heard.count; i++) {
-        ids[i] = pd_db_text(heard.items[i].id);
-        reports[i] = pd_db_text(summarize(heard.items[i].report, &arena));
-        times[i] = pd_db_time(heard.items[i].heartbeat_time);
-    }
-    /* A worker that has just restarted has yet to meet its gateway, which may be carrying traffic.
-     */
-    static const char sql[] =
-        "INSERT INTO hosts (id, report, heartbeat_time) SELECT id, report::jsonb, time "
-        "FROM unnest($1, $2, $3) heard (id, report, time) ORDER BY id COLLATE \"C\" "
-        "ON CONFLICT (id) DO UPDATE SET heartbeat_time = excluded.heartbeat_time, "
-        "report = jsonb_strip_nulls("
-        "  jsonb_build_object('egressAddress', hosts.report->'egressAddress')) || excluded.report";
-    /* Creates wait for these rows, so they are not held while the disk is flushed. */
-    return pd_db_transact(db, write_lazily,
-                          &PD_SQL(sql, pd_db_array(ids, heard.count, &arena),
-                                  pd_db_array(reports, heard.count, &arena),
-                                  pd_db_array(times, heard.count, &arena)),
-                          err);
-}
-
-int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
-                           pd_error *err)
-{
-    return hosts_record_heartbeats(db, (struct host_list){&(struct host){id, report, now}, 1}, err);
-}
-
 static int read_rows(pd_db_rows *rows, struct host_list *list, pd_arena *arena, pd_error *err)
 {
     list->count = rows->count;
@@ -142,6 +93,17 @@ int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena 
                          pd_db_text(page ? page->after_name : NULL),
                          pd_db_int(page ? (int64_t)page->size + 1 : INT32_MAX)),
                   arena, &rows, err) < 0)
+        return -1;
+    return read_rows(&rows, list, arena, err);
+}
+
+int hosts_list_addresses(pd_db *db, struct host_list *list, pd_arena *arena, pd_error *err)
+{
+    static const char sql[] =
+        SELECT_WITH("jsonb_build_object('address', report->'address', "
+                    "'egressAddress', report->'egressAddress')::text") "ORDER BY id";
+    pd_db_rows rows;
+    if (pd_db_run(db, PD_SQL_PLAIN(sql), arena, &rows, err) < 0)
         return -1;
     return read_rows(&rows, list, arena, err);
 }

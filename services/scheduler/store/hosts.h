@@ -5,11 +5,6 @@
 #include "common/db/db.h"
 #include "services/scheduler/policy/host.h"
 
-/* Takes the id, report and time of each: at least one, and no host twice. */
-int hosts_record_heartbeats(pd_db *db, struct host_list heard, pd_error *err);
-int hosts_record_heartbeat(pd_db *db, const char *id, const host_report *report, int64_t now,
-                           pd_error *err);
-
 int hosts_peek_all(pd_db_transaction *transaction, struct host_list *list, pd_arena *arena,
                    pd_error *err);
 
@@ -26,6 +21,9 @@ int hosts_lock_usage(pd_db_transaction *transaction, const char *const *ids, siz
 /* Gives up to one more than the page's size. Without `page`, it gives all. */
 int hosts_list(pd_db *db, const pd_page *page, struct host_list *list, pd_arena *arena,
                pd_error *err);
+
+/* All of them, with only the two addresses in each report, which is much quicker. */
+int hosts_list_addresses(pd_db *db, struct host_list *list, pd_arena *arena, pd_error *err);
 
 /* These three fail with PD_NOT_FOUND for a host that is not known. */
 int hosts_get(pd_db *db, const char *id, struct host *host, pd_arena *arena, pd_error *err);

@@ -262,6 +262,40 @@ int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list,
         list, arena, err);
 }
 
+static int read_outline(pd_db_rows *rows, struct sandbox *sandbox, pd_arena *arena, pd_error *err)
+{
+    sandbox->id = pd_db_next_text(rows);
+    sandbox->state = sandbox_state_named(pd_db_next_text(rows));
+    sandbox->generation = (uint32_t)pd_db_next_int(rows);
+    sandbox->snapshot_time = pd_db_next_time(rows);
+    sandbox->retry_time = pd_db_next_time(rows);
+    sandbox->update_time = pd_db_next_time(rows);
+    if (next_message(rows, &paddock__v1__lifecycle__descriptor, &sandbox->lifecycle, arena, err) <
+        0)
+        return -1;
+    return next_message(rows, &paddock__internal__v1__operation__descriptor, &sandbox->operation,
+                        arena, err);
+}
+
+int sandboxes_outline_on_host(pd_db *db, const char *host_id, struct sandbox_list *list,
+                              pd_arena *arena, pd_error *err)
+{
+    static const char sql[] = "SELECT id, state, generation, snapshot_time, retry_time, "
+                              "update_time, lifecycle, operation FROM sandboxes "
+                              "WHERE host_id = $1 AND has_vm";
+    pd_db_rows rows;
+    if (pd_db_run(db, PD_SQL(sql, pd_db_text(host_id)), arena, &rows, err) < 0)
+        return -1;
+    list->count = rows.count;
+    list->items = pd_arena_array(arena, rows.count, sizeof *list->items);
+    for (size_t i = 0; i < rows.count; i++) {
+        list->items[i] = (struct sandbox){.has_vm = true, .host_id = host_id};
+        if (read_outline(&rows, &list->items[i], arena, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_list *list,
                               pd_arena *arena, pd_error *err)
 {

@@ -47,7 +47,11 @@ int sandboxes_list(pd_db *db, const char *tenant_id, const struct sandbox_filter
 int sandboxes_on_host(pd_db *db, const char *host_id, struct sandbox_list *list, pd_arena *arena,
                       pd_error *err);
 
-/* The same, oldest first, together with all that have an operation anywhere. */
+/* The same in no order, and with only the fields that reconcile_decide reads. */
+int sandboxes_outline_on_host(pd_db *db, const char *host_id, struct sandbox_list *list,
+                              pd_arena *arena, pd_error *err);
+
+/* As sandboxes_on_host, but oldest first, together with all that have an operation anywhere. */
 int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_list *list,
                               pd_arena *arena, pd_error *err);
 

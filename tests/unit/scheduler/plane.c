@@ -22,6 +22,7 @@
 #include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/background.h"
+#include "services/scheduler/store/heartbeats.h"
 #include "services/scheduler/store/hosts.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
@@ -131,9 +132,9 @@ static void fill_tables(const char *host_address)
         "{'address':'%s','runtime':'qemu-kvm','vcpus':4,'memoryMib':'65536','templates':["
         "{'name':'base','record':{'user':'user','digest':'d'}},{'name':'go'}]}",
         host_address);
-    assert_ok(hosts_record_heartbeat(scheduler.db, "one",
-                                     parse(&paddock__internal__v1__heartbeat__descriptor, report),
-                                     pd_wall_us() + US_PER_HOUR, &err),
+    assert_ok(heartbeats_record_one(scheduler.db, "one",
+                                    parse(&paddock__internal__v1__heartbeat__descriptor, report),
+                                    pd_wall_us() + US_PER_HOUR, &err),
               &err);
 }
 

@@ -8,6 +8,7 @@
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/store/heartbeats.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
@@ -44,9 +45,9 @@ static void transact(pd_db_work *work, void *user)
 static void beat(const char *host_id, const char *report)
 {
     pd_error err;
-    assert_ok(hosts_record_heartbeat(scheduler.db, host_id,
-                                     parse(&paddock__internal__v1__heartbeat__descriptor, report),
-                                     pd_wall_us(), &err),
+    assert_ok(heartbeats_record_one(scheduler.db, host_id,
+                                    parse(&paddock__internal__v1__heartbeat__descriptor, report),
+                                    pd_wall_us(), &err),
               &err);
 }
 
@@ -58,7 +59,7 @@ static int setup(void **state)
     scheduler = (struct scheduler){stage->loop, .settings = &settings, .server = stage->server,
                                    .db = postgres_pool(2, 60000, 60000)};
     assert_ok(pd_db_migrate(scheduler.db, &scheduler_schema, &err), &err);
-    run_sql("TRUNCATE tenants, hosts, rule_sets CASCADE");
+    run_sql("TRUNCATE tenants, meters, hosts, rule_sets CASCADE");
     run_sql("INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
     beat("one", "{'address':'203.0.113.1:1','egressAddress':'203.0.113.1:2'}");
     beat("two", "{'address':'203.0.113.2:1'}");
