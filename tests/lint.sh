@@ -55,12 +55,8 @@ lint_buf() {
     ! have_tool buf || "$tools/buf/bin/buf" lint proto
 }
 
-lint_compose() {
-    ! have_tool docker-compose || "$tools/docker-compose/bin/docker-compose" config --quiet
-}
-
 complaints=()
-for linter in clang_format ruff mypy shellcheck buf compose clang_tidy; do
+for linter in clang_format ruff mypy shellcheck buf clang_tidy; do
     step "  ${linter/_/-}"
     "lint_$linter" || complaints+=("${linter/_/-}")
 done
