@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 
-enum { TENANT, SNAPSHOT, HOST, ACCESS, CLAIM_COUNT };
+enum { TENANT, SNAPSHOT, HOST, ACCESS, QUOTA, CLAIM_COUNT };
 
 static pd_token token_of(const pd_snapshot_grant *grant, pd_claim claims[CLAIM_COUNT])
 {
@@ -10,6 +10,7 @@ static pd_token token_of(const pd_snapshot_grant *grant, pd_claim claims[CLAIM_C
     claims[SNAPSHOT] = (pd_claim){"sub", grant->snapshot_id};
     claims[HOST] = (pd_claim){"host", grant->host_id};
     claims[ACCESS] = (pd_claim){"access", grant->write ? "write" : "read"};
+    claims[QUOTA] = (pd_claim){"quota", grant->past_quota ? "waived" : "", .optional = true};
     return (pd_token){.issuer = "paddock-scheduler",
                       .audience = "paddock-snapshot-grant-v1",
                       .expire_ms = grant->expire_ms,
@@ -36,6 +37,7 @@ int pd_snapshot_grant_verify(const pd_token_key *key, const char *text, int64_t 
                                  .snapshot_id = claims[SNAPSHOT].value,
                                  .host_id = claims[HOST].value,
                                  .write = pd_text_equal(claims[ACCESS].value, "write"),
-                                 .expire_ms = token.expire_ms};
+                                 .expire_ms = token.expire_ms,
+                                 .past_quota = pd_text_equal(claims[QUOTA].value, "waived")};
     return 0;
 }

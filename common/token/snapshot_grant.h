@@ -13,6 +13,7 @@ typedef struct pd_snapshot_grant {
     const char *host_id;
     bool write;        /* it may then read too */
     int64_t expire_ms; /* Unix time; signing rounds it down to a second */
+    bool past_quota;   /* the write counts against the tenant's quota, but is not refused by it */
 } pd_snapshot_grant;
 
 /* The caller frees the result. `now_ms` is Unix time, here and below. */

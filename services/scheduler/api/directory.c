@@ -8,6 +8,7 @@
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/auth/grants.h"
+#include "services/scheduler/policy/drain.h"
 #include "services/scheduler/policy/mounts.h"
 #include "services/scheduler/policy/recovery.h"
 #include "services/scheduler/store/keys.h"
@@ -64,6 +65,17 @@ static int resolve_sandbox(pd_rpc_context *context,
     return 0;
 }
 
+static int check_snapshot_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err)
+{
+    const char *pausing_id;
+    struct sandbox sandbox;
+    if (snapshots_check_grant(db, grant, &pausing_id, arena, err) < 0 ||
+        (pausing_id && sandboxes_get(db, pausing_id, &sandbox, arena, err) < 0))
+        return -1;
+    grant->past_quota = pausing_id && move_passes_quota(&sandbox);
+    return 0;
+}
+
 static int grant_snapshot(pd_rpc_context *context,
                           const Paddock__Internal__V1__GrantSnapshotRequest *request,
                           Paddock__Internal__V1__GrantSnapshotResponse *response, pd_error *err)
@@ -73,7 +85,7 @@ static int grant_snapshot(pd_rpc_context *context,
                                .host_id = context->peer.host,
                                .write = request->write};
     int64_t lifetime_ms;
-    if (snapshots_check_grant(scheduler->db, &grant, context->arena, err) < 0)
+    if (check_snapshot_grant(scheduler->db, &grant, context->arena, err) < 0)
         return -1;
     response->grant =
         grants_issue_snapshot(scheduler->grants, &grant, &lifetime_ms, context->arena, err);

@@ -1,6 +1,7 @@
 /* The steps SAVE and RELEASE. */
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/reason.h"
 #include "services/scheduler/history/clock.h"
 #include "services/scheduler/operations/move.h"
 
@@ -10,7 +11,10 @@ static int record_setback(pd_db_transaction *transaction, struct run *run, struc
                           void *failure, pd_error *err)
 {
     (void)err;
-    operation_note_setback(sandbox, pd_wall_us());
+    if (pd_error_is(failure, PD_REASON_QUOTA_EXCEEDED) && !move_is_under_way(sandbox))
+        operation_note_refusal(sandbox, pd_wall_us());
+    else
+        operation_note_setback(sandbox, pd_wall_us());
     if (move_is_under_way(sandbox))
         move_record_failure(transaction, sandbox, failure);
     record_end(transaction, sandbox, failure, run->arena);
@@ -105,8 +109,24 @@ static void release(struct run *run)
         pd_log_warn("cannot let sandbox %s run on yet: %s", run->sandbox.id, err.message);
 }
 
+static int record_skip(pd_db_transaction *transaction, struct run *run, struct sandbox *sandbox,
+                       void *user, pd_error *err)
+{
+    (void)run;
+    (void)user;
+    (void)err;
+    snapshots_abandon_pending(transaction, sandbox->id);
+    move_plan_last_save(sandbox->operation);
+    sandboxes_save(transaction, sandbox);
+    return 0;
+}
+
 static int give_up(struct run *run, pd_error *failure, pd_error *err)
 {
+    /* A move can do without its first snapshot, which only shortens the stop. */
+    if (pd_error_is(failure, PD_REASON_QUOTA_EXCEEDED) && move_is_under_way(&run->sandbox) &&
+        !move_passes_quota(&run->sandbox))
+        return run_commit(run, record_skip, NULL, err);
     if (failure->code == PD_CANCELLED)
         failure->code = PD_UNAVAILABLE;
     pd_error_prefix(failure, "cannot save sandbox %s", run->sandbox.id);

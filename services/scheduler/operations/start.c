@@ -74,8 +74,10 @@ static int record_started(pd_db_transaction *transaction, struct run *run, struc
         sandboxes_save_recovery(transaction, sandbox);
     if (sandboxes_move(transaction, sandbox, &move, err) < 0)
         return -1;
-    if (operation->start->may_return)
+    if (operation->start->may_return) {
         sandbox->retry_time = pd_wall_us() + MOVE_BACKOFF;
+        sandbox->setbacks++;
+    }
     if (operation->kind != OPERATION_ROLLBACK)
         sandbox->timeout_ms = operation->start->timeout_ms;
     sandbox->last_snapshot_id = operation->start->snapshot_id;

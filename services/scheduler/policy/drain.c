@@ -15,6 +15,12 @@ bool move_is_under_way(const struct sandbox *sandbox)
     return sandbox->operation && *sandbox->operation->moved_from;
 }
 
+bool move_passes_quota(const struct sandbox *sandbox)
+{
+    const operation_record *operation = sandbox->operation;
+    return operation && operation->kind == OPERATION_MOVE && operation_holds_vm(operation);
+}
+
 static bool is_leaving(const struct sandbox *sandbox, const struct host *host)
 {
     return move_is_under_way(sandbox) && pd_text_equal(sandbox->operation->moved_from, host->id);
@@ -50,14 +56,16 @@ static void consider(struct deliberation *self, const struct sandbox *sandbox)
 {
     struct drain_survey *survey = self->survey;
     bool overdue = sandbox->expire_time && sandbox->expire_time <= survey->now;
+    bool rests = survey->now < sandbox->retry_time;
     pd_error refusal;
-    if (sandbox->operation || sandbox->state != SANDBOX_RUNNING || overdue)
+    /* Its timeout is about to take an overdue one away, unless that pause has just failed. */
+    if (sandbox->operation || sandbox->state != SANDBOX_RUNNING || (overdue && !rests))
         return;
     if (!host_is_ready(survey->host, survey->now))
         note_obstacle(self, sandbox, "its host sends no heartbeats");
     else if (sandbox->for_build)
         note_obstacle(self, sandbox, "it builds a template, and goes when that is done");
-    else if (survey->now < sandbox->retry_time)
+    else if (rests && sandbox->setbacks > 0)
         note_obstacle(self, sandbox,
                       *survey->last_failure ? survey->last_failure : "its last snapshot failed");
     else if (take_room(survey, sandbox, &refusal) < 0)

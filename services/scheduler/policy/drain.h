@@ -31,7 +31,12 @@ struct drain_plan drain_decide(struct drain_survey *survey, pd_arena *arena);
 /* Whether the sandbox's operation is either half of a move. */
 bool move_is_under_way(const struct sandbox *sandbox);
 
-/* After the first of a move's two snapshots, which leaves little for the second to store. */
+/* Whether the snapshot that is being taken is the last of a move. The tenant's storage quota does
+ * not refuse that one: no tenant can ask for it, and it is kept only if the sandbox leaves. */
+bool move_passes_quota(const struct sandbox *sandbox);
+
+/* After the first of a move's two snapshots, which leaves little for the second to store; or in
+ * place of that. */
 void move_plan_last_save(operation_record *operation);
 
 /* After the second, while the sandbox still counts as running: turns the move into a resume from

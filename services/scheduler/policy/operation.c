@@ -5,6 +5,7 @@
 
 #define FIRST_BACKOFF (2 * US_PER_SECOND)
 #define MAX_BACKOFF_DOUBLINGS 7
+#define QUOTA_BACKOFF (60 * US_PER_SECOND)
 
 static operation_record *operation_new(const char *sandbox_id, pd_arena *arena)
 {
@@ -116,6 +117,12 @@ void operation_note_setback(struct sandbox *sandbox, int64_t now)
 {
     sandbox->retry_time = now + (FIRST_BACKOFF << PD_MIN(sandbox->setbacks, MAX_BACKOFF_DOUBLINGS));
     sandbox->setbacks++;
+}
+
+void operation_note_refusal(struct sandbox *sandbox, int64_t now)
+{
+    sandbox->retry_time = now + QUOTA_BACKOFF;
+    sandbox->setbacks = 0;
 }
 
 struct move operation_start_move(const operation_record *operation, int64_t now)

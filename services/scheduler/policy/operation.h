@@ -68,6 +68,9 @@ bool operation_wakes(const struct sandbox *sandbox);
 /* What the sandbox's record learns from a save that succeeded, or failed. */
 void operation_note_saved(struct sandbox *sandbox, const struct snapshot *snapshot);
 void operation_note_setback(struct sandbox *sandbox, int64_t now);
+/* The tenant's quota has refused it. That puts off the next save, but is no setback: those hold up
+ * a move too. */
+void operation_note_refusal(struct sandbox *sandbox, int64_t now);
 
 /* The move of a start that succeeded. */
 struct move operation_start_move(const operation_record *operation, int64_t now);

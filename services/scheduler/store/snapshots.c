@@ -259,21 +259,23 @@ void snapshots_purge_tenant(pd_db_transaction *transaction, const char *tenant_i
     pd_db_queue(transaction, PD_SQL("INSERT INTO erasures (tenant_id) VALUES ($1)", tenant));
 }
 
-int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err)
+int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, const char **pausing_id, pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
-        "SELECT tenant_id FROM snapshots own WHERE id = $1 AND ("
+        "SELECT tenant_id, CASE WHEN state = 'pending' AND kind = $4 THEN sandbox_id END "
+        "FROM snapshots own WHERE id = $1 AND ("
         "  (state = 'pending' AND host_ids[1] = $2) OR (NOT $3 AND EXISTS ("
         "    SELECT FROM sandboxes WHERE has_vm AND host_id = $2 AND $1 IN (origin_id, head_id))))";
     pd_db_rows rows;
     if (pd_db_run(db,
                   PD_SQL(sql, pd_db_text(grant->snapshot_id), pd_db_text(grant->host_id),
-                         pd_db_bool(grant->write)),
+                         pd_db_bool(grant->write), pd_db_int(SNAPSHOT_PAUSE)),
                   arena, &rows, err) < 0)
         return -1;
     if (rows.count == 0)
         return snapshot_fail_not_found(grant->snapshot_id, err);
     grant->tenant_id = pd_db_next_text(&rows);
+    *pausing_id = pd_db_next_text(&rows);
     return 0;
 }
 

@@ -66,8 +66,10 @@ void snapshots_abandon_pending(pd_db_transaction *transaction, const char *sandb
 void snapshots_purge_history(pd_db_transaction *transaction, const char *sandbox_id, bool always);
 void snapshots_purge_tenant(pd_db_transaction *transaction, const char *tenant_id);
 
-/* Fills in the grant's tenant if its host has a right to it. Otherwise SNAPSHOT_NOT_FOUND. */
-int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err);
+/* Fills in the grant's tenant if its host has a right to it. Otherwise SNAPSHOT_NOT_FOUND.
+ * `pausing_id` is the sandbox that is being paused in that snapshot, or NULL. */
+int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, const char **pausing_id,
+                          pd_arena *arena, pd_error *err);
 
 /* Whether the template-builder has a right to the grant. Otherwise SNAPSHOT_NOT_FOUND. */
 int snapshots_check_build_grant(pd_db *db, const pd_snapshot_grant *grant, pd_error *err);

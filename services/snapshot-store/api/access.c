@@ -54,9 +54,12 @@ static void *remember(struct access *access, pd_map *grants, const char *text, s
 
 static pd_snapshot_grant copy_of(const pd_snapshot_grant *grant, pd_arena *arena)
 {
-    return (pd_snapshot_grant){
-        pd_arena_strdup(arena, grant->tenant_id), pd_arena_strdup(arena, grant->snapshot_id),
-        pd_arena_strdup(arena, grant->host_id), grant->write, grant->expire_ms};
+    return (pd_snapshot_grant){pd_arena_strdup(arena, grant->tenant_id),
+                               pd_arena_strdup(arena, grant->snapshot_id),
+                               pd_arena_strdup(arena, grant->host_id),
+                               grant->write,
+                               grant->expire_ms,
+                               grant->past_quota};
 }
 
 static bool recall(struct access *access, const char *text, int64_t now_ms,
@@ -114,6 +117,13 @@ int access_check(struct access *access, const SnapshotAccess *shown, const char 
                        write ? "write" : "read", shown->snapshot_id);
     *key = (struct snapshot_key){grant.tenant_id, grant.snapshot_id};
     return 0;
+}
+
+bool access_waives_quota(struct access *access, const SnapshotAccess *shown, int64_t now_ms)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_snapshot_grant grant;
+    return verify(access, shown->grant, now_ms, &grant, &arena, NULL) == 0 && grant.past_quota;
 }
 
 static pd_volume_grant copy_of_volume_grant(pd_volume_grant grant, pd_arena *arena)

@@ -20,6 +20,9 @@ const char *access_holder(const pd_identity *peer);
 int access_check(struct access *access, const SnapshotAccess *shown, const char *host, bool write,
                  int64_t now_ms, struct snapshot_key *key, pd_arena *arena, pd_error *err);
 
+/* For a write that access_check has allowed. */
+bool access_waives_quota(struct access *access, const SnapshotAccess *shown, int64_t now_ms);
+
 /* Fills `grant` with text in `arena`, if it is this host's. */
 int access_check_volume(struct access *access, const char *text, const char *host, int64_t now_ms,
                         pd_volume_grant *grant, pd_arena *arena, pd_error *err);

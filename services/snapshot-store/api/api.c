@@ -105,7 +105,11 @@ static writer *begin_write(struct lane_call *call, const WriteRequest *request, 
         (begin->parent &&
          access_check(access, begin->parent, host, false, now_ms, &parent, &call->arena, err) < 0))
         return NULL;
-    return writer_begin(api->store, key, begin->parent ? &parent : NULL, begin->description, err);
+    writer *writing =
+        writer_begin(api->store, key, begin->parent ? &parent : NULL, begin->description, err);
+    if (writing && access_waives_quota(access, begin->snapshot, now_ms))
+        writer_waive_quota(writing);
+    return writing;
 }
 
 static int take_extents_until_commit(struct lane_call *call, writer *writing, pd_error *err)

@@ -49,7 +49,7 @@ void index_list_chunk(pd_buffer *list, const struct name *name, uint32_t offset,
 }
 
 int index_add_pack(const struct lease *lease, const char *tenant, const char *key, size_t size,
-                   const pd_buffer *list, bool charged, pd_error *err)
+                   const pd_buffer *list, enum charge charge, pd_error *err)
 {
     /* In the order of their names, so that two uploads of the same pages do not deadlock. The
      * charge comes last, since all of the tenant's uploads wait for its row. */
@@ -63,9 +63,12 @@ int index_add_pack(const struct lease *lease, const char *tenant, const char *ke
                             " SET pack = excluded.pack, place = excluded.place, condemned = false"
                             " RETURNING true)"
                             " SELECT FROM (SELECT count(*) AS done FROM added) first,"
-                            " charge_snapshot_bytes($2, CASE WHEN $5 AND done >= 0 THEN $3 END)",
+                            " charge_snapshot_bytes($2, CASE WHEN $5 AND done >= 0 THEN $3 END,"
+                            " $6)",
                             pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
-                            pd_db_bytes(list->data, list->length), pd_db_bool(charged)),
+                            pd_db_bytes(list->data, list->length),
+                            pd_db_bool(charge != CHARGE_NONE),
+                            pd_db_bool(charge == CHARGE_WITHIN_QUOTA)),
                      NULL, NULL, err);
 }
 

@@ -21,10 +21,12 @@ struct location *index_locate(pd_db *db, const struct name *names, size_t count,
 /* Adds a chunk to a list for index_add_pack, which may hold each name once. */
 void index_list_chunk(pd_buffer *list, const struct name *name, uint32_t offset, uint32_t length);
 
-/* Durably. Chunks that are known already move to this pack, and are no longer condemned. One
- * that is `charged` counts among the tenant's snapshots, and may be refused with QUOTA_EXCEEDED. */
+/* Whether a pack counts among its tenant's snapshots, and can be refused with QUOTA_EXCEEDED. */
+enum charge { CHARGE_NONE, CHARGE_WITHIN_QUOTA, CHARGE_PAST_QUOTA };
+
+/* Durably. Chunks that are known already move to this pack, and are no longer condemned. */
 int index_add_pack(const struct lease *lease, const char *tenant, const char *key, size_t size,
-                   const pd_buffer *list, bool charged, pd_error *err);
+                   const pd_buffer *list, enum charge charge, pd_error *err);
 
 /* Has later uploads store this pack's chunks afresh, which mends every snapshot that needs them. */
 int index_suspect_pack(pd_db *db, const char *key, pd_error *err);

@@ -5,7 +5,6 @@
 
 #include "common/base/reason.h"
 #include "common/base/text.h"
-#include "services/snapshot-store/catalog/index.h"
 #include "services/snapshot-store/chunks/crew.h"
 
 /* About 4 MiB before compression. */
@@ -28,7 +27,7 @@ struct packer {
     pd_buffer pages;
     pd_buffer nodes;
     struct name_set recent;
-    bool charged;
+    enum charge charge;
     _Atomic bool thorough;
     _Atomic uint64_t bytes;
     _Atomic uint64_t chunks;
@@ -78,7 +77,7 @@ static int store_pack(void *user, pd_error *err)
     if (pd_blob_put(store->blobs, key, bytes.data, bytes.length, err) < 0)
         return -1;
     if (index_add_pack(packer->lease, packer->scope->tenant, key, bytes.length, &list,
-                       packer->charged, err) < 0) {
+                       packer->charge, err) < 0) {
         /* After any other failure, the index may have taken it all the same. */
         if (pd_error_is(err, PD_REASON_QUOTA_EXCEEDED))
             pd_blob_delete(store->blobs, key, NULL);
@@ -154,9 +153,9 @@ struct packer *packer_new(const struct scope *scope, const struct lease *lease)
     return packer;
 }
 
-void packer_charge(struct packer *packer)
+void packer_charge(struct packer *packer, enum charge charge)
 {
-    packer->charged = !pd_text_equal(packer->scope->tenant, SHARED_TENANT);
+    packer->charge = pd_text_equal(packer->scope->tenant, SHARED_TENANT) ? CHARGE_NONE : charge;
 }
 
 void packer_favour_size(struct packer *packer)

@@ -1,14 +1,15 @@
 /* Gathers chunks into packs, and stores those in the background. */
 #pragma once
 
+#include "services/snapshot-store/catalog/index.h"
 #include "services/snapshot-store/catalog/leases.h"
 #include "services/snapshot-store/format/block.h"
 #include "services/snapshot-store/store.h"
 
 /* Borrows both. Its chunks are under the scope's own key. */
 struct packer *packer_new(const struct scope *scope, const struct lease *lease);
-/* Before the first chunk: its packs are a snapshot's, and count against the tenant's quota. */
-void packer_charge(struct packer *packer);
+/* Before the first pack is full: its packs are a snapshot's, and count for the tenant. */
+void packer_charge(struct packer *packer, enum charge charge);
 /* From now on it compresses harder. */
 void packer_favour_size(struct packer *packer);
 /* Waits for the packs that are under way, and drops the rest. Accepts NULL. */

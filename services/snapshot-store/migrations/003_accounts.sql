@@ -34,7 +34,7 @@ BEGIN
     RETURN most;
 END $$;
 
-CREATE FUNCTION charge_snapshot_bytes(whose text, bytes bigint) RETURNS void
+CREATE FUNCTION charge_snapshot_bytes(whose text, bytes bigint, may_refuse boolean) RETURNS void
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     most bigint;
@@ -42,7 +42,7 @@ BEGIN
     INSERT INTO accounts AS own (tenant, snapshot_bytes) VALUES (whose, bytes)
     ON CONFLICT (tenant) DO UPDATE SET snapshot_bytes = own.snapshot_bytes + bytes
     RETURNING quota INTO most;
-    IF lock_storage_room(whose) < 0 THEN
+    IF may_refuse AND lock_storage_room(whose) < 0 THEN
         RAISE SQLSTATE 'PD001' USING MESSAGE = format(
             'the tenant would pass its quota of %s stored bytes; delete snapshots or files, or '
             'ask the operator to raise it', most);

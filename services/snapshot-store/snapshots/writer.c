@@ -222,7 +222,7 @@ static int begin(writer *self, struct store *store, const struct snapshot_key *p
         return -1;
     self->intake.scope = &self->scope;
     self->intake.packer = packer_new(&self->scope, &self->lease);
-    packer_charge(self->intake.packer);
+    packer_charge(self->intake.packer, CHARGE_WITHIN_QUOTA);
     return add_description(self, description, err);
 }
 
@@ -244,6 +244,12 @@ void writer_favour_size(writer *self)
 {
     if (!self->redundant)
         packer_favour_size(self->intake.packer);
+}
+
+void writer_waive_quota(writer *self)
+{
+    if (!self->redundant)
+        packer_charge(self->intake.packer, CHARGE_PAST_QUOTA);
 }
 
 void writer_free(writer *self)

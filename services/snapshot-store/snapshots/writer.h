@@ -19,5 +19,8 @@ bool writer_is_redundant(const writer *self);
 /* For a snapshot that is kept long, and for which no guest stands still. */
 void writer_favour_size(writer *self);
 
+/* Before any extents: its bytes count, but the tenant's quota does not refuse them. */
+void writer_waive_quota(writer *self);
+
 int writer_add(writer *self, Extent *const *extents, size_t count, pd_error *err);
 int writer_commit(writer *self, uint64_t *stored_bytes, pd_error *err);

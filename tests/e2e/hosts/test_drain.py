@@ -10,7 +10,7 @@ import pytest
 
 from harness import wait_until
 from harness.cluster import Cluster, Host
-from paddock import Client, EventType, PaddockError, Sandbox, SandboxState
+from paddock import Client, EventType, PaddockError, QuotaExceededError, Sandbox, SandboxState
 
 # The count is in the shell's memory alone.
 COUNTER = "n=0; until [ -e /tmp/enough ]; do echo $((n += 1)); sleep 0.1; done; exit 7"
@@ -104,6 +104,35 @@ def test_a_moved_sandbox_keeps_its_deadline_policy_and_volume(
         assert sandbox.run(fetch + "b.test/").stdout != "200"
         moves = (event for event in events if event.detail == "drain")
         assert [next(moves).type, next(moves).type] == [EventType.PAUSED, EventType.RESUMED]
+
+
+@pytest.mark.full
+def test_a_tenant_at_its_storage_quota_holds_up_no_drain_and_gains_nothing(
+    cluster: Cluster, operator: Client
+) -> None:
+    source, target = ends(cluster)
+    fleet = cluster.fleet
+    tenant = fleet.new_tenant()
+    operator.quotas.update(tenant.id, stored_bytes=0)
+    operator.cordon_host(target.id)
+    with Client(fleet.url, tenant.api_key) as client:
+        sandbox = Sandbox.create(timeout=3600, client=client)
+        sandbox.files.write("/dev/shm/mark", "kept")
+        sandbox.set_timeout(0.001)
+        refused = "SELECT id FROM sandboxes WHERE expire_time < now() AND retry_time IS NOT NULL"
+        wait_until(lambda: sandbox.id in fleet.sql(refused), "a snapshot to be refused")
+
+        operator.uncordon_host(target.id)
+        fleet.cli("host", "drain", source.id)
+        assert client.quotas.get().use.stored_bytes > 0
+        with pytest.raises(QuotaExceededError):
+            sandbox.pause()
+        assert sandbox.info().host_id == target.id
+        assert sandbox.run("cat /dev/shm/mark").stdout == "kept"
+
+        operator.quotas.update(tenant.id, stored_bytes=None)
+        wait_until(lambda: sandbox.info().state == SandboxState.PAUSED, "the timeout's pause", 300)
+    fleet.cli("tenant", "delete", tenant.id)
 
 
 @pytest.mark.full

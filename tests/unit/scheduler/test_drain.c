@@ -65,7 +65,7 @@ static void what_cannot_move_holds_up_no_other(void **state)
 {
     (void)state;
     assert_contains(decide(COUNT, NOW + HOST_READY_WINDOW).obstacle, "sends no heartbeats");
-    sandboxes[1].retry_time = NOW + 1;
+    operation_note_setback(&sandboxes[1], NOW);
     assert_contains(decide(COUNT, NOW).obstacle, "it broke");
     sandboxes[0].for_build = true;
     sandboxes[2].expire_time = NOW;
@@ -74,6 +74,23 @@ static void what_cannot_move_holds_up_no_other(void **state)
     assert_contains(plan.obstacle, "builds a template");
     assert_int_equal(plan.next_count, 2);
     assert_ptr_equal(plan.next[0], &sandboxes[4]);
+}
+
+static void a_refusal_by_the_quota_holds_up_no_move_even_after_the_timeout(void **state)
+{
+    (void)state;
+    operation_note_setback(&sandboxes[0], NOW);
+    operation_note_refusal(&sandboxes[0], NOW);
+    sandboxes[0].expire_time = NOW;
+    assert_ptr_equal(decide(COUNT, NOW).next[0], &sandboxes[0]);
+
+    operation_record *move = operation_begin(&sandboxes[0], OPERATION_MOVE, NOW, &arena);
+    operation_plan_save(move, SNAPSHOT_ROLLING, false);
+    assert_false(move_passes_quota(&sandboxes[0]));
+    move_plan_last_save(move);
+    assert_true(move_passes_quota(&sandboxes[0]));
+    move_plan_last_save(operation_begin(&sandboxes[1], OPERATION_PAUSE, NOW, &arena));
+    assert_false(move_passes_quota(&sandboxes[1]));
 }
 
 static struct sandbox reread(const char *id)
@@ -134,9 +151,28 @@ static void if_no_other_host_starts_it_then_it_goes_back_with_its_deadline(void 
     assert_int_equal(after.generation, before.generation + 2);
     assert_int_equal(after.expire_time, before.expire_time);
     assert_int_equal(after.timeout_ms, before.timeout_ms);
+    assert_true(after.setbacks > 0 && after.retry_time >= before.update_time + MOVE_BACKOFF);
     assert_int_equal(plane_number("SELECT sandbox_count FROM hosts WHERE id = 'two'"), 0);
     assert_int_equal(plane_number("SELECT count(*) FROM hosts WHERE move_failure ~ 'on host two'"),
                      1);
+}
+
+static void at_the_storage_quota_it_does_without_its_first_snapshot(void **state)
+{
+    (void)state;
+    struct sandbox before = on_draining_host();
+    SCRIPT(take_snapshot, "8 QUOTA_EXCEEDED full");
+    assert_contains(REFUSAL(pause_sandbox, "{'sandboxId':'%s'}", before.id), "QUOTA_EXCEEDED");
+    before = reread(before.id);
+    assert_true(before.retry_time > 0 && before.setbacks == 0);
+
+    /* Should the last one be refused too, the move is put off like any that fails. */
+    struct sandbox after = moved(&before);
+    assert_string_equal(plane_history(), "StartSandbox TakeSnapshot ReleaseSandbox "
+                                         "TakeSnapshot TakeSnapshot ReleaseSandbox ");
+    assert_contains(plane_json(plane_last(&pd_method_take_snapshot)), "'hold':true,'moves':true");
+    assert_int_equal(after.setbacks, 1);
+    assert_int_equal(plane_number("SELECT count(*) FROM snapshots WHERE state = 'pending'"), 0);
 }
 
 int main(void)
@@ -146,6 +182,10 @@ int main(void)
                                         samples_teardown),
         cmocka_unit_test_setup_teardown(what_cannot_move_holds_up_no_other, fill_host,
                                         samples_teardown),
+        cmocka_unit_test_setup_teardown(
+            a_refusal_by_the_quota_holds_up_no_move_even_after_the_timeout, fill_host,
+            samples_teardown),
+        plane_test(at_the_storage_quota_it_does_without_its_first_snapshot),
         plane_test(with_no_room_at_the_last_moment_it_runs_on_where_it_was),
         plane_test(if_no_other_host_starts_it_then_it_goes_back_with_its_deadline),
     };

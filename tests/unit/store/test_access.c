@@ -94,6 +94,23 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
     }
 }
 
+static void test_only_the_scheduler_waives_a_quota(void **state)
+{
+    pd_cleanup(signer_done) struct signer signer;
+    pd_cleanup(signer_done) struct signer stranger;
+    signer_init(&signer, *state);
+    signer_init(&stranger, *state);
+    const pd_snapshot_grant grant = {"ann", "snap", "host-1", true, EXPIRE_MS, .past_quota = true};
+    pd_autofree char *waiver = pd_snapshot_grant_sign(signer.private_key, &grant, NOW_MS, NULL);
+    pd_autofree char *forged = pd_snapshot_grant_sign(stranger.private_key, &grant, NOW_MS, NULL);
+    char *grants[] = {waiver, waiver, forged, sign(&signer, "ann", true), ""};
+    for (size_t i = 0; i < PD_COUNT(grants); i++) {
+        SnapshotAccess shown = PADDOCK__INTERNAL__V1__SNAPSHOT_ACCESS__INIT;
+        shown.grant = grants[i];
+        assert_int_equal(access_waives_quota(signer.access, &shown, NOW_MS), grants[i] == waiver);
+    }
+}
+
 static void test_a_volume_grant_serves_one_host_until_it_expires(void **state)
 {
     pd_cleanup(signer_done) struct signer signer;
@@ -132,6 +149,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_scratch(test_a_host_gets_what_its_grant_names_and_its_own_bases),
+        cmocka_unit_test_in_scratch(test_only_the_scheduler_waives_a_quota),
         cmocka_unit_test_in_scratch(test_a_volume_grant_serves_one_host_until_it_expires),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

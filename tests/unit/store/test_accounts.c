@@ -70,6 +70,18 @@ static void of_snapshots_at_once_just_those_that_fit_are_stored(void **state)
     model_write(site->store, foreign, NULL);
 }
 
+static void a_snapshot_that_may_pass_the_quota_still_counts(void **state)
+{
+    struct site *site = *state;
+    set_quota(site, 1, 1);
+    pd_autofree struct model *model = model_of("a", "moved", 10, 1);
+    pd_error err;
+    pd_auto(writer) writer *writing = model_send(site->store, model, NULL, &err);
+    writer_waive_quota(writing);
+    assert_ok(writer_commit(writing, &(uint64_t){0}, &err), &err);
+    assert_true(stored(site) > 10 * PAGE_BYTES);
+}
+
 static void a_dropped_snapshot_frees_what_no_other_needs(void **state)
 {
     struct site *site = *state;
@@ -123,6 +135,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(of_snapshots_at_once_just_those_that_fit_are_stored),
+        site_test(a_snapshot_that_may_pass_the_quota_still_counts),
         site_test(a_dropped_snapshot_frees_what_no_other_needs),
         site_test(volumes_count_by_their_files_and_share_the_quota_with_snapshots),
     };
