@@ -30,8 +30,7 @@ static operation_record *keep_pause(pd_db_transaction *transaction, const struct
 {
     const Paddock__V1__CreateSnapshotRequest *request = call->request;
     struct snapshot kept;
-    if (snapshots_make_room(transaction, sandbox->tenant_id, request->name, request->move_name,
-                            err) < 0 ||
+    if (snapshots_make_room(transaction, sandbox, request->name, request->move_name, err) < 0 ||
         snapshots_lock(transaction, sandbox->tenant_id, sandbox->pause_snapshot_id, &kept,
                        call->arena, err) < 0)
         return NULL;
@@ -65,8 +64,7 @@ static operation_record *plan_snapshot(pd_db_transaction *transaction, struct ca
         return NULL;
     }
     /* It is checked again once the snapshot is stored, and only then is a name moved. */
-    if (snapshots_make_room(transaction, sandbox->tenant_id,
-                            request->move_name ? "" : request->name, false, err) < 0)
+    if (snapshots_check_room(transaction, sandbox, request->name, request->move_name, err) < 0)
         return NULL;
     operation_record *operation =
         operation_begin(sandbox, OPERATION_SNAPSHOT, pd_wall_us(), call->arena);

@@ -44,8 +44,8 @@ static int record_saved(pd_db_transaction *transaction, struct run *run, struct 
     operation_record *operation = sandbox->operation;
     snapshot->name = operation->save->name;
     if (snapshot->kind == SNAPSHOT_MANUAL && !snapshot->for_build &&
-        snapshots_make_room(transaction, sandbox->tenant_id, snapshot->name,
-                            operation->save->move_name, err) < 0)
+        snapshots_make_room(transaction, sandbox, snapshot->name, operation->save->move_name, err) <
+            0)
         return -1;
     snapshots_publish(transaction, snapshot);
     operation_note_saved(sandbox, snapshot);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/reason.h"
+#include "common/call/rights.h"
 #include "services/scheduler/store/cells.h"
 
 #define COLUMNS                                                                                    \
@@ -81,33 +83,53 @@ void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *sn
                        pd_db_bytes(snapshot->platform.data, snapshot->platform.len)));
 }
 
-int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,
-                        bool take, pd_error *err)
+/* `holder` is the owner of the snapshot that has the name, or NULL if none has. */
+static int check_name_holder(const char *holder, const struct sandbox *sandbox, const char *name,
+                             bool take, pd_error *err)
 {
-    pd_db_value tenant = pd_db_text(tenant_id);
+    if (holder && !take)
+        return pd_fail(err, PD_ALREADY_EXISTS,
+                       "a snapshot is named %s already; choose another name, or move the name",
+                       name);
+    if (!pd_owner_admits(holder, sandbox->owner))
+        return pd_fail_reason(err, PD_PERMISSION_DENIED, PD_REASON_NOT_OWNER,
+                              "the snapshot named %s belongs to %s; choose another name", name,
+                              holder);
+    return 0;
+}
+
+int snapshots_check_room(pd_db_transaction *transaction, const struct sandbox *sandbox,
+                         const char *name, bool take, pd_error *err)
+{
+    static const char sql[] =
+        "SELECT count(*), max(CASE WHEN name = nullif($2, '') THEN "
+        "  coalesce((SELECT owner FROM sandboxes s WHERE s.id = own.sandbox_id), '') END) "
+        "FROM snapshots own WHERE tenant_id = $1 AND state = 'ready' AND kind = $3 "
+        "AND NOT for_build";
+    pd_db_value tenant = pd_db_text(sandbox->tenant_id);
     pd_db_queue(
         transaction,
         PD_SQL("SELECT pg_advisory_xact_lock(hashtext('paddock names'), hashtext($1))", tenant));
-    if (take && *name)
-        pd_db_queue(transaction,
-                    PD_SQL("UPDATE snapshots SET name = '' WHERE tenant_id = $1 AND name = $2",
-                           tenant, pd_db_text(name)));
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
-    if (pd_db_query(
-            transaction,
-            PD_SQL("SELECT count(*), bool_or(name = nullif($2, '')) FROM snapshots "
-                   "WHERE tenant_id = $1 AND state = 'ready' AND kind = $3 AND NOT for_build",
-                   tenant, pd_db_text(name), pd_db_int(SNAPSHOT_MANUAL)),
-            &arena, &rows, err) < 0)
+    if (pd_db_query(transaction, PD_SQL(sql, tenant, pd_db_text(name), pd_db_int(SNAPSHOT_MANUAL)),
+                    &arena, &rows, err) < 0)
         return -1;
     if (pd_db_next_int(&rows) >= MAX_MANUAL_SNAPSHOTS)
         return pd_fail(err, PD_RESOURCE_EXHAUSTED, "a tenant may keep %d snapshots; delete some",
                        MAX_MANUAL_SNAPSHOTS);
-    if (pd_db_next_bool(&rows))
-        return pd_fail(err, PD_ALREADY_EXISTS,
-                       "a snapshot is named %s already; choose another name, or move the name",
-                       name);
+    return check_name_holder(pd_db_next_text(&rows), sandbox, name, take, err);
+}
+
+int snapshots_make_room(pd_db_transaction *transaction, const struct sandbox *sandbox,
+                        const char *name, bool take, pd_error *err)
+{
+    if (snapshots_check_room(transaction, sandbox, name, take, err) < 0)
+        return -1;
+    if (take && *name)
+        pd_db_queue(transaction,
+                    PD_SQL("UPDATE snapshots SET name = '' WHERE tenant_id = $1 AND name = $2",
+                           pd_db_text(sandbox->tenant_id), pd_db_text(name)));
     return 0;
 }
 
@@ -259,7 +281,8 @@ void snapshots_purge_tenant(pd_db_transaction *transaction, const char *tenant_i
     pd_db_queue(transaction, PD_SQL("INSERT INTO erasures (tenant_id) VALUES ($1)", tenant));
 }
 
-int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, const char **pausing_id, pd_arena *arena, pd_error *err)
+int snapshots_check_grant(pd_db *db, pd_snapshot_grant *grant, const char **pausing_id,
+                          pd_arena *arena, pd_error *err)
 {
     static const char sql[] =
         "SELECT tenant_id, CASE WHEN state = 'pending' AND kind = $4 THEN sandbox_id END "

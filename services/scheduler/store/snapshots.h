@@ -16,10 +16,14 @@ void snapshots_add_pending(pd_db_transaction *transaction, const struct snapshot
 /* Makes a pending one ready, with its name and its figures. The name must be free. */
 void snapshots_publish(pd_db_transaction *transaction, const struct snapshot *snapshot);
 
-/* Whether the tenant may have one more manual snapshot, named `name` unless that is empty. With
- * `take`, the snapshot that has the name loses it. Others wait until the transaction ends. */
-int snapshots_make_room(pd_db_transaction *transaction, const char *tenant_id, const char *name,
-                        bool take, pd_error *err);
+/* Whether the sandbox may have one more manual snapshot, named `name` unless that is empty. With
+ * `take`, a snapshot may have that name already, unless it is another owner's. Others wait until
+ * the transaction ends. */
+int snapshots_check_room(pd_db_transaction *transaction, const struct sandbox *sandbox,
+                         const char *name, bool take, pd_error *err);
+/* The same, and the snapshot that has the name loses it. */
+int snapshots_make_room(pd_db_transaction *transaction, const struct sandbox *sandbox,
+                        const char *name, bool take, pd_error *err);
 
 /* One that users see, by id or else by name. While it is locked it stays ready. Fails with
  * SNAPSHOT_NOT_FOUND. */

@@ -17,6 +17,7 @@
 #include "tests/unit/scheduler/plane.h"
 
 #define IMAGE "'image':{'reference':'app:1','credentials':{'password':'hunter2'}}"
+#define NAME_IT "{'sandboxId':'%s','name':'app','moveName':true}"
 #define PENDING "{'pending':true,'ticket':'42'}"
 #define VOLUMES "{'volumes':[{'id':'v1','name':'data'},{'id':'v2','name':'models'}]}"
 #define MOUNTS                                                                                     \
@@ -317,6 +318,27 @@ static void a_purge_leaves_the_tenants_volumes_and_templates(void **state)
     assert_int_equal(plane_count(&pd_method_erase_templates), 0);
 }
 
+static void a_name_moves_only_between_snapshots_of_one_owner(void **state)
+{
+    (void)state;
+    const Paddock__V1__CreateSandboxResponse *hers = CALL(create_sandbox, "{}");
+    plane_number("UPDATE sandboxes SET owner = 'ada'");
+    const Paddock__V1__CreateSandboxResponse *other = CALL(create_sandbox, "{}");
+    CALL(create_snapshot, NAME_IT, other->sandbox->id);
+    CALL(create_snapshot, NAME_IT, hers->sandbox->id);
+    const Paddock__V1__CreateSnapshotResponse *last =
+        CALL(create_snapshot, NAME_IT, hers->sandbox->id);
+
+    assert_contains(REFUSAL(create_snapshot, NAME_IT, other->sandbox->id), "NOT_OWNER");
+    assert_int_equal(plane_count(&pd_method_take_snapshot), 3);
+    CALL(pause_sandbox, "{'sandboxId':'%s'}", other->sandbox->id);
+    assert_contains(REFUSAL(create_snapshot, NAME_IT, other->sandbox->id), "NOT_OWNER");
+    assert_contains(REFUSAL(create_snapshot, "{'sandboxId':'%s','name':'app'}", hers->sandbox->id),
+                    "already_exists");
+    const Paddock__V1__GetSnapshotResponse *named = CALL(get_snapshot, "{'snapshot':'app'}");
+    assert_string_equal(named->snapshot->id, last->snapshot->id);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -330,6 +352,7 @@ int main(void)
         plane_test(a_host_gets_only_the_volumes_of_its_present_sandboxes),
         plane_test(a_deleted_sandbox_is_detached_once_the_store_answers),
         plane_test(port_settings_outlast_a_rollback_and_never_revive_a_token),
+        plane_test(a_name_moves_only_between_snapshots_of_one_owner),
         plane_test(a_deleted_tenant_loses_its_volumes_images_and_templates),
         plane_test(a_purge_leaves_the_tenants_volumes_and_templates),
     };
