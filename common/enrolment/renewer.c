@@ -38,6 +38,16 @@ int pd_credential_save(const char *path, const char *certificate, const char *ke
     return pd_file_replace(AT_FDCWD, path, text.data, text.length, 0600, true, err);
 }
 
+/* gRPC takes a file of the time 0, as some archives and images have, for one that it cannot read.
+ */
+static int avoid_time_zero(const char *path, const struct stat *status, pd_error *err)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = 1}};
+    if (status->st_mtime == 0 && utimensat(AT_FDCWD, path, times, 0) < 0)
+        return pd_fail_errno(err, errno, "cannot give %s a time of modification", path);
+    return 0;
+}
+
 static int check_file(const char *path, bool *due, pd_error *err)
 {
     pd_autobuffer pd_buffer text = {0};
@@ -45,7 +55,8 @@ static int check_file(const char *path, bool *due, pd_error *err)
     int64_t expiry, now = pd_wall_ms() / 1000;
     if (stat(path, &status) < 0)
         return pd_fail_errno(err, errno, "cannot use %s", path);
-    if (pd_file_read(AT_FDCWD, path, MAX_FILE_SIZE, &text, err) < 0)
+    if (avoid_time_zero(path, &status, err) < 0 ||
+        pd_file_read(AT_FDCWD, path, MAX_FILE_SIZE, &text, err) < 0)
         return -1;
     if (pd_pki_expiry(pd_buffer_text(&text), &expiry, err) < 0)
         return pd_wrap(err, "%s", path);

@@ -50,8 +50,8 @@ def served_certificate(host: Host, service: str) -> bytes | None:
 
 
 def make_renewal_due(host: Host, service: str) -> None:
-    # Not 0, which gRPC takes for a file that it cannot read.
-    os.utime(credential(host, service), (1, 1))
+    """With the time that some archives give a file, and that gRPC cannot cope with."""
+    os.utime(credential(host, service), (0, 0))
 
 
 def host_ids(client: Client) -> set[str]:
