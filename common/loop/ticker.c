@@ -7,6 +7,10 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/metrics.h"
+#include "common/base/text.h"
+
+/* A message may differ each time, by an id or a count in it. */
+#define REWORDING_GAP_MS 60000
 
 struct pd_ticker {
     const char *name;
@@ -34,14 +38,30 @@ static bool await_turn(pd_ticker *ticker)
     return !ticker->stopping;
 }
 
+/* The failure that was last logged. */
+struct complaint {
+    pd_error cause;
+    int64_t time_ms;
+};
+
+static bool is_news(const struct complaint *last, const pd_error *failure)
+{
+    return failure->code != last->cause.code ||
+           (!pd_text_equal(failure->message, last->cause.message) &&
+            pd_monotonic_ms() - last->time_ms >= REWORDING_GAP_MS);
+}
+
 static void *run(void *user)
 {
     pd_ticker *ticker = user;
+    struct complaint last = {0};
     for (bool was_failing = false; await_turn(ticker);) {
         pd_error err;
         bool failing = ticker->chore(ticker->user, &err) < 0;
-        if (failing && !was_failing)
+        if (failing && (!was_failing || is_news(&last, &err))) {
             pd_log_warn("the %s is held up: %s", ticker->name, err.message);
+            last = (struct complaint){err, pd_monotonic_ms()};
+        }
         if (was_failing && !failing)
             pd_log_info("the %s works again", ticker->name);
         pd_metric_set(&held_up, PD_LABELS(ticker->name), failing);
