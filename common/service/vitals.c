@@ -1,13 +1,14 @@
 #include "common/service/vitals.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
 #include <sys/resource.h>
 #include <uv.h>
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/metrics.h"
+#include "common/pki/pki.h"
+
+#define MAX_PEM_BYTES (4 * PD_MIB)
 
 static pd_metric build = {"paddock_build_info", PD_GAUGE, "Always 1.", {"program", "version"}};
 static pd_metric expiry = {"paddock_certificate_expiry_timestamp_seconds",
@@ -50,12 +51,9 @@ void pd_vitals_sample(void)
 
 void pd_vitals_note_certificate(const char *role, const char *path)
 {
-    BIO *file = BIO_new_file(path, "re");
-    X509 *certificate = file ? PEM_read_bio_X509(file, NULL, NULL, NULL) : NULL;
-    struct tm end;
-    bool known = certificate && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
-    pd_metric_set(&expiry, PD_LABELS(role), known ? (double)timegm(&end) : 0);
-    X509_free(certificate);
-    BIO_free(file);
-    ERR_clear_error();
+    pd_autobuffer pd_buffer text = {0};
+    int64_t end;
+    bool known = pd_file_read(AT_FDCWD, path, MAX_PEM_BYTES, &text, NULL) == 0 &&
+                 pd_pki_expiry(pd_buffer_text(&text), &end, NULL) == 0;
+    pd_metric_set(&expiry, PD_LABELS(role), known ? (double)end : 0);
 }
