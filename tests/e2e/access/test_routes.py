@@ -113,6 +113,18 @@ def test_to_another_tenant_everything_is_as_if_it_never_was(
             assert theirs.ids.blank_out(reply.text) == absent.blank_out(other.text), route
 
 
+def test_another_owner_may_look_and_not_touch(
+    http: httpx.Client, theirs: Belongings, neighbours: list[tuple[str, str]]
+) -> None:
+    owned = {route for route in ROUTES if re.search(r"/(sandboxes|secrets)/\?\*", route)}
+    for role, key in neighbours:
+        for route in owned | {"POST /sandboxes"}:
+            reply = ask(http, route, theirs.ids, key)
+            reads = route.startswith("GET ") and (route not in REVEALING or role == "approver")
+            assert reply.status_code == (200 if reads else 403), (role, route, reply.text)
+            assert not any(each in reply.text for each in theirs.credentials), route
+
+
 def ask_inside(http: httpx.Client, path: str, sandbox_id: str, secret: str | None) -> str:
     """The code of Connect's error."""
     process = {"process": {"pid": 1}}
@@ -134,13 +146,18 @@ def ask_inside(http: httpx.Client, path: str, sandbox_id: str, secret: str | Non
 
 
 def test_the_routes_inside_a_sandbox_let_none_of_them_in(
-    http: httpx.Client, theirs: Belongings, reader: str, stranger: Tenant
+    http: httpx.Client,
+    theirs: Belongings,
+    reader: str,
+    stranger: Tenant,
+    neighbours: list[tuple[str, str]],
 ) -> None:
     sandbox_id = theirs.ids.sandbox_id
     # E2B's SDKs know a sandbox that is gone by the last of these.
     for secret, code, status in (
         (None, "unauthenticated", 401),
         (reader, "permission_denied", 403),
+        (neighbours[0][1], "permission_denied", 403),
         (stranger.api_key, "unavailable", 502),
     ):
         for path in ENVD_CALLS:

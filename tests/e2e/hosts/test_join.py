@@ -124,6 +124,29 @@ def test_a_heartbeat_in_another_hosts_name_is_dropped(cluster: Cluster, operator
     copier.down()
 
 
+def test_the_shared_login_of_nats_reads_nothing_and_sends_only_heartbeats(cluster: Cluster) -> None:
+    host, other = cluster.hosts[:2]
+    settings = (host.state_dir / "join/host-worker.yaml").read_text()
+    ((address, port),) = re.findall(r"tls://([\d.]+):(\d+)", settings)
+
+    def answer(command: str) -> bytes:
+        with socket.create_connection((address, int(port))) as plain:
+            assert plain.makefile("rb").readline().startswith(b"INFO")
+            with tls_as(host).wrap_socket(plain, server_hostname="nats.paddock.internal") as secure:
+                secure.sendall(f'CONNECT {{"verbose":false}}\r\n{command}\r\nPING\r\n'.encode())
+                return secure.makefile("rb").readline()
+
+    assert answer(f"PUB paddock.host.{host.id}.joined 0\r\n").startswith(b"PONG")
+    for command in (
+        f"SUB paddock.host.{other.id}.joined 1",
+        "SUB paddock.host.*.joined queue 1",
+        "SUB > 1",
+        f"PUB paddock.host.{other.id}.heartbeat 0\r\n",
+        "PUB $JS.API.STREAM.LIST 0\r\n",
+    ):
+        assert answer(command).startswith(b"-ERR 'Permissions Violation"), command
+
+
 def test_a_service_renews_its_certificate_and_serves_the_new_one(cluster: Cluster) -> None:
     host = cluster.hosts[1]
     old = {service: served_certificate(host, service) for service in PORTS}
