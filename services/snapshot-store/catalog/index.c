@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <string.h>
 
+#define SELECT_LOCATIONS "SELECT number::bigint, key, place, reusable FROM "
+
 struct place {
     uint32_t offset;
     uint32_t length;
@@ -18,15 +20,12 @@ static void next_fixed(pd_db_rows *rows, void *out, size_t size)
         memcpy(out, bytes, size);
 }
 
-struct location *index_locate(pd_db *db, const struct name *names, size_t count, pd_arena *arena,
-                              pd_error *err)
+static struct location *locate(pd_db *db, const char *sql, const struct name *names, size_t count,
+                               pd_arena *arena, pd_error *err)
 {
     pd_db_rows rows = {0};
-    if (count > 0 &&
-        pd_db_run(db,
-                  PD_SQL("SELECT number::bigint, key, place, reusable FROM locate_chunks($1)",
-                         pd_db_bytes(names, count * sizeof *names)),
-                  arena, &rows, err) < 0)
+    if (count > 0 && pd_db_run(db, PD_SQL(sql, pd_db_bytes(names, count * sizeof *names)), arena,
+                               &rows, err) < 0)
         return NULL;
     struct location *locations = pd_arena_array(arena, count, sizeof *locations);
     for (size_t i = 0; i < rows.count; i++) {
@@ -41,6 +40,18 @@ struct location *index_locate(pd_db *db, const struct name *names, size_t count,
     return locations;
 }
 
+struct location *index_locate(pd_db *db, const struct name *names, size_t count, pd_arena *arena,
+                              pd_error *err)
+{
+    return locate(db, SELECT_LOCATIONS "locate_chunks($1)", names, count, arena, err);
+}
+
+struct location *index_locate_charged(pd_db *db, const struct name *names, size_t count,
+                                      pd_arena *arena, pd_error *err)
+{
+    return locate(db, SELECT_LOCATIONS "locate_charged_chunks($1)", names, count, arena, err);
+}
+
 void index_list_chunk(pd_buffer *list, const struct name *name, uint32_t offset, uint32_t length)
 {
     const struct place place = {htobe32(offset), htobe32(length)};
@@ -53,23 +64,23 @@ int index_add_pack(const struct lease *lease, const char *tenant, const char *ke
 {
     /* In the order of their names, so that two uploads of the same pages do not deadlock. The
      * charge comes last, since all of the tenant's uploads wait for its row. */
-    return lease_run(lease,
-                     PD_SQL("WITH pack AS (INSERT INTO packs (key, tenant, size, chunk_count)"
-                            "  VALUES ($1, $2, $3, length($4) / 24) RETURNING id),"
-                            " added AS (INSERT INTO chunks (pack, name, place)"
-                            " SELECT id, substr(record, 1, 16), substr(record, 17)"
-                            " FROM pack, records($4, 24) ORDER BY record"
-                            " ON CONFLICT (name) DO UPDATE"
-                            " SET pack = excluded.pack, place = excluded.place, condemned = false"
-                            " RETURNING true)"
-                            " SELECT FROM (SELECT count(*) AS done FROM added) first,"
-                            " charge_snapshot_bytes($2, CASE WHEN $5 AND done >= 0 THEN $3 END,"
-                            " $6)",
-                            pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
-                            pd_db_bytes(list->data, list->length),
-                            pd_db_bool(charge != CHARGE_NONE),
-                            pd_db_bool(charge == CHARGE_WITHIN_QUOTA)),
-                     NULL, NULL, err);
+    return lease_run(
+        lease,
+        PD_SQL("WITH pack AS (INSERT INTO packs (key, tenant, size, chunk_count, charged)"
+               "  VALUES ($1, $2, $3, length($4) / 24, $5) RETURNING id),"
+               " added AS (INSERT INTO chunks (pack, name, place)"
+               " SELECT id, substr(record, 1, 16), substr(record, 17)"
+               " FROM pack, records($4, 24) ORDER BY record"
+               " ON CONFLICT (name) DO UPDATE"
+               " SET pack = excluded.pack, place = excluded.place, condemned = false"
+               " RETURNING true)"
+               " SELECT FROM (SELECT count(*) AS done FROM added) first,"
+               " charge_snapshot_bytes($2, CASE WHEN $5 AND done >= 0 THEN $3 END,"
+               " $6)",
+               pd_db_text(key), pd_db_text(tenant), pd_db_int((int64_t)size),
+               pd_db_bytes(list->data, list->length), pd_db_bool(charge != CHARGE_NONE),
+               pd_db_bool(charge == CHARGE_WITHIN_QUOTA)),
+        NULL, NULL, err);
 }
 
 int index_suspect_pack(pd_db *db, const char *key, pd_error *err)

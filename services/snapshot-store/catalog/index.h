@@ -18,6 +18,10 @@ struct location {
 struct location *index_locate(pd_db *db, const struct name *names, size_t count, pd_arena *arena,
                               pd_error *err);
 
+/* The same for a snapshot's pages. Under a quota, only those of charged packs are reusable. */
+struct location *index_locate_charged(pd_db *db, const struct name *names, size_t count,
+                                      pd_arena *arena, pd_error *err);
+
 /* Adds a chunk to a list for index_add_pack, which may hold each name once. */
 void index_list_chunk(pd_buffer *list, const struct name *name, uint32_t offset, uint32_t length);
 

@@ -14,6 +14,23 @@ CREATE INDEX accounts_to_recount ON accounts (recount_time) WHERE recount_due;
 INSERT INTO accounts (tenant, snapshot_bytes)
 SELECT tenant, sum(size) FROM packs WHERE tenant <> '' GROUP BY tenant;
 
+-- Whether it was written for a snapshot, and counted then.
+ALTER TABLE packs ADD charged boolean NOT NULL DEFAULT true;
+
+-- As locate_chunks. Under a quota, a snapshot stores a volume's pages again: they would otherwise
+-- count for nothing once the volume's file is deleted.
+CREATE FUNCTION locate_charged_chunks(names bytea)
+RETURNS TABLE (number int, key text, place bytea, reusable boolean)
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT r.number, p.key, c.place, NOT (c.condemned OR p.damaged) AND
+           (p.charged OR (SELECT quota FROM accounts WHERE tenant = p.tenant) IS NULL)
+    FROM records(names, 16) r,
+         LATERAL (SELECT * FROM chunks WHERE name = r.record LIMIT 1) c,
+         LATERAL (SELECT * FROM packs WHERE id = c.pack LIMIT 1) p;
+END $$;
+
 CREATE FUNCTION stored_bytes(whose text) RETURNS bigint LANGUAGE sql STABLE AS $$
     SELECT coalesce((SELECT snapshot_bytes FROM accounts WHERE tenant = whose), 0) +
            (SELECT coalesce(sum(used_bytes), 0)::bigint FROM volumes

@@ -25,7 +25,7 @@ int intake_pages(struct intake *intake, const uint8_t *const *pages, struct name
 
     pd_autoarena pd_arena arena = {0};
     const struct location *known =
-        index_locate(scope->store->db, candidates, filled_count * step, &arena, err);
+        index_locate_charged(scope->store->db, candidates, filled_count * step, &arena, err);
     if (!known)
         return -1;
     for (size_t i = 0; i < filled_count; i++) {

@@ -131,6 +131,21 @@ static void volumes_count_by_their_files_and_share_the_quota_with_snapshots(void
     assert_int_equal(stored(site), snapshot);
 }
 
+static void pages_from_a_volume_count_for_the_snapshot_that_keeps_them(void **state)
+{
+    struct site *site = *state;
+    set_quota(site, 150 * PAGE_BYTES, 1);
+    pd_auto(user) user *guest = user_new(site->store, "a", "s");
+    make_file(guest, "f", noise(guest, 50 * PAGE_BYTES, 0));
+    pd_autofree struct model *model = model_of("a", "one", 50, 1);
+    model_write(site->store, model, NULL);
+    volume_delete(site->store, "a", "data");
+    assert_in_range(stored(site), 50 * PAGE_BYTES, 55 * PAGE_BYTES);
+    run_collection(site->store, "a", false);
+    assert_in_range(stored(site), 50 * PAGE_BYTES, 55 * PAGE_BYTES);
+    model_check(site->store, model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +153,7 @@ int main(void)
         site_test(a_snapshot_that_may_pass_the_quota_still_counts),
         site_test(a_dropped_snapshot_frees_what_no_other_needs),
         site_test(volumes_count_by_their_files_and_share_the_quota_with_snapshots),
+        site_test(pages_from_a_volume_count_for_the_snapshot_that_keeps_them),
     };
     return cmocka_run_group_tests(tests, postgres_setup, postgres_teardown);
 }
