@@ -14,7 +14,7 @@ typedef struct pd_renewer pd_renewer;
  * run out, since nothing can renew that. */
 int pd_renewer_start(pd_rpc *rpc, const pd_tls_files *tls, const char *scheduler_address,
                      pd_renewer **renewer, pd_error *err);
-void pd_renewer_free(pd_renewer *renewer);
+void pd_renewer_free(pd_renewer *self);
 PD_DEFINE_CLEANUP(pd_renewer, pd_renewer_free)
 
 /* Whether a third of the time from `written` to `expiry` has passed. In seconds since the epoch. */
