@@ -13,12 +13,14 @@ import pytest
 
 from harness import Fleet, wait_until
 from harness.cluster import Cluster
+from harness.monitored import await_standby
 from harness.ports import PAGE, WEB_PORT, fetch_page, start_web_server
 from harness.world import World
 from paddock import Client, Sandbox, SandboxNotRunningError, UnavailableError
 
 KEY_CACHE_SECONDS = 5
 LEASE_SECONDS = 20
+GATEWAYS = ("api-gateway", "api-gateway-2")
 
 
 class Busy:
@@ -59,6 +61,7 @@ def test_commands_and_ports_need_no_scheduler(fleet: Fleet) -> None:
 def cluster(world: World) -> Iterator[Cluster]:
     with Cluster("--replicas=2", hosts=2, world=world) as made:
         made.fleet.configure("scheduler", f"host.lease: {LEASE_SECONDS}s")
+        made.fleet.configure("api-gateway", "monitor.listen: 127.0.0.1:0")
         yield made.up()
 
 
@@ -88,18 +91,29 @@ def assert_never_given_up(sandbox: Sandbox, client: Client) -> None:
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("services", ["scheduler scheduler-2", "postgres", "nats"])
 def test_a_long_outage_loses_no_sandbox(cluster: Cluster, client: Client, services: str) -> None:
-    with Sandbox.create(client=client) as sandbox:
+    """Each page is fetched on a new connection, which may reach either gateway."""
+    fleet = cluster.fleet
+    for gateway in GATEWAYS:
+        await_standby(fleet, gateway)
+    with Sandbox.create(client=client) as sandbox, Sandbox.create(client=client) as unused:
         busy = Busy(sandbox)
         sandbox.snapshot()
-        busy.assert_works()
-        for name in services.split():
-            cluster.fleet.kill(name, signal.SIGQUIT if name == "postgres" else signal.SIGKILL)
-        end = time.monotonic() + outage_seconds()
-        while time.monotonic() < end:
-            busy.assert_works()
-            time.sleep(2)
-        cluster.fleet.up()
+        for gateway in GATEWAYS:
+            await_standby(fleet, gateway)
+        try:
+            for name in services.split():
+                fleet.kill(name, signal.SIGQUIT if name == "postgres" else signal.SIGKILL)
+            end, rounds = time.monotonic() + outage_seconds(), 0
+            while time.monotonic() < end:
+                busy.assert_works()
+                rounds += 1
+                time.sleep(2)
+            assert unused.run("echo first").stdout == "first\n"
+        finally:
+            fleet.up()
+        print(f"{rounds} rounds of an open command, a new one and a page in {outage_seconds()} s")
         assert_never_given_up(sandbox, client)
+        assert_never_given_up(unused, client)
         busy.assert_works()
         sandbox.pause()
 

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "common/message/message.h"
+#include "services/api-gateway/dispatch/standby.h"
 
 enum {
     /* Between renewals, however short the lifetime; and after one that has failed. */
@@ -20,6 +21,7 @@ struct cache {
     pd_map answers;
     pd_list by_age;
     pd_map lookups;
+    struct standby *standby; /* may be NULL */
 };
 
 struct answer {
@@ -52,6 +54,8 @@ struct cache *cache_new(const struct cache_source *source)
     struct cache *cache = pd_new(struct cache);
     cache->source = *source;
     pd_list_init(&cache->by_age);
+    if (source->standby)
+        cache->standby = standby_new(source->standby, source);
     return cache;
 }
 
@@ -76,14 +80,21 @@ void cache_free(struct cache *cache)
 {
     pd_map_done(&cache->lookups, lookup_free);
     pd_map_done(&cache->answers, answer_free);
+    standby_free(cache->standby);
     free(cache);
 }
 
-void cache_drop(struct cache *cache, const char *key)
+static void drop_answer(struct cache *cache, const char *key)
 {
     struct answer *answer = pd_map_remove(&cache->answers, key);
     if (answer)
         answer_free(answer);
+}
+
+void cache_drop(struct cache *cache, const char *key)
+{
+    drop_answer(cache, key);
+    standby_drop(cache->standby, key);
 }
 
 void cache_doubt(struct cache *cache, const char *key, int64_t now_ms)
@@ -110,19 +121,20 @@ static int64_t wanted_until_ms(const struct cache *cache, const struct lookup *l
 }
 
 /* Puts `response` in the place of any earlier answer, and returns its lifetime. */
-static int64_t keep(struct cache *cache, const struct lookup *lookup, const void *response)
+static int64_t keep(struct cache *cache, const struct lookup *lookup, const void *response,
+                    int64_t asked_ms)
 {
     int64_t lifetime_ms = cache->source.lifetime_ms(response);
-    struct answer kept = {.asked_ms = lookup->start_ms,
-                          .renew_ms = lookup->start_ms + lifetime_ms / 2,
-                          .expire_ms = lookup->start_ms + lifetime_ms,
-                          .grace_end_ms = lookup->start_ms + grace_ms(&cache->source, response),
+    struct answer kept = {.asked_ms = asked_ms,
+                          .renew_ms = asked_ms + lifetime_ms / 2,
+                          .expire_ms = asked_ms + lifetime_ms,
+                          .grace_end_ms = asked_ms + grace_ms(&cache->source, response),
                           .wanted_until_ms = wanted_until_ms(cache, lookup)};
     cache_drop(cache, lookup->key);
-    if (lifetime_ms == 0 && (!cache->source.grace_ms || kept.grace_end_ms < lookup->start_ms))
+    if (lifetime_ms == 0 && (!cache->source.grace_ms || kept.grace_end_ms < asked_ms))
         return 0;
     if (cache->answers.count >= cache->source.capacity)
-        cache_drop(cache, PD_CONTAINER(cache->by_age.next, struct answer, link)->key);
+        drop_answer(cache, PD_CONTAINER(cache->by_age.next, struct answer, link)->key);
     struct answer *answer = pd_new(struct answer);
     *answer = kept;
     answer->key = pd_arena_strdup(&answer->arena, lookup->key);
@@ -138,16 +150,33 @@ static bool is_in_grace(const struct answer *answer, int64_t now_ms)
     return answer->in_outage && now_ms < answer->grace_end_ms;
 }
 
-/* For a lookup that did not get through. Returns a copy of the earlier answer, if that serves. */
+/* From then on it is an answer like any other, so the first renewal that gets through ends it. */
+static const void *adopt_from_standby(struct cache *cache, struct lookup *lookup)
+{
+    int64_t asked_ms;
+    const void *response =
+        cache->standby ? standby_get(cache->standby, lookup->key, &asked_ms, &lookup->arena) : NULL;
+    if (!response || asked_ms + grace_ms(&cache->source, response) <= lookup->start_ms)
+        return NULL;
+    keep(cache, lookup, response, asked_ms);
+    struct answer *answer = pd_map_get(&cache->answers, lookup->key);
+    answer->in_outage = true;
+    answer->renew_ms = lookup->start_ms + RETRY_MS;
+    answer->wanted_until_ms = lookup->start_ms + cache->source.grace_ms;
+    return response;
+}
+
+/* For a lookup that did not get through. Returns a copy of an earlier answer, if one serves. */
 static const void *fall_back(struct cache *cache, struct lookup *lookup)
 {
     struct answer *answer = pd_map_get(&cache->answers, lookup->key);
-    if (!answer)
-        return NULL;
-    answer->renew_ms = lookup->start_ms + RETRY_MS;
-    answer->in_outage |= lookup->start_ms <= answer->expire_ms + MAX_LAPSE_MS;
-    return is_in_grace(answer, lookup->start_ms) ? pd_message_copy(&lookup->arena, answer->response)
-                                                 : NULL;
+    if (answer) {
+        answer->renew_ms = lookup->start_ms + RETRY_MS;
+        answer->in_outage |= lookup->start_ms <= answer->expire_ms + MAX_LAPSE_MS;
+    }
+    return answer && is_in_grace(answer, lookup->start_ms)
+               ? pd_message_copy(&lookup->arena, answer->response)
+               : adopt_from_standby(cache, lookup);
 }
 
 static void move_waiters(pd_list *from, pd_list *to)
@@ -181,11 +210,15 @@ static void on_answer(void *user, const void *response, const pd_error *err)
     lookup->call = NULL;
     pd_map_remove(&cache->lookups, lookup->key);
     const void *told = response;
-    if (!response && err->code == cache->source.absent) {
+    bool is_absent = !response && err->code == cache->source.absent;
+    if (response || is_absent)
+        standby_note_contact(cache->standby, lookup->start_ms);
+    if (is_absent) {
         cache_drop(cache, lookup->key);
     } else if (!response) {
         told = fall_back(cache, lookup);
-    } else if (keep(cache, lookup, response) == 0 && !pd_list_empty(&lookup->latecomers)) {
+    } else if (keep(cache, lookup, response, lookup->start_ms) == 0 &&
+               !pd_list_empty(&lookup->latecomers)) {
         struct lookup *next = start_lookup(cache, lookup->key, lookup->request, pd_monotonic_ms());
         move_waiters(&lookup->latecomers, &next->waiters);
     }
@@ -235,6 +268,8 @@ const void *cache_get(struct cache *cache, const char *key, int64_t now_ms)
 /* Each one that is renewed goes to the back, so that all get their turn while renewals fail. */
 void cache_tend(struct cache *cache, int64_t now_ms)
 {
+    if (cache->standby)
+        standby_tend(cache->standby, now_ms);
     size_t renewals = 0;
     PD_LIST_EACH (node, &cache->by_age) {
         struct answer *answer = PD_CONTAINER(node, struct answer, link);

@@ -8,6 +8,8 @@
 #include "common/message/method.h"
 #include "common/stream/unary.h"
 
+struct standby_source;
+
 struct cache_source {
     const pd_method *method;
     /* Starts a call of `method`. */
@@ -26,6 +28,8 @@ struct cache_source {
     int64_t (*max_grace_ms)(const void *response);
     /* May be NULL. Told of each answer, after its waiters. */
     void (*heard)(void *user, const char *key, const void *response);
+    /* With a grace, or NULL: where to find answers in an outage that it has none of its own for. */
+    const struct standby_source *standby;
 };
 
 struct cache;

@@ -8,6 +8,7 @@
 #include "paddock/internal/v1/volume.methods.h"
 #include "paddock/v1/ports.methods.h"
 #include "services/api-gateway/dispatch/call.h"
+#include "services/api-gateway/dispatch/standby.h"
 
 /* Entries in each cache and limiter. */
 enum { CAPACITY = 16384 };
@@ -59,11 +60,17 @@ static int64_t route_grace_ms(const void *sandbox)
     return policy_route_grace_ms(sandbox);
 }
 
+/* A key's lifetime is short, so its pages are large. A route costs the scheduler a signature. */
+static const struct standby_source all_keys = {PADDOCK__INTERNAL__V1__ANSWER_KIND__ANSWER_KIND_KEY,
+                                               "key", 4096};
+static const struct standby_source all_routes = {
+    PADDOCK__INTERNAL__V1__ANSWER_KIND__ANSWER_KIND_SANDBOX, "route", 200};
+
 static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
 {
     dispatcher->keys = cache_new(&(struct cache_source){
         &pd_method_resolve_key, ask_scheduler, key_lifetime_ms, PD_UNAUTHENTICATED, CAPACITY,
-        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms});
+        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms, .standby = &all_keys});
     dispatcher->volumes = cache_new(
         &(struct cache_source){&pd_method_resolve_volume_token, ask_store, key_lifetime_ms,
                                PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
@@ -72,7 +79,7 @@ static void open_caches(struct dispatcher *dispatcher, int64_t grace_ms)
                                PD_UNAUTHENTICATED, CAPACITY, LOOKUP_TIMEOUT_MS, dispatcher});
     dispatcher->sandboxes = cache_new(&(struct cache_source){
         &pd_method_resolve_sandbox, ask_scheduler, route_lifetime_ms, PD_NOT_FOUND, CAPACITY,
-        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms, route_grace_ms, vigil_hear});
+        LOOKUP_TIMEOUT_MS, dispatcher, grace_ms, route_grace_ms, vigil_hear, &all_routes});
     dispatcher->wakings =
         cache_new(&(struct cache_source){&pd_method_wake_sandbox, ask_scheduler, no_lifetime,
                                          PD_NOT_FOUND, CAPACITY, WAKE_TIMEOUT_MS, dispatcher});

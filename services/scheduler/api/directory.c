@@ -2,15 +2,14 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "common/base/clock.h"
 #include "common/message/time.h"
 #include "paddock/internal/v1/directory.rpc.h"
+#include "services/scheduler/api/answers.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/lifecycle.h"
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/policy/drain.h"
 #include "services/scheduler/policy/mounts.h"
-#include "services/scheduler/policy/recovery.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/snapshots.h"
@@ -29,11 +28,7 @@ static int resolve_key(pd_rpc_context *context,
     if (!key)
         return pd_fail(err, PD_UNAUTHENTICATED,
                        "the API key is unknown, has expired or has been revoked");
-    response->tenant_id = key->tenant_id;
-    response->key_id = key->id;
-    response->role = key->role;
-    response->owner = key->owner;
-    response->expire_time = key->expire_time;
+    answers_describe_key(key, response);
     return 0;
 }
 
@@ -45,24 +40,7 @@ static int resolve_sandbox(pd_rpc_context *context,
     struct sandbox sandbox;
     if (sandboxes_get(scheduler->db, request->sandbox_id, &sandbox, context->arena, err) < 0)
         return -1;
-    if (sandbox.for_build || sandbox_is_gone(&sandbox, pd_wall_us()))
-        return sandbox_fail_not_found(sandbox.id, err);
-    response->tenant_id = (char *)sandbox.tenant_id;
-    response->owner = (char *)sandbox.owner;
-    response->access_token = secret_access_token(&scheduler->secret, sandbox.id, context->arena);
-    response->wakes = operation_wakes(&sandbox);
-    response->ports = (Paddock__V1__PortSettings *)sandbox.ports;
-    response->state = sandbox.state;
-    response->failure = (char *)sandbox.failure;
-    response->lost_generation = recovery_lost_generation(&sandbox);
-    if (sandbox.state != SANDBOX_RUNNING)
-        return 0;
-    response->route = grants_route(scheduler->grants, &sandbox, context->arena, err);
-    if (!response->route)
-        return -1;
-    response->route->lease =
-        pd_duration_new(context->arena, scheduler_lease_ms(scheduler, sandbox.host_heartbeat_time));
-    return 0;
+    return answers_describe_sandbox(scheduler, &sandbox, response, context->arena, err);
 }
 
 static int check_snapshot_grant(pd_db *db, pd_snapshot_grant *grant, pd_arena *arena, pd_error *err)
@@ -162,4 +140,5 @@ void api_serve_directory(struct scheduler *scheduler)
         .find_signer = find_signer,
     };
     pd_serve_directory_service(scheduler->server, &handlers, scheduler);
+    answers_serve_standby(scheduler);
 }

@@ -120,6 +120,26 @@ int keys_find_by_hash(pd_db *db, ProtobufCBinaryData hash, Paddock__V1__Key **ke
     return 0;
 }
 
+int keys_list_live(pd_db *db, const char *after_id, size_t limit, struct hashed_key **keys,
+                   size_t *count, pd_arena *arena, pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  PD_SQL("SELECT " COLUMNS ", encode(hash, 'hex') FROM api_keys "
+                         "WHERE revoke_time IS NULL AND coalesce(expire_time > $1, true) "
+                         "AND id > $2 ORDER BY id LIMIT $3",
+                         pd_db_time(pd_wall_us()), pd_db_text(after_id), pd_db_int((int64_t)limit)),
+                  arena, &rows, err) < 0)
+        return -1;
+    *count = rows.count;
+    *keys = pd_arena_array(arena, rows.count, sizeof **keys);
+    for (size_t i = 0; i < rows.count; i++) {
+        (*keys)[i].key = read_row(&rows, arena);
+        (*keys)[i].hash = pd_db_next_text(&rows);
+    }
+    return 0;
+}
+
 void keys_revoke(pd_db_transaction *transaction, const char *id)
 {
     pd_db_queue(transaction,

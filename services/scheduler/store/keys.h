@@ -31,6 +31,15 @@ int keys_find(pd_db_transaction *transaction, const char *id, Paddock__V1__Key *
 int keys_find_by_hash(pd_db *db, ProtobufCBinaryData hash, Paddock__V1__Key **key, pd_arena *arena,
                       pd_error *err);
 
+struct hashed_key {
+    Paddock__V1__Key *key;
+    const char *hash; /* in hex */
+};
+
+/* Up to `limit` of all tenants' that have not expired, by id, from the one after `after_id`. */
+int keys_list_live(pd_db *db, const char *after_id, size_t limit, struct hashed_key **keys,
+                   size_t *count, pd_arena *arena, pd_error *err);
+
 /* Queued. */
 void keys_revoke(pd_db_transaction *transaction, const char *id);
 

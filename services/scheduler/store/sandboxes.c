@@ -304,6 +304,16 @@ int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_lis
     return select_list(db, PD_SQL(sql, pd_db_text(host_id)), list, arena, err);
 }
 
+int sandboxes_with_vm(pd_db *db, const char *after_host_id, const char *after_id, size_t limit,
+                      struct sandbox_list *list, pd_arena *arena, pd_error *err)
+{
+    static const char sql[] = SELECT_WHERE "has_vm AND host_id >= $1 AND (host_id > $1 OR id > $2) "
+                                           "ORDER BY host_id, id LIMIT $3";
+    return select_list(
+        db, PD_SQL(sql, pd_db_text(after_host_id), pd_db_text(after_id), pd_db_int((int64_t)limit)),
+        list, arena, err);
+}
+
 int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
                       pd_arena *arena, pd_error *err)
 {

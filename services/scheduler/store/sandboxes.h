@@ -55,6 +55,10 @@ int sandboxes_outline_on_host(pd_db *db, const char *host_id, struct sandbox_lis
 int sandboxes_on_host_or_busy(pd_db *db, const char *host_id, struct sandbox_list *list,
                               pd_arena *arena, pd_error *err);
 
+/* Up to `limit` that have a VM, by host and then by id, from the one after that host and id. */
+int sandboxes_with_vm(pd_db *db, const char *after_host_id, const char *after_id, size_t limit,
+                      struct sandbox_list *list, pd_arena *arena, pd_error *err);
+
 /* Up to `limit` whose timeout can be acted on now. */
 int sandboxes_overdue(pd_db *db, int64_t now, size_t limit, struct sandbox_list *list,
                       pd_arena *arena, pd_error *err);

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.api import Reply, curl
 from harness.fleet import Fleet
+from harness.waiting import wait_until
 
 KINDS = (
     "api-gateway",
@@ -21,6 +22,34 @@ SERVICES = (*KINDS[:-2], "host-worker-1", "egress-gateway-1")
 SETTINGS = {"monitor.listen": "127.0.0.1:0", "log.format": "json", "log.calls": "all"}
 
 
+def ask(fleet: Fleet, service: str, path: str) -> Reply:
+    """On its monitoring port."""
+    port = re.findall(r"serving metrics on port (\d+)", fleet.log(service))[-1]
+    return curl(f"http://127.0.0.1:{port}{path}")
+
+
+def metrics(fleet: Fleet, service: str) -> dict[str, float]:
+    """By series, as in 'name{label="value"}'."""
+    lines = ask(fleet, service, "/metrics").body.decode().splitlines()
+    samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {series: float(value) for series, value in samples}
+
+
+def await_standby(fleet: Fleet, gateway: str) -> None:
+    """Until a gateway holds as many keys and routes for an outage as there are."""
+    counts = {
+        "key": "api_keys WHERE revoke_time IS NULL AND coalesce(expire_time > now(), true)",
+        "route": "sandboxes WHERE state = 'running'",
+    }
+    wanted = {
+        f'paddock_gateway_standby_answers{{kind="{kind}"}}': float(
+            fleet.sql(f"SELECT count(*) FROM {rows}")
+        )
+        for kind, rows in counts.items()
+    }
+    wait_until(lambda: wanted.items() <= metrics(fleet, gateway).items(), f"{gateway}'s standby")
+
+
 class MonitoredFleet(Fleet):
     """Each service has a monitoring port, and logs every call in JSON."""
 
@@ -33,14 +62,10 @@ class MonitoredFleet(Fleet):
         self.configure(kind, json.dumps(SETTINGS | settings))
 
     def ask(self, service: str, path: str) -> Reply:
-        port = re.findall(r"serving metrics on port (\d+)", self.log(service))[-1]
-        return curl(f"http://127.0.0.1:{port}{path}")
+        return ask(self, service, path)
 
     def metrics(self, service: str) -> dict[str, float]:
-        """By series, as in 'name{label="value"}'."""
-        lines = self.ask(service, "/metrics").body.decode().splitlines()
-        samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-        return {series: float(value) for series, value in samples}
+        return metrics(self, service)
 
     def records(self, service: str, **wanted: str) -> list[Any]:
         """The whole lines of its log that have these members."""
