@@ -2,10 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 
 from faults.history import Change, History, Write
+
+NEVER = datetime.max.replace(tzinfo=UTC)
+# The states that each kind of event may follow.
+FOLLOWS = {
+    "started": {"starting"},
+    "paused": {"running"},
+    "resumed": {"paused"},
+    "recovered": {"paused"},
+}
 
 
 def by_sandbox(history: History) -> dict[str, list[Change]]:
@@ -20,7 +29,7 @@ def losses(history: History) -> Iterator[tuple[Change, datetime]]:
 
 
 class Logs:
-    """What each sandbox's log must hold."""
+    """What each sandbox's log must hold, and what it must not."""
 
     def __init__(self, history: History) -> None:
         self._origins = history.origins
@@ -28,21 +37,45 @@ class Logs:
         self._writes: dict[str, list[Write]] = defaultdict(list)
         for write in history.writes:
             self._writes[write.sandbox_id].append(write)
+        known = (write for writes in self._writes.values() for write in writes)
+        self._doubts = {write.number: self._first_doubt(write) for write in known}
 
-    def _may_be_undone(self, write: Write, until: datetime) -> bool:
-        """Not one that began after the loss: only a superseded VM could have taken and lost it."""
-        return any(
-            loss.back_to and loss.back_to <= write.end and write.begin <= loss.time <= until
-            for loss in self._changes[write.sandbox_id]
+    def _first_doubt(self, write: Write) -> datetime:
+        """The first loss that may have undone it. Not one before it began: only a superseded VM
+        could then have taken and lost it."""
+        return min(
+            (
+                loss.time
+                for loss in self._changes[write.sandbox_id]
+                if loss.back_to and loss.back_to <= write.end and write.begin <= loss.time
+            ),
+            default=NEVER,
         )
 
     def due(self, sandbox_id: str, begin: datetime, end: datetime) -> set[int]:
         """For a call that read or saved it between the two times."""
-        earlier = (write for write in self._writes[sandbox_id] if write.end <= begin)
-        numbers = {write.number for write in earlier if not self._may_be_undone(write, end)}
+        earlier = [write for write in self._writes[sandbox_id] if write.end <= begin]
+        safe = [write for write in earlier if end < self._doubts[write.number]]
+        numbers = {write.number for write in safe}
+        if safe:  # what the last of them has found is as safe as it is itself
+            numbers |= safe[-1].seen
         if origin := self._origins.get(sandbox_id):
             numbers |= self.due(origin.sandbox_id, origin.begin, origin.end)
         return numbers
+
+    def undone(self, loss: Change) -> set[int]:
+        """The writes that the old VM has acknowledged, and that its successor was found without."""
+        writes = self._writes[loss.sandbox_id]
+        found = next((write for write in writes if write.begin > loss.time), None)
+        lost = {write.number for write in writes if self._doubts[write.number] == loss.time}
+        return lost - found.seen if found else set()
+
+    def reads_since(self, sandbox_id: str, time: datetime, back_to: datetime) -> Iterator[Write]:
+        """Its own after `time`, and all those of the copies that were saved after `back_to`."""
+        yield from (write for write in self._writes[sandbox_id] if write.begin > time)
+        for copy, origin in list(self._origins.items()):
+            if origin.sandbox_id == sandbox_id and origin.begin > back_to:
+                yield from self._writes[copy]
 
 
 def writes_last(history: History) -> Iterator[str]:
@@ -79,11 +112,17 @@ def superseded_traffic_is_refused(history: History) -> Iterator[str]:
 
 
 def superseded_snapshots_are_refused(history: History) -> Iterator[str]:
-    """One from the time that was lost would have been gone back to, had it been accepted first."""
+    """One from the time that was lost would have been gone back to, had it been accepted first.
+    And only such a one could bring back the writes of that time."""
+    logs = Logs(history)
     for loss, back_to in losses(history):
         for time in history.snapshot_times.get(loss.sandbox_id, ()):
             if back_to < time < loss.time:
                 yield f"{loss.sandbox_id} has a snapshot of {time}, from a VM that was given up"
+        undone = logs.undone(loss)
+        for read in logs.reads_since(loss.sandbox_id, loss.time, back_to):
+            if revived := undone & read.seen:
+                yield f"{read.sandbox_id} had an old VM's writes {sorted(revived)} at {read.end}"
     for changes in by_sandbox(history).values():
         for before, change in pairwise(changes):
             least = before.generation + (before.state == "paused" and change.state == "running")
@@ -105,6 +144,18 @@ def quotas_hold(history: History) -> Iterator[str]:
             yield f"{len(states)} sandboxes existed and {running} ran at {change.time}"
 
 
+def events_are_whole(history: History) -> Iterator[str]:
+    """The other rules lean on them, and would pass more easily if some were missing."""
+    changes = by_sandbox(history)
+    for sandbox_id in {call.sandbox_id for call in (*history.writes, *history.saves)}:
+        own = changes[sandbox_id]
+        if not own or (own[0].type, own[-1].type) != ("created", "deleted"):
+            yield f"the events of {sandbox_id} lack their beginning or their end"
+        for before, change in pairwise(own):
+            if before.state not in FOLLOWS.get(change.type, {before.state}):
+                yield f"{sandbox_id} was {change.type} at {change.time}, when it was {before.state}"
+
+
 def nothing_leaks(history: History) -> Iterator[str]:
     yield from history.leftovers
 
@@ -115,6 +166,7 @@ RULES: list[Callable[[History], Iterator[str]]] = [
     superseded_traffic_is_refused,
     superseded_snapshots_are_refused,
     quotas_hold,
+    events_are_whole,
     nothing_leaks,
 ]
 

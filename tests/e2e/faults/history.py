@@ -38,6 +38,11 @@ class Change:
     generation: int
     back_to: datetime | None = None
     """Set if its host was lost: the time of the state that it goes on from."""
+    detail: str = ""
+
+    def describe(self) -> str:
+        loss = f", back to {self.back_to}" if self.back_to else ""
+        return f"{self.type} on {self.host_id} as {self.generation} {self.detail}{loss}"
 
 
 @dataclass(frozen=True)
@@ -68,13 +73,40 @@ class History:
     leftovers: list[str] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
+    notes: list[tuple[datetime, str]] = field(default_factory=list)
+    """Faults and refusals, for whoever reads the timeline."""
 
-    def summary(self) -> str:
+    def note(self, text: str) -> None:
+        self.notes.append((now(), text))
+
+    def headline(self) -> str:
         losses = sum(change.back_to is not None for change in self.changes)
-        lines = [
+        return (
             f"{self.faults.total()} faults, {len(self.writes)} writes, {len(self.saves)} saves, "
             f"{losses} sandboxes lost with a host, {len(self.answers)} answers from guests"
+        )
+
+    def summary(self) -> str:
+        sandboxes = {change.sandbox_id for change in self.changes}
+        snapshots = sum(map(len, self.snapshot_times.values()))
+        lines = [
+            self.headline(),
+            f"{len(self.changes)} events of {len(sandboxes)} sandboxes, "
+            f"{snapshots} rolling and forks' snapshots",
         ]
         for counts in (self.faults, self.outcomes):
             lines += [f"{count:6} {name}" for name, count in sorted(counts.items())]
         return "\n".join(lines)
+
+    def timeline(self) -> str:
+        entries = list(self.notes)
+        entries += [(c.time, f"{c.sandbox_id} {c.describe()}") for c in self.changes]
+        entries += [
+            (w.end, f"{w.sandbox_id} wrote {w.number} since {w.begin}") for w in self.writes
+        ]
+        entries += [(s.end, f"{s.sandbox_id} saved since {s.begin}") for s in self.saves]
+        entries += [
+            (a.asked, f"{a.sandbox_id} answered from {a.host_id}, connected at {a.connected}")
+            for a in self.answers
+        ]
+        return "".join(f"{time} {text}\n" for time, text in sorted(entries))

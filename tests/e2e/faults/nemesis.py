@@ -5,10 +5,10 @@ import pwd
 import random
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faults.history import History, now
+from faults.history import History
 from faults.witness import QUESTION_SECONDS
 from harness import Fleet, wait_until
 from harness.cluster import Cluster, Host
@@ -21,18 +21,26 @@ SERVICES = [*REPLICATED, *(f"{name}-2" for name in REPLICATED), "postgres", "nat
 HOST_SERVICES = ["host-worker-1", "host-helper-1", "egress-gateway-1"]
 # These go on until the host's sandboxes run elsewhere.
 LOSSES = ["cut off", "cut from the scheduler", "power off"]
-OTHERS = [*SERVICES, *HOST_SERVICES, *HOST_SERVICES, "postgres", "nats", "both schedulers"]
-OTHERS += ["blink"] * 3
+OTHERS = [*SERVICES, *HOST_SERVICES, "blink"] * 2
+OTHERS += [*HOST_SERVICES, "postgres", "nats", "both schedulers", "blink"]
+MOST_AT_ONCE = 4
 PATIENCE = 300
 
 
 @dataclass(frozen=True)
 class Round:
-    """One or two faults at once."""
+    """Faults that strike at once."""
 
     faults: list[str]
     host: int
     seconds: float
+
+
+def victims(fault: str) -> set[str]:
+    """No two faults of a round have one in common."""
+    if fault == "both schedulers":
+        return {"scheduler", "scheduler-2"}
+    return {"the resident's host" if fault in LOSSES else fault}
 
 
 def plan(seed: int, count: int) -> list[Round]:
@@ -42,9 +50,12 @@ def plan(seed: int, count: int) -> list[Round]:
     deck: list[str] = []
     while (left := count - sum(len(each.faults) for each in rounds)) > 0:
         deck = deck or dice.sample(LOSSES + OTHERS, len(LOSSES + OTHERS))
-        faults = [deck.pop()]
-        if left > 1 and faults != ["both schedulers"] and dice.random() < 0.3:
-            faults.append(dice.choice([name for name in SERVICES if name not in faults]))
+        size = min(left, dice.randint(1, MOST_AT_ONCE))
+        faults: list[str] = []
+        while (
+            deck and len(faults) < size and not any(victims(deck[-1]) & victims(f) for f in faults)
+        ):
+            faults.append(deck.pop())
         rounds.append(Round(faults, dice.randrange(1000), dice.uniform(0.2, 2)))
     return rounds
 
@@ -61,25 +72,27 @@ class Nemesis:
     def play(self, each: Round) -> None:
         """Returns once all is mended, and the clients have got a write through again."""
         with contextlib.ExitStack() as mending:
-            for name in each.faults:
-                print(f"{now()} {name}")
-                mending.enter_context(self._fault(name, each.host))
-                self._history.faults[name] += 1
+            self._strike(each, mending)
+            self._history.faults.update(each.faults)
             time.sleep(each.seconds)
+        self._history.note("all is mended")
         count = len(self._history.writes)
         wait_until(lambda: len(self._history.writes) > count, "a write", PATIENCE)
 
-    def _fault(self, name: str, number: int) -> contextlib.AbstractContextManager[None]:
-        host = self._cluster.hosts[number % len(self._cluster.hosts)]
-        if name in LOSSES:
-            return self._loss(
-                dict(zip(LOSSES, (cut, cut_from_scheduler, power_off), strict=True))[name]
-            )
-        if name in HOST_SERVICES:
-            return killed(host, name)
-        if name == "both schedulers":
-            return killed(self._cluster.fleet, "scheduler", "scheduler-2")
-        return cut(host) if name == "blink" else killed(self._cluster.fleet, name)
+    def _strike(self, each: Round, mending: contextlib.ExitStack) -> None:
+        """A loss comes first, so that it is mended last: its recovery needs the rest."""
+        hosts = list(self._cluster.hosts)
+        for name in set(each.faults) & set(LOSSES):
+            hosts.remove(mending.enter_context(self._loss(name)))
+        host = hosts[each.host % len(hosts)]
+        if "blink" in each.faults:
+            self._history.note(f"blink: {host.id}")
+            mending.enter_context(cut(host))
+        struck = set().union(*map(victims, each.faults))
+        for machine, services in ((host, HOST_SERVICES), (self._cluster.fleet, SERVICES)):
+            if names := [name for name in services if name in struck]:
+                self._history.note(f"killing {names} of {getattr(machine, 'id', 'the fleet')}")
+                mending.enter_context(killed(machine, *names))
 
     def _host_of_resident(self) -> str | None:
         """Once it has egress there."""
@@ -89,12 +102,14 @@ class Nemesis:
         return info.host_id if info.state == "running" and spoke else None
 
     @contextlib.contextmanager
-    def _loss(self, fault: Callable[[Host], contextlib.AbstractContextManager[None]]):
+    def _loss(self, name: str) -> Iterator[Host]:
+        fault = dict(zip(LOSSES, (cut, cut_from_scheduler, power_off), strict=True))[name]
         hosts = self._operator.list_hosts
         wait_until(lambda: all(host.ready for host in hosts()), "every host", PATIENCE)
         lost = wait_until(self._host_of_resident, "the resident to run", PATIENCE)
+        self._history.note(f"{name}: {lost}")
         with fault(self._cluster.host(lost)):
-            yield
+            yield self._cluster.host(lost)
             wait_until(lambda: self._host_of_resident() not in (None, lost), "recovery", PATIENCE)
             time.sleep(2 * QUESTION_SECONDS)  # in which the old VM is asked, if it can be
 

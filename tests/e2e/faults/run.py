@@ -3,15 +3,16 @@
 import contextlib
 import random
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import takewhile
 
+from faults.checker import check, events_are_whole
 from faults.history import Change, History
 from faults.nemesis import PATIENCE, Nemesis, plan
 from faults.witness import Witness
-from faults.workload import THINKING_SECONDS, Agent
+from faults.workload import Agent
 from harness import wait_until
 from harness.cluster import Cluster
 from harness.packs import packs_of
@@ -19,6 +20,7 @@ from harness.world import World
 from paddock import Client, Event, PaddockError, Sandbox, Snapshot
 
 AGENTS = 3
+ROUNDS_PER_CHECK = 15
 # Less than the agents would like, so that they race for it.
 MAX_SANDBOXES, MAX_RUNNING = 6, 4
 
@@ -27,15 +29,15 @@ def change_of(event: Event) -> Change:
     info = event.sandbox
     lost = event.detail == "host_lost" and info.recovery
     back_to = lost.state_time if lost else None
-    return Change(
-        event.type, event.time, info.id, info.state, info.host_id, info.generation, back_to
-    )
+    where = (info.id, info.state, info.host_id, info.generation)
+    return Change(event.type, event.time, *where, back_to, event.detail)
 
 
 class Run:
     def __init__(self, cluster: Cluster, world: World) -> None:
         fleet = cluster.fleet
         self.history = History(MAX_SANDBOXES, MAX_RUNNING)
+        self._begin = time.monotonic()
         self._cluster = cluster
         self._tenant = fleet.new_tenant()
         self._client = Client(fleet.url, self._tenant.api_key, retry_for=PATIENCE)
@@ -44,51 +46,73 @@ class Run:
         quota = (f"--sandboxes={MAX_SANDBOXES}", f"--vcpus={MAX_RUNNING}")
         fleet.cli("tenant", "set-quota", self._tenant.name, *quota)
 
-    def play(self, seed: int, fault_count: int) -> History:
-        with self._client, self._operator, contextlib.closing(self._witness):
-            template, cursor = self._make_template()
+    def play(self, seed: int, fault_count: int) -> None:
+        # The threads are joined last: closing a client ends any call that hangs.
+        with (
+            ThreadPoolExecutor(AGENTS + 2) as threads,
+            self._client,
+            self._operator,
+            contextlib.closing(self._witness),
+            self._client.events() as events,
+        ):
+            watch = threads.submit(self._follow, events)
+            template = self._make_template()
             agents = [
                 Agent(self._client, self.history, template, self._witness.target)
                 for _ in range(AGENTS + 1)
             ]
-            self._play_faults(agents, seed, fault_count)
+            self._report("the stage is set")
+            self._play_faults(threads, agents, seed, fault_count)
             self._read_back(agents)
             self._note_snapshots()
-            self._gather_events(template, cursor)
+            self._await_events(watch)
+            self._report("all is read back")
             self._client.delete_snapshot(template)
             self._look_for_leftovers()
-        print(self.history.summary())
-        return self.history
+        self._report(self.history.summary())
 
-    def _make_template(self) -> tuple[Snapshot, str]:
-        """A snapshot with the guest's side of the witness in it, and the first event's cursor."""
-        with self._client.events() as events, Sandbox.create(client=self._client) as sandbox:
+    def _report(self, text: str) -> None:
+        print(f"{time.monotonic() - self._begin:5.0f} s  {text}", flush=True)
+
+    def _report_suspicions(self) -> None:
+        """An early word in a long run. It is no verdict, since events may be on their way."""
+        broken = check(self.history)
+        broken.pop(events_are_whole.__name__, None)
+        self._report(f"suspect so far: {broken or 'nothing'}")
+
+    def _follow(self, events: Iterator[Event]) -> None:
+        for event in events:
+            self.history.changes.append(change_of(event))
+
+    def _make_template(self) -> Snapshot:
+        """A snapshot with the guest's side of the witness in it."""
+        with Sandbox.create(client=self._client) as sandbox:
             sandbox.start(self._witness.guest_command, detach=True).detach()
-            return sandbox.snapshot(), next(events).cursor
+            return sandbox.snapshot()
 
-    def _play_faults(self, agents: list[Agent], seed: int, fault_count: int) -> None:
+    def _play_faults(
+        self, threads: ThreadPoolExecutor, agents: list[Agent], seed: int, fault_count: int
+    ) -> None:
         keeper, *others = agents
         resident = keeper.create()
         nemesis = Nemesis(self._cluster, self._operator, resident, self.history)
         stop = threading.Event()
-
-        def keep_writing() -> None:
-            while not stop.wait(THINKING_SECONDS):
-                with contextlib.suppress(PaddockError):
-                    keeper.write(resident)
-
-        with ThreadPoolExecutor(len(agents)) as threads:
-            jobs = [threads.submit(keep_writing)]
-            for number, agent in enumerate(others):
-                jobs.append(threads.submit(agent.work, random.Random(f"{seed} {number}"), stop))
-            try:
-                for each in plan(seed, fault_count):
-                    nemesis.play(each)
-                    self._note_snapshots()
-            finally:
-                stop.set()
+        jobs = [threads.submit(keeper.keep_writing, resident, stop)]
+        for number, agent in enumerate(others):
+            jobs.append(threads.submit(agent.work, random.Random(f"{seed} {number}"), stop))
+        try:
+            for number, each in enumerate(plan(seed, fault_count), 1):
+                nemesis.play(each)
+                self._note_snapshots()
+                self._report(f"{self.history.headline()}: {', '.join(each.faults)}")
+                if number % ROUNDS_PER_CHECK == 0:
+                    self._report_suspicions()
+                for job in filter(Future.done, jobs):
+                    job.result()
+        finally:
+            stop.set()
         for job in jobs:
-            job.result()
+            job.result(PATIENCE)
 
     def _insist(self, what: str, action: Callable[[], object]) -> None:
         """A host may still be on its way back."""
@@ -125,16 +149,12 @@ class Run:
             times = self.history.snapshot_times.setdefault(snapshot.sandbox_id, set())
             times.add(snapshot.create_time)
 
-    def _gather_events(self, template: Snapshot, cursor: str) -> None:
-        """Up to those of one more sandbox, which is made once all others have been sent."""
-        fleet = self._cluster.fleet
-        wait_until(lambda: not fleet.sql("SELECT 1 FROM outbox"), "the last event", PATIENCE)
-        with (
-            Sandbox.create(template, ephemeral=True, client=self._client) as marker,
-            self._client.events(cursor=cursor) as events,
-        ):
-            earlier = takewhile(lambda event: event.sandbox.id != marker.id, events)
-            self.history.changes += map(change_of, earlier)
+    def _await_events(self, watch: Future[None]) -> None:
+        """Every sandbox is deleted by now. If an event never comes, the checker says so."""
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: watch.done() or not any(events_are_whole(self.history)), "events")
+        if watch.done():
+            watch.result()
 
     def _leftovers(self) -> Iterator[str]:
         fleet = self._cluster.fleet

@@ -104,14 +104,20 @@ class Agent:
             options += [(each.__name__, lambda act=each: act(sandbox)) for each in actions]
         return dice.choice(options)
 
-    def work(self, dice: random.Random, stop: threading.Event) -> None:
+    def _try(self, name: str, action: Callable[[], object]) -> None:
         """Any call may be refused. What matters is that those which succeed were true."""
+        try:
+            action()
+            self._history.outcomes[f"{name}: OK"] += 1
+        except PaddockError as error:
+            self._history.outcomes[f"{name}: {error.reason or error.code}"] += 1
+            self._history.note(f"{name}: {error}")
+
+    def work(self, dice: random.Random, stop: threading.Event) -> None:
         while not stop.wait(THINKING_SECONDS):
-            name, action = self._choose(dice)
-            try:
-                action()
-                self._history.outcomes[f"{name}: OK"] += 1
-            except PaddockError as error:
-                self._history.outcomes[f"{name}: {error.reason or error.code}"] += 1
-                if not error.reason:
-                    print(f"{now()} {name}: {error}")
+            self._try(*self._choose(dice))
+
+    def keep_writing(self, sandbox: Sandbox, stop: threading.Event) -> None:
+        """More slowly, since each write reads all those before it."""
+        while not stop.wait(2 * THINKING_SECONDS):
+            self._try("write", lambda: self.write(sandbox))
