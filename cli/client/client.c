@@ -9,6 +9,7 @@
 #include "cli/frame/notice.h"
 #include "common/base/clock.h"
 #include "common/base/random.h"
+#include "common/base/request_id.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "paddock/v1/options.pb-c.h"
@@ -88,6 +89,15 @@ int client_open_scheduler(client *api, const char *address, const pd_tls_files *
     return api->channel ? 0 : -1;
 }
 
+/* All of a command's calls carry one id, which cli_print_error shows. */
+static void name_request(void)
+{
+    if (*pd_request_id_current()->text)
+        return;
+    pd_request_id id = pd_request_id_new();
+    pd_request_id_swap(&id);
+}
+
 int client_open(client *api, const cli_call *call, pd_error *err)
 {
     const char *url = call->state_dir ? NULL : variable("PADDOCK_URL");
@@ -96,8 +106,10 @@ int client_open(client *api, const cli_call *call, pd_error *err)
     /* The local fleet's key is never sent to another address. */
     if (url && !key)
         return pd_fail(err, PD_UNAUTHENTICATED, "PADDOCK_URL is set, so set PADDOCK_API_KEY too");
-    if (url)
+    if (url) {
+        name_request();
         return connect_with(api, url, key, call->arena, err);
+    }
 
     fleet f;
     if (fleet_open(&f, call->state_dir, call->arena, err) < 0)
@@ -108,6 +120,7 @@ int client_open(client *api, const cli_call *call, pd_error *err)
     if (!member_was_started(&gateway))
         return pd_fail(err, PD_UNAVAILABLE,
                        "the fleet in %s is down; start it with 'sudo paddock up'", f.dir);
+    name_request();
     return key ? connect_with(api, fleet_url(&f), key, call->arena, err)
                : client_open_local(api, &f, err);
 }

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/rpc/open_call.h"
 
 #define ERASE_LINE "\r\033[K"
 
@@ -129,13 +130,16 @@ void cli_print_error(const pd_error *err, bool json)
 {
     fflush(stdout);
     cli_meter_clear();
-    if (!json) {
+    const char *id = pd_request_id_current()->text;
+    if (json)
+        cli_print_json(
+            stderr, json_pack("{s:{s:s, s:o, s:o, s:s*}}", "error", "code", pd_code_name(err->code),
+                              "reason", cli_json_text(err->reason), "message",
+                              cli_json_text(err->message), "requestId", *id ? id : NULL));
+    else if (*id && pd_code_is_fault(err->code))
+        cli_line(stderr, "paddock: %s (request %s)", err->message, id);
+    else
         cli_line(stderr, "paddock: %s", err->message);
-        return;
-    }
-    cli_print_json(stderr, json_pack("{s:{s:s, s:o, s:o}}", "error", "code",
-                                     pd_code_name(err->code), "reason", cli_json_text(err->reason),
-                                     "message", cli_json_text(err->message)));
 }
 
 void cli_table_cell(cli_table *table, const char *format, ...)

@@ -36,7 +36,7 @@ void pd_open_call_begin(pd_open_call *call, const pd_method *method)
     pd_list_append(&calls, &call->link);
 }
 
-static bool is_fault(pd_code code)
+bool pd_code_is_fault(pd_code code)
 {
     return code == PD_UNKNOWN || code == PD_INTERNAL || code == PD_UNAVAILABLE ||
            code == PD_DATA_LOSS || code == PD_DEADLINE_EXCEEDED;
@@ -45,7 +45,7 @@ static bool is_fault(pd_code code)
 /* A refusal's message quotes the request, which is the tenant's business. */
 static void write_record(const pd_open_call *call, const pd_error *status, double seconds)
 {
-    bool fault = is_fault(status->code);
+    bool fault = pd_code_is_fault(status->code);
     if (!*call->request_id.text || logged < (fault ? PD_LOG_FAILED_CALLS : PD_LOG_ALL_CALLS))
         return;
     char duration[32];

@@ -20,9 +20,12 @@ void pd_open_call_begin(pd_open_call *call, const pd_method *method);
 /* Harmless on a zeroed one. Only a call with a request id can leave a line in the log. */
 void pd_open_call_end(pd_open_call *call, const pd_error *status);
 
+/* Whether a call that ends so has failed by a fault of the fleet's, and not of the caller's. */
+bool pd_code_is_fault(pd_code code);
+
 typedef enum pd_logged_calls {
     PD_LOG_NO_CALLS,
-    PD_LOG_FAILED_CALLS, /* by a fault of the fleet's, not of the caller's; the default */
+    PD_LOG_FAILED_CALLS, /* by a fault of the fleet's; the default */
     PD_LOG_ALL_CALLS,
 } pd_logged_calls;
 

@@ -1,5 +1,6 @@
 """Metrics, probes and logs of a running fleet."""
 
+import json
 import re
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from harness.api import Api, curl
 from harness.cli import ROOT
 from harness.monitored import SERVICES, MonitoredFleet
 from harness.tools import tool
+from paddock import Client, NotFoundError, UnavailableError
 
 METRIC = re.compile(r"\b(?:paddock|process)_[a-z_]+")
 
@@ -50,8 +52,7 @@ def test_metrics_follow_what_the_fleet_does(own: MonitoredFleet, resident: str) 
     assert offered == int(own.cli.json("host list")["hosts"][0]["memoryMib"]) * 2**20
 
 
-@pytest.mark.tool("prometheus")
-def test_prometheus_takes_the_metrics_and_the_alerts_name_real_ones(
+def test_the_alerts_name_real_metrics_and_the_manual_names_all(
     own: MonitoredFleet, resident: str
 ) -> None:
     own.cli("sandbox", "exec", resident, "--", "getent", "hosts", "denied.test", check=False)
@@ -60,12 +61,19 @@ def test_prometheus_takes_the_metrics_and_the_alerts_name_real_ones(
 
     served: set[str] = set()
     for service in SERVICES:
-        text = own.ask(service, "/metrics").body
-        subprocess.run([tool("prometheus", "promtool"), "check", "metrics"], input=text, check=True)
-        served |= set(METRIC.findall(text.decode()))
+        served |= set(METRIC.findall(own.ask(service, "/metrics").body.decode()))
     assert set(METRIC.findall((ROOT / "deploy/prometheus/alerts.yml").read_text())) <= served
     documented = set(METRIC.findall((ROOT / "docs/operations.md").read_text()))
     assert {re.sub("_(bucket|sum|count)$", "", name) for name in served} <= documented
+
+
+@pytest.mark.full
+@pytest.mark.tool("prometheus")
+def test_prometheus_takes_the_metrics(own: MonitoredFleet, resident: str) -> None:
+    for service in SERVICES:
+        text = own.ask(service, "/metrics").body
+        assert b"paddock_build_info" in text
+        subprocess.run([tool("prometheus", "promtool"), "check", "metrics"], input=text, check=True)
 
 
 def methods_logged(fleet: MonitoredFleet, service: str, request_id: str) -> set[str]:
@@ -102,6 +110,31 @@ def test_the_gateway_makes_an_id_unless_it_is_given_a_plain_one(own: MonitoredFl
         )
         ids.add(made)
     assert len(ids) == 3
+
+
+def test_the_errors_of_the_cli_and_the_sdk_lead_to_their_lines(own: MonitoredFleet) -> None:
+    shown = json.loads(own.cli.fails("sandbox", "show", "--json", "absent"))["error"]["requestId"]
+    with Client(own.url, own.api_key) as client, pytest.raises(NotFoundError) as raised:
+        client.volumes.get("absent")
+    wait_until(lambda: "GetSandbox" in methods_logged(own, "api-gateway", shown), "the CLI's line")
+    wait_until(lambda: methods_logged(own, "api-gateway", raised.value.request_id), "the SDK's")
+
+
+@pytest.mark.full
+def test_a_fault_of_the_fleet_names_its_request(own: MonitoredFleet) -> None:
+    own.kill("credential-broker")
+    try:
+        messages = [own.cli.fails("secret", "list")]
+        with (
+            Client(own.url, own.api_key, retry_for=0) as client,
+            pytest.raises(UnavailableError) as raised,
+        ):
+            list(client.secrets.list())
+    finally:
+        own.up()
+    for message in (*messages, str(raised.value)):
+        (shown,) = re.findall(r"\(request (\w+)\)$", message)
+        assert own.records("api-gateway", request_id=shown, status="unavailable")
 
 
 @pytest.mark.full

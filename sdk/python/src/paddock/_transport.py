@@ -19,6 +19,8 @@ R = TypeVar("R", bound=Message)
 
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 1.0
+# The fleet's own faults, whose causes its logs have.
+_FAULTS = {"UNKNOWN", "INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "DATA_LOSS"}
 
 
 def new_key() -> str:
@@ -55,12 +57,18 @@ class Retry:
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def translate(self, failure: grpc.RpcError) -> PaddockError:
-        trailers = dict(cast(Any, failure.trailing_metadata()) or ())
+        call = cast(Any, failure)
+        headers = dict([*(call.initial_metadata() or ()), *(call.trailing_metadata() or ())])
         message = failure.details() or failure.code().name
         if failure.code() is grpc.StatusCode.UNAVAILABLE:
             message = f"Paddock at {self._url} is unavailable: {message}"
-        reason = trailers.get("paddock-reason", "")
-        return PaddockError.from_status(failure.code().name, reason, message)
+        request_id = headers.get("x-request-id", "")
+        if request_id and failure.code().name in _FAULTS:
+            message += f" (request {request_id})"
+        reason = headers.get("paddock-reason", "")
+        error = PaddockError.from_status(failure.code().name, reason, message)
+        error.request_id = request_id
+        return error
 
 
 class Transport:

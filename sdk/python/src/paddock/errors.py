@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 
 
 class PaddockError(Exception):
-    """`code` is gRPC's name for the status, and `reason` the API's stable word or ""."""
+    """`code` is gRPC's name for the status, and `reason` the API's stable word or "".
+    `request_id` finds the call in the fleet's logs, and is "" if no gateway answered."""
 
     code: str = "UNKNOWN"
     reason: str = ""
+    request_id: str = ""
     _kinds: ClassVar[dict[tuple[str, str], type[PaddockError]]] = {}
 
     def __init_subclass__(cls, code: str = "", reason: str = "") -> None:
