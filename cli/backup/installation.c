@@ -1,14 +1,14 @@
 #include "cli/backup/installation.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/fleet/postgres.h"
-
-#define LOCAL_MASTER_KEY "services/credential-broker/" MASTER_KEY_FILE
+#include "common/base/text.h"
 
 const key_place local_keys[] = {
     {"secrets", .vital = true},
-    {LOCAL_MASTER_KEY, .vital = true},
+    {"services/credential-broker/" MASTER_KEY_FILE, .vital = true},
     {"settings"},
     {EXTRA_CAS_DIR},
     {0},
@@ -38,17 +38,18 @@ static int pick_settings(const fleet *f, const member_kind *kind, pd_option_grou
     return pd_config_pick(group, access(path, F_OK) == 0 ? path : NULL, f->arena, err);
 }
 
-static int check_master_key_is_local(const fleet *f, pd_error *err)
+/* A setting that moves something away from where a local fleet's backup looks for it. */
+static int check_unset(const fleet *f, const member_kind *kind, const char *key, pd_error *err)
 {
-    static const pd_option options[] = {{"master_key_file", PD_OPTION_TEXT}, {0}};
+    const pd_option options[] = {{key, PD_OPTION_TEXT}, {0}};
     const char *elsewhere = NULL;
-    if (pick_settings(f, &broker_kind, (pd_option_group){options, &elsewhere}, err) < 0)
+    if (pick_settings(f, kind, (pd_option_group){options, &elsewhere}, err) < 0)
         return -1;
     if (elsewhere)
         return pd_fail(err, PD_FAILED_PRECONDITION,
-                       "a local fleet's backup takes the master key from %s, and this broker's is "
-                       "%s; move it there, and remove master_key_file from its settings",
-                       fleet_path(f, LOCAL_MASTER_KEY), elsewhere);
+                       "%s sets %s, which a local fleet's backup does not follow; remove that, or "
+                       "say where everything is with --config",
+                       fleet_path(f, "settings/%s.yaml", kind->name), key);
     return 0;
 }
 
@@ -58,7 +59,8 @@ int installation_of_fleet(installation *place, const fleet *f, pd_error *err)
     for (size_t i = 0; i < DB_COUNT; i++) {
         member owner = member_of(f, owners[i].kind, 0);
         account *user = pd_arena_new(f->arena, account);
-        if (account_ensure(owner.user, user, err) < 0)
+        if (check_unset(f, owner.kind, "database.url", err) < 0 ||
+            account_ensure(owner.user, user, err) < 0)
             return -1;
         place->databases[i].url = postgres_url(&owner);
         place->databases[i].user = user;
@@ -68,9 +70,21 @@ int installation_of_fleet(installation *place, const fleet *f, pd_error *err)
     place->storage.folder = fleet_path(f, "store");
     place->storage_user = place->databases[DB_STORE].user;
     if (!(place->postgres_programs = postgres_programs(f, err)) ||
-        check_master_key_is_local(f, err) < 0)
+        check_unset(f, &broker_kind, "master_key_file", err) < 0)
         return -1;
     return pick_settings(f, &store_kind, (pd_option_group){pd_blob_options, &place->storage}, err);
+}
+
+/* The store could not read packs that root has put in its folder. */
+static const account *owner_of_storage(const installation *place)
+{
+    struct stat status;
+    if (geteuid() != 0 || pd_text_empty(place->storage.folder) ||
+        stat(place->storage.folder, &status) < 0)
+        return NULL;
+    account *owner = pd_arena_new(place->arena, account);
+    *owner = (account){status.st_uid, status.st_gid};
+    return owner;
 }
 
 #define URL_OF(name, index)                                                                        \
@@ -93,7 +107,10 @@ int installation_of_config(installation *place, const char *path, pd_arena *aren
     begin(place, arena);
     const pd_option_group groups[] = {{options, place}, {pd_blob_options, &place->storage}};
     char *flag = pd_arena_format(arena, "--config=%s", path);
-    return pd_config_load(groups, PD_COUNT(groups), 1, &flag, arena, err);
+    if (pd_config_load(groups, PD_COUNT(groups), 1, &flag, arena, err) < 0)
+        return -1;
+    place->storage_user = owner_of_storage(place);
+    return 0;
 }
 
 bool act_as(const account *user)

@@ -1,33 +1,12 @@
 #include "services/credential-broker/keys/keyring.h"
 
 #include <sodium.h>
-#include <string.h>
 
 #include "common/base/file.h"
 #include "common/base/text.h"
 
 #define MAX_FILE_SIZE (16 * PD_KIB)
 #define HOW_TO_MAKE_ONE "`openssl rand -hex 32` makes one"
-
-/* Stored keys depend on these. */
-static const char derivation_context[] = "pdmaster";
-enum { SUBKEY_ID = 1, SUBKEY_WRAPPING = 2 };
-
-static bool parse_key(const char *line, struct master_key *key)
-{
-    uint8_t secret[crypto_kdf_KEYBYTES];
-    uint8_t id[crypto_kdf_BYTES_MIN];
-    bool valid = strlen(line) == 2 * sizeof secret &&
-                 sodium_hex2bin(secret, sizeof secret, line, strlen(line), NULL, NULL, NULL) == 0;
-    if (valid) {
-        crypto_kdf_derive_from_key(id, sizeof id, SUBKEY_ID, derivation_context, secret);
-        pd_hex_encode(key->id, id, MASTER_KEY_ID_LENGTH / 2);
-        crypto_kdf_derive_from_key(key->wrapping_key, sizeof key->wrapping_key, SUBKEY_WRAPPING,
-                                   derivation_context, secret);
-    }
-    sodium_memzero(secret, sizeof secret);
-    return valid;
-}
 
 static int parse_lines(char *const *lines, struct keyring *keyring, pd_error *err)
 {
@@ -39,7 +18,7 @@ static int parse_lines(char *const *lines, struct keyring *keyring, pd_error *er
             return pd_fail(err, PD_FAILED_PRECONDITION,
                            "it has more than %d keys; remove those that rotations have replaced",
                            MAX_MASTER_KEYS);
-        if (!parse_key(lines[i], &keyring->keys[keyring->count++]))
+        if (!pd_master_key_parse(lines[i], &keyring->keys[keyring->count++]))
             return pd_fail(err, PD_FAILED_PRECONDITION,
                            "line %zu is not a key of 64 hex digits; " HOW_TO_MAKE_ONE, i + 1);
     }
@@ -70,7 +49,7 @@ void keyring_wipe(struct keyring *keyring)
     sodium_memzero(keyring, sizeof *keyring);
 }
 
-const struct master_key *keyring_find(const struct keyring *keyring, const char *id, pd_error *err)
+const pd_master_key *keyring_find(const struct keyring *keyring, const char *id, pd_error *err)
 {
     for (size_t i = 0; i < keyring->count; i++)
         if (pd_text_equal(keyring->keys[i].id, id))

@@ -4,18 +4,13 @@
 #include <stdint.h>
 
 #include "common/base/memory.h"
+#include "common/token/master_key.h"
 
-enum { KEY_SIZE = 32, MASTER_KEY_ID_LENGTH = 16, MAX_MASTER_KEYS = 16 };
-
-/* Both parts are derived from the key in the file, and neither reveals the other. */
-struct master_key {
-    char id[MASTER_KEY_ID_LENGTH + 1];
-    uint8_t wrapping_key[KEY_SIZE];
-};
+enum { KEY_SIZE = 32, MAX_MASTER_KEYS = 16 };
 
 /* In the file's order. There is at least one. */
 struct keyring {
-    struct master_key keys[MAX_MASTER_KEYS];
+    pd_master_key keys[MAX_MASTER_KEYS];
     size_t count;
 };
 
@@ -26,4 +21,4 @@ void keyring_wipe(struct keyring *keyring);
 #define auto_keyring pd_cleanup(keyring_wipe)
 
 /* NULL on failure. */
-const struct master_key *keyring_find(const struct keyring *keyring, const char *id, pd_error *err);
+const pd_master_key *keyring_find(const struct keyring *keyring, const char *id, pd_error *err);

@@ -30,13 +30,13 @@ static int unwrap_row(const struct keyring *keyring, const char *tenant_id, pd_d
     const uint8_t *wrapped = pd_db_next_bytes(rows, &length);
     if (!master_id)
         return pd_fail(err, PD_NOT_FOUND, "the key of tenant '%s' has been destroyed", tenant_id);
-    const struct master_key *master = keyring_find(keyring, master_id, err);
+    const pd_master_key *master = keyring_find(keyring, master_id, err);
     return master ? unwrap_key(master, tenant_id, wrapped, length, key, err) : -1;
 }
 
 /* No rotation can choose another until the transaction ends. NULL on failure. */
-static const struct master_key *hold_current_master(pd_db_transaction *transaction,
-                                                    const struct keyring *keyring, pd_error *err)
+static const pd_master_key *hold_current_master(pd_db_transaction *transaction,
+                                                const struct keyring *keyring, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     pd_db_rows rows;
@@ -57,7 +57,7 @@ struct creation {
 static int create_unless_there(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     const struct creation *creation = user;
-    const struct master_key *master = hold_current_master(transaction, creation->keyring, err);
+    const pd_master_key *master = hold_current_master(transaction, creation->keyring, err);
     if (!master)
         return -1;
     auto_tenant_key struct tenant_key key;
@@ -113,7 +113,7 @@ struct batch {
 static int rewrap_row(pd_db_transaction *transaction, const struct keyring *keyring,
                       pd_db_rows *rows, pd_error *err)
 {
-    const struct master_key *master = &keyring->keys[0];
+    const pd_master_key *master = &keyring->keys[0];
     const char *tenant_id = pd_db_next_text(rows);
     auto_tenant_key struct tenant_key key;
     if (unwrap_row(keyring, tenant_id, rows, &key, err) < 0)
@@ -129,7 +129,7 @@ static int rewrap_row(pd_db_transaction *transaction, const struct keyring *keyr
 static int rewrap_batch(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     struct batch *batch = user;
-    const struct master_key *master = hold_current_master(transaction, batch->keyring, err);
+    const pd_master_key *master = hold_current_master(transaction, batch->keyring, err);
     if (!master)
         return -1;
     if (!pd_text_equal(master->id, batch->keyring->keys[0].id))

@@ -29,7 +29,7 @@ static char *label_for(const char *tenant_id)
     return pd_format("%c%s", VERSION, tenant_id);
 }
 
-struct wrapped_key wrap_key(const struct master_key *master, const char *tenant_id,
+struct wrapped_key wrap_key(const pd_master_key *master, const char *tenant_id,
                             const struct tenant_key *key)
 {
     pd_autofree char *label = label_for(tenant_id);
@@ -41,7 +41,7 @@ struct wrapped_key wrap_key(const struct master_key *master, const char *tenant_
     return wrapped;
 }
 
-int unwrap_key(const struct master_key *master, const char *tenant_id, const uint8_t *wrapped,
+int unwrap_key(const pd_master_key *master, const char *tenant_id, const uint8_t *wrapped,
                size_t length, struct tenant_key *key, pd_error *err)
 {
     if (length > 0 && wrapped[0] > VERSION)

@@ -24,9 +24,9 @@ enum subkey_purpose { SUBKEY_STORAGE = 1, SUBKEY_ENVELOPES = 2, SUBKEY_CALLS = 3
 void derive_subkey(const struct tenant_key *key, enum subkey_purpose purpose,
                    struct tenant_key *subkey);
 
-struct wrapped_key wrap_key(const struct master_key *master, const char *tenant_id,
+struct wrapped_key wrap_key(const pd_master_key *master, const char *tenant_id,
                             const struct tenant_key *key);
 
 /* PD_DATA_LOSS if `wrapped` has been changed, or is another tenant's. */
-int unwrap_key(const struct master_key *master, const char *tenant_id, const uint8_t *wrapped,
+int unwrap_key(const pd_master_key *master, const char *tenant_id, const uint8_t *wrapped,
                size_t length, struct tenant_key *key, pd_error *err);

@@ -120,6 +120,27 @@ def test_a_damaged_backup_is_named_and_restores_nothing(saved: Saved, scratch: P
     assert not (scratch / "fleet").exists()
 
 
+def test_a_backup_that_could_not_be_restored_is_refused(
+    own: Fleet, saved: Saved, scratch: Path
+) -> None:
+    master_key = own.state_dir / "services/credential-broker/master.key"
+    in_use = master_key.read_text()
+    master_key.write_text(secrets.token_hex(32))
+    try:
+        assert "useless without it" in own.cli.fails("backup", "create", scratch / "backup")
+    finally:
+        master_key.write_text(in_use)
+
+    settings = own.state_dir / "settings/governor.yaml"
+    usual = settings.read_text()
+    settings.write_text("database.url: postgresql:///elsewhere")
+    try:
+        assert "sets database.url" in own.cli.fails("backup", "create", scratch / "backup")
+    finally:
+        settings.write_text(usual)
+    assert not list(scratch.iterdir())
+
+
 def test_a_backup_overwrites_nothing(own: Fleet, saved: Saved) -> None:
     assert "is not empty" in own.cli.fails("backup", "create", saved.folder)
     assert (saved.folder / "SHA256SUMS").exists()

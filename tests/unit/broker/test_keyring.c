@@ -48,7 +48,7 @@ static void a_bad_file_is_explained_and_never_quoted(void **state)
     assert_contains(err.message, "master_key_file: cannot open /nonexistent");
 }
 
-static pd_code unwrap_code(const struct master_key *master, const char *tenant_id,
+static pd_code unwrap_code(const pd_master_key *master, const char *tenant_id,
                            const struct wrapped_key *wrapped, size_t length)
 {
     pd_error err = {0};
@@ -60,7 +60,7 @@ static void a_wrapped_key_opens_only_unchanged_and_for_its_tenant(void **state)
 {
     struct keyring keyring;
     assert_int_equal(load(*state, LOWER "\n" OTHER, &keyring, NULL), 0);
-    const struct master_key *master = &keyring.keys[0];
+    const pd_master_key *master = &keyring.keys[0];
     struct tenant_key key = {"thirty-one letters and a zero.."};
     struct wrapped_key wrapped = wrap_key(master, "ours", &key);
     assert_null(memmem(&wrapped, sizeof wrapped, "letters", 7));
