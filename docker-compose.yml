@@ -222,6 +222,20 @@ services:
       <<: *healthy
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9723/readyz"]
 
+  # docker compose run --rm backup create monday
+  backup:
+    <<: *servers-image
+    profiles: [backup]
+    entrypoint: [/usr/local/share/paddock/container/backup.sh]
+    command: [--help]
+    working_dir: /var/backups/paddock
+    volumes:
+      - credentials:/etc/paddock
+      - store:/var/lib/paddock-store
+      - /var/backups/paddock:/var/backups/paddock
+    depends_on:
+      postgres: {condition: service_healthy}
+
 volumes:
   credentials:
   postgres:

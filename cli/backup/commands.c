@@ -183,7 +183,8 @@ static int run_restore(cli_call *call, pd_error *err)
         (settings->config ? restore_elsewhere : restore_local_fleet)(call, &source, err) < 0)
         return -1;
     report(call, &source, "Restored", json_object());
-    cli_progress(settings->config ? "Now start the services, with the keys in keys.folder."
+    cli_progress(settings->config ? "The keys are private. Run 'paddock credentials' on their "
+                                    "folder, and start the services."
                                   : "Now start the fleet with 'sudo paddock up'.");
     return 0;
 }

@@ -1,5 +1,6 @@
 /* `paddock credentials`: the keys of a fleet that something else starts, laid out as a local one's.
  */
+#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,10 +49,40 @@ static int check_folder(const fleet *f, pd_error *err)
     return 0;
 }
 
+/* A restored backup's folder is root's alone, and the services must be able to pass through it. */
+static int prepare_folder(const fleet *f, pd_error *err)
+{
+    const account self = {geteuid(), getegid()};
+    if (make_owned_directory(fleet_path(f, "secrets"), self, 0700, err) < 0)
+        return -1;
+    struct stat status;
+    if (self.uid == 0 && (stat(f->dir, &status) < 0 ||
+                          chmod(f->dir, (status.st_mode & ALLPERMS) | S_IXGRP | S_IXOTH) < 0))
+        return pd_fail_errno(err, errno, "cannot let the services into %s", f->dir);
+    return 0;
+}
+
+/* Gives the service those of its files that were restored, or copied in by hand. */
+static int hand_over(const member *m, pd_error *err)
+{
+    account reader;
+    size_t count;
+    char **names = pd_directory_list(AT_FDCWD, member_file(m, ""), m->fleet->arena, &count, err);
+    if (!names || account_ensure(m->user, &reader, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = member_file(m, names[i]);
+        struct stat status;
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            (chown(path, 0, reader.gid) < 0 || chmod(path, 0640) < 0))
+            return pd_fail_errno(err, errno, "cannot set the owner of %s", path);
+    }
+    return 0;
+}
+
 static int make_credentials(const fleet *f, pd_error *err)
 {
-    if (check_folder(f, err) < 0 || pd_directory_make(f->dir, 0755, err) < 0 ||
-        pd_directory_make(fleet_path(f, "secrets"), 0700, err) < 0 ||
+    if (check_folder(f, err) < 0 || prepare_folder(f, err) < 0 ||
         secrets_ensure(f, false, err) < 0 ||
         pd_directory_make(fleet_path(f, "services"), 0755, err) < 0)
         return -1;
@@ -59,7 +90,8 @@ static int make_credentials(const fleet *f, pd_error *err)
         member m = member_of(f, each->kind, 0);
         if (geteuid() != 0)
             m.user = NULL;
-        if ((each->equip && each->equip(&m, err) < 0) || secrets_certify(&m, err) < 0)
+        if ((each->equip && each->equip(&m, err) < 0) || secrets_certify(&m, err) < 0 ||
+            (m.user && hand_over(&m, err) < 0))
             return pd_wrap(err, "%s", m.name);
     }
     return 0;

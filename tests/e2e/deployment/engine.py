@@ -33,7 +33,7 @@ HOST_SERVICES = ("host-helper", "egress-gateway", "host-worker")
 
 def read_services(*overrides: Path) -> dict[str, Service]:
     files = [f"--file={path}" for path in (ROOT / "docker-compose.yml", *overrides)]
-    command = [tool(COMPOSE, "docker-compose"), *files, "config", "--format=json"]
+    command = [tool(COMPOSE, "docker-compose"), *files, "--profile=*", "config", "--format=json"]
     return dict(json.loads(subprocess.check_output(command))["services"])
 
 
@@ -213,7 +213,8 @@ class Engine:
 
     def up(self, *names: str) -> None:
         """Starts what is not running, of all services or of these, and waits for their health."""
-        needs = {name: self.services[name].get("depends_on", {}) for name in names or self.services}
+        usual = [name for name, service in self.services.items() if "profiles" not in service]
+        needs = {name: self.services[name].get("depends_on", {}) for name in names or usual}
         started: dict[str, Future[None]] = {}
         with ThreadPoolExecutor(len(self.services)) as threads:
             for name in graphlib.TopologicalSorter(needs).static_order():

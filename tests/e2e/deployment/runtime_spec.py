@@ -22,7 +22,7 @@ APPLIED = {
 }
 IGNORED = {
     *("build", "oom_score_adj", "ports", "restart", "shm_size", "stop_grace_period"),
-    "stop_signal",
+    *("profiles", "stop_signal"),
 }
 DOCKERS_CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE", "NET_RAW"),
@@ -45,7 +45,7 @@ def process(service: Service, root: Path) -> dict[str, Any]:
     variables = {"PATH": PATH, **sanitizers, **service.get("environment", {})}
     sets = ["bounding"] if uid else ["bounding", "effective", "permitted"]
     return {
-        "args": service["command"],
+        "args": [*(service.get("entrypoint") or ()), *service["command"]],
         "cwd": service.get("working_dir", "/"),
         "env": [f"{name}={value}" for name, value in variables.items()],
         "user": {"uid": uid, "gid": uid},

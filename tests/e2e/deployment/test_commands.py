@@ -38,6 +38,22 @@ def test_another_run_renews_certificates_and_keeps_every_key(tmp_path: Path) -> 
     assert not authority.exists()
 
 
+def test_restored_credentials_go_back_to_their_services(tmp_path: Path) -> None:
+    def rights() -> dict[Path, tuple[int, int]]:
+        return {path: (path.stat().st_mode, path.stat().st_gid) for path in folder.rglob("*")}
+
+    folder = tmp_path / "credentials"
+    Cli()("credentials", folder)
+    made = rights()
+    subprocess.run(["chown", "--recursive", "root:root", folder], check=True)
+    (folder / "secrets").chmod(0o755)
+    folder.chmod(0o700)
+    assert rights() != made
+    Cli()("credentials", folder)
+    assert rights() == made
+    assert folder.stat().st_mode & 0o777 == 0o711
+
+
 def test_restart_stops_nothing_after_a_mistake(fleet: Fleet, tmp_path: Path) -> None:
     scheduler = fleet.pid("scheduler")
     assert "no service 'shedular'" in fleet.cli.fails("restart", "scheduler", "shedular")

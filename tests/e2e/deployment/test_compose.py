@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from deployment.marks import assert_has_egress_proxy, assert_marked, marked_sand
 from harness import Process, wait_until
 from harness.cli import ROOT
 from harness.processes import unprivileged_uid
+from paddock import Sandbox
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +77,32 @@ def test_a_paused_sandbox_outlasts_every_container(engine: Engine) -> None:
             engine.remove(name)
     engine.up()
     assert_marked(sandbox)
+
+
+@pytest.mark.full
+@pytest.mark.tool(COMPOSE)
+def test_a_backup_restores_into_new_volumes_and_another_host_resumes_its_sandbox(
+    engine: Engine,
+) -> None:
+    sandbox = marked_sandbox(engine.client())
+    sandbox.pause()
+    engine.run("backup", "create", "monday")
+    with pytest.raises(AssertionError, match="has tables"):
+        engine.run("backup", "restore", "monday")
+
+    with Engine() as restored:
+        backups = (each.machine_folder("/var/backups/paddock") for each in (engine, restored))
+        shutil.copytree(*backups, dirs_exist_ok=True)
+        restored.up("postgres")
+        restored.run("backup", "restore", "monday")
+        restored.remove("postgres")
+        restored.up()
+        client = restored.client()
+        wait_until(lambda: sum(host.ready for host in client.list_hosts()) == 1, "the new host")
+        assert len(list(client.list_hosts())) == 2
+        again = Sandbox.connect(sandbox.id, resume=True, client=client)
+        assert_marked(again)
+        again.pause()
 
 
 def test_the_images_have_every_library_that_the_programs_link_to(tmp_path: Path) -> None:
