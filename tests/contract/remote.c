@@ -5,6 +5,7 @@
 
 #include "common/base/file.h"
 #include "common/base/reason.h"
+#include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/runtime/memory.h"
 #include "tests/contract/guest.h"
 #include "tests/contract/tests.h"
@@ -138,21 +139,30 @@ void test_memory_keeps_its_cpu_baseline(void **state)
         print_message("an emulated CPU has no baseline\n");
         skip();
     }
-    assert_contains(cpu_flags(guest_restore(&the_snapshot)), " xsave ");
+    pd_error err;
+    if (cpu_baseline_check(CPU_V2, &err) < 0) {
+        print_message("%s\n", err.message);
+        skip();
+    }
+    /* That of deployments, where the CPU allows it. No baseline has RDTSCP. */
+    cpu_baseline level = cpu_baseline_check(CPU_V3, NULL) == 0 ? CPU_V3 : CPU_V2;
+    const char *name = cpu_baseline_names[level];
+    print_message("baseline: %s\n", name);
+    assert_contains(cpu_flags(guest_restore(&the_snapshot)), " rdtscp ");
     guests_destroy_all(NULL);
-    host_restart_helper((const char *[]){"--runtime-cpu-baseline=x86-64-v2", NULL});
+    host_restart_helper((const char *[]){text_of("--runtime-cpu-baseline=%s", name), NULL});
     snapshot modest = {.shape = the_snapshot.shape};
     snapshot_make(&modest);
     Paddock__Internal__V1__Platform *saved = runtime_platform(the_host.rt, &the_host.arena);
-    assert_string_equal(saved->cpu_baseline, "x86-64-v2");
+    assert_string_equal(saved->cpu_baseline, name);
     guests_destroy_all(NULL);
 
     host_restart_helper(NULL);
-    pd_error err;
     guest *one = guest_of(
         vm_restore_from(the_host.rt, "modest", modest.id, &modest.shape, saved, &err), &err);
     assert_contains(cpu_flags(one), " aes ");
-    assert_null(strstr(cpu_flags(one), " xsave "));
+    assert_int_equal(strstr(cpu_flags(one), " avx ") != NULL, level == CPU_V3);
+    assert_null(strstr(cpu_flags(one), " rdtscp "));
     /* The guest read those flags as it booted, so only this shows the CPU that it has now. */
     if (!host_runs_firecracker()) {
         pd_autobuffer pd_buffer words = {0};

@@ -3,7 +3,7 @@
 
 # Programs prefer these two features, but they are slow to emulate. Without others, such as AVX,
 # nested guests crash. QEMU 7.2 emulates cmpxchg16b wrongly, which crashes a busy kernel.
-machine_cpu=max,-erms,-avx2,-cx16
+machine_cpu=${PADDOCK_RIG_CPU:-max,-erms,-avx2,-cx16}
 machine_pid=''
 machine_silence=60
 
