@@ -34,6 +34,7 @@ def render(values: dict[str, str]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.full
 @pytest.mark.tool(HELM)
 def test_the_chart_names_what_is_missing_or_mistyped() -> None:
     whole = render(REQUIRED)

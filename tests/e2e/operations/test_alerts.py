@@ -98,6 +98,7 @@ def scenario(series: dict[str, str], firing: list[str]) -> dict[str, object]:
     }
 
 
+@pytest.mark.full
 @pytest.mark.tool("prometheus")
 def test_each_alert_fires_alone_on_its_trouble(tmp_path: Path) -> None:
     assert set(re.findall(r"alert: (\w+)", RULES.read_text())) == set(TROUBLES)

@@ -22,6 +22,7 @@ def grpcurl(fleet: Fleet, *words: str, options: tuple[str, ...] = ()) -> str:
     ).stdout
 
 
+@pytest.mark.full
 @pytest.mark.tool("grpcurl")
 def test_grpcurl_lists_describes_and_calls_the_public_api(own: Fleet) -> None:
     public = {method.descriptor.containing_service.full_name for method in METHODS.values()}
