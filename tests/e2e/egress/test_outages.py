@@ -99,11 +99,18 @@ def test_the_log_waits_for_a_dead_governor(guest: Guest, fleet: Fleet, token: Cr
     assert guest.logged(path="/private/meanwhile").count == 1
 
 
-@pytest.mark.parametrize("service", ["host-worker-1", "host-helper-1", "scheduler"])
+FARTHER = ["postgres", "nats", "api-gateway", "snapshot-store", "template-builder"]
+
+
+@pytest.mark.parametrize(
+    "service",
+    ["host-worker-1", "host-helper-1", "scheduler"]
+    + [pytest.param(name, marks=pytest.mark.full) for name in FARTHER],
+)
 def test_rules_hold_through_a_restart(
     guest: Guest, world: World, fleet: Fleet, token: Credential, service: str
 ) -> None:
-    fleet.restart(service)
+    fleet.restart(service, signal.SIGQUIT if service == "postgres" else signal.SIGKILL)
     assert_all_is_as_before(guest, world, token)
 
 

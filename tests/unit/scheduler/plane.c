@@ -37,6 +37,7 @@ struct stand_in {
     const char **answers;
     size_t count;
     const void *last;
+    void (*interlude)(void);
 };
 
 static const struct scheduler_settings settings = {.lease_ms = 600000};
@@ -69,11 +70,24 @@ static char *swap_quotes(char *text, char from, char to)
     return text;
 }
 
+static void play_interlude(struct stand_in *stand_in)
+{
+    void (*interlude)(void);
+    {
+        PD_LOCK(&plane.monitor);
+        interlude = stand_in->interlude;
+        stand_in->interlude = NULL;
+    }
+    if (interlude)
+        interlude();
+}
+
 static int answer(const void *handlers, pd_rpc_context *context, const ProtobufCMessage *request,
                   ProtobufCMessage *response, pd_error *err)
 {
     (void)handlers;
     struct stand_in *stand_in = context->user;
+    play_interlude(stand_in);
     PD_LOCK(&plane.monitor);
     stand_in->count++;
     stand_in->last = pd_message_copy(&plane.arena, request);
@@ -210,6 +224,12 @@ int plane_teardown(void **state)
 static struct stand_in *stand_in_for(const pd_method *method)
 {
     return pd_map_get(&plane.stand_ins, method->path);
+}
+
+void plane_interrupt(const pd_method *method, void (*interlude)(void))
+{
+    PD_LOCK(&plane.monitor);
+    stand_in_for(method)->interlude = interlude;
 }
 
 void plane_script(const pd_method *method, const char *const *answers)

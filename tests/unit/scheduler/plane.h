@@ -19,6 +19,9 @@ int plane_teardown(void **state);
 void plane_script(const pd_method *method, const char *const *answers);
 #define SCRIPT(name, ...) plane_script(&pd_method_##name, (const char *const[]){__VA_ARGS__, NULL})
 
+/* Has `interlude` run when a stand-in next has a call of the method, before it answers. */
+void plane_interrupt(const pd_method *method, void (*interlude)(void));
+
 /* How often the stand-ins have been called, and the last request. */
 size_t plane_count(const pd_method *method);
 const void *plane_last(const pd_method *method);

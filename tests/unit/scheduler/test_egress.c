@@ -294,6 +294,18 @@ static void the_lease_follows_heartbeats_and_the_fleet_is_named(void **state)
     assert_int_equal(ask(NULL, 0)->lease_milliseconds, 0);
 }
 
+static void a_sandbox_that_starts_has_a_short_lease(void **state)
+{
+    (void)state;
+    struct sandbox starting = place("t", "one", SANDBOX_STARTING, "{}");
+    struct sandbox running = place("t", "one", SANDBOX_RUNNING, "{}");
+    const sync_response *response = ask((question *[]){about(starting.id, starting.generation),
+                                                       about(running.id, running.generation)},
+                                        2);
+    assert_int_equal(response->sandboxes[0]->max_lease_milliseconds, 8000);
+    assert_int_equal(response->sandboxes[1]->max_lease_milliseconds, 0);
+}
+
 static void assert_concerned(struct concern concern, const char *expected)
 {
     struct host_list hosts;
@@ -342,6 +354,7 @@ int main(void)
         scheduler_test(a_thousand_come_in_parts_and_then_in_one_small_answer),
         scheduler_test(large_policies_end_an_answer_early),
         scheduler_test(a_damaged_policy_closes_only_its_own_sandbox),
+        scheduler_test(a_sandbox_that_starts_has_a_short_lease),
         scheduler_test(the_lease_follows_heartbeats_and_the_fleet_is_named),
         scheduler_test(a_change_concerns_the_hosts_of_the_sandboxes_below_it),
         scheduler_test(a_gateways_address_outlasts_a_restart_of_its_worker),

@@ -158,6 +158,23 @@ static void news_of_an_earlier_generation_changes_nothing(void **state)
     assert_int_equal(record_of(id).state, SANDBOX_RUNNING);
 }
 
+static void a_snapshot_that_the_old_vm_finishes_late_is_not_accepted(void **state)
+{
+    (void)state;
+    const char *id = create("{}");
+    const char *early = save(id);
+    plane_interrupt(&pd_method_take_snapshot, lose_host);
+    assert_contains(REFUSAL(create_snapshot, "{'sandboxId':'%s'}", id),
+                    "goes back to its last snapshot");
+    const Paddock__Internal__V1__TakeSnapshotRequest *late = plane_last(&pd_method_take_snapshot);
+    assert_string_not_equal(late->snapshot_id, early);
+    assert_contains(REFUSAL(get_snapshot, "{'snapshot':'%s'}", late->snapshot_id),
+                    "SNAPSHOT_NOT_FOUND");
+    hear_host();
+    assert_int_equal(drive(id).state, SANDBOX_RUNNING);
+    assert_string_equal(last_start_source(), early);
+}
+
 static void a_rollback_is_not_undone_and_a_deleted_snapshot_still_serves(void **state)
 {
     (void)state;
@@ -216,6 +233,7 @@ int main(void)
         plane_test(some_sandboxes_fail_and_say_why),
         plane_test(a_host_with_a_lease_keeps_its_sandboxes),
         plane_test(news_of_an_earlier_generation_changes_nothing),
+        plane_test(a_snapshot_that_the_old_vm_finishes_late_is_not_accepted),
         plane_test(a_rollback_is_not_undone_and_a_deleted_snapshot_still_serves),
         plane_test(it_waits_for_a_host_unless_it_is_told_to_stay_paused),
         plane_test(a_damaged_snapshot_is_tried_once),
