@@ -95,6 +95,7 @@ class Run:
     ) -> None:
         keeper, *others = agents
         resident = keeper.create()
+        keeper.write(resident)  # for the first loss to undo
         nemesis = Nemesis(self._cluster, self._operator, resident, self.history)
         stop = threading.Event()
         jobs = [threads.submit(keeper.keep_writing, resident, stop)]
@@ -163,7 +164,12 @@ class Run:
                 yield f"{host.id} counts {host.sandbox_count} sandboxes"
         for machine in self._cluster.hosts:
             yield from (f"{machine.id} has the VMM {pid}" for pid in machine.vmm_pids())
-            yield from map(str, machine.host_dir().glob("worker/sandboxes/*"))
+            folders = ["vms", "started", "worker/sandboxes"]
+            # The host that has booted the stock template keeps its base in the pager.
+            if not any(machine.host_dir().glob("worker/snapshots/*")):
+                folders += ["pager/files", "pager/layers"]
+            for folder in folders:
+                yield from map(str, machine.host_dir().glob(f"{folder}/*"))
         mine = f"WHERE tenant_id = '{self._tenant.id}'"
         yield from fleet.sql(f"SELECT 'snapshot', id, state FROM snapshots {mine}").splitlines()
         yield from map(str, packs_of(fleet, self._client))
