@@ -160,6 +160,19 @@ def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, cou
 
 
 @pytest.mark.full
+def test_a_templates_boot_that_hangs_starts_over(own_fleet: Fleet, client: Client) -> None:
+    def booting() -> set[int]:
+        return own_fleet.vmm_pids() if any(own_fleet.host_dir().glob("started/*")) else set()
+
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(Sandbox.create, memory_mib=384, ephemeral=True, client=client)
+        (vmm,) = wait_until(booting, "the boot of a new shape")
+        os.kill(vmm, signal.SIGSTOP)
+        assert call.result().run("echo alive").stdout == "alive\n"
+    assert "has stalled, so it starts over" in own_fleet.log(WORKER)
+
+
+@pytest.mark.full
 def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
     """egress/test_outages.py has the rules of egress."""
     sandbox = create(client)

@@ -16,8 +16,13 @@
 
 int agent_await_boot(guest *booting, pd_error *err)
 {
+    return agent_await_boot_for(booting, BOOT_TIMEOUT_MS, err);
+}
+
+int agent_await_boot_for(guest *booting, int64_t timeout_ms, pd_error *err)
+{
     Paddock__Internal__V1__PingRequest request = PADDOCK__INTERNAL__V1__PING_REQUEST__INIT;
-    return guest_call(booting, &pd_method_ping, &request.base, BOOT_TIMEOUT_MS, err);
+    return guest_call(booting, &pd_method_ping, &request.base, timeout_ms, err);
 }
 
 int agent_warm(guest *target, const template_record *source, bool thorough, pd_error *err)

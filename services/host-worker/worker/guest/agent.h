@@ -9,6 +9,7 @@
 typedef Paddock__Internal__V1__TemplateRecord template_record;
 
 int agent_await_boot(guest *booting, pd_error *err);
+int agent_await_boot_for(guest *booting, int64_t timeout_ms, pd_error *err);
 
 /* Readies a guest for its first command, or with `thorough` to be saved as a base. */
 int agent_warm(guest *target, const template_record *source, bool thorough, pd_error *err);

@@ -13,6 +13,7 @@
  * bases take far longer, and must not hold those up: see preparer.h. */
 #define MAX_BOOTS 2
 #define MAX_FAILED_RESTORES 3
+#define FIRST_BOOT_MS 60000
 
 typedef Paddock__Internal__V1__SnapshotRecord snapshot_record;
 
@@ -205,18 +206,42 @@ static int run_commands(guest *booted, const disk_template *source, pd_error *er
     return startup_run_stock(booted, source, err);
 }
 
-static int boot_and_save(base *entry, const disk_template *source, const trust_kit *kit,
-                         pd_error *err)
+static guest *start_vm(const base *entry, const disk_template *source, pd_error *err)
 {
     bases *owner = entry->owner;
     char id[PD_ID_SIZE];
     pd_random_id(id);
+    return guest_open(owner->guests, vm_boot(owner->rt, id, source->disk_fd, &entry->shape, err),
+                      GUEST_BOOTING, err);
+}
+
+/* An emulated guest can hang as it boots, so a silent one is replaced, once. The second has the
+ * full time, in case the first was only slow. */
+static guest *boot(const base *entry, const disk_template *source, pd_error *err)
+{
+    pd_auto(guest) guest *booting = start_vm(entry, source, err);
+    if (!booting)
+        return NULL;
+    int64_t began = pd_monotonic_ms();
+    if (agent_await_boot_for(booting, FIRST_BOOT_MS, err) == 0)
+        return pd_take(booting);
+    /* A failure that comes much sooner is no silence. */
+    if (pd_monotonic_ms() - began < FIRST_BOOT_MS - 1000)
+        return NULL;
+    pd_log_warn("the boot of '%s' has stalled, so it starts over", source->name);
+    guest_destroy(pd_take(booting));
+    booting = start_vm(entry, source, err);
+    return booting && agent_await_boot(booting, err) == 0 ? pd_take(booting) : NULL;
+}
+
+static int boot_and_save(base *entry, const disk_template *source, const trust_kit *kit,
+                         pd_error *err)
+{
+    bases *owner = entry->owner;
     if (records_put(owner->dir, entry->id, &entry->record->base, true, err) < 0)
         return -1;
-    pd_auto(guest) guest *booted =
-        guest_open(owner->guests, vm_boot(owner->rt, id, source->disk_fd, &entry->shape, err),
-                   GUEST_BOOTING, err);
-    if (!booted || agent_await_boot(booted, err) < 0)
+    pd_auto(guest) guest *booted = boot(entry, source, err);
+    if (!booted)
         return -1;
     agent_install_trust(booted, kit);
     if ((entry->record->started && run_commands(booted, source, err) < 0) ||
