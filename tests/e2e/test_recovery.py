@@ -249,9 +249,10 @@ def test_500_lifecycles_leave_nothing_behind(own_fleet: Fleet, client: Client) -
 
 @pytest.mark.full
 def test_old_rows_are_purged(own_fleet: Fleet, client: Client) -> None:
-    kept = create(client)
-    create(client).delete()
+    kept, deleted = create(client), create(client)
+    deleted.delete()
     own_fleet.sql("UPDATE sandboxes SET update_time = update_time - interval '26 hours'")
     own_fleet.sql("UPDATE idempotency_keys SET expire_time = now()")
-    rows = "SELECT id FROM sandboxes UNION ALL SELECT 'key' FROM idempotency_keys"
+    rows = f"""SELECT id FROM sandboxes WHERE id IN ('{kept.id}', '{deleted.id}')
+               UNION ALL SELECT 'key' FROM idempotency_keys"""
     wait_until(lambda: own_fleet.sql(rows) == kept.id, "the purge")
