@@ -29,8 +29,7 @@ char *pd_invitation_encode(const pd_invitation *invitation, pd_arena *arena)
 int pd_invitation_decode(const char *text, pd_invitation **invitation, pd_arena *arena,
                          pd_error *err)
 {
-    const char *after_mark = pd_text_after(text, "\xef\xbb\xbf");
-    text = after_mark ? after_mark : text;
+    text = pd_text_unmarked(text);
     const char *body = pd_text_after(text + strspn(text, WHITE_SPACE), PREFIX);
     if (!body)
         return pd_fail(err, PD_INVALID_ARGUMENT,
