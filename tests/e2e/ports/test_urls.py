@@ -1,5 +1,6 @@
 """https://<port>-<id>.<domain>, through the gateway's proxy."""
 
+import contextlib
 import hashlib
 import json
 import random
@@ -296,18 +297,15 @@ def next_message(chat: ClientConnection) -> str | bytes | None:
 @pytest.mark.full
 def test_visitors_have_a_limit_that_leaves_room_for_the_owner(served: Sandbox) -> None:
     link = served.ports.url(WEB)
-    peers = [gateway_socket(link) for _ in range(512)]
-    try:
-        for peer in peers:
+    with contextlib.ExitStack() as peers:
+        for _ in range(512):
+            peer = peers.enter_context(gateway_socket(link))
             peer.sendall(head(link, "POST /duplex", "Transfer-Encoding: chunked"))
             read_until(peer, b"200 OK")
         with visit(link) as client:
             refused = client.get("/")
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         served.ports.connect(WEB).abort()
-    finally:
-        for peer in peers:
-            peer.close()
 
 
 @pytest.mark.full
