@@ -57,22 +57,22 @@ int registrar_open(const struct scheduler_settings *settings, const pd_tls_files
     return 0;
 }
 
-void registrar_free(struct registrar *self)
+void registrar_free(struct registrar *registrar)
 {
-    if (!self)
+    if (!registrar)
         return;
-    pd_credential_done(&self->authority);
-    pd_buffer_done(&self->fleet_cas);
-    free(self->grant_public_key);
-    free(self);
+    pd_credential_done(&registrar->authority);
+    pd_buffer_done(&registrar->fleet_cas);
+    free(registrar->grant_public_key);
+    free(registrar);
 }
 
-int registrar_require(const struct registrar *self, pd_error *err)
+int registrar_require(const struct registrar *registrar, pd_error *err)
 {
-    return self ? 0
-                : pd_fail(err, PD_FAILED_PRECONDITION,
-                          "no host can join this fleet; give its scheduler the settings "
-                          "join.authority_file and join.scheduler_address");
+    return registrar ? 0
+                     : pd_fail(err, PD_FAILED_PRECONDITION,
+                               "no host can join this fleet; give its scheduler the settings "
+                               "join.authority_file and join.scheduler_address");
 }
 
 static pd_validity until(int64_t expire_time)
@@ -81,41 +81,41 @@ static pd_validity until(int64_t expire_time)
 }
 
 /* The authority may be one below the fleet's CA, which peers then need to be shown. */
-static char *with_chain(const struct registrar *self, const char *certificate, pd_arena *arena)
+static char *with_chain(const struct registrar *registrar, const char *certificate, pd_arena *arena)
 {
-    return pd_arena_format(arena, "%s%s", certificate, self->authority.certificate);
+    return pd_arena_format(arena, "%s%s", certificate, registrar->authority.certificate);
 }
 
-char *registrar_invite(const struct registrar *self, const char *token_id, int64_t expire_time,
+char *registrar_invite(const struct registrar *registrar, const char *token_id, int64_t expire_time,
                        pd_arena *arena, pd_error *err)
 {
     pd_autofree char *name = pd_identity_name(PD_JOINING_HOST, token_id);
     pd_autocredential pd_credential issued = {0};
-    if (pd_pki_issue(&self->authority, (const char *[]){name, NULL}, until(expire_time), &issued,
-                     err) < 0)
+    if (pd_pki_issue(&registrar->authority, (const char *[]){name, NULL}, until(expire_time),
+                     &issued, err) < 0)
         return NULL;
     pd_invitation invitation = PADDOCK__INTERNAL__V1__INVITATION__INIT;
-    invitation.scheduler_address = (char *)self->settings->join.scheduler_address;
-    invitation.authorities = (char *)self->fleet_cas.data;
-    invitation.certificate = with_chain(self, issued.certificate, arena);
+    invitation.scheduler_address = (char *)registrar->settings->join.scheduler_address;
+    invitation.authorities = (char *)registrar->fleet_cas.data;
+    invitation.certificate = with_chain(registrar, issued.certificate, arena);
     invitation.key = issued.key;
     return pd_invitation_encode(&invitation, arena);
 }
 
-int64_t registrar_expiry(const struct registrar *self, int64_t now)
+int64_t registrar_expiry(const struct registrar *registrar, int64_t now)
 {
-    return now + self->settings->join.certificate_lifetime_ms * US_PER_MS;
+    return now + registrar->settings->join.certificate_lifetime_ms * US_PER_MS;
 }
 
-char *registrar_certify(const struct registrar *self, const char *service, const char *host_id,
+char *registrar_certify(const struct registrar *registrar, const char *service, const char *host_id,
                         const char *public_key, int64_t expire_time, pd_arena *arena, pd_error *err)
 {
     pd_autofree char *name = pd_identity_name(service, host_id);
     const char *names[] = {name, pd_text_equal(service, "host-worker") ? PD_BUS_JOINED_USER : NULL,
                            NULL};
     pd_autofree char *certificate =
-        pd_pki_certify(&self->authority, names, public_key, until(expire_time), err);
-    return certificate ? with_chain(self, certificate, arena) : NULL;
+        pd_pki_certify(&registrar->authority, names, public_key, until(expire_time), err);
+    return certificate ? with_chain(registrar, certificate, arena) : NULL;
 }
 
 static char *either(const char *for_hosts, const char *own)
@@ -123,11 +123,11 @@ static char *either(const char *for_hosts, const char *own)
     return (char *)(for_hosts ? for_hosts : own);
 }
 
-void registrar_describe_fleet(const struct registrar *self,
+void registrar_describe_fleet(const struct registrar *registrar,
                               Paddock__Internal__V1__JoinFleetResponse *response)
 {
-    const struct scheduler_settings *own = self->settings;
-    response->grant_public_key = self->grant_public_key;
+    const struct scheduler_settings *own = registrar->settings;
+    response->grant_public_key = registrar->grant_public_key;
     response->nats_url = either(own->join.nats_url, own->nats_url);
     response->store_address = either(own->join.store_address, own->store_address);
     response->broker_address = either(own->join.broker_address, own->broker_address);
