@@ -160,6 +160,19 @@ def test_sandboxes_outlive_a_killed_worker(own_fleet: Fleet, client: Client, cou
 
 
 @pytest.mark.full
+def test_a_templates_boot_that_hangs_starts_over(own_fleet: Fleet, client: Client) -> None:
+    def booting() -> set[int]:
+        return own_fleet.vmm_pids() if any(own_fleet.host_dir().glob("started/*")) else set()
+
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(Sandbox.create, memory_mib=384, ephemeral=True, client=client)
+        (vmm,) = wait_until(booting, "the boot of a new shape")
+        os.kill(vmm, signal.SIGSTOP)
+        assert call.result().run("echo alive").stdout == "alive\n"
+    assert "has stalled, so it starts over" in own_fleet.log(WORKER)
+
+
+@pytest.mark.full
 def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None:
     """egress/test_outages.py has the rules of egress."""
     sandbox = create(client)
@@ -236,9 +249,10 @@ def test_500_lifecycles_leave_nothing_behind(own_fleet: Fleet, client: Client) -
 
 @pytest.mark.full
 def test_old_rows_are_purged(own_fleet: Fleet, client: Client) -> None:
-    kept = create(client)
-    create(client).delete()
+    kept, deleted = create(client), create(client)
+    deleted.delete()
     own_fleet.sql("UPDATE sandboxes SET update_time = update_time - interval '26 hours'")
     own_fleet.sql("UPDATE idempotency_keys SET expire_time = now()")
-    rows = "SELECT id FROM sandboxes UNION ALL SELECT 'key' FROM idempotency_keys"
+    rows = f"""SELECT id FROM sandboxes WHERE id IN ('{kept.id}', '{deleted.id}')
+               UNION ALL SELECT 'key' FROM idempotency_keys"""
     wait_until(lambda: own_fleet.sql(rows) == kept.id, "the purge")

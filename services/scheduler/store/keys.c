@@ -190,6 +190,27 @@ int keys_sign_in_lifetime(pd_db_transaction *transaction, const char *id, int64_
     return 0;
 }
 
+int keys_list_live(pd_db *db, const char *after_id, size_t limit, struct hashed_key **keys,
+                   size_t *count, pd_arena *arena, pd_error *err)
+{
+    pd_db_rows rows;
+    if (pd_db_run(db,
+                  PD_SQL("SELECT " COLUMNS ", encode(hash, 'hex') FROM api_keys "
+                         "WHERE revoke_time IS NULL AND coalesce(expire_time > $1, true) "
+                         "AND id > $2 ORDER BY id LIMIT $3",
+                         pd_db_time(pd_wall_us()), pd_db_text(after_id), pd_db_int((int64_t)limit)),
+                  arena, &rows, err) < 0)
+        return -1;
+    *count = rows.count;
+    *keys = pd_arena_array(arena, rows.count, sizeof **keys);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (read_row(&rows, &(*keys)[i].key, arena, err) < 0)
+            return -1;
+        (*keys)[i].hash = pd_db_next_text(&rows);
+    }
+    return 0;
+}
+
 void keys_revoke(pd_db_transaction *transaction, const char *id)
 {
     pd_db_queue(transaction,

@@ -24,6 +24,7 @@
 #include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/fleet/workers.h"
 #include "services/scheduler/operations/background.h"
+#include "services/scheduler/store/heartbeats.h"
 #include "services/scheduler/store/hosts.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
@@ -39,6 +40,7 @@ struct stand_in {
     const char **answers;
     size_t count;
     const void *last;
+    void (*interlude)(void);
 };
 
 static const struct scheduler_settings settings = {.lease_ms = 600000};
@@ -63,11 +65,24 @@ static char *swap_quotes(char *text, char from, char to)
     return text;
 }
 
+static void play_interlude(struct stand_in *stand_in)
+{
+    void (*interlude)(void);
+    {
+        PD_LOCK(&plane.monitor);
+        interlude = stand_in->interlude;
+        stand_in->interlude = NULL;
+    }
+    if (interlude)
+        interlude();
+}
+
 static int answer(const void *handlers, pd_rpc_context *context, const ProtobufCMessage *request,
                   ProtobufCMessage *response, pd_error *err)
 {
     (void)handlers;
     struct stand_in *stand_in = context->user;
+    play_interlude(stand_in);
     PD_LOCK(&plane.monitor);
     stand_in->count++;
     stand_in->last = pd_message_copy(&plane.arena, request);
@@ -127,9 +142,9 @@ static void fill_tables(const char *host_address)
         "{'address':'%s','runtime':'qemu-kvm','vcpus':4,'memoryMib':'65536','templates':["
         "{'name':'base','record':{'user':'user','digest':'d'}},{'name':'go'}]}",
         host_address);
-    assert_ok(hosts_record_heartbeat(scheduler.db, "one",
-                                     parse(&paddock__internal__v1__heartbeat__descriptor, report),
-                                     pd_wall_us() + US_PER_HOUR, &err),
+    assert_ok(heartbeats_record_one(scheduler.db, "one",
+                                    parse(&paddock__internal__v1__heartbeat__descriptor, report),
+                                    pd_wall_us() + US_PER_HOUR, &err),
               &err);
 }
 
@@ -209,6 +224,12 @@ int plane_teardown(void **state)
 static struct stand_in *stand_in_for(const pd_method *method)
 {
     return pd_map_get(&plane.stand_ins, method->path);
+}
+
+void plane_interrupt(const pd_method *method, void (*interlude)(void))
+{
+    PD_LOCK(&plane.monitor);
+    stand_in_for(method)->interlude = interlude;
 }
 
 void plane_script(const pd_method *method, const char *const *answers)

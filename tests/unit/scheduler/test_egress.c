@@ -8,6 +8,7 @@
 #include "services/scheduler/auth/grants.h"
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/addresses.h"
+#include "services/scheduler/store/heartbeats.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/sandboxes.h"
@@ -44,9 +45,9 @@ static void transact(pd_db_work *work, void *user)
 static void beat(const char *host_id, const char *report)
 {
     pd_error err;
-    assert_ok(hosts_record_heartbeat(scheduler.db, host_id,
-                                     parse(&paddock__internal__v1__heartbeat__descriptor, report),
-                                     pd_wall_us(), &err),
+    assert_ok(heartbeats_record_one(scheduler.db, host_id,
+                                    parse(&paddock__internal__v1__heartbeat__descriptor, report),
+                                    pd_wall_us(), &err),
               &err);
 }
 
@@ -293,6 +294,18 @@ static void the_lease_follows_heartbeats_and_the_fleet_is_named(void **state)
     assert_int_equal(ask(NULL, 0)->lease_milliseconds, 0);
 }
 
+static void a_sandbox_that_starts_has_a_short_lease(void **state)
+{
+    (void)state;
+    struct sandbox starting = place("t", "one", SANDBOX_STARTING, "{}");
+    struct sandbox running = place("t", "one", SANDBOX_RUNNING, "{}");
+    const sync_response *response = ask((question *[]){about(starting.id, starting.generation),
+                                                       about(running.id, running.generation)},
+                                        2);
+    assert_int_equal(response->sandboxes[0]->max_lease_milliseconds, 8000);
+    assert_int_equal(response->sandboxes[1]->max_lease_milliseconds, 0);
+}
+
 static void assert_concerned(struct concern concern, const char *expected)
 {
     struct host_list hosts;
@@ -341,6 +354,7 @@ int main(void)
         scheduler_test(a_thousand_come_in_parts_and_then_in_one_small_answer),
         scheduler_test(large_policies_end_an_answer_early),
         scheduler_test(a_damaged_policy_closes_only_its_own_sandbox),
+        scheduler_test(a_sandbox_that_starts_has_a_short_lease),
         scheduler_test(the_lease_follows_heartbeats_and_the_fleet_is_named),
         scheduler_test(a_change_concerns_the_hosts_of_the_sandboxes_below_it),
         scheduler_test(a_gateways_address_outlasts_a_restart_of_its_worker),
