@@ -114,7 +114,7 @@ static void an_update_changes_what_it_names_and_reaches_the_store(void **state)
     assert_int_equal(plane_count(&pd_method_set_storage_quota), 2);
     expect(plane_json(plane_last(&pd_method_set_storage_quota)), "'t','storedBytes':'9'");
     assert_string_equal(plane_json(CALL(update_quota, "{}")),
-                        "{'quota':{'storedBytes':'9','callsPerSecond':'7'}}");
+                        "{'quota':{'storedBytes':'9','callsPerSecond':'7'},'tenantId':'t'}");
 
     expect(REFUSAL(update_quota, "{'lift':['cpus']}"), "'cpus' is not one of");
     expect(REFUSAL(update_quota, "{'quota':{'vcpus':1},'lift':['vcpus']}"), "both set and lifted");
