@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "paddock/internal/v1/guest.methods.h"
 #include "services/host-worker/launch/layout.h"
 #include "services/host-worker/pager/client/client.h"
@@ -222,7 +223,8 @@ static void assert_no_vm_files(void)
     pd_error err;
     assert_ok(pager_list(pager, &files, &count, &err), &err);
     for (size_t i = 0; i < count; i++)
-        assert_null(strstr(files[i].id, VM_FILE_PREFIX));
+        if (pd_text_after(files[i].id, VM_FILE_PREFIX))
+            fail_msg("the file %s is left", files[i].id);
 }
 
 void assert_no_vms(void)
