@@ -34,7 +34,7 @@ lint_ruff() {
 lint_mypy() {
     mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/setup.py tests/tally.py \
         deploy/first-task/mock_api.py services/code-interpreter/paddock_{interpreter,results} \
-        tests/interpreter/benchmark.py
+        tests/interpreter/benchmark.py examples/*/*.py deploy/images/base/files/usr/local/lib/*.py
 }
 
 lint_shellcheck() {
