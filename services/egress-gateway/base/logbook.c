@@ -10,8 +10,10 @@
 #include "common/message/time.h"
 #include "common/policy/secret_name.h"
 
-/* The last counts those that are dropped. */
-enum { MAX_ENTRIES = LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES + 1 };
+enum { BRIEF_ROOM = LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES };
+enum { BARE_ROOM = BRIEF_ROOM + LOGBOOK_BARE_ENTRIES };
+/* One counts those that are dropped. */
+enum { MAX_ENTRIES = BARE_ROOM + 1 };
 enum { GATHER_MS = 1000, ENTRIES_PER_MESSAGE = 200 };
 enum { MAX_HOST = 253, MAX_WORD = 32, MAX_PATH = 256, MAX_RULE = 200, MAX_DETAIL = 700 };
 
@@ -27,6 +29,7 @@ struct logbook {
     log_entry **entries;
     slate_note *notes; /* one for each of those */
     size_t count;
+    log_entry *loss; /* the one of those that counts what was dropped, or NULL */
 };
 
 static void flush(void *user)
@@ -90,13 +93,13 @@ static void explain_loss(logbook *book, log_entry *notice)
 {
     notice->detail = pd_arena_format(
         &book->arena, "%llu entries were dropped: the sandbox made more than %d kinds in a second",
-        (unsigned long long)notice->count, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES);
+        (unsigned long long)notice->count, BRIEF_ROOM);
 }
 
 void logbook_flush(logbook *book)
 {
-    if (book->count == MAX_ENTRIES)
-        explain_loss(book, book->entries[MAX_ENTRIES - 1]);
+    if (book->loss)
+        explain_loss(book, pd_take(book->loss));
     for (size_t at = 0; at < book->count; at += ENTRIES_PER_MESSAGE) {
         Paddock__Internal__V1__ProxyToGateway__Log log =
             PADDOCK__INTERNAL__V1__PROXY_TO_GATEWAY__LOG__INIT;
@@ -161,20 +164,26 @@ static const char *likeness(const log_entry *entry, pd_buffer *key)
     return pd_buffer_text(key);
 }
 
-/* Returns false if it is like no other, and the book already has `room` entries. */
-static bool record(logbook *book, const log_entry *entry, int64_t time_us, size_t room)
+/* Returns NULL if it is like no other, and the book already has `room` entries. */
+static log_entry *record(logbook *book, const log_entry *entry, int64_t time_us, size_t room)
 {
     pd_autobuffer pd_buffer buffer = {0};
     const char *key = likeness(entry, &buffer);
     log_entry **place = pd_map_get(&book->by_likeness, key);
     if (!place && book->count >= room)
-        return false;
+        return NULL;
     if (place)
         merge(book, *place, entry, time_us);
     else
         pd_map_put(&book->by_likeness, key, place = append(book, entry, time_us));
     rewrite(book, *place, &book->notes[place - book->entries]);
-    return true;
+    return *place;
+}
+
+static bool may_have_left(const log_entry *entry)
+{
+    return entry->verdict != PADDOCK__V1__VERDICT__VERDICT_DENIED &&
+           entry->protocol != PADDOCK__V1__PROTOCOL__PROTOCOL_DNS;
 }
 
 static int64_t time_of(const log_entry *entry)
@@ -191,14 +200,18 @@ void sandbox_log(sandbox *owner, const Paddock__V1__EgressLogEntry *entry)
     if (record(book, &tamed, time_us, LOGBOOK_WHOLE_ENTRIES))
         return;
     tamed.path = "";
-    if (record(book, &tamed, time_us, MAX_ENTRIES - 1))
+    if (record(book, &tamed, time_us, BRIEF_ROOM))
+        return;
+    tamed.method = tamed.address = tamed.detail = "";
+    tamed.status = 0;
+    if (may_have_left(&tamed) && record(book, &tamed, time_us, BARE_ROOM))
         return;
     log_entry dropped = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
     dropped.detail = "entries were dropped";
     dropped.count = tamed.count;
     dropped.sent_bytes = tamed.sent_bytes;
     dropped.received_bytes = tamed.received_bytes;
-    record(book, &dropped, time_us, MAX_ENTRIES);
+    book->loss = record(book, &dropped, time_us, MAX_ENTRIES);
 }
 
 void sandbox_note(sandbox *owner, const Paddock__V1__EgressLogEntry *entry, slate_note *note)

@@ -6,8 +6,11 @@
 
 /* In a second, this many different entries are kept whole. */
 #define LOGBOOK_WHOLE_ENTRIES 500
-/* This many more are kept without their paths, and the rest are only counted. */
+/* This many more are kept without their paths. */
 #define LOGBOOK_BRIEF_ENTRIES 100
+/* This many more only say where traffic went, and with which secrets. No refusal or lookup takes
+ * their room, so a flood of those hides nothing that was sent. The rest are only counted. */
+#define LOGBOOK_BARE_ENTRIES 100
 
 typedef struct logbook logbook;
 

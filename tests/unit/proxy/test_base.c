@@ -103,13 +103,37 @@ static void a_flood_loses_paths_first_and_is_counted_in_full(void **state)
     for (int i = 0; i < 1000; i++)
         note(desk, pd_arena_format(&desk->arena, "%d.test", i), "/", 1);
     logbook_flush(desk->owner.logbook);
-    assert_int_equal(desk->count, LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES + 1);
+    assert_int_equal(desk->count,
+                     LOGBOOK_WHOLE_ENTRIES + LOGBOOK_BRIEF_ENTRIES + LOGBOOK_BARE_ENTRIES + 1);
     assert_string_equal(desk->entries[LOGBOOK_WHOLE_ENTRIES]->path, "");
-    assert_contains(desk->entries[desk->count - 1]->detail, "901 entries were dropped");
+    assert_contains(desk->entries[desk->count - 1]->detail, "801 entries were dropped");
     uint64_t total = 0;
     for (size_t i = 0; i < desk->count; i++)
         total += desk->entries[i]->count;
     assert_int_equal(total, 2000);
+}
+
+static void a_flood_hides_neither_where_a_request_went_nor_its_secrets(void **state)
+{
+    struct desk *desk = *state;
+    log_entry entry = PADDOCK__V1__EGRESS_LOG_ENTRY__INIT;
+    for (int i = 0; i < 3000; i++) {
+        entry.protocol =
+            i % 3 ? PADDOCK__V1__PROTOCOL__PROTOCOL_HTTP : PADDOCK__V1__PROTOCOL__PROTOCOL_DNS;
+        entry.verdict = i % 3 == 1 ? PADDOCK__V1__VERDICT__VERDICT_DENIED
+                                   : PADDOCK__V1__VERDICT__VERDICT_ALLOWED;
+        entry.method = pd_arena_format(&desk->arena, "M%d", i);
+        entry.host = i % 3 == 2 ? "a.test" : entry.method;
+        sandbox_log(&desk->owner, &entry);
+    }
+    entry.host = "b.test";
+    entry.secrets = (char *[]){"TOKEN"};
+    entry.n_secrets = 1;
+    sandbox_log(&desk->owner, &entry);
+    logbook_flush(desk->owner.logbook);
+    const log_entry *last = desk->entries[desk->count - 1];
+    assert_string_equal(last->host, "b.test");
+    assert_string_equal(last->secrets[0], "TOKEN");
 }
 
 static void those_who_share_an_allowance_get_its_rate_in_equal_parts(void **state)
@@ -233,6 +257,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(alike_entries_share_one_with_the_earliest_time, set_desk,
                                         clear_desk),
         cmocka_unit_test_setup_teardown(hostile_text_is_tamed, set_desk, clear_desk),
+        cmocka_unit_test_setup_teardown(a_flood_hides_neither_where_a_request_went_nor_its_secrets,
+                                        set_desk, clear_desk),
         cmocka_unit_test_setup_teardown(a_flood_loses_paths_first_and_is_counted_in_full, set_desk,
                                         clear_desk),
         cmocka_unit_test(those_who_share_an_allowance_get_its_rate_in_equal_parts),
