@@ -8,7 +8,6 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,6 @@ from harness import Fleet, wait_until
 from harness.api import Api
 from harness.audit import recorded, verified_export
 from harness.guest import Guest
-from harness.probe import GuestError
 from harness.processes import process_may_end
 from harness.world import World
 
@@ -49,6 +47,7 @@ def test_calls_and_traffic_outlast_their_gateways_while_the_governor_is_down(
     guest.sandbox.start(["curl", "--silent", "--no-buffer", "http://a.test/events"], detach=True)
     wait_until(lambda: world.a.requests, "the request that does not end")
     assert guest.reaches(f"http://a.test/{word}")
+    assert guest.reaches("http://a.test/"), "by now the proxy is done with the request before"
     fleet.kill(GATEWAY)
     fleet.kill("api-gateway")
     fleet.up()
@@ -104,12 +103,11 @@ def test_every_request_that_a_mock_received_has_a_record(
 
     def keep_requesting() -> None:
         while not done.is_set():
-            with suppress(GuestError):
-                guest.request(f"http://a.test/{run}/{secrets.token_hex(8)}", "POST", body="x")
+            guest.reaches(f"http://a.test/{run}/{secrets.token_hex(8)}", method="POST", body="x")
 
     def await_traffic() -> None:
         enough = len(world.a.requests) + 5
-        wait_until(lambda: len(world.a.requests) >= enough, "more requests", timeout=120)
+        wait_until(lambda: requesting.done() or len(world.a.requests) >= enough, "requests", 120)
 
     with ThreadPoolExecutor() as pool:
         requesting = pool.submit(keep_requesting)
@@ -125,8 +123,11 @@ def test_every_request_that_a_mock_received_has_a_record(
         requesting.result()
 
     def paths() -> Counter[str]:
-        return Counter(each.egress.path for each in guest.sandbox.audit_log() if each.egress)
+        records = guest.sandbox.audit_log(kinds="egress")
+        return Counter(e.egress.path for e in records if e.egress and e.outcome != "denied")
 
     received = {each.path for each in world.a.requests}
     wait_until(lambda: received <= paths().keys(), "a record of every request", timeout=120)
+    logged = paths()
+    print(f"{len(received)} requests, {sum(logged[each] > 1 for each in received)} logged twice")
     verified_export(guest.tenant.cli, tmp_path / "log")

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from deployment.marks import assert_marked, marked_sandbox
+from deployment.marks import assert_has_egress_proxy, assert_marked, marked_sandbox
 from harness import BIN_DIR, IMAGES_DIR, Fleet, Process, wait_until
+from harness.audit import recorded, verified_export
 from harness.cli import ROOT
 from paddock import Client, MemoryNotLoadableError, Sandbox
 
@@ -130,6 +131,28 @@ def test_every_service_is_upgraded_in_turn_under_load(earlier_fleet: Fleet) -> N
         sandbox.pause()
         sandbox.resume()
         assert_marked(sandbox)
+
+
+@pytest.mark.timeout(1800)
+def test_a_fleet_without_an_audit_log_gets_one_with_its_earlier_egress(
+    earlier_fleet: Fleet, tmp_path: Path
+) -> None:
+    fleet = earlier_fleet
+    client = Client(fleet.url, fleet.api_key, retry_for=300)
+    resident = marked_sandbox(client)
+    assert_has_egress_proxy(resident)
+    earlier = next(resident.egress_log())
+    assert not (fleet.state_dir / "secrets/audit.key").exists()
+
+    install_agent(fleet, ROOT, BIN_DIR)
+    fleet.launcher("restart")
+    recorded(client, {"egress": earlier}, sandbox_id=resident.id)
+    assert_marked(resident)
+    recorded(client, action="StartProcess", sandbox_id=resident.id)
+    resident.run("getent hosts later.test || true")
+    later = recorded(client, {"host": "later.test"}, sandbox_id=resident.id)
+    assert later.chain.links[-1].id == resident.id
+    verified_export(fleet.cli, tmp_path / "log")
 
 
 def install_qemu(prefix: Path, series: bytes | None) -> None:

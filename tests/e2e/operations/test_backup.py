@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import Cli, Fleet, Tenant, wait_until
+from harness.audit import recorded
 from harness.holding import uncommitted, waits_for_a_lock
 from harness.packs import stored_files
 from harness.s3 import S3Server
@@ -31,6 +32,10 @@ class Saved:
     sandbox: str
     tenant: Tenant
     note: str
+    audit_keys: Path
+    audit_before: Path
+    """Checkpoints of the tenant's audit log, from before the backup and after it."""
+    audit_after: Path
 
     @property
     def arguments(self) -> tuple[str | Path, ...]:
@@ -57,7 +62,9 @@ def saved(own: Fleet, resident: str) -> Saved:
         resident,
         own.new_tenant("admin"),
         secrets.token_hex(8),
+        *(own.scratch / name for name in ("audit.pem", "before", "after")),
     )
+    cli = made.tenant.cli
     with Client(own.url, made.tenant.api_key) as client:
         client.volumes.files(client.volumes.create("work").id).write("note", made.note * 4096)
         client.secrets.create("TOKEN", "made-up", "a.test")
@@ -66,11 +73,15 @@ def saved(own: Fleet, resident: str) -> Saved:
     own.cli(
         "sandbox", "exec", resident, "--", "bash", "-c", f"exec &>/dev/null; {keeper}", made.note
     )
+    made.audit_keys.write_text(cli("audit", "keys").stdout)
+    made.audit_before.write_text(cli("audit", "checkpoint").stdout)
     own.cli("sandbox", "pause", resident)
     try:
         own.cli("backup", "create", *made.arguments)
     finally:
         own.cli("sandbox", "resume", resident)
+    cli("volume", "create", "later")
+    made.audit_after.write_text(cli("audit", "checkpoint").stdout)
     return made
 
 
@@ -86,6 +97,14 @@ def assert_all_is_back(fleet: Fleet, saved: Saved) -> None:
     with Client(fleet.url, saved.tenant.api_key) as client:
         assert client.volumes.files("work").read_text("note") == saved.note * 4096
         assert [secret.name for secret in client.secrets.list()] == ["TOKEN"]
+        for action in ("CreateSecret", "ReadVolumeFile"):
+            recorded(client, action=action)
+        client.audit.export(fleet.scratch / "audit")
+    verify = ("audit", "verify", fleet.scratch / "audit", "--keys", saved.audit_keys)
+    fleet.cli(*verify, "--checkpoint", saved.audit_before)
+    assert "not the log that was signed" in fleet.cli.fails(
+        *verify, "--checkpoint", saved.audit_after
+    )
 
 
 def test_a_paused_sandbox_resumes_on_a_restored_installation(own: Fleet, saved: Saved) -> None:
