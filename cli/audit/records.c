@@ -132,6 +132,16 @@ static void describe_deed(pd_buffer *line, const pd_audit_event *event)
         pd_buffer_printf(line, "%s%s", i ? ", " : "  with ", event->secrets[i]);
 }
 
+/* Whoever shows a sandbox's token, or none, is not on the chain: that is then the sandbox's. */
+static void describe_actor(pd_buffer *line, const pd_audit_event *event, pd_arena *arena)
+{
+    const pd_chain *chain = event->chain;
+    if (*event->key_id && pd_chain_root_sandbox(chain))
+        pd_buffer_printf(line, "  by %s, to %s", event->key_id, pd_chain_text(chain, arena));
+    else if (chain && chain->n_links)
+        pd_buffer_printf(line, "  by %s", pd_chain_text(chain, arena));
+}
+
 static void print_record(const cli_call *call, const Paddock__V1__AuditRecord *record)
 {
     const pd_audit_event *event = record->event;
@@ -153,8 +163,7 @@ static void print_record(const cli_call *call, const Paddock__V1__AuditRecord *r
         describe_traffic(&line, event->egress, &arena);
     else
         describe_deed(&line, event);
-    if (event->chain && event->chain->n_links)
-        pd_buffer_printf(&line, "  by %s", pd_chain_text(event->chain, &arena));
+    describe_actor(&line, event, &arena);
     cli_line(stdout, "%s", pd_buffer_text(&line));
     if (event->egress && *event->egress->detail)
         cli_line(stdout, "        %s", event->egress->detail);

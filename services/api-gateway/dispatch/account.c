@@ -6,6 +6,7 @@
 #include "common/json/json.h"
 #include "common/message/enum.h"
 #include "common/message/message.h"
+#include "paddock/v1/ports.pb-c.h"
 #include "paddock/v1/processes.pb-c.h"
 #include "paddock/v1/sandboxes.pb-c.h"
 
@@ -275,6 +276,41 @@ void account_response(pd_audit_event *event, const ProtobufCMessage *response, p
     if (response->descriptor == &paddock__v1__fork_sandbox_response__descriptor)
         tell_children(&self, (const void *)response);
     pd_arena_done(&self.scratch);
+}
+
+static const char *port_action(const void *request, bool is_visit)
+{
+    const Paddock__V1__ConnectPortRequest *connect = request;
+    if (connect->server_case == PADDOCK__V1__CONNECT_PORT_REQUEST__SERVER_SSH)
+        return "ssh";
+    return is_visit ? "visits" : "traffic";
+}
+
+pd_audit_event *account_target(const ProtobufCMessage *request, bool is_visit, pd_arena *arena)
+{
+    static const char *const targets[][2] = {
+        {"pid", "process.pid"}, {"tag", "process.tag"}, {"port", "port"}, {"user", "ssh.user"}};
+    const ProtobufCMessageDescriptor *type = request->descriptor;
+    struct telling self = {.arena = arena};
+    if (type == &paddock__v1__connect_port_request__descriptor)
+        self.event =
+            pd_audit_event_new(PD_AUDIT_KIND(PORT), port_action(request, is_visit), 0, arena);
+    else if (type == &paddock__v1__write_input_request__descriptor ||
+             type == &paddock__v1__stream_input_request__descriptor)
+        self.event = pd_audit_event_new(PD_AUDIT_KIND(COMMAND), "input", 0, arena);
+    for (size_t i = 0; self.event && i < PD_COUNT(targets); i++)
+        tell_path(&self, targets[i][0], request, targets[i][1]);
+    pd_arena_done(&self.scratch);
+    return self.event;
+}
+
+size_t account_data_size(const ProtobufCMessage *message)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, "data");
+    size_t count = 0;
+    const ProtobufCBinaryData *data = field ? values_of(message, field, &count) : NULL;
+    return count ? data->len : 0;
 }
 
 const char *account_tenant(const ProtobufCMessage *response, pd_arena *arena)

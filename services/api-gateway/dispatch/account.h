@@ -11,5 +11,11 @@ Paddock__V1__AuditKind account_kind(const pd_method *method);
 void account_request(pd_audit_event *event, const ProtobufCMessage *request, pd_arena *arena);
 void account_response(pd_audit_event *event, const ProtobufCMessage *response, pd_arena *arena);
 
+/* If `request` begins a call that carries stdin or a port's traffic: the event for its tallies,
+ * with the process or the port as its details. Otherwise NULL. */
+pd_audit_event *account_target(const ProtobufCMessage *request, bool is_visit, pd_arena *arena);
+/* How many bytes a message of such a call carries. */
+size_t account_data_size(const ProtobufCMessage *message);
+
 /* The id of the tenant that a response says that it is about, or NULL. */
 const char *account_tenant(const ProtobufCMessage *response, pd_arena *arena);

@@ -5,13 +5,15 @@
 #include "common/base/random.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/chain/chain.h"
 #include "common/http/url.h"
 #include "common/message/message.h"
-#include "paddock/internal/v1/trail.pb-c.h"
+#include "paddock/v1/ports.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "paddock/v1/tenants.methods.h"
 #include "services/api-gateway/dispatch/account.h"
 #include "services/api-gateway/dispatch/call.h"
+#include "services/api-gateway/dispatch/note.h"
 
 enum { MAX_ID = 63 };
 
@@ -23,7 +25,9 @@ static const char *tenant_of(const struct call *call)
 
 static const char *key_of(const struct call *call)
 {
-    return call->key ? call->key->key_id : call->token ? "access-token" : "";
+    if (call->visitor.name)
+        return call->visitor.name;
+    return call->key ? call->key->key_id : call->token ? HOLDER_OF_ACCESS_TOKEN : "";
 }
 
 static bool is_due(const struct call *call)
@@ -45,53 +49,90 @@ void auditing_read_request(struct call *call, const ProtobufCMessage *request)
 {
     if (is_due(call))
         account_request(auditing_event(call), request, &call->arena);
+    call->tallied = account_target(request, call->visitor.name != NULL, &call->arena);
 }
 
 void auditing_meet_sandbox(struct call *call, const sandbox_record *sandbox)
 {
-    if (is_due(call) && !call->key && !call->chain && sandbox->chain)
+    if ((is_due(call) || call->tallied) && !call->key && !call->chain && sandbox->chain)
         call->chain = pd_message_copy(&call->arena, &sandbox->chain->base);
+    if (call->tallied && !call->sender.tenant_id)
+        call->sender.tenant_id = pd_arena_strdup(&call->arena, sandbox->tenant_id);
+}
+
+static Paddock__V1__Chain *chain_of(struct call *call)
+{
+    if (!call->key)
+        return call->chain;
+    /* A volume's token and an upload's pass for keys, and nobody stands behind them. */
+    return call->key->chain
+               ? call->key->chain
+               : pd_chain_begin("", (pd_chain_link){PD_LINK_KIND(KEY), call->key->key_id},
+                                &call->arena);
+}
+
+static void name_caller(struct call *call, pd_audit_event *event)
+{
+    event->chain = chain_of(call);
+    event->key_id = (char *)key_of(call);
+    event->peer = (char *)call->peer;
+    event->request_id = call->served.request_id.text;
 }
 
 static void add_note(struct call *call, const char *tenant_id, pd_audit_event *event,
                      const char *deed_id, bool provisional)
 {
-    event->chain = call->key ? call->key->chain : call->chain;
-    event->key_id = (char *)key_of(call);
-    event->peer = (char *)call->peer;
-    event->request_id = call->served.request_id.text;
-    Paddock__Internal__V1__AuditNote note = PADDOCK__INTERNAL__V1__AUDIT_NOTE__INIT;
-    note.tenant_id = (char *)tenant_id;
-    note.event = event;
-    note.deed_id = (char *)deed_id;
-    note.provisional = provisional;
-    Paddock__Internal__V1__ReportAuditRequest piece =
-        PADDOCK__INTERNAL__V1__REPORT_AUDIT_REQUEST__INIT;
-    piece.notes = &(Paddock__Internal__V1__AuditNote *){&note};
-    piece.n_notes = 1;
-    pd_spool_add(call->dispatcher->spool, tenant_of(call), &piece.base, 1);
+    name_caller(call, event);
+    note_add(call->dispatcher->spool, tenant_of(call),
+             (struct note){tenant_id, event, deed_id, provisional});
 }
 
 /* A tenant that has used up its share can still stop what is filling it. */
-static bool has_room(struct call *call)
+static int check_room(struct call *call, pd_error *err)
 {
     bool stops = call->method == &pd_method_delete_sandbox || call->method == &pd_method_revoke_key;
-    return pd_spool_has_room(call->dispatcher->spool, stops ? "" : tenant_of(call),
-                             protobuf_c_message_get_packed_size(&auditing_event(call)->base));
+    return note_check_room(call->dispatcher->spool, stops ? "" : tenant_of(call),
+                           auditing_event(call), err);
+}
+
+static void begin_tallying(struct call *call)
+{
+    call->tallied->sandbox_id = (char *)call->sandbox_id;
+    name_caller(call, call->tallied);
+    call->sender.event = call->tallied;
+    call->sender.request = call->visitor.request;
+    call->sender.is_stranger = pd_text_equal(call->visitor.name, VISITOR_STRANGER);
+    /* Input may be a call for each keystroke, so only its refusal has a record of its own. */
+    call->audited |= call->method != &pd_method_connect_port;
 }
 
 int auditing_begin(struct call *call, pd_error *err)
 {
+    if (call->tallied)
+        begin_tallying(call);
     if (!is_due(call) || *call->deed_id)
         return 0;
-    if (!has_room(call))
-        return pd_fail_reason(err, PD_UNAVAILABLE, PD_REASON_AUDIT_BACKLOG,
-                              "this call cannot be audited: too many of the tenant's records wait "
-                              "for the governor; try again once that takes them");
+    if (check_room(call, err) < 0)
+        return -1;
     pd_random_id(call->deed_id);
     call->event->outcome = "begun";
     add_note(call, tenant_of(call), call->event, call->deed_id, true);
     return 0;
+}
+
+int auditing_tally(struct call *call, const ProtobufCMessageDescriptor *type,
+                   const pd_buffer *message, pd_error *err)
+{
+    if (!call->tallied)
+        return 0;
+    pd_autoarena pd_arena arena = {0};
+    ProtobufCMessage *decoded;
+    if (pd_message_decode(type, message->data, message->length, &arena, &decoded, err) < 0)
+        return -1;
+    size_t size = account_data_size(decoded);
+    bool is_sent = type == call->method->request;
+    return tallies_add(call->dispatcher->tallies, &call->sender, is_sent ? size : 0,
+                       is_sent ? 0 : size, err);
 }
 
 void auditing_read_response(struct call *call, const pd_buffer *message)
@@ -139,7 +180,7 @@ void auditing_end(struct call *call, const pd_error *status)
         return;
     call->audited = true;
     log_line(call, status);
-    if (!call->account || (!*call->deed_id && !has_room(call)))
+    if (!call->account || (!*call->deed_id && check_room(call, NULL) < 0))
         return;
     pd_audit_event *event = auditing_event(call);
     event->outcome = (char *)pd_code_name(status->code);

@@ -40,7 +40,7 @@ void call_free(struct call *call, const pd_error *status)
     pd_open_call_end(&call->served, status);
     if (call->account)
         limiter_close(&call->dispatcher->tenants, call->account);
-    if (call->account && call->for_visitor)
+    if (call->account && call->visitor.name)
         limiter_close(&call->dispatcher->visitors, call->sandbox_id);
     pd_list_remove(&call->waiter.link);
     pd_list_remove(&call->catching_up.link);

@@ -13,6 +13,7 @@
 #include "services/api-gateway/dispatch/policy.h"
 #include "services/api-gateway/dispatch/reattach.h"
 #include "services/api-gateway/dispatch/replay.h"
+#include "services/api-gateway/dispatch/tally.h"
 
 struct dispatcher {
     pd_loop *loop;
@@ -28,6 +29,7 @@ struct dispatcher {
     struct limiter visitors; /* of ports' URLs, by sandbox */
     struct port_domain port_domain;
     pd_spool *spool; /* of audit records */
+    struct tallies *tallies;
     pd_list calls;
     size_t max_buffered; /* for each tenant */
     pd_timer *weighing;
@@ -75,12 +77,14 @@ struct call {
     char deed_id[PD_ID_SIZE];    /* empty until it has been noted as begun */
     Paddock__V1__Chain *chain;   /* its sandbox's, if it shows no key */
     const char *other_tenant_id; /* whose log has it too */
+    pd_audit_event *tallied;     /* if it carries stdin or a port's traffic */
+    struct sender sender;
     pd_spool_waiter catching_up;
     pd_unary *snapshotting;
     bool has_snapshot;
 
     const struct visit *visit; /* if it only admits a visitor */
-    bool for_visitor;          /* it connects one */
+    struct admitted visitor;   /* has a name if it connects one */
 };
 
 /* call.c: a call's life. */
@@ -135,6 +139,9 @@ void auditing_read_request(struct call *call, const ProtobufCMessage *request);
 void auditing_meet_sandbox(struct call *call, const sandbox_record *sandbox);
 /* Before the call is relayed. Fails if there is no room for its record. */
 int auditing_begin(struct call *call, pd_error *err);
+/* Before each request or response passes, which it must not if this fails. */
+int auditing_tally(struct call *call, const ProtobufCMessageDescriptor *type,
+                   const pd_buffer *message, pd_error *err);
 void auditing_read_response(struct call *call, const pd_buffer *message);
 /* Only the first time counts. */
 void auditing_end(struct call *call, const pd_error *status);

@@ -121,6 +121,7 @@ struct dispatcher *dispatcher_new(const pd_service *service,
         backends_done(&dispatcher->backends);
         return NULL;
     }
+    dispatcher->tallies = tallies_new(dispatcher->loop, dispatcher->spool);
     open_caches(dispatcher, limits->outage_grace_ms);
     dispatcher->max_buffered = limits->tenant_buffered_mib * PD_MIB;
     dispatcher->weighing = pd_timer_new(service->loop, buffering_weigh, dispatcher);
@@ -137,6 +138,7 @@ void dispatcher_stop(struct dispatcher *dispatcher)
     dispatcher->stopped = true;
     PD_LIST_EACH (node, &dispatcher->calls)
         call_fail(PD_CONTAINER(node, struct call, link), &shutting_down);
+    tallies_end(dispatcher->tallies);
 }
 
 static void set_flag(void *flag)
@@ -157,6 +159,7 @@ void dispatcher_finish_audit(struct dispatcher *dispatcher)
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     dispatcher_stop(dispatcher);
+    tallies_free(dispatcher->tallies);
     pd_spool_free(dispatcher->spool);
     cache_free(dispatcher->keys);
     cache_free(dispatcher->volumes);
@@ -246,14 +249,16 @@ pd_stream *dispatcher_admit_visitor(struct dispatcher *dispatcher, const struct 
 }
 
 pd_stream *dispatcher_connect_visitor(struct dispatcher *dispatcher,
-                                      const struct credentials *credentials)
+                                      const struct credentials *credentials,
+                                      struct admitted visitor)
 {
     if (dispatcher->stopped)
         return pd_stream_failed(dispatcher->loop, &shutting_down);
     pd_stream *caller, *callee;
     pd_stream_pair(dispatcher->loop, &caller, &callee);
     struct call *call = call_new(dispatcher, &pd_method_connect_port, credentials->peer, 0, callee);
-    call->for_visitor = call->audited = true;
+    call->visitor = (struct admitted){visitor.name, pd_arena_strdup(&call->arena, visitor.request)};
+    call->audited = true;
     admit_secret(call, credentials->secret);
     return caller;
 }

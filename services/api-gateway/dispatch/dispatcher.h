@@ -92,7 +92,18 @@ struct visit {
 pd_stream *dispatcher_admit_visitor(struct dispatcher *dispatcher, const struct visit *visit,
                                     const char *peer);
 
-/* ConnectPort with that access token. It is not audited, and counts against the limits above and
- * against those of the tenant's visitors, not against the tenant's own. */
+/* What the audit log calls those who show no key. */
+#define HOLDER_OF_ACCESS_TOKEN "access-token"
+#define HOLDER_OF_PORT_TOKEN "port-token"
+#define VISITOR_STRANGER "anonymous"
+
+struct admitted {
+    const char *name;    /* one of those */
+    const char *request; /* its method and path */
+};
+
+/* ConnectPort with that access token. The audit log only tallies it. It counts against the limits
+ * above and against those of the tenant's visitors, not against the tenant's own. */
 pd_stream *dispatcher_connect_visitor(struct dispatcher *dispatcher,
-                                      const struct credentials *credentials);
+                                      const struct credentials *credentials,
+                                      struct admitted visitor);

@@ -41,7 +41,8 @@ static int check_request(struct call *call, const pd_buffer *message, pd_error *
 static int pass_request(void *user, pd_buffer *message, pd_error *err)
 {
     struct call *call = user;
-    if (check_request(call, message, err) < 0)
+    if (check_request(call, message, err) < 0 ||
+        auditing_tally(call, call->method->request, message, err) < 0)
         return -1;
     if (goes_to_host(call))
         replay_keep(&call->replay, message);
@@ -94,6 +95,8 @@ static int check_response(void *user, pd_buffer *message, pd_error *err)
         return pd_fail(err, PD_INTERNAL, "%s was answered more than once", method->name);
     if (pd_message_check(method->response, message->data, message->length, err) < 0)
         return pd_fail(err, PD_INTERNAL, "the answer is malformed: %s", err->message);
+    if (auditing_tally(call, method->response, message, err) < 0)
+        return -1;
     auditing_read_response(call, message);
     /* A stream may last for days, so its record does not wait for its end. */
     if (method->server_streams)

@@ -113,8 +113,8 @@ static int authorize(struct call *call, const sandbox_record *sandbox, pd_error 
         return call_refuse(call, err);
     if (call->account)
         return 0;
-    return call->for_visitor ? ports_count_visitor(call, sandbox, err)
-                             : rates_count_call(call, sandbox->tenant_id, err);
+    return call->visitor.name ? ports_count_visitor(call, sandbox, err)
+                              : rates_count_call(call, sandbox->tenant_id, err);
 }
 
 static int use_sandbox(struct call *call, const sandbox_record *sandbox, pd_error *err)

@@ -64,6 +64,21 @@ static void await_connection(void *user)
         retry_or_refuse(arrival);
 }
 
+static struct admitted describe(const struct arrival *arrival)
+{
+    const struct visitor *visitor = &arrival->visitor;
+    pd_http_exchange *exchange = arrival->exchange;
+    struct admitted admitted = {
+        HOLDER_OF_PORT_TOKEN,
+        pd_arena_format(&exchange->arena, "%s %s", exchange->method, exchange->path)};
+    if (visitor->access_token &&
+        policy_check_token(arrival->sandbox, visitor->access_token, NULL) == 0)
+        admitted.name = HOLDER_OF_ACCESS_TOKEN;
+    else if (pd_port_is_public(arrival->sandbox->ports, visitor->address.port))
+        admitted.name = VISITOR_STRANGER;
+    return admitted;
+}
+
 static void connect_to_port(void *user)
 {
     struct arrival *arrival = user;
@@ -73,8 +88,8 @@ static void connect_to_port(void *user)
     request.server_case = PADDOCK__V1__CONNECT_PORT_REQUEST__SERVER_PORT;
     request.port = arrival->visitor.address.port;
     struct credentials credentials = {arrival->sandbox->access_token, arrival->exchange->peer};
-    arrival->tunnel =
-        pd_tunnel_open(dispatcher_connect_visitor(arrival->dispatcher, &credentials), &request);
+    arrival->tunnel = pd_tunnel_open(
+        dispatcher_connect_visitor(arrival->dispatcher, &credentials, describe(arrival)), &request);
     pd_stream_watch(arrival->tunnel, await_connection, arrival);
 }
 

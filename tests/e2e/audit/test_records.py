@@ -69,6 +69,29 @@ def test_a_sandboxs_life_is_on_record_after_it(guest: Guest) -> None:
     assert [each for each in actions if each.islower()][:2] == ["created", "started"]
 
 
+def test_each_record_of_an_agents_work_has_its_chain(guest: Guest, fleet: Fleet) -> None:
+    minted = guest.client.mint_key("worker")
+    with Client(fleet.url, minted.secret) as agent, Sandbox.create(client=agent) as own:
+        own.files.write("/tmp/note", "text")
+        own.run(["bash", "-c", "exec 3<>/dev/tcp/denied.test/80"])
+        agent.mint_key("helper")
+        for kind in ("egress", "command", "file", "admin"):
+            recorded(guest.client, kinds=kind, actor=minted.key.id)
+    recorded(guest.client, action="deleted", sandbox_id=own.id)
+    assert {each.chain.links[:2] for each in guest.client.audit.list(sandbox_id=own.id)} == {
+        minted.key.chain.links
+    }
+
+
+def test_a_volumes_token_is_a_chain_of_its_own(guest: Guest, fleet: Fleet) -> None:
+    volume = guest.client.volumes.create(f"v{secrets.token_hex(4)}")
+    with Client(fleet.url, volume.access_token) as holder:
+        holder.volumes.files(volume.id).write("note", "text")
+    written = recorded(guest.client, action="WriteVolumeFile", kinds="file")
+    assert [link.id for link in written.chain.links] == [written.key_id]
+    assert volume.id in written.key_id
+
+
 def test_refusals_and_an_operators_changes_are_in_the_tenants_log(
     guest: Guest, fleet: Fleet
 ) -> None:

@@ -6,6 +6,7 @@
 #include "common/json/json.h"
 #include "common/message/message.h"
 #include "paddock/v1/files.methods.h"
+#include "paddock/v1/ports.methods.h"
 #include "paddock/v1/processes.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
 #include "paddock/v1/secrets.methods.h"
@@ -69,6 +70,29 @@ static void names_and_numbers_are_told_and_secrets_are_not(void **state)
         "point.before_event=12;snapshot_id=s;children=c;");
 }
 
+static void assert_target(const pd_method *method, const char *json, const char *expected)
+{
+    pd_autoarena pd_arena arena = {0};
+    const ProtobufCMessage *request = decode(method->request, json, &arena);
+    const pd_audit_event *event = account_target(request, false, &arena);
+    assert_int_equal(event->n_details, 1);
+    assert_string_equal(pd_arena_format(&arena, "%s %s=%s %zu", event->action,
+                                        event->details[0]->key, event->details[0]->value,
+                                        account_data_size(request)),
+                        expected);
+}
+
+static void input_and_traffic_name_their_target_and_their_size(void **state)
+{
+    (void)state;
+    assert_target(&pd_method_write_input, "{'process': {'pid': 7}, 'data': 'bHM='}",
+                  "input pid=7 2");
+    assert_target(&pd_method_stream_input, "{'process': {'tag': 't'}, 'close': true}",
+                  "input tag=t 0");
+    assert_target(&pd_method_connect_port, "{'port': 80, 'data': 'bHM='}", "traffic port=80 2");
+    assert_target(&pd_method_connect_port, "{'ssh': {'user': 'u'}}", "ssh user=u 0");
+}
+
 static void the_largest_command_fits_an_event_and_says_that_it_was_cut(void **state)
 {
     (void)state;
@@ -122,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_and_numbers_are_told_and_secrets_are_not),
+        cmocka_unit_test(input_and_traffic_name_their_target_and_their_size),
         cmocka_unit_test(the_largest_command_fits_an_event_and_says_that_it_was_cut),
         stage_test(a_call_that_cannot_be_audited_is_not_made_unless_it_stops_something),
     };

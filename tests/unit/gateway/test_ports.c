@@ -187,7 +187,8 @@ static void visitors_do_not_crowd_the_tenant_out(void **state)
     pd_stream *visitors[STAGE_OPEN_CALLS + 1], *hosts[STAGE_OPEN_CALLS];
     for (size_t i = 0; i < PD_COUNT(visitors); i++) {
         visitors[i] =
-            dispatcher_connect_visitor(stage->dispatcher, &(struct credentials){TOKEN, "::1"});
+            dispatcher_connect_visitor(stage->dispatcher, &(struct credentials){TOKEN, "::1"},
+                                       (struct admitted){HOLDER_OF_PORT_TOKEN, "GET /"});
         send_sandbox_id(visitors[i], &pd_method_connect_port, "mine");
         if (i < PD_COUNT(hosts))
             hosts[i] = stage_accept(stage);
