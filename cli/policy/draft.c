@@ -25,6 +25,7 @@ typedef struct place {
     char name[PD_HOST_SIZE];
     bool is_address;
     bool denied;
+    bool asked;    /* its requests were held for an approval */
     uint32_t port; /* 0 if it was only looked up */
     Paddock__V1__Protocol protocol;
     bool any_method;
@@ -106,14 +107,16 @@ static bool identify(const Paddock__V1__EgressLogEntry *entry, place *p)
     bool lookup = entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_DNS;
     p->port = lookup ? 0 : entry->port;
     p->denied = entry->verdict == PADDOCK__V1__VERDICT__VERDICT_DENIED;
+    p->asked = *entry->approval_id;
     p->is_address = !pd_host_from_wire(entry->host, strlen(entry->host), p->name);
     if (p->port > UINT16_MAX || (p->port == 0 && !lookup) ||
         (unsigned)entry->protocol > PADDOCK__V1__PROTOCOL__PROTOCOL_DNS)
         return false;
     if (!p->is_address)
         return entry->protocol != PADDOCK__V1__PROTOCOL__PROTOCOL_UDP;
-    return !lookup && !strchr(entry->host, '/') && pd_cidr_parse(entry->host, &cidr, NULL) == 0 &&
-           !pd_is_stand_in(cidr.address) && pd_text_copy(p->name, sizeof p->name, entry->host);
+    return !lookup && !p->asked && !strchr(entry->host, '/') &&
+           pd_cidr_parse(entry->host, &cidr, NULL) == 0 && !pd_is_stand_in(cidr.address) &&
+           pd_text_copy(p->name, sizeof p->name, entry->host);
 }
 
 /* A connection that did not pass was never opened: if it looks like the web, it counts as HTTP. */
@@ -152,10 +155,12 @@ void draft_add(draft *d, const Paddock__V1__EgressLogEntry *entry)
     bool usable = identify(entry, &seen);
     if ((seen.denied && d->allowed_only) || pd_text_equal(entry->host, PD_TOOLS_HOST))
         return;
-    /* In the order of the rules: what was allowed comes first, and lookups last. */
-    const char *key =
-        pd_arena_format(&arena, "%d %d %s %05u %d", seen.port == 0, seen.denied, seen.name,
-                        seen.port, entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_UDP);
+    /* What an approver denied is asked about again, and never simply allowed. */
+    seen.denied &= !seen.asked;
+    /* In the order of the rules: what was asked about, what was allowed, and lookups last. */
+    const char *key = pd_arena_format(&arena, "%d %d %d %s %05u %d", !seen.asked, seen.port == 0,
+                                      seen.denied, seen.name, seen.port,
+                                      entry->protocol == PADDOCK__V1__PROTOCOL__PROTOCOL_UDP);
     place *p = pd_map_get(&d->places, key);
     /* A flood of refusals must leave room for what was allowed. */
     size_t room = seen.denied ? MAX_PLACES / 2 : MAX_PLACES;
@@ -187,7 +192,7 @@ static void copy_set(const pd_map *set, char ***items, size_t *count, pd_arena *
 static Paddock__V1__NetworkRule *conditions_of(const place *p, bool by_request, pd_arena *arena)
 {
     Paddock__V1__NetworkRule *rule = pd_message_new(arena, &paddock__v1__network_rule__descriptor);
-    rule->action = PADDOCK__V1__ACTION__ACTION_ALLOW;
+    rule->action = p->asked ? PADDOCK__V1__ACTION__ACTION_ASK : PADDOCK__V1__ACTION__ACTION_ALLOW;
     rule->name = p->denied ? DRAFT_REVIEW_NAME : "";
     if (p->port)
         APPEND(rule, ports, pd_arena_format(arena, "%u", p->port), arena);

@@ -16,6 +16,7 @@ typedef struct event {
     char *method, *path;
     char *denied_by;
     char *secret;
+    bool asked;
 } event;
 
 static void add(draft *d, event e)
@@ -29,6 +30,7 @@ static void add(draft *d, event e)
     entry.rule = e.denied_by ? e.denied_by : "rule 1";
     entry.verdict =
         e.denied_by ? PADDOCK__V1__VERDICT__VERDICT_DENIED : PADDOCK__V1__VERDICT__VERDICT_ALLOWED;
+    entry.approval_id = e.asked ? "an-approval" : "";
     entry.secrets = &e.secret;
     entry.n_secrets = e.secret != NULL;
     draft_add(d, &entry);
@@ -110,6 +112,28 @@ static void a_draft_has_what_was_tried_and_marks_what_was_refused(void **state)
     const char *text = finish_as_file(&d, &arena);
     assert_contains(text, "a.test");
     assert_true(!strstr(text, "denied") && !strstr(text, "paths") && !strstr(text, "methods"));
+}
+
+static void what_was_asked_about_is_asked_about_again(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    draft d = {0};
+    add(&d, (event){HTTP, "a.test", 443, "GET", "/app"});
+    add(&d, (event){HTTP, "a.test", 443, "POST", "/push", .asked = true});
+    add(&d, (event){HTTP, "a.test", 443, "DELETE", "/app", "pushes", .asked = true});
+    add(&d, (event){HTTP, "203.0.113.7", 80, "POST", "/push", .asked = true});
+    assert_int_equal(d.left_out, 1);
+    assert_string_equal(finish_as_file(&d, &arena), "default: deny\n"
+                                                    "rules:\n"
+                                                    "  - ask: a.test\n"
+                                                    "    ports: [443]\n"
+                                                    "    methods: [DELETE, POST]\n"
+                                                    "    paths: [/app, /push]\n"
+                                                    "  - allow: a.test\n"
+                                                    "    ports: [443]\n"
+                                                    "    methods: [GET]\n"
+                                                    "    paths: [/app]\n");
 }
 
 static void many_paths_fold_into_their_folders(void **state)
@@ -194,6 +218,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_draft_has_what_was_tried_and_marks_what_was_refused),
+        cmocka_unit_test(what_was_asked_about_is_asked_about_again),
         cmocka_unit_test(many_paths_fold_into_their_folders),
         cmocka_unit_test(a_guest_cannot_write_a_wildcard_or_a_line),
         cmocka_unit_test(a_draft_allows_its_whole_log),
