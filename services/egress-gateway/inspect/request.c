@@ -81,6 +81,12 @@ static void release(request *r, const char *why)
         pd_task_schedule(&connection->ended);
 }
 
+/* Whatever ends it then, the log must not say that it was allowed. */
+static bool lacks_approval(const request *r)
+{
+    return r->ask_seconds && !r->source;
+}
+
 void request_end(request *r, const pd_error *cause, int otherwise)
 {
     pd_http_exchange *exchange = r->exchange;
@@ -91,7 +97,8 @@ void request_end(request *r, const pd_error *cause, int otherwise)
         return;
     }
     const char *why = pd_arena_strdup(&exchange->arena, cause->message);
-    bool denied = cause->code == PD_PERMISSION_DENIED || pd_text_equal(r->rule, OWN_RULE);
+    bool denied = cause->code == PD_PERMISSION_DENIED || pd_text_equal(r->rule, OWN_RULE) ||
+                  lacks_approval(r);
     bool answered = r->status != 0;
     if (r->held && r->sent && !answered)
         why = pd_arena_format(&exchange->arena,
@@ -114,8 +121,12 @@ void request_end(request *r, const pd_error *cause, int otherwise)
 
 void request_abandon(request *r)
 {
-    log_request(r, PADDOCK__V1__VERDICT__VERDICT_ALLOWED,
-                r->status ? NULL : "the sandbox's connection ended before the answer");
+    if (lacks_approval(r))
+        log_request(r, PADDOCK__V1__VERDICT__VERDICT_DENIED,
+                    "it needs an approval, and the sandbox stopped waiting");
+    else
+        log_request(r, PADDOCK__V1__VERDICT__VERDICT_ALLOWED,
+                    r->status ? NULL : "the sandbox's connection ended before the answer");
     release(r, "the sandbox stopped waiting");
     pd_http_cut(r->exchange);
 }

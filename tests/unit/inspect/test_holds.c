@@ -211,6 +211,7 @@ static void a_guest_that_leaves_withdraws_its_request(void **state)
     cancel_calls(s);
     expect_closed(s, PD_APPROVAL(NOT_SENT));
     assert_string_equal(governor.closed->detail, "the sandbox stopped waiting");
+    assert_int_equal(logged(s)->verdict, DENIED);
 }
 
 static void an_approval_does_not_outweigh_a_policy_that_has_changed(void **state)
