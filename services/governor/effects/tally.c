@@ -8,6 +8,7 @@
 #include "common/message/enum.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
+#include "common/policy/tools.h"
 
 #define KIND(name) PADDOCK__V1__EFFECT_KIND__EFFECT_KIND_##name
 #define PROTOCOL(name) PADDOCK__V1__PROTOCOL__PROTOCOL_##name
@@ -52,7 +53,7 @@ static Paddock__V1__Effect *note(struct tally *tally, Paddock__V1__EffectKind ki
 static bool got_out(const pd_audit_event *event)
 {
     const Paddock__V1__EgressLogEntry *entry = event->egress;
-    if (entry->protocol == PROTOCOL(DNS) || pd_text_equal(entry->host, "tools.paddock.internal"))
+    if (entry->protocol == PROTOCOL(DNS) || pd_text_equal(entry->host, PD_TOOLS_HOST))
         return false;
     return entry->sent_bytes > 0 || pd_text_equal(event->outcome, "unknown") ||
            (entry->protocol != PROTOCOL(HTTP) && entry->verdict == VERDICT(ALLOWED));
