@@ -123,6 +123,7 @@ static int prepare_governor(const member *m, launch *how, pd_error *err)
     if (pd_directory_make(extra_cas, 0755, err) < 0)
         return -1;
     write_address(&config, "scheduler", m->fleet, &scheduler_kind);
+    write_address(&config, "broker", m->fleet, &broker_kind);
     pd_buffer_printf(&config, "grant:\n  public_key_file: \"%s\"\naudit:\n  key_file: \"%s\"\n",
                      member_file(m, GRANT_PUBLIC_KEY_FILE), member_file(m, SECRET_AUDIT_KEY));
     return secrets_equip_governor(m, err) < 0 ? -1 : finish(m, &config, how, err);

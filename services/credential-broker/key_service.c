@@ -9,6 +9,14 @@
 #include "services/credential-broker/keys/vault.h"
 #include "services/credential-broker/secrets/store.h"
 
+static ProtobufCBinaryData subkey_in(pd_arena *arena, const struct tenant_key *key,
+                                     enum subkey_purpose purpose)
+{
+    struct tenant_key *subkey = pd_arena_new(arena, struct tenant_key);
+    derive_subkey(key, purpose, subkey);
+    return (ProtobufCBinaryData){sizeof subkey->bytes, subkey->bytes};
+}
+
 static int get_storage_key(pd_rpc_context *context,
                            const Paddock__Internal__V1__GetStorageKeyRequest *request,
                            Paddock__Internal__V1__GetStorageKeyResponse *response, pd_error *err)
@@ -19,9 +27,19 @@ static int get_storage_key(pd_rpc_context *context,
     if ((!of_bases && broker_check_tenant_id(request->tenant_id, err) < 0) ||
         broker_tenant_key(broker, request->tenant_id, request->create, &key, err) < 0)
         return -1;
-    struct tenant_key *storage = pd_arena_new(context->arena, struct tenant_key);
-    derive_subkey(&key, SUBKEY_STORAGE, storage);
-    response->key = (ProtobufCBinaryData){sizeof storage->bytes, storage->bytes};
+    response->key = subkey_in(context->arena, &key, SUBKEY_STORAGE);
+    return 0;
+}
+
+static int get_approval_key(pd_rpc_context *context,
+                            const Paddock__Internal__V1__GetApprovalKeyRequest *request,
+                            Paddock__Internal__V1__GetApprovalKeyResponse *response, pd_error *err)
+{
+    auto_tenant_key struct tenant_key key;
+    if (broker_check_tenant_id(request->tenant_id, err) < 0 ||
+        broker_tenant_key(context->user, request->tenant_id, true, &key, err) < 0)
+        return -1;
+    response->key = subkey_in(context->arena, &key, SUBKEY_APPROVALS);
     return 0;
 }
 
@@ -62,6 +80,7 @@ void broker_serve_keys(struct broker *broker, pd_rpc_server *server)
 {
     static const pd_key_service_handlers handlers = {
         .get_storage_key = get_storage_key,
+        .get_approval_key = get_approval_key,
         .destroy_tenant_key = destroy_tenant_key,
         .rewrap_tenant_keys = rewrap_tenant_keys,
     };

@@ -23,6 +23,7 @@ struct settings {
     const char *audit_key_file;
     struct audit_upkeep audit;
     const char *scheduler_address;
+    const char *broker_address;
     struct monitor_retention monitoring;
     int64_t monitoring_trim_ms;
     struct desk approvals;
@@ -37,6 +38,8 @@ static const pd_option options[] = {
     {"database.url", PD_OPTION_TEXT, AT(database_url),
      "A Postgres database in which it may make its tables.", .required = true},
     {"scheduler.address", PD_OPTION_TEXT, AT(scheduler_address), "The scheduler, as HOST:PORT.",
+     .required = true},
+    {"broker.address", PD_OPTION_TEXT, AT(broker_address), "The credential broker, as HOST:PORT.",
      .required = true},
     {"grant.public_key_file", PD_OPTION_TEXT, AT(grant_public_key_file),
      "The public half of the key that the scheduler signs grants with.", .required = true},
@@ -109,7 +112,11 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         audit_keys ? pd_rpc_connect(service->rpc, settings->scheduler_address, &service->tls,
                                     "scheduler." PD_IDENTITY_DOMAIN, err)
                    : NULL;
-    if (!scheduler)
+    pd_auto(pd_rpc_channel) pd_rpc_channel *broker =
+        scheduler ? pd_rpc_connect(service->rpc, settings->broker_address, &service->tls,
+                                   "credential-broker." PD_IDENTITY_DOMAIN, err)
+                  : NULL;
+    if (!broker)
         return -1;
     pd_auto(pd_db) pd_db *db = pd_db_new(&(pd_db_settings){settings->database_url, THREADS + CHORES,
                                                            DATABASE_WAIT_MS, STATEMENT_TIMEOUT_MS},
@@ -121,7 +128,7 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     desk.db = db;
     desk.grant_key = grant_key;
     pd_auto(approval_service) approval_service *approvals =
-        approval_service_start(&desk, &settings->web, scheduler, err);
+        approval_service_start(&desk, &settings->web, scheduler, broker, err);
     if (!approvals)
         return -1;
     struct egress_service egress = {db, grant_key};
@@ -154,7 +161,7 @@ int main(int argc, char **argv)
 {
     static const pd_service_spec spec = {
         .name = "governor",
-        .summary = "Keeps each tenant's audit log, and its sandboxes' logs and metrics.",
+        .summary = "Keeps each tenant's audit log, approvals, budgets, logs and metrics.",
         .options = options,
         .settings_size = sizeof(struct settings),
         .run = run,

@@ -1,6 +1,4 @@
-/* Something secret as it is stored under a tenant's key. Version 1 is the byte 1, a 24-byte nonce,
- * and the content, padded to a multiple of 64 bytes and sealed by XChaCha20-Poly1305, which also
- * authenticates that byte followed by a label. */
+/* Envelopes (common/seal/envelope.h) under a tenant's subkey for them. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>

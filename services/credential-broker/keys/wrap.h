@@ -17,9 +17,14 @@ struct wrapped_key {
 void tenant_key_wipe(struct tenant_key *key);
 #define auto_tenant_key pd_cleanup(tenant_key_wipe)
 
-/* A tenant's key is used only through subkeys, so the store, which is given one, can open no
- * secret. Stored data depends on these numbers. */
-enum subkey_purpose { SUBKEY_STORAGE = 1, SUBKEY_ENVELOPES = 2, SUBKEY_CALLS = 3 };
+/* A tenant's key is used only through subkeys, so the store and the governor, which are given one
+ * each, can open no secret. Stored data depends on these numbers. */
+enum subkey_purpose {
+    SUBKEY_STORAGE = 1,
+    SUBKEY_ENVELOPES = 2,
+    SUBKEY_CALLS = 3,
+    SUBKEY_APPROVALS = 4
+};
 
 void derive_subkey(const struct tenant_key *key, enum subkey_purpose purpose,
                    struct tenant_key *subkey);

@@ -23,7 +23,7 @@ static int find_visible(pd_rpc_context *context, const char *id, pd_caller *call
 {
     const struct desk *desk = context->user;
     if (pd_caller_of(context, caller, err) < 0 ||
-        approvals_peek(desk->db, id, row, context->arena, err) < 0)
+        approvals_peek(desk->db, desk->keys, id, row, context->arena, err) < 0)
         return -1;
     if (!pd_text_equal(row->tenant_id, caller->tenant_id) ||
         row->summary->state == APPROVAL_ARRIVING)
@@ -46,11 +46,11 @@ static int list_approvals(pd_rpc_context *context, const Paddock__V1__ListApprov
         return pd_fail(err, PD_INVALID_ARGUMENT, "state %d is unknown", (int)request->state);
     query.tenant_id = caller.tenant_id;
     query.user = reviews_all(&caller) ? NULL : caller.owner;
-    return approvals_list(desk->db, &query, response, context->arena, err);
+    return approvals_list(desk->db, desk->keys, &query, response, context->arena, err);
 }
 
 struct showing {
-    const approval *summary;
+    const struct approval_row *row;
     pd_arena *arena;
     approval **whole;
 };
@@ -58,7 +58,7 @@ struct showing {
 static int show_work(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     const struct showing *work = user;
-    return (*work->whole = approvals_detail(transaction, work->summary, work->arena, err)) ? 0 : -1;
+    return (*work->whole = approvals_detail(transaction, work->row, work->arena, err)) ? 0 : -1;
 }
 
 static int show(pd_rpc_context *context, const char *id, approval **whole, pd_error *err)
@@ -67,8 +67,7 @@ static int show(pd_rpc_context *context, const char *id, approval **whole, pd_er
     struct approval_row row;
     if (find_visible(context, id, &(pd_caller){0}, &row, err) < 0)
         return -1;
-    return pd_db_transact(desk->db, show_work,
-                          &(struct showing){row.summary, context->arena, whole}, err);
+    return pd_db_transact(desk->db, show_work, &(struct showing){&row, context->arena, whole}, err);
 }
 
 static int get_approval(pd_rpc_context *context, const Paddock__V1__GetApprovalRequest *request,
@@ -88,8 +87,8 @@ static int read_approval_body(pd_rpc_context *context,
     if (request->offset >= row.summary->body_size)
         return 0;
     ProtobufCBinaryData piece;
-    if (approvals_read_piece(desk->db, request->approval_id, request->offset / PD_HELD_PIECE_SIZE,
-                             &piece, context->arena, err) < 0)
+    if (approvals_read_piece(desk->db, &row, request->offset / PD_HELD_PIECE_SIZE, &piece,
+                             context->arena, err) < 0)
         return -1;
     size_t skipped = PD_MIN(request->offset % PD_HELD_PIECE_SIZE, piece.len);
     response->data = (ProtobufCBinaryData){piece.len - skipped, piece.data + skipped};
@@ -139,7 +138,7 @@ static int decide_approval(pd_rpc_context *context,
     decision.comment = request->comment;
     struct change change = {desk, context->arena, &decision, take_decision, request->approval_id};
     struct receipt call = {&caller, &request->base, context->arena, decide_work, &change};
-    if (receipt_run(desk->db, &call, err) < 0)
+    if (receipt_run(desk->db, desk->keys, &call, err) < 0)
         return -1;
     change_done(&change);
     return show(context, request->approval_id, &response->approval, err);
@@ -148,8 +147,8 @@ static int decide_approval(pd_rpc_context *context,
 static int set_webhook_work(pd_db_transaction *transaction, void *user, pd_error *err)
 {
     struct receipt *call = user;
-    return webhooks_set(transaction, call->caller->tenant_id, (const void *)call->request,
-                        pd_wall_us(), &call->result, call->arena, err);
+    return webhooks_set(transaction, call->caller->tenant_id, call->key,
+                        (const void *)call->request, pd_wall_us(), &call->result, call->arena, err);
 }
 
 static int set_approval_webhook(pd_rpc_context *context,
@@ -160,8 +159,9 @@ static int set_approval_webhook(pd_rpc_context *context,
     pd_caller caller;
     struct receipt call = {&caller, &request->base, context->arena, set_webhook_work, &call};
     Paddock__V1__ListApprovalWebhooksResponse all = {0};
-    if (pd_caller_of(context, &caller, err) < 0 || receipt_run(desk->db, &call, err) < 0 ||
-        webhooks_list(desk->db, caller.tenant_id, &all, context->arena, err) < 0)
+    if (pd_caller_of(context, &caller, err) < 0 ||
+        receipt_run(desk->db, desk->keys, &call, err) < 0 ||
+        webhooks_list(desk->db, desk->keys, caller.tenant_id, &all, context->arena, err) < 0)
         return -1;
     courier_hurry(desk->deliveries);
     response->signing_secret = (char *)call.result;
@@ -181,7 +181,7 @@ static int list_approval_webhooks(pd_rpc_context *context,
     pd_caller caller;
     if (pd_caller_of(context, &caller, err) < 0)
         return -1;
-    return webhooks_list(desk->db, caller.tenant_id, response, context->arena, err);
+    return webhooks_list(desk->db, desk->keys, caller.tenant_id, response, context->arena, err);
 }
 
 static int delete_webhook_work(pd_db_transaction *transaction, void *user, pd_error *err)
@@ -200,7 +200,8 @@ static int delete_approval_webhook(pd_rpc_context *context,
     const struct desk *desk = context->user;
     pd_caller caller;
     struct receipt call = {&caller, &request->base, context->arena, delete_webhook_work, &call};
-    return pd_caller_of(context, &caller, err) < 0 ? -1 : receipt_run(desk->db, &call, err);
+    return pd_caller_of(context, &caller, err) < 0 ? -1
+                                                   : receipt_run(desk->db, desk->keys, &call, err);
 }
 
 void desk_serve_approvers(struct desk *desk, pd_rpc_server *server)

@@ -63,10 +63,11 @@ static int tell_webhooks(pd_db_transaction *transaction, const struct change *ch
     bool asked = shown->state == PD_APPROVAL(PENDING);
     if (!asked && course_is_open(shown))
         return 0;
-    if (asked && !(shown = approvals_detail(transaction, shown, change->arena, err)))
+    if (asked && !(shown = approvals_detail(transaction, &change->row, change->arena, err)))
         return -1;
     const struct webhook_message message = {
         .tenant_id = change->row.tenant_id,
+        .key = change->row.key,
         .approval_id = shown->id,
         .type = asked ? "approval.asked" : "approval.ended",
         .data = &shown->base,
@@ -79,7 +80,7 @@ int change_within(pd_db_transaction *transaction, struct change *change, pd_erro
 {
     struct approval_row *row = &change->row;
     change->announced = false;
-    if (approvals_lock(transaction, change->id, row, change->arena, err) < 0)
+    if (approvals_lock(transaction, change->desk->keys, change->id, row, change->arena, err) < 0)
         return -1;
     change->now_us = pd_wall_us();
     Paddock__V1__ApprovalState before = row->summary->state;

@@ -9,6 +9,7 @@
 
 struct desk {
     pd_db *db;
+    tenant_keys *keys;
     const pd_token_key *grant_key;
     int64_t holder_timeout_ms;
     int64_t max_age_ms;

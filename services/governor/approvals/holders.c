@@ -26,6 +26,8 @@ enum {
 #define MAX_SUBJECT_SIZE (160 * PD_KIB)
 #define MAX_TENANT_BYTES (1024 * PD_MIB)
 #define MINUTE_US INT64_C(60000000)
+/* In which an approval's end reaches its sandbox, and the host notices that traffic. */
+#define NEWS_US INT64_C(15000000)
 
 #define SUBJECT(name) PADDOCK__INTERNAL__V1__OPEN_HOLD_REQUEST__SUBJECT_##name
 
@@ -166,7 +168,7 @@ static int add_piece(pd_db_transaction *transaction, struct change *change, pd_e
         return pd_fail(err, PD_RESOURCE_EXHAUSTED,
                        "the tenant's requests that wait already have %zu MiB",
                        MAX_TENANT_BYTES / PD_MIB);
-    approvals_add_piece(transaction, summary->id, piece->index, piece->data);
+    approvals_add_piece(transaction, &change->row, piece->index, piece->data);
     summary->body_size += piece->data.len;
     if (piece->body_sha256.len) {
         summary->body_sha256 = pd_arena_alloc(change->arena, 2 * piece->body_sha256.len + 1);
@@ -211,11 +213,15 @@ static int open_hold(pd_rpc_context *context, const open_request *request,
     pd_egress_grant grant;
     if (check_opening(request, err) < 0 || check_grant(context, request, &grant, err) < 0)
         return -1;
+    const record_key *key =
+        tenant_keys_get(desk->keys, grant.sandbox.tenant_id, context->arena, err);
+    if (!key)
+        return -1;
     int64_t now_us = pd_wall_us();
     const struct word word = {request->hold, request->piece};
     struct opening work = {request,
                            {grant.sandbox.tenant_id, request->hold->token, now_us,
-                            summary_of(request, &grant, now_us, context->arena)},
+                            summary_of(request, &grant, now_us, context->arena), key},
                            change_for(context, &word, add_piece)};
     if (pd_db_transact(desk->db, open_work, &work, err) < 0)
         return -1;
@@ -240,7 +246,7 @@ static int find_held(pd_rpc_context *context, const hold_name *name, struct appr
 {
     const struct desk *desk = context->user;
     if (check_name(name, err) < 0 ||
-        approvals_peek(desk->db, name->approval_id, row, context->arena, err) < 0)
+        approvals_peek(desk->db, desk->keys, name->approval_id, row, context->arena, err) < 0)
         return -1;
     return check_holder(row, name, err);
 }
@@ -293,8 +299,8 @@ static int read_hold(pd_rpc_context *context, const Paddock__Internal__V1__ReadH
     struct approval_row row;
     if (find_held(context, request->hold, &row, err) < 0)
         return -1;
-    return approvals_read_piece(desk->db, row.summary->id, request->index, &response->data,
-                                context->arena, err);
+    return approvals_read_piece(desk->db, &row, request->index, &response->data, context->arena,
+                                err);
 }
 
 static int take_close(pd_db_transaction *transaction, struct change *change, pd_error *err)
@@ -323,6 +329,23 @@ static int close_hold(pd_rpc_context *context,
     return change_run(&change, err);
 }
 
+static int find_waiting_sandboxes(pd_rpc_context *context,
+                                  const Paddock__Internal__V1__FindWaitingSandboxesRequest *request,
+                                  Paddock__Internal__V1__FindWaitingSandboxesResponse *response,
+                                  pd_error *err)
+{
+    const struct desk *desk = context->user;
+    pd_db_rows found = {0};
+    if (request->n_sandbox_ids > 0 &&
+        approvals_find_waiting(desk->db, request->sandbox_ids, request->n_sandbox_ids,
+                               pd_wall_us() - NEWS_US, &found, context->arena, err) < 0)
+        return -1;
+    response->sandbox_ids = pd_arena_array(context->arena, found.count, sizeof(char *));
+    while (response->n_sandbox_ids < found.count)
+        response->sandbox_ids[response->n_sandbox_ids++] = pd_db_next_text(&found);
+    return 0;
+}
+
 static int erase_approvals(pd_rpc_context *context,
                            const Paddock__Internal__V1__EraseApprovalsRequest *request,
                            Paddock__Internal__V1__EraseApprovalsResponse *response, pd_error *err)
@@ -343,6 +366,7 @@ void desk_serve_holders(struct desk *desk, pd_rpc_server *server)
         .poll_hold = poll_hold,
         .read_hold = read_hold,
         .close_hold = close_hold,
+        .find_waiting_sandboxes = find_waiting_sandboxes,
         .erase_approvals = erase_approvals,
     };
     pd_serve_holding_service(server, &handlers, desk);

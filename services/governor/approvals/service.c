@@ -11,13 +11,15 @@ struct approval_service {
 };
 
 approval_service *approval_service_start(const struct desk *settings, const pd_web_settings *web,
-                                         pd_rpc_channel *scheduler, pd_error *err)
+                                         pd_rpc_channel *scheduler, pd_rpc_channel *broker,
+                                         pd_error *err)
 {
     pd_autofree approval_service *self = pd_new(approval_service);
     if (!(self->web = pd_web_new(web, err)))
         return NULL;
     self->desk = *settings;
-    self->desk.deliveries = courier_start(settings->db, self->web, scheduler);
+    self->desk.keys = tenant_keys_new(broker);
+    self->desk.deliveries = courier_start(settings->db, self->desk.keys, self->web, scheduler);
     self->chores = upkeep_start(&self->desk);
     return pd_take(self);
 }
@@ -26,6 +28,7 @@ void approval_service_stop(approval_service *self)
 {
     upkeep_stop(self->chores);
     courier_stop(self->desk.deliveries);
+    tenant_keys_free(self->desk.keys);
     pd_web_free(self->web);
     free(self);
 }

@@ -9,9 +9,11 @@
 
 typedef struct approval_service approval_service;
 
-/* Copies `settings`, in which `deliveries` is not yet set. All else must outlast the result. */
+/* Copies `settings`, in which `keys` and `deliveries` are not yet set. All else must outlast the
+ * result. */
 approval_service *approval_service_start(const struct desk *settings, const pd_web_settings *web,
-                                         pd_rpc_channel *scheduler, pd_error *err);
+                                         pd_rpc_channel *scheduler, pd_rpc_channel *broker,
+                                         pd_error *err);
 /* After its server. */
 void approval_service_stop(approval_service *self);
 PD_DEFINE_CLEANUP(approval_service, approval_service_stop)

@@ -6,7 +6,7 @@
 #include "common/loop/ticker.h"
 #include "services/governor/steps.h"
 
-enum { WATCH_MS = 1000, TRIM_MS = 60000, ROWS_PER_STEP = 100 };
+enum { WATCH_MS = 1000, TRIM_MS = 60000, KEY_LIFE_MS = 300000, ROWS_PER_STEP = 100 };
 #define RECEIPT_LIFE_US (INT64_C(24) * 3600 * 1000000)
 
 #define DELETE_APPROVALS(selection)                                                                \
@@ -145,6 +145,7 @@ static int watch(void *user, pd_error *err)
 static int trim(void *user, pd_error *err)
 {
     upkeep *self = user;
+    tenant_keys_forget(self->desk->keys, pd_monotonic_ms() - KEY_LIFE_MS);
     return upkeep_trim(self->desk, pd_wall_us(), &self->stop, err);
 }
 

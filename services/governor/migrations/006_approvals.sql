@@ -1,3 +1,5 @@
+-- What is marked as sealed is an envelope under the tenant's key, which only the broker stores.
+
 -- Its row is locked to count a tenant's approvals or webhooks before adding one.
 CREATE TABLE approval_tenants (
     tenant_id text PRIMARY KEY,
@@ -10,30 +12,31 @@ CREATE TABLE approvals (
     id text PRIMARY KEY,
     tenant_id text NOT NULL,
     token bytea NOT NULL, -- the holder's
-    -- These six repeat what `summary` says, for filters. The state is 0 while the body arrives.
+    -- These seven repeat what `summary` says, for filters. The state is 0 while the body arrives.
     sandbox_id text NOT NULL,
     owner text NOT NULL,
     state smallint NOT NULL,
     body_size bigint NOT NULL,
     create_time timestamptz NOT NULL,
     expire_time timestamptz NOT NULL,
+    end_time timestamptz,
     hold_time timestamptz, -- when the holder was last heard from; null once it has ended
-    summary bytea NOT NULL, -- a paddock.v1.Approval, as lists have it
-    headers bytea NOT NULL -- a paddock.v1.HeldRequest with nothing else
+    summary bytea NOT NULL, -- sealed: a paddock.v1.Approval, as lists have it
+    headers bytea NOT NULL -- sealed: a paddock.v1.HeldRequest with nothing else
 );
 
 CREATE INDEX ON approvals (tenant_id, create_time, id);
-CREATE INDEX ON approvals (tenant_id, sandbox_id, create_time);
+CREATE INDEX ON approvals (sandbox_id, create_time);
 CREATE INDEX ON approvals (tenant_id) WHERE hold_time IS NOT NULL;
 
 CREATE TABLE approval_pieces (
     approval_id text NOT NULL REFERENCES approvals ON DELETE CASCADE,
     index bigint NOT NULL,
-    data bytea NOT NULL,
+    data bytea NOT NULL, -- sealed
     PRIMARY KEY (approval_id, index)
 );
 
--- Most bodies that have many pieces are compressed already.
+-- What is sealed cannot be compressed.
 ALTER TABLE approval_pieces ALTER data SET STORAGE EXTERNAL;
 
 -- The results of calls with an idempotency key.
@@ -41,7 +44,7 @@ CREATE TABLE approval_receipts (
     tenant_id text NOT NULL,
     key text NOT NULL,
     request_digest bytea NOT NULL,
-    result text NOT NULL,
+    result bytea NOT NULL, -- sealed
     time timestamptz NOT NULL,
     PRIMARY KEY (tenant_id, key)
 );
@@ -49,8 +52,8 @@ CREATE TABLE approval_receipts (
 CREATE TABLE webhooks (
     tenant_id text NOT NULL,
     name text NOT NULL,
-    url text NOT NULL,
-    secret text NOT NULL,
+    url bytea NOT NULL, -- sealed
+    secret bytea NOT NULL, -- sealed
     update_time timestamptz NOT NULL,
     attempt_time timestamptz,
     failure text NOT NULL DEFAULT '',
@@ -63,7 +66,7 @@ CREATE TABLE webhook_messages (
     tenant_id text NOT NULL,
     name text NOT NULL,
     approval_id text REFERENCES approvals ON DELETE CASCADE,
-    payload text NOT NULL,
+    payload bytea NOT NULL, -- sealed
     attempts bigint NOT NULL DEFAULT 0,
     due_time timestamptz NOT NULL,
     PRIMARY KEY (tenant_id, name, id),

@@ -14,12 +14,13 @@
 enum {
     LOOK_MS = 2000,
     TIMEOUT_MS = 10000,
-    /* Longer than the scheduler's answer and a try on each address take. */
+    /* Longer than the broker's and the scheduler's answers and a try on each address take. */
     TURN_MS = 60000,
 };
 
 struct courier {
     pd_db *db;
+    tenant_keys *keys;
     pd_web *web;
     pd_rpc_channel *scheduler;
     pd_ticker *threads[COURIER_THREADS];
@@ -96,7 +97,8 @@ static int deliver_all(void *user, pd_error *err)
         if (!due.id)
             break;
         pd_error failure = {0};
-        bool failed = deliver(self, &due, &arena, &failure) < 0;
+        bool failed = webhooks_open(self->keys, &due, &arena, &failure) < 0 ||
+                      deliver(self, &due, &arena, &failure) < 0;
         int64_t pause_ms = failed ? courier_pause_ms(due.attempts + 1) : 0;
         pd_metric_add(&tries, PD_LABELS(!failed ? "ok" : pause_ms ? "failed" : "dropped"), 1);
         now_us = pd_wall_us();
@@ -107,10 +109,10 @@ static int deliver_all(void *user, pd_error *err)
     return 0;
 }
 
-courier *courier_start(pd_db *db, pd_web *web, pd_rpc_channel *scheduler)
+courier *courier_start(pd_db *db, tenant_keys *keys, pd_web *web, pd_rpc_channel *scheduler)
 {
     courier *self = pd_new(courier);
-    *self = (courier){db, web, scheduler};
+    *self = (courier){db, keys, web, scheduler};
     for (size_t i = 0; i < COURIER_THREADS; i++)
         self->threads[i] = pd_ticker_start("delivery to webhooks", LOOK_MS, deliver_all, self);
     return self;

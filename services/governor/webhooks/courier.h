@@ -3,14 +3,15 @@
 
 #include "common/db/db.h"
 #include "common/web/reach.h"
+#include "services/governor/keys.h"
 
 /* Each needs a connection to the database now and then. */
 #define COURIER_THREADS 4
 
 typedef struct courier courier;
 
-/* All three must outlast it. */
-courier *courier_start(pd_db *db, pd_web *web, pd_rpc_channel *scheduler);
+/* All four must outlast it. */
+courier *courier_start(pd_db *db, tenant_keys *keys, pd_web *web, pd_rpc_channel *scheduler);
 void courier_stop(courier *self);
 
 /* From any thread, after a commit that has posted a message. Accepts NULL. */

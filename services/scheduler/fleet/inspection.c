@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "services/scheduler/fleet/waiting.h"
 #include "services/scheduler/history/clock.h"
 #include "services/scheduler/history/disposal.h"
 #include "services/scheduler/operations/background.h"
@@ -64,6 +65,23 @@ static struct findings compare(const struct inspection *inspection, hosted_vm *c
         consider(&findings, &inspection->given, NULL, *vm);
     pd_map_done(&unmatched, NULL);
     return findings;
+}
+
+/* The governor is asked only about those that would be paused. */
+static void spare_the_waiting(struct inspection *inspection, struct findings findings)
+{
+    char **idle = pd_arena_array(inspection->arena, findings.count, sizeof *idle);
+    size_t count = 0;
+    struct finding *end = findings.items + findings.count;
+    for (const struct finding *each = findings.items; each < end; each++)
+        if (each->remedy == REMEDY_PAUSE)
+            idle[count++] = each->vm->sandbox_id;
+    struct circumstances given = inspection->given;
+    waiting_find(inspection->scheduler, idle, count, &given.waiting);
+    for (struct finding *each = findings.items; each < end; each++)
+        if (each->remedy == REMEDY_PAUSE)
+            each->remedy = reconcile_decide(&given, each->record, each->vm, &each->cause);
+    pd_map_done(&given.waiting, NULL);
 }
 
 static int record_failure(struct inspection *inspection, struct sandbox *record, const char *cause,
@@ -175,6 +193,7 @@ int inspect_host(struct scheduler *scheduler, struct worker worker, const host_r
         struct findings findings =
             compare(&inspection, inventory->sandboxes, inventory->n_sandboxes);
         *was_calm = findings.count == 0;
+        spare_the_waiting(&inspection, findings);
         if (remedy_all(&inspection, findings, err) < 0)
             return -1;
     }

@@ -16,7 +16,7 @@ static enum remedy upkeep(const struct circumstances *given, const struct sandbo
     if (given->now < record->retry_time)
         return REMEDY_NONE;
     const Paddock__V1__Lifecycle *lifecycle = record->lifecycle;
-    if (lifecycle->idle_timeout &&
+    if (lifecycle->idle_timeout && !pd_map_get(&given->waiting, record->id) &&
         vm->idle_milliseconds >= (uint64_t)pd_duration_ms(lifecycle->idle_timeout))
         return REMEDY_PAUSE;
     if (lifecycle->ephemeral || !vm->changed)

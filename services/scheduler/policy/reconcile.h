@@ -1,6 +1,7 @@
 /* What to do where the records and the hosts differ. */
 #pragma once
 
+#include "common/base/map.h"
 #include "services/scheduler/policy/host.h"
 #include "services/scheduler/policy/retention.h"
 
@@ -28,6 +29,7 @@ struct circumstances {
     const struct retention *retention; /* the installation's */
     int64_t now;
     int64_t history_now;
+    pd_map waiting; /* the ids of sandboxes that are known to wait for an approval */
 };
 
 /* For one sandbox on one host. `record` or `vm` is NULL where that side lacks it. Sets `cause` for

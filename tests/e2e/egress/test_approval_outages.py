@@ -22,7 +22,7 @@ from paddock import Approval
 PROXY = "paddock-egress-proxy"
 GATEWAY = "egress-gateway-1"
 HOLDERS = (PROXY, GATEWAY)
-OTHERS = ("governor", "postgres", "scheduler", "api-gateway", "host-worker-1")
+OTHERS = ("governor", "postgres", "scheduler", "credential-broker", "api-gateway", "host-worker-1")
 
 
 class Attempt:
@@ -50,6 +50,8 @@ class Attempt:
         ended = self._guest.client.approvals.wait_for_end(self.approval, timeout=300)
         possible = {"sent": {1}, "unknown": {0, 1}, "not_sent": {0}}
         assert self.arrivals() in possible[ended.state], ended
+        paths = [each.path for each in posts(self._world)]
+        assert len(paths) == len(set(paths)), "an earlier one has come again"
         actions = self.audited()
         assert ended.state in actions and len(actions) == len(set(actions))
         assert not self.arrivals() or actions[:3] == ["asked", "approved", "released"]

@@ -14,7 +14,7 @@ from harness import Fleet, wait_until
 from harness.guest import Guest
 from harness.world import World
 from harness.world.http import Request
-from paddock import Client, Grant, OpenRange, Policy, Rule
+from paddock import Client, Grant, OpenRange, Policy, Rule, Sandbox
 
 
 def test_an_approval_releases_one_request(guest: Guest, world: World) -> None:
@@ -46,6 +46,9 @@ def test_an_approval_releases_one_request(guest: Guest, world: World) -> None:
     assert refusal.status == 403 and "was denied: once is enough" in refusal.text
     assert posts(world) == [sent]
     assert guest.logged(approval_id=approval).secrets == (token.name,)
+    assert guest.logged(approval_id=again.id).verdict == "denied"
+    draft = cli("policy", "suggest", guest.sandbox.id).stdout
+    assert "rules:\n  - ask: a.test\n    ports: [443]\n    methods: [POST]\n" in draft
 
 
 def test_without_a_decision_it_expires(guest: Guest, world: World) -> None:
@@ -76,6 +79,26 @@ def test_a_long_body_arrives_as_it_was_shown(guest: Guest, world: World) -> None
     approvals.approve(asked)
     assert upload.wait().stdout == "a.test"
     assert [each.body for each in posts(world)] == [shown]
+
+
+@pytest.mark.full
+def test_a_sandbox_that_waits_is_not_paused_as_idle(guest: Guest, world: World) -> None:
+    def create() -> Sandbox:
+        policy = Policy([ASK_POSTS])
+        return Sandbox.create(
+            idle_timeout=6, wake_on_access=True, policy=policy, client=guest.client
+        )
+
+    with create() as waiting:
+        waiting.run("curl -sS --data once -o /tmp/answer http://a.test/ >/dev/null 2>&1 &")
+        asked = guest.client.approvals.wait(sandbox_id=waiting.id, timeout=120)
+        with create() as later:
+            wait_until(lambda: later.info().state == "paused", "a later one's pause")
+        assert waiting.info().state == "running"
+        guest.client.approvals.approve(asked)
+        wait_until(lambda: waiting.info().state == "paused", "its own pause")
+        assert waiting.run("cat /tmp/answer").stdout == "a.test"
+    assert len(posts(world)) == 1
 
 
 def test_nothing_that_a_sandbox_can_hold_approves(guest: Guest, world: World, fleet: Fleet) -> None:

@@ -16,7 +16,8 @@ def test_no_copy_pushes_unasked_or_overspends(fleet: Fleet, tmp_path: Path) -> N
     export = tmp_path / "audit.jsonl"
     command = [ROOT / "examples/governed-push/run.sh", BIN_DIR / "paddock", export]
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert run.returncode == 0, run.stdout
+    print(run.stdout)
+    assert run.returncode == 0
 
     # The git host's own count.
     seen = re.search(r"got (\d+) requests, and these pushes:\n((?:POST .*\n)*)", run.stdout)

@@ -12,6 +12,7 @@
 #include "common/message/message.h"
 #include "common/stream/unary.h"
 #include "common/token/egress_grant.h"
+#include "paddock/internal/v1/broker.methods.h"
 #include "paddock/internal/v1/egress.methods.h"
 #include "paddock/internal/v1/holding.methods.h"
 #include "paddock/v1/approvals.methods.h"
@@ -37,6 +38,8 @@ static struct desk desk = {
 static pd_error status;
 static char tenant[PD_ID_SIZE];
 static pd_caller user;
+static pd_rpc_channel *broker;
+static atomic_bool broker_fails;
 
 static void answered(void *result, const void *response, const pd_error *err)
 {
@@ -348,6 +351,8 @@ static struct delivery take(int64_t now_us)
     struct delivery due;
     assert_ok(webhooks_take(desk.db, now_us, now_us + DAY_US, &due, &around->arena, &status),
               &status);
+    if (due.id)
+        assert_ok(webhooks_open(desk.keys, &due, &around->arena, &status), &status);
     return due;
 }
 
@@ -432,7 +437,7 @@ static void a_message_is_signed_needs_a_grant_and_is_tried_until_it_is_taken(voi
     static const pd_web_settings settings;
     pd_auto(pd_web) pd_web *web = pd_web_new(&settings, &status);
     pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler = peers_connect(around, "governor");
-    courier *deliveries = courier_start(desk.db, web, scheduler);
+    courier *deliveries = courier_start(desk.db, desk.keys, web, scheduler);
     await_number("SELECT count(*) FROM webhooks WHERE failure LIKE '%closed range%'", 1);
     assert_false(has_caller(listener));
 
@@ -472,6 +477,85 @@ static void erasing_leaves_nothing_and_lets_nothing_in(void **state)
                      0);
 }
 
+static bool is_stored_in_the_clear(const char *text)
+{
+    static const char sql[] =
+        "SELECT EXISTS (SELECT FROM (SELECT t::text FROM approvals t"
+        " UNION ALL SELECT t::text FROM approval_pieces t UNION ALL SELECT t::text FROM webhooks t"
+        " UNION ALL SELECT t::text FROM approval_receipts t"
+        " UNION ALL SELECT t::text FROM webhook_messages t) every (line)"
+        " WHERE strpos(line, $1) > 0 OR strpos(line, encode(convert_to($1, 'UTF8'), 'hex')) > 0)";
+    pd_db_rows rows;
+    assert_ok(pd_db_run(desk.db, PD_SQL(sql, pd_db_text(text)), &around->arena, &rows, &status),
+              &status);
+    return pd_db_next_bool(&rows);
+}
+
+static void what_is_private_is_stored_sealed_for_its_row(void **state)
+{
+    (void)state;
+    const char *secret = set_webhook("chat", "https://a.test/hook-token", false, "key");
+    open_request *open = opening("box");
+    Paddock__V1__HeldRequest__Header header = PADDOCK__V1__HELD_REQUEST__HEADER__INIT;
+    header.value = "a private header";
+    open->request->headers = (Paddock__V1__HeldRequest__Header *[]){&header};
+    open->request->n_headers = 1;
+    open->piece->data = pd_bytes_of("a private body");
+    assert_string_equal(get(opened(open))->request->headers[0]->value, header.value);
+    const char *private[] = {secret, "hook-token", "push?private", header.value, "a private body"};
+    for (size_t i = 0; i < PD_COUNT(private); i++)
+        assert_false(is_stored_in_the_clear(private[i]));
+    assert_true(is_stored_in_the_clear("sixteen bytes ok"));
+
+    const open_request *other = opened(opening("other"));
+    query_text("UPDATE approval_pieces SET data = (SELECT data FROM approval_pieces JOIN approvals"
+               " ON id = approval_id WHERE tenant_id = $1 AND sandbox_id = 'box') RETURNING ''");
+    assert_null(get(other));
+    assert_int_equal(status.code, PD_DATA_LOSS);
+}
+
+static void without_the_broker_only_a_key_that_is_in_use_serves(void **state)
+{
+    (void)state;
+    open_request *open = opened(opening("box"));
+    broker_fails = true;
+    assert_int_equal(approve(open, ""), PD_OK);
+    tenant_keys_forget(desk.keys, INT64_MAX);
+    assert_int_equal(poll_state(open), 0);
+    broker_fails = false;
+    assert_int_equal(status.code, PD_UNAVAILABLE);
+    assert_null(strstr(status.message, "/etc"));
+    assert_int_equal(poll_state(open), PD_APPROVAL(RELEASED));
+}
+
+static void a_sandbox_waits_until_shortly_after_the_end(void **state)
+{
+    (void)state;
+    opened(opening("open"));
+    opened(opening("unasked"));
+    close_as(opened(opening("ended")), PD_APPROVAL(NOT_SENT));
+    char *ids[] = {"open", "ended", "other"};
+    pd_db_rows found;
+    assert_ok(approvals_find_waiting(desk.db, ids, 3, 1, &found, &around->arena, &status), &status);
+    assert_int_equal(found.count, 2);
+    assert_ok(approvals_find_waiting(desk.db, ids, 3, pd_wall_us() + DAY_US, &found, &around->arena,
+                                     &status),
+              &status);
+    assert_int_equal(found.count, 1);
+    assert_string_equal(pd_db_next_text(&found), "open");
+}
+
+static int give_key(const void *handlers, pd_rpc_context *context, const ProtobufCMessage *request,
+                    ProtobufCMessage *answer, pd_error *err)
+{
+    (void)handlers;
+    if (broker_fails)
+        return pd_fail(err, PD_FAILED_PRECONDITION, "/etc/master.key is missing");
+    ((Paddock__Internal__V1__GetApprovalKeyResponse *)answer)->key = pd_bytes_of(
+        pd_arena_format(context->arena, "%32s", pd_message_string(request, "tenant_id")));
+    return 0;
+}
+
 static int new_tenant(void **state)
 {
     (void)state;
@@ -499,14 +583,18 @@ static int setup(void **state)
         scratch_write(around->folder, "pub", public_pem, &around->arena), NULL);
     desk.db = postgres_pool(2, 60000, 60000);
     pd_rpc_server_add_unary(around->server, &pd_method_get_tenant_reach, give_reach, NULL, NULL);
+    pd_rpc_server_add_unary(around->server, &pd_method_get_approval_key, give_key, NULL, NULL);
     desk_serve_holders(&desk, around->server);
     desk_serve_approvers(&desk, around->server);
     peers_listen(around);
+    desk.keys = tenant_keys_new(broker = peers_connect(around, "governor"));
     return pd_db_migrate(desk.db, &governor_schema, NULL);
 }
 
 static int teardown(void **state)
 {
+    tenant_keys_free(desk.keys);
+    pd_rpc_channel_free(broker);
     int result = peers_teardown((void **)&around);
     pd_token_key_free(signing_key);
     pd_token_key_free((pd_token_key *)desk.grant_key);
@@ -530,6 +618,9 @@ int main(void)
         tenant_test(a_webhooks_secret_is_given_only_to_the_call_that_made_it),
         tenant_test(a_tenant_has_one_delivery_at_a_time_and_failures_wait),
         tenant_test(a_message_is_signed_needs_a_grant_and_is_tried_until_it_is_taken),
+        tenant_test(what_is_private_is_stored_sealed_for_its_row),
+        tenant_test(without_the_broker_only_a_key_that_is_in_use_serves),
+        tenant_test(a_sandbox_waits_until_shortly_after_the_end),
         tenant_test(erasing_leaves_nothing_and_lets_nothing_in),
     };
     return cmocka_run_group_tests(tests, setup, teardown);

@@ -7,7 +7,7 @@
   "scheduler" (list "snapshot-store" "credential-broker" "governor" "template-builder" "tool-gateway")
   "snapshot-store" (list "credential-broker")
   "credential-broker" list
-  "governor" (list "scheduler")
+  "governor" (list "scheduler" "credential-broker")
   "tool-gateway" (list "scheduler" "credential-broker" "governor")
   "template-builder" (list "scheduler" "snapshot-store") -}}
 monitor.listen: 0.0.0.0:{{ include "paddock.port" $name | add 1000 }}

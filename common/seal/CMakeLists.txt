@@ -1,0 +1,1 @@
+pd_library(pd_seal USES pd_message PkgConfig::sodium)
