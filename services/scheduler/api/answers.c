@@ -68,7 +68,10 @@ static size_t add_answer(page_response *page, const char *name, const ProtobufCM
     return answer->response.len;
 }
 
-/* A page token is the id of the last key. */
+/* Users' and agents' keys stay out. Any key can mint thousands, which would make a round too long
+ * for every tenant; and a gateway that knows nothing of agents would not confine theirs.
+ *
+ * A page token is the id of the last key. */
 static int list_keys(struct scheduler *scheduler, const page_request *request, page_response *page,
                      pd_arena *arena, pd_error *err)
 {
@@ -78,9 +81,6 @@ static int list_keys(struct scheduler *scheduler, const page_request *request, p
                        err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        /* A gateway that knows nothing of agents would not confine their keys. */
-        if (pd_chain_agent(keys[i].key->chain))
-            continue;
         Paddock__Internal__V1__ResolveKeyResponse response =
             PADDOCK__INTERNAL__V1__RESOLVE_KEY_RESPONSE__INIT;
         answers_describe_key(keys[i].key, &response);

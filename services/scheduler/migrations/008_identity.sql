@@ -15,6 +15,7 @@ ALTER TABLE api_keys
     ADD sign_in_lifetime_ms bigint NOT NULL DEFAULT 0;
 CREATE INDEX api_keys_by_parent ON api_keys (parent_id) WHERE parent_id <> '';
 CREATE INDEX api_keys_by_root ON api_keys (tenant_id, root, expire_time) WHERE revoke_time IS NULL;
+CREATE INDEX api_keys_of_admins ON api_keys (id) WHERE root = '' AND revoke_time IS NULL;
 
 -- Whoever makes a key holds its parent's row, so this finds every child.
 CREATE FUNCTION revoke_children() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -196,8 +196,8 @@ int keys_list_live(pd_db *db, const char *after_id, size_t limit, struct hashed_
     pd_db_rows rows;
     if (pd_db_run(db,
                   PD_SQL("SELECT " COLUMNS ", NULL::bytea, encode(hash, 'hex') FROM api_keys "
-                         "WHERE revoke_time IS NULL AND coalesce(expire_time > $1, true) "
-                         "AND id > $2 ORDER BY id LIMIT $3",
+                         "WHERE root = '' AND revoke_time IS NULL AND id > $2 "
+                         "AND coalesce(expire_time > $1, true) ORDER BY id LIMIT $3",
                          pd_db_time(pd_wall_us()), pd_db_text(after_id), pd_db_int((int64_t)limit)),
                   arena, &rows, err) < 0)
         return -1;

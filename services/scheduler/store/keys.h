@@ -56,7 +56,8 @@ struct hashed_key {
     const char *hash; /* in hex */
 };
 
-/* Up to `limit` of all tenants' that have not expired, by id, from the one after `after_id`. */
+/* Up to `limit` that admins of any tenant have made and that have not expired, by id, from the one
+ * after `after_id`. */
 int keys_list_live(pd_db *db, const char *after_id, size_t limit, struct hashed_key **keys,
                    size_t *count, pd_arena *arena, pd_error *err);
 

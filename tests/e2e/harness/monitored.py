@@ -39,16 +39,20 @@ def metrics(fleet: Fleet, service: str) -> dict[str, float]:
 def await_standby(fleet: Fleet, gateway: str) -> None:
     """Until a gateway holds as many keys and routes for an outage as there are."""
     counts = {
-        "key": "api_keys WHERE revoke_time IS NULL AND coalesce(expire_time > now(), true)",
+        "key": "api_keys WHERE root = '' AND revoke_time IS NULL"
+        " AND coalesce(expire_time > now(), true)",
         "route": "sandboxes WHERE state = 'running'",
     }
-    wanted = {
-        f'paddock_gateway_standby_answers{{kind="{kind}"}}': float(
-            fleet.sql(f"SELECT count(*) FROM {rows}")
+
+    def is_whole() -> bool:
+        held = metrics(fleet, gateway)
+        return all(
+            held.get(f'paddock_gateway_standby_answers{{kind="{kind}"}}')
+            == int(fleet.sql(f"SELECT count(*) FROM {rows}"))
+            for kind, rows in counts.items()
         )
-        for kind, rows in counts.items()
-    }
-    wait_until(lambda: wanted.items() <= metrics(fleet, gateway).items(), f"{gateway}'s standby")
+
+    wait_until(is_whole, f"{gateway}'s standby")
 
 
 class MonitoredFleet(Fleet):

@@ -5,9 +5,11 @@
 
 #include "common/base/clock.h"
 #include "common/call/rights.h"
+#include "common/message/message.h"
 #include "common/token/api_key.h"
 #include "common/token/jwk.h"
 #include "paddock/internal/v1/directory.methods.h"
+#include "paddock/internal/v1/standby.methods.h"
 #include "paddock/v1/identity.methods.h"
 #include "paddock/v1/network.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
@@ -159,6 +161,28 @@ static void a_change_to_a_provider_revokes_and_its_tokens_get_the_new_role(void 
     assert_false(works(token) || works(user));
 }
 
+static void users_and_agents_keys_take_no_room_in_a_standbys_list(void **state)
+{
+    (void)state;
+    plane_number("DELETE FROM api_keys");
+    set_provider("ROLE_ADMIN");
+    const char *user = sign_in(token_for("ada", "us", 600));
+    mint(user, "");
+    const Paddock__V1__CreateKeyResponse *made = CALL(create_key, "{}");
+    mint(made->secret, "");
+
+    const Paddock__Internal__V1__ListAnswersResponse *page =
+        CALL(list_answers, "{'kind':'ANSWER_KIND_KEY','pageSize':2}");
+    assert_int_equal(page->n_answers, 1);
+    assert_string_equal(page->next_page_token, "");
+    key_record *listed;
+    assert_ok(pd_message_decode(pd_method_resolve_key.response, page->answers[0]->response.data,
+                                page->answers[0]->response.len, &arena, &listed, &failure),
+              &failure);
+    assert_non_null(listed->expire_time);
+    assert_string_equal(plane_json(listed), plane_json(become(made->secret)));
+}
+
 static const char *effective(const char *sandbox_id)
 {
     const Paddock__V1__GetSandboxPolicyResponse *policies =
@@ -211,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         plane_test(a_token_is_one_key_and_takes_its_descendants_with_it),
         plane_test(a_change_to_a_provider_revokes_and_its_tokens_get_the_new_role),
+        plane_test(users_and_agents_keys_take_no_room_in_a_standbys_list),
         plane_test(a_sandbox_and_its_forks_keep_the_chain_and_the_scope),
     };
     return cmocka_run_group_tests(tests, setup, teardown);
