@@ -79,6 +79,8 @@ def registry() -> Iterator[Registry]:
 def fleet(world: World) -> Iterator[Fleet]:
     """One host with one warm VM, shared by all tests. The environment points every SDK at it."""
     with Fleet("--pool-size=1") as shared, pytest.MonkeyPatch.context() as patch:
+        # All tests call from one address, and some send bad keys by the thousand.
+        shared.configure("api-gateway", "limits.failed_authentications_per_second: 100000")
         shared.configure("egress-gateway", json.dumps(world.gateway_settings))
         shared.configure("governor", f"upstream.extra_cas: {world.certificates.ca_file}")
         shared.configure("template-builder", json.dumps(BUILDER_SETTINGS))

@@ -20,11 +20,12 @@ from paddock.v1.options_pb2 import (
     ROLE_READ_ONLY,
 )
 
+# These look among records, which outlast sandboxes.
+RECORD_METHODS = {"ListEgressLog", "ListApprovals", "ListAuditRecords", "PurgeAuditRecords"}
 SANDBOX_METHODS = [
     name
     for name, method in METHODS.items()
-    # To the egress log, which outlasts sandboxes, an id is only a filter.
-    if "sandbox_id" in method.descriptor.input_type.fields_by_name and name != "ListEgressLog"
+    if "sandbox_id" in method.descriptor.input_type.fields_by_name and name not in RECORD_METHODS
 ]
 OPERATOR_METHODS = {"CreateTenant", "ListTenants", "DeleteTenant", "RotateMasterKey"}
 OPERATOR_METHODS |= {"ListHosts", "ClearHostCache", "VerifySnapshots", "CollectSnapshots"}
@@ -32,15 +33,23 @@ OPERATOR_METHODS |= {"SetRuleSet", "DeleteRuleSet", "SetNetworkGrant", "UpdateQu
 OPERATOR_METHODS |= {"GetHost", "CordonHost", "UncordonHost", "DrainHost", "RemoveHost"}
 OPERATOR_METHODS |= {"CreateJoinToken", "ListJoinTokens", "RevokeJoinToken"}
 OPERATOR_METHODS |= {"SetProvider", "ListProviders", "DeleteProvider"}
-ADMIN_METHODS = {"CreateKey", "ListKeys", "RevokeKey", "UpdateTenant", "ListUsage"}
-ADMIN_METHODS |= {"SetCeiling", "CreateSecret", "UpdateSecret", "DeleteSecret", "RotateIssuerKey"}
+ADMIN_METHODS = {"CreateKey", "ListKeys", "UpdateTenant", "ListUsage"}
+ADMIN_METHODS |= {"SetCeiling", "RotateIssuerKey", "PurgeAuditRecords"}
+ADMIN_METHODS |= {"SetApprovalWebhook", "ListApprovalWebhooks", "DeleteApprovalWebhook"}
+ADMIN_METHODS |= {"SetToolServer", "RefreshToolServer", "DeleteToolServer"}
+ADMIN_METHODS |= {"ConvertServerJson", "AcceptTools"}
+APPROVER_METHODS = {"DecideApproval", "ExportAuditLog", "GetAuditCheckpoint"}
 READ_ONLY_METHODS = {"GetIdentity", "GetSandbox", "ListSandboxes", "WatchEvents"}
 READ_ONLY_METHODS |= {"GetSnapshot", "ListSnapshots", "GetVolume", "ListVolumes"}
 READ_ONLY_METHODS |= {"GetSandboxPolicy", "ResolvePolicy", "ListRuleSets", "GetTenantNetwork"}
 READ_ONLY_METHODS |= {"ListEgressLog", "GetSecret", "ListSecrets"}
 READ_ONLY_METHODS |= {"GetBuild", "ListBuilds", "GetTemplate", "ListTemplates", "ListImages"}
 READ_ONLY_METHODS |= {"ListSandboxMetrics", "BatchGetSandboxMetrics", "GetQuota"}
-READ_ONLY_METHODS |= {"MintKey", "GetIssuer"}
+READ_ONLY_METHODS |= {"MintKey", "GetIssuer", "GetAuditKeys", "GetBudget", "ListEffects"}
+READ_ONLY_METHODS |= {"GetToolServer", "ListToolServers", "ListTools", "SearchTools"}
+# The least role does not do for these, unless the key has an owner, has minted one, or is a token.
+OWNERS_METHODS = {"CreateSecret", "UpdateSecret", "DeleteSecret"}
+HOLDERS_METHODS = {"RevokeKey", "SignIn"}
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +108,23 @@ def test_foreign_tenants_and_keys_are_not_found(
     assert stranger.refusal("RevokeKey", key_id=ours.key.id).startswith("NOT_FOUND")
 
 
+def test_the_protos_give_each_call_the_role_that_is_listed_here() -> None:
+    for role, listed in (
+        (ROLE_READ_ONLY, READ_ONLY_METHODS | HOLDERS_METHODS),
+        (ROLE_APPROVER, APPROVER_METHODS),
+        (ROLE_ADMIN, ADMIN_METHODS),
+        (ROLE_OPERATOR, OPERATOR_METHODS),
+    ):
+        assert {name for name, method in METHODS.items() if method.role == role} == listed
+
+
 def test_every_call_needs_a_key_with_its_role(fleet: Fleet, other_tenant: Tenant) -> None:
+    above_approvers = OPERATOR_METHODS | ADMIN_METHODS | OWNERS_METHODS | HOLDERS_METHODS
     for role, forbidden in (
         (ROLE_READ_ONLY, METHODS.keys() - READ_ONLY_METHODS),
-        (ROLE_MEMBER, OPERATOR_METHODS | ADMIN_METHODS),
-        (ROLE_APPROVER, OPERATOR_METHODS | ADMIN_METHODS),
-        (ROLE_ADMIN, OPERATOR_METHODS),
+        (ROLE_MEMBER, above_approvers | APPROVER_METHODS),
+        (ROLE_APPROVER, above_approvers),
+        (ROLE_ADMIN, OPERATOR_METHODS | {"SignIn"}),
     ):
         api = key_of(fleet, other_tenant.id, role)
         assert api("GetIdentity").key.role == role

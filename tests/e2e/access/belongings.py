@@ -13,6 +13,7 @@ from harness.world.mcp import McpServer, tool
 from paddock import Client, Sandbox
 
 FILE = "/note"
+ASKED_URL = "http://a.test/asked"
 BUDGET = {"requests": {"value": 1000}}
 
 
@@ -32,6 +33,7 @@ class Ids:
     approval_id: str
     key: str
     tool_server: str
+    webhook: str
 
     def absent(self) -> "Ids":
         """Of the same forms, for things that never were."""
@@ -69,6 +71,8 @@ class Belongings:
         world.b.mcp_servers[f"/{server}"] = McpServer([tool("note")])
         remote = {"url": f"http://{world.b.address}/{server}", "headers": {"X-Key": value}}
         rpc("SetToolServer", server={"name": server, "remote": remote})
+        hook = f"hook-{secrets.token_hex(8)}"
+        signing = rpc("SetApprovalWebhook", name=hook, url=f"http://{world.b.address}/{value}")
         self.ids = Ids(
             tenant=self.tenant.id,
             key_id=rpc("GetIdentity").key.id,
@@ -82,13 +86,15 @@ class Belongings:
             approval_id=self._ask(fleet, created.sandbox.id),
             key=upload.upload.key,
             tool_server=server,
+            webhook=hook,
         )
-        self.credentials = (created.access_token, volume.access_token, value, self.api_key)
+        self.credentials = [created.access_token, volume.access_token, value, self.api_key]
+        self.credentials += [signing.signing_secret]
 
     def _ask(self, fleet: Fleet, sandbox_id: str) -> str:
         """Leaves an approval pending, and returns its id."""
         with Client(fleet.url, self.api_key) as client:
-            Sandbox(sandbox_id, client=client).start(["curl", "http://a.test/"])
+            Sandbox(sandbox_id, client=client).start(["curl", ASKED_URL])
             return client.approvals.wait(timeout=120).id
 
     def state(self) -> list[Any]:
@@ -97,6 +103,15 @@ class Belongings:
             *(self.rpc(f"List{kind}") for kind in lists),
             self.rpc("GetIdentity"),
             self.rpc("ListApprovals"),
+            [(each.name, each.url) for each in self.rpc("ListApprovalWebhooks").webhooks],
+            self.rpc(
+                "ListAuditRecords",
+                sandbox_id=self.ids.sandbox_id,
+                action="CreateSnapshot",
+                page_size=1,
+            ).records,
+            self.rpc("GetBudget", sandbox_id=self.ids.sandbox_id).budget,
+            self.rpc("GetIssuer"),
             self.rpc("ListToolServers"),
             self.rpc("ListTools"),
             self.rpc("GetTenantNetwork"),

@@ -1,9 +1,12 @@
 from collections.abc import Iterator
 
+import httpx
 import pytest
 
 from access.belongings import Belongings
+from access.calls import Caller
 from harness import Fleet, Tenant
+from harness.envd import http_client
 from harness.world import World
 
 
@@ -20,6 +23,19 @@ def theirs(made: Belongings) -> Iterator[Belongings]:
     before = made.state()
     yield made
     assert made.state() == before
+
+
+@pytest.fixture(params=["grpc", "connect"])
+def call(fleet: Fleet, request: pytest.FixtureRequest) -> Iterator[Caller]:
+    caller = Caller(fleet.url, request.param)
+    yield caller
+    caller.close()
+
+
+@pytest.fixture(scope="package")
+def http(fleet: Fleet) -> Iterator[httpx.Client]:
+    with http_client() as client:
+        yield client
 
 
 @pytest.fixture(scope="package")

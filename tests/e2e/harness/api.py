@@ -26,8 +26,12 @@ class Method:
     path: str
     streams: bool
     role: int
-    in_sandbox: bool
+    backend: int
     descriptor: MethodDescriptor
+
+    @property
+    def in_sandbox(self) -> bool:
+        return bool(self.backend == options_pb2.BACKEND_SANDBOX)
 
     @staticmethod
     def of(descriptor: MethodDescriptor) -> "Method":
@@ -38,7 +42,7 @@ class Method:
             f"/{descriptor.containing_service.full_name}/{descriptor.name}",
             descriptor.client_streaming or descriptor.server_streaming,
             rule.role,
-            rule.backend == options_pb2.BACKEND_SANDBOX,
+            rule.backend,
             descriptor,
         )
 

@@ -1,16 +1,21 @@
 """A mock OpenID Connect provider on loopback, whose tokens PyJWT signs."""
 
+import contextlib
 import json
 import secrets
 import ssl
 import threading
 import time
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+from harness.fleet import Tenant
+from paddock import Client, NotFoundError, Provider, SignInRule
 
 AUDIENCE = "paddock-tests"
 USER_CODE = "WDJB-MJHT"
@@ -124,3 +129,18 @@ class MockProvider:
                 pass
 
         return Handler
+
+
+@contextlib.contextmanager
+def registered(
+    operator: Client, mock: MockProvider, tenant: Tenant, role: str = "member"
+) -> Iterator[MockProvider]:
+    """It admits the group `staff`, each as their own owner."""
+    rule = SignInRule({"groups": "staff"}, tenant.name, role=role, owner_claim="email")
+    with mock:
+        operator.providers.set(Provider(mock.name, mock.issuer, AUDIENCE, [rule]))
+        try:
+            yield mock
+        finally:
+            with contextlib.suppress(NotFoundError):
+                operator.providers.delete(mock.name)

@@ -1,11 +1,10 @@
-import contextlib
 from collections.abc import Iterator
 
 import pytest
 
 from harness import Fleet, Tenant
-from harness.provider import AUDIENCE, MockProvider
-from paddock import Client, NotFoundError, Provider, SignInRule
+from harness.provider import MockProvider, registered
+from paddock import Client
 
 
 @pytest.fixture(scope="package")
@@ -26,19 +25,6 @@ def admin(fleet: Fleet, tenant: Tenant) -> Iterator[Client]:
 def operator(fleet: Fleet) -> Iterator[Client]:
     with Client(fleet.url, fleet.api_key) as client:
         yield client
-
-
-@contextlib.contextmanager
-def registered(operator: Client, mock: MockProvider, tenant: Tenant) -> Iterator[MockProvider]:
-    """It admits the group `staff` as members, each their own owner."""
-    rule = SignInRule({"groups": "staff"}, tenant.name, owner_claim="email")
-    with mock:
-        operator.providers.set(Provider(mock.name, mock.issuer, AUDIENCE, [rule]))
-        try:
-            yield mock
-        finally:
-            with contextlib.suppress(NotFoundError):
-                operator.providers.delete(mock.name)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from harness.api import METHODS
 from harness.audit import recorded
 from harness.rpc import Rpc
 from paddock import Client, Policy, Rule, Scope
-from paddock.v1.options_pb2 import ROLE_MEMBER, ROLE_READ_ONLY
+from paddock.v1.options_pb2 import BACKEND_SANDBOX, BACKEND_SCHEDULER, ROLE_MEMBER, ROLE_READ_ONLY
 
 
 def test_rights_only_narrow_from_key_to_key(fleet: Fleet, admin: Client) -> None:
@@ -96,16 +96,17 @@ def test_an_agent_changes_nothing_outside_the_scheduler_and_its_sandboxes(
     fleet: Fleet, admin: Client
 ) -> None:
     agent = Rpc(fleet.url, admin.mint_key("bot", scope=Scope(secrets="*", volumes="*")).secret)
-    services = ("Secret", "Volume", "VolumeFile", "Template", "Image", "Issuer")
     tried = set()
     for method in METHODS.values():
-        service = method.descriptor.containing_service.name.removesuffix("Service")
         if method.role not in (ROLE_READ_ONLY, ROLE_MEMBER):
             assert agent.refusal(method.name).startswith("PERMISSION_DENIED"), method.name
-        elif method.role == ROLE_MEMBER and service in services:
+        elif method.role == ROLE_MEMBER and method.backend not in (
+            BACKEND_SCHEDULER,
+            BACKEND_SANDBOX,
+        ):
             assert agent.refusal(method.name).startswith("PERMISSION_DENIED OUT_OF_SCOPE")
             tried.add(method.name)
-    assert tried > {"UpdateSecret", "DeleteVolume", "ReadVolumeFile", "CreateBuild"}
+    assert tried > {"UpdateSecret", "DeleteVolume", "ReadVolumeFile", "CreateBuild", "GetApproval"}
 
 
 def test_the_audit_log_says_who_minted_what(fleet: Fleet, admin: Client) -> None:

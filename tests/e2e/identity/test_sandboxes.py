@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import e2b
@@ -14,10 +15,10 @@ import pytest
 
 import paddock
 from harness import Fleet, Tenant, wait_until
+from harness.bad_tokens import encoded
 from harness.probe import Probe
-from harness.provider import MockProvider
+from harness.provider import MockProvider, registered
 from harness.world import World
-from identity.conftest import registered
 from paddock import Binding, Client, Policy, Rule, Sandbox, Scope
 
 AUDIENCE = "https://a.test/api"
@@ -92,6 +93,12 @@ def test_pyjwt_verifies_a_sandboxs_token_from_the_key_set_alone(
     assert (claims["owner"], claims["exp"] - claims["iat"]) == ("ada@acme.test", 300)
     with pytest.raises(jwt.InvalidAudienceError):
         verified(token, issuer.url, "another")
+    key = jwt.PyJWKClient(issuer.jwks_url, timeout=120).get_signing_key_from_jwt(token)
+    assert jwt.decode(token, key, ["RS256"], audience=AUDIENCE, issuer=issuer.url) == claims
+    head, _, signature = token.split(".")
+    edited = encoded(json.dumps(claims | {"owner": "bob"}).encode())
+    with pytest.raises(jwt.InvalidSignatureError):
+        verified(f"{head}.{edited}.{signature}", issuer.url)
     assert "> agent reviewer > sandbox" in tenant.cli("sandbox", "show", id).stdout
 
     def logged() -> bool:
@@ -195,24 +202,60 @@ def test_a_fork_has_an_identity_of_its_own_and_may_be_given_less(cast: Cast, wor
                 narrowed.set_policy(secrets="KEY")
 
 
+def test_the_cli_runs_a_command_as_an_agent_with_a_token(
+    cast: Cast, world: World, tenant: Tenant, tmp_path: Path
+) -> None:
+    scope = ("--scope-allow", "a.test", "--scope-audience", "acme-api")
+    key = tenant.cli("key", "mint", "--name", "runner", *scope).stdout.strip()
+    agent = tenant.cli.with_variables(PADDOCK_API_KEY=key)
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(
+        "rules:\n- allow: a.test\nset_headers:\n a.test:\n  Authorization: Bearer ${tokens.api}\n"
+    )
+    options = ("run", "--policy", policy, "--token")
+    assert "not in the scope" in agent.fails(*options, "api=another", "--", "true")
+    agent(*options, "api=acme-api", "--", "curl", "-sf", "https://a.test/")
+    token = world.a.requests[-1].headers["authorization"].removeprefix("Bearer ")
+    claims = verified(token, cast.agent.issuer.get().url, "acme-api")
+    assert [link["kind"] for link in claims["chain"]] == ["key", "agent", "sandbox"]
+
+
+@pytest.mark.full
+def test_a_pause_or_a_rollback_changes_neither_identity_nor_scope(cast: Cast, world: World) -> None:
+    issuer = cast.agent.issuer.get().url
+    before = cast.sandbox.snapshot()
+    less = Scope(allow="https://a.test/only/**", audiences=AUDIENCE)
+    (child,) = cast.sandbox.fork(at=before, scope=less)
+    with child:
+        for go_back in (partial(child.rollback, before), lambda: (child.pause(), child.resume())):
+            go_back()
+            world.forget()
+            child.run("curl -sf https://a.test/only/this", check=True)
+            headers = world.a.requests[-1].headers
+            claims = verified(headers["authorization"].removeprefix("Bearer "), issuer)
+            assert claims["sub"].endswith(f"/sandbox/{cast.sandbox.id}/fork/{child.id}")
+            assert "x-api-key" not in headers
+            assert "nothing lifts it" in child.run("curl -s https://a.test/else").stdout
+
+
 def test_a_rotation_keeps_old_tokens_good_unless_it_revokes(
     cast: Cast, world: World, admin: Client, tenant: Tenant
 ) -> None:
     old = token_of(cast.probe, world)
     issuer = admin.issuer.rotate()
 
-    def new_token() -> str | None:
+    def signed_by_the_current_key() -> str | None:
         token = token_of(cast.probe, world)
-        return token if jwt.get_unverified_header(token)["kid"] == issuer.key_id else None
+        is_new = jwt.get_unverified_header(token)["kid"] == admin.issuer.get().key_id
+        return token if is_new else None
 
-    assert (
-        verified(old, issuer.url)["sub"]
-        == verified(wait_until(new_token, "a new token"), issuer.url)["sub"]
-    )
+    subject = verified(old, issuer.url)["sub"]
     tenant.cli("issuer", "rotate", "--revoke")
     assert len(json.loads(tenant.cli("issuer", "show", "--jwks").stdout)["keys"]) == 1
     with pytest.raises(KeyError):
         verified(old, issuer.url)
+    new = wait_until(signed_by_the_current_key, "a new token")
+    assert verified(new, issuer.url)["sub"] == subject
 
 
 def test_an_issuer_is_there_from_its_first_use_until_its_tenant_goes(fleet: Fleet) -> None:

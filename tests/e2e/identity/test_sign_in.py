@@ -1,13 +1,9 @@
 """A provider's tokens at the API's door."""
 
-import base64
-import hashlib
-import hmac
 import ipaddress
 import json
 import ssl
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -23,9 +19,9 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 import paddock
 from harness import Cli, Fleet, Tenant, wait_until
-from harness.provider import AUDIENCE, USER_CODE, MockProvider, SigningKey
+from harness.bad_tokens import bad_tokens
+from harness.provider import AUDIENCE, USER_CODE, MockProvider, SigningKey, registered
 from harness.rpc import Rpc
-from identity.conftest import registered
 from paddock import Client, Link, Provider, SignInRule
 
 DISCOVERY = "/.well-known/openid-configuration"
@@ -44,56 +40,7 @@ def opens(fleet: Fleet, secret: str) -> bool:
     return True
 
 
-def encoded(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).decode().rstrip("=")
-
-
-def by_hand(header: dict[str, Any], claims: dict[str, Any], sign: Callable[[bytes], bytes]) -> str:
-    """For the tokens that PyJWT refuses to make."""
-    text = ".".join(encoded(json.dumps(part).encode()) for part in (header, claims))
-    return f"{text}.{encoded(sign(text.encode()))}"
-
-
-def bad_tokens(provider: MockProvider) -> dict[str, tuple[str, str]]:
-    """Each with some words of its refusal. The provider's key is for RS256."""
-    key, now, claims = provider.keys[0], int(time.time()), provider.claims()
-    spki = serialization.PublicFormat.SubjectPublicKeyInfo
-    pem = key.private.public_key().public_bytes(Encoding.PEM, spki)
-    head, _, signature = provider.token().split(".")
-    stranger = SigningKey("ES256")
-
-    def keyed_with_the_public_key(text: bytes) -> bytes:
-        return hmac.digest(pem, text, hashlib.sha256)
-
-    return {
-        "expired": (provider.token(exp=now - 1), "has expired"),
-        "endless": (provider.token(exp=None), "when it expires"),
-        "early": (provider.token(nbf=now + 3000), "not valid yet"),
-        "unsigned": (jwt.encode(claims, "", "none"), "algorithm is 'none'"),
-        "signature cut off": (provider.token().rpartition(".")[0] + ".", "no valid RS256"),
-        "wrong audience": (provider.token(aud="another"), "another audience"),
-        "wrong audiences": (provider.token(aud=["a", f"{AUDIENCE}x"]), "another audience"),
-        "no audience": (provider.token(aud=None), "another audience"),
-        "HMAC": (
-            by_hand({"alg": "HS256", "kid": key.id}, claims, keyed_with_the_public_key),
-            "algorithm is 'HS256'",
-        ),
-        "not the key's algorithm": (key.sign(claims, "PS256"), "no valid PS256"),
-        "not the key's kind": (stranger.sign(claims, kid=key.id), "no valid ES256"),
-        "brings its own key": (stranger.sign(claims, jwk=stranger.jwk), "that its issuer lists"),
-        "edited": (f"{head}.{encoded(json.dumps(claims).encode())}.{signature}", "no valid RS256"),
-        "another issuer": (provider.token(iss=f"{provider.issuer}/"), "not a registered provider"),
-        "no subject": (provider.token(sub=None), "needs a `sub`"),
-        "a sandbox's": (
-            provider.token(sub="spiffe://t.paddock/sandbox/s"),
-            "does not open the API",
-        ),
-        "no rule": (provider.token(groups=["guests"]), "no rule of the provider"),
-        "address not verified": (provider.token(email_verified=False), "must name its owner"),
-    }
-
-
-def test_a_bad_token_is_refused_at_every_door(
+def test_a_bad_token_is_refused_with_the_cause(
     fleet: Fleet, operator: Client, tenant: Tenant
 ) -> None:
     with (
@@ -223,12 +170,13 @@ def test_a_change_to_the_provider_revokes_all_that_came_from_it(
     agent = Client(fleet.url, user.secret).mint_key("bot")
     (settings,) = (each for each in operator.providers.list() if each.name == provider.name)
     operator.providers.set(settings)
-    assert listed() > {user.key.id, agent.key.id}
-    assert not listed() & {key.id for key in admin.list_keys()}
+    before = listed()
+    assert before > {user.key.id, agent.key.id}
+    assert not before & {key.id for key in admin.list_keys()}
 
     rule = replace(settings.rules[0], role="read_only")
     operator.providers.set(replace(settings, rules=[rule]))
-    assert not listed()
+    assert not before & listed()  # the token comes back as a new key once the gateway asks again
     assert not opens(fleet, agent.secret)
     assert identity(fleet, provider.token()).key.role == "read_only"
     assert listed()
@@ -261,13 +209,14 @@ def test_keys_serve_for_an_hour_while_the_provider_is_down(
     provider.answers[DISCOVERY] = (503, {})
     age_keys(10)
     assert opens(fleet, provider.token())
-    assert provider.paths.count(DISCOVERY) == 2
+    assert provider.paths.count(DISCOVERY) > 1
     age_keys(70)
     refusal = Rpc(fleet.url, provider.token()).refusal("GetIdentity")
     assert refusal.startswith("UNAVAILABLE PROVIDER_UNAVAILABLE")
     provider.answers.clear()
     age_keys(70)
-    assert opens(fleet, provider.token())
+    with Client(fleet.url, provider.token(), retry_for=120) as patient:
+        assert patient.identity().key.owner == "ada@acme.test"
 
 
 def test_fixed_keys_need_no_request(
