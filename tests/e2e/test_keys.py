@@ -43,7 +43,18 @@ def test_rotation_retires_a_key_and_rewrites_no_pack(
     assert fleet.sql(in_use, "broker").split() == [rotation["masterKeyId"]]
     assert packs and packs == {path: path.stat().st_mtime_ns for path in packs}
 
+    key_file.write_text(new)
     # The store would otherwise go on with the keys that it remembers.
+    fleet.restart("snapshot-store")
+    assert note_after_resume(cli, paused) == "kept\n"
+
+
+@pytest.mark.full
+def test_a_missing_master_key_is_named(fleet: Fleet, cli: Cli, key_file: Path, paused: str) -> None:
+    """The resume waits a minute for the key before it fails."""
+    old, new = key_file.read_text(), secrets.token_hex(32)
+    key_file.write_text(f"{new}\n{old}")
+    rotation = cli.json("key rotate-master")
     fleet.restart("snapshot-store")
     try:
         key_file.write_text(old)
