@@ -28,7 +28,7 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         words = list(itertools.takewhile(lambda word: not word.startswith("$("), words))
         assert cli(*command.split(), "--help", *words).stdout == text
         for name in (f"paddock {command}", *re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", text, re.M)):
-            assert name in manual
+            assert name in manual, f"docs/cli.md lacks {name}, of {command}"
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_tenants_and_keys(cli: Cli) -> None:
     assert re.search(rf"^{key['id']} +read-only .* ci$", table, re.M)
     assert secret not in table
 
-    assert cli.json("key revoke", key["id"]) == {}
+    assert cli.json("key revoke", key["id"]) == {"tenantId": tenant["id"]}
     assert cli.json("key list", "--tenant=usage") == {"keys": []}
     assert cli.json("tenant delete", "usage") == {}
     assert tenant not in cli.json("tenant list")["tenants"]
