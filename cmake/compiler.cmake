@@ -17,6 +17,8 @@ if(PADDOCK_SANITIZE)
   add_compile_options(${sanitizers} -O1 -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
 else()
+  # Code that walks protobuf-c's descriptors reads each message's fields through another type.
+  add_compile_options(-fno-strict-aliasing)
   add_compile_options($<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE>
                       $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
 endif()
