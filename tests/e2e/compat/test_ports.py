@@ -13,6 +13,7 @@ from e2b import Sandbox, SandboxException, SandboxState, TimeoutException
 
 import paddock
 from harness import Fleet, wait_until
+from harness.audit import recorded
 from harness.envd import http_client, stream_call
 from harness.ports import Loopback, WildcardName, trusting_fleet
 from ports.servers_in_guest import INTERPRETER, PIECE, WEB, WEB_WITH_TLS
@@ -227,6 +228,9 @@ def test_an_execution_by_name_ends_with_its_sandbox(serving: str, names: Wildcar
         with pytest.raises(TimeoutException, match="sandbox was killed"):
             sandbox.run_code("", on_stdout=lambda _: sandbox.kill())
         assert sandbox.get_host(INTERPRETER) in names.hosts
+    with paddock.Client() as client:
+        asked = {"port": str(INTERPRETER), "requests": "POST /execute", "key_id": "access-token"}
+        recorded(client, asked, action="visits", sandbox_id=sandbox.sandbox_id)
 
 
 def test_a_sandboxs_end_breaks_off_only_its_own_streams(serving: str, web: httpx.Client) -> None:
