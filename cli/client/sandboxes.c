@@ -236,17 +236,17 @@ static void print_sandbox(const Paddock__V1__Sandbox *s, pd_arena *arena)
     cli_autotable cli_table table = {.columns = 2};
     CLI_ROW(&table, "id", s->id);
     CLI_ROW(&table, "state", format_enum(state_names, s->state));
+    if (*s->failure)
+        CLI_ROW(&table, "failure", s->failure);
+    show_recovery(&table, s->recovery, arena);
+    if (*s->pause_snapshot_id)
+        CLI_ROW(&table, s->paused_disk_only ? "disk saved in" : "saved in", s->pause_snapshot_id);
     if (*s->owner)
         CLI_ROW(&table, "owner", s->owner);
     CLI_ROW(&table, "chain", pd_chain_text(s->chain, arena));
     CLI_ROW(&table, "identity", s->spiffe_id);
     if (s->n_tokens)
         CLI_ROW(&table, "tokens", format_map(arena, PD_STRING_MAP(s, tokens)));
-    if (*s->failure)
-        CLI_ROW(&table, "failure", s->failure);
-    show_recovery(&table, s->recovery, arena);
-    if (*s->pause_snapshot_id)
-        CLI_ROW(&table, s->paused_disk_only ? "disk saved in" : "saved in", s->pause_snapshot_id);
     if (*s->parent_snapshot_id)
         CLI_ROW(&table, "parent",
                 pd_arena_format(arena, "%s, at snapshot %s", s->parent_sandbox_id,

@@ -90,7 +90,7 @@ def test_a_verdict_that_needs_a_fleet_is_not_guessed(offline: Cli) -> None:
     [
         ("policy check - tcp://a.test", "one port"),
         ("policy check - a.test --method GTE", "did you mean GET"),
-        ("policy set abc", "--allow or --secret"),
+        ("policy set abc", "--allow, --secret or --tool"),
         ("policy set-grant", "--clear"),
         ("policy delete-ceiling --kind installation --tenant x", "--kind operator"),
         ("secret create KEY", "--host"),

@@ -73,7 +73,7 @@ def test_rollback_goes_to_a_listed_time_and_says_how_to_undo_it(cli: Cli) -> Non
     said = abroad("sandbox", "rollback", sandbox, "--at", taken).stderr
     assert snapshot in said
     assert read(cli, sandbox) == "old"
-    cli(*shlex.split(said.split("To undo: paddock")[1]))
+    cli(*shlex.split(said.split("To undo: paddock")[1].splitlines()[0]))
     assert read(cli, sandbox) == "new"
 
     cli("sandbox", "delete", sandbox)
