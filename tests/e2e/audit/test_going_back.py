@@ -1,16 +1,21 @@
 """Forks and rollbacks to before an event."""
 
+from datetime import timedelta
+
 import pytest
 
 import paddock
 from harness.audit import recorded
 from harness.guest import Guest
-from paddock import Sandbox
+from paddock import Retention, Sandbox, Tier
+
+# So that no rolling snapshot comes between a command's own and its exit.
+HOURLY = Retention([Tier(timedelta(hours=1), timedelta(days=1))])
 
 
 def test_with_a_snapshot_before_each_command_a_fork_lands_just_before_one(guest: Guest) -> None:
     cli, client = guest.tenant.cli, guest.client
-    with Sandbox.create(snapshot_before_commands=True, client=client) as own:
+    with Sandbox.create(snapshot_before_commands=True, retention=HOURLY, client=client) as own:
         own.files.write("/tmp/note", "first")
         own.run("echo second > /tmp/note", check=True)
         own.run("rm /tmp/note", check=True)

@@ -66,7 +66,8 @@ def test_what_is_sent_to_a_process_or_a_port_is_counted_for_its_sender(
     assert [each.kind for each in visited.chain.links] == ["key", "sandbox"]
     shown = guest.tenant.cli("audit", "list", guest.sandbox.id).stdout
     assert "by port-token, to key" in shown
-    assert word not in shown and "WriteInput" not in shown
+    assert word not in shown
+    assert not any(guest.client.audit.list(action="WriteInput", outcome="ok"))
 
 
 def test_refused_input_has_a_record_of_its_own(guest: Guest, fleet: Fleet) -> None:

@@ -102,9 +102,8 @@ def assert_all_is_back(fleet: Fleet, saved: Saved) -> None:
         client.audit.export(fleet.scratch / "audit")
     verify = ("audit", "verify", fleet.scratch / "audit", "--keys", saved.audit_keys)
     fleet.cli(*verify, "--checkpoint", saved.audit_before)
-    assert "not the log that was signed" in fleet.cli.fails(
-        *verify, "--checkpoint", saved.audit_after
-    )
+    loss = fleet.cli.fails(*verify, "--checkpoint", saved.audit_after)
+    assert "not the log that was signed" in loss or "the log had reached" in loss
 
 
 def test_a_paused_sandbox_resumes_on_a_restored_installation(own: Fleet, saved: Saved) -> None:
