@@ -1,6 +1,8 @@
 #include "common/policy/argument.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -9,6 +11,8 @@
 /* Beyond these, an argument is in doubt. */
 #define MAX_ITEMS 1000
 #define MAX_BYTES (64 * PD_KIB)
+/* From here, a double stands for several integers. */
+#define MAX_EXACT 0x1p53
 
 /* A pattern is matched in one pass, so no text can make it slow. Bit i of a state says that the
  * text so far can be the pattern's first i parts. */
@@ -91,8 +95,8 @@ static pd_path_match match_text(const Paddock__V1__ArgumentCondition *condition,
     return resembles ? PD_PATH_AMBIGUOUS : PD_PATH_DIFFERS;
 }
 
-static pd_path_match match_scalar(const Paddock__V1__ArgumentCondition *condition,
-                                  const json_t *value)
+static pd_path_match match_as_written(const Paddock__V1__ArgumentCondition *condition,
+                                      const json_t *value)
 {
     char number[32];
     if (json_is_string(value))
@@ -106,6 +110,50 @@ static pd_path_match match_scalar(const Paddock__V1__ArgumentCondition *conditio
     else
         return PD_PATH_AMBIGUOUS;
     return match_text(condition, number);
+}
+
+/* NAN, which equals nothing, unless all of it is a number. */
+static double number_in(const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+    return end > text && !end[strspn(end, " \t\r\n")] ? number : NAN;
+}
+
+/* As YAML's writers spell them. */
+static bool spells(const char *pattern, bool truth)
+{
+    static const char *const words[2][3] = {{"false", "no", "off"}, {"true", "yes", "on"}};
+    for (size_t i = 0; i < PD_COUNT(words[truth]); i++)
+        if (strcasecmp(pattern, words[truth][i]) == 0)
+            return true;
+    return false;
+}
+
+/* Servers convert: to many, 1 and "y" are true, and "1e1" is 10. */
+static pd_path_match match_meaning(const char *pattern, const json_t *value)
+{
+    if (json_is_boolean(value))
+        return spells(pattern, json_is_true(value)) ? PD_PATH_MATCHES : PD_PATH_DIFFERS;
+    if (strcasecmp(pattern, "true") == 0 || strcasecmp(pattern, "false") == 0)
+        return PD_PATH_AMBIGUOUS;
+    if (json_is_string(value))
+        return number_in(json_string_value(value)) == number_in(pattern) ? PD_PATH_AMBIGUOUS
+                                                                         : PD_PATH_DIFFERS;
+    if (!json_is_number(value) || json_number_value(value) != number_in(pattern))
+        return PD_PATH_DIFFERS;
+    return fabs(json_number_value(value)) < MAX_EXACT ? PD_PATH_MATCHES : PD_PATH_AMBIGUOUS;
+}
+
+static pd_path_match match_scalar(const Paddock__V1__ArgumentCondition *condition,
+                                  const json_t *value)
+{
+    pd_path_match best = match_as_written(condition, value);
+    for (size_t i = 0; best != PD_PATH_MATCHES && i < condition->n_patterns; i++) {
+        pd_path_match match = match_meaning(condition->patterns[i], value);
+        best = PD_MAX(best, match);
+    }
+    return best;
 }
 
 static pd_path_match match_list(const Paddock__V1__ArgumentCondition *condition, const json_t *list)

@@ -60,6 +60,16 @@ static void arguments_match_differ_or_are_in_doubt(void **state)
         {"o.force", "true", "{'o':'force'}", DOUBT},
         {"n", "100", "{'n':1e2}", MATCHES},
         {"n", "100", "{'n':101}", DIFFERS},
+        {"n", "1.0", "{'n':1}", MATCHES},
+        {"n", "10", "{'n':' 010.0 '}", DOUBT},
+        {"n", "10", "{'n':'11'}", DIFFERS},
+        {"n", "9007199254740992", "{'n':9007199254740993}", DOUBT},
+        {"force", "True", "{'force':true}", MATCHES},
+        {"force", "yes", "{'force':true}", MATCHES},
+        {"force", "off", "{'force':true}", DIFFERS},
+        {"force", "true", "{'force':1}", DOUBT},
+        {"force", "true", "{'force':'y'}", DOUBT},
+        {"country", "no", "{'country':'se'}", DIFFERS},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         const char *rule = pd_arena_format(
