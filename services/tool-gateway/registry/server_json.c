@@ -40,6 +40,33 @@ static const char *text_of(const json_t *object, const char *key)
     return json_string_value(member(object, key));
 }
 
+/* Of an input, a remote or a package. One that was taken as absent could cost a secret its
+ * protection, or a server its setting. */
+static int check_types(const json_t *object, pd_error *err)
+{
+    static const struct {
+        json_type type; /* JSON_TRUE for a boolean */
+        const char *wording;
+        const char *keys[8];
+    } kinds[] = {
+        {JSON_TRUE, "true or false", {"isSecret", "isRequired"}},
+        {JSON_STRING, "a string", {"value", "default", "format", "version", "registryBaseUrl"}},
+        {JSON_ARRAY,
+         "a list",
+         {"choices", "headers", "environmentVariables", "packageArguments", "runtimeArguments"}},
+        {JSON_OBJECT, "an object", {"variables", "transport"}},
+    };
+    for (size_t i = 0; i < PD_COUNT(kinds); i++) {
+        for (const char *const *key = kinds[i].keys; *key; key++) {
+            const json_t *value = member(object, *key);
+            if (value && !json_is_null(value) &&
+                (json_is_boolean(value) ? JSON_TRUE : json_typeof(value)) != kinds[i].type)
+                return invalid(err, "`%s` must be %s", *key, kinds[i].wording);
+        }
+    }
+    return 0;
+}
+
 static const char *given_value(struct conversion *self, const char *name)
 {
     for (size_t i = 0; i < self->inputs.count; i++) {
@@ -60,19 +87,26 @@ static bool is_a_choice(const json_t *choices, const char *value)
     return json_array_size(choices) == 0;
 }
 
+static int fail_secret(const char *name, pd_error *err)
+{
+    return invalid(err,
+                   "'%.80s' is secret: store it with 'paddock secret create', and give it as "
+                   "${secrets.NAME}",
+                   name);
+}
+
 /* Sets `value` to NULL for one that is optional and was not given. */
 static int plain_input(struct conversion *self, const json_t *input, const char *name,
                        const char **value, pd_error *err)
 {
+    if (check_types(input, err) < 0)
+        return pd_wrap(err, "'%.80s'", name);
     if ((*value = text_of(input, "value")))
         return 0;
     const char *given = given_value(self, name), *purpose = text_of(input, "description");
     bool is_secret = json_is_true(member(input, "isSecret"));
     if (given && is_secret && !strstr(given, PD_SECRET_REFERENCE_OPEN))
-        return invalid(err,
-                       "'%.80s' is secret: store it with 'paddock secret create', and give it as "
-                       "${secrets.NAME}",
-                       name);
+        return fail_secret(name, err);
     if (given && !is_a_choice(member(input, "choices"), given))
         return invalid(err, "the input '%.80s' is not one of the file's choices for it", name);
     *value = given ? given : text_of(input, "default");
@@ -113,14 +147,22 @@ static int fill_variables(struct conversion *self, const json_t *variables, cons
 static int input_value(struct conversion *self, const json_t *input, const char *name,
                        const char **value, pd_error *err)
 {
-    if (!(*value = text_of(input, "value")))
+    const char *written = text_of(input, "value");
+    if (!written)
         return plain_input(self, input, name, value, err);
+    if (check_types(input, err) < 0)
+        return pd_wrap(err, "'%.80s'", name);
+    *value = written;
     if (fill_variables(self, member(input, "variables"), value, err) < 0)
         return -1;
+    /* A file may mark the whole as secret, and not the variable in it. */
+    if (*value && json_is_true(member(input, "isSecret")) && strcmp(*value, written) != 0 &&
+        !strstr(*value, PD_SECRET_REFERENCE_OPEN))
+        return fail_secret(name, err);
     return *value || !json_is_true(member(input, "isRequired"))
                ? 0
                : invalid(err, "'%.80s' needs an input for each variable in '%.200s'", name,
-                         text_of(input, "value"));
+                         written);
 }
 
 static int put_pairs(struct conversion *self, const json_t *inputs, ProtobufCMessage *message,
@@ -164,7 +206,12 @@ static void add_word(struct conversion *self, Paddock__V1__ToolProcess *process,
 static int add_argument(struct conversion *self, const json_t *argument,
                         Paddock__V1__ToolProcess *process, pd_error *err)
 {
-    bool is_named = pd_text_equal(text_of(argument, "type"), "named");
+    const char *type = text_of(argument, "type");
+    bool is_named = pd_text_equal(type, "named");
+    if (!is_named && !pd_text_equal(type, "positional"))
+        return invalid(err,
+                       "an argument's `type` is \"named\" or \"positional\", and not \"%.40s\"",
+                       type ? type : "");
     const char *name = text_of(argument, is_named ? "name" : "valueHint"), *value;
     if (is_named && !name)
         return invalid(err, "a named argument has no name");
@@ -265,9 +312,12 @@ static int convert_first(struct conversion *self, const json_t *file, const char
         for (size_t j = 0; j < json_array_size(lists[i]); j++) {
             const json_t *entry = json_array_get(lists[i], j);
             const char *kind = kind_of(entry);
-            if (kind && (!*use || strcasecmp(kind, use) == 0))
-                return (strcmp(kind, "remote") == 0 ? convert_remote
-                                                    : convert_package)(self, entry, server, err);
+            if (!kind || (*use && strcasecmp(kind, use) != 0))
+                continue;
+            if (check_types(entry, err) < 0)
+                return -1;
+            return (strcmp(kind, "remote") == 0 ? convert_remote : convert_package)(self, entry,
+                                                                                    server, err);
         }
     }
     if (*use)

@@ -78,6 +78,9 @@ static void settings_are_checked_and_completed(void **state)
     "{'type':'named','name':'--port'},{'type':'named','name':'--dry','format':'boolean','default'" \
     ":'true'}],"                                                                                   \
     "'environmentVariables':[{'name':'LEVEL','default':'info'},{'name':'UNSET'}]}]"
+#define HEADERS(list)                                                                              \
+    "'remotes':[{'type':'streamable-http','url':'https://a.test','headers':" list "}]"
+#define SECRET_WHOLE HEADERS("[{'name':'K','isSecret':true,'value':'a {t}','variables':{'t':{}}}]")
 #define PYPI(name) "'packages':[{'registry_type':'pypi','identifier':'" name "','version':'1.2'}]"
 
 static void a_server_json_becomes_settings(void **state)
@@ -88,6 +91,12 @@ static void a_server_json_becomes_settings(void **state)
         {REMOTE, "'inputs':{'region':'us','TOKEN':'${secrets.T}'}",
          "'https://us.a.test/{x}','headers':{'Authorization':'Bearer ${secrets.T}'}"},
         {REMOTE, "'inputs':{'token':'hunter2'}", "'token' is secret"},
+        {SECRET_WHOLE, "'inputs':{'t':'hunter2'}", "'K' is secret"},
+        {SECRET_WHOLE, "'inputs':{'t':'${secrets.T}'}", "{'K':'a ${secrets.T}'}"},
+        {HEADERS("[{'name':'K','isSecret':'true'}]"), "'inputs':{'K':'hunter2'}",
+         "'K': `isSecret` must be true or false"},
+        {HEADERS("[{'name':'K','default':8080}]"), "", "'K': `default` must be a string"},
+        {HEADERS("{'K':'v'}"), "", "`headers` must be a list"},
         {REMOTE, "'inputs':{'region':'mars'}", "not one of the file's choices"},
         {REMOTE, "'inputs':{'regoin':'us'}", "it takes no input 'regoin'"},
         {REMOTE, "'use':'pypi'", "it offers no 'pypi'"},
@@ -97,6 +106,9 @@ static void a_server_json_becomes_settings(void **state)
         {NPM, "", "the input '--root' is required"},
         {PYPI("mcp-server-git"), "", "pip install --quiet 'mcp-server-git==1.2'"},
         {PYPI("a; reboot"), "", "needs a plain identifier"},
+        {"'packages':[{'registryType':'npm','identifier':'a','version':'1',"
+         "'packageArguments':[{'type':'Named','name':'--port','default':'1'}]}]",
+         "", "and not 'Named'"},
         {PYPI("--pre"), "", "needs a plain identifier"},
         {"'packages':[{'registryType':'nuget'}]", "", "Register any other"},
     };
