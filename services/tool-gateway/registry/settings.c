@@ -167,12 +167,12 @@ Paddock__V1__ToolServer *settings_normalize(const Paddock__V1__ToolServer *given
 
 const char **settings_secret_names(const Paddock__V1__ToolServer *server, pd_arena *arena)
 {
-    Paddock__V1__HeaderRule rule = PADDOCK__V1__HEADER_RULE__INIT;
+    if (server->transport_case == PADDOCK__V1__TOOL_SERVER__TRANSPORT_PROCESS)
+        return pd_policy_secret_names(server->process->policy, arena);
+    Paddock__V1__HeaderRule rule = PADDOCK__V1__HEADER_RULE__INIT, *rules = &rule;
     Paddock__V1__NetworkPolicy policy = PADDOCK__V1__NETWORK_POLICY__INIT;
-    if (server->transport_case == PADDOCK__V1__TOOL_SERVER__TRANSPORT_REMOTE) {
-        pd_message_put_all(&rule.base, "headers", PD_STRING_MAP(server->remote, headers), arena);
-        policy.set_headers = pd_arena_new(arena, Paddock__V1__HeaderRule *);
-        policy.set_headers[policy.n_set_headers++] = &rule;
-    }
+    pd_message_put_all(&rule.base, "headers", PD_STRING_MAP(server->remote, headers), arena);
+    policy.set_headers = &rules;
+    policy.n_set_headers = 1;
     return pd_policy_secret_names(&policy, arena);
 }

@@ -8,5 +8,6 @@
 Paddock__V1__ToolServer *settings_normalize(const Paddock__V1__ToolServer *given, pd_arena *arena,
                                             pd_error *err);
 
-/* The secrets that the gateway itself sends for normal settings; NULL ends the list. */
+/* The secrets that a server with normal settings acts with: those in a remote one's headers, or
+ * those of a command's sandbox. NULL ends the list. */
 const char **settings_secret_names(const Paddock__V1__ToolServer *server, pd_arena *arena);

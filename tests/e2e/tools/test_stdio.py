@@ -10,8 +10,9 @@ from harness.waiting import wait_until
 from harness.world import World
 from harness.world.mcp import CURRENT, PREVIOUS
 from paddock import (
+    Budget,
     Client,
-    NotOwnerError,
+    PermissionDeniedError,
     Policy,
     ProcessServer,
     Rule,
@@ -39,9 +40,10 @@ def test_a_server_runs_in_its_own_sandbox(agent: Agent, fleet: Fleet, world: Wor
     assert agent.use("shell__run", line=line) == f"{own.id} {secret.placeholder}\nonce\n"
     agent.use("shell__run", line='curl -sH "X-Api-Key: $KEY" http://a.test/private')
     assert world.a.requests[-1].credentials == {secret.value}
+    assert agent.recorded()[0].secrets == (secret.name,)
     with (
         Client(fleet.url, fleet.new_key(agent.guest.tenant.id)) as member,
-        pytest.raises(NotOwnerError),
+        pytest.raises(PermissionDeniedError, match="tool-server:shell"),
     ):
         Sandbox(own.id, client=member).run(["true"])
 
@@ -56,6 +58,18 @@ def test_a_server_runs_in_its_own_sandbox(agent: Agent, fleet: Fleet, world: Wor
     assert "has changed, and is held" in agent.failure("shell__run")
     agent.tools.delete("shell")
     assert sandboxes_of(agent, "shell") == []
+
+
+@pytest.mark.full
+def test_a_call_pays_for_the_secrets_of_its_servers_sandbox(agent: Agent) -> None:
+    secret = agent.guest.new_secret("a.test")
+    agent.tools.add("shell", stdio_server(env={"KEY": f"${{secrets.{secret.name}}}"}))
+    budget = Budget(secret_uses=1)
+    with Sandbox.create(tools="*", budget=budget, ephemeral=True, client=agent.client) as sandbox:
+        caller = Caller(Probe(sandbox))
+        caller.use("shell__run", line="echo called >>/tmp/calls")
+        assert "budget" in caller.failure("shell__run", line="echo called >>/tmp/calls")
+    assert agent.use("shell__run", line="cat /tmp/calls") == "called\n"
 
 
 @pytest.mark.full
