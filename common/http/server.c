@@ -164,7 +164,8 @@ static void wake_all(pd_list *connections)
 void pd_http_server_drain(pd_http_server *server)
 {
     /* Closing the listener would reset the connections that wait in its queue. */
-    accept_connections(server);
+    if (server->listener >= 0)
+        accept_connections(server);
     pd_timer_stop(server->retry);
     pd_watch_free(pd_take(server->watch));
     pd_close(&server->listener);

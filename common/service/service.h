@@ -27,8 +27,9 @@ typedef struct pd_service {
     bool monitored; /* whether it serves metrics */
     /* A service may set these just before pd_service_wait. They run on the loop while that lasts.
      */
-    pd_service_hook sample; /* brings metrics up to date for a scrape */
-    pd_service_hook drain;  /* stops taking calls, other than those of its pd_rpc_servers */
+    pd_service_hook sample;  /* brings metrics up to date for a scrape */
+    pd_service_hook drain;   /* stops taking calls, other than those of its pd_rpc_servers */
+    bool drain_ends_streams; /* each once its work is done, so old ones get their grace too */
 } pd_service;
 
 typedef struct pd_service_spec {

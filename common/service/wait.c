@@ -41,7 +41,9 @@ static void take_no_more_calls(struct waiting *waiting)
 
 static bool is_drained(const struct waiting *waiting)
 {
-    size_t count = pd_open_calls_worth_waiting_for(waiting->service->shutdown.grace_ms);
+    const pd_service *service = waiting->service;
+    size_t count = pd_open_calls_worth_waiting_for(
+        service->drain_ends_streams ? pd_monotonic_ms() : service->shutdown.grace_ms);
     if (count > 0 && pd_monotonic_ms() < waiting->deadline_ms)
         return false;
     if (count > 0)

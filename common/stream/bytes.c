@@ -36,10 +36,12 @@ pd_stream *pd_bytes_as_caller(pd_stream *call)
     return theirs;
 }
 
-pd_stream *pd_bytes_as_callee(pd_stream *call)
+pd_stream *pd_bytes_as_callee(pd_stream *call, bool (*end_closes)(void *user), void *user)
 {
     pd_stream *ours, *theirs;
     pd_stream_pair(pd_stream_loop(call), &ours, &theirs);
-    pd_pump(call, ours, &(pd_pump_hooks){.request = unwrap, .response = wrap});
+    pd_pump(call, ours,
+            &(pd_pump_hooks){
+                .request = unwrap, .response = wrap, .end_closes = end_closes, .user = user});
     return theirs;
 }

@@ -5,4 +5,5 @@
 #include "common/stream/stream.h"
 
 pd_stream *pd_bytes_as_caller(pd_stream *call);
-pd_stream *pd_bytes_as_callee(pd_stream *call);
+/* gRPC does not tell a caller that its callee sends no more, so see pd_pump_hooks.end_closes. */
+pd_stream *pd_bytes_as_callee(pd_stream *call, bool (*end_closes)(void *user), void *user);

@@ -6,6 +6,7 @@ struct pd_pumping {
     pd_stream *incoming;
     pd_stream *outgoing;
     pd_pump_hooks hooks;
+    bool requests_ended, responses_ended;
 };
 
 typedef int filter_function(void *user, pd_buffer *message, pd_error *err);
@@ -34,6 +35,7 @@ static bool move(pd_pumping *pump, pd_stream *from, pd_stream *to, filter_functi
             break;
         case PD_STREAM_END:
             pd_stream_end(to);
+            *(to == pump->outgoing ? &pump->requests_ended : &pump->responses_ended) = true;
             return true;
         case PD_STREAM_WAIT:
             return true;
@@ -70,6 +72,9 @@ static void wake(void *user)
     if (!move(pump, pump->incoming, pump->outgoing, pump->hooks.request, &status) ||
         !move(pump, pump->outgoing, pump->incoming, pump->hooks.response, &status))
         finish(pump, status);
+    else if (pump->hooks.end_closes && pump->responses_ended &&
+             (pump->requests_ended || pump->hooks.end_closes(pump->hooks.user)))
+        finish(pump, (pd_error){.code = PD_OK});
 }
 
 pd_pumping *pd_pump(pd_stream *incoming, pd_stream *outgoing, const pd_pump_hooks *hooks)

@@ -15,6 +15,9 @@ typedef struct pd_pump_hooks {
     /* Asked when the callee has closed with `status` and no response waits. By returning true it
      * takes `incoming` back and must watch it; the pump is then gone, and `finished` never runs. */
     bool (*take_back)(void *user, const pd_error *status);
+    /* For a callee that ends and never closes. Both calls then succeed once the caller has ended
+     * too, or before if this returns true. */
+    bool (*end_closes)(void *user);
     /* Runs once, last. It may change the status that `incoming` is then closed with. */
     void (*finished)(void *user, pd_error *status);
     void *user;

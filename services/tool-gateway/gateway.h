@@ -21,8 +21,9 @@ struct gateway {
     struct peer scheduler, broker, governor;
     shelf *catalogues;
     shelf *links;
-    tally *work; /* calls and other work in progress, by tenant and by sandbox */
-    _Atomic bool stopping;
+    tally *work;           /* calls and other work in progress, by tenant and by sandbox */
+    _Atomic bool draining; /* it takes no more requests, and holds none */
+    _Atomic bool stopping; /* the grace is over too */
 };
 
 /* For pd_rpc_options.still_wanted. */

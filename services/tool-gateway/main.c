@@ -67,6 +67,8 @@ static int serve(pd_service *service, struct gateway *gateway, const char *liste
         pd_log_info("listening on port %d", pd_rpc_server_port(server));
         pd_readiness_depend(service->readiness,
                             (pd_dependency){"postgres", pd_db_check, gateway->db, .vital = true});
+        service->drain = (pd_service_hook){endpoint_drain, door};
+        service->drain_ends_streams = true;
         pd_service_wait(service);
     }
     gateway->stopping = true;

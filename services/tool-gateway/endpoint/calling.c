@@ -176,7 +176,7 @@ static void send_if_approved(job *self)
 {
     pd_error err;
     const char *refusal = hold_refusal(self->hold);
-    bool was_left = self->cancelled || self->from.gateway->stopping;
+    bool was_left = self->cancelled || self->from.gateway->draining;
     if (refusal)
         pd_error_set(&err, was_left ? PD_CANCELLED : PD_PERMISSION_DENIED, "", "%s", refusal);
     /* It is asked even after a refusal, for a grant that is still good for the record. */

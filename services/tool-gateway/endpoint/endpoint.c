@@ -57,6 +57,12 @@ static void ignore(void *user)
     (void)user;
 }
 
+/* Otherwise the proxy closes first, so that it reads a refusal of a body that it still sends. */
+static bool is_draining(void *user)
+{
+    return ((const struct gateway *)user)->draining;
+}
+
 static void reach_tools(pd_rpc_context *context, pd_stream *call)
 {
     const endpoint *self = context->user;
@@ -74,8 +80,8 @@ static void reach_tools(pd_rpc_context *context, pd_stream *call)
     pd_text_copy(from->sandbox_id, sizeof from->sandbox_id, sandbox_id);
     /* An empty message greets the host. */
     pd_stream_send_bytes(call, &(pd_buffer){0});
-    pd_http_serve(self->http, pd_socket_over(pd_bytes_as_callee(call), NULL, ignore, NULL), false,
-                  free, from);
+    pd_stream *bytes = pd_bytes_as_callee(call, is_draining, self->gateway);
+    pd_http_serve(self->http, pd_socket_over(bytes, NULL, ignore, NULL), false, free, from);
 }
 
 endpoint *endpoint_new(struct gateway *gateway, pd_rpc_server *server)
@@ -95,6 +101,13 @@ endpoint *endpoint_new(struct gateway *gateway, pd_rpc_server *server)
                        pd_http_server_new(loop, &options, NULL)};
     pd_rpc_server_add_stream(server, &pd_method_reach_tools, reach_tools, self);
     return self;
+}
+
+void endpoint_drain(void *user)
+{
+    endpoint *self = user;
+    self->gateway->draining = true;
+    pd_http_server_drain(self->http);
 }
 
 void endpoint_free(endpoint *self)

@@ -140,9 +140,10 @@ static void tick(void *user)
 {
     struct hold *self = user;
     struct gateway *gateway = self->owner->from.gateway;
-    if (self->owner->cancelled || gateway->stopping)
-        decide(self,
-               gateway->stopping ? "the tool-gateway stopped" : "the sandbox stopped waiting");
+    if (gateway->draining)
+        decide(self, "the tool-gateway stopped while the call waited for its approval; call again");
+    else if (self->owner->cancelled)
+        decide(self, "the sandbox stopped waiting");
     pd_timer_start(self->timer, POLL_MS);
     if (self->poll || self->refusal)
         return;

@@ -1,12 +1,14 @@
 """Calls of remote servers: policy, approval, credentials, failures and the audit log."""
 
 import json
+import os
 import signal
 
 import pytest
 
 from harness import Fleet
 from harness.probe import Probe
+from harness.processes import Process
 from harness.waiting import wait_until
 from harness.world import World
 from harness.world.http import Response
@@ -20,6 +22,7 @@ from paddock import (
     PermissionDeniedError,
     Policy,
     RemoteServer,
+    Rule,
     Sandbox,
     Scope,
     ToolRule,
@@ -100,7 +103,7 @@ def test_policy_goes_by_tool_and_argument(agent: Agent) -> None:
 
 
 def test_ceilings_scopes_and_tenants_bound_tools(agent: Agent, fleet: Fleet) -> None:
-    agent.add("files", files())
+    agent.add("files", out_of_scope := files())
     agent.add("more", files())
     agent.client.network.set_ceiling(Policy(default="allow", tools=[ToolRule("*/erase", "deny")]))
     try:
@@ -110,13 +113,18 @@ def test_ceilings_scopes_and_tenants_bound_tools(agent: Agent, fleet: Fleet) -> 
             Client(fleet.url, key.secret) as narrow,
             Sandbox.create(tools="*", ephemeral=True, client=narrow) as sandbox,
         ):
-            assert Caller(Probe(sandbox)).listed() == ["more__read"]
+            caller = Caller(Probe(sandbox))
+            sandbox.set_policy(Policy(tools=[ToolRule("files"), ToolRule("more")]))
+            assert caller.listed() == caller.found("file") == ["more__read"]
+            assert caller.use("more__read") == "{}"
+            assert "has no tool" in caller.ask("tools/call", name="files__read")["error"]["message"]
     finally:
         agent.client.network.set_ceiling(None)
     with Sandbox.create(tools="*", ephemeral=True) as strangers:
         stranger = Caller(Probe(strangers))
         assert "files__read" not in stranger.listed()
         assert "error" in stranger.ask("tools/call", name="files__read")
+    assert out_of_scope.calls == []
 
 
 def test_a_call_waits_for_its_approval_and_goes_once(agent: Agent) -> None:
@@ -148,13 +156,34 @@ def test_a_call_waits_for_its_approval_and_goes_once(agent: Agent) -> None:
     assert mock.calls == [("erase", {"path": "/a"})]
 
 
-def test_a_call_spends_the_budget(agent: Agent) -> None:
-    agent.add("files", mock := files(), agent.guest.new_secret("a.test").name)
-    budget = Budget(secret_uses=1)
-    with Sandbox.create(tools="*", budget=budget, ephemeral=True, client=agent.client) as sandbox:
+def test_network_rules_that_ask_do_not_hold_the_endpoint(agent: Agent) -> None:
+    agent.add("files", files())
+    everything = [Rule(action="ask", hosts="*", timeout=1), Rule(hosts="*")]
+    agent.sandbox.set_policy(Policy(everything, tools=[ToolRule("files")]))
+    agent.client.network.set_ceiling(Policy(everything, tools=[ToolRule("*")]))
+    try:
+        assert agent.use("files__read") == "{}"
+        assert "approv" in agent.guest.request("http://a.test/").text
+    finally:
+        agent.client.network.set_ceiling(None)
+
+
+def test_a_call_spends_the_budget_and_no_rollback_undoes_it(agent: Agent) -> None:
+    secret = agent.guest.new_secret("a.test")
+    agent.add("files", mock := files(), secret.name)
+    agent.add("open", files())
+    budget = Budget(secret_uses=1, requests=100)
+    with Sandbox.create(tools="*", budget=budget, client=agent.client) as sandbox:
         caller = Caller(Probe(sandbox))
+        before = sandbox.snapshot()
         caller.use("files__read")
-        assert "budget" in caller.failure("files__read")
+        (effect,) = sandbox.rollback(before.id).effects.effects
+        assert (effect.kind, effect.target) == ("tool_call", "files/read")
+        assert (effect.count, effect.secrets) == (1, [secret.name])
+        caller.probe.attach()
+        assert "the budget of 1 secret use" in caller.failure("files__read")
+        caller.use("open__read")
+        assert sandbox.budget.get().spent.secret_uses == 1
     assert len(mock.calls) == 1
 
 
@@ -204,10 +233,49 @@ def test_a_session_is_renewed_and_a_call_that_is_left_is_cancelled(agent: Agent)
 
 
 @pytest.mark.full
+def test_connections_that_have_closed_do_not_count_against_the_limit(agent: Agent) -> None:
+    ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    curl = ["curl", "-sS", "-HConnection: close", "--json", ping, *[TOOLS_URL] * 300]
+    assert agent.sandbox.run(curl, check=True).stdout.count('"result"') == 300
+
+
+@pytest.mark.full
 def test_a_call_has_a_time_limit(agent: Agent) -> None:
     agent.add("files", mock := files(), call_timeout=1)
     assert "did not answer in time" in agent.failure("files__read", wait=True)
     mock.go.set()
+
+
+@pytest.mark.full
+def test_a_gateway_that_stops_ends_its_calls_and_waits_for_nothing_else(
+    agent: Agent, fleet: Fleet
+) -> None:
+    settings = (fleet.state_dir / "settings/tool-gateway.yaml").read_text()
+    fleet.configure("tool-gateway", json.dumps(json.loads(settings) | {"shutdown.grace": "1h"}))
+    fleet.restart("tool-gateway")
+    fleet.configure("tool-gateway", settings)
+    agent.add("files", mock := files())
+    agent.allow(ToolRule("files/erase", "ask"), "files")
+    sent = agent.begin_call("files__read", wait=True)
+    wait_until(lambda: mock.calls, "the call")
+    held = agent.begin_call("files__erase")
+    pending = agent.client.approvals.wait(sandbox_id=agent.sandbox.id)
+    idle = agent.begin("tools/list")
+    message_in(idle.answer())
+
+    gateway = Process(fleet.pid("tool-gateway"))
+    os.kill(gateway.pid, signal.SIGTERM)
+    try:
+        assert "the tool-gateway stopped while the call waited" in failure_of(held)
+        mock.go.set()
+        assert text_of(message_in(sent.answer())["result"]) == '{"wait": true}'
+    finally:
+        mock.go.set()
+        wait_until(lambda: not gateway.lives, "the gateway's end")
+        fleet.up()
+    assert agent.client.approvals.get(pending).state == "not_sent"
+    assert [each.outcome for each in agent.recorded(count=2)] == ["not_sent", "ok"]
+    assert agent.listed() == ["files__erase", "files__read"]
 
 
 @pytest.mark.full

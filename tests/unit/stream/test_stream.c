@@ -123,12 +123,37 @@ static void a_unary_call_needs_exactly_one_response_in_time(void **state)
     assert_int_equal(unary_outcome(-1), PD_DEADLINE_EXCEEDED);
 }
 
+static bool read_flag(void *flag)
+{
+    return *(bool *)flag;
+}
+
+static void a_callee_that_only_ends_is_closed_for(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 2; way++) {
+        bool at_once = way;
+        struct line line = line_new(&(pd_pump_hooks){.end_closes = read_flag, .user = &at_once});
+        send_chunk(line.callee, 1);
+        pd_stream_end(line.callee);
+        settle(&line);
+        assert_int_equal(pd_stream_status(line.caller) != NULL, at_once);
+        pd_stream_end(line.caller);
+        settle(&line);
+        assert_non_null(pd_stream_status(line.caller));
+        assert_int_equal(pd_stream_status(line.caller)->code, PD_OK);
+        assert_non_null(pd_stream_peek(line.caller));
+        line_done(&line);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slow_reader_holds_up_the_writer_and_misses_nothing),
         cmocka_unit_test(an_end_passes_and_a_cancel_is_not_taken_for_one),
         cmocka_unit_test(a_hook_that_fails_ends_both_calls),
+        cmocka_unit_test(a_callee_that_only_ends_is_closed_for),
         cmocka_unit_test(a_unary_call_needs_exactly_one_response_in_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
