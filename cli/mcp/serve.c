@@ -138,10 +138,10 @@ static int run_mcp(cli_call *call, pd_error *err)
 const cli_command mcp_command = {
     .name = "mcp",
     .summary = "Serve Paddock's tools to an MCP client, on stdin and stdout",
-    .details =
-        "The options are for each sandbox that the model creates. With --allow, --policy\nor "
-        "--secret, the model cannot choose what they reach. The API serves the same\ntools by "
-        "HTTP, at /mcp.",
+    .details = "The options are for each sandbox that the model creates. With --allow, --policy,\n"
+               "--secret or --tool, the model cannot choose what they reach. The API serves\nthe "
+               "same tools by "
+               "HTTP, at /mcp.",
     .example = "paddock mcp --allow pypi.org --budget requests=1000 --label made-by=mcp",
     .groups = {{sandbox_spec_options},
                {lasting_sandbox_options},

@@ -102,7 +102,7 @@ def test_files_move_as_text_base64_and_pictures(http: Session, sandbox: Sandbox)
     assert (
         http("write_file", **box, path="/tmp/d/a.png", content=encoded, base64=True)["size"] == 264
     )
-    assert sandbox.files.read("/tmp/d/a.png") == PNG
+    assert sandbox.files.read_bytes("/tmp/d/a.png") == PNG
     (picture,) = http.result("read_file", **box, path="/tmp/d/a.png")["content"]
     assert (picture["mimeType"], base64.b64decode(picture["data"])) == ("image/png", PNG)
     part = http("read_file", **box, path="/tmp/d/a.png", offset=8, length=3)

@@ -2,17 +2,17 @@
 
 import json
 import subprocess
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
-import httpx
 import pytest
 
-from harness.conformance import CONFORMANCE, run_conformance
+from harness.conformance import (
+    CONFORMANCE,
+    OF_ANY_SERVER,
+    OF_ITS_TOOLS,
+    UNTESTABLE,
+    run_conformance,
+)
 from harness.packages import packages_of
 from harness.world import World
 from harness.world.mcp import CURRENT, PREVIOUS, Json, McpServer, text, tool
@@ -91,31 +91,6 @@ def test_mcp_server_git_works_behind_the_gateway(agent: Agent) -> None:
         assert "Paddock denied this call" in text_of(elsewhere)
 
 
-@contextmanager
-def with_token(url: str, token: str) -> Iterator[str]:
-    """A URL that needs no token, as the conformance suite can send none."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            headers = dict(self.headers) | {"Authorization": f"Bearer {token}"}
-            options: Any = {"content": body, "headers": headers, "timeout": 120, "trust_env": False}
-            with httpx.stream(self.command, url, **options) as response:
-                self.send_response(response.status_code)
-                self.send_header("Content-Type", response.headers.get("content-type", "text/plain"))
-                self.end_headers()
-                self.wfile.writelines(response.iter_bytes())
-
-        do_GET = do_POST
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/mcp"
-        finally:
-            server.shutdown()
-
-
 def conformance_tools() -> McpServer:
     image = {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"}
     resource = {"uri": "test://r", "mimeType": "text/plain", "text": "r"}
@@ -132,7 +107,11 @@ def conformance_tools() -> McpServer:
     schemas = tool("json_schema_2020_12_tool", address={"$ref": "#/$defs/address"})
     schemas["inputSchema"] |= {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$defs": {"address": {"type": "object"}},
+        "$defs": {"address": {"$anchor": "addressDef", "type": "object"}},
+        "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+        "if": {"required": ["address"]},
+        "then": {"required": ["phone"]},
+        "else": {"required": ["email"]},
         "additionalProperties": False,
     }
     mock = McpServer([*map(tool, results), schemas])
@@ -142,15 +121,13 @@ def conformance_tools() -> McpServer:
 
 @pytest.mark.full
 @pytest.mark.packages(CONFORMANCE)
-def test_the_conformance_suite_passes_but_for_what_is_not_offered(agent: Agent) -> None:
+@pytest.mark.parametrize("revision", [PREVIOUS, CURRENT])
+def test_the_conformance_suite_passes_but_for_what_is_not_offered(
+    agent: Agent, revision: str
+) -> None:
     agent.add("suite", conformance_tools(), unprefixed=True)
     token = agent.relay_token()
-    with (
-        agent.sandbox.ports.forward(50005) as forward,
-        with_token(f"http://127.0.0.1:{forward.port}/mcp", token) as url,
-    ):
-        scenarios = run_conformance(url)
-    print(scenarios)
-    not_offered = ("resources", "prompts", "completion", "logging", "sampling", "elicitation")
-    assert len(scenarios) == 32
-    assert scenarios == {name: not any(word in name for word in not_offered) for name in scenarios}
+    with agent.sandbox.ports.forward(50005) as forward:
+        report = run_conformance(f"http://127.0.0.1:{forward.port}/mcp", token, revision)
+    assert report.passed == OF_ANY_SERVER[revision] | OF_ITS_TOOLS
+    assert report.failed == UNTESTABLE[revision]
