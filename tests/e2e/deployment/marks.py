@@ -26,6 +26,11 @@ def assert_marked(sandbox: Sandbox) -> None:
     assert result.stdout.split() == [sandbox.id] * 2
 
 
+def assert_has_issuer(client: Client, url: str) -> None:
+    """`url` is what the deployment gives the broker as the API's."""
+    assert client.issuer.get().url == f"{url}/identity/{client.identity().tenant.id}"
+
+
 def assert_has_egress_proxy(sandbox: Sandbox) -> None:
     """Only a proxy that runs can log the refusal of a name."""
 

@@ -10,12 +10,13 @@ import pytest
 from deployment.engine import COMPOSE, HOST_SERVICES, WITH_DATABASE, Engine
 from deployment.kubelet import Kubelet
 from deployment.kubernetes import CLIENT, ETCD, HELM, NAMESPACE, SERVER, Kubernetes, api_server
-from deployment.marks import assert_marked, marked_sandbox
+from deployment.marks import assert_has_issuer, assert_marked, marked_sandbox
 from harness import Cli
 from harness.cli import ROOT
 from harness.tools import tool
 
 CHART = ROOT / "deploy/helm/paddock"
+API_URL = "https://paddock.test"
 REQUIRED = {
     "images.services": "registry.test/paddock-services:1",
     "images.host": "registry.test/paddock-host:1",
@@ -65,7 +66,9 @@ def values_for(engine: Engine) -> str:
     hosts = {name: {"settings": {"host_dir": engine.host_dir}} for name in HOST_SERVICES}
     hosts["host-helper"]["settings"]["runtime.allow_emulation"] = "true"
     hosts["host-worker"]["settings"]["pool.size"] = "0"
-    return json.dumps({"services": {"snapshot-store": store}, "hosts": hosts})
+    return json.dumps(
+        {"api": {"url": API_URL}, "services": {"snapshot-store": store}, "hosts": hosts}
+    )
 
 
 @pytest.mark.full
@@ -101,6 +104,7 @@ def test_the_chart_installs_and_its_pods_run_a_sandbox(tmp_path: Path) -> None:
         kubelet.run(hosts)
 
         sandbox = marked_sandbox(client)
+        assert_has_issuer(client, API_URL)
         for name in HOST_SERVICES:
             engine.remove(name)
         kubelet.run(hosts)

@@ -11,7 +11,12 @@ import pytest
 
 from deployment.engine import COMPOSE, HOST_SERVICES, Engine
 from deployment.image import install
-from deployment.marks import assert_has_egress_proxy, assert_marked, marked_sandbox
+from deployment.marks import (
+    assert_has_egress_proxy,
+    assert_has_issuer,
+    assert_marked,
+    marked_sandbox,
+)
 from harness import Process, wait_until
 from harness.cli import ROOT
 from harness.processes import unprivileged_uid
@@ -34,6 +39,7 @@ def cgroups_of(process: Process) -> set[Path]:
 def test_vms_outlive_the_cgroups_and_namespaces_of_a_hosts_containers(engine: Engine) -> None:
     client = engine.client()
     sandbox = marked_sandbox(client, ephemeral=True, on_timeout="delete")
+    assert_has_issuer(client, "http://127.0.0.1:8717")
     cgroups = set().union(*(cgroups_of(engine.process(name)) for name in HOST_SERVICES))
     assert cgroups
     for name in HOST_SERVICES:

@@ -7,7 +7,12 @@ import pytest
 
 from deployment.engine import COMPOSE, HOST_SERVICES, WITH_DATABASE, Engine
 from deployment.image import install
-from deployment.marks import assert_has_egress_proxy, assert_marked, marked_sandbox
+from deployment.marks import (
+    assert_has_egress_proxy,
+    assert_has_issuer,
+    assert_marked,
+    marked_sandbox,
+)
 from harness import Cli, wait_until
 
 UNITS_DIR = "usr/local/lib/systemd/system"
@@ -24,6 +29,7 @@ PADDOCK_BROKER_ADDRESS=127.0.0.1:8720
 PADDOCK_GOVERNOR_ADDRESS=127.0.0.1:8721
 PADDOCK_BUILDER_ADDRESS=127.0.0.1:8722
 PADDOCK_TOOLS_ADDRESS=127.0.0.1:8728
+PADDOCK_ISSUER_URL=https://paddock.test
 PADDOCK_NATS_URL=tls://nats:4222
 PADDOCK_STORAGE_FOLDER=/var/lib/paddock-store
 """
@@ -138,6 +144,7 @@ def test_the_units_run_a_sandbox_that_outlives_them() -> None:
 
         sandbox = marked_sandbox(client)
         assert_has_egress_proxy(sandbox)
+        assert_has_issuer(client, "https://paddock.test")
         run("systemctl", "stop", *host_units)
         run("systemctl", "start", *host_units)
         assert_marked(sandbox)
