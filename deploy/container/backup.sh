@@ -21,6 +21,7 @@ run_with_keys_in() {
         database broker credential-broker
         database governor governor
         database builder template-builder
+        database tools tool-gateway
         echo "storage.folder: /var/lib/paddock-store"
         echo "keys.folder: $1"
     } >"$config"
