@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from deployment.engine import COMPOSE, HOST_SERVICES, Engine
+from deployment.engine import COMPOSE, HOST_SERVICES, WITH_DATABASE, Engine
 from deployment.image import install
 from deployment.marks import (
     assert_has_egress_proxy,
@@ -59,7 +59,8 @@ def test_vms_outlive_the_cgroups_and_namespaces_of_a_hosts_containers(engine: En
 def test_a_service_has_no_privilege_and_only_its_own_keys(engine: Engine) -> None:
     names = [name for name, service in engine.services.items() if "user" in service]
     services = [name for name in names if name not in ("postgres", "nats")]
-    assert len({unprivileged_uid(engine.process(name)) for name in services}) == 7
+    assert set(services) == {*WITH_DATABASE, "api-gateway", "host-worker"}
+    assert len({unprivileged_uid(engine.process(name)) for name in services}) == len(services)
     for name in set(names) - {"host-worker"}:
         found = engine.exec(name, "find", "/etc/paddock", "-type", "f", "-readable").stdout.split()
         assert {os.path.dirname(path) for path in found} == {f"/etc/paddock/services/{name}"}

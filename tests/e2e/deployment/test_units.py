@@ -51,7 +51,8 @@ def root(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def units(root: Path) -> list[str]:
     names = sorted(path.name for path in (root / UNITS_DIR).glob("*.service"))
-    assert len(names) == 9
+    services = (*WITH_DATABASE, *HOST_SERVICES, "api-gateway")
+    assert names == sorted(f"paddock-{name}.service" for name in services)
     return names
 
 
