@@ -7,5 +7,5 @@
  */
 int refusal_status(pd_code code, int otherwise);
 
-/* Responds and finishes: in plain text, or in gRPC's way to a call of that kind. */
+/* Responds and finishes: in plain text, or in gRPC's or git's way to a request of theirs. */
 void refusal_send(pd_http_exchange *exchange, int status, const char *why);

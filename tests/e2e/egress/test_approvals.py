@@ -82,6 +82,32 @@ def test_a_long_body_arrives_as_it_was_shown(guest: Guest, world: World) -> None
 
 
 @pytest.mark.full
+def test_git_shows_why_a_fetch_and_a_long_push_were_denied(guest: Guest) -> None:
+    token, approvals = guest.new_secret("a.test"), guest.client.approvals
+    url = f"https://someone:{token.placeholder}@a.test/git/answer.git"
+    guest.allow(ASK_POSTS, "a.test", using=token)
+    clone = guest.sandbox.start(["git", "clone", "-q", url, "/tmp/denied"])
+    approvals.deny(approvals.wait(timeout=120), "no fetch")
+    result = clone.wait()
+    assert result.exit_code != 0 and "was denied: no fetch" in result.stderr
+
+    push = guest.sandbox.start(f"""
+        set -e; cd "$(mktemp -d)"; git init -q
+        head -c 1200000 /dev/urandom >large; git add large
+        git -c user.name=T -c user.email=t@a.test commit -qm large
+        git push -q {url} HEAD:refs/heads/denied
+    """)
+    probe = approvals.wait(timeout=120)
+    assert probe.body_size == 4
+    approvals.approve(probe)
+    pack = approvals.wait(timeout=120)
+    assert pack.body_size > 1200000
+    approvals.deny(pack, "no push")
+    result = push.wait()
+    assert result.exit_code != 0 and "was denied: no push" in result.stderr
+
+
+@pytest.mark.full
 def test_a_sandbox_that_waits_is_not_paused_as_idle(guest: Guest, world: World) -> None:
     def create() -> Sandbox:
         policy = Policy([ASK_POSTS])
