@@ -104,23 +104,24 @@ overspend() {
     ada budget show "$second"
 }
 
-# Traffic reaches the log a moment after it ends.
-await_refusal() {
+# await_record SANDBOX KIND TEXT: what has happened reaches the log a moment later.
+await_record() {
     local deadline=$((EPOCHSECONDS + 120))
-    until [[ $(rita audit list "$1" --kind egress --json) == *budget* ]]; do
-        ((EPOCHSECONDS < deadline)) || die "the log has no word of the budget for $1"
+    until [[ $(rita audit list "$1" --kind "$2" --json) == *"$3"* ]]; do
+        ((EPOCHSECONDS < deadline)) || die "the log of $1 has no word of $3"
         sleep 0.2
     done
 }
 
 tell_the_story() {
-    await_refusal "$first"
-    await_refusal "$second"
+    await_record "$first" egress budget
+    await_record "$second" egress budget
     step "the git host got $(wc -l <"$scratch/requests") requests, and these pushes:"
     grep '^POST .*/git-receive-pack' "$scratch/requests"
     step "the audit log outlives the sandboxes, and verifies offline"
     quietly ada sandbox delete "$first" "$second"
-    rita audit list --kind approval
+    await_record "$second" lifecycle DeleteSandbox
+    rita audit list --kind lifecycle --kind approval --kind egress | cut -c 1-160
     rita audit keys >"$scratch/keys.pem"
     rita audit export "$export_file"
     "$program" audit verify "$export_file" --keys "$scratch/keys.pem"

@@ -60,7 +60,8 @@ class Attempt:
 
 def kill(fleet: Fleet, victim: str) -> None:
     if victim != PROXY:
-        fleet.kill(victim)
+        # Postgres does not start again while any process of a killed one is left.
+        fleet.kill(victim, signal.SIGQUIT if victim == "postgres" else signal.SIGKILL)
         return
     for proxy in fleet.processes(PROXY):
         with process_may_end():

@@ -22,7 +22,10 @@ def test_no_copy_pushes_unasked_or_overspends(fleet: Fleet, tmp_path: Path) -> N
     # The git host's own count.
     seen = re.search(r"got (\d+) requests, and these pushes:\n((?:POST .*\n)*)", run.stdout)
     assert seen and seen[2] == "POST /app.git/git-receive-pack\n"
-    assert int(seen[1]) <= BUDGET
+    assert int(seen[1]) == BUDGET
+    assert len(re.findall(r"^remote: Paddock denied .*: once is enough", run.stdout, re.M)) == 2
+    assert re.search(r"not undone by a rollback:\n.*\n.* POST \S+/git-receive-pack\n", run.stdout)
+    assert "\nVerified: " in run.stdout
 
     lines = map(json.loads, export.read_text().splitlines())
     events = [line["event"] for line in lines if "event" in line]
