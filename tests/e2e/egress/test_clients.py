@@ -16,8 +16,8 @@ from harness.packs import decrypted_blocks, storage_key, stored_files, unpacked
 from harness.s3 import BUCKET, KEY_ID, S3Server
 from harness.scanning import file_contents, found, guest_memory
 from harness.tools import tool
-from harness.world import World
-from paddock import AwsCredentials, Client, Recipe, Sandbox
+from harness.world import World, mcp
+from paddock import AwsCredentials, Client, Recipe, RemoteServer, Sandbox
 
 pytestmark = pytest.mark.tool("seaweedfs")
 
@@ -192,7 +192,7 @@ def test_java_trusts_the_gateway(sandbox: Sandbox, tmp_path: Path) -> None:
 
 
 def test_the_secrets_are_nowhere_to_be_found(
-    sandbox: Sandbox, setting: Setting, fleet: Fleet, s3: S3Server
+    sandbox: Sandbox, setting: Setting, fleet: Fleet, world: World, s3: S3Server
 ) -> None:
     client, values = setting.client, {setting.token, s3.secret}
     output_of(
@@ -210,6 +210,11 @@ def test_the_secrets_are_nowhere_to_be_found(
     client.secrets.update("TOKEN", labels={"control": in_label})
     Sandbox.create(labels={"control": in_label}, client=client).delete()
     client.templates.start_build(in_label, Recipe(from_image="missing"))
+    world.a.mcp_servers["/mcp/control"] = mcp.McpServer(
+        [mcp.tool("read", in_label)], token=setting.token
+    )
+    headers = {"Authorization": "Bearer ${secrets.TOKEN}"}
+    client.tools.add("control", RemoteServer("https://a.test/mcp/control", headers))
     wait_until(lambda: in_egress_log in repr(list(sandbox.egress_log())), "the log's entry")
 
     def check(place: str, pieces: Iterator[bytes], control: str) -> None:
@@ -238,6 +243,7 @@ def test_the_secrets_are_nowhere_to_be_found(
         "governor": in_egress_log,
         "store": tenant_id,
         "builder": in_label,
+        "tools": in_label,
     }
     databases = fleet.sql("SELECT datname FROM pg_database WHERE NOT datistemplate").split()
     assert set(databases) - {"postgres"} == controls.keys()
