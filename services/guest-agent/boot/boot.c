@@ -59,6 +59,9 @@ static int tune_kernel(pd_error *err)
         {"/proc/sys/fs/inotify/max_user_watches", "131072"},
         {"/proc/sys/kernel/hostname", "sandbox"},
         {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
+        /* Debian 12's libcurl for git repeats bytes of an HTTP/2 upload when its socket is full. A
+         * send buffer well above the egress gateway's window never is. */
+        {"/proc/sys/net/ipv4/tcp_wmem", "4096 524288 4194304"},
         /* The link has no IPv6, and looking for a router would keep waking the VM. */
         {"/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1"},
     };

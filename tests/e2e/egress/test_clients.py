@@ -17,7 +17,7 @@ from harness.s3 import BUCKET, KEY_ID, S3Server
 from harness.scanning import file_contents, found, guest_memory
 from harness.tools import tool
 from harness.world import World, mcp
-from paddock import AwsCredentials, Client, Recipe, RemoteServer, Sandbox
+from paddock import AwsCredentials, Client, Grant, Recipe, RemoteServer, Sandbox
 
 pytestmark = pytest.mark.tool("seaweedfs")
 
@@ -128,6 +128,20 @@ def test_git_clones_and_pushes(sandbox: Sandbox, world: World) -> None:
     assert (answer, head) == ("42", world.git.git("rev-parse", "main").decode().strip())
 
 
+@pytest.mark.full
+def test_long_pushes_arrive_whole(sandbox: Sandbox, world: World) -> None:
+    """With Linux's usual send buffer, git spoils about one in ten on a busy machine."""
+    script = """
+        git init -q long && cd long && head -c 1200000 /dev/urandom >large && git add large
+        git -c user.name=T -c user.email=t@a.test commit -qm long
+    """
+    output_of(sandbox, f"set -e; {script}")
+    for _ in range(40):
+        url = "https://someone:$TOKEN@a.test/git/answer.git"
+        output_of(sandbox, f"git -C long push -q {url} HEAD:refs/heads/long")
+        world.git.git("update-ref", "-d", "refs/heads/long")
+
+
 def test_pip_installs(sandbox: Sandbox) -> None:
     install = "pip install -q --disable-pip-version-check --target by-pip answer"
     output_of(sandbox, f"{install} --index-url https://__token__:$TOKEN@a.test/pip/")
@@ -213,6 +227,11 @@ def test_the_secrets_are_nowhere_to_be_found(
     world.a.mcp_servers["/mcp/control"] = mcp.McpServer(
         [mcp.tool("read", in_label)], token=setting.token
     )
+    tenant_id = client.identity().tenant.id
+    with Client(fleet.url, fleet.api_key) as operator:
+        operator.network.set_grant(
+            Grant(static_hosts={"a.test": world.a.address}), tenant=tenant_id
+        )
     headers = {"Authorization": "Bearer ${secrets.TOKEN}"}
     client.tools.add("control", RemoteServer("https://a.test/mcp/control", headers))
     wait_until(lambda: in_egress_log in repr(list(sandbox.egress_log())), "the log's entry")
@@ -227,7 +246,6 @@ def test_the_secrets_are_nowhere_to_be_found(
     check("memory", (piece for vmm in vmms for piece in guest_memory(vmm, size)), in_memory)
 
     sandbox.pause()
-    tenant_id = client.identity().tenant.id
     key = storage_key(fleet, tenant_id)
     packs = (path.read_bytes() for path in stored_files(fleet))
     blocks = (block for pack in packs for block in decrypted_blocks(pack, key))
