@@ -7,7 +7,7 @@ from itertools import accumulate
 import pytest
 
 from harness import Fleet
-from harness.processes import Process
+from harness.processes import Process, process_may_end
 from harness.world.mcp import McpServer, tool
 from paddock import ToolRule
 from tools.agent import Agent
@@ -30,13 +30,17 @@ def add_servers(agent: Agent, numbers: range) -> None:
         agent.add(f"s{number}", McpServer([tool(n, " ".join(words(chance, 25))) for n in names]))
 
 
-def cpu_seconds(fleet: Fleet) -> float:
-    """Of the tool-gateway, and of its connections in Postgres."""
-    backends = fleet.sql(
-        "SELECT pid FROM pg_stat_activity WHERE datname = 'tools'", "tools"
-    ).split()
-    stats = [Process(int(pid)).read("stat") for pid in [fleet.pid("tool-gateway"), *backends]]
-    return sum(int(n) for s in stats if s for n in s.rpartition(")")[2].split()[11:13]) / 100
+def cpu_seconds(fleet: Fleet) -> dict[int, float]:
+    """Of the tool-gateway, and of its connections in Postgres, by pid."""
+    theirs = "datname = 'tools' AND backend_type = 'client backend' AND pid <> pg_backend_pid()"
+    backends = fleet.sql(f"SELECT pid FROM pg_stat_activity WHERE {theirs}", "tools").split()
+    assert backends
+    seconds = {}
+    for pid in [fleet.pid("tool-gateway"), *map(int, backends)]:
+        with process_may_end():
+            ticks = Process(pid).read("stat").rpartition(")")[2].split()[11:13]
+            seconds[pid] = sum(map(int, ticks)) / 100
+    return seconds
 
 
 def cost_of_a_search(agent: Agent, fleet: Fleet, tools: int) -> float:
@@ -47,7 +51,7 @@ def cost_of_a_search(agent: Agent, fleet: Fleet, tools: int) -> float:
     first = time.monotonic() - start
     before = cpu_seconds(fleet)
     found = [name for query in queries for name in agent.found(query)]
-    cost = (cpu_seconds(fleet) - before) / SEARCHES
+    cost = sum(now - before.get(pid, 0) for pid, now in cpu_seconds(fleet).items()) / SEARCHES
     print(f"{tools} tools: {cost * 1000:.2f} ms of CPU a search; the first took {first:.2f} s")
     assert len(found) > SEARCHES * 5
     assert not [name for name in found if "__erase_" in name or name.startswith("s1")]
