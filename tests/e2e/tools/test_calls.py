@@ -220,6 +220,7 @@ def test_a_failing_server_is_never_called_twice(agent: Agent) -> None:
     assert [each.outcome for each in agent.recorded(count=6)] == ["unknown"] * 5 + ["failed"]
 
 
+@pytest.mark.full
 def test_a_session_is_renewed_and_a_call_that_is_left_is_cancelled(agent: Agent) -> None:
     agent.add("files", mock := files(PREVIOUS))
     agent.use("files__read")

@@ -108,6 +108,7 @@ def test_many_tools_are_paged_and_searched(agent: Agent) -> None:
     assert len(agent.ask("tools/list", "/mcp?tools=search")["result"]["tools"]) == 2
 
 
+@pytest.mark.full
 def test_a_deleted_tenant_leaves_nothing(agent: Agent, fleet: Fleet) -> None:
     tenant = fleet.new_tenant("admin")
     url = agent.url_of(McpServer([tool("a")])).replace("a.test", "203.0.113.10")
