@@ -164,7 +164,8 @@ def test_status_shows_every_service_and_host(own: Fleet) -> None:
     ]
     text = own.cli("status").stdout
     assert status["hosts"][0]["runtimeReason"] in text
-    assert len(status["services"]) == 14
+    assert len(status["services"]) == 15
+    assert "tool-gateway" in pids(own)
     assert all(service["name"] in text for service in status["services"])
     assert "host-2" in own.cli("host", "list").stdout
     assert finding(own.cli.json("doctor"), "certificates")["result"] == "ok"
