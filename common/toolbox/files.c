@@ -78,9 +78,9 @@ static json_t *conclude_reading(job *work)
     json_t *result =
         json_pack("{s:I, s:b, s:o}", "size", (json_int_t)read->size, "base64", !is_text, "content",
                   is_text ? pd_json_text(read->data, length) : base64_of(read->data, length));
+    uint64_t end = job_number(work, "offset", 0) + length;
     if (is_cut)
-        json_object_set_new(result, "next_offset",
-                            json_integer((json_int_t)(job_number(work, "offset", 0) + length)));
+        json_object_set_new(result, "next_offset", json_integer((json_int_t)end));
     return pd_mcp_structured_result(result);
 }
 

@@ -2,7 +2,8 @@
  * sealed.
  *
  * A search scores a bounded number of documents, however many match: those that have the most of
- * the query's words in their titles, or anywhere, and for each word those in which it weighs most. */
+ * the query's words in their titles, or anywhere, and for each word those in which it weighs
+ * most. */
 #pragma once
 
 #include <stdint.h>
