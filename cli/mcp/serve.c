@@ -142,7 +142,7 @@ const cli_command mcp_command = {
                "--secret or --tool, the model cannot choose what they reach. The API serves\nthe "
                "same tools by "
                "HTTP, at /mcp.",
-    .example = "paddock mcp --allow pypi.org --budget requests=1000 --label made-by=mcp",
+    .example = "paddock mcp --allow api.example.com --budget requests=1000 --label made-by=mcp",
     .groups = {{sandbox_spec_options},
                {lasting_sandbox_options},
                {policy_options, offsetof(sandbox_spec, policy)}},

@@ -121,7 +121,7 @@ static const parameter create_parameters[] = {
     {"labels", PARAMETER_MAP, "To find it by."},
     TIMEOUT_PARAMETER,
     {"allow", PARAMETER_TEXTS,
-     "The hosts that it may reach, as pypi.org, *.example.com or db.example.com:5432. Default: "
+     "The hosts that it may reach, as example.org, *.example.com or db.example.com:5432. Default: "
      "none.",
      .sets_policy = true},
     {"secrets", PARAMETER_TEXTS,
