@@ -26,9 +26,9 @@ static const struct folder {
     mode_t mode;
     bool outlasts_fleet;
 } folders[] = {
-    {"secrets", 0700},    {"services", 0755}, {"postgres", 0755}, {"nats", 0755},
-    {"store", 0700},      {"scratch", 0700},  {"hosts", 0755},    {"run", 0755},
-    {"logs", 0700, true}, {"public", 0755},
+    {"secrets", 0700},    {"services", 0755}, {"postgres", 0755},    {"nats", 0755},
+    {"store", 0700},      {"scratch", 0700},  {"hosts", 0755},       {"run", 0755},
+    {"logs", 0700, true}, {"public", 0755},   {"audit-spool", 0700},
 };
 
 const char *absolute_path(pd_arena *arena, const char *path)
