@@ -1,18 +1,14 @@
 #include "cli/bench/floor.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
+#include "cli/bench/census.h"
 #include "cli/fleet/services.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/json/json.h"
 #include "paddock/internal/v1/records.pb-c.h"
 
-enum { EXIT_UNSUPPORTED = 3, MAX_RECORD_SIZE = 65536, MAX_REPLY = 1024 };
+enum { MAX_RECORD_SIZE = 65536 };
 
 static bool is_snapshot_of(const char *path, const Paddock__V1__Sandbox *sandbox)
 {
@@ -45,87 +41,100 @@ static const char *find_snapshot(const member *host, const Paddock__V1__Sandbox 
     return NULL;
 }
 
-/* Returns the program's exit status. */
-static int reap(floor_meter *meter)
+static const char *copy_text(const floor_meter *meter, const json_t *reply, const char *name)
 {
-    shutdown(fileno(meter->channel), SHUT_WR);
-    int status = process_wait(meter->pid);
-    fclose(meter->channel);
-    *meter = (floor_meter){0};
-    return status;
+    const char *text = json_string_value(json_object_get(reply, name));
+    return pd_arena_strdup(meter->arena, text ? text : "");
 }
 
-void floor_stop(floor_meter *meter)
+int floor_open(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
+               pd_error *err)
 {
-    if (meter->pid)
-        reap(meter);
-}
-
-static int read_reply(floor_meter *meter, json_t **reply, pd_error *err)
-{
-    char line[MAX_REPLY];
-    if (fgets(line, sizeof line, meter->channel))
-        return pd_json_parse(line, strlen(line), reply, err);
-    int status = reap(meter);
-    if (status == EXIT_UNSUPPORTED)
-        return pd_fail(err, PD_UNIMPLEMENTED, "paddock-floor cannot drive this fleet's runtime");
-    return pd_fail(err, PD_INTERNAL, "paddock-floor ended with status %d", status);
-}
-
-static int spawn(floor_meter *meter, const char *const *argv, pd_error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return pd_fail_errno(err, errno, "cannot make a socket pair");
-    pd_autoclose int ours = ends[0];
-    pd_autoclose int theirs = ends[1];
-    pid_t pid = process_start(&(launch){.argv = argv}, theirs, theirs, STDERR_FILENO, err);
-    if (pid < 0)
-        return -1;
-    *meter = (floor_meter){pid, fdopen(pd_take_fd(&ours), "r")};
-    pd_assert(meter->channel);
-    return 0;
-}
-
-int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
-                floor_mode mode, const char *const *command, pd_error *err)
-{
-    member helper = {0};
-    for (int host = 1;
-         host <= f->settings.hosts && !pd_text_equal(helper.host_id, sandbox->host_id); host++)
-        helper = member_of(f, &helper_kind, host);
+    member helper = member_beside(f, &helper_kind, sandbox);
     const char *snapshot = helper.fleet ? find_snapshot(&helper, sandbox) : NULL;
     if (!snapshot)
-        return pd_fail(err, PD_NOT_FOUND, "%s has no snapshot of the template %s", sandbox->host_id,
-                       sandbox->template_);
+        return pd_fail(err, PD_NOT_FOUND, "%s has no snapshot of the template %s here",
+                       sandbox->host_id, sandbox->template_);
     const char *words[] = {
-        "--snapshot",  snapshot,
-        "--vcpus",     pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
-        "--memory",    pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
-        "--full-save", mode == FLOOR_FULL_SAVE ? "true" : "false",
-        "--",          NULL};
-    pd_auto(json_t) json_t *ready = NULL;
-    const char **argv =
-        service_command(&helper, "floor", join_words(f->arena, words, command), err);
-    if (!argv || spawn(meter, argv, err) < 0)
+        "--snapshot", snapshot,
+        "--vcpus",    pd_arena_format(f->arena, "%u", sandbox->shape->vcpus),
+        "--memory",   pd_arena_format(f->arena, "%u", sandbox->shape->memory_mib),
+        NULL};
+    pd_auto(json_t) json_t *greeting = NULL;
+    const char **argv = service_command(&helper, "floor", words, err);
+    if (!argv ||
+        partner_start(&meter->program, "the floor", &(launch){.argv = argv}, &greeting, err) < 0)
         return -1;
-    meter->mode = mode;
-    return read_reply(meter, &ready, err);
+    meter->arena = f->arena;
+    meter->vmm_version = copy_text(meter, greeting, "vmmVersion");
+    meter->disk_bytes = reply_number(greeting, "diskBytes");
+    meter->disk_operations = reply_number(greeting, "diskOperations");
+    return 0;
 }
 
-int floor_sample(floor_meter *meter, int64_t *microseconds, pd_error *err)
+void floor_close(floor_meter *meter)
+{
+    partner_stop(&meter->program);
+}
+
+static json_t *words_json(const char *const *argv)
+{
+    json_t *words = json_array();
+    while (argv && *argv)
+        json_array_append_new(words, json_string(*argv++));
+    return words;
+}
+
+int floor_start(floor_meter *meter, floor_vms *vms, pd_error *err)
 {
     pd_auto(json_t) json_t *reply = NULL;
-    json_int_t total = 0;
-    int exit_code = 0;
-    /* If the program has ended, reading says how. */
-    send(fileno(meter->channel), "\n", 1, MSG_NOSIGNAL);
-    if (read_reply(meter, &reply, err) < 0)
+    json_t *order =
+        json_pack("{s:s, s:I, s:I, s:o}", "do", "start", "count", (json_int_t)vms->count, "atOnce",
+                  (json_int_t)vms->at_once, "argv", words_json(vms->command));
+    if (partner_ask(&meter->program, order, &reply, err) < 0)
         return -1;
-    if (json_unpack(reply, "{s:I, s?i}", meter->mode == FLOOR_FULL_SAVE ? "save_us" : "total_us",
-                    &total, "exit_code", &exit_code) < 0 ||
-        exit_code != 0)
-        return pd_fail(err, PD_INTERNAL, "the command failed in the floor's VM");
-    *microseconds = total;
+    vms->microseconds = reply_number(reply, "microseconds");
+    vms->pids = pd_arena_array(meter->arena, vms->count, sizeof *vms->pids);
+    for (size_t i = 0; i < vms->count; i++)
+        vms->pids[i] = (pid_t)json_integer_value(json_array_get(json_object_get(reply, "pids"), i));
     return 0;
+}
+
+int floor_end(floor_meter *meter, pd_error *err)
+{
+    return partner_time(&meter->program, json_pack("{s:s}", "do", "end"), &(int64_t){0}, err);
+}
+
+int floor_time_start(floor_meter *meter, floor_vms vms, int64_t *microseconds, pd_error *err)
+{
+    if (floor_start(meter, &vms, err) < 0)
+        return -1;
+    *microseconds = vms.microseconds;
+    return floor_end(meter, err);
+}
+
+int floor_run(floor_meter *meter, const char *const *argv, int64_t *microseconds,
+              const char **output, pd_error *err)
+{
+    pd_auto(json_t) json_t *reply = NULL;
+    json_t *order = json_pack("{s:s, s:o}", "do", "run", "argv", words_json(argv));
+    if (partner_ask(&meter->program, order, &reply, err) < 0)
+        return -1;
+    *microseconds = reply_number(reply, "microseconds");
+    if (output)
+        *output = copy_text(meter, reply, "output");
+    return 0;
+}
+
+int floor_transfer(floor_meter *meter, bool inwards, const char *path, uint64_t bytes,
+                   int64_t *microseconds, pd_error *err)
+{
+    json_t *order = json_pack("{s:s, s:s, s:I}", "do", inwards ? "write" : "read", "path", path,
+                              "bytes", (json_int_t)bytes);
+    return partner_time(&meter->program, order, microseconds, err);
+}
+
+int floor_save(floor_meter *meter, int64_t *microseconds, pd_error *err)
+{
+    return partner_time(&meter->program, json_pack("{s:s}", "do", "save"), microseconds, err);
 }

@@ -1,29 +1,46 @@
-/* The floor: how long the bare VMM takes to restore a snapshot, or to save a VM. The program
- * paddock-floor measures it, on request, beside a host of the local fleet. */
+/* The floor: the same work in the bare VMM. The program paddock-floor does it, on request, beside a
+ * host of the local fleet. */
 #pragma once
 
-#include <stdio.h>
-
+#include "cli/bench/partner.h"
 #include "cli/fleet/member.h"
 #include "paddock/v1/sandboxes.pb-c.h"
 
-typedef enum floor_mode {
-    FLOOR_RESTORE,   /* each sample restores the snapshot and runs the command */
-    FLOOR_FULL_SAVE, /* the command runs once, and each sample saves the whole VM */
-} floor_mode;
-
-/* A zeroed one may be passed to floor_stop. */
+/* A zeroed one may be passed to floor_close. */
 typedef struct floor_meter {
-    pid_t pid;
-    FILE *channel; /* a socket that is its stdin and its stdout */
-    floor_mode mode;
+    partner program;
+    pd_arena *arena;
+    const char *vmm_version;
+    int64_t disk_bytes, disk_operations; /* a second: the host's limits, which it does not have */
 } floor_meter;
 
-/* Gets ready to run `command` in the snapshot from which `sandbox` came. It fails with
- * PD_UNIMPLEMENTED if there can be no floor for this fleet. */
-int floor_start(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
-                floor_mode mode, const char *const *command, pd_error *err);
+/* Gets ready to restore the snapshot from which `sandbox` came. */
+int floor_open(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *sandbox,
+               pd_error *err);
+void floor_close(floor_meter *meter);
 
-int floor_sample(floor_meter *meter, int64_t *microseconds, pd_error *err);
+static inline bool floor_is_open(const floor_meter *meter)
+{
+    return meter->program.pid != 0;
+}
 
-void floor_stop(floor_meter *meter);
+typedef struct floor_vms {
+    size_t count;
+    size_t at_once;
+    const char *const *command; /* for each to run as a part of its start, or NULL */
+    int64_t microseconds;       /* it took until all had started */
+    pid_t *pids;
+} floor_vms;
+
+/* They run until floor_end. */
+int floor_start(floor_meter *meter, floor_vms *vms, pd_error *err);
+int floor_end(floor_meter *meter, pd_error *err);
+/* Both, one after the other. */
+int floor_time_start(floor_meter *meter, floor_vms vms, int64_t *microseconds, pd_error *err);
+
+/* These are for the first of the VMs. `output` may be NULL. */
+int floor_run(floor_meter *meter, const char *const *argv, int64_t *microseconds,
+              const char **output, pd_error *err);
+int floor_transfer(floor_meter *meter, bool inwards, const char *path, uint64_t bytes,
+                   int64_t *microseconds, pd_error *err);
+int floor_save(floor_meter *meter, int64_t *microseconds, pd_error *err);

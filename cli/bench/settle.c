@@ -12,7 +12,6 @@ enum {
     POOL_TIMEOUT_MS = 300000,
     HEARTBEAT_TIMEOUT_MS = 60000,
     POLL_MS = 100,
-    IDLE_TIMEOUT_MS = 2000,
     IDLE_PERCENT = 85,
     /* The columns of /proc/stat, up to "steal". */
     CPU_STATES = 8,
@@ -97,9 +96,9 @@ static cpu_ticks read_ticks(void)
     return ticks;
 }
 
-bool await_idle_machine(void)
+bool await_idle_machine(int64_t timeout_ms)
 {
-    for (int waited = 0; waited < IDLE_TIMEOUT_MS; waited += POLL_MS) {
+    for (int64_t waited = 0; waited < timeout_ms && !cli_interrupt(); waited += POLL_MS) {
         cpu_ticks before = read_ticks();
         pd_sleep_ms(POLL_MS);
         cpu_ticks after = read_ticks();

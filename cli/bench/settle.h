@@ -11,6 +11,5 @@ int await_full_pools(client *api, int64_t since_us, bool *any_pool, pd_error *er
  */
 int read_fetched_bytes(client *api, uint64_t *bytes, pd_error *err);
 
-/* Waits a few seconds at most for this machine's CPUs to fall idle, and returns whether they did.
- */
-bool await_idle_machine(void);
+/* Waits for this machine's CPUs to fall idle, and returns whether they did. */
+bool await_idle_machine(int64_t timeout_ms);

@@ -86,7 +86,8 @@ static void become(const launch *what, const int standard[3], char **environment
     sigemptyset(&none);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
-    if (setsid() < 0 || chdir("/") < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+    if (setsid() < 0 || chdir(what->directory ? what->directory : "/") < 0 ||
+        sigprocmask(SIG_SETMASK, &none, NULL) < 0)
         return;
     for (int fd = 0; fd < 3; fd++)
         if (dup2(standard[fd] < 0 ? open("/dev/null", O_RDWR) : standard[fd], fd) < 0)

@@ -16,6 +16,7 @@ typedef struct launch {
     const char *const *argv; /* ended by NULL; the first is the program's path */
     const account *user;     /* NULL: the caller's */
     const char *variable;    /* "NAME=value" for its environment, or NULL */
+    const char *directory;   /* NULL: the root */
 } launch;
 
 /* One list after the other. Each ends with NULL; `second` may be NULL. */

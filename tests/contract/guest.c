@@ -84,7 +84,7 @@ static guest *activated(vm *machine, const snapshot *origin, pd_error *err)
 {
     guest *self = guest_of(machine, err);
     self->shape = origin->shape;
-    check(self, session_activate(self->agent, "root", "/root", err), err);
+    check(self, session_activate(self->agent, "guest", "root", "/root", err), err);
     return self;
 }
 

@@ -123,41 +123,43 @@ void test_large_shape(void **state)
     assert_in_range(strtoul(total, NULL, 10), 4 << 20, large.shape.memory_mib << 10);
 }
 
+/* Returns its exit code. */
+static int ask_floor(const char *orders, const char **output)
+{
+    const char *memory = text_of("%u", the_snapshot.shape.memory_mib);
+    const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory, "--user",
+                           "root",       "--workdir",     "/root",    NULL};
+    return host_run("paddock-floor", NULL, flags, orders, output);
+}
+
+#define START(count) "{\"do\":\"start\",\"count\":" #count ",\"atOnce\":" #count "}\n"
+#define SHELL(line) "{\"do\":\"run\",\"argv\":[\"sh\",\"-c\",\"" line "\"]}\n"
+#define TRANSFER(way) "{\"do\":\"" way "\",\"path\":\"moved\",\"bytes\":200000}\n"
+#define END "{\"do\":\"end\"}\n"
+
 void test_floor_restores_the_same_snapshot(void **state)
 {
     (void)state;
-    const char *flags[] = {
-        "--snapshot", the_snapshot.id, "--memory", text_of("%u", the_snapshot.shape.memory_mib),
-        "--user", "root", "--workdir", "/root", "--",
-        /* The second sample fails this if it sees the disk of the first. */
-        "sh", "-c", "grep -q saved /dev/shm/from-the-template && mkdir new && sync && exit 9",
-        NULL};
+    /* The last VM fails this if it sees the disk of the first. */
+#define CHANGE SHELL("grep -q saved /dev/shm/from-the-template && mkdir new && sync && echo made")
     const char *output;
-    int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
-    if (host_runs_firecracker()) {
-        assert_int_equal(code, 3);
-        assert_contains(output, "QEMU only");
-        return;
-    }
-    assert_contains(output, "\"exit_code\":9}\n{\"total_us\":");
-    assert_contains(strrchr(output, '{'), "\"exit_code\":9}");
-    assert_int_equal(code, 0);
+    int code = ask_floor(START(1) CHANGE TRANSFER("write") TRANSFER("read") SHELL("wc -c moved")
+                             END START(2) CHANGE SHELL("exit 9"),
+                         &output);
+    assert_contains(output, "\"output\":\"200000 moved\\n\"");
+    assert_contains(strrchr(output, '{'), "\"output\":\"made\\n\"");
+    assert_contains(output, "sh ended with status 9");
+    assert_int_equal(code, 1);
 }
 
 void test_floor_times_a_full_save(void **state)
 {
     (void)state;
-    if (host_runs_firecracker()) {
-        print_message("skipped: there is a floor for QEMU only\n");
-        skip();
-    }
-    const char *memory = text_of("%u", the_snapshot.shape.memory_mib);
-    const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory,        "--user",
-                           "root",       "--workdir",     "/",        "--full-save", "true",
-                           "--",         "true",          NULL};
     const char *output;
-    int code = host_run("paddock-floor", NULL, flags, "\n\n", &output);
-    assert_contains(output, "}\n{\"save_us\":");
+    int code = ask_floor(START(1) "{\"do\":\"save\"}\n{\"do\":\"save\"}\n", &output);
     assert_int_equal(code, 0);
-    assert_in_range(strtoul(strrchr(output, ':') + 1, NULL, 10), 16 * PD_MIB, 300 * PD_MIB);
+    const char *bytes = pd_text_after(strrchr(output, '{'), "{\"bytes\":");
+    assert_non_null(bytes);
+    assert_in_range(strtoul(bytes, NULL, 10), 16 * PD_MIB,
+                    (the_snapshot.shape.memory_mib + 1) * PD_MIB);
 }

@@ -7,6 +7,7 @@
 
 #include "cli/bench/egress/rival.h"
 #include "cli/bench/egress/visitor.h"
+#include "cli/bench/suites/suites.h"
 #include "common/base/file.h"
 
 enum { FULL_BODY_MIB = 2048, FULL_RUN_MS = 5000, SHORTEST_RUN_MS = 1000, MAX_GROWTH_MIB = 16 };

@@ -6,47 +6,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/fleet/member.h"
+#include "cli/bench/census.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/json/json.h"
-#include "paddock/internal/v1/records.pb-c.h"
 
 #define PROXY_PROGRAM "paddock-egress-proxy"
 
-enum { MAX_FILE = 1 << 20, PATIENCE_MS = 10000, POLL_MS = 50, INODE_COLUMN = 9 };
+enum { PATIENCE_MS = 10000, POLL_MS = 50, INODE_COLUMN = 9 };
 
 #define autoglob pd_cleanup(globfree) glob_t
-
-/* Empty if it cannot be read. */
-static char *read_text(pd_arena *arena, const char *path)
-{
-    pd_autobuffer pd_buffer text = {0};
-    pd_file_read(AT_FDCWD, path, MAX_FILE, &text, NULL);
-    return pd_arena_strdup(arena, pd_buffer_text(&text));
-}
-
-static pid_t find_vmm(const fleet *f, const Paddock__V1__Sandbox *sandbox, pd_arena *arena,
-                      pd_error *err)
-{
-    member worker = {0};
-    for (int host = 1;
-         host <= f->settings.hosts && !pd_text_equal(worker.host_id, sandbox->host_id); host++)
-        worker = member_of(f, &worker_kind, host);
-    const char *path = pd_arena_format(arena, "%s/worker/sandboxes/%s.json",
-                                       member_host_dir(&worker), sandbox->id);
-    const char *text = read_text(arena, path);
-    Paddock__Internal__V1__SandboxRecord *record = NULL;
-    if (pd_json_decode(&paddock__internal__v1__sandbox_record__descriptor, text, strlen(text),
-                       PD_JSON_IGNORE_UNKNOWN, arena, &record, err) < 0)
-        return pd_wrap(err, "cannot read %s", path);
-    autoglob found = {0};
-    glob(pd_arena_format(arena, "/sys/fs/cgroup{,/pids}/paddock-*/%s/cgroup.procs", record->vm_id),
-         GLOB_BRACE, NULL, &found);
-    long pid = found.gl_pathc > 0 ? strtol(read_text(arena, found.gl_pathv[0]), NULL, 10) : 0;
-    return pid > 0 ? (pid_t)pid : pd_fail(err, PD_NOT_FOUND, "cannot find the sandbox's VMM");
-}
 
 /* The namespace has one TCP socket, the listener. Returns its inode, or 0. */
 static ino_t find_listener(pid_t vmm, pd_arena *arena)
@@ -92,7 +61,7 @@ int find_whereabouts(const fleet *f, const Paddock__V1__Sandbox *sandbox, int *n
                      pid_t *proxy, pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    pid_t vmm = find_vmm(f, sandbox, &arena, err);
+    pid_t vmm = find_vmm(f, sandbox, err);
     if (vmm < 0)
         return -1;
     pd_autoclose int opened =

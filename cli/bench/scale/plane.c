@@ -1,22 +1,17 @@
 #include "cli/bench/scale/plane.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "cli/bench/spare.h"
 #include "cli/fleet/nats.h"
 #include "cli/fleet/ports.h"
 #include "cli/fleet/secrets.h"
 #include "cli/frame/interrupt.h"
-#include "cli/frame/output.h"
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/bus/journal.h"
 #include "common/token/api_key.h"
 #include "paddock/internal/v1/directory.methods.h"
-
-/* On a disk, as /tmp may not be. */
-#define FOLDER_PATTERN "/var/tmp/paddock-bench-XXXXXX"
 
 enum { PULSE_MS = 5, PATIENCE_MS = 300000 };
 
@@ -93,10 +88,7 @@ int plane_start(plane *p, pd_arena *arena, pd_error *err)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    const char *dir = mkdtemp(pd_arena_strdup(arena, FOLDER_PATTERN));
-    if (!dir)
-        return pd_fail_errno(err, errno, "cannot make " FOLDER_PATTERN);
-    if (fleet_open(&p->fleet, dir, arena, err) < 0 || start_members(&p->fleet, err) < 0)
+    if (scratch_fleet_open(&p->fleet, arena, err) < 0 || start_members(&p->fleet, err) < 0)
         return -1;
     p->loop = pd_loop_new();
     p->rpc = pd_rpc_new(p->loop);
@@ -113,10 +105,7 @@ void plane_stop(plane *p)
     pd_rpc_free(p->rpc);
     if (p->loop)
         pd_loop_free(p->loop);
-    pd_error err;
-    if (p->fleet.dir &&
-        (fleet_stop(&p->fleet, &err) < 0 || pd_tree_remove(AT_FDCWD, p->fleet.dir, &err) < 0))
-        cli_line(stderr, "paddock: cannot remove %s: %s", p->fleet.dir, err.message);
+    scratch_fleet_remove(&p->fleet);
 }
 
 int plane_await(plane *p, bool (*is_done)(void *user), void *user, const char *what, pd_error *err)

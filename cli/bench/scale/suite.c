@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/bench/bench.h"
 #include "cli/bench/scale/hosts.h"
 #include "cli/bench/scale/load.h"
 #include "cli/bench/scale/pgbench.h"
 #include "cli/bench/statistics.h"
+#include "cli/bench/suites/suites.h"
 #include "common/base/clock.h"
 
 enum {

@@ -1,2 +1,2 @@
-pd_library(worker_floor USES worker_helper worker_runtime pd_channel)
+pd_library(worker_floor USES worker_helper worker_runtime pd_bulk pd_channel)
 pd_program(paddock-floor main.c USES worker_floor)

@@ -1,40 +1,59 @@
-/* QEMU with the host's command line and one of its snapshots, but with no jail, pager or fleet. */
+/* The host's VMM with one of its snapshots, but with no jail, pager, fleet or limit on its disk. */
 #pragma once
 
-#include "common/base/memory.h"
+#include "services/host-worker/floor/copies.h"
+#include "services/host-worker/floor/session.h"
 #include "services/host-worker/helper/launcher.h"
+#include "services/host-worker/runtime/link.h"
+
+enum { BARE_MAX_FDS = 10 };
 
 typedef struct bare_job {
     const launch_host *host;
-    const char *host_dir;
-    const char *snapshot_id;
+    const copies *files;
     vm_shape shape;
     const char *user;
     const char *workdir;
-    const char *const *command;
 } bare_job;
 
-/* The three steps follow one another, from the VMM's spawn to the command's exit. */
-typedef struct bare_sample {
-    int64_t restore_us;
-    int64_t activate_us;
-    int64_t command_us;
-    int exit_code;
-} bare_sample;
+typedef struct bare_vm {
+    const bare_job *job;
+    pd_arena arena;
+    int network; /* a namespace with the tap */
+    int folder;  /* the VMM's working directory */
+    char **argv;
+    int fds[BARE_MAX_FDS]; /* the VMM's, by number */
+    size_t fd_count;
+    int state_fd;
+    pid_t pid; /* 0 until it has been started */
+    int exit_fd;
+    session *guest;
+} bare_vm;
 
-typedef struct bare bare;
+/* Does all that can be done ahead of a start, and moves the thread into the VM's network namespace.
+ * `job` must outlast the result. */
+bare_vm *bare_new(const bare_job *job, pd_error *err);
+void bare_free(bare_vm *self);
+PD_DEFINE_CLEANUP(bare_vm, bare_free)
 
-/* Copies the snapshot into plain files that have no name, and moves the process into a new network
- * namespace. `job` must outlast the result. */
-bare *bare_new(const bare_job *job, pd_error *err);
-void bare_free(bare *self);
-PD_DEFINE_CLEANUP(bare, bare_free)
+/* Spawns the VMM, restores, sets the clock and reseeds. The VM ends with the calling thread. */
+int bare_start(bare_vm *self, pd_error *err);
 
-/* Spawns the VMM and runs the command. The VM then runs until bare_end. */
-int bare_start(bare *self, bare_sample *sample, pd_error *err);
+/* For a VM that runs. It is apart from the start, so that it need not be timed. */
+int bare_lift_limits(bare_vm *self, pd_error *err);
 
-/* Stops the VM, migrates all of it into a plain file without a sync, and lets it run on. */
-int bare_save(bare *self, int64_t *stall_us, int64_t *bytes, pd_error *err);
+/* Stops the VM, saves all of it into a plain file, and lets it run on. Its agent may be cut off. */
+int bare_save(bare_vm *self, int64_t *stall_us, int64_t *bytes, pd_error *err);
 
-/* Ends the VMM, and puts the disk back as it was. */
-int bare_end(bare *self, pd_error *err);
+/* What differs between VMMs. */
+typedef struct bare_vmm {
+    /* Sets `argv`, and adds the descriptors from 3 on. */
+    int (*prepare)(bare_vm *self, pd_error *err);
+    /* Returns once the vCPUs run, with a stream to the agent. */
+    int (*restore)(const bare_vm *self, const vmm_link *link, int *stream, pd_error *err);
+    int (*lift_limits)(const vmm_link *link, pd_error *err); /* may be NULL */
+    int (*save)(const vmm_link *link, int file, int64_t *stall_us, pd_error *err);
+} bare_vmm;
+
+extern const bare_vmm bare_firecracker;
+extern const bare_vmm bare_qemu;

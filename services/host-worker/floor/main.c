@@ -1,14 +1,14 @@
-/* The floor that `paddock bench` holds a create against: what the VMM alone takes. */
-#include <inttypes.h>
+/* The floor that `paddock bench` holds the fleet against: what the VMM alone takes. */
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "services/host-worker/floor/bare.h"
+#include "services/host-worker/floor/orders.h"
 #include "services/host-worker/helper/host.h"
 #include "services/host-worker/launch/layout.h"
 
-enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_UNSUPPORTED = 3 };
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 typedef struct floor_settings {
     const char *snapshot;
@@ -16,7 +16,6 @@ typedef struct floor_settings {
     uint64_t memory_mib;
     const char *user;
     const char *workdir;
-    bool full_save;
 } floor_settings;
 
 #define AT(member) offsetof(floor_settings, member)
@@ -28,61 +27,29 @@ static const pd_option floor_options[] = {
      .max = MACHINE_MAX_VCPUS},
     {"memory", PD_OPTION_MEBIBYTES, AT(memory_mib), "The snapshot's memory.", "512M",
      .min = MACHINE_MIN_MEMORY_MIB, .max = MACHINE_MAX_MEMORY_MIB},
-    {"user", PD_OPTION_TEXT, AT(user), "Whom the guest runs the command as.", "user"},
-    {"workdir", PD_OPTION_TEXT, AT(workdir), "Where the guest runs it.", "/home/user"},
-    {"full_save", PD_OPTION_BOOL, AT(full_save),
-     "Runs COMMAND once, and then times a save of the whole VM for each line.", "false"},
+    {"user", PD_OPTION_TEXT, AT(user), "Whom the guest runs commands as.", "user"},
+    {"workdir", PD_OPTION_TEXT, AT(workdir), "Where the guest runs them.", "/home/user"},
     {0},
 };
 
 static int print_help(const pd_option_group *options)
 {
-    puts("Usage: paddock-floor --config HELPER_FILE --snapshot ID [OPTION]... -- COMMAND...\n\n"
-         "For each line on stdin, it restores a running host's snapshot in a bare QEMU, sets the\n"
-         "clock, reseeds, runs COMMAND, and prints the time taken as a line of JSON.\n");
+    puts("Usage: paddock-floor --config HELPER_FILE --snapshot ID [OPTION]...\n\n"
+         "It runs a running host's snapshot in bare VMMs. Each line on stdin is an order, and is\n"
+         "answered with a line of JSON that has the microseconds taken.\n\n" ORDERS_HELP);
     pd_config_print_help(stdout, options, 1);
     return 0;
 }
 
-static int sample_start(bare *vmm, pd_error *err)
+/* Each VM takes a score of descriptors. */
+static void raise_file_limit(void)
 {
-    bare_sample sample;
-    if (bare_start(vmm, &sample, err) < 0 || bare_end(vmm, err) < 0)
-        return -1;
-    printf("{\"total_us\":%" PRId64 ",\"restore_us\":%" PRId64 ",\"activate_us\":%" PRId64
-           ",\"command_us\":%" PRId64 ",\"exit_code\":%d}\n",
-           sample.restore_us + sample.activate_us + sample.command_us, sample.restore_us,
-           sample.activate_us, sample.command_us, sample.exit_code);
-    return 0;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static int sample_save(bare *vmm, pd_error *err)
-{
-    int64_t stall_us, bytes;
-    if (bare_save(vmm, &stall_us, &bytes, err) < 0)
-        return -1;
-    printf("{\"save_us\":%" PRId64 ",\"bytes\":%" PRId64 "}\n", stall_us, bytes);
-    return 0;
-}
-
-static int take_samples(const bare_job *job, bool full_save, pd_error *err)
-{
-    pd_auto(bare) bare *vmm = bare_new(job, err);
-    bare_sample filling = {0};
-    if (!vmm || (full_save && bare_start(vmm, &filling, err) < 0))
-        return -1;
-    if (filling.exit_code != 0)
-        return pd_fail(err, PD_FAILED_PRECONDITION, "the command exited with %d",
-                       filling.exit_code);
-    printf("{\"ready\":true,\"runtime\":\"%s\"}\n", pd_vmm_kind_name(job->host->vmm.kind));
-    for (int c; (c = getchar()) != EOF;)
-        if (c == '\n' && (full_save ? sample_save : sample_start)(vmm, err) < 0)
-            return -1;
-    return 0;
-}
-
-static int run(const floor_settings *settings, const helper_settings *helper, char **command,
-               pd_error *err)
+static int run(const floor_settings *settings, const helper_settings *helper, pd_error *err)
 {
     if (!id_is_valid(settings->snapshot))
         return pd_fail(err, PD_INVALID_ARGUMENT, "'%s' is not a snapshot's id", settings->snapshot);
@@ -92,19 +59,17 @@ static int run(const floor_settings *settings, const helper_settings *helper, ch
     launch_host launch = {0};
     if (host_choose_launch(helper, &arena, &launch, err) < 0)
         return -1;
-    if (launch.vmm.kind == PD_VMM_FIRECRACKER)
-        return pd_fail(err, PD_UNIMPLEMENTED,
-                       "there is a floor for QEMU only, not for Firecracker");
+    pd_auto(copies) copies *files = copies_new(helper->host_dir, settings->snapshot, err);
+    if (!files)
+        return -1;
     bare_job job = {
         .host = &launch,
-        .host_dir = helper->host_dir,
-        .snapshot_id = settings->snapshot,
+        .files = files,
         .shape = {(uint32_t)settings->vcpus, (uint32_t)settings->memory_mib},
         .user = settings->user,
         .workdir = settings->workdir,
-        .command = (const char *const *)command,
     };
-    return take_samples(&job, settings->full_save, err);
+    return orders_serve(&job, err);
 }
 
 static int complain(const char *message, int exit_code)
@@ -118,20 +83,16 @@ int main(int argc, char **argv)
     floor_settings settings = {0};
     helper_settings helper = {0};
     pd_option_group options[] = {{floor_options, &settings}, {helper_options, &helper}};
-    int end = 1;
-    for (; end < argc && !pd_text_equal(argv[end], "--"); end++)
-        if (pd_text_equal(argv[end], "--help"))
+    for (int i = 1; i < argc; i++)
+        if (pd_text_equal(argv[i], "--help"))
             return print_help(options);
-    if (end + 1 >= argc)
-        return complain("the command goes after --; see --help", EXIT_USAGE);
 
     pd_autoarena pd_arena arena = {0};
     pd_error err;
-    if (pd_config_load(options, PD_COUNT(options), end - 1, argv + 1, &arena, &err) < 0)
+    if (pd_config_load(options, PD_COUNT(options), argc - 1, argv + 1, &arena, &err) < 0)
         return complain(err.message, EXIT_USAGE);
     setlinebuf(stdout);
     signal(SIGPIPE, SIG_IGN);
-    if (run(&settings, &helper, argv + end + 1, &err) < 0)
-        return complain(err.message, err.code == PD_UNIMPLEMENTED ? EXIT_UNSUPPORTED : EXIT_FAILED);
-    return 0;
+    raise_file_limit();
+    return run(&settings, &helper, &err) < 0 ? complain(err.message, EXIT_FAILED) : 0;
 }

@@ -96,6 +96,11 @@ int session_attach(session *guest, int fd, pd_error *err)
     return pd_channel_attach(guest->channel, fd, err);
 }
 
+int session_check(const session *guest, pd_error *err)
+{
+    return guest->broken.code == PD_OK ? 0 : pd_fail_with(err, &guest->broken);
+}
+
 pd_stream *session_open(session *guest, const pd_method *method)
 {
     return guest->broken.code == PD_OK ? pd_channel_call(guest->channel, method)
@@ -120,7 +125,8 @@ int session_perform(session *guest, const session_call *call, pd_error *err)
     return session_await(guest, stream, call, err);
 }
 
-int session_activate(session *guest, const char *user, const char *workdir, pd_error *err)
+int session_activate(session *guest, const char *hostname, const char *user, const char *workdir,
+                     pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
     uint8_t entropy[64];
@@ -128,7 +134,7 @@ int session_activate(session *guest, const char *user, const char *workdir, pd_e
     Paddock__Internal__V1__ActivateRequest request = PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT;
     request.time = pd_timestamp_new(&arena, pd_wall_us());
     request.entropy = (ProtobufCBinaryData){sizeof entropy, entropy};
-    request.hostname = "guest";
+    request.hostname = pd_arena_strdup(&arena, hostname);
     request.user = pd_arena_strdup(&arena, user);
     request.workdir = pd_arena_strdup(&arena, workdir);
     pd_message_put(&request.base, "template_env", "PATH",

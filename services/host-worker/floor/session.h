@@ -18,6 +18,9 @@ PD_DEFINE_CLEANUP(session, session_free)
 void session_detach(session *guest);
 int session_attach(session *guest, int fd, pd_error *err);
 
+/* Fails once the stream is lost. */
+int session_check(const session *guest, pd_error *err);
+
 typedef struct session_call {
     const pd_method *method;
     const ProtobufCMessage *request;
@@ -33,8 +36,10 @@ int session_perform(session *guest, const session_call *call, pd_error *err);
 pd_stream *session_open(session *guest, const pd_method *method);
 int session_await(session *guest, pd_stream *stream, const session_call *call, pd_error *err);
 
-/* Sets the guest's clock, reseeds it, and sets the defaults for processes. */
-int session_activate(session *guest, const char *user, const char *workdir, pd_error *err);
+/* Sets the guest's clock, reseeds it, and sets the defaults for processes. An empty `hostname`
+ * leaves that as it is. */
+int session_activate(session *guest, const char *hostname, const char *user, const char *workdir,
+                     pd_error *err);
 
 typedef struct command_result {
     int exit_code;

@@ -11,7 +11,7 @@ from harness.cli import ROOT
 
 TOOLS_DIR = ROOT / "build/tools"
 # These are unpacked and not installed, because that would start a server on this machine.
-FROM_DEBIAN = {"prometheus"}
+FROM_DEBIAN = {"prometheus", "runsc"}
 
 
 def unpack_from_debian(package: str) -> None:

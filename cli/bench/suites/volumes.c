@@ -1,5 +1,5 @@
 /* The suite `volume`. */
-#include "cli/bench/bench.h"
+#include "cli/bench/suites/suites.h"
 #include "common/base/clock.h"
 #include "paddock/v1/volumes.methods.h"
 

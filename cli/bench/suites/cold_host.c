@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/bench/settle.h"
-#include "cli/bench/workload.h"
+#include "cli/bench/suites/workload.h"
 #include "cli/client/hosts.h"
 #include "cli/fleet/services.h"
 #include "common/base/file.h"

@@ -1,8 +1,7 @@
 /* A process in a sandbox that fills its memory with random data, and changes pages on request. */
 #pragma once
 
-#include "cli/bench/bench.h"
-#include "paddock/v1/snapshots.methods.h"
+#include "cli/bench/suites/suites.h"
 
 typedef struct workload {
     unsigned filled_mib;
@@ -10,6 +9,9 @@ typedef struct workload {
     sandbox_spec spec;
     const Paddock__V1__Sandbox *sandbox;
 } workload;
+
+/* That of the sandbox which holds it. */
+unsigned workload_memory_mib(const bench *b, unsigned full_mib);
 
 /* Makes a sandbox with `full_mib`, at the run's scale, filled, and takes two snapshots of it. So
  * the next is the third in a row. */

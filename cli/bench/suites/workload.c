@@ -1,6 +1,6 @@
-#include "cli/bench/workload.h"
+#include "cli/bench/suites/workload.h"
 
-enum { CHANGED_PAGES = 4096, DEFAULT_MEMORY_MIB = 512, GUEST_OWN_MIB = 256 };
+enum { CHANGED_PAGES = 4096, GUEST_OWN_MIB = 256 };
 
 /* It is compiled in the guest, because nothing else there makes random data quickly in emulation.
  * The data is in the process's own memory: through a file, each change would also touch the
@@ -46,31 +46,23 @@ int workload_change(bench *b, const workload *w, pd_error *err)
     return bench_run(b, w->sandbox->id, argv, err) < 0 ? -1 : bench_settle(b, err);
 }
 
-static int take_snapshot(bench *b, const workload *w, Paddock__V1__Snapshot **snapshot,
-                         pd_error *err)
-{
-    Paddock__V1__CreateSnapshotRequest request = PADDOCK__V1__CREATE_SNAPSHOT_REQUEST__INIT;
-    request.sandbox_id = w->sandbox->id;
-    Paddock__V1__CreateSnapshotResponse *response = NULL;
-    if (client_call(b->api, &pd_method_create_snapshot, &request.base, b->arena, &response, err) <
-        0)
-        return -1;
-    *snapshot = response->snapshot;
-    return *snapshot ? 0 : pd_fail(err, PD_INTERNAL, "the API's answer describes no snapshot");
-}
-
 int workload_snapshot(bench *b, const workload *w, Paddock__V1__Snapshot **snapshot, pd_error *err)
 {
-    return workload_change(b, w, err) < 0 ? -1 : take_snapshot(b, w, snapshot, err);
+    return workload_change(b, w, err) < 0 ? -1 : bench_snapshot(b, w->sandbox->id, snapshot, err);
+}
+
+unsigned workload_memory_mib(const bench *b, unsigned full_mib)
+{
+    unsigned filled_mib = bench_scaled(b, full_mib);
+    /* The guest's kernel keeps about a 32nd of memory for its own tables. */
+    return PD_MAX(filled_mib + filled_mib / 32 + GUEST_OWN_MIB, DEFAULT_MEMORY_MIB);
 }
 
 int workload_start(bench *b, unsigned full_mib, workload *w, pd_error *err)
 {
     w->filled_mib = bench_scaled(b, full_mib);
-    /* The guest's kernel keeps about a 32nd of memory for its own tables. */
-    unsigned memory_mib = w->filled_mib + w->filled_mib / 32 + GUEST_OWN_MIB;
-    w->spec = (sandbox_spec){.shape.memory = {true, PD_MAX(memory_mib, DEFAULT_MEMORY_MIB)},
-                             .skip_pool = true};
+    w->spec =
+        (sandbox_spec){.shape.memory = {true, workload_memory_mib(b, full_mib)}, .skip_pool = true};
     const char *argv[] = {"sh",
                           "-c",
                           start_script,
@@ -91,5 +83,7 @@ int workload_start(bench *b, unsigned full_mib, workload *w, pd_error *err)
         return -1;
     cli_progress("Taking its first two snapshots");
     Paddock__V1__Snapshot *snapshot = NULL;
-    return take_snapshot(b, w, &snapshot, err) < 0 ? -1 : workload_snapshot(b, w, &snapshot, err);
+    return bench_snapshot(b, w->sandbox->id, &snapshot, err) < 0
+               ? -1
+               : workload_snapshot(b, w, &snapshot, err);
 }
