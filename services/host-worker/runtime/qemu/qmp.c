@@ -48,8 +48,10 @@ static json_t *receive(qmp *monitor, pd_error *err)
 int qmp_execute(qmp *monitor, const char *command, const char *arguments, int passed_fd,
                 pd_error *err)
 {
+    /* QEMU reads a byte with each turn of its loop, so none is sent that can be left out. */
     pd_autofree char *text =
-        pd_format("{\"execute\":\"%s\",\"arguments\":%s}\n", command, arguments ? arguments : "{}");
+        arguments ? pd_format("{\"execute\":\"%s\",\"arguments\":%s}\n", command, arguments)
+                  : pd_format("{\"execute\":\"%s\"}\n", command);
     if (link_send(monitor->link, monitor->fd, text, strlen(text), passed_fd, err) < 0)
         return -1;
     for (;;) {
