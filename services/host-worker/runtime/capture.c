@@ -37,15 +37,21 @@ static void capture_done(capture *job)
     pd_close(&job->state_fd);
 }
 
-static void begin_stall(capture *job)
+static int begin_stall(capture *job, vmm_link *link, pd_error *err)
 {
+    const vm_driver *driver = driver_of(job->machine);
+    if (driver->attend && driver->attend(link, err) < 0)
+        return -1;
     job->stopped = true;
     job->stopped_at_us = pd_monotonic_us();
+    return 0;
 }
 
-static int end_stall(capture *job, bool hold, pd_error *err)
+static int end_stall(capture *job, vmm_link *link, bool hold, pd_error *err)
 {
-    if (!hold && vm_continue(job->machine, err) < 0)
+    /* The time since the stop was not the VMM's to answer for. */
+    link->deadline_ms = pd_monotonic_ms() + RUNTIME_PATIENCE_MS;
+    if (!hold && driver_of(job->machine)->resume(link, err) < 0)
         return -1;
     job->stopped = hold;
     job->stall_us += pd_monotonic_us() - job->stopped_at_us;
@@ -83,10 +89,11 @@ static int count_changes(const capture *job, uint64_t *bytes, pd_error *err)
 /* A page that changes while it is copied is reported again by the next scan. */
 static int copy_while_running(capture *job, pd_error *err)
 {
+    autolink vmm_link link = link_to(job->machine);
     pd_autobuffer pd_buffer changed = {0};
-    begin_stall(job);
-    if (vm_stop(job->machine, err) < 0 || vm_memory_take(job->memory, &changed, err) < 0 ||
-        end_stall(job, false, err) < 0 || stash_fill(job->pages, job->memory, &changed, err) < 0)
+    if (begin_stall(job, &link, err) < 0 || driver_of(job->machine)->stop(&link, err) < 0 ||
+        vm_memory_take(job->memory, &changed, err) < 0 || end_stall(job, &link, false, err) < 0 ||
+        stash_fill(job->pages, job->memory, &changed, err) < 0)
         return -1;
     return stash_flush(job->pages, err);
 }
@@ -118,8 +125,8 @@ static int work_while_stopped(capture *job, pd_error *err)
     autolink vmm_link link = link_to(job->machine);
     const vm_driver *driver = driver_of(job->machine);
     pd_autobuffer pd_buffer changed = {0};
-    begin_stall(job);
-    if ((job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) <
+    if (begin_stall(job, &link, err) < 0 ||
+        (job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) <
             0 ||
         seal(job, PART_DISK, err) < 0)
         return -1;
@@ -127,7 +134,7 @@ static int work_while_stopped(capture *job, pd_error *err)
     if (job->memory && (vm_memory_take(job->memory, &changed, err) < 0 ||
                         stash_fill(job->pages, job->memory, &changed, err) < 0))
         return -1;
-    return end_stall(job, job->hold, err);
+    return end_stall(job, &link, job->hold, err);
 }
 
 static int finish_memory(const capture *job, pd_error *err)

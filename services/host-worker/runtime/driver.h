@@ -1,6 +1,6 @@
 /* What differs between VMMs, on the unprivileged side. helper/launcher.h is the other side.
  *
- * A driver keeps no state: each call connects to the VMM anew, so a VM that an earlier worker left
+ * A driver keeps no state: each link connects to the VMM anew, so a VM that an earlier worker left
  * needs nothing special. The VMM may be hostile. Bound what is read from it, and do all waiting
  * through link.h, which gives up at the link's deadline or when the VMM ends. */
 #pragma once
@@ -26,6 +26,10 @@ typedef struct vm_driver {
      * died. */
     int (*stop)(const vmm_link *link, pd_error *err);
     int (*resume)(const vmm_link *link, pd_error *err);
+
+    /* May be NULL. It connects ahead of the `stop`, `save` and `resume` on this link, so that the
+     * VM does not wait for that. Until the link is done, the VMM may answer no other. */
+    int (*attend)(vmm_link *link, pd_error *err);
 
     /* As vm_connect. */
     int (*connect)(const vmm_link *link, int *fd, pd_error *err);

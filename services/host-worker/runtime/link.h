@@ -16,6 +16,9 @@ typedef struct vmm_link {
     vm_shape shape;
     disk_rate disk_rate;
     cpu_baseline cpu; /* for a boot */
+    /* A connection that the driver's `attend` has made, and what closes it. */
+    void *attended;
+    void (*leave)(void *attended);
 } vmm_link;
 
 /* All of these fail with PD_UNAVAILABLE if the VMM has ended or hung up, and with

@@ -96,6 +96,8 @@ vmm_link link_to(const vm *machine)
 
 void link_done(vmm_link *link)
 {
+    if (link->attended)
+        link->leave(pd_take(link->attended));
     pd_close(&link->folder);
 }
 

@@ -14,9 +14,27 @@ static qmp *open_monitor(const vmm_link *link, pd_error *err)
     return link_connect(link, QEMU_MONITOR_SOCKET, &fd, err) < 0 ? NULL : qmp_open(link, fd, err);
 }
 
+static void leave(void *monitor)
+{
+    qmp_close(monitor);
+}
+
+static int attend(vmm_link *link, pd_error *err)
+{
+    link->leave = leave;
+    return (link->attended = open_monitor(link, err)) ? 0 : -1;
+}
+
+/* That of the link, or else a new one, which is the caller's `*own`. */
+static qmp *use_monitor(const vmm_link *link, qmp **own, pd_error *err)
+{
+    return link->attended ? link->attended : (*own = open_monitor(link, err));
+}
+
 static int run(const vmm_link *link, const char *command, pd_error *err)
 {
-    pd_auto(qmp) qmp *monitor = open_monitor(link, err);
+    pd_auto(qmp) qmp *own = NULL;
+    qmp *monitor = use_monitor(link, &own, err);
     return monitor ? qmp_execute(monitor, command, NULL, -1, err) : -1;
 }
 
@@ -56,7 +74,8 @@ static int save(const vmm_link *link, int *state_fd, pd_error *err)
     pd_autoclose int writer = state < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC);
     if (writer < 0)
         return pd_fail_errno(err, errno, "cannot make a file for the devices' state");
-    pd_auto(qmp) qmp *monitor = open_monitor(link, err);
+    pd_auto(qmp) qmp *own = NULL;
+    qmp *monitor = use_monitor(link, &own, err);
     if (!monitor || qmp_execute(monitor, "stop", NULL, -1, err) < 0 ||
         qmp_execute(monitor, "add-fd", "{\"fdset-id\":9}", writer, err) < 0 ||
         qmp_execute(monitor, "xen-save-devices-state",
@@ -81,5 +100,6 @@ const vm_driver qemu_driver = {
     .save = save,
     .stop = stop,
     .resume = resume,
+    .attend = attend,
     .connect = connect_channel,
 };
