@@ -11,6 +11,9 @@
 #include "services/host-worker/runtime/internal.h"
 #include "services/host-worker/runtime/stash.h"
 
+/* A stop more, with its scan, costs the guest about as long as copying this much. */
+#define WORTH_AN_EARLY_COPY (4 * PD_MIB)
+
 enum { MAX_STATE = 16 << 20, MAX_EARLY_COPIES = 2 };
 
 typedef struct capture {
@@ -98,14 +101,21 @@ static int copy_while_running(capture *job, pd_error *err)
     return stash_flush(job->pages, err);
 }
 
-/* Tries to leave no more changes than the stash holds. */
+/* A second round is only for what the stash cannot hold, since the guest may be writing the same
+ * pages again and again. One that is to stay stopped gains nothing from a shorter stall. */
+static bool should_copy_early(const capture *job, int round, uint64_t bytes)
+{
+    uint64_t tolerated = round == 0 && !job->hold ? WORTH_AN_EARLY_COPY : STASH_SIZE;
+    return vm_memory_is_tracked(job->memory) && round < MAX_EARLY_COPIES && bytes > tolerated;
+}
+
+/* Tries to leave few changes to copy while the VM waits. */
 static int prepare_memory(capture *job, pd_error *err)
 {
     uint64_t bytes;
     if (start_tracking(job, err) < 0 || count_changes(job, &bytes, err) < 0)
         return -1;
-    bool can_copy_early = vm_memory_is_tracked(job->memory);
-    for (int round = 0; can_copy_early && bytes > STASH_SIZE && round < MAX_EARLY_COPIES; round++)
+    for (int round = 0; should_copy_early(job, round, bytes); round++)
         if (copy_while_running(job, err) < 0 || count_changes(job, &bytes, err) < 0)
             return -1;
     stash_prepare(job->pages, bytes + PD_MIB);
