@@ -61,6 +61,8 @@ static int tune_kernel(pd_error *err)
         {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
         /* The link has no IPv6, and looking for a router would keep waking the VM. */
         {"/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1"},
+        /* It looks for work twice a second, and each page that it moves goes into a snapshot. */
+        {"/proc/sys/vm/compaction_proactiveness", "0"},
     };
     for (size_t i = 0; i < PD_COUNT(settings); i++)
         if (pd_file_put(AT_FDCWD, settings[i][0], settings[i][1], err) < 0 &&
