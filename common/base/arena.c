@@ -14,6 +14,8 @@ enum { BLOCK_SIZE = 0 };
 enum { BLOCK_SIZE = 2000 };
 #endif
 
+enum { SMALLEST_UNZEROED = 16 * 1024 };
+
 struct pd_arena_block {
     struct pd_arena_block *next;
     size_t size;
@@ -36,6 +38,18 @@ void *pd_arena_alloc(pd_arena *arena, size_t size)
     }
     block->used = start + size;
     return block->data + start;
+}
+
+void *pd_arena_reserve(pd_arena *arena, size_t size)
+{
+    if (size < SMALLEST_UNZEROED)
+        return pd_arena_alloc(arena, size);
+    pd_assert(size < SIZE_MAX / 2);
+    struct pd_arena_block *block = pd_resize(NULL, sizeof *block + size, 1);
+    /* It is full, so nothing that must be zeroed comes out of it. */
+    *block = (struct pd_arena_block){arena->blocks, size, size};
+    arena->blocks = block;
+    return block->data;
 }
 
 void *pd_arena_array(pd_arena *arena, size_t count, size_t size)

@@ -15,6 +15,9 @@ void *pd_arena_alloc(pd_arena *arena, size_t size) __attribute__((returns_nonnul
 void *pd_arena_array(pd_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 #define pd_arena_new(arena, type) ((type *)pd_arena_alloc(arena, sizeof(type)))
 
+/* Not zeroed, for a caller that fills all of it at once. */
+void *pd_arena_reserve(pd_arena *arena, size_t size) __attribute__((returns_nonnull));
+
 /* A copy of `length` bytes, with a NUL after them. */
 char *pd_arena_copy(pd_arena *arena, const void *data, size_t length);
 char *pd_arena_strdup(pd_arena *arena, const char *text);

@@ -10,9 +10,10 @@ void pd_message_encode(const ProtobufCMessage *message, pd_buffer *out)
     pd_buffer_commit(out, protobuf_c_message_pack(message, room));
 }
 
+/* protobuf-c is written for malloc. */
 static void *arena_alloc(void *arena, size_t size)
 {
-    return pd_arena_alloc(arena, size);
+    return pd_arena_reserve(arena, size);
 }
 
 static void arena_keep(void *arena, void *pointer)

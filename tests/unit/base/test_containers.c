@@ -68,6 +68,7 @@ static void an_arena_gives_aligned_zeroed_memory(void **state)
         assert_int_equal((uintptr_t)memory % alignof(max_align_t), 0);
         assert_memory_equal(memory, zeros, size);
         memset(memory, 0xff, size);
+        memset(pd_arena_reserve(&arena, 8 * size), 0xff, 8 * size);
     }
 }
 

@@ -122,7 +122,7 @@ static int add(struct sender *sender, file_part part, int fd, pager_extent range
     extent->range = store_range_new(&sender->arena, part, range.offset, range.length);
     if (fd >= 0) {
         extent->data =
-            (ProtobufCBinaryData){range.length, pd_arena_alloc(&sender->arena, range.length)};
+            (ProtobufCBinaryData){range.length, pd_arena_reserve(&sender->arena, range.length)};
         ssize_t count = pread(fd, extent->data.data, range.length, (off_t)range.offset);
         if (count != (ssize_t)range.length)
             return pd_fail_errno(err, count < 0 ? errno : EIO,
