@@ -51,10 +51,17 @@ static int flush_disks(struct task *task, pd_error *err)
     return TASK_DONE;
 }
 
+static int conclude_flush(struct task *task, pd_error *err)
+{
+    (void)err;
+    outbox_read_ahead(task->call->agent->outbox);
+    return TASK_DONE;
+}
+
 void serve_flush(struct call *call)
 {
     outbox_flush(call->agent->outbox);
-    task_start(call, flush_disks);
+    task_start(call, flush_disks)->conclude = conclude_flush;
 }
 
 void serve_relay_volumes(struct call *call)

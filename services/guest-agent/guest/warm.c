@@ -10,6 +10,7 @@
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/processes.methods.h"
 #include "services/guest-agent/guest/service.h"
+#include "services/guest-agent/monitor/outbox.h"
 
 enum { COMMAND_TIMEOUT_MS = 30000, ENTROPY_SIZE = 32, MAX_WORDS = 6 };
 
@@ -78,6 +79,16 @@ static const struct step steps[] = {
     {COMMAND, false, {"true"}},
 };
 
+static void finish(struct call *call, bool thorough)
+{
+    if (thorough) {
+        serve_flush(call);
+        return;
+    }
+    outbox_read_ahead(call->agent->outbox);
+    call_reply(call, NULL);
+}
+
 static void await_step(void *user);
 
 static void start_next_step(struct warming *warming)
@@ -88,10 +99,7 @@ static void start_next_step(struct warming *warming)
         warming->next++;
     if (warming->next == PD_COUNT(steps)) {
         free(warming);
-        if (thorough)
-            serve_flush(call);
-        else
-            call_reply(call, NULL);
+        finish(call, thorough);
         return;
     }
 

@@ -40,6 +40,7 @@ struct outbox {
     pd_timer *linger;
     pd_timer *sampler;
     struct usage usage;
+    bool has_read_ahead;
 };
 
 static void take_first(struct outbox *outbox, pd_buffer *out)
@@ -152,12 +153,24 @@ static void sample(void *user)
     outbox_flush(outbox);
 }
 
+void outbox_read_ahead(struct outbox *outbox)
+{
+    if (outbox->call)
+        return;
+    outbox->usage = usage_read();
+    outbox->has_read_ahead = true;
+}
+
 void serve_monitor_guest(struct call *call)
 {
     struct outbox *outbox = call->agent->outbox;
     hang_up(outbox);
     outbox->call = call;
-    outbox->usage = usage_read();
+    if (outbox->has_read_ahead)
+        outbox->usage.time_ms = pd_monotonic_ms();
+    else
+        outbox->usage = usage_read();
+    outbox->has_read_ahead = false;
     pd_timer_start(outbox->sampler, FIRST_SAMPLE_MS);
     pd_stream_watch(call->stream, wake, outbox);
 }

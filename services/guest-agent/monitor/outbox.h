@@ -9,6 +9,10 @@ void outbox_free(struct outbox *outbox);
 
 void serve_monitor_guest(struct call *call);
 
+/* For a guest that is about to be saved or pooled: reads now the totals that its first sample will
+ * start from, which would otherwise hold up its first command. Nothing if the host listens. */
+void outbox_read_ahead(struct outbox *outbox);
+
 /* Whether there is room for one more entry of `source`, by its rate and the queue's size. If not,
  * `loss` is counted as dropped: bytes of output, or else entries. */
 bool outbox_admit(struct outbox *outbox, Paddock__V1__SandboxLogSource source, size_t loss);
