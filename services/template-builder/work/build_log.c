@@ -12,6 +12,7 @@
 #include "services/template-builder/tables/log.h"
 
 #define FLUSH_INTERVAL_MS 150
+#define IDLE_INTERVAL_MS 3600000
 /* An entry's cost besides its text, so that empty lines count too. */
 #define ENTRY_BYTES 64
 #define BATCH_ENTRIES 1000
@@ -68,6 +69,8 @@ static int store_all(void *user, pd_error *err)
 {
     struct build_logs *logs = user;
     PD_LOCK(&logs->monitor);
+    if (!pd_list_empty(&logs->open))
+        pd_ticker_hurry(logs->flusher, FLUSH_INTERVAL_MS);
     PD_LIST_EACH (node, &logs->open)
         if (store_waiting(PD_CONTAINER(node, build_log, link), err) < 0)
             return -1;
@@ -79,7 +82,7 @@ struct build_logs *build_logs_new(void)
     struct build_logs *logs = pd_new(struct build_logs);
     pd_monitor_init(&logs->monitor);
     pd_list_init(&logs->open);
-    logs->flusher = pd_ticker_start("writing of logs", FLUSH_INTERVAL_MS, store_all, logs);
+    logs->flusher = pd_ticker_start("writing of logs", IDLE_INTERVAL_MS, store_all, logs);
     return logs;
 }
 
@@ -103,6 +106,7 @@ build_log *build_log_open(struct job *job, const char *build_id, pd_error *err)
     pd_monitor_init(&log->monitor);
     PD_LOCK(&job->builder->logs->monitor);
     pd_list_append(&job->builder->logs->open, &log->link);
+    pd_ticker_hurry(job->builder->logs->flusher, FLUSH_INTERVAL_MS);
     return log;
 }
 
