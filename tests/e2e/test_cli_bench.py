@@ -34,7 +34,9 @@ def run_bench(cli: Cli, *arguments: str) -> Any:
     assert result["runtime"] == cli.json("host list")["hosts"][0]["runtime"]
     for row in result["table"]:
         if "met" in row:
-            assert row["met"] == (row.get("atLeast", -1e9) <= row["value"] <= row.get("atMost", 1e9))
+            assert row["met"] == (
+                row.get("atLeast", -1e9) <= row["value"] <= row.get("atMost", 1e9)
+            )
     return result
 
 
