@@ -11,6 +11,10 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 
+/* As often as by default, but soon gone by itself. A purge would collect the tenant's whole store.
+ */
+#define RETENTION "1m:10m"
+
 /* Only for a benchmark that was killed. */
 enum { SANDBOX_TIMEOUT_MS = 4 * 3600 * 1000 };
 
@@ -108,6 +112,7 @@ sandbox_spec bench_spec(bench *b, sandbox_spec spec)
     spec.timeout = (cli_number){true, SANDBOX_TIMEOUT_MS};
     spec.lifecycle = disposable;
     spec.lifecycle.ephemeral = b->ephemeral;
+    spec.lifecycle.retention = b->ephemeral ? NULL : RETENTION;
     return spec;
 }
 
@@ -192,7 +197,7 @@ int bench_fork(bench *b, const char *sandbox_id, unsigned count, int64_t *micros
 
 int bench_delete(bench *b, const char *sandbox_id, pd_error *err)
 {
-    return delete_sandbox(b->api, sandbox_id, !b->ephemeral, err);
+    return delete_sandbox(b->api, sandbox_id, false, err);
 }
 
 int bench_first_command(bench *b, sandbox_spec spec, int64_t *microseconds,
