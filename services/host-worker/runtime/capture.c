@@ -11,6 +11,9 @@
 #include "services/host-worker/runtime/internal.h"
 #include "services/host-worker/runtime/stash.h"
 
+/* A stop more, with its scan, costs the guest about as long as copying this much. */
+#define WORTH_AN_EARLY_COPY (4 * PD_MIB)
+
 enum { MAX_STATE = 16 << 20, MAX_EARLY_COPIES = 2 };
 
 typedef struct capture {
@@ -37,15 +40,21 @@ static void capture_done(capture *job)
     pd_close(&job->state_fd);
 }
 
-static void begin_stall(capture *job)
+static int begin_stall(capture *job, vmm_link *link, pd_error *err)
 {
+    const vm_driver *driver = driver_of(job->machine);
+    if (driver->attend && driver->attend(link, err) < 0)
+        return -1;
     job->stopped = true;
     job->stopped_at_us = pd_monotonic_us();
+    return 0;
 }
 
-static int end_stall(capture *job, bool hold, pd_error *err)
+static int end_stall(capture *job, vmm_link *link, bool hold, pd_error *err)
 {
-    if (!hold && vm_continue(job->machine, err) < 0)
+    /* The time since the stop was not the VMM's to answer for. */
+    link->deadline_ms = pd_monotonic_ms() + RUNTIME_PATIENCE_MS;
+    if (!hold && driver_of(job->machine)->resume(link, err) < 0)
         return -1;
     job->stopped = hold;
     job->stall_us += pd_monotonic_us() - job->stopped_at_us;
@@ -83,22 +92,30 @@ static int count_changes(const capture *job, uint64_t *bytes, pd_error *err)
 /* A page that changes while it is copied is reported again by the next scan. */
 static int copy_while_running(capture *job, pd_error *err)
 {
+    autolink vmm_link link = link_to(job->machine);
     pd_autobuffer pd_buffer changed = {0};
-    begin_stall(job);
-    if (vm_stop(job->machine, err) < 0 || vm_memory_take(job->memory, &changed, err) < 0 ||
-        end_stall(job, false, err) < 0 || stash_fill(job->pages, job->memory, &changed, err) < 0)
+    if (begin_stall(job, &link, err) < 0 || driver_of(job->machine)->stop(&link, err) < 0 ||
+        vm_memory_take(job->memory, &changed, err) < 0 || end_stall(job, &link, false, err) < 0 ||
+        stash_fill(job->pages, job->memory, &changed, err) < 0)
         return -1;
     return stash_flush(job->pages, err);
 }
 
-/* Tries to leave no more changes than the stash holds. */
+/* A second round is only for what the stash cannot hold, since the guest may be writing the same
+ * pages again and again. One that is to stay stopped gains nothing from a shorter stall. */
+static bool should_copy_early(const capture *job, int round, uint64_t bytes)
+{
+    uint64_t tolerated = round == 0 && !job->hold ? WORTH_AN_EARLY_COPY : STASH_SIZE;
+    return vm_memory_is_tracked(job->memory) && round < MAX_EARLY_COPIES && bytes > tolerated;
+}
+
+/* Tries to leave few changes to copy while the VM waits. */
 static int prepare_memory(capture *job, pd_error *err)
 {
     uint64_t bytes;
     if (start_tracking(job, err) < 0 || count_changes(job, &bytes, err) < 0)
         return -1;
-    bool can_copy_early = vm_memory_is_tracked(job->memory);
-    for (int round = 0; can_copy_early && bytes > STASH_SIZE && round < MAX_EARLY_COPIES; round++)
+    for (int round = 0; should_copy_early(job, round, bytes); round++)
         if (copy_while_running(job, err) < 0 || count_changes(job, &bytes, err) < 0)
             return -1;
     stash_prepare(job->pages, bytes + PD_MIB);
@@ -118,8 +135,8 @@ static int work_while_stopped(capture *job, pd_error *err)
     autolink vmm_link link = link_to(job->machine);
     const vm_driver *driver = driver_of(job->machine);
     pd_autobuffer pd_buffer changed = {0};
-    begin_stall(job);
-    if ((job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) <
+    if (begin_stall(job, &link, err) < 0 ||
+        (job->disk_only ? driver->stop(&link, err) : driver->save(&link, &job->state_fd, err)) <
             0 ||
         seal(job, PART_DISK, err) < 0)
         return -1;
@@ -127,7 +144,7 @@ static int work_while_stopped(capture *job, pd_error *err)
     if (job->memory && (vm_memory_take(job->memory, &changed, err) < 0 ||
                         stash_fill(job->pages, job->memory, &changed, err) < 0))
         return -1;
-    return end_stall(job, job->hold, err);
+    return end_stall(job, &link, job->hold, err);
 }
 
 static int finish_memory(const capture *job, pd_error *err)
