@@ -2,6 +2,9 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 
+/* That one type of ours declares. */
+enum { MOST_DECLARED_FIELDS = 128 };
+
 struct cursor {
     const uint8_t *at;
     size_t left;
@@ -53,11 +56,25 @@ static bool read_field(struct cursor *cursor, unsigned *number, struct cursor *p
     return true;
 }
 
+/* protobuf-c would merge the copies, each time into a new array of all that came before. A few
+ * hundred KiB of them would take many GiB, and no encoder writes a message so. */
+static bool comes_again(const ProtobufCMessageDescriptor *descriptor,
+                        const ProtobufCFieldDescriptor *field, bool *seen)
+{
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE || field->label == PROTOBUF_C_LABEL_REPEATED)
+        return false;
+    bool again = seen[field - descriptor->fields];
+    seen[field - descriptor->fields] = true;
+    return again;
+}
+
 static int check(const ProtobufCMessageDescriptor *descriptor, struct cursor cursor, unsigned depth,
                  size_t *field_count, pd_error *err)
 {
     if (depth > PD_MAX_MESSAGE_DEPTH)
         return pd_fail(err, PD_INVALID_ARGUMENT, "nested more than %d deep", PD_MAX_MESSAGE_DEPTH);
+    bool seen[MOST_DECLARED_FIELDS] = {0};
+    pd_assert(descriptor->n_fields <= PD_COUNT(seen));
     while (cursor.left > 0) {
         unsigned number;
         struct cursor payload;
@@ -70,6 +87,8 @@ static int check(const ProtobufCMessageDescriptor *descriptor, struct cursor cur
             protobuf_c_message_descriptor_get_field(descriptor, number);
         if (!field)
             continue;
+        if (comes_again(descriptor, field, seen))
+            return pd_fail(err, PD_INVALID_ARGUMENT, "%s is given more than once", field->name);
         if (field->type == PROTOBUF_C_TYPE_STRING && !pd_utf8_valid(payload.at, payload.left))
             return pd_fail(err, PD_INVALID_ARGUMENT, "%s must be UTF-8 text without NUL",
                            field->name);

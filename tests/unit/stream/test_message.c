@@ -32,6 +32,21 @@ static void a_flood_of_empty_fields_is_refused(void **state)
     assert_contains(err.message, "more than 200000 fields");
 }
 
+static void a_message_field_that_comes_twice_is_refused(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__StartProcessRequest *request = pd_message_new(&arena, start);
+    request->command = pd_message_new(&arena, &paddock__v1__command__descriptor);
+    pd_autobuffer pd_buffer bytes = {0};
+    pd_error err;
+    pd_message_encode(&request->base, &bytes);
+    assert_ok(pd_message_check(start, bytes.data, bytes.length, &err), &err);
+    pd_message_encode(&request->base, &bytes);
+    assert_int_equal(pd_message_check(start, bytes.data, bytes.length, &err), -1);
+    assert_string_equal(err.message, "command is given more than once");
+}
+
 static void a_damaged_message_decodes_to_a_sound_one_or_not_at_all(void **state)
 {
     (void)state;
@@ -87,6 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strings_that_protobuf_c_would_cut_or_pass_are_refused),
         cmocka_unit_test(a_flood_of_empty_fields_is_refused),
+        cmocka_unit_test(a_message_field_that_comes_twice_is_refused),
         cmocka_unit_test(a_damaged_message_decodes_to_a_sound_one_or_not_at_all),
         cmocka_unit_test(the_last_of_a_repeated_key_counts),
         cmocka_unit_test(times_round_trip_and_never_overflow),
