@@ -29,7 +29,8 @@ static bool read_field(struct cursor *cursor, unsigned *number, struct cursor *p
     uint64_t key;
     uint64_t size = 0;
     *payload = (struct cursor){0};
-    if (!read_varint(cursor, &key) || key > UINT32_MAX)
+    /* protobuf-c takes the number 0 if it is padded, and then cannot read what it writes for it. */
+    if (!read_varint(cursor, &key) || key > UINT32_MAX || key >> 3 == 0)
         return false;
     *number = (unsigned)(key >> 3);
     switch (key & 7) {

@@ -21,13 +21,19 @@ static void arena_keep(void *arena, void *pointer)
     (void)pointer;
 }
 
+static void *unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t length,
+                    pd_arena *arena)
+{
+    ProtobufCAllocator allocator = {arena_alloc, arena_keep, arena};
+    return protobuf_c_message_unpack(descriptor, &allocator, length, data);
+}
+
 int pd_message_decode(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t length,
                       pd_arena *arena, void *message, pd_error *err)
 {
     if (pd_message_check(descriptor, data, length, err) < 0)
         return -1;
-    ProtobufCAllocator allocator = {arena_alloc, arena_keep, arena};
-    void *decoded = protobuf_c_message_unpack(descriptor, &allocator, length, data);
+    void *decoded = unpack(descriptor, data, length, arena);
     if (!decoded)
         return pd_fail(err, PD_INVALID_ARGUMENT, "not a valid %s message", descriptor->name);
     memcpy(message, &decoded, sizeof decoded);
@@ -45,9 +51,10 @@ void *pd_message_copy(pd_arena *arena, const ProtobufCMessage *message)
 {
     pd_autobuffer pd_buffer bytes = {0};
     pd_message_encode(message, &bytes);
-    void *copy;
-    pd_assert(
-        pd_message_decode(message->descriptor, bytes.data, bytes.length, arena, &copy, NULL) == 0);
+    /* Unchecked: text from a URL or a command line need not be UTF-8, and must not end the process.
+     */
+    void *copy = unpack(message->descriptor, bytes.data, bytes.length, arena);
+    pd_assert(copy);
     return copy;
 }
 

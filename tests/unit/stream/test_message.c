@@ -47,6 +47,13 @@ static void a_message_field_that_comes_twice_is_refused(void **state)
     assert_string_equal(err.message, "command is given more than once");
 }
 
+static void a_field_with_the_number_zero_is_refused(void **state)
+{
+    (void)state;
+    assert_int_equal(pd_message_check(start, "\xf8\x07\x01", 3, NULL), 0);
+    assert_int_equal(pd_message_check(start, "\x80\x00\x01", 3, NULL), -1);
+}
+
 static void a_damaged_message_decodes_to_a_sound_one_or_not_at_all(void **state)
 {
     (void)state;
@@ -70,6 +77,16 @@ static void a_damaged_message_decodes_to_a_sound_one_or_not_at_all(void **state)
             assert_true(protobuf_c_message_check(pd_message_copy(&arena, decoded)));
     }
     assert_in_range(refused, 1, 4999);
+}
+
+static void a_copy_leaves_the_checks_to_whoever_receives_it(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    Paddock__V1__StartProcessRequest request = PADDOCK__V1__START_PROCESS_REQUEST__INIT;
+    request.sandbox_id = "\xff";
+    const Paddock__V1__StartProcessRequest *copy = pd_message_copy(&arena, &request.base);
+    assert_string_equal(copy->sandbox_id, "\xff");
 }
 
 static void the_last_of_a_repeated_key_counts(void **state)
@@ -103,7 +120,9 @@ int main(void)
         cmocka_unit_test(strings_that_protobuf_c_would_cut_or_pass_are_refused),
         cmocka_unit_test(a_flood_of_empty_fields_is_refused),
         cmocka_unit_test(a_message_field_that_comes_twice_is_refused),
+        cmocka_unit_test(a_field_with_the_number_zero_is_refused),
         cmocka_unit_test(a_damaged_message_decodes_to_a_sound_one_or_not_at_all),
+        cmocka_unit_test(a_copy_leaves_the_checks_to_whoever_receives_it),
         cmocka_unit_test(the_last_of_a_repeated_key_counts),
         cmocka_unit_test(times_round_trip_and_never_overflow),
     };
