@@ -1,1 +1,1 @@
-pd_library(pd_chain USES pd_message PkgConfig::sodium)
+pd_library(pd_chain USES pd_base64 pd_message PkgConfig::sodium)

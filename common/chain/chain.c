@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/base64/base64.h"
 #include "common/message/message.h"
 
 #define SPIFFE_SCHEME "spiffe://"
@@ -178,12 +179,12 @@ char *pd_chain_pack(const pd_chain *chain, pd_arena *arena)
 
 pd_chain *pd_chain_unpack(const char *text, pd_arena *arena, pd_error *err)
 {
-    size_t room = text ? strlen(text) : 0, length = 0;
+    size_t room = text ? strlen(text) : 0;
     uint8_t *bytes = pd_arena_alloc(arena, room + 1);
     pd_chain *chain;
-    if ((room && sodium_base642bin(bytes, room, text, room, NULL, &length, NULL, BASE64) != 0) ||
-        pd_message_decode(&paddock__v1__chain__descriptor, bytes, length, arena, &chain, NULL) <
-            0) {
+    ssize_t length = room ? pd_base64_read(bytes, room, text, room, NULL, BASE64) : 0;
+    if (length < 0 || pd_message_decode(&paddock__v1__chain__descriptor, bytes, (size_t)length,
+                                        arena, &chain, NULL) < 0) {
         pd_error_set(err, PD_UNAUTHENTICATED, "", "the chain is malformed");
         return NULL;
     }

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "common/base/text.h"
+#include "common/base64/base64.h"
 #include "common/message/message.h"
 
 /* The digit is the format's version. */
@@ -36,11 +37,10 @@ int pd_invitation_decode(const char *text, pd_invitation **invitation, pd_arena 
                        "a join token starts with " PREFIX "; 'paddock host token' makes one");
     uint8_t *packed = pd_arena_alloc(arena, PD_MAX_INVITATION_SIZE);
     uint8_t *plain = pd_arena_alloc(arena, PD_MAX_INVITATION_SIZE);
-    size_t packed_length;
+    ssize_t packed_length =
+        pd_base64_read(packed, PD_MAX_INVITATION_SIZE, body, strlen(body), WHITE_SPACE, VARIANT);
     uLongf length = PD_MAX_INVITATION_SIZE;
-    if (sodium_base642bin(packed, PD_MAX_INVITATION_SIZE, body, strlen(body), WHITE_SPACE,
-                          &packed_length, NULL, VARIANT) < 0 ||
-        uncompress(plain, &length, packed, packed_length) != Z_OK ||
+    if (packed_length < 0 || uncompress(plain, &length, packed, (uLong)packed_length) != Z_OK ||
         pd_message_decode(&paddock__internal__v1__invitation__descriptor, plain, length, arena,
                           invitation, NULL) < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,

@@ -1,1 +1,1 @@
-pd_library(pd_json USES pd_message PkgConfig::jansson PkgConfig::sodium)
+pd_library(pd_json USES pd_base64 pd_message PkgConfig::jansson PkgConfig::sodium)

@@ -8,8 +8,8 @@
 #include <time.h>
 
 #include "common/base/text.h"
+#include "common/base64/base64.h"
 
-#define BASE64_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_="
 #define MAX_NANOS 999999999
 
 char *pd_base64_encode(const void *data, size_t length)
@@ -28,13 +28,13 @@ static int base64_variant(const char *text)
 
 int pd_base64_decode(const char *text, pd_arena *arena, ProtobufCBinaryData *bytes, pd_error *err)
 {
-    /* libsodium 1.0.18 takes any byte above 127 for a digit. */
-    size_t length = strspn(text, BASE64_CHARACTERS);
+    size_t length = strlen(text);
     size_t room = length / 4 * 3 + 2;
     bytes->data = pd_arena_alloc(arena, room + 1);
-    if (text[length] || sodium_base642bin(bytes->data, room, text, length, NULL, &bytes->len, NULL,
-                                          base64_variant(text)) != 0)
+    ssize_t count = pd_base64_read(bytes->data, room, text, length, NULL, base64_variant(text));
+    if (count < 0)
         return pd_fail(err, PD_INVALID_ARGUMENT, "expected base64");
+    bytes->len = (size_t)count;
     return 0;
 }
 

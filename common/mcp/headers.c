@@ -6,6 +6,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/base64/base64.h"
 
 #define OPENING "=?base64?"
 #define CLOSING "?="
@@ -37,12 +38,10 @@ const char *pd_mcp_header_decode(const char *value, pd_arena *arena)
 {
     if (!value || !looks_encoded(value))
         return value;
-    size_t length = strlen(value) - strlen(OPENING CLOSING), decoded;
+    size_t length = strlen(value) - strlen(OPENING CLOSING);
     char *text = pd_arena_alloc(arena, length + 1);
-    if (sodium_base642bin((uint8_t *)text, length, value + strlen(OPENING), length, NULL, &decoded,
-                          NULL, VARIANT) < 0)
-        return NULL;
-    return strlen(text) == decoded ? text : NULL;
+    ssize_t count = pd_base64_read(text, length, value + strlen(OPENING), length, NULL, VARIANT);
+    return count >= 0 && strlen(text) == (size_t)count ? text : NULL;
 }
 
 struct mirror {

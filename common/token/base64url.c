@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "common/base64/base64.h"
+
 #define VARIANT sodium_base64_VARIANT_URLSAFE_NO_PADDING
 
 void pd_base64url_encode(pd_buffer *out, const void *data, size_t length)
@@ -13,10 +15,10 @@ void pd_base64url_encode(pd_buffer *out, const void *data, size_t length)
 
 bool pd_base64url_decode(pd_buffer *out, const char *text, size_t length)
 {
-    size_t decoded;
-    if (sodium_base642bin(pd_buffer_reserve(out, length + 1), length + 1, text, length, NULL,
-                          &decoded, NULL, VARIANT) != 0)
+    ssize_t count =
+        pd_base64_read(pd_buffer_reserve(out, length + 1), length + 1, text, length, NULL, VARIANT);
+    if (count < 0)
         return false;
-    pd_buffer_commit(out, decoded);
+    pd_buffer_commit(out, (size_t)count);
     return true;
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "common/base/text.h"
+#include "common/base64/base64.h"
 #include "common/http/url.h"
 #include "common/policy/binding.h"
 #include "common/policy/match.h"
@@ -126,11 +127,9 @@ static span decode_basic(const char *value, char room[MAX_BASIC_BYTES])
     if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
         return (span){0};
     const char *encoded = value + strlen(BASIC);
-    size_t length;
-    if (sodium_base642bin((uint8_t *)room, MAX_BASIC_BYTES, encoded, strlen(encoded), " =", &length,
-                          NULL, sodium_base64_VARIANT_ORIGINAL_NO_PADDING) != 0)
-        return (span){0};
-    return (span){room, length};
+    ssize_t length = pd_base64_read(room, MAX_BASIC_BYTES, encoded, strlen(encoded), " =",
+                                    sodium_base64_VARIANT_ORIGINAL_NO_PADDING);
+    return length < 0 ? (span){0} : (span){room, (size_t)length};
 }
 
 bool has_placeholder(const outgoing *request)

@@ -1,0 +1,1 @@
+pd_library(pd_base64 USES PkgConfig::sodium)
