@@ -3,6 +3,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "common/base/text.h"
 #include "common/json/forms.h"
@@ -14,9 +15,10 @@
 static bool read_real(const json_t *value, double *real)
 {
     pd_auto(json_t) json_t *unquoted = NULL;
-    if (json_is_string(value))
-        value = unquoted =
-            json_loads(json_string_value(value), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    const char *text = json_string_value(value);
+    /* A list or an object in quotes has passed none of pd_json_parse's limits. */
+    if (text && !strpbrk(text, "[{"))
+        value = unquoted = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
     *real = json_number_value(value);
     return json_is_number(value);
 }

@@ -1,4 +1,6 @@
 /* Cases from the proto3 JSON mapping's specification, and its limits. */
+#include <stdlib.h>
+
 #include "common/json/json.h"
 #include "common/message/message.h"
 #include "json_sample.pb-c.h"
@@ -200,6 +202,30 @@ static void values_from_a_hostile_peer_still_encode(void **state)
                                               "\"span\":\"-315576000000.999999999s\"}");
 }
 
+static size_t allocations;
+
+static void *count_allocation(size_t size)
+{
+    allocations++;
+    return malloc(size);
+}
+
+static void a_quoted_number_hides_no_values_from_the_limits(void **state)
+{
+    (void)state;
+    pd_autoarena pd_arena arena = {0};
+    pd_autobuffer pd_buffer text = {0};
+    pd_buffer_append_text(&text, "{'real':'[");
+    for (int i = 0; i < 10000; i++)
+        pd_buffer_append_text(&text, "{},");
+    pd_buffer_append_text(&text, "1]'}");
+    json_set_alloc_funcs(count_allocation, free);
+    const char *outcome = strictly(&arena, pd_buffer_text(&text));
+    json_set_alloc_funcs(malloc, free);
+    assert_contains(outcome, "error: real: expected");
+    assert_in_range(allocations, 1, 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +235,7 @@ int main(void)
         cmocka_unit_test(unknown_names_can_be_ignored),
         cmocka_unit_test(styles_show_defaults_and_indent),
         cmocka_unit_test(limits_hold),
+        cmocka_unit_test(a_quoted_number_hides_no_values_from_the_limits),
         cmocka_unit_test(values_from_a_hostile_peer_still_encode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
