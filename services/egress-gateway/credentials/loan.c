@@ -2,6 +2,7 @@
  * it decides afresh, so what is sent follows from the policy and the lease of that very moment. */
 #include "services/egress-gateway/credentials/loan.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -346,12 +347,21 @@ unsigned loan_retry_after(const loan *borrowed)
     return borrowed->retry_after;
 }
 
+/* The filler for base64 has a capital, which no name may. */
+static const char *mask_name(const pd_search *wanted, const char *name, pd_arena *arena)
+{
+    char *masked = pd_mask_text(wanted, name, arena);
+    for (char *at = masked; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return masked;
+}
+
 pd_http_header *loan_scrub_fields(loan *borrowed, const pd_http_header *fields)
 {
     pd_arena *arena = borrowed->asked.arena;
     pd_http_header *masked = pd_arena_array(arena, fields_count(fields) + 1, sizeof *masked);
     for (size_t i = 0; fields[i].name; i++)
-        masked[i] = (pd_http_header){pd_mask_text(&borrowed->wanted, fields[i].name, arena),
+        masked[i] = (pd_http_header){mask_name(&borrowed->wanted, fields[i].name, arena),
                                      pd_mask_text(&borrowed->wanted, fields[i].value, arena)};
     return masked;
 }

@@ -217,9 +217,20 @@ static void a_long_response_is_searched_for_newer_values_too(void **state)
                         "***********, ***********");
 }
 
+static void a_scrubbed_name_is_still_a_name(void **state)
+{
+    stage *self = prepared(state);
+    trip *open = get(self, "https://a.test/", USE);
+    stage_secrets(self, SECRET("one", BOUND, "jzjjzj"));
+    stage_wait(self, LEASE_MS);
+    pd_http_header *its_base64 = parse_headers("x-anpqanpq: 1", &self->arena);
+    assert_string_equal(loan_scrub_fields(open->borrowed, its_base64)->name, "x-kioqkioq");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        stage_test(a_scrubbed_name_is_still_a_name),
         stage_test(a_sandbox_without_secrets_never_asks),
         stage_test(every_host_is_concerned_until_the_bindings_are_known),
         stage_test(busy_traffic_never_waits),
