@@ -160,9 +160,12 @@ int segment_open(const struct keys *keys, const char *place, const struct sealed
     for (struct span rest = plain; next_patch(&rest, &patch);)
         count++;
     *segment = (struct segment){.patches = pd_arena_array(arena, count, sizeof patch)};
-    while (next_patch(&plain, &patch))
+    bool in_order = true;
+    for (size_t end = 0; next_patch(&plain, &patch); end = end_of(&patch)) {
+        in_order &= patch.offset >= end;
         keep(segment, patch);
-    if (plain.length > 0 || sealed->pages.length > sizeof segment->pages)
+    }
+    if (!in_order || plain.length > 0 || sealed->pages.length > sizeof segment->pages)
         return pd_fail_reason(err, PD_DATA_LOSS, PD_REASON_VOLUME_DAMAGED,
                               "a segment is malformed");
     memcpy(segment->pages, sealed->pages.data, sealed->pages.length);
