@@ -11,12 +11,10 @@
 #include "services/egress-gateway/supervisor/log/safe.h"
 #include "services/egress-gateway/supervisor/questions.h"
 #include "services/egress-gateway/supervisor/refresh.h"
+#include "services/egress-gateway/supervisor/rest.h"
 #include "services/egress-gateway/supervisor/tool_lines.h"
 
 enum {
-    FIRST_REST_MS = 100,
-    LONGEST_REST_MS = 10000,
-    STEADY_AFTER_MS = 30000, /* a proxy that lived this long starts the rests afresh */
     LATE_ENTRIES_MS = 30000, /* for which a sandbox that has ended can still be logged for */
     MAX_UPDATE_SANDBOXES = 1000,
 };
@@ -49,6 +47,7 @@ struct tenant {
     pd_timer *confirm_timer;
 
     int64_t start_ms;
+    bool has_served; /* the last proxy has confirmed an Update */
     int64_t rest_ms;
     bool resting;
     pd_timer *rest_timer;
@@ -208,6 +207,7 @@ static void take_done(tenant *self, uint64_t update_id)
 {
     if (update_id != self->update_id)
         return;
+    self->has_served = true;
     self->unconfirmed = 0;
     pd_timer_stop(self->confirm_timer);
     if (!self->unsent)
@@ -296,9 +296,7 @@ static void drop_proxy(tenant *self)
 
 static void rest(tenant *self)
 {
-    bool was_steady = pd_monotonic_ms() - self->start_ms >= STEADY_AFTER_MS;
-    self->rest_ms =
-        PD_MIN(PD_MAX(was_steady ? 0 : 2 * self->rest_ms, FIRST_REST_MS), LONGEST_REST_MS);
+    self->rest_ms = rest_after(self->rest_ms, pd_monotonic_ms() - self->start_ms, self->has_served);
     self->resting = true;
     pd_timer_start(self->rest_timer, self->rest_ms);
 }
@@ -328,6 +326,7 @@ static void start_proxy(tenant *self)
     supervisor *owner = self->owner;
     pd_error err;
     self->start_ms = pd_monotonic_ms();
+    self->has_served = false;
     self->proxy =
         proxy_process_start(owner->loop, owner->spawner_socket, self->id, &handlers, self, &err);
     if (!self->proxy) {

@@ -92,6 +92,23 @@ def test_a_dead_proxy_is_replaced(
     assert_all_is_as_before(guest, world, token)
 
 
+@pytest.mark.full
+def test_a_proxy_that_keeps_crashing_opens_nothing(
+    guest: Guest, world: World, fleet: Fleet, token: Credential
+) -> None:
+    """Its tenant's connections end with it, and what comes meanwhile is judged by the next."""
+    for _ in range(5):
+        relayed = guest.connect(world.a.address, 7000)
+        assert relayed.echoes()
+        world.forget()
+        for proxy in fleet.processes(PROXY):
+            with process_may_end():
+                os.kill(proxy.pid, signal.SIGKILL)
+        guest.connect(world.b.address, 7000, udp=True).send(b"leak")
+        wait_until(lambda ended=relayed: not ended.echoes(timeout=1), "its connection to end")
+        assert_all_is_as_before(guest, world, token)
+
+
 def test_the_log_waits_for_a_dead_governor(guest: Guest, fleet: Fleet, token: Credential) -> None:
     fleet.kill("governor")
     assert guest.reaches("https://a.test/private/meanwhile", headers=token.bearer)

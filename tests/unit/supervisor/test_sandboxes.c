@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "services/egress-gateway/supervisor/attachment.h"
+#include "services/egress-gateway/supervisor/rest.h"
 #include "tests/unit/supervisor/stage.h"
 
 #define assert_heard(proxy, text) assert_string_equal(pd_buffer_text(&(proxy)->heard), text)
@@ -235,6 +236,20 @@ static void each_crash_doubles_the_rest_before_the_next_start(void **state)
     }
 }
 
+static void no_series_of_crashes_keeps_a_tenant_waiting_for_long(void **state)
+{
+    (void)state;
+    int64_t crashing_ms = 0, failing_ms = 0;
+    for (int i = 0; i < 100; i++) {
+        crashing_ms = rest_after(crashing_ms, 1, true);
+        failing_ms = rest_after(failing_ms, 1, false);
+        assert_in_range(crashing_ms, 100, 400);
+    }
+    assert_int_equal(failing_ms, 10000);
+    assert_int_equal(rest_after(failing_ms, 1, true), 400);
+    assert_int_equal(rest_after(failing_ms, 30000, true), 100);
+}
+
 static void a_proxy_lingers_and_then_leaves(void **state)
 {
     stage *self = stage_open(*state);
@@ -269,6 +284,7 @@ int main(void)
             a_proxy_that_does_not_confirm_is_replaced_before_a_refresh_returns),
         cmocka_unit_test_on_stage(a_proxy_that_closes_its_link_and_stays_is_killed),
         cmocka_unit_test_on_stage(each_crash_doubles_the_rest_before_the_next_start),
+        cmocka_unit_test(no_series_of_crashes_keeps_a_tenant_waiting_for_long),
         cmocka_unit_test_on_stage(a_proxy_lingers_and_then_leaves),
     };
     return stage_isolate() ? cmocka_run_group_tests(tests, NULL, NULL) : 0;
