@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(paddock VERSION 0.1.0 LANGUAGES C)
 
 option(PADDOCK_SANITIZE "Build the host's programs with AddressSanitizer and UBSan" OFF)
+option(PADDOCK_SANITIZE_THREADS "Build them with ThreadSanitizer instead" OFF)
+option(PADDOCK_FUZZ "Build the fuzz targets for libFuzzer, with coverage. It takes clang" OFF)
 option(PADDOCK_TESTS "Build the tests" OFF)
 option(PADDOCK_UNIT_TESTS "Include the unit tests in those" ON)
 if(NOT CMAKE_BUILD_TYPE)

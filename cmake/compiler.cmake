@@ -12,11 +12,30 @@ add_compile_options(
   -fstack-protector-strong -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(-Wl,-z,relro,-z,now -Wl,--as-needed)
 
-if(PADDOCK_SANITIZE)
+if(PADDOCK_SANITIZE_THREADS AND (PADDOCK_SANITIZE OR PADDOCK_FUZZ))
+  message(FATAL_ERROR "ThreadSanitizer cannot be combined with AddressSanitizer. Use another build folder.")
+elseif(PADDOCK_SANITIZE_THREADS)
+  set(sanitizers -fsanitize=thread)
+elseif(PADDOCK_SANITIZE OR PADDOCK_FUZZ)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+endif()
+
+if(sanitizers)
   add_compile_options(${sanitizers} -O1 -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
 else()
+  add_compile_options(-fstack-clash-protection)
   add_compile_options($<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE>
                       $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
+endif()
+
+if(PADDOCK_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID STREQUAL Clang)
+    message(FATAL_ERROR "libFuzzer needs clang. tests/fuzz/run.sh installs it and makes this build.")
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link -fprofile-instr-generate -fcoverage-mapping
+                      -gline-tables-only)
+  # clang 14 takes a variable that is only there for its cleanup for unused.
+  add_compile_options(-Wno-unused-variable)
+  add_link_options(-fsanitize=fuzzer-no-link -fprofile-instr-generate)
 endif()

@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/sanitizer.h"
+
 /* Under AddressSanitizer each allocation is a block of its own, so that an overrun is seen. */
-#ifdef __SANITIZE_ADDRESS__
+#if PD_ASAN
 enum { BLOCK_SIZE = 0 };
 #else
 enum { BLOCK_SIZE = 2000 };

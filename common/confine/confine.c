@@ -6,14 +6,16 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/sanitizer.h"
 
 static const char *const refused_calls[] = {
     "execve",
     "execveat",
-#ifndef __SANITIZE_ADDRESS__ /* LeakSanitizer stops the threads with it */
+#if !PD_ASAN /* LeakSanitizer stops the threads with it */
     "ptrace",
 #endif
     "process_vm_readv",
@@ -72,6 +74,16 @@ static int become(const char *user, pd_error *err)
     return 0;
 }
 
+/* The limit alone would not stop a core that the kernel pipes to a program. A change of user sets
+ * the flag anew, so this comes after that. */
+static int hide_memory(pd_error *err)
+{
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return pd_fail_errno(err, errno, "cannot hide this process's memory");
+    return 0;
+}
+
 /* Returns 0 or a negative errno. */
 static int add_rules(scmp_filter_ctx filter)
 {
@@ -104,5 +116,5 @@ int pd_confine(const char *user, pd_error *err)
     /* Only root may empty the bounding set, and no_new_privs makes it moot for others. */
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0; capability++)
         continue;
-    return become(user, err) < 0 ? -1 : load_filter(err);
+    return become(user, err) < 0 || hide_memory(err) < 0 ? -1 : load_filter(err);
 }

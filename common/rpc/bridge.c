@@ -38,8 +38,8 @@ static void start(struct bridge *bridge, struct batch *batch, const grpc_op *ope
                   size_t count)
 {
     batch->busy = true;
-    pd_assert(grpc_call_start_batch(bridge->call, operations, count, &batch->tag, NULL) ==
-              GRPC_CALL_OK);
+    pd_assert(grpc_call_start_batch(bridge->call, operations, count, pd_rpc_lend(&batch->tag),
+                                    NULL) == GRPC_CALL_OK);
 }
 
 static void close_stream(struct bridge *bridge, const pd_error *status)

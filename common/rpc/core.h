@@ -27,6 +27,9 @@ typedef struct pd_rpc_tag {
     bool succeeded;
 } pd_rpc_tag;
 
+/* What to give gRPC for the tag. */
+void *pd_rpc_lend(pd_rpc_tag *tag);
+
 /* Runs the tasks that are scheduled now, and those that they schedule. */
 void pd_rpc_settle(pd_rpc *rpc);
 

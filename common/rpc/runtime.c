@@ -5,7 +5,36 @@
 #include <stdlib.h>
 
 #include "common/base/log.h"
+#include "common/base/sanitizer.h"
 #include "common/rpc/core.h"
+
+/* Debian's gRPC is not built for ThreadSanitizer, which so sees none of its locks. It is told to
+ * pass over what such libraries do, and that a tag comes back only after it was lent. */
+#if PD_TSAN
+#include <sanitizer/tsan_interface.h>
+
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "ignore_noninstrumented_modules=1";
+}
+#endif
+
+void *pd_rpc_lend(pd_rpc_tag *tag)
+{
+#if PD_TSAN
+    __tsan_release(tag);
+#endif
+    return tag;
+}
+
+static pd_rpc_tag *take_back(void *tag)
+{
+#if PD_TSAN
+    __tsan_acquire(tag);
+#endif
+    return tag;
+}
 
 /* Whatever matters of gRPC's own complaints also reaches the caller as an error. */
 static void forward_log(gpr_log_func_args *record)
@@ -32,7 +61,7 @@ static void *poll_queue(void *user)
             grpc_completion_queue_next(rpc->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
         if (event.type != GRPC_OP_COMPLETE)
             return NULL;
-        pd_rpc_tag *tag = event.tag;
+        pd_rpc_tag *tag = take_back(event.tag);
         tag->succeeded = event.success;
         pd_loop_post(rpc->loop, tag->done, tag->user);
     }

@@ -131,7 +131,7 @@ static void accept_next(struct acceptor *acceptor)
     server->open_tags++;
     pd_assert(grpc_server_request_call(server->grpc, &acceptor->call, &acceptor->details,
                                        &acceptor->headers, server->rpc->queue, server->rpc->queue,
-                                       &acceptor->tag) == GRPC_CALL_OK);
+                                       pd_rpc_lend(&acceptor->tag)) == GRPC_CALL_OK);
 }
 
 static void accepted(void *user)
@@ -268,7 +268,8 @@ static void drain(pd_rpc_server *server)
     server->draining = true;
     server->drained = (pd_rpc_tag){shut_down, server};
     server->open_tags++;
-    grpc_server_shutdown_and_notify(server->grpc, server->rpc->queue, &server->drained);
+    grpc_server_shutdown_and_notify(server->grpc, server->rpc->queue,
+                                    pd_rpc_lend(&server->drained));
 }
 
 void pd_rpc_drain(pd_rpc *rpc)

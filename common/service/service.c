@@ -10,6 +10,7 @@
 #include "common/rpc/open_call.h"
 #include "common/service/probes.h"
 #include "common/service/vitals.h"
+#include "common/wipe/wipe.h"
 
 enum { HOUR_MS = 3600000 };
 
@@ -120,6 +121,8 @@ int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
         return 0;
     }
 
+    if (!spec->skips_wiping)
+        pd_wipe_freed_memory();
     pd_error err;
     pd_log_setup(spec->name, PD_LOG_INFO, PD_LOG_TEXT);
     if (pd_config_load(groups, PD_COUNT(groups), argc - 1, argv + 1, &arena, &err) < 0) {

@@ -39,6 +39,8 @@ typedef struct pd_service_spec {
     /* May be NULL: a library's table, which fills a member of that struct. */
     const pd_option *member_options;
     size_t member_offset;
+    /* It is never given a secret's value or a tenant's key, so its freed memory is not wiped. */
+    bool skips_wiping;
     /* May be NULL. Runs before any thread starts and before root is given up for `user`, and may
      * leave what it opened in the settings' struct. */
     int (*prepare)(void *settings, const char *user, pd_error *err);

@@ -6,12 +6,12 @@
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/sanitizer.h"
 
 /* An architecture that lacks one of these just gets no rule for it. */
 static const char *const allowed_calls[] = {
@@ -60,7 +60,7 @@ static const char *const allowed_calls[] = {
     "restart_syscall",
     "exit",
     "exit_group",
-#ifdef __SANITIZE_ADDRESS__
+#if PD_SANITIZED
     /* For reports and the leak check. Where there is an open(), the C library does not use it. */
     "clone",
     "ptrace",
@@ -122,8 +122,6 @@ static bool add_rules(scmp_filter_ctx filter)
 int lockdown(pd_error *err)
 {
     tzset(); /* the C library reads the time zone on first use */
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return pd_fail_errno(err, errno, "cannot hide this process's memory");
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     int result = filter && add_rules(filter) ? seccomp_load(filter) : -EINVAL;
     seccomp_release(filter);

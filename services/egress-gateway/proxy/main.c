@@ -6,6 +6,7 @@
 
 #include "common/base/log.h"
 #include "common/confine/confine.h"
+#include "common/wipe/wipe.h"
 #include "services/egress-gateway/proxy/launch.h"
 #include "services/egress-gateway/proxy/lockdown.h"
 #include "services/egress-gateway/proxy/proxy.h"
@@ -23,6 +24,7 @@ static int run(pd_error *err)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    pd_wipe_freed_memory();
     if (pd_confine(NULL, err) < 0)
         return -1;
     pd_auto(pd_loop) pd_loop *loop = pd_loop_new();

@@ -155,6 +155,7 @@ int main(int argc, char **argv)
         .summary = "Runs one host's sandboxes and its warm pool.",
         .options = options,
         .settings_size = sizeof(worker_settings),
+        .skips_wiping = true,
         .run = run,
     };
     return pd_service_main(&spec, argc, argv);

@@ -1,10 +1,10 @@
 import re
 
-REPORT = re.compile(r"(Address|Leak|UndefinedBehavior)Sanitizer|: runtime error: ")
+REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|: runtime error: ")
 
 
 def sanitizer_report(output: str) -> str | None:
-    """The start of the first report of ASan, LeakSanitizer or UBSan in a program's output."""
+    """The start of the first report of any sanitizer in a program's output."""
     found = REPORT.search(output)
     if not found:
         return None

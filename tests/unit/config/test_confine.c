@@ -1,6 +1,10 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,16 +32,54 @@ static int try_confinement(void)
     return 0;
 }
 
-static void a_confined_process_has_threads_and_no_way_up(void **state)
+/* Whether another process of the same user can open this one's memory. */
+static bool is_open_to_its_user(void)
 {
-    (void)state;
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", getpid());
+    pid_t other = fork();
+    if (other == 0)
+        _exit(open(path, O_RDONLY) >= 0);
+    int status;
+    return waitpid(other, &status, 0) != other || status != 0;
+}
+
+/* As under systemd, it is not root to begin with. Giving up root would hide its memory anyway. */
+static int try_hiding(void)
+{
+    enum { NOBODY = 65534 };
+    if (geteuid() == 0 && (setgid(NOBODY) < 0 || setuid(NOBODY) < 0))
+        return 1;
+    if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 || !is_open_to_its_user())
+        return 2;
+    if (pd_confine(NULL, NULL) < 0 || prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) != 0 ||
+        is_open_to_its_user())
+        return 3;
+    struct rlimit core;
+    return getrlimit(RLIMIT_CORE, &core) == 0 && core.rlim_max == 0 ? 0 : 4;
+}
+
+static void assert_promises_kept(int (*try)(void))
+{
     pid_t child = fork();
     if (child == 0)
-        _exit(try_confinement());
+        _exit(try());
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_true(WIFEXITED(status));
     assert_int_equal(WEXITSTATUS(status), 0);
+}
+
+static void a_confined_process_has_threads_and_no_way_up(void **state)
+{
+    (void)state;
+    assert_promises_kept(try_confinement);
+}
+
+static void a_confined_process_leaves_no_core_and_hides_its_memory(void **state)
+{
+    (void)state;
+    assert_promises_kept(try_hiding);
 }
 
 static void an_unknown_user_is_refused(void **state)
@@ -52,6 +94,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_confined_process_has_threads_and_no_way_up),
+        cmocka_unit_test(a_confined_process_leaves_no_core_and_hides_its_memory),
         cmocka_unit_test(an_unknown_user_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/sanitizer.h"
 #include "common/confine/child.h"
 #include "common/confine/root.h"
 #include "services/egress-gateway/proxy/launch.h"
@@ -20,11 +21,7 @@
 enum { MAX_THREADS = 16 };
 
 /* Sanitizers read /proc, and reserve terabytes of memory. */
-#ifdef __SANITIZE_ADDRESS__
-static const bool sanitized = true;
-#else
-static const bool sanitized = false;
-#endif
+static const bool sanitized = PD_SANITIZED;
 
 static int fill(const void *user, pd_error *err)
 {
@@ -83,7 +80,8 @@ static int enter(int root_fd, pd_error *err)
 
 static void execute(pd_error *err)
 {
-    static const char *const passed_on[] = {"ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS"};
+    static const char *const passed_on[] = {"ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS",
+                                            "UBSAN_OPTIONS"};
     pd_autoarena pd_arena arena = {0};
     char *environment[PD_COUNT(passed_on) + 3] = {
         "LD_LIBRARY_PATH=" LIBRARIES,

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/sanitizer.h"
 
 #define MAX_MEMORY (4096 * PD_MIB)
 enum { MAX_CPU_SECONDS = 3600 };
@@ -48,7 +49,7 @@ static bool add_rules(scmp_filter_ctx filter, int lifeline)
 
 static int set_limits(void)
 {
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+#if !PD_SANITIZED
     if (setrlimit(RLIMIT_AS, &(struct rlimit){MAX_MEMORY, MAX_MEMORY}) < 0 && errno != EPERM)
         return -1;
 #endif

@@ -4,7 +4,6 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,8 +21,6 @@ static int settle(uid_t uid, pd_error *err)
     const struct passwd *account = geteuid() == 0 ? getpwuid(uid) : NULL;
     if (pd_confine(account ? account->pw_name : NULL, err) < 0)
         return -1;
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return pd_fail_errno(err, errno, "cannot hide this process's memory");
     /* It ends when the builder has, whatever was sent to their group. */
     static const int ignored[] = {SIGCHLD, SIGINT, SIGTERM, SIGPIPE};
     for (size_t i = 0; i < PD_COUNT(ignored); i++)
