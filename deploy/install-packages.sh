@@ -13,12 +13,13 @@ no_cluster_file=/etc/postgresql-common/createcluster.d/paddock-install.conf
 
 usage() {
     cat <<END
-Usage: $0 [--tests]
+Usage: $0 [--tests] [--fuzz]
 
 Installs whatever is missing of deploy/packages. It starts no system-wide PostgreSQL or NATS server,
 and leaves alone any that is already installed.
 
   --tests   deploy/test-packages too
+  --fuzz    deploy/fuzz-packages too
 
 Example:
   sudo $0
@@ -30,6 +31,7 @@ parse_arguments() {
     for argument; do
         case $argument in
         --tests) lists+=("$here/test-packages") ;;
+        --fuzz) lists+=("$here/fuzz-packages") ;;
         -h | --help) usage && exit ;;
         *) die "unknown argument '$argument'; see --help" ;;
         esac
