@@ -21,9 +21,14 @@ struct map_limits {
     size_t total_bytes;
 };
 
-static const struct map_limits label_limits = {"labels", 64, 4 * PD_KIB, 32 * PD_KIB};
+enum { MAX_LABELS = 64, MAX_LABEL_VALUE = 4 * PD_KIB, MAX_LABEL_BYTES = 32 * PD_KIB };
 /* Linux takes no single variable of 128 KiB. */
-static const struct map_limits env_limits = {"env", 1024, 120 * PD_KIB, 256 * PD_KIB};
+enum { MAX_VARIABLES = 1024, MAX_VARIABLE_VALUE = 120 * PD_KIB, MAX_VARIABLE_BYTES = 256 * PD_KIB };
+
+static const struct map_limits label_limits = {"labels", MAX_LABELS, MAX_LABEL_VALUE,
+                                               MAX_LABEL_BYTES};
+static const struct map_limits env_limits = {"env", MAX_VARIABLES, MAX_VARIABLE_VALUE,
+                                             MAX_VARIABLE_BYTES};
 
 static int check_name(const char *field, const char *name, pd_error *err)
 {

@@ -1,0 +1,1 @@
+"""The table of limits: that it is true, and that parsers keep to it."""
