@@ -282,6 +282,9 @@ int pd_form_header(char **text, pd_arena *arena, pd_error *err)
     if (pd_header_overrides_method(name))
         return pd_policy_invalid(
             err, "'%s' gives a request another method, so only the client may send it", name);
+    if (pd_header_overrides_target(name))
+        return pd_policy_invalid(
+            err, "'%s' gives a request another host or path, so it is never sent", name);
     *text = name;
     return 0;
 }

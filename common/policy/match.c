@@ -1,6 +1,7 @@
 #include "common/policy/match.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -51,15 +52,41 @@ bool pd_host_matches(const char *pattern, const char *host)
 }
 
 /* Gateways to CGI make no difference between a hyphen and an underscore. */
+static int as_variable(char letter)
+{
+    return letter && !isalnum((unsigned char)letter) ? '_' : letter;
+}
+
+bool pd_header_reads_as(const char *name, const char *other)
+{
+    while (*name && as_variable(*name) == as_variable(*other))
+        name++, other++;
+    return !*name && !*other;
+}
+
+static bool reads_as_any(const char *name, const char *const *others)
+{
+    while (*others && !pd_header_reads_as(name, *others))
+        others++;
+    return *others != NULL;
+}
+
 bool pd_header_overrides_method(const char *name)
 {
-    char plain[32];
-    if (*name != 'x' || !pd_text_copy(plain, sizeof plain, name))
-        return false;
-    for (char *at = plain; (at = strchr(at, '_'));)
-        *at = '-';
-    return pd_text_equal(plain, "x-http-method-override") ||
-           pd_text_equal(plain, "x-http-method") || pd_text_equal(plain, "x-method-override");
+    static const char *const names[] = {"x-http-method-override", "x-http-method",
+                                        "x-method-override", NULL};
+    return *name == 'x' && reads_as_any(name, names);
+}
+
+bool pd_header_overrides_target(const char *name)
+{
+    static const char *const names[] = {/* The host */
+                                        "forwarded", "x-forwarded-host", "x-forwarded-server",
+                                        "x-host", "x-http-host-override", "x-original-host",
+                                        /* The path */
+                                        "x-forwarded-prefix", "x-forwarded-uri", "x-original-uri",
+                                        "x-original-url", "x-rewrite-url", NULL};
+    return (*name == 'x' || *name == 'f') && reads_as_any(name, names);
 }
 
 /* FNV-1a, folded. Guests keep these addresses in snapshots, so it must never change. */

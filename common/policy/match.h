@@ -15,8 +15,15 @@ bool pd_host_from_wire(const void *text, size_t length, char host[PD_HOST_SIZE])
 /* Both are in normal form. */
 bool pd_host_matches(const char *pattern, const char *host);
 
-/* Whether some servers take a request's method from this header, whose name is in lower case. */
+/* Headers' names are in lower case. Servers that turn them into variables, as for CGI, tell no two
+ * marks apart: to them, x_team is x-team. */
+bool pd_header_reads_as(const char *name, const char *other);
+
+/* Whether some servers take a request's method from this header. */
 bool pd_header_overrides_method(const char *name);
+
+/* The same for its host or its path. */
+bool pd_header_overrides_target(const char *name);
 
 /* The address in 240.0.0.0/5 that guests are given for `host`. It is a hash, so it holds across
  * restarts and snapshots, and says nothing of the real address. */

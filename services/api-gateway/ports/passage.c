@@ -1,5 +1,6 @@
 #include "services/api-gateway/ports/passage.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -32,11 +33,11 @@ static const char *const kept_from_api_origin[] = {
     NULL,
 };
 
-/* Gateways to CGI make no difference between a hyphen and an underscore. */
+/* Gateways to CGI make no difference between a hyphen and an underscore, or any other mark. */
 static bool matches(const char *name, const char *pattern)
 {
     for (; *pattern; name++, pattern++)
-        if (*name != *pattern && !(*name == '_' && *pattern == '-'))
+        if (*name != *pattern && !(*pattern == '-' && ispunct((unsigned char)*name)))
             return false;
     return !*name || pattern[-1] == '-';
 }

@@ -360,6 +360,13 @@ static void apply_rule(struct writer *writer, const Paddock__V1__HeaderRule *rul
     }
 }
 
+static bool is_replaced(const char *name, const pd_http_header *set)
+{
+    while (set->name && !pd_header_reads_as(name, set->name))
+        set++;
+    return set->name != NULL;
+}
+
 static pd_http_header *rewrite_headers(struct writer *writer, const outgoing *request)
 {
     const Paddock__V1__HeaderRule *rule = header_rule_for(writer->policy, request->host);
@@ -372,7 +379,7 @@ static pd_http_header *rewrite_headers(struct writer *writer, const outgoing *re
         pd_arena_array(writer->arena, fields_count(request->headers) + most_set + 1, sizeof *all);
     size_t count = 0;
     for (const pd_http_header *header = request->headers; header->name; header++)
-        if (!fields_get(set, header->name))
+        if (!is_replaced(header->name, set))
             all[count++] = (pd_http_header){header->name, rewrite_header(writer, header)};
     memcpy(all + count, set, fields_count(set) * sizeof *set);
     return all;

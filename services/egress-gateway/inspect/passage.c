@@ -91,6 +91,7 @@ pd_http_header *passing_fields(const pd_http_header *fields, pd_arena *arena)
     for (size_t i = 0; i < count; i++) {
         const char *name = fields[i].name;
         if (!pd_http_is_hop_by_hop(name) && !is_among(name, dropped) &&
+            !pd_header_overrides_target(name) &&
             !(names_more && pd_http_lists(fields, "connection", name)))
             *end++ = fields[i];
     }

@@ -146,7 +146,8 @@ static void a_binding_can_choose_its_headers_and_allow_plain_http(void **state)
 static void the_first_header_rule_sets_headers_within_the_binding(void **state)
 {
     stage *self = bound(state, "", RULES);
-    trip *made = get(self, "https://a.test/", "x-token: mine\nx-token: again\nauthorization: " KEY);
+    trip *made = get(self, "https://a.test/",
+                     "x-token: mine\nx-token: again\nx_plain: 2\nauthorization: " KEY);
     assert_string_equal(sent_header(made, "x-token"), "k=" VALUE ";");
     assert_string_equal(sent_header(made, "x-plain"), "1");
     assert_string_equal(sent_header(made, "x-wide"), "");

@@ -131,7 +131,7 @@ static void a_client_cannot_speak_for_the_gateway(void **state)
     (void)state;
     pd_autoarena pd_arena arena = {0};
     const pd_http_header *fields =
-        FIELDS({"x-forwarded-for", "1"}, {"x_forwarded_for", "1"}, {"forwarded", "for=1"},
+        FIELDS({"x-forwarded-for", "1"}, {"x_forwarded.for", "1"}, {"forwarded", "for=1"},
                {"connection", "x-hop"}, {"x-hop", "1"}, {"paddock-port-token", "t"},
                {"authorization", "bearer  " TOKEN}, {"x-anything", KEY},
                {"cookie", "paddock-port=t"}, {"cookie", "a=" KEY "; b=1"},

@@ -10,7 +10,11 @@
 static void a_request_and_its_response_pass(void **state)
 {
     stage *s = *state;
-    const pd_http_header headers[] = {{"x-odd!", "a, b"}, {"proxy-authorization", "x"}, {0}};
+    const pd_http_header headers[] = {{"x-odd!", "a, b"},
+                                      {"proxy-authorization", "x"},
+                                      {"x-original-url", "/admin"},
+                                      {"x_forwarded.host", "b.test"},
+                                      {0}};
     pd_http_call *made =
         call(s, (pd_http_request){"PUT", .target = "/a%2Fb?q=1", .headers = headers,
                                   .content_length = 4, .has_body = true});
@@ -22,7 +26,8 @@ static void a_request_and_its_response_pass(void **state)
     assert_string_equal(exchange->path, "/a%2Fb");
     assert_string_equal(exchange->query, "q=1");
     assert_string_equal(pd_http_header_value(exchange, "x-odd!"), "a, b");
-    assert_null(pd_http_header_value(exchange, "proxy-authorization"));
+    for (const pd_http_header *dropped = headers + 1; dropped->name; dropped++)
+        assert_null(pd_http_header_value(exchange, dropped->name));
     assert_int_equal(exchange->content_length, 4);
     assert_string_equal(read_all(s, exchange->body), "ping");
 
