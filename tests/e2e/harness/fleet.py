@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.cli import ROOT, Cli
+from harness.cli import BIN_DIR, ROOT, Cli
 from harness.processes import Process, all_processes, mounts_below, process_may_end
 from harness.sanitizers import sanitizer_report
 from harness.waiting import wait_until
@@ -31,7 +31,13 @@ class Tenant:
 class Fleet:
     """It is down until `up`. As a context manager it ends with `close`."""
 
-    def __init__(self, *options: str, name: str = "fleet", kept_in: Path | None = None) -> None:
+    def __init__(
+        self,
+        *options: str,
+        name: str = "fleet",
+        kept_in: Path | None = None,
+        programs: Path = BIN_DIR,
+    ) -> None:
         """`options` go to every `paddock up`; `name` is that of the state folder.
 
         The data of a fleet that is `kept_in` a folder is there for the next one.
@@ -49,7 +55,7 @@ class Fleet:
         # namespace. So it marks all that descends from this fleet, whatever became of its parent.
         self._mark = str(2**40 + secrets.randbits(32))
         self._cgroups: set[Path] = set()
-        self.cli = Cli({"PADDOCK_STATE_DIR": str(self.state_dir)})
+        self.cli = Cli({"PADDOCK_STATE_DIR": str(self.state_dir)}, programs=programs)
         self.launcher = self.cli.under("prlimit", f"--locks={self._mark}")
         share_images(self.images_dir)
 
@@ -123,9 +129,8 @@ class Fleet:
         name = f"tenant-{secrets.token_hex(4)}"
         tenant = self.cli.json("tenant create", name)["tenant"]
         key = self.new_key(name, role, owner)
-        return Tenant(
-            name, tenant["id"], key, Cli({"PADDOCK_URL": self.url, "PADDOCK_API_KEY": key})
-        )
+        variables = {"PADDOCK_URL": self.url, "PADDOCK_API_KEY": key}
+        return Tenant(name, tenant["id"], key, Cli(variables, programs=self.cli.programs))
 
     def new_key(self, tenant: str, role: str = "member", owner: str = "") -> str:
         options = ("--tenant", tenant, "--role", role, *(("--owner", owner) if owner else ()))

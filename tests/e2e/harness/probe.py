@@ -36,27 +36,34 @@ class Answer:
 
 
 class Probe:
+    program = PROGRAM
+    user = ""
+
     def __init__(self, sandbox: Sandbox, *, attach: bool = False) -> None:
         """`attach` finds the one that came along through a resume, a fork or a rollback."""
         self.sandbox = sandbox
         if attach:
             self.attach()
         else:
-            self._process = sandbox.start(["python3", "-c", PROGRAM], open_stdin=True, tag="probe")
+            command = ["python3", "-c", self.program]
+            self._process = sandbox.start(command, open_stdin=True, user=self.user, tag="probe")
             self._output = self._process.output()
 
     def attach(self) -> None:
         self._process = self.sandbox.attach("probe", offset=None)
         self._output = self._process.output()
 
-    def call(self, *call: object) -> Any:
-        self._process.write(json.dumps(call) + "\n")
+    def _exchange(self, question: str) -> bytes:
+        self._process.write(question)
         line = b""
         while not line.endswith(b"\n"):
             piece = next(self._output)
             assert piece.stream == "stdout", piece.data.decode()
             line += piece.data
-        answer = json.loads(line)
+        return line
+
+    def call(self, *call: object) -> Any:
+        answer = json.loads(self._exchange(json.dumps(call) + "\n"))
         if "error" in answer:
             raise GuestError(answer["error"])
         return answer["result"]

@@ -148,4 +148,5 @@ class World:
         for site in self.sites:
             site.forget()
         self.resolver.queries.clear()
+        self.resolver.received = b""
         self.tunnel.targets.clear()

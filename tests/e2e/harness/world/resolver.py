@@ -50,8 +50,10 @@ class Resolver:
     def __init__(self, names: dict[str, list[str]]) -> None:
         self.names = names
         self.queries: list[str] = []
+        self.received = b""
 
     def answer(self, asked: bytes) -> bytes:
+        self.received += asked
         name, _, _ = read_question(asked)
         self.queries.append(name)
         while name and name not in self.names:

@@ -18,6 +18,7 @@
 | /socket | A WebSocket that greets and echoes |
 | /private, /git/, /pip/, /npm/ | 401 without one of `tokens` |
 | Those of `mcp_servers` | What that mock says |
+| Those of `canned` | That response |
 | Any other | The site's name |
 """
 
@@ -48,6 +49,7 @@ class Site:
         self._tokens = tokens
         self._git = git
         self.mcp_servers: dict[str, McpServer] = {}
+        self.canned: dict[str, Response] = {}
         self._listeners: list[tuple[asyncio.AbstractEventLoop, asyncio.Queue[str]]] = []
         self.forget()
 
@@ -98,6 +100,8 @@ class Site:
         self.requests.append(request)
         if server := self.mcp_servers.get(request.path):
             return server.answer(request)
+        if request.path in self.canned:
+            return self.canned[request.path]
         section = request.path.removeprefix("/").partition("/")[0]
         if section in GUARDED and not request.credentials & self._tokens:
             return Response(401, b"who are you?", {"www-authenticate": 'Basic realm="mock"'})
