@@ -1,0 +1,36 @@
+# Copies of some programs with their guards off, for the controls. They go to unguarded/, never to
+# bin/. The product has no switch for this: the linker puts each __wrap_ function in a guard's place.
+if(NOT PADDOCK_SANITIZE)
+  return()
+endif()
+add_custom_target(unguarded)
+
+# pd_unguarded(program part...), where a part is a file of unguarded/.
+function(pd_unguarded program)
+  set(name unguarded-${program})
+  get_target_property(folder ${program} SOURCE_DIR)
+  get_target_property(libraries ${program} LINK_LIBRARIES)
+  list(TRANSFORM ARGN REPLACE ".+" "unguarded/\\0.c" OUTPUT_VARIABLE parts)
+  pd_program(${name} ${folder}/main.c USES ${libraries})
+  target_sources(${name} PRIVATE unguarded/warning.c ${parts})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
+  foreach(part IN LISTS parts)
+    file(STRINGS ${part} guards REGEX "^REPLACES")
+    list(TRANSFORM guards REPLACE "^REPLACES\\((.+)\\)$" "-Wl,--wrap=\\1")
+    target_link_options(${name} PRIVATE ${guards})
+  endforeach()
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unguarded)
+  add_dependencies(unguarded ${name})
+endfunction()
+
+pd_unguarded(paddock cli)
+pd_unguarded(paddock-api-gateway gateway)
+pd_unguarded(paddock-credential-broker broker callers grants)
+pd_unguarded(paddock-egress-proxy proxy ranges secrets)
+pd_unguarded(paddock-governor ranges)
+pd_unguarded(paddock-host-worker worker callers grants)
+pd_unguarded(paddock-scheduler scheduler callers)
+pd_unguarded(paddock-snapshot-store store callers grants)
+pd_unguarded(paddock-template-builder ranges)
+pd_unguarded(paddock-tool-gateway ranges)
