@@ -1,0 +1,1 @@
+"""A long mixed load, under which no service may grow."""

@@ -1,0 +1,70 @@
+"""PADDOCK_LOAD_MINUTES sets the length of the long run. `pytest -s` shows its figures."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import Fleet
+from harness.guest import Guest
+from harness.world import World
+from load.growth import MIN_SAMPLES, Sample, grown, levels, take_sample
+from load.workload import Agent, Clerk
+
+MINUTES = float(os.environ.get("PADDOCK_LOAD_MINUTES", "30"))
+
+
+def series(name: str, values: Sequence[int]) -> list[Sample]:
+    return [{name: value} for value in values]
+
+
+def test_a_leak_counts_as_growth_but_a_start_and_a_spike_do_not() -> None:
+    assert grown(series("descriptors of x", range(50, 90))) == ["descriptors of x"]
+    assert grown(series("KiB of x", range(50_000, 70_000, 500))) == ["KiB of x"]
+    assert grown(series("KiB of x", [*range(0, 50_000, 5000), *[50_000] * 30])) == []
+    assert grown(series("descriptors of x", [*[50] * 38, 500, 50])) == []
+
+
+@pytest.fixture
+def own_fleet(world: World, monkeypatch: pytest.MonkeyPatch) -> Iterator[Fleet]:
+    # AddressSanitizer would keep 256 MiB of what each program has freed.
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
+    with Fleet("--pool-size=1") as fleet:
+        fleet.configure("egress-gateway", json.dumps(world.gateway_settings))
+        yield fleet.up()
+
+
+def run_rounds(fleet: Fleet, world: World, jobs: Sequence[Callable[[], None]]) -> list[Sample]:
+    """In a round all the jobs run at once. A sample is taken after each, when nothing is open."""
+    samples: list[Sample] = []
+    end = time.monotonic() + 60 * MINUTES
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        while time.monotonic() < end or len(samples) < MIN_SAMPLES:
+            for running in [pool.submit(job) for job in jobs]:
+                running.result()
+            world.forget()
+            samples.append(take_sample(fleet))
+    return samples
+
+
+@pytest.mark.full
+@pytest.mark.timeout(60 * MINUTES + 3600)
+def test_a_mixed_load_leaves_memory_and_descriptors_flat(
+    own_fleet: Fleet, world: World, tmp_path: Path
+) -> None:
+    services = {each["name"]: each["pid"] for each in own_fleet.status()["services"]}
+    with Guest(own_fleet, world) as guest:
+        clerk = Clerk(own_fleet, world, guest.client, guest.tenant.api_key, tmp_path)
+        samples = run_rounds(own_fleet, world, clerk.jobs() + Agent(guest).jobs())
+
+    measured = levels(samples)
+    print(f"\n{len(samples)} rounds; the medians of their second and last quarters:")
+    for name, (early, late) in measured.items():
+        print(f"{name:56}{early:10.0f}{late:10.0f}")
+    assert {each["name"]: each["pid"] for each in own_fleet.status()["services"]} == services
+    assert any("egress-proxy" in name for name in measured), "the proxy did not last"
+    assert grown(samples) == []
