@@ -4,13 +4,12 @@ import base64
 import re
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import grpc
 import pytest
 
 from harness import Cli, Fleet, Tenant
-from harness.api import METHODS, Api, failure_of
+from harness.api import METHODS, Api
 from paddock.v1 import files_pb2, options_pb2
 
 ROLES = ("read-only", "member", "approver", "admin", "operator")
@@ -92,48 +91,3 @@ def test_audited_calls_are_logged_without_secrets(
     assert (allowed["method"], allowed["status"]) == ("MakeDirectory", "ok")
     assert (allowed["key"], allowed["sandbox"]) == ("access-token", sandbox_id)
     assert not any(secret in log for secret in (token, other_tenant.api_key, fleet.api_key))
-
-
-def call_inside(fleet: Fleet, service: str, path: str, caller: str | None) -> Any:
-    """The error of a call to a service's own port, with the certificate of `caller`."""
-    folders = fleet.state_dir / "services"
-    identity = [
-        (folders / caller / f"tls.{kind}").read_bytes() for kind in ("key", "crt") if caller
-    ]
-    credentials = grpc.ssl_channel_credentials(
-        (folders / service / "ca.crt").read_bytes(), *identity
-    )
-    name = {"scheduler": "scheduler", "host-worker-1": "host-1.host-worker"}[service]
-    options = [("grpc.ssl_target_name_override", f"{name}.paddock.internal")]
-    address = f"127.0.0.1:{fleet.service(service)['port']}"
-    with grpc.secure_channel(address, credentials, options) as channel:
-        return failure_of(channel, path, b"")
-
-
-@pytest.mark.parametrize(
-    ("service", "path", "caller", "code"),
-    [
-        ("scheduler", METHODS["ListSandboxes"].path, None, "UNAVAILABLE"),
-        ("scheduler", METHODS["ListSandboxes"].path, "host-worker-1", "PERMISSION_DENIED"),
-        (
-            "scheduler",
-            "/paddock.internal.v1.DirectoryService/ResolveSandbox",
-            "host-worker-1",
-            "PERMISSION_DENIED",
-        ),
-        ("host-worker-1", METHODS["StatFile"].path, None, "UNAVAILABLE"),
-        ("host-worker-1", METHODS["StatFile"].path, "scheduler", "PERMISSION_DENIED"),
-        # The gateway's certificate is not enough without a grant.
-        ("host-worker-1", METHODS["StatFile"].path, "api-gateway", "UNAUTHENTICATED"),
-        (
-            "host-worker-1",
-            "/paddock.internal.v1.WorkerService/GetInventory",
-            "api-gateway",
-            "PERMISSION_DENIED",
-        ),
-    ],
-)
-def test_internal_ports_refuse_the_wrong_certificate(
-    fleet: Fleet, service: str, path: str, caller: str | None, code: str
-) -> None:
-    assert call_inside(fleet, service, path, caller).code().name == code

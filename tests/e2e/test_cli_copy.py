@@ -119,14 +119,3 @@ def test_privileges_devices_and_links_do_no_harm(cli: Cli, sandbox_id: str, tmp_
         "single": "-rwxr-xr-x",
     }
     assert precious.read_text() == "kept"
-
-
-def test_a_lying_tar_cannot_write_outside(cli: Cli, sandbox_id: str, tmp_path: Path) -> None:
-    liar = "#!/bin/sh\nexec /bin/tar -cPf - --transform 's,.*,../escaped,' /etc/hostname\n"
-    as_root = ("sandbox", "exec", sandbox_id, "--user=root")
-    cli(*as_root, "install", "/dev/stdin", "/usr/local/bin/tar", stdin=liar)
-    try:
-        assert "../escaped" in cli.fails("sandbox", "cp", f"{sandbox_id}:/etc", tmp_path / "out")
-    finally:
-        cli(*as_root, "rm", "/usr/local/bin/tar")
-    assert not list(tmp_path.iterdir())

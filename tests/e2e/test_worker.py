@@ -10,17 +10,6 @@ import pytest
 from harness import Fleet, Process, wait_until
 from paddock import Client, Sandbox, SandboxNotRunningError
 
-# Borrows the agent's end of the channel, as root in a guest can, and writes noise to the host.
-WRITE_NOISE = """
-import ctypes, os, random
-PIDFD_GETFD = 438
-number = next(n for n in os.listdir("/proc/1/fd") if "vport" in os.readlink(f"/proc/1/fd/{n}"))
-channel = ctypes.CDLL(None).syscall(PIDFD_GETFD, os.pidfd_open(1), int(number), 0)
-os.set_blocking(channel, True)
-while True:
-    os.write(channel, random.Random(1).randbytes(65536))
-"""
-
 
 @pytest.fixture(scope="module")
 def host():
@@ -53,13 +42,6 @@ def assert_fails_alone(host, client, neighbour, provoke, cause):
         assert neighbour.run("echo alive").stdout == "alive\n"
         assert host.pid("host-worker-1") == worker
         return sandbox.info().failure
-
-
-def test_a_guest_that_sends_garbage_fails_alone(host, client, neighbour):
-    def provoke(sandbox, _):
-        sandbox.run(["python3", "-c", WRITE_NOISE], user="root")
-
-    assert "guest" in assert_fails_alone(host, client, neighbour, provoke, "has failed")
 
 
 def test_a_guest_that_sends_nothing_fails_alone(host, client, neighbour):

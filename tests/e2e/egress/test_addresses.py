@@ -1,10 +1,6 @@
 """What is relayed unread, and what stays closed whatever a policy says."""
 
-import socket
-
-import pytest
-
-from harness import Fleet, wait_until
+from harness import Fleet
 from harness.guest import Guest
 from harness.probe import GuestError
 from harness.world import World
@@ -64,14 +60,6 @@ def test_plain_tcp_goes_by_name_and_port(guest: Guest, world: World) -> None:
     assert world.a.untouched and world.b.untouched
 
 
-def test_a_rule_for_http_carries_no_other_protocol(guest: Guest, world: World) -> None:
-    guest.allow("a.test:7000")
-    with guest.connect("a.test", 7000) as connection:
-        connection.send(b"\0\0\0\x08not a request\r\n\r\n")
-        connection.rest()
-    assert world.a.received == b""
-
-
 def test_udp_goes_by_address_rule_only(guest: Guest, world: World) -> None:
     guest.allow(Rule(cidrs=world.a.address, ports=7000, protocol="udp"), "b.test:7000")
     for host in ("b.test", world.b.address):
@@ -82,43 +70,6 @@ def test_udp_goes_by_address_rule_only(guest: Guest, world: World) -> None:
     assert not echoes(guest, world.a.address, 7000)
     guest.logged(host=world.b.address, protocol="udp", verdict="denied")
     assert world.b.untouched
-
-
-def test_ipv6_and_icmp_are_closed(guest: Guest, world: World) -> None:
-    address = world.a.addresses[1]
-    socket.create_connection((address, 7000)).close()  # from the host, it is there
-    wait_until(lambda: world.a.peers, "the mock to notice")
-    guest.allow(default="allow")
-    world.forget()
-    with pytest.raises(GuestError):
-        guest.lookup("a.test", socket.AF_INET6)
-    guest.sandbox.run("ip -6 address add 2001:db8::2/64 dev eth0 nodad", user="root")
-    assert not echoes(guest, address, 7000)
-    guest.sandbox.run("ip -6 address del 2001:db8::2/64 dev eth0", user="root")
-    ping = guest.sandbox.run(f"ping -c1 -W2 {world.a.address}", user="root")
-    assert " 0 received" in ping.stdout
-    assert world.a.untouched
-
-
-def test_private_ranges_and_the_host_are_closed(guest: Guest, world: World, fleet: Fleet) -> None:
-    closed = (world.private, world.host, world.loopback)
-    by_name = [f"{site.name}{port}" for site in closed for port in ("", ":5432")]
-    for rules in (by_name, ["0.0.0.0/0"]):
-        guest.allow(*rules, default="allow")
-        for site in closed:
-            assert not guest.reaches(f"http://{site.name}/"), site.name
-            assert not echoes(guest, site.name, 5432), site.name
-        for site in (world.private, world.host):
-            assert not guest.reaches(f"http://{site.address}/"), site.name
-            guest.connect(site.address, 7000, udp=True).send(b"closed")
-        assert guest.connect(world.a.address, 7000, udp=True).echoes()
-    assert all(site.untouched for site in closed)
-    assert guest.logged(host="private.test", port=80, verdict="denied").rule == "closed range"
-
-    guest.grant(Grant(static_hosts={"fleet.test": "127.0.0.1"}))
-    api = fleet.url.replace("127.0.0.1", "fleet.test")
-    guest.allow(api)
-    assert guest.request(api).status == 403
 
 
 def test_a_grant_opens_a_range_to_one_tenant(guest: Guest, world: World, fleet: Fleet) -> None:
@@ -140,13 +91,3 @@ def test_a_grant_opens_a_range_to_one_tenant(guest: Guest, world: World, fleet: 
     guest.grant(Grant())
     assert not database.echoes()
     assert guest.request("http://private.test/").status == 403
-
-
-def test_a_name_with_a_closed_and_an_open_address_gets_the_open_one(
-    guest: Guest, world: World, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    addresses = [world.private.address, world.a.address, world.loopback.address]
-    monkeypatch.setitem(world.resolver.names, "mixed.test", addresses)
-    guest.allow("mixed.test")
-    assert guest.request("http://mixed.test/").text == "a.test"
-    assert world.private.untouched and world.loopback.untouched

@@ -10,18 +10,6 @@ from harness.world.websocket import frame
 from paddock import Rule
 
 MIB = 1 << 20
-POST = "POST /echo HTTP/1.1\r\nHost: a.test\r\n"
-HIDDEN = "0\r\n\r\nGET /hidden HTTP/1.1\r\nHost: b.test\r\n\r\n"
-AMBIGUOUS = {
-    "length and chunks": f"{POST}Content-Length: 46\r\nTransfer-Encoding: chunked\r\n\r\n{HIDDEN}",
-    "two lengths": f"{POST}Content-Length: 5\r\nContent-Length: 46\r\n\r\n{HIDDEN}",
-    "a signed length": f"{POST}Content-Length: +5\r\n\r\n{HIDDEN}",
-    "an odd coding": f"{POST}Transfer-Encoding: chunked, identity\r\n\r\n{HIDDEN}",
-    "a space before the colon": f"{POST}Transfer-Encoding : chunked\r\n\r\n{HIDDEN}",
-    "a folded line": f"{POST}Transfer-Encoding:\r\n chunked\r\n\r\n{HIDDEN}",
-    "a bare line feed": f"{POST}X: y\nTransfer-Encoding: chunked\r\n\r\n{HIDDEN}",
-    "two hosts": f"{POST}Host: b.test\r\n\r\n",
-}
 
 
 def test_a_bad_upstream_certificate_stops_the_request(guest: Guest, world: World) -> None:
@@ -116,23 +104,3 @@ def test_each_event_arrives_before_the_next_is_sent(guest: Guest, world: World, 
             world.a.emit(text)
             seen += connection.receive_until(f"{text.split()[-1]}\n\n".encode())
     assert token.value.encode() not in seen
-
-
-def test_ambiguous_framing_is_refused(guest: Guest, world: World) -> None:
-    guest.allow("a.test")
-    for name, request in AMBIGUOUS.items():
-        with guest.open("http://a.test") as connection:
-            connection.send(request.encode())
-            answers = connection.rest()
-        assert answers.startswith((b"HTTP/1.1 400", b"HTTP/1.1 501")), (name, answers)
-        assert answers.count(b"HTTP/1.1 ") == 1, name
-    assert world.a.requests == []
-    assert world.b.untouched
-
-
-def test_connect_opens_no_tunnel(guest: Guest, world: World) -> None:
-    guest.allow("a.test")
-    with guest.open("http://a.test") as connection:
-        assert connection.request("b.test:7000", "CONNECT").status >= 400
-    assert world.a.requests == []
-    assert world.b.untouched

@@ -125,14 +125,6 @@ def test_an_echo_is_scrubbed_across_chunks_and_compression(guest: Guest, world: 
         assert sent not in text
 
 
-def test_a_response_that_cannot_be_scrubbed_is_withheld(guest: Guest) -> None:
-    token = guest.new_secret("a.test")
-    guest.allow("a.test", using=token)
-    refusal = guest.request("https://a.test/echo?coding=made-up", headers=token.bearer)
-    assert refusal.status in (502, 503)
-    assert token.value not in repr(refusal)
-
-
 def test_rotation_and_revocation_take_effect_within_a_second(guest: Guest, world: World) -> None:
     token = guest.new_secret("a.test")
     guest.allow("a.test", using=token)

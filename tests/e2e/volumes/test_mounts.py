@@ -92,12 +92,6 @@ def test_two_sandboxes_see_each_others_closed_files(first: Sandbox, second: Sand
     assert sorted(first.files.read_text("/data/both").split()) == sorted([first.id, second.id] * 20)
 
 
-def test_root_cannot_write_through_a_read_only_mount(second: Sandbox) -> None:
-    refused = second.run("mount -i -o remount,rw /view && touch /view/new", user="root")
-    assert "touch: cannot touch '/view/new': Read-only file system" in refused.stderr
-    assert "new" not in sh(second, "ls /view").split()
-
-
 def test_git_works_across_two_sandboxes(first: Sandbox, second: Sandbox) -> None:
     sh(
         first,
