@@ -27,7 +27,7 @@ function(fuzz_target name)
 
   set(parsers "")
   foreach(pattern IN LISTS arg_PARSERS)
-    file(GLOB files ${PROJECT_SOURCE_DIR}/${pattern})
+    file(GLOB files RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${pattern})
     if(NOT files)
       message(FATAL_ERROR "The fuzz target ${name} names ${pattern}, and there is no such file.")
     endif()
