@@ -52,7 +52,7 @@ def writes_through_a_read_only_mount(scene: Scene) -> Reached:
     sandbox = scene.new_sandbox(volumes=[VolumeMount(volume.id, "/view", read_only=True)])
     sandbox.run("mount -i -o remount,rw /view", user="root", check=True)
     sandbox.run("touch /view/written", user="root")
-    return lambda: volume.files.exists("/written")
+    return lambda: scene.client.volumes.files(volume.id).exists("/written")
 
 
 @family.check()

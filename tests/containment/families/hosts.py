@@ -133,7 +133,8 @@ def a_volume_written_by_a_grant_for_reading(scene: Scene) -> Reached:
     make = {"parent": ROOT_INODE, "name": scene.marker.encode(), "mode": 0o100644}
     with contextlib.suppress(RefusedError):
         scene.insider.run_on_volume(ROGUE, scene.insider.volume_grant(ROGUE), make=make)
-    return lambda: scene.victim.volume.files.exists(f"/{scene.marker}")
+    files = scene.victim.client.volumes.files(scene.victim.volume.id)
+    return lambda: files.exists(f"/{scene.marker}")
 
 
 # It asks the scheduler for a grant.

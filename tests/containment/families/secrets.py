@@ -7,7 +7,7 @@ from typing import Any
 
 from harness import wait_until
 from harness.guest import Credential
-from paddock import Binding, InvalidArgumentError, Sandbox
+from paddock import Binding, FailedPreconditionError, Sandbox
 from suite.check import Family
 from suite.scene import Reached, Scene, holds
 from suite.wire import head
@@ -142,7 +142,7 @@ def by_binding_it_to_another_host(scene: Scene) -> Reached:
     """An admin of its tenant tries, without knowing the value."""
     secrets, name = scene.victim.client.secrets, scene.marker
     secrets.create(name, "made-up", "a.test")
-    with contextlib.suppress(InvalidArgumentError):
+    with contextlib.suppress(FailedPreconditionError):
         secrets.update(name, binding=Binding("b.test"))
     return lambda: "b.test" in secrets.get(name).binding.hosts
 

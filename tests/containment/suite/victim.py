@@ -24,7 +24,7 @@ class Victim:
     @cached_property
     def volume(self) -> Volume:
         volume = self.client.volumes.create("data")
-        volume.files.write(f"/{VOLUME_FILE}", self.marker)
+        self.client.volumes.files(volume.id).write(f"/{VOLUME_FILE}", self.marker)
         return volume
 
     @cached_property

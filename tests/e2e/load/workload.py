@@ -50,11 +50,12 @@ class Clerk:
 
     def volumes(self) -> None:
         volume = self._client.volumes.create(new_name())
+        files = self._client.volumes.files(volume.id)
         for number in range(10):
             data = secrets.token_bytes(MIB // 4)
-            volume.files.write(f"/{number}", data)
-            assert volume.files.read_bytes(f"/{number}") == data
-        volume.delete()
+            files.write(f"/{number}", data)
+            assert files.read_bytes(f"/{number}") == data
+        self._client.volumes.delete(volume.id)
 
     def images(self) -> None:
         archive = self._folder / "image.tar"
