@@ -5,38 +5,18 @@
 #include "cli/frame/output.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/http/url.h"
 #include "common/oidc/oidc.h"
 #include "common/token/jwk.h"
 
-#define USUAL_SCOPES "openid email profile"
 #define SYSTEM_CAS "/etc/ssl/certs/ca-certificates.crt"
 
 enum { TIMEOUT_MS = 30000, USUAL_INTERVAL = 5, MAX_INTERVAL = 60, MAX_WAIT = 1800 };
 
-static void add_field(pd_buffer *form, const char *name, const char *value)
-{
-    if (pd_text_empty(value))
-        return;
-    pd_buffer_printf(form, "%s%s=", form->length ? "&" : "", name);
-    pd_url_encode(form, value, "-._~");
-}
-
 /* Some providers give even a public client a secret, and ask for it. */
 static void add_client(pd_buffer *form, const device_flow *flow)
 {
-    add_field(form, "client_id", flow->client_id);
-    add_field(form, "client_secret", getenv("PADDOCK_CLIENT_SECRET"));
-}
-
-static int fail_as_told(const json_t *answer, const char *missing, pd_error *err)
-{
-    const char *error = pd_json_member_text(answer, "error");
-    const char *description = pd_json_member_text(answer, "error_description");
-    if (!error)
-        return pd_fail(err, PD_FAILED_PRECONDITION, "the provider's answer has no %s", missing);
-    return pd_fail(err, PD_UNAUTHENTICATED, "the provider says %.80s%s%.300s", error,
-                   description ? ": " : "", description ? description : "");
+    pd_oidc_add_field(form, "client_id", flow->client_id);
+    pd_oidc_add_field(form, "client_secret", getenv("PADDOCK_CLIENT_SECRET"));
 }
 
 static int64_t seconds_in(const json_t *answer, const char *name, int64_t usual, int64_t most)
@@ -53,7 +33,7 @@ static int invite(const json_t *offer, pd_error *err)
     for (size_t i = 0; !url && i < PD_COUNT(names); i++)
         url = pd_json_member_text(offer, names[i]);
     if (!code || !url || !pd_json_member_text(offer, "device_code"))
-        return fail_as_told(offer, "device_code, user_code or verification_uri", err);
+        return pd_oidc_fail_as_told(offer, "device_code, user_code or verification_uri", err);
     cli_line(stderr, "Open %s and confirm the code %s", url, code);
     return 0;
 }
@@ -63,8 +43,8 @@ static int await_token(pd_oidc *provider, const device_flow *flow, const json_t 
 {
     pd_autobuffer pd_buffer form = {0};
     add_client(&form, flow);
-    add_field(&form, "grant_type", "urn:ietf:params:oauth:grant-type:device_code");
-    add_field(&form, "device_code", pd_json_member_text(offer, "device_code"));
+    pd_oidc_add_field(&form, "grant_type", "urn:ietf:params:oauth:grant-type:device_code");
+    pd_oidc_add_field(&form, "device_code", pd_json_member_text(offer, "device_code"));
     int64_t interval = seconds_in(offer, "interval", USUAL_INTERVAL, MAX_INTERVAL);
     int64_t end_ms = pd_monotonic_ms() + 1000 * seconds_in(offer, "expires_in", MAX_WAIT, MAX_WAIT);
     while (pd_monotonic_ms() < end_ms) {
@@ -81,7 +61,7 @@ static int await_token(pd_oidc *provider, const device_flow *flow, const json_t 
         if (!answer || pd_text_equal(error, "slow_down"))
             interval = PD_MIN(interval + USUAL_INTERVAL, MAX_INTERVAL);
         else if (!pd_text_equal(error, "authorization_pending"))
-            return fail_as_told(answer, "id_token; the scopes must include openid", err);
+            return pd_oidc_fail_as_told(answer, "id_token; the scopes must include openid", err);
     }
     return pd_fail(err, PD_DEADLINE_EXCEEDED, "the code was not confirmed in time; log in again");
 }
@@ -104,7 +84,7 @@ const char *device_flow_run(const device_flow *flow, pd_arena *arena, pd_error *
     pd_autooidc pd_oidc provider = {web, flow->issuer, TIMEOUT_MS};
     pd_autobuffer pd_buffer form = {0};
     add_client(&form, flow);
-    add_field(&form, "scope", flow->scopes ? flow->scopes : USUAL_SCOPES);
+    pd_oidc_add_field(&form, "scope", flow->scopes ? flow->scopes : PD_OIDC_USUAL_SCOPES);
     pd_auto(json_t) json_t *offer =
         pd_oidc_ask(&provider, "device_authorization_endpoint", pd_buffer_text(&form), err);
     const char *token;

@@ -55,6 +55,9 @@ static void print_provider(const Paddock__V1__Provider *provider, pd_arena *aren
     cli_line(stdout, "%s: %s, for %s%s", provider->name, provider->issuer,
              format_list(arena, provider->audiences, provider->n_audiences),
              *provider->jwks ? ", with fixed keys" : "");
+    if (provider->console)
+        cli_line(stdout, "The console signs in as %s, with the scopes %s.",
+                 provider->console->client_id, provider->console->scopes);
     cli_autotable cli_table table = {.columns = 5};
     CLI_ROW(&table, "TENANT", "ROLE", "OWNER", "LIFETIME", "CLAIMS");
     for (size_t i = 0; i < provider->n_rules; i++) {

@@ -1,1 +1,1 @@
-pd_library(pd_oidc USES pd_token pd_web)
+pd_library(pd_oidc USES pd_http pd_token pd_web)

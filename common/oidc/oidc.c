@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/http/url.h"
 #include "common/token/jwk.h"
 #include "common/web/fetch.h"
 
@@ -102,7 +103,7 @@ static int discover(pd_oidc *provider, pd_error *err)
     return 0;
 }
 
-static int find_endpoint(pd_oidc *provider, const char *endpoint, const char **url, pd_error *err)
+int pd_oidc_find_endpoint(pd_oidc *provider, const char *endpoint, const char **url, pd_error *err)
 {
     if (!provider->discovered && discover(provider, err) < 0)
         return -1;
@@ -118,8 +119,26 @@ json_t *pd_oidc_ask(pd_oidc *provider, const char *endpoint, const char *form, p
 {
     const char *url;
     pd_auto(json_t) json_t *object = NULL;
-    if (find_endpoint(provider, endpoint, &url, err) < 0 ||
+    if (pd_oidc_find_endpoint(provider, endpoint, &url, err) < 0 ||
         fetch(provider, url, form, &object, err) < 0)
         return NULL;
     return pd_take(object);
+}
+
+void pd_oidc_add_field(pd_buffer *form, const char *name, const char *value)
+{
+    if (pd_text_empty(value))
+        return;
+    pd_buffer_printf(form, "%s%s=", form->length ? "&" : "", name);
+    pd_url_encode(form, value, "-._~");
+}
+
+int pd_oidc_fail_as_told(const json_t *answer, const char *missing, pd_error *err)
+{
+    const char *error = pd_json_member_text(answer, "error");
+    const char *description = pd_json_member_text(answer, "error_description");
+    if (!error)
+        return pd_fail(err, PD_FAILED_PRECONDITION, "the provider's answer has no %s", missing);
+    return pd_fail(err, PD_UNAUTHENTICATED, "the provider says %.80s%s%.300s", error,
+                   description ? ": " : "", description ? description : "");
 }

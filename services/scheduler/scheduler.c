@@ -130,6 +130,7 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_snapshots(scheduler);
     api_serve_tenants(scheduler);
     api_serve_identity(scheduler);
+    api_serve_browser_sign_in(scheduler);
     api_serve_quotas(scheduler);
     api_serve_budgets(scheduler);
     api_serve_hosts(scheduler);

@@ -219,6 +219,12 @@ pd_stream *dispatcher_find_issuer(struct dispatcher *dispatcher, const char *pee
     return open_anonymous(dispatcher, &pd_method_find_issuer, peer);
 }
 
+pd_stream *dispatcher_sign_in_browser(struct dispatcher *dispatcher, const pd_method *method,
+                                      const char *peer)
+{
+    return open_anonymous(dispatcher, method, peer);
+}
+
 pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer)
 {
     return open_anonymous(dispatcher, &pd_method_resolve_sandbox, peer);

@@ -61,14 +61,18 @@ pd_stream *dispatcher_open(struct dispatcher *dispatcher, const pd_method *metho
 void dispatcher_serve(struct dispatcher *dispatcher, const pd_method *method,
                       const struct credentials *credentials, int64_t timeout_ms, pd_stream *stream);
 
-/* Three unary calls for clients that show no secret; use pd_unary_start. One
- * that finds nothing counts as a failed authentication of `peer`. */
+/* Unary calls for clients that show no secret; use pd_unary_start. One that finds nothing, or is
+ * refused, counts as a failed authentication of `peer`. */
 
 /* FindSigner. The access token in the response then serves as the credentials. */
 pd_stream *dispatcher_find_signer(struct dispatcher *dispatcher, const char *peer);
 
 /* The broker's FindIssuer. */
 pd_stream *dispatcher_find_issuer(struct dispatcher *dispatcher, const char *peer);
+
+/* A method of the scheduler's BrowserSignInService. */
+pd_stream *dispatcher_sign_in_browser(struct dispatcher *dispatcher, const pd_method *method,
+                                      const char *peer);
 
 /* ResolveSandbox, never from a cache. Of the response, only `state` is set. */
 pd_stream *dispatcher_probe_sandbox(struct dispatcher *dispatcher, const char *peer);

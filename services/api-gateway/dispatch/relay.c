@@ -168,7 +168,7 @@ static void finished(void *user, pd_error *status)
     else if (status->code == PD_OK && call->sandbox_id)
         update_route(call);
     bool anonymous = !call->key && !call->token;
-    if (anonymous && status->code == PD_NOT_FOUND)
+    if (anonymous && (status->code == PD_NOT_FOUND || status->code == PD_UNAUTHENTICATED))
         call_count_failure(call, status);
     call_free(call, status);
 }

@@ -8,6 +8,7 @@ void api_serve_sandboxes(struct scheduler *scheduler);
 void api_serve_snapshots(struct scheduler *scheduler);
 void api_serve_tenants(struct scheduler *scheduler);
 void api_serve_identity(struct scheduler *scheduler);
+void api_serve_browser_sign_in(struct scheduler *scheduler);
 void api_serve_quotas(struct scheduler *scheduler);
 void api_serve_budgets(struct scheduler *scheduler);
 void api_serve_hosts(struct scheduler *scheduler);

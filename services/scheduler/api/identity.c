@@ -5,6 +5,7 @@
 #include "paddock/v1/identity.rpc.h"
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/call.h"
+#include "services/scheduler/sign_in/code_flow.h"
 #include "services/scheduler/sign_in/discovery.h"
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/providers.h"
@@ -127,6 +128,9 @@ static int set_provider(pd_rpc_context *context, const Paddock__V1__SetProviderR
         err->code = *given.provider->jwks ? PD_INVALID_ARGUMENT : PD_FAILED_PRECONDITION;
         return pd_wrap(err, "cannot read the provider's signing keys");
     }
+    if (given.provider->console &&
+        code_flow_discover(call.scheduler->web, given.provider, call.arena, err) < 0)
+        return pd_wrap(err, "console");
     call.provider = &given;
     return call_run(&call, set_provider_work, err);
 }

@@ -12,6 +12,7 @@
 #include "services/scheduler/policy/tokens.h"
 
 enum { MAX_NAME = 63, MAX_ISSUER = 512, MAX_AUDIENCES = 16, MAX_RULES = 256, MAX_CLAIMS = 16 };
+enum { MAX_SCOPES = 1024 };
 
 #define HOUR_MS (US_PER_HOUR / US_PER_MS)
 
@@ -80,6 +81,24 @@ static int check_sizes(const Paddock__V1__Provider *provider, pd_error *err)
     return 0;
 }
 
+static int normalize_console(const Paddock__V1__Provider *provider, pd_arena *arena, pd_error *err)
+{
+    Paddock__V1__BrowserClient *client = provider->console;
+    if (!*client->scopes)
+        client->scopes = PD_OIDC_USUAL_SCOPES;
+    if (strlen(client->scopes) > MAX_SCOPES ||
+        !strstr(pd_arena_format(arena, " %s ", client->scopes), " openid "))
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "scopes must include openid, with spaces between them, in at most %d bytes",
+                       MAX_SCOPES);
+    for (size_t i = 0; i < provider->n_audiences; i++)
+        if (pd_text_equal(provider->audiences[i], client->client_id))
+            return 0;
+    return pd_fail(
+        err, PD_INVALID_ARGUMENT,
+        "client_id must be among the audiences, because its ID tokens name it as theirs");
+}
+
 static int by_name(const void *left, const void *right)
 {
     return strcmp((*(pd_string_pair *const *)left)->key, (*(pd_string_pair *const *)right)->key);
@@ -96,6 +115,8 @@ int provider_normalize(Paddock__V1__Provider *provider, pd_arena *arena, pd_erro
     for (size_t i = 0; i < provider->n_audiences; i++)
         if (tokens_check_audience(provider->audiences[i], err) < 0)
             return pd_wrap(err, "audiences[%zu]", i);
+    if (provider->console && normalize_console(provider, arena, err) < 0)
+        return pd_wrap(err, "console");
     for (size_t i = 0; i < provider->n_rules; i++) {
         sign_in_rule *rule = provider->rules[i];
         if (normalize_rule(rule, arena, err) < 0)
