@@ -13,6 +13,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(console)
 pd_add_subdirectories(common)
 pd_add_subdirectories(services)
 if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)

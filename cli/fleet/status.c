@@ -113,13 +113,19 @@ static void print_members(const fleet_status *status)
     cli_table_print(&table, stdout);
 }
 
+static void print_addresses(const char *url)
+{
+    cli_line(stdout, "API: %s", url);
+    cli_line(stdout, "Console: %s/console/", url);
+}
+
 static void print_text(const fleet_status *status)
 {
     cli_line(stdout, "The fleet in %s is %s.", status->fleet->dir, fleet_state(status));
     if (status->fleet->settings.joined_as)
         cli_line(stdout, "It is the host %s of another fleet.", status->fleet->settings.joined_as);
     else
-        cli_line(stdout, "API: %s", fleet_url(status->fleet));
+        print_addresses(fleet_url(status->fleet));
     print_runtime(status);
     putchar('\n');
     print_members(status);

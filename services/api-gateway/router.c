@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/service/probes.h"
 #include "grpc/health/v1/health.methods.h"
+#include "services/api-gateway/console/console.h"
 #include "services/api-gateway/e2b/e2b.h"
 #include "services/api-gateway/health.h"
 #include "services/api-gateway/issuer.h"
@@ -11,6 +12,7 @@
 #include "services/api-gateway/protocol/connect.h"
 #include "services/api-gateway/protocol/grpc.h"
 #include "services/api-gateway/reflection/reflection.h"
+#include "services/api-gateway/sign_in.h"
 
 static const pd_method *find_method(const char *path)
 {
@@ -89,7 +91,8 @@ void router_handle(void *user, pd_http_exchange *exchange)
         serve_rpc(dispatcher, exchange);
     else if (pd_text_equal(exchange->path, MCP_PATH))
         mcp_handle(dispatcher, exchange);
-    else if (!issuer_handle(dispatcher, exchange) &&
+    else if (!issuer_handle(dispatcher, exchange) && !sign_in_handle(dispatcher, exchange) &&
+             !console_handle(dispatcher_port_domain(dispatcher), exchange) &&
              !pd_probes_answer(dispatcher_readiness(dispatcher), exchange))
         e2b_handle(dispatcher, exchange);
 }

@@ -1,0 +1,102 @@
+// An audit event in a line of words.
+import { AuditEvent, EgressLogEntry } from "paddock/v1";
+import { Child, h } from "../../ui/dom";
+import * as format from "../../ui/format";
+import { address } from "../../ui/navigation";
+import { badge, code, muted } from "../../ui/widgets";
+
+const MAX_COMMAND = 400;
+
+/** When these succeed, another line of the timeline says the same. */
+const ECHOES = new Set([
+  ...[
+    "CreateSandbox",
+    "PauseSandbox",
+    "ResumeSandbox",
+    "RollbackSandbox",
+    "DeleteSandbox",
+    "SetSandboxTimeout",
+  ],
+  ...["CreateSnapshot", "ForkSandbox", "ConnectSandbox", "snapshot_created", "started"],
+]);
+
+export const isEcho = ({ action = "", outcome = "ok" }: AuditEvent): boolean =>
+  ECHOES.has(action) && ["ok", "begun"].includes(outcome);
+
+/** "WriteFile" and "rolled_back" give "Write file" and "Rolled back". */
+const inWords = (action = ""): string =>
+  format.sentence(action.replace(/(?<=[a-z])(?=[A-Z])|_/g, " ").toLowerCase());
+
+const failure = (outcome = "ok"): Child =>
+  outcome !== "ok" && badge(outcome.replaceAll("_", " "), outcome === "begun" ? "" : "bad");
+
+function command({ argv = [], outcome }: AuditEvent, exit: AuditEvent | undefined): Child[] {
+  const line = format.commandLine(argv);
+  const status = exit && (exit.details?.["code"] ?? "0");
+  return [
+    h(
+      "code",
+      { title: line.length > MAX_COMMAND && line },
+      line.length > MAX_COMMAND ? `${line.slice(0, MAX_COMMAND)}…` : line,
+    ),
+    status ? badge(`exit ${status}`, status === "0" ? "" : "bad") : failure(outcome),
+  ];
+}
+
+function traffic({
+  method,
+  protocol,
+  host,
+  port,
+  path = "",
+  verdict,
+  status,
+  count = "1",
+  secrets,
+  detail,
+}: EgressLogEntry): Child[] {
+  const target = `${host}${!port || (method && [80, 443].includes(port)) ? "" : `:${port}`}${path}`;
+  const notes = [
+    status,
+    count !== "1" && `${format.count(count)} times`,
+    secrets && `with ${secrets.join(", ")}`,
+  ].filter(Boolean);
+  return [
+    code(`${method ?? format.word(protocol)} ${target}`),
+    badge(format.word(verdict)),
+    muted(notes.join(", ")),
+    detail && h("small", {}, detail),
+  ];
+}
+
+function approval({ action, details = {} }: AuditEvent): Child[] {
+  const subject = details["url"]
+    ? `${details["method"]} ${details["url"]}`
+    : `${details["server"]}/${details["tool"]}`;
+  const title =
+    action === "asked" ? "Approval asked for" : `Approval: ${inWords(action).toLowerCase()}`;
+  return [h("a", { href: address(["approvals", details["approval"]]) }, title), code(subject)];
+}
+
+function other({ action, outcome, details = {} }: AuditEvent): Child[] {
+  const subject = details["tool"]
+    ? `${details["server"]}/${details["tool"]}`
+    : (details["path"] ?? details["source"] ?? details["port"]);
+  return [
+    h("span", {}, inWords(action)),
+    subject && code(subject),
+    failure(outcome),
+    muted(details["detail"] ?? details["cause"]),
+  ];
+}
+
+/** `exit` is the event that tells how a command ended, if there is one. */
+export function describe(event: AuditEvent, exit?: AuditEvent): Child[] {
+  if (event.egress) return traffic(event.egress);
+  if (event.argv) return command(event, exit);
+  if (event.action === "exited")
+    return [`Process ${event.details?.["pid"]} exited with ${event.details?.["code"] ?? 0}`];
+  return event.details?.["approval"] && event.kind === "AUDIT_KIND_APPROVAL"
+    ? approval(event)
+    : other(event);
+}
