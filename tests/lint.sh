@@ -37,6 +37,10 @@ lint_mypy() {
         tests/interpreter/benchmark.py
 }
 
+lint_tsc() {
+    tsc --project "$build/console"
+}
+
 lint_shellcheck() {
     sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start
 }
@@ -56,7 +60,7 @@ lint_buf() {
 }
 
 complaints=()
-for linter in clang_format ruff mypy shellcheck buf clang_tidy; do
+for linter in clang_format ruff mypy tsc shellcheck buf clang_tidy; do
     step "  ${linter/_/-}"
     "lint_$linter" || complaints+=("${linter/_/-}")
 done

@@ -21,7 +21,7 @@ Usage: $0 [--full] [STAGE]...
 
 Runs the named stages, by default all, on programs built with AddressSanitizer and UBSan.
 
-  lint          clang-format, clang-tidy, ruff, mypy, shellcheck and buf
+  lint          clang-format, clang-tidy, ruff, mypy, tsc, shellcheck and buf
   unit          the cmocka tests
   contract      the runtimes' contract: emulated, and in a rig with nested KVM
   interpreter   the code interpreter's server and kernels, without a VM
