@@ -7,7 +7,7 @@ import { live } from "../ui/live";
 import { Page } from "../ui/navigation";
 import { actions, button, chips, code, heading, muted, table, time } from "../ui/widgets";
 
-/** Browsers must neither fill these in with the user's key nor offer to keep them. */
+/** A password manager must not fill these in with the user's key. */
 const hidden = (required: boolean) =>
   input({ type: "password", autocomplete: "new-password", required });
 

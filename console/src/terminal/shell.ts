@@ -8,8 +8,9 @@ import { session } from "../api/session";
 import { wait, whileVisible } from "../ui/live";
 import { Screen } from "./screen";
 
-const LOGIN_SHELL = ["sh", "-c", 'exec "$(command -v bash || echo sh)" -l'];
+export const LOGIN_SHELL = ["sh", "-c", 'exec "$(command -v bash || echo sh)" -l'];
 const MAX_WRITE = 64 * 1024;
+const MAX_UNSENT = 4 * 1024 * 1024;
 const RETRY_MS = 2000;
 const SIGHUP = 1;
 
@@ -36,6 +37,8 @@ export class Shell {
     private report: (trouble?: unknown) => void,
   ) {
     screen.onInput = (text) => {
+      // A guest can keep asking the terminal questions, and never read the answers.
+      if (this.unsent.length > MAX_UNSENT) return report("the shell is not reading its input");
       this.unsent += fromText(text);
       void this.send();
     };

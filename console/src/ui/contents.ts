@@ -29,7 +29,7 @@ const marked = (text: string): Child =>
 export function verbatim(label: string, bytes: string, cut: boolean): HTMLElement {
   const text = asText(bytes, cut);
   const content = text === undefined ? bytes.replace(/[^\n -[\]-~]/g, spell) : marked(text);
-  return h("pre", { class: "card", tabindex: 0, role: "region", "aria-label": label }, content);
+  return h("pre", { class: "card", role: "region", "aria-label": label }, content);
 }
 
 /** Undefined unless the bytes are a raster image. */

@@ -133,3 +133,18 @@ def test_a_template_is_built(page: Page, tenant: Tenant) -> None:
     press(row(page, "default"), "Delete")
     complete(page, "Delete")
     expect(page.get_by_role("main")).to_contain_text("none yet")
+
+
+@pytest.mark.full
+def test_a_host_is_cordoned(page: Page, fleet: Fleet) -> None:
+    (host,) = fleet.cli.json("host list")["hosts"]
+    sign_in(page, fleet.api_key, "hosts")
+    try:
+        press(row(page, host["id"]), "Cordon")
+        expect(row(page, host["id"])).to_contain_text("cordoned")
+        assert fleet.cli.json("host list")["hosts"][0]["cordoned"]
+        expect_to_fit(page)
+        press(row(page, host["id"]), "Uncordon")
+        expect(row(page, host["id"])).to_contain_text("ready")
+    finally:
+        fleet.cli("host", "uncordon", host["id"])

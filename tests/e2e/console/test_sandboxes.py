@@ -105,14 +105,11 @@ def test_a_fork_from_the_timeline(page: Page, guest: Guest) -> None:
     expect_to_fit(page)
 
     press(entry(page, "“marked”"), "Fork")
-    child = (
-        page.get_by_role("status").filter(has_text="Forked into").get_by_role("link").inner_text()
-    )
-    assert Sandbox(child, client=guest.client).files.read_text("moment") == "before"
-    expect(entry(page, "“marked”")).to_contain_text(child)
+    child = entry(page, "“marked”").get_by_role("link").inner_text()
     tree = page.get_by_role("region", name="Fork tree")
     follow(tree, child)
     expect(title(page)).to_have_text(f"{child} running")
+    assert Sandbox(child, client=guest.client).files.read_text("moment") == "before"
     expect(tree.get_by_role("link")).to_have_text([sandbox.id])
 
     press(page, "Delete")

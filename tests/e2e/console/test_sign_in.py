@@ -8,7 +8,7 @@ from playwright.sync_api import Page, expect
 
 from console.browsing import HTML, enter_key, expect_to_fit, follow, press, sign_in, title
 from console.provider import BrowserProvider
-from harness import Fleet, Tenant
+from harness import Fleet, Tenant, wait_until
 from harness.api import Reply, curl
 from harness.provider import AUDIENCE
 
@@ -158,3 +158,17 @@ def test_a_client_that_cannot_work_is_refused(fleet: Fleet, tenant: Tenant, tmp_
         assert "must include openid" in refusal(client_id=AUDIENCE, scopes="email")
         mock.configuration_changes["authorization_endpoint"] = "javascript:alert(1)"
         assert "authorization_endpoint: it must be an https URL" in refusal(client_id=AUDIENCE)
+
+
+@pytest.mark.full
+def test_wrong_codes_count_as_failed_authentications() -> None:
+    with Fleet("--hosts=0") as fleet, BrowserProvider() as mock:
+        fleet.configure("api-gateway", "limits.failed_authentications_per_second: 1")
+        file = provider_file(mock, fleet.up().new_tenant(), {"client_id": AUDIENCE})
+        fleet.cli("provider", "set", mock.name, "-", stdin=file)
+        request = {"provider": mock.name, "code": "c", "codeVerifier": "v", "redirectUri": "r"}
+        wait_until(lambda: post(fleet, "token", request).status == 429, "the limit")
+
+        fleet.kill("scheduler")
+        away = {"code": "unavailable", "message": "nobody can sign in now; try again"}
+        wait_until(lambda: post(fleet, "providers", {}).json == away, "an answer with no address")

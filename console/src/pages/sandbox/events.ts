@@ -1,5 +1,6 @@
 // An audit event in a line of words.
 import { AuditEvent, EgressLogEntry } from "paddock/v1";
+import { LOGIN_SHELL } from "../../terminal/shell";
 import { Child, h } from "../../ui/dom";
 import * as format from "../../ui/format";
 import { address } from "../../ui/navigation";
@@ -30,15 +31,17 @@ const inWords = (action = ""): string =>
 const failure = (outcome = "ok"): Child =>
   outcome !== "ok" && badge(outcome.replaceAll("_", " "), outcome === "begun" ? "" : "bad");
 
-function command({ argv = [], outcome }: AuditEvent, exit: AuditEvent | undefined): Child[] {
+function commandLine(argv: string[]): Child {
   const line = format.commandLine(argv);
+  if (line === format.commandLine(LOGIN_SHELL)) return h("span", { title: line }, "Opened a shell");
+  if (line.length <= MAX_COMMAND) return code(line);
+  return h("code", { title: line }, `${line.slice(0, MAX_COMMAND)}…`);
+}
+
+function command({ argv = [], outcome }: AuditEvent, exit: AuditEvent | undefined): Child[] {
   const status = exit && (exit.details?.["code"] ?? "0");
   return [
-    h(
-      "code",
-      { title: line.length > MAX_COMMAND && line },
-      line.length > MAX_COMMAND ? `${line.slice(0, MAX_COMMAND)}…` : line,
-    ),
+    commandLine(argv),
     status ? badge(`exit ${status}`, status === "0" ? "" : "bad") : failure(outcome),
   ];
 }

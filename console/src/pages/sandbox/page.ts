@@ -3,9 +3,9 @@ import { Sandbox } from "paddock/v1";
 import { call, may, Method, unless } from "../../api/client";
 import { Child, h, update } from "../../ui/dom";
 import * as format from "../../ui/format";
-import { live, within } from "../../ui/live";
+import { live, wait, within } from "../../ui/live";
 import { address, Page, Visit } from "../../ui/navigation";
-import { badge, button, empty, heading, labels, notice, tabs, time } from "../../ui/widgets";
+import { badge, button, empty, heading, labels, muted, notice, tabs, time } from "../../ui/widgets";
 import { detailsView } from "./details";
 import { filesView } from "./files";
 import { askToDelete, askToFork, askToSnapshot } from "./lifecycle";
@@ -31,6 +31,9 @@ const TABS: Tab[] = [
   { name: "network", needs: "GetSandboxPolicy", view: networkView, when: "existing" },
   { name: "details", needs: "GetSandbox", view: detailsView, when: "existing" },
 ];
+
+/** A guest that does not answer must not keep its own Delete button off the screen. */
+const PATIENCE_MS = 500;
 
 type Known = Parameters<View>[0];
 
@@ -97,8 +100,10 @@ function follower(panel: HTMLElement, tab: Tab, visit: Visit): (sandbox: Known) 
     if (life === shown || visit.signal.aborted) return;
     shown = life;
     turn.abort();
-    turn = within(visit.signal);
-    const content = await drawView(tab, sandbox, { ...visit, signal: turn.signal });
+    const { signal } = (turn = within(visit.signal));
+    panel.replaceChildren(muted("Loading…"));
+    const content = await drawView(tab, sandbox, { ...visit, signal });
+    if (signal.aborted) return;
     panel.replaceChildren();
     update(panel, content);
   };
@@ -112,7 +117,7 @@ export const sandboxPage: Page = async (visit) => {
   const follow = follower(panel, tab, visit);
   const top = await live(visit.signal, 2000, async () => {
     const sandbox = await find(id, visit.signal);
-    await follow(sandbox);
+    await Promise.race([follow(sandbox), wait(visit.signal, PATIENCE_MS)]);
     return drawHeading(sandbox);
   });
   const offered = TABS.filter(({ needs }) => may(needs));
