@@ -32,7 +32,7 @@ lint_ruff() {
 }
 
 lint_mypy() {
-    mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/setup.py tests/tally.py \
+    mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/{setup,generate}.py tests/tally.py \
         deploy/first-task/mock_api.py services/code-interpreter/paddock_{interpreter,results} \
         tests/interpreter/benchmark.py
 }

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
@@ -15,6 +16,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Cli, Fleet, Tenant  # noqa: E402
 from harness.debs import fetch_debs  # noqa: E402
+from harness.flavours import flavour  # noqa: E402
 from harness.isolation import leave_network  # noqa: E402
 from harness.packages import fetch_packages  # noqa: E402
 from harness.registry import BUILDER_SETTINGS, Registry  # noqa: E402
@@ -101,14 +103,21 @@ def other_tenant(fleet: Fleet) -> Tenant:
 
 
 @pytest.fixture(scope="module")
-def sandbox_id(cli: Cli) -> Iterator[str]:
-    """A sandbox that the tests of one file share."""
+def sdk(request: pytest.FixtureRequest) -> Iterator[Any]:
+    """The Python SDK's blocking form, unless the file is marked `in_both_flavours`."""
+    with flavour(getattr(request, "param", "blocking")) as chosen:
+        yield chosen
+
+
+@pytest.fixture(scope="module")
+def sandbox_id(cli: Cli, sdk: Any) -> Iterator[str]:
+    """A sandbox that the tests of one file share. Each `sdk` gets a new one."""
     created = cli("sandbox", "create").stdout.strip()
     yield created
     cli("sandbox", "delete", created)
 
 
 @pytest.fixture(scope="module")
-def sandbox(sandbox_id: str) -> Sandbox:
+def sandbox(sandbox_id: str, sdk: Any) -> Sandbox:
     """The same sandbox, through the Python SDK."""
-    return Sandbox(sandbox_id)
+    return sdk.Sandbox(sandbox_id)

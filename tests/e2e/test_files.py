@@ -10,8 +10,11 @@ import pytest
 
 import paddock
 from harness import Fleet, Process
+from harness.flavours import in_both_flavours
 from harness.output import output_of
 from paddock import Client, FileEvent, FileEventType, FileType, Sandbox, Stream
+
+pytestmark = in_both_flavours(pytest.mark.full)
 
 MIB = 1024 * 1024
 

@@ -10,8 +10,11 @@ import pytest
 
 import paddock
 from harness import Fleet, wait_until
+from harness.flavours import in_both_flavours
 from harness.output import output_of, read_until
 from paddock import Client, Sandbox
+
+pytestmark = in_both_flavours(pytest.mark.full)
 
 MIB = 1024 * 1024
 # Perl, because an emulated guest starts it far sooner than Python.

@@ -5,15 +5,18 @@ import random
 import secrets
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pytest
 
 import paddock
 from harness import Fleet, wait_until
+from harness.flavours import in_both_flavours
 from harness.output import output_of, read_until
 from harness.relay import Relay
 from paddock import Client, EventType, FileEventType, Sandbox
+
+pytestmark = in_both_flavours(pytest.mark.full)
 
 MIB = 1024 * 1024
 DATA = random.Random(1).randbytes(4 * MIB)
@@ -28,16 +31,16 @@ def relay(fleet: Fleet) -> Iterator[Relay]:
 
 
 @pytest.fixture
-def client(relay: Relay) -> Iterator[Client]:
-    with Client(relay.url) as connected:
+def client(relay: Relay, sdk: Any) -> Iterator[Client]:
+    with sdk.Client(relay.url) as connected:
         connected.identity()
         yield connected
 
 
 @pytest.fixture
-def remote(client: Client, sandbox: Sandbox) -> Sandbox:
+def remote(client: Client, sandbox: Sandbox, sdk: Any) -> Sandbox:
     """The shared sandbox, by way of the relay."""
-    return Sandbox(sandbox.id, client=client)
+    return sdk.Sandbox(sandbox.id, client=client)
 
 
 def with_reply_lost(relay: Relay, call: Callable[[], T], took_effect: Callable[[], object]) -> T:
@@ -51,7 +54,7 @@ def with_reply_lost(relay: Relay, call: Callable[[], T], took_effect: Callable[[
         return outcome.result()
 
 
-def test_a_create_happens_once(relay: Relay, client: Client) -> None:
+def test_a_create_happens_once(relay: Relay, client: Client, sdk: Any) -> None:
     labels = {"run": secrets.token_hex(4)}
     with Client() as direct:
 
@@ -59,7 +62,7 @@ def test_a_create_happens_once(relay: Relay, client: Client) -> None:
             return [info.id for info in direct.list_sandboxes(labels=labels)]
 
         with with_reply_lost(
-            relay, lambda: Sandbox.create(labels=labels, client=client), made
+            relay, lambda: sdk.Sandbox.create(labels=labels, client=client), made
         ) as sandbox:
             assert made() == [sandbox.id]
 

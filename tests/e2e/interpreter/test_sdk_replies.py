@@ -8,10 +8,13 @@ from typing import Any
 import pytest
 
 import paddock
+from harness.flavours import in_both_flavours
 from harness.output import read_until
 from paddock import Bar, Box, CodeContext, CodeFailure, Process, Sandbox, Series, Slice
 
 from . import scripted_in_guest
+
+pytestmark = in_both_flavours(pytest.mark.full)
 
 
 def event(kind: str, **fields: object) -> str:

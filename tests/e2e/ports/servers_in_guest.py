@@ -113,6 +113,7 @@ def digest(peer: socket.socket) -> None:
 
 
 def speak_first(peer: socket.socket) -> None:
+    notes["heard"] = 0
     peer.sendall(b"all I have to say")
     peer.shutdown(socket.SHUT_WR)
     notes["heard"] = len(peer.makefile("rb").read())
@@ -125,6 +126,7 @@ def reset(peer: socket.socket) -> None:
 
 def deaf(peer: socket.socket) -> None:
     hearing.wait()
+    hearing.clear()
     digest(peer)
 
 

@@ -6,6 +6,7 @@ import random
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import httpx
 import pytest
@@ -13,13 +14,21 @@ import pytest
 import paddock
 from harness import Cli, Fleet
 from harness.api import Api
+from harness.flavours import in_both_flavours
 from harness.waiting import wait_until
 from paddock import Sandbox
 
 from .servers_in_guest import DEAF, DIGEST, PIECE, RESETS, SPEAKS_FIRST, WEB
 
+pytestmark = in_both_flavours(pytest.mark.full)
+
 DATA = random.Random(6).randbytes(2**20 + 17)
 CLOSED_PORT = 4999
+
+
+@pytest.fixture
+def served(served: Sandbox, sdk: Any) -> Sandbox:
+    return sdk.Sandbox(served.id)
 
 
 def test_a_server_answers_after_the_client_has_closed_its_half(served: Sandbox) -> None:

@@ -1,8 +1,33 @@
-"""Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`."""
+"""Run commands in Paddock's microVM sandboxes. Start with `Sandbox.create`.
 
+These calls block. `paddock.aio` has the same ones for asyncio.
+"""
+
+from paddock._sync.approvals import Approvals
+from paddock._sync.audit import Audit
+from paddock._sync.budgets import TreeBudget
+from paddock._sync.client import Client
+from paddock._sync.connection import Connection
+from paddock._sync.files import Files
+from paddock._sync.forward import Forward
+from paddock._sync.identity import Issuer, Providers
+from paddock._sync.interpreter import Contexts
+from paddock._sync.monitoring import Logs
+from paddock._sync.network import Network
+from paddock._sync.ports import Ports
+from paddock._sync.process import Process
+from paddock._sync.quotas import Quotas
+from paddock._sync.sandbox import Sandbox
+from paddock._sync.secrets import Secrets
+from paddock._sync.stream import Stream
+from paddock._sync.templates import Images, Templates
+from paddock._sync.tools import Tools
+from paddock._sync.uploads import Uploads
+from paddock._sync.volume_files import VolumeFiles
+from paddock._sync.volumes import Volume, Volumes
 from paddock.approvals import Approval, ApprovalState, Decision, HeldRequest, HeldToolCall, Webhook
-from paddock.audit import Audit, AuditKind, AuditRecord
-from paddock.budgets import Budget, BudgetStatus, Spending, TreeBudget
+from paddock.audit import AuditKind, AuditRecord
+from paddock.budgets import Budget, BudgetStatus, Spending
 from paddock.builds import (
     Build,
     BuildFailure,
@@ -12,13 +37,14 @@ from paddock.builds import (
     Image,
     Template,
     TemplateConfig,
+    Upload,
+    UploadToken,
 )
 from paddock.chain import Chain, Link
-from paddock.client import Client
-from paddock.connection import Connection
 from paddock.errors import (
     AbortedError,
     AlreadyExistsError,
+    ApprovalBodyErasedError,
     ApprovalNotFoundError,
     ApprovalNotPendingError,
     AuditRecordNotFoundError,
@@ -35,6 +61,7 @@ from paddock.errors import (
     DiskFullError,
     FailedPreconditionError,
     IdempotencyKeyReusedError,
+    ImageNotFoundError,
     InterpreterReplyError,
     InvalidArgumentError,
     MemoryNotLoadableError,
@@ -42,6 +69,7 @@ from paddock.errors import (
     NoInterpreterError,
     NoMatchingHostError,
     NotFoundError,
+    NotOwnerError,
     OutOfScopeError,
     PaddockError,
     PathNotFoundError,
@@ -51,6 +79,7 @@ from paddock.errors import (
     PortNotOpenError,
     ProcessNotFoundError,
     QuotaExceededError,
+    RateLimitedError,
     RecipeInvalidError,
     ResourceExhaustedError,
     RuleSetInUseError,
@@ -64,15 +93,20 @@ from paddock.errors import (
     SshNotInstalledError,
     StoreFullError,
     TemplateNotFoundError,
+    TemplateStartingError,
     ToolChangedError,
     ToolServerFailedError,
     ToolServerNotFoundError,
+    TooManyBuildsError,
     UnauthenticatedError,
     UnavailableError,
+    UploadNotFoundError,
     UserNotFoundError,
     VolumeDamagedError,
     VolumeFullError,
     VolumeNotFoundError,
+    WatcherNotFoundError,
+    WebhookNotFoundError,
 )
 from paddock.executions import (
     Axis,
@@ -86,10 +120,7 @@ from paddock.executions import (
     Series,
     Slice,
 )
-from paddock.files import Files
-from paddock.forward import Forward
-from paddock.identity import Issuer, IssuerInfo, Provider, Providers, SignInRule
-from paddock.interpreter import Contexts
+from paddock.identity import IssuerInfo, Provider, SignInRule
 from paddock.models import (
     Collection,
     Damage,
@@ -106,8 +137,10 @@ from paddock.models import (
     Host,
     HostDetails,
     Identity,
+    JoinToken,
     Key,
     KeyRotation,
+    NewJoinToken,
     NewKey,
     Output,
     Placement,
@@ -130,8 +163,7 @@ from paddock.models import (
     Verification,
     VolumeMount,
 )
-from paddock.monitoring import LogEntry, LogLevel, Logs, LogSource, Metrics
-from paddock.network import Network
+from paddock.monitoring import LogEntry, LogLevel, LogSource, Metrics
 from paddock.policy import (
     Action,
     CeilingKind,
@@ -148,27 +180,21 @@ from paddock.policy import (
     ToolRule,
     Verdict,
 )
-from paddock.ports import Ports, PortUrl, SshServer
-from paddock.process import Process
-from paddock.quotas import Quota, Quotas, QuotaStatus, QuotaUse, Usage
+from paddock.ports import PortUrl, SshServer
+from paddock.quotas import Quota, QuotaStatus, QuotaUse, Usage
 from paddock.recipe import Copy, Env, Recipe, Run, Shell, Step, User, Workdir
-from paddock.sandbox import Sandbox
 from paddock.scope import Scope
-from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind, Secrets
-from paddock.stream import Stream
-from paddock.templates import Images, Templates
+from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind
 from paddock.tools import (
     TOOLS_URL,
     ProcessServer,
     RemoteServer,
     Tool,
-    Tools,
     ToolServer,
     ToolSharing,
     ToolState,
 )
-from paddock.volume_files import VolumeFile, VolumeFiles, VolumeFileType
-from paddock.volumes import Volume, Volumes
+from paddock.volume_files import VolumeFile, VolumeFileType
 
 __all__ = [
     "TOOLS_URL",
@@ -176,9 +202,11 @@ __all__ = [
     "Action",
     "AlreadyExistsError",
     "Approval",
+    "ApprovalBodyErasedError",
     "ApprovalNotFoundError",
     "ApprovalNotPendingError",
     "ApprovalState",
+    "Approvals",
     "Audit",
     "AuditKind",
     "AuditRecord",
@@ -245,11 +273,13 @@ __all__ = [
     "IdempotencyKeyReusedError",
     "Identity",
     "Image",
+    "ImageNotFoundError",
     "Images",
     "InterpreterReplyError",
     "InvalidArgumentError",
     "Issuer",
     "IssuerInfo",
+    "JoinToken",
     "Key",
     "KeyRotation",
     "Link",
@@ -260,11 +290,13 @@ __all__ = [
     "MemoryNotLoadableError",
     "Metrics",
     "Network",
+    "NewJoinToken",
     "NewKey",
     "NoCapacityError",
     "NoInterpreterError",
     "NoMatchingHostError",
     "NotFoundError",
+    "NotOwnerError",
     "OpenRange",
     "OutOfScopeError",
     "Output",
@@ -292,6 +324,7 @@ __all__ = [
     "QuotaStatus",
     "QuotaUse",
     "Quotas",
+    "RateLimitedError",
     "Recipe",
     "RecipeInvalidError",
     "Recovery",
@@ -335,11 +368,13 @@ __all__ = [
     "Template",
     "TemplateConfig",
     "TemplateNotFoundError",
+    "TemplateStartingError",
     "Templates",
     "Tenant",
     "TenantNetwork",
     "Tier",
     "TimeoutAction",
+    "TooManyBuildsError",
     "Tool",
     "ToolChangedError",
     "ToolRule",
@@ -352,6 +387,10 @@ __all__ = [
     "TreeBudget",
     "UnauthenticatedError",
     "UnavailableError",
+    "Upload",
+    "UploadNotFoundError",
+    "UploadToken",
+    "Uploads",
     "Usage",
     "User",
     "UserNotFoundError",
@@ -366,6 +405,8 @@ __all__ = [
     "VolumeMount",
     "VolumeNotFoundError",
     "Volumes",
+    "WatcherNotFoundError",
     "Webhook",
+    "WebhookNotFoundError",
     "Workdir",
 ]

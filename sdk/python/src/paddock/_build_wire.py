@@ -60,6 +60,7 @@ def recipe_message(given: recipe.Recipe) -> pb.Recipe:
         shape=sandboxes_pb2.Shape(
             vcpus=given.vcpus, memory_mib=given.memory_mib, disk_mib=given.disk_mib
         ),
+        extra_disk_mib=given.extra_disk_mib,
         policy=_policy_wire.policy_message(given.policy, given.allow, given.secrets),
         skip_cache=given.skip_cache,
         timeout=_wire.duration(given.timeout),
@@ -75,6 +76,10 @@ def _config(message: pb.TemplateConfig) -> builds.TemplateConfig:
         ready_argv=list(message.ready_argv),
         labels=dict(message.labels),
         exposed_ports=list(message.exposed_ports),
+        entrypoint=list(message.entrypoint),
+        cmd=list(message.cmd),
+        start_user=message.start_user,
+        start_workdir=message.start_workdir,
     )
 
 
@@ -117,6 +122,8 @@ def template(message: pb.Template, current: builds.Build | None = None) -> build
         tags={tag.name: tag.build_id for tag in message.tags},
         create_time=_wire.time(message.create_time),
         update_time=_wire.time(message.update_time),
+        build_count=message.build_count,
+        latest_state=_wire.word(builds.BuildState, pb.BuildState, message.latest_state),
         build=current,
     )
 
@@ -132,3 +139,7 @@ def image(message: pb.Image) -> builds.Image:
         use_time=_wire.time(message.use_time),
         expire_time=_wire.time(message.expire_time),
     )
+
+
+def upload(message: pb.Upload) -> builds.Upload:
+    return builds.Upload(message.key, message.digest, message.size, _wire.time(message.expire_time))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ import grpc
 
 from paddock.errors import ConfigurationError
 
-_CHANNEL_OPTIONS = [
+CHANNEL_OPTIONS = [
     ("grpc.primary_user_agent", "paddock-python"),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.min_reconnect_backoff_ms", 5000),  # despite its name, the time allowed to connect
@@ -21,7 +22,7 @@ _CHANNEL_OPTIONS = [
 ]
 
 
-def required(value: str | None, variable: str) -> str:
+def _required(value: str | None, variable: str) -> str:
     found = (os.environ.get(variable, "") if value is None else value).strip()
     if not found:
         raise ConfigurationError(
@@ -47,13 +48,27 @@ def _parse_url(url: str) -> tuple[str, bool]:
     return f"{host}:{port or (443 if secure else 80)}", secure
 
 
-def open_channel(url: str, ca_file: str | os.PathLike[str] | None) -> grpc.Channel:
-    target, secure = _parse_url(url)
-    if not secure:
-        return grpc.insecure_channel(target, _CHANNEL_OPTIONS)
+def _credentials(ca_file: str | os.PathLike[str] | None) -> grpc.ChannelCredentials:
     ca_file = ca_file or os.environ.get("PADDOCK_CA_FILE")
     try:
-        roots = Path(ca_file).read_bytes() if ca_file else None
+        return grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
     except OSError as error:
         raise ConfigurationError(f"cannot read the CA file: {error}") from error
-    return grpc.secure_channel(target, grpc.ssl_channel_credentials(roots), _CHANNEL_OPTIONS)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    target: str
+    credentials: grpc.ChannelCredentials | None
+    """None for clear text."""
+    metadata: tuple[tuple[str, str], ...] = field(repr=False)
+
+
+def endpoint(
+    url: str | None, api_key: str | None, ca_file: str | os.PathLike[str] | None
+) -> Endpoint:
+    url = _required(url, "PADDOCK_URL")
+    metadata = (("authorization", f"Bearer {_required(api_key, 'PADDOCK_API_KEY')}"),)
+    target, secure = _parse_url(url)
+    return Endpoint(url, target, _credentials(ca_file) if secure else None, metadata)

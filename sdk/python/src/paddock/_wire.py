@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta, timezone
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, cast, runtime_checkable
 
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.timestamp_pb2 import Timestamp
 from google.protobuf.wrappers_pb2 import UInt32Value
 
@@ -41,9 +44,26 @@ Seconds = float | timedelta
 GuestPath = str | bytes | os.PathLike[str]
 Moment = models.Snapshot | str | datetime | timedelta
 """A snapshot, its id or name, a time, or how long ago."""
-Data = str | bytes | bytearray | memoryview | Readable | Iterable[bytes | str]
+InMemory = str | bytes | bytearray | memoryview
+Data = InMemory | Readable | Iterable[bytes | str]
 Mounts = Mapping[str, str] | Iterable[models.VolumeMount]
 """Volumes by the paths that they are mounted at, or whole mounts."""
+
+
+class Method(NamedTuple):
+    path: str
+    encode: Callable[[Any], bytes]
+    decode: Callable[[bytes], Any]
+
+
+def method_of(request: Message) -> Method:
+    """A request's type says which method it is for."""
+    descriptor = cast(Descriptor, request.DESCRIPTOR)
+    name = descriptor.name.removesuffix("Request")
+    services = descriptor.file.services_by_name.values()
+    service = next(each for each in services if name in each.methods_by_name)
+    reply = GetMessageClass(service.methods_by_name[name].output_type)
+    return Method(f"/{service.full_name}/{name}", type(request).SerializeToString, reply.FromString)
 
 
 def to_bytes(value: GuestPath) -> bytes:
@@ -191,7 +211,9 @@ def effects(message: effects_pb2.Effects) -> models.Effects:
         for each in message.effects
     ]
     volumes = list(message.writable_volumes)
-    return models.Effects(listed, message.omitted_count, volumes, message.gap)
+    return models.Effects(
+        listed, message.omitted_count, volumes, message.gap, time(message.since_time)
+    )
 
 
 def word(kind: type[W], wire: EnumTypeWrapper, number: int) -> W:
@@ -389,6 +411,7 @@ def host(message: hosts_pb2.Host) -> models.Host:
         templates=list(message.templates),
         heartbeat_time=time(message.heartbeat_time),
         fetched_bytes=message.fetched_bytes,
+        egress_connected=message.egress_connected,
         cordoned=message.cordoned,
         draining=message.draining,
     )
@@ -401,4 +424,10 @@ def host_details(message: hosts_pb2.GetHostResponse) -> models.HostDetails:
         remaining_count=message.remaining_count,
         obstacle=message.obstacle,
         certificate_expire_time=time(message.certificate_expire_time) if joined else None,
+    )
+
+
+def join_token(message: hosts_pb2.JoinToken) -> models.JoinToken:
+    return models.JoinToken(
+        message.id, message.uses_left, time(message.create_time), time(message.expire_time)
     )

@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from paddock import _download, _policy_wire, _wire
-from paddock._transport import Transport
-from paddock.chain import Chain, chain_of
-from paddock.errors import InvalidArgumentError
+from paddock.chain import Chain
 from paddock.models import Word
 from paddock.policy import EgressEntry
-from paddock.stream import Stream
-from paddock.v1 import audit_pb2 as pb
-
-_FOLLOW_SECONDS = 0.5
-_PAGE_SIZE = 1000
 
 
 class AuditKind(Word):
@@ -62,122 +52,3 @@ class AuditRecord:
     secrets: tuple[str, ...]
     egress: EgressEntry | None
     details: Mapping[str, str]
-
-
-class Audit:
-    """`client.audit`. A member must name one of its sandboxes; approvers and admins see all."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def list(
-        self,
-        *,
-        sandbox_id: str = "",
-        kinds: Kinds = (),
-        action: str = "",
-        outcome: str = "",
-        actor: str = "",
-        since: datetime | None = None,
-        until: datetime | None = None,
-        newest_first: bool = False,
-        page_size: int = _PAGE_SIZE,
-    ) -> Iterator[AuditRecord]:
-        """In the order of their arrival. `actor` is the id of a link in their chains."""
-        request = _request(sandbox_id, kinds, action, outcome, actor, since)
-        request.MergeFrom(pb.ListAuditRecordsRequest(end_time=_wire.timestamp(until)))
-        request.newest_first = newest_first
-        request.page_size = page_size
-        for page in self._transport.pages(request, pb.ListAuditRecordsResponse):
-            yield from map(_record, page.records)
-
-    def follow(
-        self,
-        *,
-        sandbox_id: str = "",
-        kinds: Kinds = (),
-        action: str = "",
-        outcome: str = "",
-        actor: str = "",
-        since: datetime | None = None,
-    ) -> Stream[AuditRecord]:
-        """The log, and then each new record, until the stream is closed."""
-        request = _request(sandbox_id, kinds, action, outcome, actor, since)
-        closed = threading.Event()
-
-        def records() -> Iterator[AuditRecord]:
-            while not closed.is_set():
-                page = self._transport.call(request, pb.ListAuditRecordsResponse)
-                yield from map(_record, page.records)
-                request.page_token = page.follow_token
-                if not page.next_page_token:
-                    closed.wait(_FOLLOW_SECONDS)
-
-        return Stream(records(), closed.set)
-
-    def export(self, destination: str | os.PathLike[str], *, after: int = 0) -> None:
-        """Writes the log, or what came `after` a position, as a signed file of JSON lines."""
-        request = pb.ExportAuditLogRequest(after_position=after)
-        pages = self._transport.pages(request, pb.ExportAuditLogResponse)
-        _download.save(Stream((page.text.encode() for page in pages), lambda: None), destination)
-
-    def checkpoint(self) -> str:
-        """A signed line on how the log ends now, to be kept elsewhere."""
-        request = pb.GetAuditCheckpointRequest()
-        return self._transport.call(request, pb.GetAuditCheckpointResponse).text
-
-    def public_keys(self) -> str:
-        """As PEM. They verify exports and checkpoints."""
-        return self._transport.call(pb.GetAuditKeysRequest(), pb.GetAuditKeysResponse).public_keys
-
-    def purge(self, *, sandbox_id: str = "", position: int = 0) -> int:
-        """Erases what one sandbox's records say, or one record. Returns how many that was."""
-        if bool(sandbox_id) == bool(position):
-            raise InvalidArgumentError("name either a sandbox_id or a position to purge")
-        request = pb.PurgeAuditRecordsRequest(
-            sandbox_id=sandbox_id or None, position=position or None
-        )
-        return self._transport.call(
-            request, pb.PurgeAuditRecordsResponse, patient=True
-        ).purged_count
-
-
-def position_of(event: AuditRecord | int | None) -> int | None:
-    return event.position if isinstance(event, AuditRecord) else event
-
-
-def _request(
-    sandbox_id: str, kinds: Kinds, action: str, outcome: str, actor: str, since: datetime | None
-) -> pb.ListAuditRecordsRequest:
-    names = (_wire.enum_name("AUDIT_KIND", AuditKind, kind) for kind in _wire.texts(kinds))
-    return pb.ListAuditRecordsRequest(
-        sandbox_id=sandbox_id,
-        kinds=[name for name in names if name],
-        action=action,
-        outcome=outcome,
-        actor=actor,
-        start_time=_wire.timestamp(since),
-        page_size=_PAGE_SIZE,
-    )
-
-
-def _record(message: pb.AuditRecord) -> AuditRecord:
-    event = message.event
-    return AuditRecord(
-        position=message.position,
-        arrive_time=_wire.time(message.arrive_time),
-        purged=message.purged,
-        kind=_wire.word(AuditKind, pb.AuditKind, event.kind),
-        sandbox_id=event.sandbox_id,
-        time=_wire.time(message.arrive_time if message.purged else event.time),
-        action=event.action,
-        outcome=event.outcome,
-        chain=chain_of(event.chain),
-        key_id=event.key_id,
-        peer=event.peer,
-        request_id=event.request_id,
-        argv=tuple(event.argv),
-        secrets=tuple(event.secrets),
-        egress=_policy_wire.entry(event.egress) if event.HasField("egress") else None,
-        details=dict(event.details),
-    )

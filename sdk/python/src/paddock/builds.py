@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from paddock.models import Word
@@ -34,6 +34,10 @@ class TemplateConfig:
     ready_argv: list[str]
     labels: dict[str, str]
     exposed_ports: list[str]
+    entrypoint: list[str]
+    cmd: list[str]
+    start_user: str
+    start_workdir: str
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ class Template:
     """Each tag's build id."""
     create_time: datetime
     update_time: datetime
+    build_count: int
+    latest_state: BuildState
     build: Build | None = None
     """From `get`: the one that a sandbox would start from."""
 
@@ -105,4 +111,19 @@ class Image:
     stored_bytes: int
     create_time: datetime
     use_time: datetime
+    expire_time: datetime
+
+
+@dataclass(frozen=True)
+class Upload:
+    key: str
+    digest: str
+    size: int
+    expire_time: datetime
+    """Unless it is used again."""
+
+
+@dataclass(frozen=True)
+class UploadToken:
+    token: str = field(repr=False)
     expire_time: datetime

@@ -281,3 +281,39 @@ class VolumeFullError(ResourceExhaustedError, reason="VOLUME_FULL"):
 
 class VolumeDamagedError(DataLossError, reason="VOLUME_DAMAGED"):
     """A chunk or a row of the volume is damaged or missing."""
+
+
+class NotOwnerError(PermissionDeniedError, reason="NOT_OWNER"):
+    """It belongs to another owner in the tenant."""
+
+
+class RateLimitedError(ResourceExhaustedError, reason="RATE_LIMITED"):
+    """The tenant makes too many calls, or leaves too much unread."""
+
+
+class WatcherNotFoundError(NotFoundError, reason="WATCHER_NOT_FOUND"):
+    """The sandbox has no such watcher."""
+
+
+class WebhookNotFoundError(NotFoundError, reason="WEBHOOK_NOT_FOUND"):
+    """The tenant has no such webhook."""
+
+
+class ApprovalBodyErasedError(FailedPreconditionError, reason="APPROVAL_BODY_ERASED"):
+    """The approval's body is no longer kept."""
+
+
+class ImageNotFoundError(NotFoundError, reason="IMAGE_NOT_FOUND"):
+    """The registry or the tenant has no such image."""
+
+
+class UploadNotFoundError(NotFoundError, reason="UPLOAD_NOT_FOUND"):
+    """The tenant has no such upload, or it has expired."""
+
+
+class TooManyBuildsError(ResourceExhaustedError, reason="TOO_MANY_BUILDS"):
+    """Too many of the tenant's builds are unfinished."""
+
+
+class TemplateStartingError(FailedPreconditionError, reason="TEMPLATE_STARTING"):
+    """The host is still starting the template's server. Nothing was made: try again."""

@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from paddock import _wire
-from paddock._transport import Transport
 from paddock.models import Role
 from paddock.policy import Texts
-from paddock.v1 import identity_pb2 as pb
-from paddock.v1 import options_pb2
 
 
 @dataclass(frozen=True)
@@ -47,85 +44,3 @@ class IssuerInfo:
     trust_domain: str
     key_id: str
     key_create_time: datetime
-
-
-class Providers:
-    """For operators: `client.providers`."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def set(self, provider: Provider) -> Provider:
-        """Makes or replaces it. A change revokes all keys that have come from its tokens."""
-        message = pb.Provider(
-            name=provider.name,
-            issuer=provider.issuer,
-            audiences=_wire.texts(provider.audiences),
-            rules=map(_rule_message, provider.rules),
-            jwks=provider.jwks,
-        )
-        request = pb.SetProviderRequest(provider=message)
-        return _provider(self._transport.call(request, pb.SetProviderResponse).provider)
-
-    def list(self) -> Sequence[Provider]:
-        reply = self._transport.call(pb.ListProvidersRequest(), pb.ListProvidersResponse)
-        return [_provider(each) for each in reply.providers]
-
-    def delete(self, name: str) -> None:
-        """Also revokes all keys that have come from its tokens."""
-        self._transport.call(pb.DeleteProviderRequest(name=name), pb.DeleteProviderResponse)
-
-
-class Issuer:
-    """What signs the identity tokens of the tenant's sandboxes: `client.issuer`."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def get(self) -> IssuerInfo:
-        return _issuer(self._transport.call(pb.GetIssuerRequest(), pb.GetIssuerResponse).issuer)
-
-    def rotate(self, *, revoke: bool = False) -> IssuerInfo:
-        """Signs with a new key. The old ones verify for 10 more minutes, unless `revoke`."""
-        request = pb.RotateIssuerKeyRequest(revoke=revoke)
-        return _issuer(self._transport.call(request, pb.RotateIssuerKeyResponse).issuer)
-
-
-def _rule_message(rule: SignInRule) -> pb.SignInRule:
-    return pb.SignInRule(
-        claims=rule.claims,
-        tenant=rule.tenant,
-        tenant_claim=rule.tenant_claim,
-        role=f"ROLE_{Role(rule.role).name}",
-        owner=rule.owner,
-        owner_claim=rule.owner_claim,
-        max_lifetime=_wire.duration(rule.max_lifetime),
-    )
-
-
-def _rule(message: pb.SignInRule) -> SignInRule:
-    return SignInRule(
-        claims=dict(message.claims),
-        tenant=message.tenant,
-        tenant_claim=message.tenant_claim,
-        role=_wire.word(Role, options_pb2.Role, message.role),
-        owner=message.owner,
-        owner_claim=message.owner_claim,
-        max_lifetime=message.max_lifetime.ToTimedelta(),
-    )
-
-
-def _provider(message: pb.Provider) -> Provider:
-    rules = tuple(map(_rule, message.rules))
-    return Provider(message.name, message.issuer, tuple(message.audiences), rules, message.jwks)
-
-
-def _issuer(message: pb.Issuer) -> IssuerInfo:
-    return IssuerInfo(
-        url=message.url,
-        jwks_url=message.jwks_url,
-        jwks=message.jwks,
-        trust_domain=message.trust_domain,
-        key_id=message.key_id,
-        key_create_time=_wire.time(message.key_create_time),
-    )

@@ -252,6 +252,7 @@ class Effects:
     writable_volumes: list[str]
     gap: str
     """If it is not empty, the list may lack some, and this says why."""
+    since_time: datetime
 
 
 @dataclass(frozen=True)
@@ -435,6 +436,7 @@ class Host:
     templates: list[str]
     heartbeat_time: datetime
     fetched_bytes: int
+    egress_connected: bool
     cordoned: bool
     draining: bool
 
@@ -447,3 +449,18 @@ class HostDetails:
     obstacle: str
     """Why some sandbox of a draining host cannot move now."""
     certificate_expire_time: datetime | None
+
+
+@dataclass(frozen=True)
+class JoinToken:
+    id: str
+    uses_left: int
+    create_time: datetime
+    expire_time: datetime
+
+
+@dataclass(frozen=True)
+class NewJoinToken:
+    token: JoinToken
+    secret: str = field(repr=False)
+    """What `paddock host join` takes."""

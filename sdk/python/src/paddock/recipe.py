@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from paddock._wire import Seconds
+from paddock.builds import Upload
 from paddock.models import PullPolicy, RegistryLogin
 from paddock.policy import Policy, Texts
 
@@ -64,7 +65,7 @@ class Shell(Step):
 class Recipe:
     """A Dockerfile, steps, or a Dockerfile and then steps."""
 
-    context: LocalPath | None = None
+    context: LocalPath | Upload | None = None
     """What COPY reads: a folder, less what its .dockerignore names, or a tar."""
     _: KW_ONLY
     dockerfile: LocalPath | None = None
@@ -76,7 +77,7 @@ class Recipe:
 
     from_image: str = ""
     """These three replace the Dockerfile's FROM. Without either, it starts from `base`."""
-    from_archive: LocalPath | None = None
+    from_archive: LocalPath | Upload | None = None
     """An OCI or Docker archive. `from_image` then picks one of its images."""
     from_template: str = ""
     registry_login: RegistryLogin | None = None
@@ -94,6 +95,8 @@ class Recipe:
     vcpus: int = 0
     memory_mib: int = 0
     disk_mib: int = 0
+    extra_disk_mib: int = 0
+    """The disk grows by this much after the last step."""
     allow: Texts = ()
     """These three are for the build, as in `Sandbox.create`. By default it reaches nothing."""
     secrets: Texts = ()

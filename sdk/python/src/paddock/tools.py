@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from paddock import _policy_wire, _wire
-from paddock._transport import Transport
-from paddock.models import VolumeMount, Word
+from paddock import _wire
+from paddock.models import Word
 from paddock.policy import Policy, Texts
-from paddock.v1 import sandboxes_pb2
-from paddock.v1 import tools_pb2 as pb
 
 TOOLS_URL = "http://tools.paddock.internal/mcp"
 """Inside a sandbox."""
@@ -99,156 +95,3 @@ class Tool:
     digest: str
     accepted_definition: dict[str, Any] | None
     """Set if it has changed or gone."""
-
-
-class Tools:
-    """The tenant's MCP servers and their tools: `client.tools`. Changes need an admin."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    def add(
-        self,
-        name: str,
-        server: str | RemoteServer | ProcessServer,
-        *,
-        description: str = "",
-        hold: bool = False,
-        unprefixed: bool = False,
-        call_timeout: _wire.Seconds | None = None,
-        refresh_interval: _wire.Seconds | None = None,
-    ) -> ToolServer:
-        """Registers a server, which may be just a URL, or replaces its settings.
-
-        A new server's tools are accepted, unless `hold` is set.
-        """
-        server = RemoteServer(server) if isinstance(server, str) else server
-        message = pb.ToolServer(
-            name=name,
-            description=description,
-            remote=pb.RemoteToolServer(**vars(server))
-            if isinstance(server, RemoteServer)
-            else None,
-            process=_process_message(server) if isinstance(server, ProcessServer) else None,
-            unprefixed=unprefixed,
-            call_timeout=_wire.duration(call_timeout),
-            refresh_interval=_wire.duration(refresh_interval),
-        )
-        request = pb.SetToolServerRequest(server=message, hold=hold)
-        return _server(self._transport.call(request, pb.SetToolServerResponse, patient=True).server)
-
-    def convert(
-        self, server_json: str | bytes, inputs: Mapping[str, str] | None = None, *, use: str = ""
-    ) -> RemoteServer | ProcessServer:
-        """What a `server.json` of the MCP Registry comes to. `use` is "remote", "npm" or "pypi"."""
-        text = server_json.encode() if isinstance(server_json, str) else server_json
-        request = pb.ConvertServerJsonRequest(server_json=text, inputs=inputs, use=use)
-        message = self._transport.call(request, pb.ConvertServerJsonResponse).server
-        return _remote(message.remote) if message.HasField("remote") else _process(message.process)
-
-    def server(self, name: str) -> ToolServer:
-        request = pb.GetToolServerRequest(tool_server=name)
-        return _server(self._transport.call(request, pb.GetToolServerResponse).server)
-
-    def servers(self) -> Iterator[ToolServer]:
-        for page in self._transport.pages(pb.ListToolServersRequest(), pb.ListToolServersResponse):
-            yield from map(_server, page.servers)
-
-    def refresh(self, name: str) -> ToolServer:
-        """Has the server list its tools now. Those that are new or have changed are held."""
-        request = pb.RefreshToolServerRequest(tool_server=name)
-        reply = self._transport.call(request, pb.RefreshToolServerResponse, patient=True)
-        return _server(reply.server)
-
-    def delete(self, name: str) -> None:
-        request = pb.DeleteToolServerRequest(tool_server=name)
-        self._transport.call(request, pb.DeleteToolServerResponse)
-
-    def list(self, server: str = "", *, held: bool = False) -> Iterator[Tool]:
-        request = pb.ListToolsRequest(tool_server=server, held=held)
-        for page in self._transport.pages(request, pb.ListToolsResponse):
-            yield from map(_tool, page.tools)
-
-    def search(self, query: str, limit: int = 10) -> tuple[Tool, ...]:
-        """Among the accepted tools; the best first."""
-        request = pb.SearchToolsRequest(query=query, limit=limit)
-        return tuple(map(_tool, self._transport.call(request, pb.SearchToolsResponse).tools))
-
-    def accept(self, server: str, tools: Iterable[Tool]) -> ToolServer:
-        """Accepts just these definitions, or raises ToolChangedError and accepts none."""
-        request = pb.AcceptToolsRequest(tool_server=server, digests=[t.digest for t in tools])
-        return _server(self._transport.call(request, pb.AcceptToolsResponse).server)
-
-
-def _process_message(server: ProcessServer) -> pb.ToolProcess:
-    return pb.ToolProcess(
-        argv=_wire.texts(server.argv),
-        env=server.env,
-        setup=_wire.texts(server.setup),
-        template=server.template,
-        image=server.image,
-        shape=sandboxes_pb2.Shape(
-            vcpus=server.vcpus, memory_mib=server.memory_mib, disk_mib=server.disk_mib
-        ),
-        policy=_policy_wire.policy_message(server.policy),
-        volume_mounts=_wire.volume_mounts(server.volumes),
-        sharing=_wire.enum_name("TOOL_SHARING", ToolSharing, server.sharing),
-        idle_timeout=_wire.duration(server.idle_timeout),
-    )
-
-
-def _remote(message: pb.RemoteToolServer) -> RemoteServer:
-    return RemoteServer(message.url, dict(message.headers))
-
-
-def _process(message: pb.ToolProcess) -> ProcessServer:
-    return ProcessServer(
-        argv=tuple(message.argv),
-        env=dict(message.env),
-        setup=tuple(message.setup),
-        template=message.template,
-        image=message.image,
-        vcpus=message.shape.vcpus,
-        memory_mib=message.shape.memory_mib,
-        disk_mib=message.shape.disk_mib,
-        policy=_policy_wire.policy(message.policy),
-        volumes=tuple(VolumeMount(m.volume, m.path, m.read_only) for m in message.volume_mounts),
-        sharing=_wire.word(ToolSharing, pb.ToolSharing, message.sharing or pb.TOOL_SHARING_TENANT),
-        idle_timeout=message.idle_timeout.ToTimedelta().total_seconds() or None,
-    )
-
-
-def _server(message: pb.ToolServer) -> ToolServer:
-    server: RemoteServer | ProcessServer | None = None
-    if message.HasField("transport"):
-        server = (
-            _remote(message.remote) if message.HasField("remote") else _process(message.process)
-        )
-    return ToolServer(
-        name=message.name,
-        description=message.description,
-        server=server,
-        unprefixed=message.unprefixed,
-        call_timeout=message.call_timeout.ToTimedelta().total_seconds(),
-        refresh_interval=message.refresh_interval.ToTimedelta().total_seconds(),
-        create_time=_wire.time(message.create_time),
-        update_time=_wire.time(message.update_time),
-        refresh_time=_wire.time(message.refresh_time),
-        protocol_version=message.protocol_version,
-        accepted_tool_count=message.accepted_tool_count,
-        held_tool_count=message.held_tool_count,
-        warnings=tuple(message.warnings),
-    )
-
-
-def _tool(message: pb.Tool) -> Tool:
-    return Tool(
-        server=message.server,
-        name=message.name,
-        exposed_name=message.exposed_name,
-        state=_wire.word(ToolState, pb.ToolState, message.state),
-        description=message.description,
-        definition=json.loads(message.definition),
-        digest=message.digest,
-        accepted_definition=json.loads(message.accepted_definition or "null"),
-    )

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
 
 from paddock import _policy_wire, _wire
-from paddock._transport import Transport
+from paddock._io import tasks as io
+from paddock.aio._transport import Transport
+from paddock.aio.stream import Stream
 from paddock.policy import (
     CeilingKind,
     EffectivePolicy,
@@ -17,7 +18,6 @@ from paddock.policy import (
     TenantNetwork,
     Verdict,
 )
-from paddock.stream import Stream
 from paddock.v1 import network_pb2 as pb
 
 _FOLLOW_SECONDS = 1
@@ -33,27 +33,32 @@ class Network:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def resolve(self, policy: Policy) -> EffectivePolicy:
+    async def resolve(self, policy: Policy) -> EffectivePolicy:
         """Checks a policy, and says what it would come to for a new sandbox."""
         request = pb.ResolvePolicyRequest(policy=_policy_wire.policy_message(policy))
-        reply = self._transport.call(request, pb.ResolvePolicyResponse)
+        reply = await self._transport.call(request, pb.ResolvePolicyResponse)
         return _policy_wire.effective(reply.effective)
 
-    def set_rule_set(self, name: str, rules: Iterable[Rule], *, description: str = "") -> RuleSet:
+    async def set_rule_set(
+        self, name: str, rules: Iterable[Rule], *, description: str = ""
+    ) -> RuleSet:
         """Makes or replaces rules that every tenant's policies can include."""
         messages = map(_policy_wire.rule_message, rules)
         rule_set = pb.RuleSet(name=name, description=description, rules=messages)
-        reply = self._transport.call(pb.SetRuleSetRequest(rule_set=rule_set), pb.SetRuleSetResponse)
+        reply = await self._transport.call(
+            pb.SetRuleSetRequest(rule_set=rule_set), pb.SetRuleSetResponse
+        )
         return _policy_wire.rule_set(reply.rule_set)
 
-    def list_rule_sets(self) -> Iterator[RuleSet]:
-        for page in self._transport.pages(pb.ListRuleSetsRequest(), pb.ListRuleSetsResponse):
-            yield from map(_policy_wire.rule_set, page.rule_sets)
+    async def list_rule_sets(self) -> AsyncIterator[RuleSet]:
+        async for page in self._transport.pages(pb.ListRuleSetsRequest(), pb.ListRuleSetsResponse):
+            for each in page.rule_sets:
+                yield _policy_wire.rule_set(each)
 
-    def delete_rule_set(self, name: str) -> None:
-        self._transport.call(pb.DeleteRuleSetRequest(name=name), pb.DeleteRuleSetResponse)
+    async def delete_rule_set(self, name: str) -> None:
+        await self._transport.call(pb.DeleteRuleSetRequest(name=name), pb.DeleteRuleSetResponse)
 
-    def set_ceiling(
+    async def set_ceiling(
         self,
         policy: Policy | None,
         *,
@@ -66,20 +71,21 @@ class Network:
             policy=None if policy is None else _policy_wire.policy_message(policy),
         )
         request = pb.SetCeilingRequest(tenant=tenant, ceiling=ceiling)
-        self._transport.call(request, pb.SetCeilingResponse)
+        await self._transport.call(request, pb.SetCeilingResponse)
 
-    def set_grant(self, grant: Grant, *, tenant: str = "") -> Grant:
+    async def set_grant(self, grant: Grant, *, tenant: str = "") -> Grant:
         """Replaces the tenant's open ranges, static hosts and limits."""
         request = pb.SetNetworkGrantRequest(tenant=tenant, grant=_policy_wire.grant_message(grant))
-        return _policy_wire.grant(self._transport.call(request, pb.SetNetworkGrantResponse).grant)
+        reply = await self._transport.call(request, pb.SetNetworkGrantResponse)
+        return _policy_wire.grant(reply.grant)
 
-    def bounds(self, *, tenant: str = "") -> TenantNetwork:
+    async def bounds(self, *, tenant: str = "") -> TenantNetwork:
         """The tenant's ceilings and grant."""
         request = pb.GetTenantNetworkRequest(tenant=tenant)
-        reply = self._transport.call(request, pb.GetTenantNetworkResponse)
+        reply = await self._transport.call(request, pb.GetTenantNetworkResponse)
         return TenantNetwork(_policy_wire.ceilings(reply.ceilings), _policy_wire.grant(reply.grant))
 
-    def log(
+    async def log(
         self,
         *,
         sandbox_id: str = "",
@@ -87,13 +93,14 @@ class Network:
         since: datetime | None = None,
         newest_first: bool = False,
         page_size: int = 0,
-    ) -> Iterator[EgressEntry]:
+    ) -> AsyncIterator[EgressEntry]:
         """What left the tenant's sandboxes and what was refused, up to about two seconds ago."""
         request = _log_request(sandbox_id, verdict, since)
         request.newest_first = newest_first
         request.page_size = page_size
-        for page in self._transport.pages(request, pb.ListEgressLogResponse):
-            yield from map(_policy_wire.entry, page.entries)
+        async for page in self._transport.pages(request, pb.ListEgressLogResponse):
+            for each in page.entries:
+                yield _policy_wire.entry(each)
 
     def follow_log(
         self,
@@ -104,15 +111,16 @@ class Network:
     ) -> Stream[EgressEntry]:
         """The log, and then each new entry, until the stream is closed."""
         request = _log_request(sandbox_id, verdict, since)
-        closed = threading.Event()
+        closed = io.Flag()
 
-        def entries() -> Iterator[EgressEntry]:
+        async def entries() -> AsyncIterator[EgressEntry]:
             while not closed.is_set():
-                page = self._transport.call(request, pb.ListEgressLogResponse)
-                yield from map(_policy_wire.entry, page.entries)
+                page = await self._transport.call(request, pb.ListEgressLogResponse)
+                for each in page.entries:
+                    yield _policy_wire.entry(each)
                 request.page_token = page.next_page_token or page.follow_token
                 if not page.next_page_token:
-                    closed.wait(_FOLLOW_SECONDS)
+                    await closed.wait(_FOLLOW_SECONDS)
 
         return Stream(entries(), closed.set)
 

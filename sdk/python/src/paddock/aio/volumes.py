@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from datetime import datetime
 
 from paddock import _wire
-from paddock._transport import Transport
+from paddock.aio._transport import Transport
+from paddock.aio.volume_files import VolumeFiles
 from paddock.v1 import volumes_pb2 as pb
-from paddock.volume_files import VolumeFiles
 
 
 class Volume(VolumeFiles):
@@ -26,8 +26,8 @@ class Volume(VolumeFiles):
     def __repr__(self) -> str:
         return f"Volume(id={self.id!r}, name={self.name!r})"
 
-    def delete(self) -> None:
-        Volumes(self._transport).delete(self.id)
+    async def delete(self) -> None:
+        await Volumes(self._transport).delete(self.id)
 
 
 class Volumes:
@@ -36,33 +36,37 @@ class Volumes:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    def create(self, name: str, *, size_limit_bytes: int | None = None) -> Volume:
+    async def create(self, name: str, *, size_limit_bytes: int | None = None) -> Volume:
         request = pb.CreateVolumeRequest(name=name, size_limit_bytes=size_limit_bytes)
-        return self._volume(self._transport.call(request, pb.CreateVolumeResponse).volume)
+        reply = await self._transport.call(request, pb.CreateVolumeResponse)
+        return self._volume(reply.volume)
 
-    def get(self, volume: str) -> Volume:
+    async def get(self, volume: str) -> Volume:
         request = pb.GetVolumeRequest(volume=volume)
-        return self._volume(self._transport.call(request, pb.GetVolumeResponse).volume)
+        reply = await self._transport.call(request, pb.GetVolumeResponse)
+        return self._volume(reply.volume)
 
     def files(self, volume: str) -> VolumeFiles:
         """Makes no call, so it suits a client whose key is the volume's access token."""
         return VolumeFiles(self._transport, volume)
 
-    def list(self) -> Iterator[Volume]:
-        for page in self._transport.pages(pb.ListVolumesRequest(), pb.ListVolumesResponse):
-            yield from map(self._volume, page.volumes)
+    async def list(self) -> AsyncIterator[Volume]:
+        async for page in self._transport.pages(pb.ListVolumesRequest(), pb.ListVolumesResponse):
+            for each in page.volumes:
+                yield self._volume(each)
 
-    def update(
+    async def update(
         self, volume: str, *, size_limit_bytes: int | None = None, reset_access_token: bool = False
     ) -> Volume:
         request = pb.UpdateVolumeRequest(
             volume=volume, size_limit_bytes=size_limit_bytes, reset_access_token=reset_access_token
         )
-        return self._volume(self._transport.call(request, pb.UpdateVolumeResponse).volume)
+        reply = await self._transport.call(request, pb.UpdateVolumeResponse)
+        return self._volume(reply.volume)
 
-    def delete(self, volume: str) -> None:
+    async def delete(self, volume: str) -> None:
         """Deletes it with its files, even while it is mounted: its mounts fail from then on."""
-        self._transport.call(pb.DeleteVolumeRequest(volume=volume), pb.DeleteVolumeResponse)
+        await self._transport.call(pb.DeleteVolumeRequest(volume=volume), pb.DeleteVolumeResponse)
 
     def _volume(self, message: pb.Volume) -> Volume:
         return Volume(self._transport, message)

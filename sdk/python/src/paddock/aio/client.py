@@ -1,16 +1,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from datetime import datetime
 
 from google.protobuf.wrappers_pb2 import BoolValue
 
 from paddock import _settings, _wire
-from paddock._transport import Replies, Transport
-from paddock.approvals import Approvals
-from paddock.audit import Audit
-from paddock.identity import Issuer, Providers
+from paddock.aio._transport import Replies, Transport
+from paddock.aio.approvals import Approvals
+from paddock.aio.audit import Audit
+from paddock.aio.identity import Issuer, Providers
+from paddock.aio.monitoring import latest_metrics
+from paddock.aio.network import Network
+from paddock.aio.quotas import Quotas
+from paddock.aio.secrets import Secrets
+from paddock.aio.stream import Stream
+from paddock.aio.templates import Images, Templates
+from paddock.aio.tools import Tools
+from paddock.aio.uploads import Uploads
+from paddock.aio.volumes import Volumes
 from paddock.models import (
     Collection,
     Damage,
@@ -18,8 +27,10 @@ from paddock.models import (
     Host,
     HostDetails,
     Identity,
+    JoinToken,
     Key,
     KeyRotation,
+    NewJoinToken,
     NewKey,
     Role,
     SandboxInfo,
@@ -29,20 +40,13 @@ from paddock.models import (
     Tenant,
     Verification,
 )
-from paddock.monitoring import Metrics, latest_metrics
-from paddock.network import Network
-from paddock.quotas import Quotas
+from paddock.monitoring import Metrics
 from paddock.scope import Scope, scope_message, scope_of
-from paddock.secrets import Secrets
-from paddock.stream import Stream
-from paddock.templates import Images, Templates
-from paddock.tools import Tools
 from paddock.v1 import hosts_pb2, identity_pb2, sandboxes_pb2, snapshots_pb2, tenants_pb2
-from paddock.volumes import Volumes
 
 
 class Client:
-    """A connection to a fleet with one key. Threads may share it.
+    """A connection to a fleet with one key. Threads or tasks may share it.
 
     `url`, `api_key` and `ca_file` default to PADDOCK_URL, PADDOCK_API_KEY and PADDOCK_CA_FILE.
     A call that finds the fleet unavailable is repeated for up to `retry_for` seconds. One that is
@@ -58,10 +62,9 @@ class Client:
         retry_for: float = 15,
         call_timeout: float = 300,
     ) -> None:
-        self.url = _settings.required(url, "PADDOCK_URL")
-        secret = _settings.required(api_key, "PADDOCK_API_KEY")
-        channel = _settings.open_channel(self.url, ca_file)
-        self._transport = Transport(channel, self.url, secret, retry_for, call_timeout)
+        endpoint = _settings.endpoint(url, api_key, ca_file)
+        self.url = endpoint.url
+        self._transport = Transport(endpoint, retry_for, call_timeout)
         self.approvals = Approvals(self._transport)
         self.audit = Audit(self._transport)
         self.network = Network(self._transport)
@@ -73,17 +76,18 @@ class Client:
         self.volumes = Volumes(self._transport)
         self.templates = Templates(self._transport)
         self.images = Images(self._transport)
+        self.uploads = Uploads(self._transport)
 
-    def close(self) -> None:
-        self._transport.close()
+    async def close(self) -> None:
+        await self._transport.close()
 
-    def __enter__(self) -> Client:
+    async def __aenter__(self) -> Client:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
 
-    def list_sandboxes(
+    async def list_sandboxes(
         self,
         *,
         states: Iterable[SandboxState | str] = (),
@@ -94,7 +98,7 @@ class Client:
         created_since: datetime | None = None,
         oldest_first: bool = False,
         page_size: int = 0,
-    ) -> Iterator[SandboxInfo]:
+    ) -> AsyncIterator[SandboxInfo]:
         """The sandboxes that pass every filter, newest first. Pages are fetched as needed."""
         request = sandboxes_pb2.ListSandboxesRequest(
             states=[f"SANDBOX_STATE_{SandboxState(state).name}" for state in states],
@@ -106,58 +110,60 @@ class Client:
             oldest_first=oldest_first,
             page_size=page_size,
         )
-        for page in self._transport.pages(request, sandboxes_pb2.ListSandboxesResponse):
-            yield from map(_wire.sandbox_info, page.sandboxes)
+        async for page in self._transport.pages(request, sandboxes_pb2.ListSandboxesResponse):
+            for each in page.sandboxes:
+                yield _wire.sandbox_info(each)
 
-    def events(self, *, sandbox_id: str = "", cursor: str = "") -> Stream[Event]:
+    async def events(self, *, sandbox_id: str = "", cursor: str = "") -> Stream[Event]:
         """The tenant's lifecycle events from the moment this returns, or after `cursor`."""
         request = sandboxes_pb2.WatchEventsRequest(sandbox_id=sandbox_id, cursor=cursor)
         replies: Replies[sandboxes_pb2.WatchEventsResponse]
         replies = Replies(self._transport, request, lambda: request)
-        opening = replies.opening()
+        opening = await replies.opening()
         request.cursor = cursor or opening.cursor
 
-        def events() -> Iterator[Event]:
-            for reply in replies:
+        async def events() -> AsyncIterator[Event]:
+            async for reply in replies:
                 if reply.HasField("event"):
                     request.cursor = reply.cursor
                     yield _wire.event(reply)
 
         return Stream(events(), replies.close)
 
-    def latest_metrics(self, sandbox_ids: str | Iterable[str]) -> dict[str, Metrics]:
+    async def latest_metrics(self, sandbox_ids: str | Iterable[str]) -> dict[str, Metrics]:
         """Of up to 100 sandboxes. One that has no sample, or is not found, is left out."""
-        return latest_metrics(self._transport, sandbox_ids)
+        return await latest_metrics(self._transport, sandbox_ids)
 
-    def get_snapshot(self, snapshot: str) -> Snapshot:
+    async def get_snapshot(self, snapshot: str) -> Snapshot:
         """By id or name."""
         request = snapshots_pb2.GetSnapshotRequest(snapshot=snapshot)
-        reply = self._transport.call(request, snapshots_pb2.GetSnapshotResponse)
+        reply = await self._transport.call(request, snapshots_pb2.GetSnapshotResponse)
         return _wire.snapshot(reply.snapshot)
 
-    def list_snapshots(
+    async def list_snapshots(
         self, *, sandbox_id: str = "", kinds: Iterable[SnapshotKind | str] = ()
-    ) -> Iterator[Snapshot]:
+    ) -> AsyncIterator[Snapshot]:
         """Newest first. The sandbox may have been deleted."""
         request = snapshots_pb2.ListSnapshotsRequest(
             sandbox_id=sandbox_id,
             kinds=[f"SNAPSHOT_KIND_{SnapshotKind(kind).name}" for kind in kinds],
         )
-        for page in self._transport.pages(request, snapshots_pb2.ListSnapshotsResponse):
-            yield from map(_wire.snapshot, page.snapshots)
+        async for page in self._transport.pages(request, snapshots_pb2.ListSnapshotsResponse):
+            for each in page.snapshots:
+                yield _wire.snapshot(each)
 
-    def delete_snapshot(self, snapshot: Snapshot | str) -> None:
+    async def delete_snapshot(self, snapshot: Snapshot | str) -> None:
         """Sandboxes that were made from it run on."""
         request = snapshots_pb2.DeleteSnapshotRequest(snapshot=_wire.snapshot_name(snapshot))
-        self._transport.call(request, snapshots_pb2.DeleteSnapshotResponse)
+        await self._transport.call(request, snapshots_pb2.DeleteSnapshotResponse)
 
-    def verify_snapshots(self) -> Verification:
+    async def verify_snapshots(self) -> Verification:
         """Reads back and authenticates all that the store holds."""
         replies: Replies[snapshots_pb2.VerifySnapshotsResponse]
         replies = Replies(self._transport, snapshots_pb2.VerifySnapshotsRequest(), lambda: None)
         damage: list[Damage] = []
         last = snapshots_pb2.VerifySnapshotsResponse()
-        for last in replies:
+        async for last in replies:
             damage += (
                 Damage(d.tenant_id, d.snapshot_id, d.problem, d.volume_id) for d in last.damage
             )
@@ -170,38 +176,45 @@ class Client:
             last.volume_count,
         )
 
-    def collect_snapshots(self) -> Collection:
+    async def collect_snapshots(self) -> Collection:
         """Frees at once the space of snapshots that are gone."""
         request = snapshots_pb2.CollectSnapshotsRequest()
-        reply = self._transport.call(request, snapshots_pb2.CollectSnapshotsResponse, patient=True)
+        reply = await self._transport.call(
+            request, snapshots_pb2.CollectSnapshotsResponse, patient=True
+        )
         return Collection(reply.freed_bytes, reply.kept_bytes)
 
-    def identity(self) -> Identity:
+    async def identity(self) -> Identity:
         request = tenants_pb2.GetIdentityRequest()
-        reply = self._transport.call(request, tenants_pb2.GetIdentityResponse)
+        reply = await self._transport.call(request, tenants_pb2.GetIdentityResponse)
         return Identity(_wire.tenant(reply.tenant), _wire.key(reply.key))
 
-    def create_tenant(self, name: str) -> Tenant:
+    async def create_tenant(self, name: str) -> Tenant:
         request = tenants_pb2.CreateTenantRequest(name=name)
-        return _wire.tenant(self._transport.call(request, tenants_pb2.CreateTenantResponse).tenant)
+        reply = await self._transport.call(request, tenants_pb2.CreateTenantResponse)
+        return _wire.tenant(reply.tenant)
 
-    def list_tenants(self) -> Iterator[Tenant]:
+    async def list_tenants(self) -> AsyncIterator[Tenant]:
         request = tenants_pb2.ListTenantsRequest()
-        for page in self._transport.pages(request, tenants_pb2.ListTenantsResponse):
-            yield from map(_wire.tenant, page.tenants)
+        async for page in self._transport.pages(request, tenants_pb2.ListTenantsResponse):
+            for each in page.tenants:
+                yield _wire.tenant(each)
 
-    def update_tenant(self, tenant: str = "", *, purge_on_delete: bool | None = None) -> Tenant:
+    async def update_tenant(
+        self, tenant: str = "", *, purge_on_delete: bool | None = None
+    ) -> Tenant:
         """Changes those settings that are given, of `tenant` (default: the caller's)."""
         purge = None if purge_on_delete is None else BoolValue(value=purge_on_delete)
         request = tenants_pb2.UpdateTenantRequest(tenant=tenant, purge_on_delete=purge)
-        return _wire.tenant(self._transport.call(request, tenants_pb2.UpdateTenantResponse).tenant)
+        reply = await self._transport.call(request, tenants_pb2.UpdateTenantResponse)
+        return _wire.tenant(reply.tenant)
 
-    def delete_tenant(self, tenant: str) -> None:
+    async def delete_tenant(self, tenant: str) -> None:
         """Deletes a tenant, by name or id, with its keys, sandboxes and snapshots."""
         request = tenants_pb2.DeleteTenantRequest(tenant=tenant)
-        self._transport.call(request, tenants_pb2.DeleteTenantResponse)
+        await self._transport.call(request, tenants_pb2.DeleteTenantResponse)
 
-    def create_key(
+    async def create_key(
         self,
         name: str,
         *,
@@ -218,16 +231,16 @@ class Client:
             owner=owner,
             lifetime=_wire.duration(lifetime),
         )
-        reply = self._transport.call(request, tenants_pb2.CreateKeyResponse)
+        reply = await self._transport.call(request, tenants_pb2.CreateKeyResponse)
         return NewKey(_wire.key(reply.key), reply.secret)
 
-    def sign_in(self, *, lifetime: _wire.Seconds | None = None) -> NewKey:
+    async def sign_in(self, *, lifetime: _wire.Seconds | None = None) -> NewKey:
         """For a Client whose `api_key` is a provider's token: trades that for a key that lasts."""
         request = identity_pb2.SignInRequest(lifetime=_wire.duration(lifetime))
-        reply = self._transport.call(request, identity_pb2.SignInResponse)
+        reply = await self._transport.call(request, identity_pb2.SignInResponse)
         return NewKey(_wire.key(reply.key), reply.secret)
 
-    def mint_key(
+    async def mint_key(
         self,
         name: str,
         *,
@@ -245,60 +258,83 @@ class Client:
             lifetime=_wire.duration(lifetime),
             scope=scope_message(scope),
         )
-        reply = self._transport.call(request, identity_pb2.MintKeyResponse)
+        reply = await self._transport.call(request, identity_pb2.MintKeyResponse)
         return NewKey(_wire.key(reply.key), reply.secret)
 
-    def scope(self) -> Scope | None:
+    async def scope(self) -> Scope | None:
         """That of this client's key, with all that it has inherited. None unless an agent's."""
         request = tenants_pb2.GetIdentityRequest()
-        key = self._transport.call(request, tenants_pb2.GetIdentityResponse).key
+        reply = await self._transport.call(request, tenants_pb2.GetIdentityResponse)
+        key = reply.key
         return scope_of(key.scope) if key.HasField("scope") else None
 
-    def list_keys(self, *, tenant: str = "", derived: bool = False) -> Iterator[Key]:
+    async def list_keys(self, *, tenant: str = "", derived: bool = False) -> AsyncIterator[Key]:
         """With `derived`, also those of agents and of users who have signed in."""
         request = tenants_pb2.ListKeysRequest(tenant=tenant, all=derived)
-        for page in self._transport.pages(request, tenants_pb2.ListKeysResponse):
-            yield from map(_wire.key, page.keys)
+        async for page in self._transport.pages(request, tenants_pb2.ListKeysResponse):
+            for each in page.keys:
+                yield _wire.key(each)
 
-    def revoke_key(self, key_id: str) -> None:
+    async def revoke_key(self, key_id: str) -> None:
         """Also revokes all that were minted from it."""
         request = tenants_pb2.RevokeKeyRequest(key_id=key_id)
-        self._transport.call(request, tenants_pb2.RevokeKeyResponse)
+        await self._transport.call(request, tenants_pb2.RevokeKeyResponse)
 
-    def rotate_master_key(self) -> KeyRotation:
+    async def rotate_master_key(self) -> KeyRotation:
         """Wraps every tenant's storage key with the first key of the broker's key file."""
         request = tenants_pb2.RotateMasterKeyRequest()
-        reply = self._transport.call(request, tenants_pb2.RotateMasterKeyResponse)
+        reply = await self._transport.call(request, tenants_pb2.RotateMasterKeyResponse)
         return KeyRotation(reply.master_key_id, reply.rewrapped_count)
 
-    def clear_host_cache(self, host_id: str) -> None:
+    async def clear_host_cache(self, host_id: str) -> None:
         """Has a host drop its copies of the snapshots that none of its sandboxes uses."""
         request = hosts_pb2.ClearHostCacheRequest(host_id=host_id)
-        self._transport.call(request, hosts_pb2.ClearHostCacheResponse)
+        await self._transport.call(request, hosts_pb2.ClearHostCacheResponse)
 
-    def list_hosts(self) -> Iterator[Host]:
+    async def list_hosts(self) -> AsyncIterator[Host]:
         request = hosts_pb2.ListHostsRequest()
-        for page in self._transport.pages(request, hosts_pb2.ListHostsResponse):
-            yield from map(_wire.host, page.hosts)
+        async for page in self._transport.pages(request, hosts_pb2.ListHostsResponse):
+            for each in page.hosts:
+                yield _wire.host(each)
 
-    def get_host(self, host_id: str) -> HostDetails:
+    async def get_host(self, host_id: str) -> HostDetails:
         request = hosts_pb2.GetHostRequest(host_id=host_id)
-        return _wire.host_details(self._transport.call(request, hosts_pb2.GetHostResponse))
+        return _wire.host_details(await self._transport.call(request, hosts_pb2.GetHostResponse))
 
-    def cordon_host(self, host_id: str) -> None:
+    async def cordon_host(self, host_id: str) -> None:
         request = hosts_pb2.CordonHostRequest(host_id=host_id)
-        self._transport.call(request, hosts_pb2.CordonHostResponse)
+        await self._transport.call(request, hosts_pb2.CordonHostResponse)
 
-    def uncordon_host(self, host_id: str) -> None:
+    async def uncordon_host(self, host_id: str) -> None:
         request = hosts_pb2.UncordonHostRequest(host_id=host_id)
-        self._transport.call(request, hosts_pb2.UncordonHostResponse)
+        await self._transport.call(request, hosts_pb2.UncordonHostResponse)
 
-    def drain_host(self, host_id: str) -> None:
+    async def drain_host(self, host_id: str) -> None:
         """Begins to move its sandboxes to other hosts. `get_host` tells how far that has come."""
         request = hosts_pb2.DrainHostRequest(host_id=host_id)
-        self._transport.call(request, hosts_pb2.DrainHostResponse)
+        await self._transport.call(request, hosts_pb2.DrainHostResponse)
 
-    def remove_host(self, host_id: str, *, force: bool = False) -> None:
+    async def remove_host(self, host_id: str, *, force: bool = False) -> None:
         """With `force`, it need not be empty, and the sandboxes that it has are given up."""
         request = hosts_pb2.RemoveHostRequest(host_id=host_id, force=force)
-        self._transport.call(request, hosts_pb2.RemoveHostResponse)
+        await self._transport.call(request, hosts_pb2.RemoveHostResponse)
+
+    async def create_join_token(
+        self, *, uses: int = 1, lifetime: _wire.Seconds | None = None
+    ) -> NewJoinToken:
+        """For `paddock host join`, by default within an hour. Its secret is shown this once."""
+        request = hosts_pb2.CreateJoinTokenRequest(uses=uses, lifetime=_wire.duration(lifetime))
+        reply = await self._transport.call(request, hosts_pb2.CreateJoinTokenResponse)
+        return NewJoinToken(_wire.join_token(reply.token), reply.secret)
+
+    async def list_join_tokens(self) -> AsyncIterator[JoinToken]:
+        """Those that can still be used."""
+        request = hosts_pb2.ListJoinTokensRequest()
+        async for page in self._transport.pages(request, hosts_pb2.ListJoinTokensResponse):
+            for each in page.tokens:
+                yield _wire.join_token(each)
+
+    async def revoke_join_token(self, token_id: str) -> None:
+        """Hosts that have joined with it stay."""
+        request = hosts_pb2.RevokeJoinTokenRequest(token_id=token_id)
+        await self._transport.call(request, hosts_pb2.RevokeJoinTokenResponse)

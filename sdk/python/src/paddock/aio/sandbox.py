@@ -1,19 +1,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 
 from paddock import _policy_wire, _wire
-from paddock._transport import new_key
-from paddock._wire import Data, GuestPath, Moment, Mounts, Seconds
-from paddock.audit import AuditRecord, Kinds, position_of
-from paddock.budgets import Budget, TreeBudget, budget_message
-from paddock.client import Client
+from paddock._io import tasks as io
+from paddock._wire import GuestPath, Moment, Mounts, Seconds
+from paddock.aio._transport import new_key
+from paddock.aio.audit import position_of
+from paddock.aio.budgets import TreeBudget, budget_message
+from paddock.aio.client import Client
+from paddock.aio.files import Files
+from paddock.aio.interpreter import Contexts, FailureHandler, Recorder, ResultHandler, execute
+from paddock.aio.monitoring import Logs, list_metrics
+from paddock.aio.ports import Ports
+from paddock.aio.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
+from paddock.audit import AuditRecord, Kinds
+from paddock.budgets import Budget
 from paddock.errors import CodeError, InvalidArgumentError, SandboxNotFoundError
 from paddock.executions import CodeContext, Execution
-from paddock.files import Files
-from paddock.interpreter import Contexts, FailureHandler, Recorder, ResultHandler, execute
 from paddock.models import (
     Effects,
     Placement,
@@ -28,10 +34,8 @@ from paddock.models import (
     Snapshot,
     TimeoutAction,
 )
-from paddock.monitoring import Logs, Metrics, list_metrics
+from paddock.monitoring import Metrics
 from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
-from paddock.ports import Ports
-from paddock.process import DEFAULT_MAX_OUTPUT, Process, TextHandler, feeding
 from paddock.scope import Scope, scope_message
 from paddock.v1 import network_pb2, processes_pb2, sandboxes_pb2, snapshots_pb2
 
@@ -40,7 +44,7 @@ Command = str | Sequence[GuestPath]
 
 
 class Sandbox:
-    """A microVM. Threads may share the object.
+    """A microVM. Threads or tasks may share the object.
 
     Leaving its `with` block deletes a sandbox that came from `create` or `fork`, and no other.
     The constructor makes no call, so it also works on a Client whose key is an access token.
@@ -60,7 +64,7 @@ class Sandbox:
         self.logs = Logs(self._transport, sandbox_id)
 
     @classmethod
-    def create(
+    async def create(
         cls,
         template: str | Snapshot = "",
         *,
@@ -140,7 +144,7 @@ class Sandbox:
             idempotency_key=idempotency_key,
         )
         may_be_long = image is not None or request.template not in ("", "base")
-        reply = client._transport.call(
+        reply = await client._transport.call(
             request, sandboxes_pb2.CreateSandboxResponse, patient=may_be_long
         )
         return cls._own(reply.sandbox.id, reply.access_token, client)
@@ -153,7 +157,7 @@ class Sandbox:
         return sandbox
 
     @classmethod
-    def connect(
+    async def connect(
         cls,
         sandbox_id: str,
         *,
@@ -169,54 +173,56 @@ class Sandbox:
         request = sandboxes_pb2.ConnectSandboxRequest(
             sandbox_id=sandbox_id, min_timeout=_wire.duration(min_timeout), resume=resume
         )
-        reply = sandbox._transport.call(request, sandboxes_pb2.ConnectSandboxResponse)
+        reply = await sandbox._transport.call(request, sandboxes_pb2.ConnectSandboxResponse)
         sandbox.access_token = reply.access_token
         return sandbox
 
     def __repr__(self) -> str:
         return f"<Sandbox {self.id}>"
 
-    def __enter__(self) -> Sandbox:
+    async def __aenter__(self) -> Sandbox:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    async def __aexit__(self, *exception: object) -> None:
         if self._created_here:
             with contextlib.suppress(SandboxNotFoundError):
-                self.delete()
+                await self.delete()
 
-    def info(self) -> SandboxInfo:
+    async def info(self) -> SandboxInfo:
         request = sandboxes_pb2.GetSandboxRequest(sandbox_id=self.id)
-        reply = self._transport.call(request, sandboxes_pb2.GetSandboxResponse)
+        reply = await self._transport.call(request, sandboxes_pb2.GetSandboxResponse)
         return _wire.sandbox_info(reply.sandbox)
 
-    def set_timeout(self, timeout: Seconds | None) -> SandboxInfo:
+    async def set_timeout(self, timeout: Seconds | None) -> SandboxInfo:
         """Has the sandbox time out this long from now, or with None, never."""
         request = sandboxes_pb2.SetSandboxTimeoutRequest(
             sandbox_id=self.id, timeout=_wire.duration(timeout)
         )
-        reply = self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
+        reply = await self._transport.call(request, sandboxes_pb2.SetSandboxTimeoutResponse)
         return _wire.sandbox_info(reply.sandbox)
 
-    def set_ports(self, ports: PortSettings) -> SandboxInfo:
+    async def set_ports(self, ports: PortSettings) -> SandboxInfo:
         """Replaces the settings of its port URLs. Connections that are open stay open."""
         request = sandboxes_pb2.SetPortSettingsRequest(
             sandbox_id=self.id, ports=_wire.port_settings(ports)
         )
-        reply = self._transport.call(request, sandboxes_pb2.SetPortSettingsResponse)
+        reply = await self._transport.call(request, sandboxes_pb2.SetPortSettingsResponse)
         return _wire.sandbox_info(reply.sandbox)
 
-    def policy(self) -> Policy:
-        return _policy_wire.policy(self._policies().policy)
+    async def policy(self) -> Policy:
+        reply = await self._policies()
+        return _policy_wire.policy(reply.policy)
 
-    def effective_policy(self) -> EffectivePolicy:
+    async def effective_policy(self) -> EffectivePolicy:
         """Its policy with the rule sets put in place, and all that bounds it."""
-        return _policy_wire.effective(self._policies().effective)
+        reply = await self._policies()
+        return _policy_wire.effective(reply.effective)
 
-    def _policies(self) -> network_pb2.GetSandboxPolicyResponse:
+    async def _policies(self) -> network_pb2.GetSandboxPolicyResponse:
         request = network_pb2.GetSandboxPolicyRequest(sandbox_id=self.id)
-        return self._transport.call(request, network_pb2.GetSandboxPolicyResponse)
+        return await self._transport.call(request, network_pb2.GetSandboxPolicyResponse)
 
-    def set_policy(
+    async def set_policy(
         self,
         policy: Policy | None = None,
         *,
@@ -232,18 +238,18 @@ class Sandbox:
         request = network_pb2.SetSandboxPolicyRequest(
             sandbox_id=self.id, policy=_policy_wire.policy_message(policy, allow, secrets, tools)
         )
-        reply = self._transport.call(request, network_pb2.SetSandboxPolicyResponse)
+        reply = await self._transport.call(request, network_pb2.SetSandboxPolicyResponse)
         return _policy_wire.policy(reply.policy)
 
-    def egress_log(self, *, verdict: Verdict | str | None = None) -> Iterator[EgressEntry]:
+    def egress_log(self, *, verdict: Verdict | str | None = None) -> AsyncIterator[EgressEntry]:
         """Oldest first. `Client.network` has more filters."""
         return self._client.network.log(sandbox_id=self.id, verdict=verdict)
 
-    def audit_log(self, *, kinds: Kinds = ()) -> Iterator[AuditRecord]:
+    def audit_log(self, *, kinds: Kinds = ()) -> AsyncIterator[AuditRecord]:
         """Oldest first. `Client.audit` has more filters."""
         return self._client.audit.list(sandbox_id=self.id, kinds=kinds)
 
-    def metrics(
+    async def metrics(
         self,
         *,
         since: datetime | None = None,
@@ -251,20 +257,22 @@ class Sandbox:
         step: Seconds | None = None,
     ) -> list[Metrics]:
         """Oldest first: one for every 5 seconds that it ran, or for each `step`. At most 1000."""
-        return list_metrics(self._transport, self.id, since, until, step)
+        return await list_metrics(self._transport, self.id, since, until, step)
 
-    def delete(self, *, purge: bool = False) -> None:
+    async def delete(self, *, purge: bool = False) -> None:
         """Its history stays until it expires. `purge` erases it, even after an earlier delete."""
         request = sandboxes_pb2.DeleteSandboxRequest(sandbox_id=self.id, purge=purge)
-        self._transport.call(request, sandboxes_pb2.DeleteSandboxResponse, patient=purge)
+        await self._transport.call(request, sandboxes_pb2.DeleteSandboxResponse, patient=purge)
 
-    def pause(self, *, disk_only: bool = False) -> SandboxInfo:
+    async def pause(self, *, disk_only: bool = False) -> SandboxInfo:
         """Saves the sandbox off its host, and ends its VM. If that fails, it runs on."""
         request = sandboxes_pb2.PauseSandboxRequest(sandbox_id=self.id, disk_only=disk_only)
-        reply = self._transport.call(request, sandboxes_pb2.PauseSandboxResponse, patient=True)
+        reply = await self._transport.call(
+            request, sandboxes_pb2.PauseSandboxResponse, patient=True
+        )
         return _wire.sandbox_info(reply.sandbox)
 
-    def resume(
+    async def resume(
         self,
         *,
         timeout: Seconds | None = None,
@@ -282,10 +290,10 @@ class Sandbox:
             memory_mib=_wire.optional_count(memory_mib),
             disk_mib=_wire.optional_count(disk_mib),
         )
-        reply = self._transport.call(request, sandboxes_pb2.ResumeSandboxResponse)
+        reply = await self._transport.call(request, sandboxes_pb2.ResumeSandboxResponse)
         return _wire.sandbox_info(reply.sandbox)
 
-    def snapshot(
+    async def snapshot(
         self, name: str = "", *, disk_only: bool = False, move_name: bool = False
     ) -> Snapshot:
         """Saves the sandbox, which runs on. The snapshot lasts until it is deleted.
@@ -295,14 +303,16 @@ class Sandbox:
         request = snapshots_pb2.CreateSnapshotRequest(
             sandbox_id=self.id, name=name, disk_only=disk_only, move_name=move_name
         )
-        reply = self._transport.call(request, snapshots_pb2.CreateSnapshotResponse, patient=True)
+        reply = await self._transport.call(
+            request, snapshots_pb2.CreateSnapshotResponse, patient=True
+        )
         return _wire.snapshot(reply.snapshot)
 
-    def snapshots(self) -> list[Snapshot]:
+    async def snapshots(self) -> list[Snapshot]:
         """Its history, newest first."""
-        return list(self._client.list_snapshots(sandbox_id=self.id))
+        return [each async for each in self._client.list_snapshots(sandbox_id=self.id)]
 
-    def fork(
+    async def fork(
         self,
         count: int = 1,
         *,
@@ -329,10 +339,10 @@ class Sandbox:
             disk_only=disk_only,
             scope=scope_message(scope),
         )
-        reply = self._transport.call(request, sandboxes_pb2.ForkSandboxResponse, patient=True)
+        reply = await self._transport.call(request, sandboxes_pb2.ForkSandboxResponse, patient=True)
         return [self._own(c.sandbox.id, c.access_token, self._client) for c in reply.children]
 
-    def rollback(
+    async def rollback(
         self,
         at: Moment | None = None,
         *,
@@ -343,20 +353,22 @@ class Sandbox:
         request = sandboxes_pb2.RollbackSandboxRequest(
             sandbox_id=self.id, point=_wire.point(at, position_of(before)), disk_only=disk_only
         )
-        reply = self._transport.call(request, sandboxes_pb2.RollbackSandboxResponse, patient=True)
+        reply = await self._transport.call(
+            request, sandboxes_pb2.RollbackSandboxResponse, patient=True
+        )
         return Rollback(reply.snapshot_id, reply.undo_snapshot_id, _wire.effects(reply.effects))
 
-    def effects(self, since: Moment) -> Effects:
+    async def effects(self, since: Moment) -> Effects:
         """What it has done outside since that point, which a rollback would leave done."""
         request = sandboxes_pb2.ListEffectsRequest(sandbox_id=self.id, point=_wire.point(since))
-        reply = self._transport.call(request, sandboxes_pb2.ListEffectsResponse)
+        reply = await self._transport.call(request, sandboxes_pb2.ListEffectsResponse)
         return _wire.effects(reply.effects)
 
-    def run(
+    async def run(
         self,
         command: Command,
         *,
-        stdin: Data | None = None,
+        stdin: io.Data | None = None,
         env: Mapping[str, str] | None = None,
         cwd: GuestPath = "",
         user: str = "",
@@ -372,15 +384,15 @@ class Sandbox:
         raises CommandError. The handlers get the output as text while it comes, and the result
         has the first `max_output` bytes of each stream.
         """
-        process = self.start(
+        process = await self.start(
             command, open_stdin=stdin is not None, env=env, cwd=cwd, user=user, timeout=timeout
         )
-        with process, contextlib.nullcontext() if stdin is None else feeding(process, stdin):
-            return process.wait(
+        async with process, contextlib.nullcontext() if stdin is None else feeding(process, stdin):
+            return await process.wait(
                 check=check, on_stdout=on_stdout, on_stderr=on_stderr, max_output=max_output
             )
 
-    def run_code(
+    async def run_code(
         self,
         code: str,
         *,
@@ -406,12 +418,12 @@ class Sandbox:
             {"stdout": on_stdout, "stderr": on_stderr, "result": on_result, "error": on_error},
             max_output,
         )
-        execution = execute(self.ports, code, language, context, env, timeout, recorder)
+        execution = await execute(self.ports, code, language, context, env, timeout, recorder)
         if check and (execution.error or execution.timed_out):
             raise CodeError(execution)
         return execution
 
-    def start(
+    async def start(
         self,
         command: Command,
         *,
@@ -430,9 +442,9 @@ class Sandbox:
         """
         spec = _command(command, env, cwd, user, timeout, tag)
         spec.open_stdin = open_stdin
-        return self._start(spec, detach=detach)
+        return await self._start(spec, detach=detach)
 
-    def terminal(
+    async def terminal(
         self,
         command: Command = ("bash", "--login"),
         *,
@@ -447,15 +459,15 @@ class Sandbox:
         """Starts a command on a terminal. All of its output is stdout."""
         spec = _command(command, {"TERM": "xterm-256color", **(env or {})}, cwd, user, timeout, tag)
         spec.terminal.CopyFrom(processes_pb2.TerminalSize(columns=columns, rows=rows))
-        return self._start(spec, detach=False)
+        return await self._start(spec, detach=False)
 
-    def _start(self, command: processes_pb2.Command, *, detach: bool) -> Process:
+    async def _start(self, command: processes_pb2.Command, *, detach: bool) -> Process:
         request = processes_pb2.StartProcessRequest(
             sandbox_id=self.id, command=command, detach=detach, idempotency_key=new_key()
         )
-        return Process(self._transport, request)
+        return await Process._open(self._transport, request)
 
-    def attach(self, process: int | str, *, offset: int | None = 0) -> Process:
+    async def attach(self, process: int | str, *, offset: int | None = 0) -> Process:
         """Attaches by pid or tag to a process that runs or has lately exited.
 
         Its output is replayed from `offset`, or with None, not at all.
@@ -467,14 +479,14 @@ class Sandbox:
         request = processes_pb2.AttachProcessRequest(
             sandbox_id=self.id, process=selector, offset=offset, skip_replay=offset is None
         )
-        return Process(self._transport, request)
+        return await Process._open(self._transport, request)
 
-    def processes(self, *, include_exited: bool = False) -> list[ProcessInfo]:
+    async def processes(self, *, include_exited: bool = False) -> list[ProcessInfo]:
         """The processes that were started through the API, oldest first."""
         request = processes_pb2.ListProcessesRequest(
             sandbox_id=self.id, include_exited=include_exited
         )
-        reply = self._transport.call(request, processes_pb2.ListProcessesResponse)
+        reply = await self._transport.call(request, processes_pb2.ListProcessesResponse)
         return [_wire.process_info(process) for process in reply.processes]
 
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from paddock import _code_http, _code_wire, _wire
+from paddock import _code_wire, _wire
+from paddock._io import tasks as io
+from paddock.aio import _code_http
+from paddock.aio.ports import Ports
 from paddock.errors import AbortedError, DeadlineExceededError, InvalidArgumentError
 from paddock.executions import CodeContext, CodeFailure, CodeResult, Execution
-from paddock.ports import Ports
 
 ResultHandler = Callable[[CodeResult], object]
 FailureHandler = Callable[[CodeFailure], object]
@@ -25,28 +27,28 @@ class Contexts:
         self._ports = ports
         self._call_timeout = call_timeout
 
-    def create(self, language: str = "python", *, cwd: _wire.GuestPath = "") -> CodeContext:
+    async def create(self, language: str = "python", *, cwd: _wire.GuestPath = "") -> CodeContext:
         body = {"language": language, "cwd": _wire.to_text(_wire.to_bytes(cwd)) or None}
-        reply = self._call("POST", "/contexts", body)
+        reply = await self._call("POST", "/contexts", body)
         with _code_wire.decoding():
             return _code_wire.context(json.loads(reply))
 
-    def list(self) -> list[CodeContext]:
-        reply = self._call("GET", "/contexts")
+    async def list(self) -> list[CodeContext]:
+        reply = await self._call("GET", "/contexts")
         with _code_wire.decoding():
             return [_code_wire.context(each) for each in json.loads(reply)]
 
-    def restart(self, context: CodeContext | str) -> None:
+    async def restart(self, context: CodeContext | str) -> None:
         """It keeps its id, and loses its variables."""
-        self._call("POST", f"{_path_of(context)}/restart")
+        await self._call("POST", f"{_path_of(context)}/restart")
 
-    def delete(self, context: CodeContext | str) -> None:
-        self._call("DELETE", _path_of(context))
+    async def delete(self, context: CodeContext | str) -> None:
+        await self._call("DELETE", _path_of(context))
 
-    def _call(self, method: str, path: str, body: object = None) -> bytes:
+    async def _call(self, method: str, path: str, body: object = None) -> bytes:
         lines = _code_http.request(self._ports, method, path, body, timeout=self._call_timeout)
-        with contextlib.closing(lines):
-            return next(lines, b"")
+        async with contextlib.aclosing(lines):
+            return await anext(lines, b"")
 
 
 def _id_of(context: CodeContext | str) -> str:
@@ -74,7 +76,7 @@ class Recorder:
     _number: int | None = None
     _missed: int = 0
 
-    def add(self, line: bytes) -> None:
+    async def add(self, line: bytes) -> None:
         with _code_wire.decoding():
             event = json.loads(line)
             kind = _code_wire.required(event, "type", str)
@@ -82,7 +84,7 @@ class Recorder:
         if kind in self._kept:
             self._keep(kind, value, len(line))
         if handler := self.handlers.get(kind):
-            handler(value)
+            await io.notify(handler, value)
 
     def _read(self, kind: str, event: _code_wire.Json) -> object:
         if kind in ("stdout", "stderr"):
@@ -116,7 +118,7 @@ class Recorder:
         )
 
 
-def execute(
+async def execute(
     ports: Ports,
     code: str,
     language: str | None,
@@ -135,15 +137,15 @@ def execute(
         "env_vars": dict(env) if env else None,
     }
     lines = _code_http.request(ports, "POST", "/execute", body, timeout=_seconds(timeout))
-    with contextlib.closing(lines):
+    async with contextlib.aclosing(lines):
         while not recorder.ended:
             try:
-                line = next(lines, b"")
+                line = await anext(lines, b"")
             except DeadlineExceededError:
                 break
             if not line.endswith(b"\n"):
                 raise AbortedError("the interpreter's reply ended before the execution did")
-            recorder.add(line)
+            await recorder.add(line)
     return recorder.execution()
 
 

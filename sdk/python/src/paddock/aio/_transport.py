@@ -1,18 +1,19 @@
-"""Calls, their errors and their retries. A request's type says which method it is for."""
+"""Calls, their errors and their retries."""
 
 from __future__ import annotations
 
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Generic, TypeVar, cast
 
 import grpc
-from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
-from google.protobuf.message_factory import GetMessageClass
 
+from paddock._io import tasks as io
+from paddock._settings import Endpoint
+from paddock._wire import method_of
 from paddock.errors import PaddockError
 
 R = TypeVar("R", bound=Message)
@@ -27,16 +28,6 @@ def new_key() -> str:
     return uuid.uuid4().hex
 
 
-def _method(request: Descriptor) -> tuple[str, Callable[[Any], bytes], Callable[[bytes], Any]]:
-    """The path, the request's encoder and the reply's decoder."""
-    name = request.name.removesuffix("Request")
-    services = request.file.services_by_name.values()
-    service = next(each for each in services if name in each.methods_by_name)
-    reply = GetMessageClass(service.methods_by_name[name].output_type)
-    encode = GetMessageClass(request).SerializeToString
-    return f"/{service.full_name}/{name}", encode, reply.FromString
-
-
 class Retry:
     """Paces the attempts at one call. Its time runs from the first failure in a row."""
 
@@ -46,14 +37,14 @@ class Retry:
         self._deadline: float | None = None
         self._pause = _FIRST_PAUSE
 
-    def pause_or_raise(self, failure: grpc.RpcError, *, repeatable: bool = True) -> None:
+    async def pause_or_raise(self, failure: grpc.RpcError, *, repeatable: bool = True) -> None:
         error = self.translate(failure)
         if self._deadline is None:
             self._deadline = time.monotonic() + self._seconds
         left = self._deadline - time.monotonic()
         if not (repeatable and error.code == "UNAVAILABLE" and left > 0):
             raise error from None
-        time.sleep(min(left, self._pause * random.uniform(0.5, 1)))
+        await io.sleep(min(left, self._pause * random.uniform(0.5, 1)))
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def translate(self, failure: grpc.RpcError) -> PaddockError:
@@ -72,56 +63,61 @@ class Retry:
 
 
 class Transport:
-    def __init__(
-        self, channel: grpc.Channel, url: str, secret: str, retry_for: float, call_timeout: float
-    ) -> None:
-        self._channel = channel
-        self._url = url
-        self._metadata = (("authorization", f"Bearer {secret}"),)
+    def __init__(self, endpoint: Endpoint, retry_for: float, call_timeout: float) -> None:
+        self._channel = io.Channel(endpoint)
+        self._url = endpoint.url
         self._retry_for = retry_for
         self.call_timeout = call_timeout
 
-    def close(self) -> None:
-        self._channel.close()
+    async def close(self) -> None:
+        await self._channel.close()
 
     def retry(self) -> Retry:
         return Retry(self._url, self._retry_for)
 
-    def call(self, request: Message, reply: type[R], *, patient: bool = False) -> R:
+    async def call(self, request: Message, reply: type[R], *, patient: bool = False) -> R:
         """A `patient` call has no deadline."""
         if getattr(request, "idempotency_key", None) == "":
             cast(Any, request).idempotency_key = new_key()
-        method = self._channel.unary_unary(*_method(cast(Descriptor, request.DESCRIPTOR)))
         timeout = None if patient else self.call_timeout
         retry = self.retry()
         while True:
             try:
-                return cast(R, method(request, timeout, self._metadata))
+                return cast(R, await self._channel.call(method_of(request), request, timeout))
             except grpc.RpcError as failure:
-                retry.pause_or_raise(failure)
+                await retry.pause_or_raise(failure)
 
-    def pages(self, request: Message, reply: type[R]) -> Iterator[R]:
+    async def pages(self, request: Message, reply: type[R]) -> AsyncIterator[R]:
         while True:
-            page = self.call(request, reply)
+            page = await self.call(request, reply)
             yield page
             token = cast(Any, request).page_token = cast(Any, page).next_page_token
             if not token:
                 return
 
-    def send(self, kind: type[Message], requests: Iterator[Message], reply: type[R]) -> R:
-        """One attempt at a stream of requests. It raises gRPC's own error."""
-        method = self._channel.stream_unary(*_method(cast(Descriptor, kind.DESCRIPTOR)))
-        return cast(R, method(requests, None, self._metadata))
+    async def send(self, first: Message, rest: AsyncIterator[Message], reply: type[R]) -> R:
+        """One attempt at a stream of requests. It raises gRPC's own error, or that of `rest`,
+        which is not begun unless the first has gone out."""
+        call = self.converse(first)
+        try:
+            request: Message | None = first
+            while request is not None and await call.send(request):
+                request = await anext(rest, None)
+            await call.end()
+            answer = await call.read()
+            if answer is None or await call.read() is not None:
+                raise PaddockError("the call did not end with one reply")
+            return cast(R, answer)
+        finally:
+            call.cancel()
 
-    def converse(self, kind: type[Message], requests: Iterator[Message]) -> Any:
-        """One attempt at a stream in both directions."""
-        method = self._channel.stream_stream(*_method(cast(Descriptor, kind.DESCRIPTOR)))
-        return method(requests, None, self._metadata)
+    def converse(self, first: Message) -> io.Duplex:
+        """One attempt at a stream in both directions. It does not send `first`."""
+        return self._channel.converse(method_of(first))
 
-    def open(self, request: Message) -> Any:
+    def open(self, request: Message) -> io.Call:
         """One attempt at a stream of replies."""
-        method = self._channel.unary_stream(*_method(cast(Descriptor, request.DESCRIPTOR)))
-        return method(request, None, self._metadata)
+        return self._channel.open(method_of(request), request)
 
 
 class Replies(Generic[R]):
@@ -140,40 +136,42 @@ class Replies(Generic[R]):
         self._call = transport.open(request)
         self.closed = False
 
-    def __iter__(self) -> Replies[R]:
+    def __aiter__(self) -> Replies[R]:
         return self
 
-    def __next__(self) -> R:
+    async def __anext__(self) -> R:
         retry = self._transport.retry()
         while not self.closed:
             try:
-                reply = cast(R, next(self._call))
+                reply = await self._call.read()
             except grpc.RpcError as failure:
                 if not self.closed:
-                    self._reopen(retry, failure)
+                    await self._reopen(retry, failure)
             else:
+                if reply is None:
+                    raise StopAsyncIteration
                 self._first = None
-                return reply
+                return cast(R, reply)
         self._call.cancel()  # one that was opened while another thread closed the stream
-        raise StopIteration
+        raise StopAsyncIteration
 
-    def _reopen(self, retry: Retry, failure: grpc.RpcError) -> None:
+    async def _reopen(self, retry: Retry, failure: grpc.RpcError) -> None:
         request = self._resume() if self._first is None else self._first
         try:
-            retry.pause_or_raise(failure, repeatable=request is not None)
+            await retry.pause_or_raise(failure, repeatable=request is not None)
         except PaddockError:
             self.close()
             raise
         assert request is not None
         self._call = self._transport.open(request)
 
-    def opening(self) -> R:
+    async def opening(self) -> R:
         """The reply that the API promises to begin with."""
-        for reply in self:
+        async for reply in self:
             return reply
         raise PaddockError("the stream ended before its first message")
 
     def close(self) -> None:
-        """Safe from any thread. A reader then sees the end."""
+        """Safe from any thread or task. A reader then sees the end."""
         self.closed = True
         self._call.cancel()

@@ -1,0 +1,141 @@
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+from paddock import _policy_wire, _wire
+from paddock._io import tasks as io
+from paddock.aio import _download
+from paddock.aio._transport import Transport
+from paddock.aio.stream import Stream
+from paddock.audit import AuditKind, AuditRecord, Kinds
+from paddock.chain import chain_of
+from paddock.errors import InvalidArgumentError
+from paddock.v1 import audit_pb2 as pb
+
+_FOLLOW_SECONDS = 0.5
+_PAGE_SIZE = 1000
+
+
+class Audit:
+    """`client.audit`. A member must name one of its sandboxes; approvers and admins see all."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    async def list(
+        self,
+        *,
+        sandbox_id: str = "",
+        kinds: Kinds = (),
+        action: str = "",
+        outcome: str = "",
+        actor: str = "",
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+        page_size: int = _PAGE_SIZE,
+    ) -> AsyncIterator[AuditRecord]:
+        """In the order of their arrival. `actor` is the id of a link in their chains."""
+        request = _request(sandbox_id, kinds, action, outcome, actor, since)
+        request.MergeFrom(pb.ListAuditRecordsRequest(end_time=_wire.timestamp(until)))
+        request.newest_first = newest_first
+        request.page_size = page_size
+        async for page in self._transport.pages(request, pb.ListAuditRecordsResponse):
+            for each in page.records:
+                yield _record(each)
+
+    def follow(
+        self,
+        *,
+        sandbox_id: str = "",
+        kinds: Kinds = (),
+        action: str = "",
+        outcome: str = "",
+        actor: str = "",
+        since: datetime | None = None,
+    ) -> Stream[AuditRecord]:
+        """The log, and then each new record, until the stream is closed."""
+        request = _request(sandbox_id, kinds, action, outcome, actor, since)
+        closed = io.Flag()
+
+        async def records() -> AsyncIterator[AuditRecord]:
+            while not closed.is_set():
+                page = await self._transport.call(request, pb.ListAuditRecordsResponse)
+                for each in page.records:
+                    yield _record(each)
+                request.page_token = page.follow_token
+                if not page.next_page_token:
+                    await closed.wait(_FOLLOW_SECONDS)
+
+        return Stream(records(), closed.set)
+
+    async def export(self, destination: str | os.PathLike[str], *, after: int = 0) -> None:
+        """Writes the log, or what came `after` a position, as a signed file of JSON lines."""
+        request = pb.ExportAuditLogRequest(after_position=after)
+        pages = self._transport.pages(request, pb.ExportAuditLogResponse)
+        pieces = (page.text.encode() async for page in pages)
+        await _download.save(Stream(pieces, lambda: None), destination)
+
+    async def checkpoint(self) -> str:
+        """A signed line on how the log ends now, to be kept elsewhere."""
+        request = pb.GetAuditCheckpointRequest()
+        reply = await self._transport.call(request, pb.GetAuditCheckpointResponse)
+        return reply.text
+
+    async def public_keys(self) -> str:
+        """As PEM. They verify exports and checkpoints."""
+        reply = await self._transport.call(pb.GetAuditKeysRequest(), pb.GetAuditKeysResponse)
+        return reply.public_keys
+
+    async def purge(self, *, sandbox_id: str = "", position: int = 0) -> int:
+        """Erases what one sandbox's records say, or one record. Returns how many that was."""
+        if bool(sandbox_id) == bool(position):
+            raise InvalidArgumentError("name either a sandbox_id or a position to purge")
+        request = pb.PurgeAuditRecordsRequest(
+            sandbox_id=sandbox_id or None, position=position or None
+        )
+        reply = await self._transport.call(request, pb.PurgeAuditRecordsResponse, patient=True)
+        return reply.purged_count
+
+
+def position_of(event: AuditRecord | int | None) -> int | None:
+    return event.position if isinstance(event, AuditRecord) else event
+
+
+def _request(
+    sandbox_id: str, kinds: Kinds, action: str, outcome: str, actor: str, since: datetime | None
+) -> pb.ListAuditRecordsRequest:
+    names = (_wire.enum_name("AUDIT_KIND", AuditKind, kind) for kind in _wire.texts(kinds))
+    return pb.ListAuditRecordsRequest(
+        sandbox_id=sandbox_id,
+        kinds=[name for name in names if name],
+        action=action,
+        outcome=outcome,
+        actor=actor,
+        start_time=_wire.timestamp(since),
+        page_size=_PAGE_SIZE,
+    )
+
+
+def _record(message: pb.AuditRecord) -> AuditRecord:
+    event = message.event
+    return AuditRecord(
+        position=message.position,
+        arrive_time=_wire.time(message.arrive_time),
+        purged=message.purged,
+        kind=_wire.word(AuditKind, pb.AuditKind, event.kind),
+        sandbox_id=event.sandbox_id,
+        time=_wire.time(message.arrive_time if message.purged else event.time),
+        action=event.action,
+        outcome=event.outcome,
+        chain=chain_of(event.chain),
+        key_id=event.key_id,
+        peer=event.peer,
+        request_id=event.request_id,
+        argv=tuple(event.argv),
+        secrets=tuple(event.secrets),
+        egress=_policy_wire.entry(event.egress) if event.HasField("egress") else None,
+        details=dict(event.details),
+    )
