@@ -5,6 +5,7 @@
 extern const cli_command up_command, down_command, status_command, env_command, doctor_command;
 extern const cli_command restart_command, credentials_command;
 extern const cli_command run_command, mcp_command, bench_command;
+extern const cli_command completion_command, manual_command;
 extern const cli_command audit_list_command, audit_export_command, audit_verify_command,
     audit_checkpoint_command, audit_keys_command, audit_purge_command;
 extern const cli_command backup_create_command, backup_verify_command, backup_restore_command;

@@ -144,6 +144,8 @@ static const cli_command *const commands[] = {
     &backup_restore_command,
     &mcp_command,
     &bench_command,
+    &completion_command,
+    &manual_command,
     NULL,
 };
 

@@ -113,6 +113,15 @@ static int decode_settings(fleet *f, json_t *saved, pd_error *err)
     return 0;
 }
 
+/* Those that were installed with the programs, unless the fleet's folder has its own. */
+static const char *default_images_dir(const fleet *f)
+{
+    const char *own = fleet_path(f, "images");
+    pd_autofree char *installed = pd_sibling_program("../share/paddock/images");
+    bool takes_installed = access(own, F_OK) < 0 && access(installed, F_OK) == 0;
+    return takes_installed ? absolute_path(f->arena, installed) : own;
+}
+
 static int load(fleet *f, pd_error *err)
 {
     f->settings = (fleet_settings){
@@ -121,7 +130,7 @@ static int load(fleet *f, pd_error *err)
         .pool_size = DEFAULT_POOL_SIZE,
         .runtime = PD_VMM_WISH_AUTO,
         .allow_emulation = true,
-        .images_dir = fleet_path(f, "images"),
+        .images_dir = default_images_dir(f),
         .ports = {[PORT_GATEWAY] = DEFAULT_PORT},
     };
     const char *path = fleet_path(f, SETTINGS_FILE);

@@ -13,7 +13,7 @@ const cli_option machine_options[] = {
     {"--allow-emulation", NULL, CLI_FLAG, offsetof(fleet_options, allow_emulation),
      "Undo an earlier --no-emulation"},
     {"--images-dir", "DIR", CLI_TEXT, offsetof(fleet_options, images_dir),
-     "The guest images (default: images/ in the fleet's folder)"},
+     "The guest images (default: images/ in the fleet's folder, or the installed ones)"},
     {0},
 };
 

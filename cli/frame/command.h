@@ -55,6 +55,7 @@ typedef struct cli_option_group {
 
 /* One use of a command. */
 typedef struct cli_call {
+    const struct cli_command *const *commands; /* all of the program's; ended by NULL */
     bool help;
     bool json;
     const char *state_dir; /* as given by --state-dir, or NULL */
@@ -70,6 +71,7 @@ enum { CLI_MAX_GROUPS = 6 };
 enum {
     CLI_EXIT_FAILURE = 1,
     CLI_EXIT_USAGE = 2,
+    CLI_EXIT_OFFER_FILES = 3, /* of --complete */
     /* For commands that pass on a program's exit code; timeout(1) and env(1) use the same. */
     CLI_EXIT_TIMED_OUT = 124,
     CLI_EXIT_NOT_RUN = 125,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/frame/complete.h"
 #include "cli/frame/help.h"
 #include "cli/frame/output.h"
 #include "cli/frame/parse.h"
@@ -40,10 +41,19 @@ static int report_misuse(const char *topic, char *const *words, const pd_error *
     return CLI_EXIT_USAGE;
 }
 
-static int run(const cli_command *command, char *const *words, bool help)
+static int complete(const cli_command *const *commands, char *const *words)
+{
+    pd_autobuffer pd_buffer offers = {0};
+    bool takes_file = cli_complete(commands, words, &offers);
+    fputs(pd_buffer_text(&offers), stdout);
+    return takes_file ? CLI_EXIT_OFFER_FILES : 0;
+}
+
+static int run(const cli_command *const *commands, const cli_command *command, char *const *words,
+               bool help)
 {
     pd_autoarena pd_arena arena = {0};
-    cli_call call = {.arena = &arena, .help = help};
+    cli_call call = {.commands = commands, .arena = &arena, .help = help};
     pd_error err = {0};
     if (cli_parse(command, words, &call, &err) < 0)
         return report_misuse(command->name, words, &err);
@@ -63,6 +73,8 @@ static int run(const cli_command *command, char *const *words, bool help)
 
 int cli_dispatch(const cli_command *const *commands, char *const *words)
 {
+    if (pd_text_equal(words[0], "--complete"))
+        return complete(commands, words + 1);
     bool help = pd_text_equal(words[0], "help");
     words += help;
     if (asks_for_help(words[0])) {
@@ -82,5 +94,5 @@ int cli_dispatch(const cli_command *const *commands, char *const *words)
     const cli_command *command = cli_find_command(commands, words, &err);
     if (!command)
         return report_misuse(grouped ? words[0] : "", words, &err);
-    return run(command, words + (grouped ? 2 : 1), help);
+    return run(commands, command, words + (grouped ? 2 : 1), help);
 }

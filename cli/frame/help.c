@@ -21,9 +21,10 @@ void cli_print_overview(const cli_command *const *commands, const char *group)
     printf("\nEvery command takes --help and --json.\n\nExample:\n  %s\n", example ? example : "");
 }
 
-static void print_options(const cli_option *option)
+static void print_options(const cli_command *command)
 {
-    for (; option && option->name; option++) {
+    const cli_option *option;
+    for (size_t i = 0; (option = cli_option_at(command, i)); i++) {
         char letter[] = {'-', option->letter, ',', '\0'};
         pd_autofree char *form =
             pd_format("%s %s", option->name, option->value ? option->value : "");
@@ -38,8 +39,6 @@ void cli_print_help(const cli_command *command)
     if (command->details)
         printf("\n%s\n", command->details);
     printf("\nOptions:\n");
-    for (size_t i = 0; i < CLI_MAX_GROUPS; i++)
-        print_options(command->groups[i].options);
-    print_options(cli_common_options);
+    print_options(command);
     printf("\nExample:\n  %s\n", command->example);
 }

@@ -7,7 +7,7 @@
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 
-enum { MAX_CANDIDATES = 128 };
+enum { MAX_CANDIDATES = 256 };
 
 const cli_option cli_common_options[] = {
     {"--state-dir", "DIR", CLI_TEXT, offsetof(cli_call, state_dir),
@@ -77,6 +77,18 @@ const cli_command *cli_find_command(const cli_command *const *commands, char *co
         fail_unknown_first_word(commands, words[0], err);
     else
         fail_unknown("command", words[1] ? words[1] : "", &in_group, err);
+    return NULL;
+}
+
+const cli_option *cli_option_at(const cli_command *command, size_t index)
+{
+    for (size_t i = 0; i <= CLI_MAX_GROUPS; i++) {
+        const cli_option *option =
+            i == CLI_MAX_GROUPS ? cli_common_options : command->groups[i].options;
+        for (; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    }
     return NULL;
 }
 
