@@ -9,14 +9,15 @@ here=$(dirname "$(realpath "$0")")
 source "$here/lib.sh"
 
 lists=("$here/packages")
+named=()
 no_cluster_file=/etc/postgresql-common/createcluster.d/paddock-install.conf
 
 usage() {
     cat <<END
-Usage: $0 [--tests]
+Usage: $0 [--tests] [PACKAGE]...
 
-Installs whatever is missing of deploy/packages. It starts no system-wide PostgreSQL or NATS server,
-and leaves alone any that is already installed.
+Installs whatever is missing of deploy/packages, and of those named. It starts no system-wide
+PostgreSQL or NATS server, and leaves alone any that is already installed.
 
   --tests   deploy/test-packages too
 
@@ -31,15 +32,27 @@ parse_arguments() {
         case $argument in
         --tests) lists+=("$here/test-packages") ;;
         -h | --help) usage && exit ;;
-        *) die "unknown argument '$argument'; see --help" ;;
+        -*) die "unknown argument '$argument'; see --help" ;;
+        *) named+=("$argument") ;;
         esac
     done
 }
 
+# Prints the lists' entries of which no alternative is installed.
 missing_packages() {
     # shellcheck disable=SC2016 # dpkg-query expands these
-    comm -23 <(read_list "${lists[@]}" | sort -u) \
-        <(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
+    awk -F '|' 'NR == FNR { installed[$0]; next } { for (i = 1; i <= NF; i++) if ($i in installed) next } 1' \
+        <(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p') \
+        <(read_list "${lists[@]}" <(echo "${named[*]}") | sort -u)
+}
+
+# choose ENTRY: prints the first alternative that apt has, or else the last, for apt to complain about.
+choose() {
+    local rest=$1
+    while [[ $rest == *'|'* && -z $(apt-cache madison "${rest%%|*}" 2>/dev/null) ]]; do
+        rest=${rest#*|}
+    done
+    echo "${rest%%|*}"
 }
 
 is_missing() {
@@ -79,7 +92,7 @@ apt_get() {
 
 parse_arguments "$@"
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
-    die "this machine has no apt; use Debian 12, or install the equivalents of ${lists[*]}"
+    die "this machine has no apt; use Debian or Ubuntu, or install the equivalents of ${lists[*]}"
 fi
 mapfile -t missing < <(missing_packages)
 ((${#missing[@]})) || exit 0
@@ -87,5 +100,6 @@ mapfile -t missing < <(missing_packages)
 
 step "installing ${missing[*]}"
 apt_get update
+mapfile -t missing < <(for entry in "${missing[@]}"; do choose "$entry"; done)
 hold_servers_back
 apt_get install --no-install-recommends --no-remove "${missing[@]}"

@@ -37,6 +37,13 @@ quietly() {
     die "$1 failed"
 }
 
+# build_release CHECKOUT BUILD_DIR
+build_release() {
+    step "building Paddock"
+    [[ -f $2/build.ninja || -f $2/Makefile ]] || quietly cmake -S "$1" -B "$2" -G Ninja
+    cmake --build "$2" --parallel "$(nproc)" >&2 || die "the build failed"
+}
+
 # read_list FILE...: prints the words of these files one to a line, without their comments.
 read_list() {
     awk '{ sub(/#.*/, ""); gsub(/\r/, ""); for (i = 1; i <= NF; i++) print $i }' "$@"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Takes a fresh Debian 12 machine to a running fleet and a first task.
+# Takes a fresh Debian or Ubuntu machine to a running fleet and a first task.
 set -euo pipefail
 shopt -s inherit_errexit
 # The services run as users of their own, and must be able to read what is built here.
@@ -16,15 +16,17 @@ paddock=$build/bin/paddock
 default_state_dir=/var/lib/paddock
 state_dir=$default_state_dir
 up_options=()
+start=yes
 
 usage() {
     cat <<END
-Usage: $0 [--state-dir DIR] [-- OPTION...]
+Usage: $0 [--state-dir DIR] [--no-start] [-- OPTION...]
 
-Installs Debian's packages, builds Paddock and its guest images, starts a fleet on this machine and
+Installs the system's packages, builds Paddock and its guest images, starts a fleet on this machine and
 runs a first task in it. Whatever is already done is skipped.
 
   --state-dir DIR   where the fleet keeps its data and images; default $default_state_dir
+  --no-start        stop before the fleet starts; all that follows needs no network
   -- OPTION...      more options for \`paddock up\`
 
 Example:
@@ -41,6 +43,7 @@ parse_arguments() {
             shift
             ;;
         --state-dir=*) set -- "$1" --state-dir "${1#*=}" "${@:2}" ;;
+        --no-start) start='' ;;
         --) up_options=("${@:2}") && break ;;
         -h | --help) usage && exit ;;
         *) die "unknown argument '$1'; see --help" ;;
@@ -58,12 +61,6 @@ check_state_dir() {
     [[ -d $dir ]] || die "$dir is not a directory; choose another --state-dir"
     setpriv --reuid=nobody --regid=nogroup --clear-groups test -x "$dir" ||
         die "the services' users cannot enter $dir; choose a --state-dir outside it"
-}
-
-build_programs() {
-    step "building Paddock"
-    [[ -f $build/build.ninja || -f $build/Makefile ]] || quietly cmake -S "$checkout" -B "$build" -G Ninja
-    cmake --build "$build" --parallel "$(nproc)" >&2 || die "the build failed"
 }
 
 # The task must reach this fleet, whichever one the caller's environment names.
@@ -94,8 +91,9 @@ parse_arguments "$@"
 need_root
 check_state_dir
 "$here/install-packages.sh"
-build_programs
+build_release "$checkout" "$build"
 "$here/images/build.sh" --out "$state_dir/images" --agent "$build/bin/paddock-guest-agent"
+[[ $start ]] || exit 0
 step "starting the fleet"
 "$paddock" up --state-dir "$state_dir" "${up_options[@]}"
 run_first_task

@@ -34,7 +34,7 @@ lint_ruff() {
 lint_mypy() {
     mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/{setup,generate}.py tests/tally.py \
         deploy/first-task/mock_api.py services/code-interpreter/paddock_{interpreter,results} \
-        tests/interpreter/benchmark.py
+        tests/interpreter/benchmark.py examples/*/*.py
 }
 
 lint_tsc() {
@@ -42,7 +42,8 @@ lint_tsc() {
 }
 
 lint_shellcheck() {
-    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start
+    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start \
+        deploy/debian/{postinst,prerm,postrm}
 }
 
 # have_tool PROGRAM: Debian does not package it, so it comes from conda-forge where it can.

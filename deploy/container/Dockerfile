@@ -11,7 +11,7 @@ RUN deploy/install-packages.sh
 FROM tools AS programs
 COPY . .
 RUN cmake -S . -B build -G Ninja && cmake --build build
-RUN deploy/install.sh --root /out
+RUN DESTDIR=/out cmake --install build
 
 # The kernel and the template come before the agent, so that a new release keeps their layer.
 FROM tools AS guests

@@ -73,6 +73,7 @@ make_part() {
         return
     fi
     step "$part: building"
+    [[ $part == initramfs ]] || debian_prepare_apt
     "${stem}_build"
     cache_put "$part" "$digest" "${outputs[@]}"
     step "$part: done"

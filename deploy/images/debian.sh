@@ -1,13 +1,48 @@
 # shellcheck shell=bash
-# Debian's packages, from wherever this machine's apt gets them.
+# Debian's packages, from wherever this machine's apt gets them. Guests are Debian on any machine.
 
+debian_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+
+runs_debian() {
+    grep --quiet --line-regexp --extended-regexp 'ID="?debian"?' /etc/os-release
+}
+
+# The guests' release: the machine's own, if that is one of Debian's.
 debian_codename() {
-    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+    if runs_debian; then
+        sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+    else
+        echo bookworm
+    fi
+}
+
+# Elsewhere than on Debian, has the apt of this script and its children see Debian's packages in place of
+# the machine's. They come from $PADDOCK_DEBIAN_SOURCES, a sources.list, or else from mmdebstrap's mirror.
+debian_prepare_apt() {
+    # shellcheck disable=SC2154 # cache.sh sets it
+    local root=$scratch/apt sources=()
+    if runs_debian || [[ -d $root ]]; then
+        return
+    fi
+    need_programs mmdebstrap
+    [[ -e $debian_keyring ]] || die "missing Debian's keys; run: apt-get install debian-archive-keyring"
+    [[ -z ${PADDOCK_DEBIAN_SOURCES-} ]] || sources=(-)
+    step "reading Debian's lists of packages"
+    quietly mmdebstrap --mode=root --variant=extract --format=directory --skip=cleanup/apt/lists \
+        --keyring="$debian_keyring" --aptopt="$(debian_access_settings)" \
+        "$(debian_codename)" "$root" "${sources[@]}" <"${PADDOCK_DEBIAN_SOURCES:-/dev/null}"
+    touch "$root/status"
+    export APT_CONFIG=$root/apt.conf
+    printf '%s "%s";\n' >"$APT_CONFIG" \
+        Dir::Etc::SourceList "$root/etc/apt/sources.list" Dir::Etc::SourceParts "$root/etc/apt/sources.list.d" \
+        Dir::State::Lists "$root/var/lib/apt/lists" Dir::State::Status "$root/status" \
+        Dir::Cache "$root/var/cache/apt"
 }
 
 # Prints, as sources.list lines, Debian's own sources for this release: no third party's, no backports.
 debian_sources() {
-    local codename suite uri found=
+    local codename suite uri found='' options=''
+    runs_debian || options="[signed-by=$debian_keyring] "
     codename=$(debian_codename)
     # shellcheck disable=SC2016 # apt expands these
     while read -r suite uri; do
@@ -15,7 +50,7 @@ debian_sources() {
         # Debian's cloud images name their mirrors in a file, which a guest would not have.
         [[ $uri != mirror+file:* ]] || uri=$(mirror_list_head "${uri#mirror+file:}")
         [[ $uri == http://* || $uri == https://* ]] || continue
-        echo "deb $uri $suite main"
+        echo "deb $options$uri $suite main"
         found=yes
     done < <(apt-get indextargets --format '$(CODENAME) $(REPO_URI)' \
         'Origin: Debian' 'Identifier: Packages' 'Component: main' | sort -u)

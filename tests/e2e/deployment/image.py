@@ -1,9 +1,10 @@
 """A stand-in for the Dockerfile's images, which would need a Docker engine and a registry.
 
-The Dockerfile's own scripts put Paddock into it. This machine's /usr takes the place of Debian's
+The Dockerfile's own commands put Paddock into it. This machine's /usr takes the place of Debian's
 packages.
 """
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,8 +19,9 @@ BORROWED = (
 )
 
 
-def install(root: Path) -> None:
-    subprocess.run([ROOT / "deploy/install.sh", "--bin-dir", BIN_DIR, "--root", root], check=True)
+def install(root: Path, prefix: str = "/usr/local") -> None:
+    command = ["cmake", "--install", str(BIN_DIR.parent), "--prefix", prefix]
+    subprocess.check_output(command, env=os.environ | {"DESTDIR": str(root)})
 
 
 def make_image(root: Path) -> None:

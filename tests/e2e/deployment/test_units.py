@@ -1,4 +1,4 @@
-"""The systemd units, as deploy/install.sh leaves them."""
+"""The systemd units, as `cmake --install` leaves them."""
 
 import subprocess
 from pathlib import Path
@@ -45,7 +45,7 @@ def root(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def units(root: Path) -> list[str]:
     names = sorted(path.name for path in (root / UNITS_DIR).glob("*.service"))
-    assert len(names) == 9
+    assert len(names) == 10
     return names
 
 
