@@ -3,6 +3,7 @@
 It prints its port and that token, notes requests in the folder's `requests`, and ends with stdin.
 """
 
+import base64
 import os
 import secrets
 import subprocess
@@ -13,6 +14,10 @@ from pathlib import Path
 
 FOLDER = Path(sys.argv[1])
 TOKEN = secrets.token_hex(16)
+LOGINS = (
+    f"Bearer {TOKEN}",
+    f"Basic {base64.b64encode(f'x-access-token:{TOKEN}'.encode()).decode()}",
+)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -20,7 +25,7 @@ class Handler(BaseHTTPRequestHandler):
         with (FOLDER / "requests").open("a") as notes:
             print(self.command, self.path, file=notes)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.headers["Authorization"] != f"Bearer {TOKEN}":
+        if self.headers["Authorization"] not in LOGINS:
             self.send_error(401)
             return
         self.send_response_only(200)

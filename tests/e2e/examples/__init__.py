@@ -1,0 +1,1 @@
+"""What the manual tells a newcomer to run."""
