@@ -26,6 +26,7 @@ Runs the named stages, by default all, on programs built with AddressSanitizer a
   contract      the runtimes' contract: emulated, and in a rig with nested KVM
   interpreter   the code interpreter's server and kernels, without a VM
   e2e           real fleets, through the CLI and the SDKs, in a network namespace with no route out
+  fresh         the quickstart, the package and these tests, in new Debian roots; only if named
 
   --full        adds the long runs
 
@@ -42,7 +43,7 @@ parse_arguments() {
         case $argument in
         --full) full=(--full) ;;
         -h | --help) usage && exit ;;
-        lint | unit | contract | interpreter | e2e) stages+=("$argument") ;;
+        lint | unit | contract | interpreter | e2e | fresh) stages+=("$argument") ;;
         *) die "unknown argument '$argument'; see --help" ;;
         esac
     done
@@ -111,6 +112,10 @@ run_interpreter() {
 
 run_e2e() {
     pytest "$root/tests/e2e" --durations=10 --junit-xml="$reports/e2e.xml" "${full[@]}"
+}
+
+run_fresh() {
+    pytest "$root/tests/fresh" --junit-xml="$reports/fresh.xml" "${full[@]}"
 }
 
 parse_arguments "$@"
