@@ -1,11 +1,14 @@
 """Every public RPC has a call in both forms of the SDK, and every documented reason a class."""
 
+import ast
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
+
+from google.protobuf.descriptor import Descriptor
 
 import paddock
 import paddock.aio
@@ -174,6 +177,11 @@ SCRIPTS = {
 }
 # These are no errors of calls, but are found in a failed build's `failure`.
 BUILD_REASONS = {"BUILD_INTERRUPTED", "BUILD_TIMED_OUT", "NOT_READY", "START_FAILED", "STEP_FAILED"}
+# Fields that are there for E2B's API, or that only repeat what the caller knows.
+UNUSED_FIELDS = {
+    *("access_time", "already_paused", "connected", "id_variables", "pooled", "require_parent"),
+    *("template_id", "wait_for_output_end", "webhook"),
+}
 
 
 def test_every_rpc_has_a_call() -> None:
@@ -182,6 +190,13 @@ def test_every_rpc_has_a_call() -> None:
 
 class TestCalls:
     pytestmark = in_both_flavours()
+
+    def test_a_provider_keeps_its_console(self, sdk: Any, api: MockApi) -> None:
+        api.scripts["SetProvider"] = lambda sent, _: ({"provider": each.provider} for each in sent)
+        console = paddock.BrowserClient("web", "openid")
+        provider = Provider("x", "https://a.test", ("web",), (), console=console)
+        with sdk.Client(api.url, "key") as client:
+            assert client.providers.set(provider) == provider
 
     def test_each_makes_its_rpc(self, sdk: Any, api: MockApi, tmp_path: Path) -> None:
         api.scripts |= SCRIPTS
@@ -192,6 +207,29 @@ class TestCalls:
                     api.called.clear()
                     call(target)
                     assert name in api.called
+
+
+def field_names(message: Descriptor, seen: set[str]) -> Iterator[str]:
+    if message.full_name.startswith("paddock.") and message.full_name not in seen:
+        seen.add(message.full_name)
+        for field in message.fields:
+            yield field.name
+            if field.message_type:
+                yield from field_names(field.message_type, seen)
+
+
+def test_the_sdk_names_every_field() -> None:
+    """That is no proof of its use, but it tells of a new field that nobody has thought of."""
+    package = ROOT / "sdk/python/src/paddock"
+    sources = [*package.glob("*.py"), *package.glob("aio/*.py")]
+    trees = [ast.parse(path.read_text()) for path in sources]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    words = {getattr(node, kind, None) for node in nodes for kind in ("attr", "arg", "id")}
+    words |= {node.value for node in nodes if isinstance(node, ast.Constant)}
+    methods, seen = [method.descriptor for method in METHODS.values()], set()
+    messages = [each for method in methods for each in (method.input_type, method.output_type)]
+    fields = {name for message in messages for name in field_names(message, seen)}
+    assert fields - words <= UNUSED_FIELDS
 
 
 def defined_in(package: str, module: Any) -> Iterable[str]:

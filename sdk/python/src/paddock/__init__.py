@@ -120,7 +120,7 @@ from paddock.executions import (
     Series,
     Slice,
 )
-from paddock.identity import IssuerInfo, Provider, SignInRule
+from paddock.identity import BrowserClient, IssuerInfo, Provider, SignInRule
 from paddock.models import (
     Collection,
     Damage,
@@ -216,6 +216,7 @@ __all__ = [
     "Bar",
     "Binding",
     "Box",
+    "BrowserClient",
     "Budget",
     "BudgetSpentError",
     "BudgetStatus",

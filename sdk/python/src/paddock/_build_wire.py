@@ -125,6 +125,7 @@ def template(message: pb.Template, current: builds.Build | None = None) -> build
         build_count=message.build_count,
         latest_state=_wire.word(builds.BuildState, pb.BuildState, message.latest_state),
         build=current,
+        stock=message.stock,
     )
 
 

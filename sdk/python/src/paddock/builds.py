@@ -100,6 +100,8 @@ class Template:
     latest_state: BuildState
     build: Build | None = None
     """From `get`: the one that a sandbox would start from."""
+    stock: bool = False
+    """From `get` with `include_stock`. A stock template has only this and its name."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from paddock import _wire
@@ -25,6 +25,18 @@ class SignInRule:
 
 
 @dataclass(frozen=True)
+class BrowserClient:
+    """How the web console signs people in at a provider."""
+
+    client_id: str
+    """One of the provider's `audiences`."""
+    scopes: str = ""
+    """With spaces between them. Default: "openid email profile"."""
+    authorization_endpoint: str = field(default="", compare=False)
+    """Set by the API."""
+
+
+@dataclass(frozen=True)
 class Provider:
     name: str
     issuer: str
@@ -33,6 +45,8 @@ class Provider:
     """The first that matches decides."""
     jwks: str = ""
     """Its public keys, if the scheduler cannot reach it."""
+    console: BrowserClient | None = None
+    """None: the web console does not offer it."""
 
 
 @dataclass(frozen=True)

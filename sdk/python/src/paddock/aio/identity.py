@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paddock import _wire
 from paddock.aio._transport import Transport
-from paddock.identity import IssuerInfo, Provider, SignInRule
+from paddock.identity import BrowserClient, IssuerInfo, Provider, SignInRule
 from paddock.models import Role
 from paddock.v1 import identity_pb2 as pb
 from paddock.v1 import options_pb2
@@ -24,6 +24,7 @@ class Providers:
             audiences=_wire.texts(provider.audiences),
             rules=map(_rule_message, provider.rules),
             jwks=provider.jwks,
+            console=_console_message(provider.console),
         )
         request = pb.SetProviderRequest(provider=message)
         reply = await self._transport.call(request, pb.SetProviderResponse)
@@ -79,9 +80,21 @@ def _rule(message: pb.SignInRule) -> SignInRule:
     )
 
 
+def _console_message(console: BrowserClient | None) -> pb.BrowserClient | None:
+    if console is None:
+        return None
+    return pb.BrowserClient(client_id=console.client_id, scopes=console.scopes)
+
+
+def _console(message: pb.BrowserClient) -> BrowserClient:
+    return BrowserClient(message.client_id, message.scopes, message.authorization_endpoint)
+
+
 def _provider(message: pb.Provider) -> Provider:
     rules = tuple(map(_rule, message.rules))
-    return Provider(message.name, message.issuer, tuple(message.audiences), rules, message.jwks)
+    console = _console(message.console) if message.HasField("console") else None
+    audiences = tuple(message.audiences)
+    return Provider(message.name, message.issuer, audiences, rules, message.jwks, console)
 
 
 def _issuer(message: pb.Issuer) -> IssuerInfo:
