@@ -59,10 +59,14 @@ static void what_is_no_plain_query_is_refused_or_ignored(void **state)
 static void a_label_cannot_pass_for_two(void **state)
 {
     (void)state;
-    const char *names[] = {"x\\.a.test", "a b.test", "."};
     dns_query query;
-    for (size_t i = 0; i < PD_COUNT(names); i++) {
-        assert_int_equal(parse(names[i], ns_t_a, &query), ns_r_noerror);
+    assert_int_equal(parse(".", ns_t_a, &query), ns_r_noerror);
+    assert_string_equal(query.name, "");
+    /* Newer releases of c-ares refuse to write such names, so the label is changed afterwards. */
+    for (const char *odd = ". "; *odd; odd++) {
+        pd_autobuffer pd_buffer message = sample_query("x-a.test", ns_t_a);
+        message.data[NS_HFIXEDSZ + 2] = (uint8_t)*odd;
+        assert_int_equal(dns_query_parse(message.data, message.length, &query), ns_r_noerror);
         assert_string_equal(query.name, "");
     }
 }
