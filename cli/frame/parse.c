@@ -7,8 +7,6 @@
 #include "common/base/buffer.h"
 #include "common/base/text.h"
 
-enum { MAX_CANDIDATES = 256 };
-
 const cli_option cli_common_options[] = {
     {"--state-dir", "DIR", CLI_TEXT, offsetof(cli_call, state_dir),
      "The local fleet's folder (default: $PADDOCK_STATE_DIR or /var/lib/paddock)"},
@@ -17,20 +15,16 @@ const cli_option cli_common_options[] = {
     {0},
 };
 
-typedef struct candidates {
-    const char *words[MAX_CANDIDATES];
-    size_t count;
-} candidates;
-
-static void consider(candidates *list, const char *word)
+/* `candidates` is an array of words. */
+static void consider(pd_buffer *candidates, const char *word)
 {
-    pd_assert(list->count < MAX_CANDIDATES);
-    list->words[list->count++] = word;
+    pd_buffer_append(candidates, &word, sizeof word);
 }
 
-static int fail_unknown(const char *kind, const char *word, const candidates *known, pd_error *err)
+static int fail_unknown(const char *kind, const char *word, const pd_buffer *known, pd_error *err)
 {
-    const char *closest = pd_text_closest(word, known->words, known->count);
+    const char *closest =
+        pd_text_closest(word, (const void *)known->data, known->length / sizeof word);
     if (closest)
         return pd_fail(err, PD_INVALID_ARGUMENT, "unknown %s '%s'; did you mean '%s'?", kind, word,
                        closest);
@@ -47,7 +41,7 @@ static void fail_unknown_first_word(const cli_command *const *commands, const ch
                                     pd_error *err)
 {
     pd_autoarena pd_arena arena = {0};
-    candidates known = {0};
+    pd_autobuffer pd_buffer known = {0};
     for (; *commands; commands++) {
         const char *name = (*commands)->name;
         const char *space = strchrnul(name, ' ');
@@ -64,7 +58,7 @@ static void fail_unknown_first_word(const cli_command *const *commands, const ch
 const cli_command *cli_find_command(const cli_command *const *commands, char *const *words,
                                     pd_error *err)
 {
-    candidates in_group = {0};
+    pd_autobuffer pd_buffer in_group = {0};
     for (const cli_command *const *each = commands; *each; each++) {
         const char *second = cli_name_within(*each, words[0]);
         if (second ? pd_text_equal(second, words[1])
@@ -73,7 +67,7 @@ const cli_command *cli_find_command(const cli_command *const *commands, char *co
         if (second)
             consider(&in_group, second);
     }
-    if (in_group.count == 0)
+    if (in_group.length == 0)
         fail_unknown_first_word(commands, words[0], err);
     else
         fail_unknown("command", words[1] ? words[1] : "", &in_group, err);
@@ -192,7 +186,7 @@ static int parse_option(parser *p, const char *word, pd_error *err)
     const char *name = pd_arena_copy(p->call->arena, word, (size_t)(end - word));
     const char *attached = !*end ? NULL : end + is_long;
 
-    candidates known = {0};
+    pd_autobuffer pd_buffer known = {0};
     for (size_t i = 0; i <= CLI_MAX_GROUPS; i++) {
         bool common = i == CLI_MAX_GROUPS;
         const cli_option *option = common ? cli_common_options : p->command->groups[i].options;
