@@ -49,8 +49,16 @@ parse_arguments() {
 stage_programs() {
     DESTDIR=$root quietly cmake --install "$build" --prefix /usr --strip
     gzip --best --no-name "$root/usr/share/man/man1/paddock.1"
-    mv "$root/usr/share/doc/paddock/"{LICENSE,copyright}
     install -D --mode=644 "$here/debian/paddock.preset" "$root/usr/lib/systemd/system-preset/80-paddock.preset"
+}
+
+stage_notices() {
+    local docs=$root/usr/share/doc/paddock package
+    install --mode=644 "$here/debian/copyright" "$docs"
+    for package in node-xterm node-llhttp libc6-dev libuv1-dev libjansson-dev libprotobuf-c-dev; do
+        [[ ! -e /usr/share/doc/$package/copyright ]] ||
+            install -D --mode=644 "/usr/share/doc/$package/copyright" "$docs/licenses/$package"
+    done
 }
 
 stage_images() {
@@ -105,6 +113,7 @@ scratch=$(mktemp --directory "$build/package.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 root=$scratch/root
 stage_programs
+stage_notices
 stage_images
 stage_control
 pack
