@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 import pytest
-from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Page, ViewportSize, expect, sync_playwright
 
 from console.browsing import WIDE
 from harness import Fleet, Tenant
@@ -36,8 +36,10 @@ def page(browser: Browser, fleet: Fleet, faults: list[str]) -> Iterator[Page]:
         if "Content Security Policy" in message.text or "Trusted" in message.text:
             faults.append(message.text)
 
+    size: ViewportSize = {"width": WIDE, "height": 800}
+    # Ports' URLs have a certificate of the fleet's own.
     with browser.new_context(
-        base_url=fleet.url, viewport={"width": WIDE, "height": 800}
+        base_url=fleet.url, viewport=size, ignore_https_errors=True
     ) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.on("console", note)

@@ -124,9 +124,11 @@ def test_a_page_says_when_it_is_out_of_date(page: Page, tenant: Tenant) -> None:
 def test_a_template_is_built(page: Page, tenant: Tenant) -> None:
     sign_in(page, tenant.api_key, "templates")
     press(page, "Build a template")
-    submit(page, "Build", {"Template": "made", "Dockerfile": "FROM base\nFLY away"})
+    submit(page, "Build", {"Template": "made", "Dockerfile": "FROM template://base\nFLY away"})
     expect(page.get_by_role("alert")).to_contain_text("line 2", ignore_case=True)
-    complete(page, "Build", {"Dockerfile": "FROM base\nRUN echo '<b id=planted>'$((6 * 7))"})
+    complete(
+        page, "Build", {"Dockerfile": "FROM template://base\nRUN echo '<b id=planted>'$((6 * 7))"}
+    )
     expect(title(page)).to_have_text("made succeeded", timeout=500_000)
     expect(page.get_by_role("region", name="Lines")).to_contain_text("<b id=planted>42")
     follow(page, "Templates")

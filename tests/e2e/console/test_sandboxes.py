@@ -180,12 +180,12 @@ def test_files(page: Page, guest: Guest, tmp_path: Path) -> None:
     files = guest.sandbox.files
     files.write("shown/<i>.html", HTML)
     files.write("shown/dot.png", base64.b64decode(ONE_PIXEL))
-    guest.sandbox.run(r"echo odd >shown/$(printf 'caf\351'); mkfifo shown/pipe")
+    guest.sandbox.run(r"echo not Unicode >shown/$(printf 'caf\351'); mkfifo shown/pipe")
     open_tab(page, guest, "files")
     follow(page, "shown/")
     follow(page, "<i>.html")
     expect_text_only(page.get_by_role("region", name="Contents"))
-    for name, shown in (("caf\ufffd", "odd"), ("pipe", "not a regular file")):
+    for name, shown in (("caf\ufffd", "not Unicode"), ("pipe", "not a regular file")):
         page.go_back()
         follow(page, name)
         expect(page.get_by_role("navigation", name="Path")).to_contain_text(name)
@@ -268,7 +268,7 @@ def test_a_sandboxes_whole_life(page: Page, fleet: Fleet, tenant: Tenant, admin:
     expect(page.get_by_role("dialog")).to_contain_text("saved first")
     complete(page, "Roll back")
     expect(entry(page, "Rolled back")).to_be_visible()
-    assert sandbox.files.read_text("moment") != "after\n"
+    assert sandbox.files.read_text("moment") == "before"
 
     follow(page, "Terminal")
     await_prompt(page)
@@ -296,7 +296,11 @@ def test_older_pages_of_the_timeline_lose_nothing(page: Page, guest: Guest) -> N
         guest.sandbox.files.write(name, "")
     open_tab(page, guest, "timeline")
     expect(entry(page, names[-1])).to_be_visible()
-    shown = entry(page, "paged-").locator("code").all_inner_texts()
-    follow(page, "Older")
+    # Both at once: a late record of another test would move the end of the page.
+    shown, older = page.get_by_role("link", name="Older").evaluate(
+        "link => [[...document.querySelectorAll('.file code')].map(c => c.innerText), link.href]"
+    )
+    page.goto(older)
     expect(page.get_by_role("link", name="Newest")).to_be_visible()
-    assert shown + entry(page, "paged-").locator("code").all_inner_texts() == names[::-1]
+    shown += page.locator(".file code").all_inner_texts()
+    assert [name for name in shown if name in names] == names[::-1]

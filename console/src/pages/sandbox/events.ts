@@ -89,7 +89,7 @@ function other({ action, outcome, details = {} }: AuditEvent): Child[] {
     h("span", {}, inWords(action)),
     subject && code(subject),
     failure(outcome),
-    muted(details["detail"] ?? details["cause"]),
+    muted(details["detail"]),
   ];
 }
 
