@@ -54,7 +54,8 @@ def follow_the_readme(root: Root) -> None:
 
 def swap_for_package(root: Root, kept: Path) -> None:
     """Leaves a new Debian that has had only the package, and the SDK in two environments."""
-    package = root.run("sudo paddock/deploy/package.sh", online=True, timed_as="package.sh")
+    pack = "sudo paddock/deploy/package.sh --images /var/lib/paddock/images"  # the quickstart's
+    package = root.run(pack, online=True, timed_as="package.sh")
     shutil.move(root.folder / package.strip().lstrip("/"), kept / "paddock.deb")
     root.renew()
     root.take(kept / "paddock.deb")
