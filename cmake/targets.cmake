@@ -76,6 +76,9 @@ function(pd_guest_program name main)
   endif()
   target_link_libraries(${name} PRIVATE
     ${arg_LIBRARIES} ${UV_STATIC_LIBRARY} ${PROTOBUF_C_STATIC_LIBRARY} ${JANSSON_STATIC_LIBRARY})
-  # libuv names getpwuid_r, which needs shared libraries, in a function that nothing here calls.
-  target_link_options(${name} PRIVATE -static -Wl,--gc-sections,--wrap=getpwuid_r,--defsym=__wrap_getpwuid_r=abort)
+  target_link_options(${name} PRIVATE -static -Wl,--gc-sections)
+  # libuv names these, which need shared libraries, in functions that nothing here calls.
+  foreach(unused getpwuid_r getgrgid_r)
+    target_link_options(${name} PRIVATE -Wl,--wrap=${unused},--defsym=__wrap_${unused}=abort)
+  endforeach()
 endfunction()
