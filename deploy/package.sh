@@ -80,7 +80,8 @@ version() {
 # dpkg-shlibdeps wants to be in a source package.
 libraries() {
     install -D /dev/null "$scratch/debian/control"
-    env --chdir="$scratch" dpkg-shlibdeps --warnings=0 -O "$root"/usr/bin/* | sed -n 's/^shlibs:Depends=//p'
+    quietly env --chdir="$scratch" dpkg-shlibdeps "$root"/usr/bin/*
+    sed -n 's/^shlibs:Depends=//p' "$scratch/debian/substvars"
 }
 
 stage_control() {
