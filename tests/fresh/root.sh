@@ -11,7 +11,8 @@ self=$(realpath "$0")
     source "${self%/*}/../../deploy/lib.sh"
     source "${self%/*}/../../deploy/images/debian.sh"
 }
-isolated=(unshare --mount --pid --fork --kill-child)
+# Without that variable, a package such as procps would apply its settings to the kernel that we share.
+isolated=(env container=fresh unshare --mount --pid --fork --kill-child)
 
 # It gets this machine's ways to its mirrors, and like an installed system, no lists of packages.
 make_root() {
