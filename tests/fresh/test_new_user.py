@@ -97,8 +97,9 @@ def check_the_package(root: Root) -> None:
 
 def remove_the_package(root: Root) -> None:
     """That stops its fleet, and keeps the data."""
-    script = f"sudo paddock up --pool-size=0; {APT} purge paddock; cat /proc/[0-9]*/comm"
-    assert "paddock" not in root.run(script).rpartition("Removing paddock")[2].split("\n", 1)[1]
+    script = f"sudo paddock up --pool-size=0 >&2; {APT} purge paddock >&2; cat /proc/[0-9]*/comm"
+    running = root.run(script)
+    assert "bash" in running and not re.search("paddock|postgres|nats", running)
     assert not list(root.folder.glob("usr/*/paddock*"))
     assert (root.folder / "var/lib/paddock/services/credential-broker/master.key").exists()
 
