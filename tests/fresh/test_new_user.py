@@ -99,7 +99,7 @@ def remove_the_package(root: Root) -> None:
     """That stops its fleet, and keeps the data."""
     script = f"sudo paddock up --pool-size=0 >&2; {APT} purge paddock >&2; cat /proc/[0-9]*/comm"
     running = root.run(script)
-    assert "bash" in running and not re.search("paddock|postgres|nats", running)
+    assert "root.sh" in running and not re.search("paddock|postgres|nats", running)
     assert not list(root.folder.glob("usr/*/paddock*"))
     assert (root.folder / "var/lib/paddock/services/credential-broker/master.key").exists()
 
