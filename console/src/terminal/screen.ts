@@ -4,6 +4,9 @@ import { h } from "../ui/dom";
 import { ROOT } from "../ui/navigation";
 import { FromFrame, ToFrame } from "./messages";
 
+/** Output comes in small pieces. What arrives while the frame draws goes to it together. */
+const MAX_WAITING = 64 * 1024;
+
 export class Screen {
   readonly element = h("iframe", {
     title: "Terminal",
@@ -18,6 +21,8 @@ export class Screen {
   onLeave?: () => void;
 
   private readonly channel = new MessageChannel();
+  private waiting = "";
+  private isDrawing = false;
   private onDrawn?: () => void;
 
   constructor(signal: AbortSignal) {
@@ -36,14 +41,22 @@ export class Screen {
   }
 
   /** Waiting for this holds a fast process up, where it would otherwise fill the tab's memory. */
-  write(text: string): Promise<void> {
-    this.send({ kind: "output", text });
-    return new Promise((resolve) => (this.onDrawn = resolve));
+  async write(text: string): Promise<void> {
+    this.waiting += text;
+    if (!this.isDrawing) this.draw();
+    if (this.waiting.length > MAX_WAITING)
+      await new Promise<void>((resolve) => (this.onDrawn = resolve));
   }
 
   focus(): void {
     this.element.focus();
     this.send({ kind: "focus" });
+  }
+
+  private draw(): void {
+    this.isDrawing = this.waiting !== "";
+    if (this.isDrawing) this.send({ kind: "output", text: this.waiting });
+    this.waiting = "";
   }
 
   private send(message: ToFrame): void {
@@ -58,6 +71,7 @@ export class Screen {
       case "input":
         return this.onInput?.(message.text);
       case "drawn":
+        this.draw();
         return this.onDrawn?.();
       case "leave":
         return this.onLeave?.();

@@ -45,7 +45,7 @@ def submit(page: Page, button: str, fields: dict[str, str] | None = None) -> Non
 def complete(page: Page, button: str, fields: dict[str, str] | None = None) -> None:
     """The same, and waits until that has succeeded."""
     submit(page, button, fields)
-    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_role("dialog")).to_be_hidden()
 
 
 def expect_text_only(within: Locator) -> None:

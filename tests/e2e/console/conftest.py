@@ -10,7 +10,8 @@ from console.browsing import WIDE
 from harness import Fleet, Tenant
 from paddock import Client
 
-PATIENCE_MS = 120_000
+# A fleet's first snapshot uploads the whole base.
+PATIENCE_MS = 300_000
 
 
 # Not for the session: Playwright keeps an event loop running, and other tests start their own.

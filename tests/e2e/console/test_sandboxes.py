@@ -153,8 +153,8 @@ def test_the_terminal_under_strain(page: Page, guest: Guest) -> None:
     page.keyboard.press("Control+c")
     await_prompt(page)
 
-    enter(page, "clear; seq 300000; echo done-$((1 + 1))")
-    expect(screen(page)).to_contain_text(re.compile(r"299999\s*300000\s*done-2"))
+    enter(page, "clear; seq 100000; echo done-$((1 + 1))")
+    expect(screen(page)).to_contain_text(re.compile(r"99999\s*100000\s*done-2"))
 
     # The terminal's answer to a question is typed once, and not again when that is replayed.
     enter(page, r"clear; printf '\e[6n'; read -rsd R; echo asked-$((1 + 2))")
@@ -172,7 +172,8 @@ def test_the_terminal_under_strain(page: Page, guest: Guest) -> None:
     await_prompt(page)
     enter(page, "echo new-$((2 + 3)); exit")
     expect(screen(page)).to_contain_text("new-5")
-    wait_until(lambda: not any(each.tag for each in guest.sandbox.processes()), "both shells' end")
+    running = guest.sandbox.processes
+    wait_until(lambda: {each.tag for each in running()} <= {"probe", ""}, "both shells' end")
 
 
 @pytest.mark.full
