@@ -32,13 +32,18 @@ lint_ruff() {
 }
 
 lint_mypy() {
-    mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/setup.py tests/tally.py \
+    mypy --strict --no-error-summary sdk/python/src/paddock sdk/python/{setup,generate}.py tests/tally.py \
         deploy/first-task/mock_api.py services/code-interpreter/paddock_{interpreter,results} \
         tests/interpreter/benchmark.py examples/*/*.py deploy/images/base/files/usr/local/lib/*.py
 }
 
+lint_tsc() {
+    tsc --project "$build/console"
+}
+
 lint_shellcheck() {
-    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start
+    sources '*.sh' | xargs -0 shellcheck --external-sources .ci/run services/code-interpreter/start \
+        deploy/debian/{postinst,prerm,postrm}
 }
 
 # have_tool PROGRAM: Debian does not package it, so it comes from conda-forge where it can.
@@ -56,7 +61,7 @@ lint_buf() {
 }
 
 complaints=()
-for linter in clang_format ruff mypy shellcheck buf clang_tidy; do
+for linter in clang_format ruff mypy tsc shellcheck buf clang_tidy; do
     step "  ${linter/_/-}"
     "lint_$linter" || complaints+=("${linter/_/-}")
 done

@@ -74,6 +74,18 @@ const cli_command *cli_find_command(const cli_command *const *commands, char *co
     return NULL;
 }
 
+const cli_option *cli_option_at(const cli_command *command, size_t index)
+{
+    for (size_t i = 0; i <= CLI_MAX_GROUPS; i++) {
+        const cli_option *option =
+            i == CLI_MAX_GROUPS ? cli_common_options : command->groups[i].options;
+        for (; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    }
+    return NULL;
+}
+
 static int parse_choice(const cli_option *option, const char *text, uint64_t *index, pd_error *err)
 {
     pd_autobuffer pd_buffer listed = {0};

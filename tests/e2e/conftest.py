@@ -6,12 +6,14 @@ build/images) the guest images. Tests and fleets run in a network namespace with
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Cli, Fleet, Tenant  # noqa: E402
+from harness.flavours import flavour  # noqa: E402
 from harness.registry import BUILDER_SETTINGS, Registry  # noqa: E402
 from harness.s3 import S3Server, s3_server  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -61,14 +63,21 @@ def other_tenant(fleet: Fleet) -> Tenant:
 
 
 @pytest.fixture(scope="module")
-def sandbox_id(cli: Cli) -> Iterator[str]:
-    """A sandbox that the tests of one file share."""
+def sdk(request: pytest.FixtureRequest) -> Iterator[Any]:
+    """The Python SDK's blocking form, unless the file is marked `in_both_flavours`."""
+    with flavour(getattr(request, "param", "blocking")) as chosen:
+        yield chosen
+
+
+@pytest.fixture(scope="module")
+def sandbox_id(cli: Cli, sdk: Any) -> Iterator[str]:
+    """A sandbox that the tests of one file share. Each `sdk` gets a new one."""
     created = cli("sandbox", "create").stdout.strip()
     yield created
     cli("sandbox", "delete", created)
 
 
 @pytest.fixture(scope="module")
-def sandbox(sandbox_id: str) -> Sandbox:
+def sandbox(sandbox_id: str, sdk: Any) -> Sandbox:
     """The same sandbox, through the Python SDK."""
-    return Sandbox(sandbox_id)
+    return sdk.Sandbox(sandbox_id)

@@ -1,4 +1,4 @@
-"""The systemd units, as deploy/install.sh leaves them."""
+"""The systemd units, as `cmake --install` leaves them."""
 
 import subprocess
 from pathlib import Path
