@@ -9,7 +9,7 @@ root=$(dirname "$(dirname "$(realpath "$0")")")
 # shellcheck source-path=SCRIPTDIR
 source "$root/deploy/lib.sh"
 
-all_stages=(unit contract interpreter e2e lint)
+all_stages=(unit contract interpreter e2e containment lint)
 stages=() failed_stages=() full=()
 build=$root/build
 reports=$build/reports
@@ -26,6 +26,7 @@ Runs the named stages, by default all, on programs built with AddressSanitizer a
   contract      the runtimes' contract: emulated, and in a rig with nested KVM
   interpreter   the code interpreter's server and kernels, without a VM
   e2e           real fleets, through the CLI and the SDKs, in a network namespace with no route out
+  containment   the guards against canaries, and the controls without the guards
   fresh         the quickstart, the package and these tests, in new Debian roots; only if named
 
   --full        adds the long runs
@@ -43,7 +44,7 @@ parse_arguments() {
         case $argument in
         --full) full=(--full) ;;
         -h | --help) usage && exit ;;
-        lint | unit | contract | interpreter | e2e | fresh) stages+=("$argument") ;;
+        lint | unit | contract | interpreter | e2e | containment | fresh) stages+=("$argument") ;;
         *) die "unknown argument '$argument'; see --help" ;;
         esac
     done
@@ -112,6 +113,10 @@ run_interpreter() {
 
 run_e2e() {
     pytest "$root/tests/e2e" --durations=10 --junit-xml="$reports/e2e.xml" "${full[@]}"
+}
+
+run_containment() {
+    pytest "$root/tests/containment" --junit-xml="$reports/containment.xml" "${full[@]}"
 }
 
 run_fresh() {
