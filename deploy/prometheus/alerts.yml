@@ -1,4 +1,4 @@
-# Prometheus's alert rules for Paddock. docs/operations.md says how to load them.
+# Prometheus's alert rules for Paddock. docs/observability.md says how to load them.
 groups:
   - name: paddock-services
     rules:

@@ -11,6 +11,7 @@ import pytest
 
 from harness import Cli, Fleet, Tenant
 
+CLI_PAGES = ("cli", "commands", "local-fleet")
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\nforged line"
 
 
@@ -18,7 +19,8 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
     cli = Cli()
     commands = re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", cli("--help").stdout, re.MULTILINE)
     assert {"up", "run", "sandbox cp", "key revoke", "bench"} <= set(commands)
-    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / f"{page}.md").read_text() for page in CLI_PAGES)
     for command in commands:
         text = cli(*command.split(), "--help").stdout
         assert f"Usage: paddock {command}" in text
@@ -28,7 +30,7 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
         words = list(itertools.takewhile(lambda word: not word.startswith("$("), words))
         assert cli(*command.split(), "--help", *words).stdout == text
         for name in (f"paddock {command}", *re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", text, re.M)):
-            assert name in manual, f"docs/cli.md lacks {name}, of {command}"
+            assert name in manual, f"docs/commands.md lacks {name}, of {command}"
 
 
 @pytest.mark.parametrize(

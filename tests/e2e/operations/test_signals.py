@@ -63,7 +63,7 @@ def test_the_alerts_name_real_metrics_and_the_manual_names_all(
     for service in SERVICES:
         served |= set(METRIC.findall(own.ask(service, "/metrics").body.decode()))
     assert set(METRIC.findall((ROOT / "deploy/prometheus/alerts.yml").read_text())) <= served
-    documented = set(METRIC.findall((ROOT / "docs/operations.md").read_text()))
+    documented = set(METRIC.findall((ROOT / "docs/observability.md").read_text()))
     assert {re.sub("_(bucket|sum|count)$", "", name) for name in served} <= documented
 
 
