@@ -6,7 +6,6 @@
 #include "cli/identity/scope.h"
 #include "common/chain/chain.h"
 #include "paddock/v1/identity.methods.h"
-#include "paddock/v1/tenants.methods.h"
 
 /* The first two of role_names. */
 static const char *const agent_roles[] = {"read-only", "member", NULL};

@@ -54,7 +54,7 @@ static int read_log(const cli_call *call, client *api, entry_reader *take, void 
     if (settings->denied)
         request.verdict = PADDOCK__V1__VERDICT__VERDICT_DENIED;
     if (settings->since.given)
-        request.min_time =
+        request.start_time =
             pd_timestamp_new(call->arena, pd_wall_us() - (int64_t)settings->since.value * 1000);
 
     pd_autofree char *token = NULL;

@@ -28,7 +28,7 @@ static int run_url(cli_call *call, pd_error *err)
     request.sandbox_id = call->operands[0];
     request.all_ports = settings->all_ports;
     if (settings->lifetime.given)
-        request.token_lifetime = pd_duration_new(call->arena, (int64_t)settings->lifetime.value);
+        request.lifetime = pd_duration_new(call->arena, (int64_t)settings->lifetime.value);
     if (parse_port(call->operands[1], &request.port, err) < 0) {
         call->exit_code = CLI_EXIT_USAGE;
         return -1;

@@ -21,7 +21,7 @@ from connectrpc.method import IdempotencyLevel, MethodInfo
 
 from harness import BIN_DIR, Fleet, Tenant, wait_until
 from harness.api import END_OF_STREAM, METHODS, Api, curl, envelope, grpc_call
-from paddock.v1 import files_pb2, tenants_pb2
+from paddock.v1 import files_pb2, identity_pb2
 
 MIB = 1024 * 1024
 HTTP_VERSIONS = {"1.1": "--http1.1", "2": "--http2-prior-knowledge"}
@@ -228,7 +228,7 @@ def test_tls_serves_both_http_versions_and_grpc(fleet: Fleet, tmp_path: Path) ->
         with grpc.secure_channel(f"127.0.0.1:{port}", credentials) as channel:
             metadata = [("authorization", f"Bearer {fleet.api_key}")]
             (answer,) = grpc_call(channel, METHODS["GetIdentity"].path, b"", metadata=metadata)
-        assert tenants_pb2.GetIdentityResponse.FromString(answer).tenant.name == "default"
+        assert identity_pb2.GetIdentityResponse.FromString(answer).tenant.name == "default"
 
 
 def test_one_tenants_rate_limit_spares_another(

@@ -71,9 +71,9 @@ static int check_url_request(const struct port_domain *domain, const url_request
         return pd_fail(err, PD_FAILED_PRECONDITION,
                        "this installation gives ports no URLs; its operator can set the "
                        "api-gateway's ports.domain, and 'paddock sandbox forward' works without");
-    if (request->token_lifetime && pd_duration_ms(request->token_lifetime) <= 0)
+    if (request->lifetime && pd_duration_ms(request->lifetime) <= 0)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "token_lifetime must be more than zero; leave it out for no limit");
+                       "lifetime must be more than zero; leave it out for no limit");
     if (request->port == ENVD_PORT)
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "the URL of port %d serves E2B's SDKs; use another port, or 'paddock "
@@ -95,8 +95,8 @@ static int send_url(struct call *call, const sandbox_record *sandbox, pd_error *
 
     Paddock__V1__GetPortUrlResponse response = PADDOCK__V1__GET_PORT_URL_RESPONSE__INIT;
     struct port_claim claim = {.port = request->all_ports ? 0 : request->port};
-    if (request->token_lifetime) {
-        int64_t expire_s = (pd_wall_ms() + pd_duration_ms(request->token_lifetime) + 999) / 1000;
+    if (request->lifetime) {
+        int64_t expire_s = (pd_wall_ms() + pd_duration_ms(request->lifetime) + 999) / 1000;
         expire_s = PD_MIN(expire_s, PD_MAX_TIMESTAMP_SECONDS);
         claim.expire_s = (uint64_t)expire_s;
         response.expire_time = pd_timestamp_new(arena, expire_s * 1000000);

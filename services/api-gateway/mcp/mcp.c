@@ -3,7 +3,7 @@
 #include "common/mcp/http.h"
 #include "common/stream/unary.h"
 #include "common/toolbox/toolbox.h"
-#include "paddock/v1/tenants.methods.h"
+#include "paddock/v1/identity.methods.h"
 
 enum { IDENTITY_TIMEOUT_MS = 10000 };
 

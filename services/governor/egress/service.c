@@ -128,7 +128,7 @@ static int read_query(const Paddock__V1__ListEgressLogRequest *request, const ch
         .sandbox_id = request->sandbox_id,
         .kinds = AUDIT_KINDS(EGRESS),
         .outcome = request->verdict ? egress_outcome(request->verdict, arena) : NULL,
-        .start_us = pd_timestamp_us(request->min_time),
+        .start_us = pd_timestamp_us(request->start_time),
         .skip_purged = true,
         .newest_first = request->newest_first,
     };

@@ -10,6 +10,20 @@
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/providers.h"
 
+static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
+{
+    Paddock__V1__GetIdentityResponse *response = call->response;
+    if (call_find_key(transaction, call, &response->key, err) < 0)
+        return -1;
+    return call_find_tenant(transaction, call, "", &response->tenant, err);
+}
+
+static int get_identity(pd_rpc_context *context, const Paddock__V1__GetIdentityRequest *request,
+                        Paddock__V1__GetIdentityResponse *response, pd_error *err)
+{
+    return call_transact(context, request, response, get_identity_work, err);
+}
+
 /* Until its rights are set, it has all of its parent's. */
 static struct new_key key_from(const Paddock__V1__Key *parent, const char *name, char **secret,
                                pd_arena *arena)
@@ -164,6 +178,7 @@ static int delete_provider(pd_rpc_context *context,
 void api_serve_identity(struct scheduler *scheduler)
 {
     static const pd_identity_service_handlers handlers = {
+        .get_identity = get_identity,
         .sign_in = sign_in,
         .mint_key = mint_key,
         .set_provider = set_provider,

@@ -11,20 +11,6 @@
 #include "services/scheduler/store/keys.h"
 #include "services/scheduler/store/snapshots.h"
 
-static int get_identity_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
-{
-    Paddock__V1__GetIdentityResponse *response = call->response;
-    if (call_find_key(transaction, call, &response->key, err) < 0)
-        return -1;
-    return call_find_tenant(transaction, call, "", &response->tenant, err);
-}
-
-static int get_identity(pd_rpc_context *context, const Paddock__V1__GetIdentityRequest *request,
-                        Paddock__V1__GetIdentityResponse *response, pd_error *err)
-{
-    return call_transact(context, request, response, get_identity_work, err);
-}
-
 static int create_tenant_work(pd_db_transaction *transaction, struct call *call, pd_error *err)
 {
     const Paddock__V1__CreateTenantRequest *request = call->request;
@@ -198,7 +184,6 @@ static int revoke_key(pd_rpc_context *context, const Paddock__V1__RevokeKeyReque
 void api_serve_tenants(struct scheduler *scheduler)
 {
     static const pd_tenant_service_handlers handlers = {
-        .get_identity = get_identity,
         .create_tenant = create_tenant,
         .list_tenants = list_tenants,
         .update_tenant = update_tenant,

@@ -86,7 +86,7 @@ def ask_fleet(scene: Scene, services: list[str], message: str | bytes) -> str:
 
 @family.check()
 def the_fleets_api(scene: Scene) -> Reached:
-    request = "POST /paddock.v1.TenantService/GetIdentity HTTP/1.0\r\nContent-Length: 2\r\n"
+    request = "POST /paddock.v1.IdentityService/GetIdentity HTTP/1.0\r\nContent-Length: 2\r\n"
     request += f"Content-Type: application/json\r\nX-Request-Id: {scene.marker}\r\n\r\n{{}}"
     return holds(scene.marker, ask_fleet(scene, ["api-gateway"], request))
 

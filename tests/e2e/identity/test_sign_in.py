@@ -51,7 +51,7 @@ def test_a_bad_token_is_refused_with_the_cause(
         def by_http(token: str) -> list[httpx.Response]:
             bearer = {"authorization": f"Bearer {token}"}
             return [
-                http.post("/paddock.v1.TenantService/GetIdentity", json={}, headers=bearer),
+                http.post("/paddock.v1.IdentityService/GetIdentity", json={}, headers=bearer),
                 http.post("/paddock.v1.IdentityService/SignIn", json={}, headers=bearer),
                 http.get("/v2/sandboxes", headers={"x-api-key": token}),
             ]

@@ -14,7 +14,7 @@ function askToOpenPort(sandboxId: string): void {
     const found = await call("GetPortUrl", {
       sandboxId,
       port: numberOf(port),
-      tokenLifetime: "3600s",
+      lifetime: "3600s",
     });
     const link = h(
       "a",

@@ -185,8 +185,8 @@ class Client:
         return Collection(reply.freed_bytes, reply.kept_bytes)
 
     async def identity(self) -> Identity:
-        request = tenants_pb2.GetIdentityRequest()
-        reply = await self._transport.call(request, tenants_pb2.GetIdentityResponse)
+        request = identity_pb2.GetIdentityRequest()
+        reply = await self._transport.call(request, identity_pb2.GetIdentityResponse)
         return Identity(_wire.tenant(reply.tenant), _wire.key(reply.key))
 
     async def create_tenant(self, name: str) -> Tenant:
@@ -263,8 +263,8 @@ class Client:
 
     async def scope(self) -> Scope | None:
         """That of this client's key, with all that it has inherited. None unless an agent's."""
-        request = tenants_pb2.GetIdentityRequest()
-        reply = await self._transport.call(request, tenants_pb2.GetIdentityResponse)
+        request = identity_pb2.GetIdentityRequest()
+        reply = await self._transport.call(request, identity_pb2.GetIdentityResponse)
         key = reply.key
         return scope_of(key.scope) if key.HasField("scope") else None
 

@@ -133,5 +133,5 @@ def _log_request(
         verdict=pb.VERDICT_UNKNOWN
         if verdict == Verdict.UNKNOWN
         else _wire.enum_name("VERDICT", Verdict, verdict),
-        min_time=_wire.timestamp(since),
+        start_time=_wire.timestamp(since),
     )

@@ -30,7 +30,7 @@ class Ports:
         request = pb.GetPortUrlRequest(
             sandbox_id=self._id,
             port=_checked(port),
-            token_lifetime=_wire.duration(expires_in),
+            lifetime=_wire.duration(expires_in),
             all_ports=all_ports,
         )
         reply = await self._transport.call(request, pb.GetPortUrlResponse)
