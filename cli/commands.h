@@ -14,21 +14,21 @@ extern const cli_command sandbox_create_command, sandbox_list_command, sandbox_s
     sandbox_delete_command;
 extern const cli_command sandbox_pause_command, sandbox_resume_command, sandbox_fork_command,
     sandbox_rollback_command, sandbox_effects_command;
-extern const cli_command budget_show_command, budget_set_command;
+extern const cli_command budget_show_command, budget_update_command;
 extern const cli_command sandbox_url_command, sandbox_forward_command, sandbox_ssh_command,
     sandbox_ssh_config_command, sandbox_ssh_proxy_command;
 extern const cli_command sandbox_logs_command, sandbox_metrics_command;
 extern const cli_command snapshot_create_command, snapshot_list_command, snapshot_show_command,
     snapshot_delete_command, snapshot_verify_command, snapshot_collect_command;
 extern const cli_command template_build_command, template_list_command, template_show_command,
-    template_builds_command, template_logs_command, template_cancel_command, template_tag_command,
-    template_untag_command, template_delete_command;
+    template_list_builds_command, template_logs_command, template_cancel_build_command,
+    template_tag_command, template_untag_command, template_delete_command;
 extern const cli_command image_pull_command, image_import_command, image_list_command,
     image_delete_command;
 extern const cli_command policy_check_command, policy_show_command, policy_set_command,
-    policy_suggest_command, policy_log_command, policy_show_tenant_command,
+    policy_suggest_command, policy_logs_command, policy_show_tenant_command,
     policy_set_ceiling_command, policy_delete_ceiling_command, policy_set_grant_command,
-    policy_set_ruleset_command, policy_list_rulesets_command, policy_delete_ruleset_command;
+    policy_set_rule_set_command, policy_list_rule_sets_command, policy_delete_rule_set_command;
 extern const cli_command approval_list_command, approval_wait_command, approval_show_command,
     approval_body_command, approval_approve_command, approval_deny_command,
     approval_set_webhook_command, approval_list_webhooks_command, approval_delete_webhook_command;
@@ -39,14 +39,15 @@ extern const cli_command volume_create_command, volume_list_command, volume_show
     volume_cp_command, volume_mkdir_command, volume_ln_command, volume_mv_command,
     volume_set_metadata_command, volume_rm_command;
 extern const cli_command tenant_create_command, tenant_list_command, tenant_update_command,
-    tenant_delete_command, tenant_quota_command, tenant_set_quota_command, tenant_usage_command;
+    tenant_delete_command, tenant_usage_command;
+extern const cli_command quota_show_command, quota_update_command;
 extern const cli_command key_create_command, key_list_command, key_revoke_command,
     key_rotate_master_command;
 extern const cli_command login_command, key_mint_command, key_show_command, provider_set_command,
     provider_list_command, provider_delete_command, issuer_show_command, issuer_rotate_command;
-extern const cli_command host_list_command, host_show_command, host_token_command,
+extern const cli_command host_list_command, host_show_command, host_create_token_command,
     host_list_tokens_command, host_revoke_token_command, host_join_command, host_cordon_command,
     host_uncordon_command, host_drain_command, host_remove_command, host_clear_cache_command;
-extern const cli_command tool_add_command, tool_servers_command, tool_list_command,
+extern const cli_command tool_set_server_command, tool_list_servers_command, tool_list_command,
     tool_search_command, tool_show_command, tool_refresh_command, tool_accept_command,
-    tool_delete_command, tool_check_command;
+    tool_delete_server_command, tool_check_command;

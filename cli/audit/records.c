@@ -9,7 +9,6 @@
 #include "cli/client/format.h"
 #include "cli/commands.h"
 #include "cli/policy/traffic.h"
-#include "cli/snapshot/moment.h"
 #include "common/audit/event.h"
 #include "common/base/clock.h"
 #include "common/base/reason.h"
@@ -28,10 +27,10 @@ typedef struct record_settings {
     const char *action;
     const char *outcome;
     const char *actor;
-    const char *since;
-    const char *until;
+    cli_number since;
+    cli_number until;
     cli_number event;
-    cli_number last;
+    cli_number tail;
     bool follow;
 } record_settings;
 
@@ -43,9 +42,10 @@ static const cli_option list_options[] = {
     {"--action", "ACTION", CLI_TEXT, AT(action), "Only this, as in StartProcess or paused"},
     {"--outcome", "WORD", CLI_TEXT, AT(outcome), "Only this, as in ok, denied or not_found"},
     {"--actor", "ID", CLI_TEXT, AT(actor), "Only with this user, key or sandbox in the chain"},
-    {"--since", "TIME", CLI_TEXT, AT(since), "From then on: 2h, '20 minutes ago', or RFC 3339"},
-    {"--until", "TIME", CLI_TEXT, AT(until), "Before then"},
-    {"--last", "N", CLI_NUMBER, AT(last), "Only the newest so many", 'n', .min = 1,
+    {"--since", "TIME", CLI_TIME, AT(since),
+     "From then on: 2h, 2030-01-31, '20 minutes ago' or RFC 3339"},
+    {"--until", "TIME", CLI_TIME, AT(until), "Before then"},
+    {"--tail", "N", CLI_NUMBER, AT(tail), "Only the newest so many", 'n', .min = 1,
      .max = PAGE_SIZE},
     {"--follow", NULL, CLI_FLAG, AT(follow), "Go on with what arrives", 'f'},
     {0},
@@ -76,20 +76,6 @@ static int read_kinds(cli_list given, list_request *request, pd_arena *arena, pd
     return 0;
 }
 
-static int read_time(const char *option, const char *text, Google__Protobuf__Timestamp **time,
-                     pd_arena *arena, pd_error *err)
-{
-    int64_t ago_ms, unix_us;
-    if (!text)
-        return 0;
-    if (pd_parse_duration(text, &ago_ms, NULL) == 0)
-        unix_us = pd_wall_us() - PD_MIN(ago_ms, pd_wall_ms()) * 1000;
-    else if (parse_moment(text, pd_wall_us(), &unix_us, err) < 0)
-        return pd_wrap(err, "%s", option);
-    *time = pd_timestamp_new(arena, unix_us);
-    return 0;
-}
-
 static int describe_filters(cli_call *call, list_request *request, pd_error *err)
 {
     const record_settings *settings = call->settings;
@@ -98,9 +84,9 @@ static int describe_filters(cli_call *call, list_request *request, pd_error *err
     request->outcome = (char *)settings->outcome;
     request->actor = (char *)settings->actor;
     request->position = settings->event.value;
-    if (read_kinds(settings->kinds, request, call->arena, err) < 0 ||
-        read_time("--since", settings->since, &request->start_time, call->arena, err) < 0 ||
-        read_time("--until", settings->until, &request->end_time, call->arena, err) < 0) {
+    request->start_time = time_given(settings->since, call->arena);
+    request->end_time = time_given(settings->until, call->arena);
+    if (read_kinds(settings->kinds, request, call->arena, err) < 0) {
         call->exit_code = CLI_EXIT_USAGE;
         return -1;
     }
@@ -170,7 +156,7 @@ static void print_record(const cli_call *call, const Paddock__V1__AuditRecord *r
 }
 
 /* Prints the newest records, oldest first, and leaves `request` ready for what follows them. */
-static int print_last(cli_call *call, client *api, list_request *request, pd_error *err)
+static int print_tail(cli_call *call, client *api, list_request *request, pd_error *err)
 {
     const record_settings *settings = call->settings;
     Paddock__V1__AuditRecord *records[PAGE_SIZE];
@@ -179,16 +165,16 @@ static int print_last(cli_call *call, client *api, list_request *request, pd_err
     backwards.newest_first = true;
     do {
         list_page *page = NULL;
-        backwards.page_size = (uint32_t)(settings->last.value - count);
+        backwards.page_size = (uint32_t)(settings->tail.value - count);
         if (client_call(api, &pd_method_list_audit_records, &backwards.base, call->arena, &page,
                         err) < 0)
             return -1;
-        for (size_t i = 0; i < page->n_records && count < settings->last.value; i++)
+        for (size_t i = 0; i < page->n_records && count < settings->tail.value; i++)
             records[count++] = page->records[i];
         if (!*request->page_token)
             request->page_token = page->follow_token;
         backwards.page_token = page->next_page_token;
-    } while (count < settings->last.value && *backwards.page_token);
+    } while (count < settings->tail.value && *backwards.page_token);
     while (count > 0)
         print_record(call, records[--count]);
     return 0;
@@ -224,9 +210,9 @@ static int run_list(cli_call *call, pd_error *err)
     list_request request = PADDOCK__V1__LIST_AUDIT_RECORDS_REQUEST__INIT;
     cli_autoclient client api = {0};
     if (describe_filters(call, &request, err) < 0 || client_open(&api, call, err) < 0 ||
-        (settings->last.given && print_last(call, &api, &request, err) < 0))
+        (settings->tail.given && print_tail(call, &api, &request, err) < 0))
         return -1;
-    return settings->last.given && !settings->follow ? 0 : print_onwards(call, &api, &request, err);
+    return settings->tail.given && !settings->follow ? 0 : print_onwards(call, &api, &request, err);
 }
 
 char *audit_sandbox_of(const cli_call *call, uint64_t position, pd_error *err)

@@ -1,4 +1,4 @@
-/* The commands `budget show` and `budget set`. */
+/* The commands `budget show` and `budget update`. */
 #include "cli/commands.h"
 
 #include "cli/budget/limits.h"
@@ -64,22 +64,22 @@ static int set_budget(cli_call *call, pd_error *err)
 const cli_command budget_show_command = {
     .name = "budget show",
     .summary = "Show what a sandbox and its forks may spend, and have spent",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock budget show \"$id\"",
     .min_operands = 1,
     .max_operands = 1,
     .run = show_budget,
 };
 
-const cli_command budget_set_command = {
-    .name = "budget set",
+const cli_command budget_update_command = {
+    .name = "budget update",
     .summary = "Limit what a sandbox and its forks may spend together",
     .details =
         "A limit is " LIMITS_HELP ".\nIt is a total, which what has been spent counts against. "
         "One that is left out\nstays as it is, and 'none' lifts one. Raising or lifting one "
         "takes an approver.",
-    .operands = "ID LIMIT...",
-    .example = "paddock budget set \"$id\" requests=500 sent=10M compute=none",
+    .operands = "SANDBOX LIMIT...",
+    .example = "paddock budget update \"$id\" requests=500 sent=10M compute=none",
     .min_operands = 2,
     .max_operands = SIZE_MAX,
     .run = set_budget,

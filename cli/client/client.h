@@ -4,6 +4,7 @@
 #include "cli/fleet/fleet.h"
 #include "cli/frame/command.h"
 #include "cli/frame/output.h"
+#include "common/message/time.h"
 #include "common/rpc/client.h"
 
 /* A zeroed client may be passed to client_done. */
@@ -85,3 +86,6 @@ int client_delete_each(cli_call *call, client_deleter *delete_one, pd_error *err
 json_t *message_json(const ProtobufCMessage *message);
 /* Prints {"<name>": [...]} of an array of messages. */
 void print_messages_json(const char *name, const void *items, size_t count);
+
+/* The value of a CLI_TIME option, or NULL if it is absent. */
+Google__Protobuf__Timestamp *time_given(cli_number option, pd_arena *arena);

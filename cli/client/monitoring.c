@@ -27,8 +27,8 @@ typedef struct monitoring_settings {
 #define AT(member) offsetof(monitoring_settings, member)
 
 static const cli_option since_option[] = {
-    {"--since", "TIME", CLI_DURATION, AT(since), "Only the last so long, as in 10m or 2h", .min = 1,
-     .max = INT64_MAX / 2000},
+    {"--since", "TIME", CLI_TIME, AT(since),
+     "From then on: 2h, 2030-01-31, '20 minutes ago' or RFC 3339"},
     {0},
 };
 
@@ -49,14 +49,6 @@ static const cli_option metrics_options[] = {
     {0},
 };
 
-static Google__Protobuf__Timestamp *start_time(const cli_call *call)
-{
-    const monitoring_settings *settings = call->settings;
-    if (!settings->since.given)
-        return NULL;
-    return pd_timestamp_new(call->arena, pd_wall_us() - (int64_t)settings->since.value * 1000);
-}
-
 static void print_entry(const cli_call *call, const Paddock__V1__SandboxLogEntry *entry,
                         pd_arena *arena)
 {
@@ -75,7 +67,7 @@ static Paddock__V1__ListSandboxLogRequest log_request(const cli_call *call)
     const monitoring_settings *settings = call->settings;
     Paddock__V1__ListSandboxLogRequest request = PADDOCK__V1__LIST_SANDBOX_LOG_REQUEST__INIT;
     request.sandbox_id = call->operands[0];
-    request.start_time = start_time(call);
+    request.start_time = time_given(settings->since, call->arena);
     request.newest_first = settings->tail.given;
     request.page_size = settings->tail.given ? (uint32_t)settings->tail.value : PAGE_SIZE;
     if (settings->level.given)
@@ -144,7 +136,7 @@ static int run_metrics(cli_call *call, pd_error *err)
     Paddock__V1__ListSandboxMetricsRequest request =
         PADDOCK__V1__LIST_SANDBOX_METRICS_REQUEST__INIT;
     request.sandbox_id = call->operands[0];
-    request.start_time = start_time(call);
+    request.start_time = time_given(settings->since, call->arena);
     request.step = pd_duration_new(call->arena, (int64_t)settings->step.value);
     Paddock__V1__ListSandboxMetricsResponse *response;
     if (client_command(call, NULL, &pd_method_list_sandbox_metrics, &request.base, &response, err) <

@@ -140,7 +140,7 @@ static int run_ports(cli_call *call, pd_error *err)
 const cli_command sandbox_ports_command = {
     .name = "sandbox ports",
     .summary = "Show or change who may open a sandbox's port URLs",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox ports \"$id\" --public-port 3000",
     .min_operands = 1,
     .max_operands = 1,

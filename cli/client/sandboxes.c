@@ -64,7 +64,7 @@ static const cli_option list_options[] = {
      "Only those with this label; may be repeated", 'l'},
     {"--template", "NAME", CLI_TEXT, offsetof(list_filter, template),
      "Only those of this template"},
-    {"--parent", "ID", CLI_TEXT, offsetof(list_filter, parent), "Only this sandbox's forks"},
+    {"--parent", "SANDBOX", CLI_TEXT, offsetof(list_filter, parent), "Only this sandbox's forks"},
     {"--owner", "NAME", CLI_TEXT, offsetof(list_filter, owner), "Only this owner's"},
     {"--quiet", NULL, CLI_FLAG, offsetof(list_filter, quiet), "Print only their ids", 'q'},
     {0},
@@ -325,7 +325,7 @@ const cli_command sandbox_list_command = {
 const cli_command sandbox_show_command = {
     .name = "sandbox show",
     .summary = "Describe a sandbox",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox show \"$id\"",
     .min_operands = 1,
     .max_operands = 1,
@@ -335,7 +335,7 @@ const cli_command sandbox_show_command = {
 const cli_command sandbox_delete_command = {
     .name = "sandbox delete",
     .summary = "Delete sandboxes; their history stays until it expires",
-    .operands = "ID...",
+    .operands = "SANDBOX...",
     .example = "paddock sandbox delete $(paddock sandbox list --quiet --label job=ci)",
     .min_operands = 1,
     .max_operands = SIZE_MAX,

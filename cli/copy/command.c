@@ -75,7 +75,7 @@ static int run_copy(cli_call *call, pd_error *err)
     if (!from.sandbox_id == !to.sandbox_id || !*from.path || !*to.path)
         return cli_misuse(
             call,
-            "give one local path and one of the form ID:PATH; write a local name that has "
+            "give one local path and one of the form SANDBOX:PATH; write a local name that has "
             "a colon as ./NAME",
             err);
     bool sending = to.sandbox_id;
@@ -102,7 +102,7 @@ const cli_command sandbox_cp_command = {
     .name = "sandbox cp",
     .summary = "Copy a file or a folder into or out of a sandbox",
     .details =
-        "One of the two is ID:PATH, where a relative path starts at the user's home. The other\n"
+        "One side is SANDBOX:PATH, where a relative path starts at the user's home. The other\n"
         "is local, or - for stdin or stdout. If DESTINATION is a folder, the copy goes inside\n"
         "it. FOLDER/. copies what is in FOLDER. Modes and symbolic links are kept.",
     .operands = "SOURCE DESTINATION",

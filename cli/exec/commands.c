@@ -18,7 +18,7 @@
 
 typedef struct process_settings {
     cli_pairs env;
-    const char *workdir;
+    const char *cwd;
     const char *user;
     cli_number timeout;
     bool tty;
@@ -33,8 +33,8 @@ typedef struct run_settings {
 static const cli_option context_options[] = {
     {"--env", "KEY=VALUE", CLI_PAIRS, offsetof(process_settings, env),
      "A variable; may be repeated", 'e'},
-    {"--workdir", "DIR", CLI_TEXT, offsetof(process_settings, workdir),
-     "Where it starts (default: the user's home)", 'w'},
+    {"--cwd", "DIR", CLI_TEXT, offsetof(process_settings, cwd),
+     "Where it starts (default: the user's home)", 'C'},
     {"--user", "NAME", CLI_TEXT, offsetof(process_settings, user),
      "Who it runs as (default: the template's user)", 'u'},
     {0},
@@ -54,7 +54,7 @@ static Paddock__V1__Command *describe(pd_arena *arena, const process_settings *s
 {
     Paddock__V1__Command *command = command_new(arena, argv);
     command->user = (char *)settings->user;
-    command->cwd = pd_bytes_of(settings->workdir ? settings->workdir : "");
+    command->cwd = pd_bytes_of(settings->cwd ? settings->cwd : "");
     command->open_stdin = !settings->no_stdin;
     command->timeout = optional_duration(arena, settings->timeout);
     if (settings->tty) {
@@ -169,8 +169,8 @@ const cli_command sandbox_exec_command = {
     .name = "sandbox exec",
     .summary = "Run a command in a sandbox",
     .details = EXIT_CODES,
-    .operands = "ID [--] COMMAND...",
-    .example = "paddock sandbox exec \"$id\" --workdir project -- make test",
+    .operands = "SANDBOX [--] COMMAND...",
+    .example = "paddock sandbox exec \"$id\" --cwd project -- make test",
     .min_operands = 2,
     .takes_program = true,
     .groups = {{context_options}, {program_options}},
@@ -182,7 +182,7 @@ const cli_command sandbox_shell_command = {
     .name = "sandbox shell",
     .summary = "Open a login shell in a sandbox",
     .details = "If stdin is no terminal, the shell reads it as a script.",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox shell \"$id\" --user root",
     .min_operands = 1,
     .max_operands = 1,

@@ -31,6 +31,7 @@ typedef enum cli_option_type {
     CLI_TEXT,      /* const char *; NULL if it is absent */
     CLI_NUMBER,    /* cli_number */
     CLI_DURATION,  /* cli_number, in milliseconds */
+    CLI_TIME,      /* cli_number, in microseconds since the epoch: see parse_bound */
     CLI_MEBIBYTES, /* cli_number */
     CLI_CHOICE,    /* cli_number: the index in `choices` */
     CLI_PAIRS,     /* cli_pairs: KEY=VALUE, any number of times */

@@ -15,7 +15,7 @@ void cli_print_overview(const cli_command *const *commands, const char *group)
         const char *name = group ? cli_name_within(*commands, group) : (*commands)->name;
         if (!name)
             continue;
-        printf("  %-23s %s\n", name, (*commands)->summary);
+        printf("  %-24s %s\n", name, (*commands)->summary);
         example = example ? example : (*commands)->example;
     }
     printf("\nEvery command takes --help and --json.\n\nExample:\n  %s\n", example ? example : "");
@@ -28,7 +28,7 @@ static void print_options(const cli_command *command)
         char letter[] = {'-', option->letter, ',', '\0'};
         pd_autofree char *form =
             pd_format("%s %s", option->name, option->value ? option->value : "");
-        printf("  %3s %-25s %s\n", option->letter ? letter : "", form, option->help);
+        printf("  %3s %-27s %s\n", option->letter ? letter : "", form, option->help);
     }
 }
 

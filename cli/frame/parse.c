@@ -4,7 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/frame/moment.h"
 #include "common/base/buffer.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 const cli_option cli_common_options[] = {
@@ -104,6 +106,8 @@ static int parse_quantity(const cli_option *option, const char *text, uint64_t *
     switch (option->type) {
     case CLI_DURATION:
         return pd_parse_duration(text, (int64_t *)value, err);
+    case CLI_TIME:
+        return parse_bound(text, pd_wall_us(), (int64_t *)value, err);
     case CLI_MEBIBYTES:
         return pd_parse_mebibytes(text, value, err);
     case CLI_CHOICE:

@@ -54,7 +54,7 @@ static int read_invitation(cli_call *call, pd_invitation **invitation, pd_error 
     const char *token = call->operand_count ? call->operands[0] : getenv("PADDOCK_JOIN_TOKEN");
     pd_autobuffer pd_buffer input = {0};
     if (pd_text_empty(token))
-        return cli_misuse(call, "give the token that 'paddock host token' has made", err);
+        return cli_misuse(call, "give the token that 'paddock host create-token' has made", err);
     if (pd_text_equal(token, "-") && read_input("-", PD_MAX_INVITATION_SIZE, &input, err) < 0)
         return -1;
     return pd_invitation_decode(pd_text_equal(token, "-") ? pd_buffer_text(&input) : token,
@@ -101,7 +101,7 @@ static int open_as_invited(client *scheduler, const pd_invitation *invitation, p
         return pd_wrap(err, "the join token is damaged");
     if (expiry <= pd_wall_ms() / 1000)
         return pd_fail(err, PD_UNAUTHENTICATED,
-                       "the join token has expired; 'paddock host token' makes another");
+                       "the join token has expired; 'paddock host create-token' makes another");
     pd_autoclose int ca = -1, own = -1;
     const char *both = pd_arena_format(arena, "%s%s", invitation->certificate, invitation->key);
     pd_tls_files tls = {0};

@@ -6,13 +6,13 @@
 
 typedef struct token_settings {
     cli_number uses;
-    cli_number expires;
+    cli_number lifetime;
 } token_settings;
 
 static const cli_option token_options[] = {
     {"--uses", "N", CLI_NUMBER, offsetof(token_settings, uses),
      "How many hosts can join with it (default: 1)", .min = 1, .max = UINT32_MAX},
-    {"--expires", "TIME", CLI_DURATION, offsetof(token_settings, expires),
+    {"--lifetime", "TIME", CLI_DURATION, offsetof(token_settings, lifetime),
      "How long it lasts (default: 1h)"},
     {0},
 };
@@ -22,8 +22,8 @@ static int create_token(cli_call *call, pd_error *err)
     const token_settings *settings = call->settings;
     Paddock__V1__CreateJoinTokenRequest request = PADDOCK__V1__CREATE_JOIN_TOKEN_REQUEST__INIT;
     request.uses = (uint32_t)settings->uses.value;
-    if (settings->expires.given)
-        request.lifetime = pd_duration_new(call->arena, (int64_t)settings->expires.value);
+    if (settings->lifetime.given)
+        request.lifetime = pd_duration_new(call->arena, (int64_t)settings->lifetime.value);
     Paddock__V1__CreateJoinTokenResponse *response = NULL;
     if (client_command(call, NULL, &pd_method_create_join_token, &request.base, &response, err) < 0)
         return -1;
@@ -63,10 +63,10 @@ static int revoke_token(cli_call *call, pd_error *err)
     return client_command(call, NULL, &pd_method_revoke_join_token, &request.base, NULL, err);
 }
 
-const cli_command host_token_command = {
-    .name = "host token",
+const cli_command host_create_token_command = {
+    .name = "host create-token",
     .summary = "Make a one-time token with which a machine joins the fleet",
-    .example = "paddock host token --expires 10m",
+    .example = "paddock host create-token --lifetime 10m",
     .groups = {{token_options}},
     .settings_size = sizeof(token_settings),
     .run = create_token,
@@ -82,7 +82,7 @@ const cli_command host_list_tokens_command = {
 const cli_command host_revoke_token_command = {
     .name = "host revoke-token",
     .summary = "Make a join token useless",
-    .operands = "ID",
+    .operands = "TOKEN_ID",
     .example = "paddock host revoke-token k3v9x2m4p7q1w8e5r6t0",
     .min_operands = 1,
     .max_operands = 1,

@@ -21,7 +21,7 @@ static const cli_option mint_options[] = {
     {"--name", "TEXT", CLI_TEXT, offsetof(mint_settings, name), "The agent's, for its chain"},
     {"--role", "ROLE", CLI_CHOICE, offsetof(mint_settings, role),
      "read-only or member (default: the higher that you have)", .choices = agent_roles},
-    {"--expires", "TIME", CLI_DURATION, offsetof(mint_settings, lifetime),
+    {"--lifetime", "TIME", CLI_DURATION, offsetof(mint_settings, lifetime),
      "How long it lasts, at most as long as your own (default: 1h)", .min = 1},
     {0},
 };
@@ -85,7 +85,7 @@ const cli_command key_mint_command = {
     .details =
         "The agent uses only the sandboxes that it makes, and changes nothing else. They get only\n"
         "the secrets, volumes, tool servers and audiences that are named here.",
-    .example = "paddock key mint --name reviewer --expires 30m --scope-allow github.com "
+    .example = "paddock key mint --name reviewer --lifetime 30m --scope-allow github.com "
                "--scope-secret GH",
     .groups = {{mint_options}, {scope_options, offsetof(mint_settings, scope)}},
     .settings_size = sizeof(mint_settings),

@@ -31,7 +31,7 @@ static const cli_option login_options[] = {
     {"--token-file", "FILE", CLI_TEXT, AT(token_file),
      "In place of those: a token that you have, or - for stdin"},
     {"--tenant", "NAME", CLI_TEXT, AT(tenant), "If you belong to several (default: the first)"},
-    {"--expires", "TIME", CLI_DURATION, AT(lifetime),
+    {"--lifetime", "TIME", CLI_DURATION, AT(lifetime),
      "How long the key lasts (default: as long as the operator allows)", .min = 1},
     {0},
 };

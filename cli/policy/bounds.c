@@ -43,7 +43,7 @@ static const cli_option grant_options[] = {
      "Give a name this address; may be repeated"},
     {"--connections", "N", CLI_NUMBER, offsetof(bounds_settings, connections),
      "Open connections of each sandbox", .max = UINT32_MAX},
-    {"--connection-rate", "N", CLI_NUMBER, offsetof(bounds_settings, connection_rate),
+    {"--connections-per-second", "N", CLI_NUMBER, offsetof(bounds_settings, connection_rate),
      "Its new connections and DNS queries a second", .max = UINT32_MAX},
     {"--bandwidth", "SIZE", CLI_MEBIBYTES, offsetof(bounds_settings, bandwidth),
      "Its traffic a second, each way, as in 50M", .max = UINT32_MAX},

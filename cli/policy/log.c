@@ -1,4 +1,4 @@
-/* The commands that read the egress log: `policy log` and `policy suggest`. */
+/* The commands that read the egress log: `policy logs` and `policy suggest`. */
 #include <errno.h>
 
 #include "cli/client/client.h"
@@ -22,8 +22,8 @@ typedef struct log_settings {
 } log_settings;
 
 static const cli_option since_option[] = {
-    {"--since", "TIME", CLI_DURATION, offsetof(log_settings, since),
-     "Only the last so long, as in 10m or 2h", .min = 1, .max = INT64_MAX / 2000},
+    {"--since", "TIME", CLI_TIME, offsetof(log_settings, since),
+     "From then on: 2h, 2030-01-31, '20 minutes ago' or RFC 3339"},
     {0},
 };
 
@@ -53,9 +53,7 @@ static int read_log(const cli_call *call, client *api, entry_reader *take, void 
     request.page_size = PAGE_SIZE;
     if (settings->denied)
         request.verdict = PADDOCK__V1__VERDICT__VERDICT_DENIED;
-    if (settings->since.given)
-        request.start_time =
-            pd_timestamp_new(call->arena, pd_wall_us() - (int64_t)settings->since.value * 1000);
+    request.start_time = time_given(settings->since, call->arena);
 
     pd_autofree char *token = NULL;
     for (;;) {
@@ -143,17 +141,17 @@ static int run_suggest(cli_call *call, pd_error *err)
         print_policy(policy);
     if (d.left_out)
         cli_progress("Left out %zu of the log's entries: no rule can allow them, or a policy has "
-                     "no room for them. 'paddock policy log --denied' shows why.",
+                     "no room for them. 'paddock policy logs --denied' shows why.",
                      d.left_out);
     return 0;
 }
 
-const cli_command policy_log_command = {
-    .name = "policy log",
+const cli_command policy_logs_command = {
+    .name = "policy logs",
     .summary = "Show what left your sandboxes, and what was refused",
     .details = "Oldest first. With --json, each entry is a line of JSON.",
     .operands = "[SANDBOX]",
-    .example = "paddock policy log \"$id\" --denied --follow",
+    .example = "paddock policy logs \"$id\" --denied --follow",
     .max_operands = 1,
     .groups = {{log_options}, {since_option}},
     .settings_size = sizeof(log_settings),

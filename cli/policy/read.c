@@ -42,7 +42,7 @@ static const char *advice_on(const char *key)
          "a rule is 'allow: DESTINATIONS' or 'deny: DESTINATIONS'"},
         {" approve approval approvals ", "a rule that needs an approval is 'ask: DESTINATIONS'"},
         {" budget budgets ",
-         "a budget is set apart from the policy, by --budget or 'paddock budget set'"},
+         "a budget is set apart from the policy, by --budget or 'paddock budget update'"},
         {" default_action defaultAction ", "did you mean 'default'?"},
         {" secret secrets set_headers headers include ",
          "'secrets', 'set_headers' and 'include' stand at the top, beside 'rules'"},

@@ -80,31 +80,31 @@ static int delete_rule_sets(cli_call *call, pd_error *err)
     return client_delete_each(call, delete_one, err);
 }
 
-const cli_command policy_set_ruleset_command = {
-    .name = "policy set-ruleset",
+const cli_command policy_set_rule_set_command = {
+    .name = "policy set-rule-set",
     .summary = "Make or replace a rule set, which every tenant's policies can include",
     .details = "The file has 'rules', as a policy does, and may have a 'description'.",
     .operands = "NAME FILE",
-    .example = "paddock policy set-ruleset packages packages.yaml",
+    .example = "paddock policy set-rule-set packages packages.yaml",
     .min_operands = 2,
     .max_operands = 2,
     .run = set_rule_set,
 };
 
-const cli_command policy_list_rulesets_command = {
-    .name = "policy list-rulesets",
+const cli_command policy_list_rule_sets_command = {
+    .name = "policy list-rule-sets",
     .summary = "List the rule sets, or print one as a file",
     .operands = "[NAME]",
-    .example = "paddock policy list-rulesets packages",
+    .example = "paddock policy list-rule-sets packages",
     .max_operands = 1,
     .run = list_rule_sets,
 };
 
-const cli_command policy_delete_ruleset_command = {
-    .name = "policy delete-ruleset",
+const cli_command policy_delete_rule_set_command = {
+    .name = "policy delete-rule-set",
     .summary = "Delete rule sets that no policy includes",
     .operands = "NAME...",
-    .example = "paddock policy delete-ruleset packages",
+    .example = "paddock policy delete-rule-set packages",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = delete_rule_sets,

@@ -221,7 +221,7 @@ const cli_command sandbox_forward_command = {
     .summary = "Carry TCP connections from this machine to a sandbox's ports",
     .details = "It runs until it is interrupted, or a connection finds the sandbox deleted. LOCAL\n"
                "is the same as PORT by default, and 0 picks a free one.",
-    .operands = "ID [LOCAL:]PORT...",
+    .operands = "SANDBOX [LOCAL:]PORT...",
     .example = "paddock sandbox forward \"$id\" 3000 15432:5432",
     .min_operands = 2,
     .max_operands = 1 + MAX_MAPPINGS,

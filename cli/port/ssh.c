@@ -34,7 +34,7 @@ static const cli_option ssh_options[] = {
 
 static const cli_option proxy_options[] = {
     {"--saved", NULL, CLI_FLAG, offsetof(ssh_settings, saved),
-     "Use the URL and the token that 'paddock sandbox ssh-config ID' saved"},
+     "Use the URL and the token that 'paddock sandbox ssh-config SANDBOX' saved"},
     {0},
 };
 
@@ -213,7 +213,7 @@ const cli_command sandbox_ssh_command = {
     .details =
         "All that follows the id goes to ssh: its options, and then a command. The exit code\n"
         "is ssh's. The sandbox needs an OpenSSH server, as the template 'base' has.",
-    .operands = "ID [SSH OPTION...] [COMMAND...]",
+    .operands = "SANDBOX [SSH OPTION...] [COMMAND...]",
     .example = "paddock sandbox ssh \"$id\" -L 5432:localhost:5432",
     .min_operands = 1,
     .takes_program = true,
@@ -229,7 +229,7 @@ const cli_command sandbox_ssh_config_command = {
         "The host is then called ID.paddock. With an id, the sandbox's access token is saved,\n"
         "so the entry needs no variables. Without one, it is for any sandbox, and needs\n"
         "PADDOCK_URL and PADDOCK_API_KEY wherever ssh runs.",
-    .operands = "[ID]",
+    .operands = "[SANDBOX]",
     .example = "paddock sandbox ssh-config \"$id\" >> ~/.ssh/config",
     .max_operands = 1,
     .groups = {{ssh_options}},
@@ -240,7 +240,7 @@ const cli_command sandbox_ssh_config_command = {
 const cli_command sandbox_ssh_proxy_command = {
     .name = "sandbox ssh-proxy",
     .summary = "Be the ProxyCommand of such an entry",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox ssh-proxy --user root \"$id\"",
     .min_operands = 1,
     .max_operands = 1,

@@ -12,7 +12,7 @@ typedef struct url_settings {
 } url_settings;
 
 static const cli_option url_options[] = {
-    {"--expires-in", "TIME", CLI_DURATION, offsetof(url_settings, lifetime),
+    {"--lifetime", "TIME", CLI_DURATION, offsetof(url_settings, lifetime),
      "How long the token holds, as in 2h (default: while the sandbox exists)", .min = 1},
     {"--all-ports", NULL, CLI_FLAG, offsetof(url_settings, all_ports),
      "Let the token open every port of the sandbox"},
@@ -47,8 +47,8 @@ const cli_command sandbox_url_command = {
     .summary = "Print the URL of a web server in a sandbox",
     .details = "Unless the port is public, the URL holds a token that opens it to whoever has the\n"
                "link. 'paddock sandbox ports' makes ports public, and revokes tokens.",
-    .operands = "ID PORT",
-    .example = "paddock sandbox url \"$id\" 3000 --expires-in 8h",
+    .operands = "SANDBOX PORT",
+    .example = "paddock sandbox url \"$id\" 3000 --lifetime 8h",
     .min_operands = 2,
     .max_operands = 2,
     .groups = {{url_options}},

@@ -2,9 +2,9 @@
 #include "cli/audit/records.h"
 #include "cli/client/sandboxes.h"
 #include "cli/commands.h"
+#include "cli/frame/moment.h"
 #include "cli/identity/scope.h"
 #include "cli/snapshot/effects.h"
-#include "cli/snapshot/moment.h"
 #include "common/base/clock.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
@@ -215,7 +215,7 @@ const cli_command sandbox_pause_command = {
     .summary = "Save a sandbox with its memory, and end its VM",
     .details = "It returns once the state would survive the loss of the host. If it fails, "
                "the\nsandbox runs on.",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox pause \"$id\"",
     .min_operands = 1,
     .max_operands = 1,
@@ -227,7 +227,7 @@ const cli_command sandbox_pause_command = {
 const cli_command sandbox_resume_command = {
     .name = "sandbox resume",
     .summary = "Run a paused sandbox again, on any host",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox resume \"$id\" --disk-only --memory 2G",
     .min_operands = 1,
     .max_operands = 1,
@@ -241,8 +241,8 @@ const cli_command sandbox_fork_command = {
     .summary = "Make live copies of a sandbox, and print their ids",
     .details =
         "They start from now, or from a point in its history. The parent goes on as it was.\n"
-        "With --before, the ID may be left out.",
-    .operands = "[ID]",
+        "With --before, SANDBOX may be left out.",
+    .operands = "[SANDBOX]",
     .example = "paddock sandbox fork \"$id\" --count 5",
     .max_operands = 1,
     .groups = {{fork_options}, {scope_options, AT(scope)}, {point_options}, {boot_option}},
@@ -254,8 +254,8 @@ const cli_command sandbox_rollback_command = {
     .name = "sandbox rollback",
     .summary = "Take a sandbox back to a point in its history",
     .details = "It keeps its id. What it replaces is saved first, so that it can be undone.\nWhat "
-               "it did outside stays done, and is listed. With --before, the ID may be left out.",
-    .operands = "[ID]",
+               "it did outside stays done, and is listed. With --before, SANDBOX may be left out.",
+    .operands = "[SANDBOX]",
     .example = "paddock sandbox rollback \"$id\" --at '20 minutes ago'",
     .max_operands = 1,
     .groups = {{point_options}, {boot_option}},
@@ -266,7 +266,7 @@ const cli_command sandbox_rollback_command = {
 const cli_command sandbox_effects_command = {
     .name = "sandbox effects",
     .summary = "List what a sandbox has done outside, which a rollback would not undo",
-    .operands = "ID",
+    .operands = "SANDBOX",
     .example = "paddock sandbox effects \"$id\" --at '20 minutes ago'",
     .min_operands = 1,
     .max_operands = 1,

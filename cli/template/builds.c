@@ -1,4 +1,4 @@
-/* The commands `template builds`, `logs` and `cancel`. */
+/* The commands `template list-builds`, `logs` and `cancel-build`. */
 #include "cli/client/format.h"
 #include "cli/commands.h"
 #include "cli/template/describe.h"
@@ -86,11 +86,11 @@ static int run_cancel(cli_call *call, pd_error *err)
     return client_command(call, NULL, &pd_method_cancel_build, &request.base, NULL, err);
 }
 
-const cli_command template_builds_command = {
-    .name = "template builds",
+const cli_command template_list_builds_command = {
+    .name = "template list-builds",
     .summary = "List your builds, or one template's, newest first",
     .operands = "[NAME]",
-    .example = "paddock template builds web",
+    .example = "paddock template list-builds web",
     .max_operands = 1,
     .run = run_builds,
 };
@@ -108,11 +108,11 @@ const cli_command template_logs_command = {
     .run = run_logs,
 };
 
-const cli_command template_cancel_command = {
-    .name = "template cancel",
+const cli_command template_cancel_build_command = {
+    .name = "template cancel-build",
     .summary = "Stop a build; the steps that it has finished stay in the cache",
     .operands = "BUILD_ID",
-    .example = "paddock template cancel \"$build\"",
+    .example = "paddock template cancel-build \"$build\"",
     .min_operands = 1,
     .max_operands = 1,
     .run = run_cancel,

@@ -1,4 +1,4 @@
-/* The commands `tenant quota` and `tenant set-quota`. */
+/* The commands `quota show` and `quota update`. */
 #include <inttypes.h>
 
 #include "cli/client/client.h"
@@ -21,7 +21,8 @@ static const cli_option quota_options[] = {
     {"--memory", "SIZE", CLI_TEXT, offsetof(quota_settings, memory), "Their memory, as in 64G"},
     {"--storage", "SIZE", CLI_TEXT, offsetof(quota_settings, storage),
      "Snapshots, templates, images and volumes"},
-    {"--rate", "N", CLI_TEXT, offsetof(quota_settings, rate), "Calls a second, on each gateway"},
+    {"--calls-per-second", "N", CLI_TEXT, offsetof(quota_settings, rate),
+     "Calls a second, on each gateway"},
     {0},
 };
 
@@ -128,21 +129,21 @@ static int show_quota(cli_call *call, pd_error *err)
     return 0;
 }
 
-const cli_command tenant_quota_command = {
-    .name = "tenant quota",
+const cli_command quota_show_command = {
+    .name = "quota show",
     .summary = "Show the quota of a tenant, by default your own, and how much is in use",
     .operands = "[TENANT]",
-    .example = "paddock tenant quota acme",
+    .example = "paddock quota show acme",
     .max_operands = 1,
     .run = show_quota,
 };
 
-const cli_command tenant_set_quota_command = {
-    .name = "tenant set-quota",
+const cli_command quota_update_command = {
+    .name = "quota update",
     .summary = "Limit what a tenant may use",
     .details = "A limit that is left out stays as it is, and 'none' lifts one.",
     .operands = "TENANT",
-    .example = "paddock tenant set-quota acme --sandboxes 100 --memory 64G --storage none",
+    .example = "paddock quota update acme --sandboxes 100 --memory 64G --storage none",
     .min_operands = 1,
     .max_operands = 1,
     .groups = {{quota_options}},

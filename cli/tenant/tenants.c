@@ -43,7 +43,7 @@ static const cli_option new_key_options[] = {
     {"--name", "TEXT", CLI_TEXT, offsetof(key_settings, name), "What the key is for"},
     {"--role", "ROLE", CLI_CHOICE, offsetof(key_settings, role),
      "read-only, member (the default), approver, admin or operator", .choices = role_names},
-    {"--expires", "TIME", CLI_DURATION, offsetof(key_settings, lifetime),
+    {"--lifetime", "TIME", CLI_DURATION, offsetof(key_settings, lifetime),
      "How long it lasts, as in 12h or 90d (default: as long as your own)", .min = 1},
     {"--owner", "NAME", CLI_TEXT, offsetof(key_settings, owner),
      "Who owns the sandboxes and secrets that it makes (default: the tenant)"},
@@ -201,7 +201,7 @@ const cli_command tenant_delete_command = {
 const cli_command key_create_command = {
     .name = "key create",
     .summary = "Create an API key, and print its secret",
-    .example = "paddock key create --tenant acme --name laptop --owner ada --expires 90d",
+    .example = "paddock key create --tenant acme --name laptop --owner ada --lifetime 90d",
     .groups = {{tenant_option}, {new_key_options}},
     .settings_size = sizeof(key_settings),
     .run = create_key,

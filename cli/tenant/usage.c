@@ -4,8 +4,6 @@
 #include "cli/client/client.h"
 #include "cli/client/format.h"
 #include "cli/commands.h"
-#include "cli/snapshot/moment.h"
-#include "common/base/clock.h"
 #include "common/call/page.h"
 #include "common/json/forms.h"
 #include "paddock/v1/quotas.methods.h"
@@ -18,37 +16,22 @@ static const char *const period_names[] = {"hour", "day", "month", NULL};
 
 typedef struct usage_settings {
     bool all;
-    const char *since, *until;
+    cli_number since, until;
     cli_number period;
     bool csv;
 } usage_settings;
 
 static const cli_option usage_options[] = {
-    {"--all", NULL, CLI_FLAG, offsetof(usage_settings, all), "Of every tenant, deleted ones too"},
-    {"--since", "TIME", CLI_TEXT, offsetof(usage_settings, since),
+    {"--all-tenants", NULL, CLI_FLAG, offsetof(usage_settings, all),
+     "Of every tenant, deleted ones too"},
+    {"--since", "TIME", CLI_TIME, offsetof(usage_settings, since),
      "As in 2030-01-01 or '7 days ago' (default: the start of this month)"},
-    {"--until", "TIME", CLI_TEXT, offsetof(usage_settings, until), "Likewise (default: now)"},
-    {"--by", "PERIOD", CLI_CHOICE, offsetof(usage_settings, period),
+    {"--until", "TIME", CLI_TIME, offsetof(usage_settings, until), "Likewise (default: now)"},
+    {"--period", "PERIOD", CLI_CHOICE, offsetof(usage_settings, period),
      "A row for each hour, day or month (default: one for all the time)", .choices = period_names},
     {"--csv", NULL, CLI_FLAG, offsetof(usage_settings, csv), "Print CSV"},
     {0},
 };
-
-/* A bare date is its midnight in UTC, where periods begin. */
-static int read_time(const char *text, Google__Protobuf__Timestamp **time, pd_arena *arena,
-                     pd_error *err)
-{
-    if (!text)
-        return 0;
-    *time = pd_timestamp_new(arena, 0);
-    if (pd_timestamp_parse(pd_arena_format(arena, "%sT00:00:00Z", text), *time, NULL) == 0)
-        return 0;
-    int64_t unix_us;
-    if (parse_moment(text, pd_wall_us(), &unix_us, err) < 0)
-        return -1;
-    *time = pd_timestamp_new(arena, unix_us);
-    return 0;
-}
 
 static int describe_request(cli_call *call, Paddock__V1__ListUsageRequest *request, pd_error *err)
 {
@@ -58,13 +41,11 @@ static int describe_request(cli_call *call, Paddock__V1__ListUsageRequest *reque
     request->page_size = PD_MAX_PAGE_SIZE;
     if (settings->period.given)
         request->period = PADDOCK__V1__USAGE_PERIOD__USAGE_PERIOD_HOUR + settings->period.value;
+    request->start_time = time_given(settings->since, call->arena);
+    request->end_time = time_given(settings->until, call->arena);
     if (settings->csv && call->json)
         return cli_misuse(call, "give --csv or --json, not both", err);
-    if (read_time(settings->since, &request->start_time, call->arena, err) == 0 &&
-        read_time(settings->until, &request->end_time, call->arena, err) == 0)
-        return 0;
-    call->exit_code = CLI_EXIT_USAGE;
-    return -1;
+    return 0;
 }
 
 static const char *format_utc(pd_arena *arena, const Google__Protobuf__Timestamp *time)
@@ -132,7 +113,8 @@ const cli_command tenant_usage_command = {
     .summary = "Show what a tenant, by default your own, has used",
     .details = "Times are rounded down to the hour. Dates, days and months are in UTC.",
     .operands = "[TENANT]",
-    .example = "paddock tenant usage --all --since 2030-01-01 --until 2030-02-01 --by day --csv",
+    .example = "paddock tenant usage --all-tenants --since 2030-01-01 --until 2030-02-01 --period "
+               "day --csv",
     .max_operands = 1,
     .groups = {{usage_options}},
     .settings_size = sizeof(usage_settings),

@@ -272,15 +272,16 @@ static int delete_servers(cli_call *call, pd_error *err)
     return client_delete_each(call, delete_one, err);
 }
 
-const cli_command tool_add_command = {
-    .name = "tool add",
+const cli_command tool_set_server_command = {
+    .name = "tool set-server",
     .summary = "Register an MCP server, or replace its settings",
     .details =
         "A command speaks MCP on stdin and stdout, and runs in a sandbox of its own. Sandboxes\n"
         "get the tools that their policies allow, as with --tool NAME.",
     .operands = "NAME [-- COMMAND...]",
-    .example = "paddock tool add docs --url https://example.com/mcp -H 'Authorization=Bearer "
-               "${secrets.DOCS}'",
+    .example =
+        "paddock tool set-server docs --url https://example.com/mcp -H 'Authorization=Bearer "
+        "${secrets.DOCS}'",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .groups = {{add_options}},
@@ -288,10 +289,10 @@ const cli_command tool_add_command = {
     .run = add_server,
 };
 
-const cli_command tool_servers_command = {
-    .name = "tool servers",
+const cli_command tool_list_servers_command = {
+    .name = "tool list-servers",
     .summary = "List the registered MCP servers",
-    .example = "paddock tool servers",
+    .example = "paddock tool list-servers",
     .run = list_servers,
 };
 
@@ -305,11 +306,11 @@ const cli_command tool_refresh_command = {
     .run = refresh_server,
 };
 
-const cli_command tool_delete_command = {
-    .name = "tool delete",
+const cli_command tool_delete_server_command = {
+    .name = "tool delete-server",
     .summary = "Remove servers, with their tools and their sandboxes",
     .operands = "SERVER...",
-    .example = "paddock tool delete git",
+    .example = "paddock tool delete-server git",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = delete_servers,

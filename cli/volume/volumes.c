@@ -14,7 +14,7 @@ typedef struct volume_settings {
 } volume_settings;
 
 static const cli_option size_options[] = {
-    {"--size", "SIZE", CLI_MEBIBYTES, offsetof(volume_settings, size),
+    {"--size-limit", "SIZE", CLI_MEBIBYTES, offsetof(volume_settings, size),
      "The most that it may hold, as in 10G (default: the most that the fleet allows)", .min = 1,
      .max = UINT32_MAX},
     {0},
@@ -118,7 +118,7 @@ static int show_volume(cli_call *call, pd_error *err)
 static int update_volume(cli_call *call, pd_error *err)
 {
     if (!((const volume_settings *)call->settings)->size.given)
-        return cli_misuse(call, "say what to change, as in --size 10G", err);
+        return cli_misuse(call, "say what to change, as in --size-limit 10G", err);
     const volume *v = update(call, err);
     if (v)
         cli_progress("The volume holds %s of at most %s.", format_bytes(call->arena, v->used_bytes),
@@ -154,7 +154,7 @@ const cli_command volume_create_command = {
     .name = "volume create",
     .summary = "Make storage that outlives sandboxes, and print its id",
     .operands = "NAME",
-    .example = "paddock volume create data --size 10G",
+    .example = "paddock volume create data --size-limit 10G",
     .min_operands = 1,
     .max_operands = 1,
     .groups = {{size_options}},
@@ -183,7 +183,7 @@ const cli_command volume_update_command = {
     .name = "volume update",
     .summary = "Change a volume's size limit",
     .operands = "VOLUME",
-    .example = "paddock volume update data --size 50G",
+    .example = "paddock volume update data --size-limit 50G",
     .min_operands = 1,
     .max_operands = 1,
     .groups = {{size_options}},

@@ -89,7 +89,7 @@ int pd_budget_fail_spent(const char *what, pd_error *err)
     return pd_fail_reason(err, PD_RESOURCE_EXHAUSTED, PD_REASON_BUDGET_SPENT,
                           "the budget of %s, which the sandbox shares with its forks, is spent. A "
                           "rollback or a fork gives none back; an approver can raise it with "
-                          "`paddock budget set`",
+                          "`paddock budget update`",
                           what);
 }
 

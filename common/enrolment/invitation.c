@@ -34,7 +34,8 @@ int pd_invitation_decode(const char *text, pd_invitation **invitation, pd_arena 
     const char *body = pd_text_after(text + strspn(text, WHITE_SPACE), PREFIX);
     if (!body)
         return pd_fail(err, PD_INVALID_ARGUMENT,
-                       "a join token starts with " PREFIX "; 'paddock host token' makes one");
+                       "a join token starts with " PREFIX
+                       "; 'paddock host create-token' makes one");
     uint8_t *packed = pd_arena_alloc(arena, PD_MAX_INVITATION_SIZE);
     uint8_t *plain = pd_arena_alloc(arena, PD_MAX_INVITATION_SIZE);
     ssize_t packed_length =

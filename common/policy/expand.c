@@ -23,7 +23,7 @@ static const Paddock__V1__RuleSet *find_set(const char *name, Paddock__V1__RuleS
                      "there is no rule set '%s'; did you mean '%s'?", name, closest);
     else
         pd_error_set(err, PD_NOT_FOUND, PD_REASON_RULE_SET_NOT_FOUND,
-                     "there is no rule set '%s'; 'paddock policy list-rulesets' shows them", name);
+                     "there is no rule set '%s'; 'paddock policy list-rule-sets' shows them", name);
     return NULL;
 }
 

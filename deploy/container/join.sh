@@ -9,6 +9,6 @@ if [[ -f $state_dir/fleet.json ]]; then
     exit 1
 fi
 # No name can be used twice, and a restored fleet remembers that of its earlier host.
-PADDOCK_API_KEY=$(</etc/paddock/secrets/operator.key) paddock host token |
+PADDOCK_API_KEY=$(</etc/paddock/secrets/operator.key) paddock host create-token |
     paddock host join --no-start --state-dir "$state_dir" --name "compose-$SRANDOM" \
         --worker-user paddock-worker --egress-user paddock-egress -

@@ -38,7 +38,7 @@ def test_a_project_goes_in_is_tested_and_comes_out(
     git(project, "commit", "--quiet", "-m", "Start")
 
     cli("sandbox", "cp", project, f"{sandbox_id}:")
-    inside = ("sandbox", "exec", sandbox_id, "--workdir", "project", "--")
+    inside = ("sandbox", "exec", sandbox_id, "--cwd", "project", "--")
     assert cli(*inside, "git", "status", "--porcelain").stdout == ""
     cli(*inside, "./test.sh")
     cli("sandbox", "cp", f"{sandbox_id}:project/result", tmp_path)

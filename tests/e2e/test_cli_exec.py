@@ -90,7 +90,7 @@ def test_a_run_renews_its_sandbox_while_its_output_waits(cli: Cli) -> None:
 
 def test_streams_and_exit_code_are_passed_on(cli: Cli, sandbox_id: str) -> None:
     script = 'cat; echo "$1 $A $PWD $(whoami)" >&2; exit 7'
-    options = ("-e", "A=1=2", "-w", "/etc", "-u", "root")
+    options = ("-e", "A=1=2", "-C", "/etc", "-u", "root")
     argv = ("sh", "-c", script, "-", "a  '$b\udcff")
     result = cli("sandbox", "exec", sandbox_id, *options, *argv, stdin="in\0\udcfe", check=False)
     assert (result.returncode, result.stdout) == (7, "in\0\udcfe")

@@ -146,9 +146,9 @@ def test_rule_sets_ceilings_and_grants_count_in_a_check(
     file = tmp_path / "policy.json"
     file.write_text(json.dumps({"include": ["cli-mocks"]}))
     assert "RULE_SET_NOT_FOUND" in tenant.cli.fails("policy", "check", "--json", file, "a.test")
-    cli("policy", "set-ruleset", "cli-mocks", "-", stdin=rules)
-    assert re.search("^cli-mocks +1 .* Mocks$", tenant.cli("policy", "list-rulesets").stdout, re.M)
-    assert tenant.cli("policy", "list-rulesets", "cli-mocks").stdout == rules
+    cli("policy", "set-rule-set", "cli-mocks", "-", stdin=rules)
+    assert re.search("^cli-mocks +1 .* Mocks$", tenant.cli("policy", "list-rule-sets").stdout, re.M)
+    assert tenant.cli("policy", "list-rule-sets", "cli-mocks").stdout == rules
     assert rule_for("a.test") == "cli-mocks/rule 1"
 
     grant = ("policy", "set-grant", "--tenant", tenant.name)
@@ -174,9 +174,9 @@ def test_rule_sets_ceilings_and_grants_count_in_a_check(
     cli("policy", "delete-ceiling", *over_tenant)
     cli(*grant, "--clear")
     assert cli("policy", "show-tenant", "--tenant", tenant.name).stdout.count("# No ") == 2
-    assert "RULE_SET_IN_USE" in cli.fails("policy", "delete-ruleset", "--json", "cli-mocks")
+    assert "RULE_SET_IN_USE" in cli.fails("policy", "delete-rule-set", "--json", "cli-mocks")
     tenant.cli("policy", "set", box, "-", stdin="rules: []")
-    assert cli.json("policy delete-ruleset", "cli-mocks") == {"deleted": ["cli-mocks"]}
+    assert cli.json("policy delete-rule-set", "cli-mocks") == {"deleted": ["cli-mocks"]}
 
 
 def test_a_secret_is_used_rotated_and_never_shown(tenant: Tenant, world: World) -> None:
@@ -197,7 +197,7 @@ def test_a_secret_is_used_rotated_and_never_shown(tenant: Tenant, world: World) 
 
     wait_until(is_rotated, "the new value")
     cli("sandbox", "delete", box)
-    cli("secret", "update", "cli-key", "--rate", "600", "-l", "team=x")
+    cli("secret", "update", "cli-key", "--requests-per-minute", "600", "-l", "team=x")
     secret = cli.json("secret show", "cli-key")["secret"]
     assert (secret["version"], secret["labels"]) == (2, {"team": "x"})
     assert (secret["binding"]["paths"], secret["binding"]["requestsPerMinute"]) == (
@@ -245,7 +245,7 @@ def test_the_log_is_followed_and_becomes_a_policy(tenant: Tenant) -> None:
     box = cli("sandbox", "create", "--allow", "a.test").stdout.strip()
     odd = 'https://a.test/*"]'
     curl(cli, box, "--globoff", odd)
-    with cli.start("policy", "log", box, "--follow", "--json") as follower:
+    with cli.start("policy", "logs", box, "--follow", "--json") as follower:
         try:
             assert follower.stdout
             entries = map(json.loads, follower.stdout)
@@ -255,11 +255,11 @@ def test_the_log_is_followed_and_becomes_a_policy(tenant: Tenant) -> None:
         finally:
             follower.terminate()
 
-    denied = cli("policy", "log", box, "--denied").stdout
+    denied = cli("policy", "logs", box, "--denied").stdout
     assert re.search(r"denied +http +b\.test:80 +POST /late +403 .*\n +no rule allows", denied)
     assert "a.test" not in denied
     assert re.search(
-        rf"{box} +allowed +http +a\.test:443", cli("policy", "log", "--since=1h").stdout
+        rf"{box} +allowed +http +a\.test:443", cli("policy", "logs", "--since=1h").stdout
     )
 
     assert "b.test" not in cli("policy", "suggest", box, "--allowed-only").stdout

@@ -47,7 +47,7 @@ def at_once(calls: list[Callable[[], T]]) -> list[T]:
 def test_of_creates_at_once_through_every_api_just_the_quota_succeeds(
     fleet: Fleet, tenant: Tenant, client: Client
 ) -> None:
-    fleet.cli("tenant", "set-quota", tenant.name, "--sandboxes", "2", "--memory", "1G")
+    fleet.cli("quota", "update", tenant.name, "--sandboxes", "2", "--memory", "1G")
 
     def by_grpc() -> bool:
         try:
@@ -70,10 +70,10 @@ def test_of_creates_at_once_through_every_api_just_the_quota_succeeds(
     assert sum(at_once([by_grpc, by_connect, by_e2b] * 5)) == 2
     assert not any(create() for create in (by_grpc, by_connect, by_e2b))
     assert "quota of 2 sandboxes" in tenant.cli.fails("sandbox", "create")
-    shown = [line.split() for line in tenant.cli("tenant", "quota").stdout.splitlines()]
+    shown = [line.split() for line in tenant.cli("quota", "show").stdout.splitlines()]
     assert ["sandboxes", "2", "2"] in shown and ["vcpus", "2", "none"] in shown
 
-    fleet.cli("tenant", "set-quota", tenant.name, "--sandboxes", "none")
+    fleet.cli("quota", "update", tenant.name, "--sandboxes", "none")
     assert "quota of 1024 MiB of memory" in tenant.cli.fails("sandbox", "create")
     assert len(list(client.list_sandboxes())) == client.quotas.get().use.sandboxes == 2
 
@@ -116,7 +116,7 @@ def test_stored_bytes_hold_for_uploads_at_once_a_mount_and_a_pause(
 
 def test_one_rate_covers_keys_and_tokens_on_every_api(fleet: Fleet, tenant: Tenant) -> None:
     volume = Rpc(fleet.url, tenant.api_key)("CreateVolume", name="v").volume
-    fleet.cli("tenant", "set-quota", tenant.name, "--rate", "1")
+    fleet.cli("quota", "update", tenant.name, "--calls-per-second", "1")
     bearer = {"Authorization": f"Bearer {volume.access_token}"}
     with control_plane(tenant.api_key) as http:
         listing = "/paddock.v1.SandboxService/ListSandboxes"
@@ -157,10 +157,10 @@ def test_usage_follows_a_sandbox_and_outlasts_its_tenant(fleet: Fleet, world: Wo
     used = wait_until(paused_usage, "the snapshot to count")
     assert least - 0.01 <= used.vcpu_seconds == used.sandbox_seconds <= most
     assert used.memory_mib_seconds == pytest.approx(512 * used.vcpu_seconds, abs=1)
-    assert "operator's key" in tenant.cli.fails("tenant", "usage", "--all")
+    assert "operator's key" in tenant.cli.fails("tenant", "usage", "--all-tenants")
 
     fleet.cli("tenant", "delete", tenant.name)
-    options = ("--all", "--since", SINCE.date().isoformat())
+    options = ("--all-tenants", "--since", SINCE.date().isoformat())
     rows = csv.DictReader(fleet.cli("tenant", "usage", *options, "--csv").stdout.splitlines())
     (row,) = (each for each in rows if each["tenant_name"] == tenant.name)
     listed = fleet.cli.json("tenant usage", *options)["usage"]

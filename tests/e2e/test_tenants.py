@@ -155,7 +155,7 @@ def test_keys(fleet: Fleet, operator: Rpc) -> None:
 
 
 def test_a_key_expires_and_makes_none_that_outlasts_it(fleet: Fleet, other_tenant: Tenant) -> None:
-    options = ("--tenant", other_tenant.id, "--role", "admin", "--expires", "1h")
+    options = ("--tenant", other_tenant.id, "--role", "admin", "--lifetime", "1h")
     client = Client(fleet.url, fleet.cli.json("key create", *options)["secret"])
     assert client.create_key("heir").key.expire_time == client.identity().key.expire_time
     with pytest.raises(PermissionDeniedError, match="outlasts"):

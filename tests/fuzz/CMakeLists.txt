@@ -52,7 +52,7 @@ fuzz_target(channel USES pd_channel PARSERS common/channel/*.c)
 fuzz_target(cli_files USES paddock_cli
   PARSERS cli/budget/limits.c cli/identity/provider_file.c cli/policy/document.c cli/policy/read.c
           cli/policy/target.c cli/policy/write.c cli/port/mapping.c cli/secret/value.c
-          cli/snapshot/moment.c cli/template/ignore.c)
+          cli/frame/moment.c cli/template/ignore.c)
 fuzz_target(connect USES gateway_protocol pd_rpc PARSERS ${gateway}/protocol/*.c)
 fuzz_target(credentials USES egress_credentials
   PARSERS ${egress}/credentials/draft.c ${egress}/credentials/aws/c*.c

@@ -13,7 +13,7 @@ secrets:
   databases: paddock-databases
   # Under `credentials`: a file with aws_access_key_id and aws_secret_access_key.
   s3: paddock-s3
-  # Under `token`: what `paddock host token --uses N` prints. Only a new node needs it.
+  # Under `token`: what `paddock host create-token --uses N` prints. Only a new node needs it.
   join: paddock-join
 
 nats:

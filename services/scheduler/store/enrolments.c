@@ -71,10 +71,12 @@ static int use_token(pd_db_transaction *transaction, const struct enrolment *enr
                   PD_SQL(sql, pd_db_text(enrolment->token_id), pd_db_time(enrolment->time)),
                   &usable, err) < 0)
         return -1;
-    return usable ? 0
-                  : pd_fail(err, PD_UNAUTHENTICATED,
-                            "the join token is used up, expired or revoked; 'paddock host token' "
-                            "makes another");
+    return usable
+               ? 0
+               : pd_fail(
+                     err, PD_UNAUTHENTICATED,
+                     "the join token is used up, expired or revoked; 'paddock host create-token' "
+                     "makes another");
 }
 
 static int claim_id(pd_db_transaction *transaction, const struct enrolment *enrolment,

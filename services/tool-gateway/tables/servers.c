@@ -17,7 +17,7 @@
 static int fail_not_found(const char *name, pd_error *err)
 {
     return pd_fail_reason(err, PD_NOT_FOUND, PD_REASON_TOOL_SERVER_NOT_FOUND,
-                          "there is no tool server '%.64s'; 'paddock tool servers' lists them",
+                          "there is no tool server '%.64s'; 'paddock tool list-servers' lists them",
                           name);
 }
 

@@ -46,4 +46,6 @@ def test_what_names_no_event_or_keeps_no_history_is_refused(guest: Guest) -> Non
     cli = guest.tenant.cli
     assert "no event 999999" in cli.fails("sandbox", "fork", "--before=999999")
     assert "name a sandbox" in cli.fails("sandbox", "fork")
-    assert "ephemeral" in cli.fails("sandbox", "create", "--ephemeral", "--snapshot-commands")
+    assert "ephemeral" in cli.fails(
+        "sandbox", "create", "--ephemeral", "--snapshot-before-commands"
+    )

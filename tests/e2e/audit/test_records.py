@@ -136,9 +136,9 @@ def test_the_cli_filters_and_follows_and_shows_hostile_text_as_text(guest: Guest
         "--outcome=ok",
         "--since=1h",
     )
-    (line,) = cli("audit", "list", *filters, "--last=1").stdout.splitlines()
+    (line,) = cli("audit", "list", *filters, "--tail=1").stdout.splitlines()
     assert r"StartProcess  echo 'first\x1b[2J\x0aline'" in line
-    with cli.start("audit", "list", "--json", *filters, "--last=1", "--follow") as follower:
+    with cli.start("audit", "list", "--json", *filters, "--tail=1", "--follow") as follower:
         assert follower.stdout
         assert json.loads(follower.stdout.readline())["position"] == line.split()[0]
         guest.sandbox.run(["echo", "second"])

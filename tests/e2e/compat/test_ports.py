@@ -192,7 +192,7 @@ def test_no_credential_reaches_a_server(fleet: Fleet, public: Sandbox, web: http
     [
         ({"network": {"https_ports": [ENVD]}}, "400: network: httpsPorts: "),
         ({"network": {"mask_request_host": "a b"}}, "400: network: maskRequestHost: "),
-        ({"mcp": {"absent": {}}}, "Failed to start MCP gateway: .*paddock tool add absent"),
+        ({"mcp": {"absent": {}}}, "Failed to start MCP gateway: .*paddock tool set-server absent"),
     ],
 )
 def test_a_create_says_what_it_cannot_do(fleet: Fleet, settings: Any, message: str) -> None:

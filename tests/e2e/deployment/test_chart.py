@@ -96,7 +96,7 @@ def test_the_chart_installs_and_its_pods_run_a_sandbox(tmp_path: Path) -> None:
         kubelet = Kubelet(cluster, engine)
         kubelet.run(*cluster.objects("deployments").values())
         client = engine.client()
-        token = Cli(engine.variables())("host", "token", "--uses=3").stdout
+        token = Cli(engine.variables())("host", "create-token", "--uses=3").stdout
         cluster.kubectl(
             "create", "secret", "generic", "paddock-join", f"--from-literal=token={token}"
         )

@@ -130,7 +130,7 @@ def test_the_units_run_a_sandbox_that_outlives_them() -> None:
         run("systemctl", "start", *(f"paddock-{name}" for name in (*WITH_DATABASE, "api-gateway")))
         client = engine.client()
         list(client.list_hosts())  # waits for the control plane
-        token = Cli(engine.variables())("host", "token").stdout.strip()
+        token = Cli(engine.variables())("host", "create-token").stdout.strip()
         users = ("--worker-user=paddock-worker", "--egress-user=paddock-egress")
         run(
             "paddock",

@@ -87,10 +87,10 @@ def test_a_member_lowers_and_only_an_approver_raises(fleet: Fleet, guest: Guest)
     member, approver = (
         Cli({"PADDOCK_URL": fleet.url, "PADDOCK_API_KEY": k}) for k in keys.values()
     )
-    member("budget", "set", sandbox_id, "sent=1M,compute=100h")
+    member("budget", "update", sandbox_id, "sent=1M,compute=100h")
     for looser in ("sent=2M", "compute=none"):
-        assert "approver" in member.fails("budget", "set", sandbox_id, looser)
-    approver("budget", "set", sandbox_id, "sent=2M")
+        assert "approver" in member.fails("budget", "update", sandbox_id, looser)
+    approver("budget", "update", sandbox_id, "sent=2M")
     assert guest.sandbox.budget.get().limits == Budget(
         sent_bytes=2 << 20, compute_time=timedelta(hours=100)
     )

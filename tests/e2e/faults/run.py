@@ -44,7 +44,7 @@ class Run:
         self._operator = Client(fleet.url, fleet.api_key, retry_for=PATIENCE)
         self._witness = Witness(world, cluster, self.history)
         quota = (f"--sandboxes={MAX_SANDBOXES}", f"--vcpus={MAX_RUNNING}")
-        fleet.cli("tenant", "set-quota", self._tenant.name, *quota)
+        fleet.cli("quota", "update", self._tenant.name, *quota)
 
     def play(self, seed: int, fault_count: int) -> None:
         # The threads are joined last: closing a client ends any call that hangs.

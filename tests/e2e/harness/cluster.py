@@ -89,7 +89,7 @@ class Host(Fleet):
 
     def join(self, *options: str) -> "Host":
         """Returns once the fleet can place sandboxes on it."""
-        token = self._cluster.fleet.cli.json("host token")["secret"]
+        token = self._cluster.fleet.cli.json("host create-token")["secret"]
         self.launcher(*self.join_arguments(token, *options))
         return self
 

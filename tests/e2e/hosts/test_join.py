@@ -80,7 +80,7 @@ def test_joined_hosts_are_ready_and_hold_only_their_own_keys(
 def test_a_token_admits_as_many_as_it_says_however_many_race(
     cluster: Cluster, tmp_path: Path
 ) -> None:
-    token = cluster.fleet.cli("host", "token", "--uses=2").stdout
+    token = cluster.fleet.cli("host", "create-token", "--uses=2").stdout
     with ThreadPoolExecutor(4) as threads:
         results = list(threads.map(lambda n: enrol(tmp_path / str(n), token), range(4)))
     admitted = [result.stdout.strip() for result in results if result.returncode == 0]
@@ -94,7 +94,7 @@ def test_a_refused_join_names_the_cause_and_does_not_spend_the_token(
     cluster: Cluster, tmp_path: Path
 ) -> None:
     cli = cluster.fleet.cli
-    made = cli.json("host token")
+    made = cli.json("host create-token")
     token = made["secret"]
     assert "has or has had a host node-1" in enrol(tmp_path, token, "--name=node-1").stderr
     assert "kept for" in enrol(tmp_path, token, "--name=host-3").stderr
@@ -105,15 +105,18 @@ def test_a_refused_join_names_the_cause_and_does_not_spend_the_token(
 
     cli("host", "revoke-token", made["token"]["id"])
     assert "revoked" in enrol(tmp_path, token).stderr
-    assert "has expired" in enrol(tmp_path, cli("host", "token", "--expires=1ms").stdout).stderr
+    assert (
+        "has expired"
+        in enrol(tmp_path, cli("host", "create-token", "--lifetime=1ms").stdout).stderr
+    )
     assert not list(tmp_path.iterdir())
-    assert "365 days" in cli.fails("host", "token", "--expires=366d")
+    assert "365 days" in cli.fails("host", "create-token", "--lifetime=366d")
 
 
 def test_a_heartbeat_in_another_hosts_name_is_dropped(cluster: Cluster, operator: Client) -> None:
     """As when one machine's settings are copied to another."""
     donor, copier = cluster.hosts[0], cluster.add_host()
-    token = cluster.fleet.cli.json("host token")["secret"]
+    token = cluster.fleet.cli.json("host create-token")["secret"]
     copier.launcher(*copier.join_arguments(token, "--no-start"))
     theirs = (donor.state_dir / "join/host-worker.yaml").read_text()
     copier.configure("host-worker", re.findall(r"nats\.pass: .*", theirs)[0])
@@ -169,7 +172,7 @@ def test_a_removed_host_can_neither_renew_nor_come_back(
     make_renewal_due(host, "host-worker")
     wait_until(lambda: "has been removed" in host.log("host-worker-1"), "a refused renewal")
     assert host.id not in host_ids(operator)
-    token = cluster.fleet.cli("host", "token").stdout
+    token = cluster.fleet.cli("host", "create-token").stdout
     assert "has had a host" in enrol(tmp_path, token, f"--name={host.id}").stderr
     assert "was not found" in cluster.fleet.cli.fails("host", "remove", host.id)
     host.down()

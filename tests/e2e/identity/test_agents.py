@@ -118,13 +118,13 @@ def test_the_audit_log_says_who_minted_what(fleet: Fleet, admin: Client) -> None
 
 
 def test_the_cli_mints_shows_and_lists(tenant: Tenant) -> None:
-    options = ("--name", "reviewer", "--expires", "30m", "--scope-allow", "a.test")
+    options = ("--name", "reviewer", "--lifetime", "30m", "--scope-allow", "a.test")
     minted = tenant.cli.json("key mint", *options, "--scope-secret", "GH")
     agent = tenant.cli.with_variables(PADDOCK_API_KEY=minted["secret"])
     shown = agent("key", "show").stdout
     assert all(each in shown for each in ("> agent reviewer", "GH", "a.test", tenant.name))
     assert "> agent reviewer" in tenant.cli("key", "list", "--all").stdout
     assert minted["key"]["id"] not in tenant.cli("key", "list").stdout
-    assert "at most 30 days" in tenant.cli.fails("key", "mint", "--expires", "31d")
+    assert "at most 30 days" in tenant.cli.fails("key", "mint", "--lifetime", "31d")
     agent("key", "revoke", minted["key"]["id"])
     assert minted["key"]["id"] not in tenant.cli("key", "list", "--all").stdout

@@ -315,7 +315,7 @@ def test_the_cli_signs_in_by_a_browser_or_with_a_token(
     provider.polls = [(400, {"error": "access_denied"})]
     assert "the provider says access_denied" in cli.fails(*by_browser)
 
-    options = ("--json", "--token-file", "-", "--tenant", tenant.name, "--expires", "10m")
+    options = ("--json", "--token-file", "-", "--tenant", tenant.name, "--lifetime", "10m")
     reply = json.loads(cli("login", *options, stdin=f"\ufeff{provider.token()}\r\n").stdout)
     assert identity(fleet, reply["secret"]).tenant.id == tenant.id
     assert "either --issuer" in cli.fails("login")

@@ -138,7 +138,7 @@ def test_tags_move_and_templates_are_listed(author: Author) -> None:
     cli("template", "tag", f"web:{build}", "stable", "v1.0")
     assert "stable,v1.0" in cli("template", "list").stdout
     assert "httpd -f" in cli("template", "show", "web:stable").stdout
-    assert build in cli("template", "builds", "web").stdout
+    assert build in cli("template", "list-builds", "web").stdout
     cli("template", "untag", "web", "stable")
     assert "v1.0" not in author.client.templates.untag("web", "v1.0").tags
     assert "stable" in cli.fails("template", "show", "web:stable")

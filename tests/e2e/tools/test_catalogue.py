@@ -65,7 +65,7 @@ def test_a_registration_is_all_or_nothing(agent: Agent, fleet: Fleet) -> None:
     with Client(fleet.url, fleet.new_key(agent.guest.tenant.id)) as member:
         assert [each.server for each in member.tools.servers()] == [None, None]
 
-    agent.cli("tool", "delete", "odd")
+    agent.cli("tool", "delete-server", "odd")
     assert agent.listed() == ["c"]
     with pytest.raises(ToolServerNotFoundError):
         agent.tools.refresh("odd")
@@ -78,10 +78,10 @@ def test_the_cli_registers_a_server_json_and_sets_a_policy(agent: Agent, tmp_pat
     remote = {"type": "streamable-http", "url": url, "headers": [key]}
     file = tmp_path / "server.json"
     file.write_text("\ufeff" + json.dumps({"name": "test.a/weather", "remotes": [remote]}))
-    add = ("tool", "add", "weather", "--from", file)
+    add = ("tool", "set-server", "weather", "--from", file)
     assert "'X-Api-Key' is required, as ${secrets.NAME}" in agent.cli.fails(*add)
     agent.cli(*add, "--input", f"x-api-key=${{secrets.{secret.name}}}")
-    assert url in agent.cli("tool", "servers").stdout
+    assert url in agent.cli("tool", "list-servers").stdout
     assert "weather/forecast" in agent.cli("tool", "search", "weather", "tomorrow").stdout
 
     policy = tmp_path / "policy.yaml"

@@ -86,7 +86,7 @@ def test_a_server_that_cannot_start_says_why(agent: Agent) -> None:
 
 @pytest.mark.full
 def test_a_server_outlasts_its_sandbox_and_its_gateway(agent: Agent, fleet: Fleet) -> None:
-    added = agent.cli.json("tool add", "shell", "--", *stdio_server("current").argv)
+    added = agent.cli.json("tool set-server", "shell", "--", *stdio_server("current").argv)
     assert added["server"]["protocolVersion"] == CURRENT
     large = "é" * 400_000
     assert agent.use("shell__run", line="tee /tmp/note", input=large) == large

@@ -67,11 +67,11 @@ def test_a_copy_writes_through_no_local_link(member: Cli, tmp_path: Path) -> Non
 
 
 def test_the_other_commands(member: Cli) -> None:
-    volume = member("volume", "create", "small", "--size", "1M").stdout.strip()
+    volume = member("volume", "create", "small", "--size-limit", "1M").stdout.strip()
     assert (
         "raise it" in member("volume", "cp", "-", "small:f", stdin="x" * 2**21, check=False).stderr
     )
-    member("volume", "update", volume, "--size", "3M")
+    member("volume", "update", volume, "--size-limit", "3M")
     holder = member.with_variables(
         PADDOCK_API_KEY=member("volume", "token", "small").stdout.strip()
     )

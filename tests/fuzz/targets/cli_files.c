@@ -1,11 +1,11 @@
 /* The files and values that the CLI reads. */
 #include "cli/budget/limits.h"
+#include "cli/frame/moment.h"
 #include "cli/identity/provider_file.h"
 #include "cli/policy/file.h"
 #include "cli/policy/target.h"
 #include "cli/port/mapping.h"
 #include "cli/secret/value.h"
-#include "cli/snapshot/moment.h"
 #include "cli/template/ignore.h"
 #include "common/policy/forms.h"
 #include "tests/fuzz/support/messages.h"

@@ -3,7 +3,7 @@
 
 #include "cli/client/format.h"
 #include "cli/client/lifecycle.h"
-#include "cli/snapshot/moment.h"
+#include "cli/frame/moment.h"
 #include "tests/unit/unit.h"
 
 #define SECOND INT64_C(1000000)
@@ -59,6 +59,32 @@ static void a_doubtful_time_is_refused(void **state)
     }
 }
 
+static void an_end_of_a_range_may_also_be_an_age_or_a_date(void **state)
+{
+    (void)state;
+    setenv("TZ", "TEST-2", 1);
+    tzset();
+    const struct {
+        const char *text;
+        int64_t age;
+    } cases[] = {
+        {"2h", 7200 * SECOND},
+        {"2030-01-01", 12 * 3600 * SECOND},
+        {"2030-01-01 13:59:59", SECOND},
+        {"20 minutes ago", 1200 * SECOND},
+        {"2030-01-01T11:00:00Z", 3600 * SECOND},
+        {"99999d", NOW},
+        {"1900-01-01", NOW},
+    };
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        int64_t bound = -1;
+        assert_ok(parse_bound(cases[i].text, NOW, &bound, &err), &err);
+        assert_int_equal(NOW - bound, cases[i].age);
+    }
+    assert_int_equal(parse_bound("2030-02-30", NOW, &(int64_t){0}, &err), -1);
+    assert_contains(err.message, "is not a time");
+}
+
 static void retention_is_read_tier_by_tier(void **state)
 {
     (void)state;
@@ -85,6 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_are_read_as_people_write_them),
         cmocka_unit_test(a_doubtful_time_is_refused),
+        cmocka_unit_test(an_end_of_a_range_may_also_be_an_age_or_a_date),
         cmocka_unit_test(retention_is_read_tier_by_tier),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

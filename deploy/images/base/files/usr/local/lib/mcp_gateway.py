@@ -50,7 +50,8 @@ def check_servers(config: dict[str, Any]) -> None:
     for key, settings in config.items():
         name = re.sub(r"[^a-z0-9]", "-", key.lower())
         if name not in offered:
-            sys.exit(f"there are no tools of '{name}'; an admin can run `paddock tool add {name}`")
+            remedy = f"an admin can run `paddock tool set-server {name}`"
+            sys.exit(f"there are no tools of '{name}'; {remedy}")
         if settings:
             sys.exit(f"'{key}' has the settings that it was registered with; pass {{}} for it")
 

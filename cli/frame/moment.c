@@ -1,4 +1,4 @@
-#include "cli/snapshot/moment.h"
+#include "cli/frame/moment.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -69,22 +69,43 @@ static bool parse_local(const char *text, int64_t *unix_us)
     struct tm written = {.tm_isdst = -1};
     const char *end = strptime(text, "%Y-%m-%d %H:%M:%S", &written);
     struct tm normal = written;
-    *unix_us = (mktime(&normal) + 1) * SECOND_US - 1;
+    *unix_us = mktime(&normal) * SECOND_US;
     return end && !*end && normal.tm_mday == written.tm_mday;
+}
+
+static bool parse_exact(const char *text, int64_t *unix_us)
+{
+    Google__Protobuf__Timestamp exact = GOOGLE__PROTOBUF__TIMESTAMP__INIT;
+    if (pd_timestamp_parse(text, &exact, NULL) < 0)
+        return false;
+    *unix_us = pd_timestamp_us(&exact);
+    return true;
 }
 
 int parse_moment(const char *text, int64_t now_us, int64_t *unix_us, pd_error *err)
 {
     int64_t age_us;
-    Google__Protobuf__Timestamp exact = GOOGLE__PROTOBUF__TIMESTAMP__INIT;
     if (parse_age(text, &age_us))
         *unix_us = now_us - age_us;
-    else if (pd_timestamp_parse(text, &exact, NULL) == 0)
-        *unix_us = pd_timestamp_us(&exact);
-    else if (!parse_local(text, unix_us))
+    else if (parse_local(text, unix_us))
+        *unix_us += SECOND_US - 1;
+    else if (!parse_exact(text, unix_us))
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "'%s' is not a time; write '20 minutes ago', '2030-01-31T09:00:00Z' or, in "
                        "local time, '2030-01-31 09:00:00'",
                        text);
+    return 0;
+}
+
+int parse_bound(const char *text, int64_t now_us, int64_t *unix_us, pd_error *err)
+{
+    pd_autofree char *midnight = pd_format("%sT00:00:00Z", text);
+    int64_t age_ms;
+    if (pd_parse_duration(text, &age_ms, NULL) == 0)
+        *unix_us = now_us - PD_MIN(age_ms, MAX_AGE_US / 1000) * 1000;
+    else if (!parse_exact(midnight, unix_us) && !parse_local(text, unix_us) &&
+             parse_moment(text, now_us, unix_us, err) < 0)
+        return -1;
+    *unix_us = PD_MAX(*unix_us, 0);
     return 0;
 }
