@@ -1,5 +1,5 @@
 /* What every kind of storage must do. Without arguments it tests a folder; with storage.s3.* as
- * flags it tests that bucket, which tests/e2e/test_s3.py does. */
+ * flags it tests that bucket, which tests/e2e/snapshots/test_s3.py does. */
 #include <pthread.h>
 
 #include "common/base/random.h"

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Cli, Fleet, Tenant, wait_until
+from harness.cli import ROOT
 from harness.world import World
 
 POLICY = """\
@@ -71,7 +72,7 @@ def test_a_verdict_is_explained_without_a_fleet(
 
 
 def test_the_manuals_policies_are_valid(offline: Cli) -> None:
-    manual = (Path(__file__).parents[2] / "docs/network.md").read_text()
+    manual = (ROOT / "docs/network.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.S)
     assert examples
     for example in examples:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Cli, Fleet, Tenant
+from harness.cli import ROOT
 
 CLI_PAGES = ("cli", "commands", "local-fleet")
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\nforged line"
@@ -19,8 +20,7 @@ def test_every_command_has_help_with_an_example_that_parses() -> None:
     cli = Cli()
     commands = re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", cli("--help").stdout, re.MULTILINE)
     assert {"up", "run", "sandbox cp", "key revoke", "bench"} <= set(commands)
-    docs = Path(__file__).parents[2] / "docs"
-    manual = "".join((docs / f"{page}.md").read_text() for page in CLI_PAGES)
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in CLI_PAGES)
     for command in commands:
         text = cli(*command.split(), "--help").stdout
         assert f"Usage: paddock {command}" in text

@@ -1,0 +1,1 @@
+"""How the programs are built, and how they are confined when they run."""

@@ -1,0 +1,1 @@
+"""A sandbox's life on a host, and the processes and files in it."""

@@ -1,0 +1,1 @@
+"""Pause, fork and rollback, and the store that keeps what they need."""

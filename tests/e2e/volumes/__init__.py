@@ -1,0 +1,1 @@
+"""Volumes, through their content API and mounted in sandboxes."""
