@@ -23,9 +23,6 @@ ELSEWHERE = {
     "paddock down": ("fresh/test_new_user.py", "paddock down"),
     "tests/run.sh": ("fresh/test_new_user.py", "tests/run.sh"),
     "deploy/code-interpreter.sh": ("e2e/harness/interpreter.py", "deploy/code-interpreter.sh"),
-    "host create-token": ("e2e/harness/cluster.py", "host create-token"),
-    "host join": ("e2e/harness/cluster.py", '"host", "join"'),
-    "host drain": ("e2e/hosts/test_drain.py", '"host", "drain"'),
 }
 # What makes a block more than a few seconds' work, or one that does not end.
 IMAGE, SERVER = "--image python:3.12", "http.server"
