@@ -1,0 +1,1 @@
+"""The manual: that its links and its commands are right."""
