@@ -9,7 +9,8 @@ install(TARGETS
 install(FILES deploy/systemd/paddock.sysusers DESTINATION lib/sysusers.d RENAME paddock.conf)
 install(FILES deploy/prometheus/alerts.yml DESTINATION share/paddock/prometheus)
 install(DIRECTORY proto/paddock/v1 DESTINATION share/paddock/proto/paddock)
-install(FILES README.md LICENSE DESTINATION share/doc/paddock)
+install(FILES README.md SECURITY.md LICENSE DESTINATION share/doc/paddock)
+install(FILES sdk/python/README.md DESTINATION share/doc/paddock/sdk/python)
 install(DIRECTORY docs DESTINATION share/doc/paddock)
 
 install(CODE "set(deploy [[${PROJECT_SOURCE_DIR}/deploy]])")

@@ -71,8 +71,9 @@ def test_a_verdict_is_explained_without_a_fleet(
     assert more in verdict["handling" if allowed else "detail"]
 
 
-def test_the_manuals_policies_are_valid(offline: Cli) -> None:
-    manual = (ROOT / "docs/network.md").read_text()
+@pytest.mark.parametrize("page", ["policy", "network", "approvals", "secrets", "tools"])
+def test_the_manuals_policies_are_valid(offline: Cli, page: str) -> None:
+    manual = (ROOT / f"docs/{page}.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.S)
     assert examples
     for example in examples:
