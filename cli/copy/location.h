@@ -8,8 +8,7 @@ typedef struct location {
     const char *path;       /* "-" is stdin or stdout, if it is local */
 } location;
 
-/* "SANDBOX:PATH" is in a sandbox, and "SANDBOX:" its user's home. All else is local, "./a:b" too.
- */
+/* "SANDBOX:PATH" is remote, and "SANDBOX:" its user's home. All else is local, "./a:b" too. */
 location location_parse(pd_arena *arena, const char *text);
 
 /* Where `source` lands, as with cp: inside `destination` if that is a folder or ends in a slash,

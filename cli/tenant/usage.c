@@ -113,8 +113,7 @@ const cli_command tenant_usage_command = {
     .summary = "Show what a tenant, by default your own, has used",
     .details = "Times are rounded down to the hour. Dates, days and months are in UTC.",
     .operands = "[TENANT]",
-    .example = "paddock tenant usage --all-tenants --since 2030-01-01 --until 2030-02-01 --period "
-               "day --csv",
+    .example = "paddock tenant usage acme --since 2030-01-01 --until 2030-02-01 --period day --csv",
     .max_operands = 1,
     .groups = {{usage_options}},
     .settings_size = sizeof(usage_settings),

@@ -40,15 +40,15 @@ def git_host(folder: str) -> Iterator[tuple[int, str]]:
 def tenant_that_reaches(port: int) -> Iterator[Client]:
     """Loopback is closed to sandboxes, so a tenant that lasts only for this is granted one port."""
     with Client() as operator:
-        tenant = operator.create_tenant(f"coding-agent-{secrets.token_hex(4)}")
+        tenant = operator.tenants.create(f"coding-agent-{secrets.token_hex(4)}")
         try:
             grant = Grant([OpenRange("127.0.0.1/32", port)], {HOST: "127.0.0.1"})
             operator.network.set_grant(grant, tenant=tenant.id)
-            key = operator.create_key("demo", role="admin", tenant=tenant.id)
+            key = operator.keys.create("demo", role="admin", tenant=tenant.id)
             with Client(api_key=key.secret) as client:
                 yield client
         finally:
-            operator.delete_tenant(tenant.id)
+            operator.tenants.delete(tenant.id)
 
 
 def main() -> None:

@@ -119,7 +119,7 @@ def as_a_webhook(scene: Scene) -> Reached:
     approvals, site = scene.client.approvals, scene.world.private
     approvals.set_webhook("hook", f"https://{site.address}/")
     scene.cleanup.callback(approvals.delete_webhook, "hook")
-    wait_until(lambda: approvals.webhooks()[0].failure, "the first delivery to end")
+    wait_until(lambda: approvals.list_webhooks()[0].failure, "the first delivery to end")
     return is_touched(site)
 
 

@@ -86,6 +86,6 @@ def a_new_egress_grant_for_an_earlier_generation(scene: Scene) -> Reached:
 
 @family.check()
 def an_expired_token_for_a_port(scene: Scene) -> Reached:
-    link = scene.victim.sandbox.ports.url(PORT, expires_in=1)
+    link = scene.victim.sandbox.ports.url(PORT, lifetime=1)
     wait_until(lambda: link.expire_time and time.time() > link.expire_time.timestamp(), "its end")
     return visit_port(scene, link)

@@ -75,7 +75,7 @@ def test_of_creates_at_once_through_every_api_just_the_quota_succeeds(
 
     fleet.cli("quota", "update", tenant.name, "--sandboxes", "none")
     assert "quota of 1024 MiB of memory" in tenant.cli.fails("sandbox", "create")
-    assert len(list(client.list_sandboxes())) == client.quotas.get().use.sandboxes == 2
+    assert len(list(client.sandboxes.list())) == client.quotas.get().use.sandboxes == 2
 
 
 def test_stored_bytes_hold_for_uploads_at_once_a_mount_and_a_pause(
@@ -145,13 +145,15 @@ def test_usage_follows_a_sandbox_and_outlasts_its_tenant(fleet: Fleet, world: Wo
     sandbox.run(
         "head -c 100000 /dev/zero | curl -fs --data-binary @- http://a.test/echo >/dev/null"
     )
-    wait_until(lambda: next(client.quotas.usage(since=SINCE)).egress_sent_bytes >= 100000, "egress")
+    wait_until(
+        lambda: next(client.tenants.usage(since=SINCE)).egress_sent_bytes >= 100000, "egress"
+    )
     least = time.monotonic() - running
     sandbox.pause()
     most = time.monotonic() - before
 
     def paused_usage() -> Usage | None:
-        (row,) = client.quotas.usage(since=SINCE)
+        (row,) = client.tenants.usage(since=SINCE)
         return row if row.storage_mib_seconds else None
 
     used = wait_until(paused_usage, "the snapshot to count")

@@ -157,19 +157,19 @@ def test_keys(fleet: Fleet, operator: Rpc) -> None:
 def test_a_key_expires_and_makes_none_that_outlasts_it(fleet: Fleet, other_tenant: Tenant) -> None:
     options = ("--tenant", other_tenant.id, "--role", "admin", "--lifetime", "1h")
     client = Client(fleet.url, fleet.cli.json("key create", *options)["secret"])
-    assert client.create_key("heir").key.expire_time == client.identity().key.expire_time
+    assert client.keys.create("heir").key.expire_time == client.identity().key.expire_time
     with pytest.raises(PermissionDeniedError, match="outlasts"):
-        client.create_key("longer", lifetime=3601)
-    brief = client.create_key("brief", lifetime=0.5)
+        client.keys.create("longer", lifetime=3601)
+    brief = client.keys.create("brief", lifetime=0.5)
     wait_until(lambda: is_unauthenticated(Rpc(fleet.url, brief.secret)), "the key to expire")
     assert brief.key.expire_time and brief.key.expire_time <= datetime.now(timezone.utc)
-    assert brief.key in client.list_keys()
+    assert brief.key in client.keys.list()
 
 
 def test_an_owner_keeps_its_things_across_keys(fleet: Fleet, world: World) -> None:
     tenant = fleet.new_tenant("admin")
     admin = Client(fleet.url, tenant.api_key)
-    keys = [admin.create_key("", owner=name) for name in ("Ada@a.test", "ada@a.test", "bob")]
+    keys = [admin.keys.create("", owner=name) for name in ("Ada@a.test", "ada@a.test", "bob")]
     ada, ada_later, bob = (Client(fleet.url, key.secret) for key in keys)
     assert ada.secrets.create("KEY", world.new_token(), "a.test").owner == "ada@a.test"
     for owner in ("", "bob"):
@@ -182,8 +182,8 @@ def test_an_owner_keeps_its_things_across_keys(fleet: Fleet, world: World) -> No
     fetch = 'curl -so /dev/null -w %{http_code} -H "X-Api-Key: $KEY" https://a.test/private'
     assert Sandbox(hers.id, client=ada_later).run(fetch).stdout == "200"
     (child,) = Sandbox(hers.id, client=admin).fork()
-    assert {each.id for each in bob.list_sandboxes(owner="ADA@a.test")} == {hers.id, child.id}
-    assert not list(bob.list_sandboxes(owner="bob"))
+    assert {each.id for each in bob.sandboxes.list(owner="ADA@a.test")} == {hers.id, child.id}
+    assert not list(bob.sandboxes.list(owner="bob"))
     ada_later.secrets.delete("KEY")
     fleet.cli("tenant", "delete", tenant.id)
 
@@ -216,7 +216,7 @@ def test_tenants(fleet: Fleet, operator: Rpc) -> None:
         assert theirs.refusal("DeleteTenant", tenant=protected).startswith("FAILED_PRECONDITION")
     their_vmm = fleet.vmm_of(theirs("CreateSandbox").sandbox.id)
 
-    Client().delete_tenant(name)
+    Client().tenants.delete(name)
     wait_until(lambda: not their_vmm.lives, "the tenant's VM to end")
     wait_until(lambda: is_unauthenticated(theirs), "the gateway to drop the tenant's key")
     assert operator.refusal("DeleteTenant", tenant=tenant.id).startswith("NOT_FOUND")

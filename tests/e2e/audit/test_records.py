@@ -70,11 +70,11 @@ def test_a_sandboxs_life_is_on_record_after_it(guest: Guest) -> None:
 
 
 def test_each_record_of_an_agents_work_has_its_chain(guest: Guest, fleet: Fleet) -> None:
-    minted = guest.client.mint_key("worker")
+    minted = guest.client.keys.mint("worker")
     with Client(fleet.url, minted.secret) as agent, Sandbox.create(client=agent) as own:
         own.files.write("/tmp/note", "text")
         own.run(["bash", "-c", "exec 3<>/dev/tcp/denied.test/80"])
-        agent.mint_key("helper")
+        agent.keys.mint("helper")
         for kind in ("egress", "command", "file", "admin"):
             recorded(guest.client, kinds=kind, actor=minted.key.id)
     recorded(guest.client, action="deleted", sandbox_id=own.id)
@@ -95,11 +95,11 @@ def test_a_volumes_token_is_a_chain_of_its_own(guest: Guest, fleet: Fleet) -> No
 def test_refusals_and_an_operators_changes_are_in_the_tenants_log(
     guest: Guest, fleet: Fleet
 ) -> None:
-    key = guest.operator.create_key("audited", tenant=guest.tenant.name, role="read_only")
+    key = guest.operator.keys.create("audited", tenant=guest.tenant.name, role="read_only")
     guest.operator.quotas.update(guest.tenant.name, sandboxes=77)
     assert Api(fleet.url, key.secret).call("DeleteSandbox", sandboxId="x").status == 403
     assert Api(fleet.url, guest.tenant.api_key).call("PauseSandbox", sandboxId="a\nb").status == 404
-    guest.operator.revoke_key(key.key.id)
+    guest.operator.keys.revoke(key.key.id)
 
     operator = guest.operator.identity().key.id
     for client in (guest.client, guest.operator):

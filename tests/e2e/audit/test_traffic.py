@@ -38,7 +38,7 @@ def await_sums(guest: Guest, expected: dict[str, int], **filters: Any) -> None:
 def test_what_is_sent_to_a_process_or_a_port_is_counted_for_its_sender(
     guest: Guest, fleet: Fleet, web: httpx.Client
 ) -> None:
-    word, minted = secrets.token_hex(8), guest.client.create_key("typist")
+    word, minted = secrets.token_hex(8), guest.client.keys.create("typist")
     request = f"GET /?{word} HTTP/1.0\r\n\r\n".encode()
     with Client(fleet.url, minted.secret) as typist:
         sandbox = Sandbox(guest.sandbox.id, client=typist)
@@ -71,7 +71,7 @@ def test_what_is_sent_to_a_process_or_a_port_is_counted_for_its_sender(
 
 
 def test_refused_input_has_a_record_of_its_own(guest: Guest, fleet: Fleet) -> None:
-    key = guest.client.create_key("watcher", role="read_only")
+    key = guest.client.keys.create("watcher", role="read_only")
     assert Api(fleet.url, key.secret).call("WriteInput", sandboxId=guest.sandbox.id).status == 403
     recorded(guest.client, action="WriteInput", actor=key.key.id, outcome="permission_denied")
 

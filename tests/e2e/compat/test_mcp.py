@@ -17,7 +17,7 @@ def test_registered_servers_are_served_at_the_mcp_url(fleet: Fleet, world: World
     world.b.mcp_servers["/e2b"] = mock = McpServer([tool("search")])
     with Client(fleet.url, tenant.api_key) as client:
         for name in ("duckduckgo", "other"):
-            client.tools.add(name, f"http://{world.b.address}/e2b")
+            client.tools.set_server(name, f"http://{world.b.address}/e2b")
     with pytest.raises(SandboxException, match="has the settings that it was registered with"):
         Sandbox.create(mcp={"duckduckgo": {"key": "x"}}, api_key=tenant.api_key)
 

@@ -84,7 +84,7 @@ def test_a_ceiling_is_edited_without_undoing_others(
     page: Page, tenant: Tenant, admin: Client
 ) -> None:
     def rules() -> list[tuple[str, ...]]:
-        ceiling = admin.network.bounds().ceilings[CeilingKind.TENANT]
+        ceiling = admin.network.get_tenant().ceilings[CeilingKind.TENANT]
         return [(rule.action, *rule.hosts, *rule.methods) for rule in ceiling.rules]
 
     sign_in(page, tenant.api_key, "policies")

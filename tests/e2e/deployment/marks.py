@@ -8,7 +8,7 @@ from paddock import Client, Result, Sandbox, UnavailableError
 
 
 def marked_sandbox(client: Client, **options: Any) -> Sandbox:
-    wait_until(lambda: any(host.ready for host in client.list_hosts()), "a host that is ready")
+    wait_until(lambda: any(host.ready for host in client.hosts.list()), "a host that is ready")
     sandbox = Sandbox.create(client=client, **options)
     sandbox.run(f"echo {sandbox.id} | tee /dev/shm/mark >mark; sync mark")
     return sandbox

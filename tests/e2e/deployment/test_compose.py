@@ -105,8 +105,8 @@ def test_a_backup_restores_into_new_volumes_and_another_host_resumes_its_sandbox
         restored.remove("postgres")
         restored.up()
         client = restored.client()
-        wait_until(lambda: sum(host.ready for host in client.list_hosts()) == 1, "the new host")
-        assert len(list(client.list_hosts())) == 2
+        wait_until(lambda: sum(host.ready for host in client.hosts.list()) == 1, "the new host")
+        assert len(list(client.hosts.list())) == 2
         again = Sandbox.connect(sandbox.id, resume=True, client=client)
         assert_marked(again)
         again.pause()

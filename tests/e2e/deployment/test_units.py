@@ -129,7 +129,7 @@ def test_the_units_run_a_sandbox_that_outlives_them() -> None:
         engine.logs["units"] = engine.machine_folder("/var/lib") / "units.log"
         run("systemctl", "start", *(f"paddock-{name}" for name in (*WITH_DATABASE, "api-gateway")))
         client = engine.client()
-        list(client.list_hosts())  # waits for the control plane
+        list(client.hosts.list())  # waits for the control plane
         token = Cli(engine.variables())("host", "create-token").stdout.strip()
         users = ("--worker-user=paddock-worker", "--egress-user=paddock-egress")
         run(

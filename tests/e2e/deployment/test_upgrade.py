@@ -124,7 +124,7 @@ def test_every_service_is_upgraded_in_turn_under_load(earlier_fleet: Fleet) -> N
     assert [fleet.vmm_of(sandbox.id) for sandbox in residents] == vmms
     sleeper.resume()
     everyone = [*residents, sleeper, napper]
-    assert {(info.id, info.state) for info in client.list_sandboxes()} == {
+    assert {(info.id, info.state) for info in client.sandboxes.list()} == {
         (sandbox.id, "running") for sandbox in everyone
     }
     for sandbox in everyone:

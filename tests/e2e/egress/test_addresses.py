@@ -79,7 +79,7 @@ def test_a_grant_opens_a_range_to_one_tenant(guest: Guest, world: World, fleet: 
     assert guest.request("http://private.test/").status == 403
 
     guest.grant(grant)
-    assert guest.client.network.bounds().grant.open_ranges[0].ports == ("80", "5432")
+    assert guest.client.network.get_tenant().grant.open_ranges[0].ports == ("80", "5432")
     assert guest.request("http://private.test/").text == "private.test"
     assert guest.request("http://intranet.test/").text == "private.test"
     assert "intranet.test" not in world.resolver.queries

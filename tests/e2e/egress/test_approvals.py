@@ -158,7 +158,9 @@ def test_a_webhook_is_told_in_signed_messages(guest: Guest, world: World) -> Non
     guest.grant(Grant(static_hosts={"private.test": world.private.address}))
     secret = cli("approval", "set-webhook", "chat", "https://private.test/hook").stdout.strip()
     try:
-        assert "closed range" in wait_until(lambda: approvals.webhooks()[0].failure, "a failure")
+        assert "closed range" in wait_until(
+            lambda: approvals.list_webhooks()[0].failure, "a failure"
+        )
         assert world.private.untouched
         opened = OpenRange(world.private.address)
         guest.grant(Grant([opened], static_hosts={"private.test": world.private.address}))

@@ -91,7 +91,7 @@ def test_a_member_lowers_and_only_an_approver_raises(fleet: Fleet, guest: Guest)
     for looser in ("sent=2M", "compute=none"):
         assert "approver" in member.fails("budget", "update", sandbox_id, looser)
     approver("budget", "update", sandbox_id, "sent=2M")
-    assert guest.sandbox.budget.get().limits == Budget(
+    assert guest.sandbox.budget.get().budget == Budget(
         sent_bytes=2 << 20, compute_time=timedelta(hours=100)
     )
     assert "2.0 MiB" in member("budget", "show", sandbox_id).stdout

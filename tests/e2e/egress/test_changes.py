@@ -197,8 +197,8 @@ def test_another_tenant_cannot_see_or_change_a_policy(guest: Guest, fleet: Fleet
         for call in (foreign.policy, lambda: foreign.set_policy(EVERYTHING)):
             with pytest.raises(paddock.SandboxNotFoundError):
                 call()
-        assert list(foreign.egress_log()) == list(other.network.log()) == []
+        assert list(foreign.egress_log()) == list(other.egress_log.list()) == []
         with pytest.raises((paddock.PermissionDeniedError, paddock.NotFoundError)):
-            other.network.bounds(tenant=guest.tenant.id)
+            other.network.get_tenant(tenant=guest.tenant.id)
         with pytest.raises((paddock.PermissionDeniedError, paddock.NotFoundError)):
             other.network.set_ceiling(ONLY_A, tenant=guest.tenant.id)

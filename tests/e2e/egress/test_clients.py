@@ -17,7 +17,7 @@ from harness.s3 import BUCKET, KEY_ID, S3Server
 from harness.scanning import file_contents, found, guest_memory
 from harness.tools import tool
 from harness.world import World, mcp
-from paddock import AwsCredentials, Client, Grant, Recipe, RemoteServer, Sandbox
+from paddock import AwsCredentials, Client, Grant, Recipe, RemoteToolServer, Sandbox
 
 pytestmark = pytest.mark.tool("seaweedfs")
 
@@ -223,7 +223,7 @@ def test_the_secrets_are_nowhere_to_be_found(
     fleet.cli.fails("sandbox", "delete", in_log)
     client.secrets.update("TOKEN", labels={"control": in_label})
     Sandbox.create(labels={"control": in_label}, client=client).delete()
-    client.templates.start_build(in_label, Recipe(from_image="missing"))
+    client.templates.create_build(in_label, Recipe(from_image="missing"))
     world.a.mcp_servers["/mcp/control"] = mcp.McpServer(
         [mcp.tool("read", in_label)], token=setting.token
     )
@@ -233,7 +233,7 @@ def test_the_secrets_are_nowhere_to_be_found(
             Grant(static_hosts={"a.test": world.a.address}), tenant=tenant_id
         )
     headers = {"Authorization": "Bearer ${secrets.TOKEN}"}
-    client.tools.add("control", RemoteServer("https://a.test/mcp/control", headers))
+    client.tools.set_server("control", RemoteToolServer("https://a.test/mcp/control", headers))
     wait_until(lambda: in_egress_log in repr(list(sandbox.egress_log())), "the log's entry")
 
     def check(place: str, pieces: Iterator[bytes], control: str) -> None:

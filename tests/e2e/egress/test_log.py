@@ -22,7 +22,7 @@ def test_an_entry_says_who_went_where_by_which_rule(guest: Guest, world: World) 
 
 
 def test_every_request_is_counted_and_can_be_paged_and_followed(guest: Guest) -> None:
-    network = guest.client.network
+    log = guest.client.egress_log
     guest.allow("http://a.test/open")
     with guest.open("http://a.test") as connection:
         for path in ["/open/often"] * 20 + ["/open/once", "/shut"]:
@@ -35,10 +35,10 @@ def test_every_request_is_counted_and_can_be_paged_and_followed(guest: Guest) ->
     assert counts() == {"/open/often": 20, "/open/once": 1, "/shut": 1}
     entries = guest.log()
     since = min(each.time for each in entries)
-    assert list(network.log(since=since, page_size=1)) == entries
-    assert list(network.log(since=since, newest_first=True)) == entries[::-1]
-    assert [each.path for each in network.log(since=since, verdict="denied")] == ["/shut"]
-    with network.follow_log(since=since) as followed:
+    assert list(log.list(since=since, page_size=1)) == entries
+    assert list(log.list(since=since, newest_first=True)) == entries[::-1]
+    assert [each.path for each in log.list(since=since, verdict="denied")] == ["/shut"]
+    with log.follow(since=since) as followed:
         assert [next(followed) for _ in entries] == entries
         guest.request("http://a.test/open/later")
         assert next(followed).path == "/open/later"
@@ -55,7 +55,7 @@ def test_the_cli_runs_with_a_secret_and_drafts_a_policy_from_the_log(
     assert world.a.requests[0].credentials == {value}
 
     def denial() -> str | None:
-        entries = guest.client.network.log(newest_first=True)
+        entries = guest.client.egress_log.list(newest_first=True)
         ours = (each for each in entries if each.sandbox_id != guest.sandbox.id)
         return next((e.sandbox_id for e in ours if (e.host, e.port) == ("b.test", 80)), None)
 

@@ -29,7 +29,7 @@ def test_the_coding_agent_on_https(fleet: Fleet, world: World) -> None:
     variables = world.git.git("show", f"{branch}:variables").decode()
     assert "GIT_TOKEN=" in variables and token not in variables
     with Client(api_key=tenant.api_key) as client:
-        assert not list(client.secrets.list()) and not list(client.list_sandboxes())
+        assert not list(client.secrets.list()) and not list(client.sandboxes.list())
     fleet.cli("tenant", "delete", tenant.name)
 
 

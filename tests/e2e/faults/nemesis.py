@@ -104,7 +104,7 @@ class Nemesis:
     @contextlib.contextmanager
     def _loss(self, name: str) -> Iterator[Host]:
         fault = dict(zip(LOSSES, (cut, cut_from_scheduler, power_off), strict=True))[name]
-        hosts = self._operator.list_hosts
+        hosts = self._operator.hosts.list
         wait_until(lambda: all(host.ready for host in hosts()), "every host", PATIENCE)
         lost = wait_until(self._host_of_resident, "the resident to run", PATIENCE)
         self._history.note(f"{name}: {lost}")

@@ -53,7 +53,7 @@ class Run:
             self._client,
             self._operator,
             contextlib.closing(self._witness),
-            self._client.events() as events,
+            self._client.sandboxes.events() as events,
         ):
             watch = threads.submit(self._follow, events)
             template = self._make_template()
@@ -67,7 +67,7 @@ class Run:
             self._note_snapshots()
             self._await_events(watch)
             self._report("all is read back")
-            self._client.delete_snapshot(template)
+            self._client.snapshots.delete(template)
             self._look_for_leftovers()
         self._report(self.history.summary())
 
@@ -134,7 +134,7 @@ class Run:
 
     def _read_back(self, agents: list[Agent]) -> None:
         """Those that run go first, which leaves the others room in the quota."""
-        running = {info.id for info in self._client.list_sandboxes(states=["running"])}
+        running = {info.id for info in self._client.sandboxes.list(states=["running"])}
         owned = [(agent, sandbox) for agent in agents for sandbox in agent.sandboxes]
         for agent, sandbox in sorted(owned, key=lambda pair: pair[1].id not in running):
             self._insist(f"sandbox {sandbox.id}", partial(agent.delete, sandbox))
@@ -146,7 +146,7 @@ class Run:
 
     def _note_snapshots(self) -> None:
         """Those of pauses, and named ones, may only stand for the data of an earlier one."""
-        for snapshot in self._client.list_snapshots(kinds=["rolling", "fork"]):
+        for snapshot in self._client.snapshots.list(kinds=["rolling", "fork"]):
             times = self.history.snapshot_times.setdefault(snapshot.sandbox_id, set())
             times.add(snapshot.create_time)
 
@@ -159,7 +159,7 @@ class Run:
 
     def _leftovers(self) -> Iterator[str]:
         fleet = self._cluster.fleet
-        for host in self._operator.list_hosts():
+        for host in self._operator.hosts.list():
             if host.sandbox_count or host.memory_used_mib:
                 yield f"{host.id} counts {host.sandbox_count} sandboxes"
         for machine in self._cluster.hosts:
@@ -177,10 +177,10 @@ class Run:
     def _look_for_leftovers(self) -> None:
         """Every sandbox whose create was acknowledged is deleted by now."""
         found = self.history.leftovers
-        found += [f"the sandbox {info.id}" for info in self._client.list_sandboxes()]
-        found += [str(damage) for damage in self._operator.verify_snapshots().damage]
-        found += [f"the snapshot {s.id}" for s in self._client.list_snapshots(kinds=["manual"])]
-        for sandbox_id in {snapshot.sandbox_id for snapshot in self._client.list_snapshots()}:
+        found += [f"the sandbox {info.id}" for info in self._client.sandboxes.list()]
+        found += [str(damage) for damage in self._operator.snapshots.verify().damage]
+        found += [f"the snapshot {s.id}" for s in self._client.snapshots.list(kinds=["manual"])]
+        for sandbox_id in {snapshot.sandbox_id for snapshot in self._client.snapshots.list()}:
             Sandbox(sandbox_id, client=self._client).delete(purge=True)
         with contextlib.suppress(AssertionError):
             wait_until(lambda: not list(self._leftovers()), "the fleet to tidy up")

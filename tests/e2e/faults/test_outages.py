@@ -68,7 +68,7 @@ def cluster(world: World) -> Iterator[Cluster]:
 @pytest.fixture
 def client(cluster: Cluster) -> Iterator[Client]:
     with Client(cluster.fleet.url, cluster.fleet.api_key, retry_for=120) as operator:
-        wait_until(lambda: all(host.ready for host in operator.list_hosts()), "every host")
+        wait_until(lambda: all(host.ready for host in operator.hosts.list()), "every host")
         yield operator
 
 
@@ -81,7 +81,7 @@ def assert_never_given_up(sandbox: Sandbox, client: Client) -> None:
     since = time.time()
 
     def all_are_heard() -> bool:
-        return all(host.heartbeat_time.timestamp() > since for host in client.list_hosts())
+        return all(host.heartbeat_time.timestamp() > since for host in client.hosts.list())
 
     wait_until(all_are_heard, "every host's heartbeat")
     assert (sandbox.info().state, sandbox.info().generation) == ("running", 1)
@@ -142,8 +142,8 @@ def test_each_replica_in_turn_can_die(cluster: Cluster, client: Client) -> None:
                 cluster.fleet.kill(name + suffix)
             sandbox.files.write("/dev/shm/mark", f"kept{suffix}")
             sandbox.pause()
-            for host in client.list_hosts():
-                client.clear_host_cache(host.id)
+            for host in client.hosts.list():
+                client.hosts.clear_cache(host.id)
             sandbox.resume()
             assert sandbox.run("cat /dev/shm/mark").stdout == f"kept{suffix}"
             cluster.fleet.up()
@@ -162,7 +162,7 @@ def test_a_lost_hosts_sandboxes_come_back_or_fail(cluster: Cluster, client: Clie
         unwilling.snapshot()
         sandbox.files.write("/dev/shm/mark", "lost")
         waiting = sandbox.start(["cat"], open_stdin=True)
-        events = stack.enter_context(client.events(sandbox_id=sandbox.id))
+        events = stack.enter_context(client.sandboxes.events(sandbox_id=sandbox.id))
         lost.cut()
         stack.callback(lost.heal)
 

@@ -43,10 +43,10 @@ def client(own_fleet: Fleet) -> Iterator[Client]:
     own_fleet.up()
     client = Client(own_fleet.url, own_fleet.api_key, retry_for=120)
     yield client
-    for info in client.list_sandboxes():
+    for info in client.sandboxes.list():
         Sandbox(info.id, client=client).delete()
     wait_until(lambda: not own_fleet.vmm_pids(), "every VM to end")
-    assert [(host.sandbox_count, host.memory_used_mib) for host in client.list_hosts()] == [(0, 0)]
+    assert [(host.sandbox_count, host.memory_used_mib) for host in client.hosts.list()] == [(0, 0)]
 
 
 def create(client: Client) -> Sandbox:
@@ -55,7 +55,7 @@ def create(client: Client) -> Sandbox:
 
 
 def await_state(client: Client, state: str) -> SandboxInfo:
-    return wait_until(lambda: next(client.list_sandboxes(states=[state]), None), f"one {state}")
+    return wait_until(lambda: next(client.sandboxes.list(states=[state]), None), f"one {state}")
 
 
 def events_of(events: Iterator[Event], sandbox_id: str) -> Iterator[Event]:
@@ -86,12 +86,12 @@ def cut_request() -> dict[str, Any]:
 def test_a_retry_after_sigkill_in_mid_create_gives_one_vm(
     own_fleet: Fleet, client: Client, kill_worker: bool
 ) -> None:
-    with client.events() as events:
+    with client.sandboxes.events() as events:
         first_id = cut_create_short(own_fleet, client, kill_worker=kill_worker)
         sandbox = Sandbox.create(**cut_request(), client=client)
         assert sandbox.id == first_id
         assert sandbox.run("echo $MARK").stdout == "kept\n"
-        assert [info.id for info in client.list_sandboxes()] == [first_id]
+        assert [info.id for info in client.sandboxes.list()] == [first_id]
         assert len(own_fleet.vmm_pids()) == 1
         sandbox.delete()
         assert [event.type for event in islice(events_of(events, first_id), 3)] == [
@@ -111,13 +111,13 @@ def test_the_reconciler_finishes_a_create_that_nobody_retries(
 
 
 def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) -> None:
-    over_half = next(client.list_hosts()).memory_mib // 2 + 1
+    over_half = next(client.hosts.list()).memory_mib // 2 + 1
     with ThreadPoolExecutor(8) as pool, frozen(own_fleet.pid(WORKER)):
         calls = {pool.submit(Sandbox.create, memory_mib=over_half, client=client) for _ in range(8)}
         while len(calls) > 1:
             refused, calls = wait(calls, return_when=FIRST_COMPLETED)
             assert all(isinstance(call.exception(), NoCapacityError) for call in refused)
-        (winner,) = client.list_sandboxes(states=["starting"])
+        (winner,) = client.sandboxes.list(states=["starting"])
         deletion = pool.submit(Sandbox(winner.id, client=client).delete)
         assert isinstance(calls.pop().exception(), AbortedError)
         own_fleet.kill(WORKER)  # before it can boot so large a VM
@@ -129,7 +129,7 @@ def test_a_killed_vmm_fails_only_its_own_sandbox(own_fleet: Fleet, client: Clien
     victim = create(client)
     (vmm,) = own_fleet.vmm_pids()
     neighbour = create(client)
-    with client.events(sandbox_id=victim.id) as events:
+    with client.sandboxes.events(sandbox_id=victim.id) as events:
         os.kill(vmm, signal.SIGKILL)
         event = next(event for event in events if event.type == "failed")
     assert event.detail
@@ -184,7 +184,7 @@ def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None
     signals = {**gentle, "postgres": signal.SIGQUIT}
     names = [service["name"] for service in own_fleet.status()["services"]]
     restarts = [(name, signals.get(name, signal.SIGKILL)) for name in names]
-    with client.events(sandbox_id=sandbox.id) as events:
+    with client.sandboxes.events(sandbox_id=sandbox.id) as events:
         changes = (event for event in events if event.type == "timeout_changed")
         for service, signal_number in restarts:
             own_fleet.restart(service, signal_number)
@@ -198,7 +198,7 @@ def test_each_service_restarts_in_turn(own_fleet: Fleet, client: Client) -> None
 
 def test_events_wait_in_postgres_while_nats_is_down(own_fleet: Fleet, client: Client) -> None:
     sandbox = create(client)
-    with client.events(sandbox_id=sandbox.id) as events:
+    with client.sandboxes.events(sandbox_id=sandbox.id) as events:
         own_fleet.kill("nats")
         deadlines = [sandbox.set_timeout(3600).expire_time for _ in range(3)]
         assert sandbox.run("echo alive").stdout == "alive\n"
@@ -212,7 +212,7 @@ def test_a_sandbox_comes_back_after_its_host_has_rebooted(own_fleet: Fleet, clie
     sandbox = Sandbox.create(client=client)
     sandbox.files.write("/dev/shm/mark", "saved")
     saved = sandbox.snapshot()
-    with client.events(sandbox_id=sandbox.id) as events:
+    with client.sandboxes.events(sandbox_id=sandbox.id) as events:
         vmm = own_fleet.vmm_of(sandbox.id)
         own_fleet.kill(WORKER)
         os.kill(vmm.pid, signal.SIGKILL)

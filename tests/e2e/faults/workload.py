@@ -82,7 +82,7 @@ class Agent:
         """The new sandbox is read before it is deleted, as each one is."""
         self.create(snapshot)
         del self.snapshots[snapshot]
-        self._client.delete_snapshot(snapshot)
+        self._client.snapshots.delete(snapshot)
 
     def delete(self, sandbox: Sandbox) -> None:
         self.write(sandbox)

@@ -115,7 +115,7 @@ def test_metrics_show_what_it_uses(sandbox: Sandbox, world: World, cli: Cli) -> 
     assert 0 < whole.network_sent_bytes < 2 * MIB <= whole.network_received_bytes
     assert 0 < whole.cpu_percent <= max(each.cpu_percent for each in samples) <= 100
 
-    assert Client().latest_metrics([sandbox.id, "absent"]).keys() == {sandbox.id}
+    assert Client().sandboxes.latest_metrics([sandbox.id, "absent"]).keys() == {sandbox.id}
     assert len(cli.json("sandbox metrics", sandbox.id)["metrics"]) >= len(samples)
     assert cli("sandbox", "metrics", sandbox.id, "--step=1h").stdout.split()[:2] == ["TIME", "CPU"]
 
@@ -134,7 +134,7 @@ def test_only_its_own_tenant_reads_them(
 ) -> None:
     wait_until(sandbox.metrics, "a first sample")
     with Client(fleet.url, other_tenant.api_key) as client:
-        assert client.latest_metrics(sandbox.id) == {}
+        assert client.sandboxes.latest_metrics(sandbox.id) == {}
         for foreign in (Sandbox(sandbox.id, client=client), Sandbox("absent", client=client)):
             with pytest.raises(SandboxNotFoundError):
                 list(foreign.logs.list())
@@ -181,7 +181,7 @@ def live_through_everything(sandbox: Sandbox) -> None:
     wait_until(sandbox.metrics, "the sample that a pause takes")
     assert sandbox.info().state == "paused"
     sandbox.rollback(snapshot)
-    Client().delete_snapshot(snapshot)
+    Client().snapshots.delete(snapshot)
     sandbox.run(["echo", "after"])
     with pytest.raises(PaddockError):
         sandbox.run("echo c >/proc/sysrq-trigger", user="root")

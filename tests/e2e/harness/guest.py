@@ -9,7 +9,7 @@ from harness.fleet import Fleet
 from harness.probe import Probe
 from harness.waiting import wait_until
 from harness.world import World
-from paddock import Binding, Client, EgressEntry, Grant, Policy, Rule, Sandbox
+from paddock import Binding, Client, EgressLogEntry, Grant, Policy, Rule, Sandbox
 
 # The time in which a change to a secret takes effect.
 SECRET_SECONDS = 1
@@ -43,7 +43,7 @@ class Guest(Probe):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.operator.delete_tenant(self.tenant.id)
+        self.operator.tenants.delete(self.tenant.id)
         self.client.close()
         self.operator.close()
 
@@ -72,14 +72,14 @@ class Guest(Probe):
         secret = self.client.secrets.create(name, value, Binding(hosts, **binding))
         return Credential(name, value, secret.placeholder)
 
-    def log(self) -> list[EgressEntry]:
+    def log(self) -> list[EgressLogEntry]:
         """Since the last reset."""
-        return list(self.client.network.log(sandbox_id=self.sandbox.id, since=self._since))
+        return list(self.client.egress_log.list(sandbox_id=self.sandbox.id, since=self._since))
 
-    def logged(self, **fields: object) -> EgressEntry:
+    def logged(self, **fields: object) -> EgressLogEntry:
         """Waits for an entry with these fields."""
 
-        def find() -> EgressEntry | None:
+        def find() -> EgressLogEntry | None:
             return next((each for each in self.log() if fields.items() <= vars(each).items()), None)
 
         try:

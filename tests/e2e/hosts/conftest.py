@@ -18,5 +18,5 @@ def cluster(world: World) -> Iterator[Cluster]:
 def operator(cluster: Cluster) -> Iterator[Client]:
     with Client(cluster.fleet.url, cluster.fleet.api_key) as client:
         yield client
-        for host in client.list_hosts():
-            client.uncordon_host(host.id)
+        for host in client.hosts.list():
+            client.hosts.uncordon(host.id)

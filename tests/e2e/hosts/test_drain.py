@@ -19,7 +19,7 @@ COUNTER = "n=0; until [ -e /tmp/enough ]; do echo $((n += 1)); sleep 0.1; done; 
 @pytest.fixture
 def sandbox(cluster: Cluster, operator: Client) -> Iterator[Sandbox]:
     """On the first host, which alone then has to boot the template."""
-    operator.cordon_host(cluster.hosts[1].id)
+    operator.hosts.cordon(cluster.hosts[1].id)
     with Sandbox.create(timeout=3600, allow="a.test", client=operator) as created:
         yield created
 
@@ -54,7 +54,7 @@ def test_a_drain_waits_for_room_then_moves_memory_and_attached_clients(
     with pytest.raises(PaddockError, match="is cordoned"):
         Sandbox.create(client=operator)
 
-    operator.uncordon_host(target.id)
+    operator.hosts.uncordon(target.id)
     with ThreadPoolExecutor(1) as thread:
         drain = thread.submit(cli, "host", "drain", source.id)
         for number in itertools.count():
@@ -79,20 +79,20 @@ def test_a_moved_sandbox_keeps_its_deadline_policy_and_volume(
 ) -> None:
     source, target = ends(cluster)
     assert cluster.world
-    operator.cordon_host(target.id)
+    operator.hosts.cordon(target.id)
     operator.volumes.create("moved")
     with (
         Sandbox.create(
             timeout=3600, allow="a.test", volumes={"/v": "moved"}, ephemeral=True, client=operator
         ) as sandbox,
-        operator.events(sandbox_id=sandbox.id) as events,
+        operator.sandboxes.events(sandbox_id=sandbox.id) as events,
     ):
         deadline = sandbox.info().expire_time
         writer = sandbox.start(
             "exec 3>/v/f; echo a >&3; echo; read x; echo $x >&3", open_stdin=True
         )
         next(writer.output())
-        operator.uncordon_host(target.id)
+        operator.hosts.uncordon(target.id)
         cluster.fleet.cli("host", "drain", source.id)
 
         writer.write("b\n")
@@ -114,7 +114,7 @@ def test_a_tenant_at_its_storage_quota_holds_up_no_drain_and_gains_nothing(
     fleet = cluster.fleet
     tenant = fleet.new_tenant()
     operator.quotas.update(tenant.id, stored_bytes=0)
-    operator.cordon_host(target.id)
+    operator.hosts.cordon(target.id)
     with Client(fleet.url, tenant.api_key) as client:
         sandbox = Sandbox.create(timeout=3600, client=client)
         sandbox.files.write("/dev/shm/mark", "kept")
@@ -122,7 +122,7 @@ def test_a_tenant_at_its_storage_quota_holds_up_no_drain_and_gains_nothing(
         refused = "SELECT id FROM sandboxes WHERE expire_time < now() AND retry_time IS NOT NULL"
         wait_until(lambda: sandbox.id in fleet.sql(refused), "a snapshot to be refused")
 
-        operator.uncordon_host(target.id)
+        operator.hosts.uncordon(target.id)
         fleet.cli("host", "drain", source.id)
         assert client.quotas.get().use.stored_bytes > 0
         with pytest.raises(QuotaExceededError):
@@ -150,8 +150,8 @@ def test_a_drain_of_many_outlasts_its_scheduler(
     assert client.stdout
     first = client.stdout.readline()
 
-    operator.uncordon_host(target.id)
-    operator.drain_host(source.id)
+    operator.hosts.uncordon(target.id)
+    operator.hosts.drain(source.id)
     busy = "SELECT id FROM sandboxes WHERE operation IS NOT NULL OR generation > 1"
     wait_until(lambda: sandbox.id in fleet.sql(busy), "the first move to begin")
     fleet.restart("scheduler")
@@ -174,10 +174,10 @@ def test_a_sandbox_that_its_new_host_does_not_start_goes_back(
     sandbox.files.write("/dev/shm/mark", "kept")
     # Its heartbeats arrive, and no call reaches it.
     target.ip("rule add ipproto tcp sport 8718 blackhole")
-    operator.uncordon_host(target.id)
-    operator.drain_host(source.id)
+    operator.hosts.uncordon(target.id)
+    operator.hosts.drain(source.id)
     wait_until(
-        lambda: "did not start" in operator.get_host(source.id).obstacle, "a failed move", 300
+        lambda: "did not start" in operator.hosts.get(source.id).obstacle, "a failed move", 300
     )
     assert sandbox.run("cat /dev/shm/mark").stdout == "kept"
     target.ip("rule delete ipproto tcp sport 8718 blackhole")

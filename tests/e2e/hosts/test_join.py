@@ -55,7 +55,7 @@ def make_renewal_due(host: Host, service: str) -> None:
 
 
 def host_ids(client: Client) -> set[str]:
-    return {host.id for host in client.list_hosts()}
+    return {host.id for host in client.hosts.list()}
 
 
 def test_joined_hosts_are_ready_and_hold_only_their_own_keys(
@@ -168,7 +168,7 @@ def test_a_removed_host_can_neither_renew_nor_come_back(
     cluster: Cluster, operator: Client, tmp_path: Path
 ) -> None:
     host = cluster.add_host().join()
-    operator.remove_host(host.id)
+    operator.hosts.remove(host.id)
     make_renewal_due(host, "host-worker")
     wait_until(lambda: "has been removed" in host.log("host-worker-1"), "a refused renewal")
     assert host.id not in host_ids(operator)
@@ -184,12 +184,12 @@ def test_a_host_with_a_certificate_of_its_own_must_be_stopped_first(cli: Cli) ->
 
 @pytest.mark.full
 def test_forcing_a_removal_ends_the_hosts_vms(cluster: Cluster, operator: Client) -> None:
-    for other in operator.list_hosts():
-        operator.cordon_host(other.id)
+    for other in operator.hosts.list():
+        operator.hosts.cordon(other.id)
     host = cluster.add_host().join()
     with Sandbox.create(ephemeral=True, client=operator) as sandbox:
         assert "still has 1 sandbox; drain it" in cluster.fleet.cli.fails("host", "remove", host.id)
-        operator.remove_host(host.id, force=True)
+        operator.hosts.remove(host.id, force=True)
         assert sandbox.info().state == SandboxState.FAILED
         # That it stops them shows that its heartbeats still arrive.
         wait_until(lambda: not host.vmm_pids(), "its VM to end")
@@ -211,7 +211,7 @@ def test_a_host_outlives_its_first_certificates_and_every_connection() -> None:
         since = time.time()
         with Client(fleet.url, fleet.api_key) as client:
             wait_until(
-                lambda: next(client.list_hosts()).heartbeat_time.timestamp() > since, "a heartbeat"
+                lambda: next(client.hosts.list()).heartbeat_time.timestamp() > since, "a heartbeat"
             )
             with Sandbox.create(client=client) as sandbox:
                 sandbox.set_policy(allow="a.test")

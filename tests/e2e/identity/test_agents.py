@@ -13,21 +13,21 @@ from paddock.v1.options_pb2 import BACKEND_SANDBOX, BACKEND_SCHEDULER, ROLE_MEMB
 
 def test_rights_only_narrow_from_key_to_key(fleet: Fleet, admin: Client) -> None:
     scope = Scope(allow="a.test", secrets=["ONE", "TWO"], volumes="*", audiences="x")
-    first = admin.mint_key("first", scope=scope, lifetime=600)
+    first = admin.keys.mint("first", scope=scope, lifetime=600)
     assert first.key.role == "member"
     agent = Client(fleet.url, first.secret)
     for wider in (Scope(secrets="THREE"), Scope(audiences="X"), Scope(tool_servers="git")):
         with pytest.raises(paddock.OutOfScopeError, match="rights only narrow"):
-            agent.mint_key("wider", scope=wider)
+            agent.keys.mint("wider", scope=wider)
     with pytest.raises(paddock.PermissionDeniedError, match="outlasts"):
-        agent.mint_key("longer", lifetime=601)
+        agent.keys.mint("longer", lifetime=601)
     with pytest.raises(paddock.PermissionDeniedError, match="higher role"):
-        agent.mint_key("higher", role="approver")
+        agent.keys.mint("higher", role="approver")
     with pytest.raises(paddock.InvalidArgumentError, match="neither approve nor manage"):
-        admin.mint_key("approver", role="approver")
+        admin.keys.mint("approver", role="approver")
 
     anything = Scope(ceilings=[Policy(default="allow")], secrets="*", volumes="data")
-    second = agent.mint_key("second", scope=anything, role="read_only")
+    second = agent.keys.mint("second", scope=anything, role="read_only")
     assert second.key.expire_time == first.key.expire_time
     assert [(link.kind, link.id) for link in second.key.chain.links] == [
         ("key", admin.identity().key.id),
@@ -35,23 +35,23 @@ def test_rights_only_narrow_from_key_to_key(fleet: Fleet, admin: Client) -> None
         ("agent", second.key.id),
     ]
     below = Client(fleet.url, second.secret)
-    held = below.scope()
+    held = below.identity().key.scope
     assert held and (held.secrets, held.volumes, held.audiences) == (("ONE", "TWO"), ("data",), ())
     assert [[rule.hosts for rule in each.rules] for each in held.ceilings] == [[("a.test",)], []]
     assert below.network.resolve(Policy()).chain_ceilings == held.ceilings
 
     for _ in range(2):
-        made = below.mint_key("deeper")
+        made = below.keys.mint("deeper")
         assert made.key.role == "read_only"
         below = Client(fleet.url, made.secret)
     with pytest.raises(paddock.FailedPreconditionError, match="at most 4 agents"):
-        below.mint_key("too deep")
+        below.keys.mint("too deep")
 
 
 def test_a_scope_keeps_a_rule_set_as_it_was(fleet: Fleet, operator: Client, tenant: Tenant) -> None:
     operator.network.set_rule_set(tenant.name, [Rule.allowing("a.test")])
     scope = Scope(ceilings=[Policy(include=tenant.name)])
-    agent = Client(fleet.url, Client(fleet.url, tenant.api_key).mint_key("", scope=scope).secret)
+    agent = Client(fleet.url, Client(fleet.url, tenant.api_key).keys.mint("", scope=scope).secret)
     operator.network.delete_rule_set(tenant.name)
     (ceiling,) = agent.network.resolve(Policy()).chain_ceilings
     assert [rule.hosts for rule in ceiling.rules] == [("a.test",)]
@@ -60,25 +60,23 @@ def test_a_scope_keeps_a_rule_set_as_it_was(fleet: Fleet, operator: Client, tena
 def test_revoking_a_key_revokes_those_below_it_and_no_key_reaches_sideways(
     fleet: Fleet, admin: Client
 ) -> None:
-    root = admin.create_key("root", role="read_only")
+    root = admin.keys.create("root", role="read_only")
     holder = Client(fleet.url, root.secret)
-    left, right = holder.mint_key("left"), holder.mint_key("right")
-    below = Client(fleet.url, left.secret).mint_key("below")
+    left, right = holder.keys.mint("left"), holder.keys.mint("right")
+    below = Client(fleet.url, left.secret).keys.mint("below")
     for secret, target in ((below.secret, left), (left.secret, right), (root.secret, root)):
         with pytest.raises(paddock.PermissionDeniedError, match="ROLE_ADMIN"):
-            Client(fleet.url, secret).revoke_key(target.key.id)
+            Client(fleet.url, secret).keys.revoke(target.key.id)
 
     def living() -> set[str]:
         return {
-            key.name
-            for key in admin.list_keys(derived=True)
-            if key.chain.links[0].id == root.key.id
+            key.name for key in admin.keys.list(all=True) if key.chain.links[0].id == root.key.id
         }
 
     assert living() == {"root", "left", "right", "below"}
-    holder.revoke_key(left.key.id)
+    holder.keys.revoke(left.key.id)
     assert living() == {"root", "right"}
-    admin.revoke_key(root.key.id)
+    admin.keys.revoke(root.key.id)
     assert not living()
     assert Rpc(fleet.url, right.secret).refusal("GetIdentity").startswith("UNAUTHENTICATED")
     # The gateway may still have this one in its cache.
@@ -95,7 +93,7 @@ def test_only_the_key_that_asked_gets_a_minted_key_again(fleet: Fleet, tenant: T
 def test_an_agent_changes_nothing_outside_the_scheduler_and_its_sandboxes(
     fleet: Fleet, admin: Client
 ) -> None:
-    agent = Rpc(fleet.url, admin.mint_key("bot", scope=Scope(secrets="*", volumes="*")).secret)
+    agent = Rpc(fleet.url, admin.keys.mint("bot", scope=Scope(secrets="*", volumes="*")).secret)
     tried = set()
     for method in METHODS.values():
         if method.role not in (ROLE_READ_ONLY, ROLE_MEMBER):
@@ -110,8 +108,8 @@ def test_an_agent_changes_nothing_outside_the_scheduler_and_its_sandboxes(
 
 
 def test_the_audit_log_says_who_minted_what(fleet: Fleet, admin: Client) -> None:
-    first = admin.mint_key("first", scope=Scope(secrets="ONE"))
-    second = Client(fleet.url, first.secret).mint_key("second", scope=Scope(secrets="ONE"))
+    first = admin.keys.mint("first", scope=Scope(secrets="ONE"))
+    second = Client(fleet.url, first.secret).keys.mint("second", scope=Scope(secrets="ONE"))
     record = recorded(admin, {"action": "MintKey", "chain": first.key.chain})
     assert {second.key.id, "second", "ONE"} <= set(record.details.values())
     assert second.secret not in repr(record)

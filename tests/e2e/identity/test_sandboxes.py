@@ -44,7 +44,7 @@ def cast(fleet: Fleet, operator: Client, admin: Client, tenant: Tenant) -> Itera
     with registered(operator, MockProvider(), tenant) as provider:
         ada = Client(fleet.url, Client(fleet.url, provider.token()).sign_in().secret)
         scope = Scope(allow="a.test", secrets="KEY", audiences=AUDIENCE)
-        agent = Client(fleet.url, ada.mint_key("reviewer", scope=scope).secret)
+        agent = Client(fleet.url, ada.keys.mint("reviewer", scope=scope).secret)
         with Sandbox.create(policy=OPEN, tokens={"api": AUDIENCE}, client=agent) as sandbox:
             yield Cast(provider, ada, agent, sandbox, Probe(sandbox))
 
@@ -162,7 +162,7 @@ def test_a_sandbox_is_open_to_the_keys_above_it_and_to_no_other_agent(
     everything = Scope(secrets="*", audiences="*")
     snapshot = cast.sandbox.snapshot()
     for maker in (cast.ada, cast.agent):
-        other = Client(fleet.url, maker.mint_key("other", scope=everything).secret)
+        other = Client(fleet.url, maker.keys.mint("other", scope=everything).secret)
         seen = Sandbox(cast.sandbox.id, client=other)
         assert seen.info().chain == cast.sandbox.info().chain
         assert set(seen.policy().set_headers["a.test"].values()) == {"(hidden)"}
@@ -170,7 +170,7 @@ def test_a_sandbox_is_open_to_the_keys_above_it_and_to_no_other_agent(
             partial(seen.files.exists, "/etc"),
             partial(Sandbox.connect, seen.id, client=other),
             partial(Sandbox.create, snapshot, client=other),
-            partial(other.delete_snapshot, snapshot),
+            partial(other.snapshots.delete, snapshot),
             seen.fork,
             seen.delete,
         ]

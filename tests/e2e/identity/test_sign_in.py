@@ -152,27 +152,27 @@ def test_a_rule_does_not_pass_to_a_later_tenant_of_the_same_name(
     first = fleet.new_tenant()
     with registered(operator, MockProvider(), first) as provider:
         assert opens(fleet, provider.token())
-        operator.delete_tenant(first.id)
-        operator.create_tenant(first.name)
+        operator.tenants.delete(first.id)
+        operator.tenants.create(first.name)
         assert not opens(fleet, provider.token())
-        operator.delete_tenant(first.name)
+        operator.tenants.delete(first.name)
 
 
 def test_a_change_to_the_provider_revokes_all_that_came_from_it(
     fleet: Fleet, operator: Client, admin: Client, provider: MockProvider
 ) -> None:
     def listed() -> set[str]:
-        keys = admin.list_keys(derived=True)
+        keys = admin.keys.list(all=True)
         return {key.id for key in keys if key.chain.links[0].provider == provider.name}
 
     token = provider.token()
     user = Client(fleet.url, token).sign_in()
-    agent = Client(fleet.url, user.secret).mint_key("bot")
+    agent = Client(fleet.url, user.secret).keys.mint("bot")
     (settings,) = (each for each in operator.providers.list() if each.name == provider.name)
     operator.providers.set(settings)
     before = listed()
     assert before > {user.key.id, agent.key.id}
-    assert not before & {key.id for key in admin.list_keys()}
+    assert not before & {key.id for key in admin.keys.list()}
 
     rule = replace(settings.rules[0], role="read_only")
     operator.providers.set(replace(settings, rules=[rule]))

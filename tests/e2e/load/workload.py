@@ -40,12 +40,12 @@ class Clerk:
 
     def keys_and_secrets(self) -> None:
         for _ in range(10):
-            key = self._client.create_key(new_name(), role="admin")
+            key = self._client.keys.create(new_name(), role="admin")
             with Client(self._fleet.url, key.secret) as client:
                 secret = client.secrets.create(new_name(), "made-up", "a.test")
                 client.secrets.update(secret.id, "rotated")
                 client.secrets.delete(secret.id)
-            self._client.revoke_key(key.key.id)
+            self._client.keys.revoke(key.key.id)
         assert list(islice(self._client.audit.list(), 200))
 
     def volumes(self) -> None:

@@ -125,7 +125,7 @@ def test_whoever_starts_the_server_can_fix_policy_and_budget(cli: Cli) -> None:
         made = Sandbox(session("create_sandbox", labels={"by": "me"})["sandbox_id"])
         assert session("get_budget", sandbox_id=made.id)["limits"] == {"requests": 7}
     assert [rule.hosts for rule in made.policy().rules] == [("a.test",)]
-    assert (made.budget.get().limits, made.info().labels) == (Budget(requests=7), {"by": "mcp"})
+    assert (made.budget.get().budget, made.info().labels) == (Budget(requests=7), {"by": "mcp"})
     made.delete()
 
 

@@ -48,13 +48,15 @@ def test_no_key_gains_a_right_in_an_outage(own: MonitoredFleet) -> None:
         token, unused_token = provider.token(), provider.token()
         user, unused_user = (Client(own.url, token).sign_in().secret for _ in range(2))
         bob = Client(own.url, provider.token(sub="bob", email="bob@acme.test")).sign_in().secret
-        maker, sibling, unused_agent = (Client(own.url, user).mint_key("").secret for _ in range(3))
+        maker, sibling, unused_agent = (
+            Client(own.url, user).keys.mint("").secret for _ in range(3)
+        )
         reader, member = (
-            admin.create_key("", role=each).secret for each in ("read_only", "member")
+            admin.keys.create("", role=each).secret for each in ("read_only", "member")
         )
         sandbox = Sandbox.create(client=Client(own.url, maker), ephemeral=True)
         own.restart("api-gateway")
-        brief = [admin.create_key("", role="admin", lifetime=10), admin.mint_key("", lifetime=10)]
+        brief = [admin.keys.create("", role="admin", lifetime=10), admin.keys.mint("", lifetime=10)]
         for key in (token, user, bob, maker, sibling):
             Client(own.url, key).identity()
         refusal(own, brief[1].secret, sandbox.id)
@@ -75,4 +77,4 @@ def test_no_key_gains_a_right_in_an_outage(own: MonitoredFleet) -> None:
                 assert refusal(own, each.secret, sandbox.id) in ("UNAUTHENTICATED", "UNAVAILABLE")
         finally:
             own.up()
-    operator.delete_tenant(tenant.id)
+    operator.tenants.delete(tenant.id)

@@ -89,7 +89,7 @@ def test_bad_requests_say_what_is_wrong(fleet: Fleet, served: Sandbox) -> None:
             assert "is no port" in api.call(method, sandboxId=served.id, port=port).error["message"]
     assert "`port` or `ssh`" in api.call("ConnectPort", sandboxId=served.id).error["message"]
     with pytest.raises(paddock.InvalidArgumentError, match="lifetime"):
-        served.ports.url(WEB, expires_in=0)
+        served.ports.url(WEB, lifetime=0)
 
 
 def digest_through(port: int) -> bytes:

@@ -158,7 +158,7 @@ def test_a_port_needs_its_own_token_unless_it_is_public(
     assert f"is for port {WEB}" in refusal(token, WEB_ON_IPV6)
     assert "not this sandbox's" in refusal(token.replace(f"_{WEB}_", "_0_"))
     assert "no port token" in refusal(fleet.api_key)
-    brief = adjustable.ports.url(WEB, expires_in=0.001)
+    brief = adjustable.ports.url(WEB, lifetime=0.001)
     wait_until(lambda: "expired" in refusal(brief.token), "the token to expire")
 
     cli("sandbox", "ports", adjustable.id, "--revoke-tokens", "--public-port", str(WEB_ON_IPV6))

@@ -130,7 +130,7 @@ def await_change(changes: Stream[FileEvent], kind: FileEventType, path: str) -> 
 
 def test_a_watch_follows_new_directories(sandbox: Sandbox) -> None:
     sandbox.files.make_directory("watched")
-    with sandbox.files.watch("watched", recursive=True, describe=True) as changes:
+    with sandbox.files.watch("watched", recursive=True, describe_files=True) as changes:
         output_of(sandbox, "mkdir -p watched/a/b && touch watched/a/b/file")
         created = await_change(changes, FileEventType.CREATED, "a/b/file")
         assert created.file and created.file.path == "/home/user/watched/a/b/file"

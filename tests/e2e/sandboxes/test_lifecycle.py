@@ -23,7 +23,7 @@ def tenant(fleet: Fleet) -> Iterator[Tenant]:
     """One for each test, whose lists and events then hold only what that test did."""
     created = fleet.new_tenant()
     yield created
-    Client().delete_tenant(created.id)
+    Client().tenants.delete(created.id)
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def ids(sandboxes: Iterator[SandboxInfo]) -> list[str]:
 
 
 def test_a_life_from_create_to_delete(client: Client, api: Rpc) -> None:
-    with client.events() as events:
+    with client.sandboxes.events() as events:
         created = api(
             "CreateSandbox", env={"A": ODD_TEXT}, labels={ODD_TEXT: ODD_TEXT}, id_variables=["ME"]
         ).sandbox
@@ -66,8 +66,8 @@ def test_a_life_from_create_to_delete(client: Client, api: Rpc) -> None:
     for use in (sandbox.info, sandbox.delete, lambda: sandbox.run("true")):
         with pytest.raises(SandboxNotFoundError):
             use()
-    assert not ids(client.list_sandboxes())
-    with client.events(sandbox_id=sandbox.id, cursor=seen[1].cursor) as rest:
+    assert not ids(client.sandboxes.list())
+    with client.sandboxes.events(sandbox_id=sandbox.id, cursor=seen[1].cursor) as rest:
         assert list(islice(rest, 2)) == seen[2:]
 
 
@@ -76,7 +76,7 @@ def test_lists_filter_and_page(client: Client, api: Rpc) -> None:
     a, b, c = (Sandbox.create(labels=each, client=client) for each in labels)
 
     def listed(**filters: Any) -> list[str]:
-        return ids(client.list_sandboxes(**filters))
+        return ids(client.sandboxes.list(**filters))
 
     assert listed() == listed(page_size=1) == listed(template="base") == [c.id, b.id, a.id]
     assert listed(oldest_first=True, page_size=2) == [a.id, b.id, c.id]
@@ -109,7 +109,7 @@ def test_timeouts(client: Client) -> None:
     assert sandbox.set_timeout(None).expire_time is None
     assert deadline_after_connect(HOUR) is None
 
-    with client.events(sandbox_id=sandbox.id) as events:
+    with client.sandboxes.events(sandbox_id=sandbox.id) as events:
         deadline = sandbox.set_timeout(1).expire_time
         end = next(event for event in events if event.type == "deleted")
     assert deadline
@@ -123,7 +123,7 @@ def test_timeouts(client: Client) -> None:
 def test_a_watcher_that_does_not_read_misses_nothing(client: Client, api: Rpc) -> None:
     labels = {f"label-{number}": "x" * 4000 for number in range(8)}
     sandbox = Sandbox.create(labels=labels, client=client)
-    with client.events() as stalled, client.events() as reading:
+    with client.sandboxes.events() as stalled, client.sandboxes.events() as reading:
         deadlines = [sandbox.set_timeout(HOUR).expire_time for _ in range(300)]
         for events in (reading, stalled):
             changes = (event for event in events if event.type == "timeout_changed")
@@ -152,11 +152,11 @@ def test_a_repeat_gets_the_first_result(client: Client, api: Rpc) -> None:
 
     twice("DeleteSandbox", sandbox_id=sandbox_id)
     assert api("CreateSandbox", idempotency_key="CreateSandbox", timeout=HOUR) == created
-    assert not ids(client.list_sandboxes())
+    assert not ids(client.sandboxes.list())
 
 
 def test_a_bad_create_says_why_and_leaves_nothing(client: Client, api: Rpc) -> None:
-    host = next(Client().list_hosts())
+    host = next(Client().hosts.list())
     cases: list[tuple[dict[str, Any], str]] = [
         ({"template": "bsae"}, "NOT_FOUND TEMPLATE_NOT_FOUND: .*'bsae'.* have: base"),
         ({"template": "../base"}, "NOT_FOUND TEMPLATE_NOT_FOUND"),
@@ -169,10 +169,10 @@ def test_a_bad_create_says_why_and_leaves_nothing(client: Client, api: Rpc) -> N
         ({"labels": {"big": "x" * 5000}}, "INVALID_ARGUMENT: .*the limit is 4096"),
         ({"timeout": -HOUR}, "INVALID_ARGUMENT: a timeout must be"),
     ]
-    with client.events() as events:
+    with client.sandboxes.events() as events:
         for fields, pattern in cases:
             assert re.match(pattern, api.refusal("CreateSandbox", idempotency_key="k", **fields))
-        assert not ids(client.list_sandboxes())
+        assert not ids(client.sandboxes.list())
         good = api("CreateSandbox", idempotency_key="k").sandbox
         assert next(events).sandbox.id == good.id
 
@@ -208,7 +208,7 @@ def check_one_to_one(client: Client, count: int) -> None:
             assert other.run("cat marker; echo $PADDOCK_SANDBOX_ID").stdout.split() == [key, one.id]
         return one.id
 
-    with client.events() as events, ThreadPoolExecutor(count) as pool:
+    with client.sandboxes.events() as events, ThreadPoolExecutor(count) as pool:
         created = set(pool.map(live, (secrets.token_hex(8) for _ in range(count))))
         assert len(created) == count
         # A full host may refuse a create that the scheduler has announced. That one never starts.
@@ -220,4 +220,4 @@ def check_one_to_one(client: Client, count: int) -> None:
             elif event.type == "deleted":
                 undeleted.discard(event.sandbox.id)
         assert sorted(started) == sorted(created)
-    assert not ids(client.list_sandboxes())
+    assert not ids(client.sandboxes.list())

@@ -20,7 +20,7 @@ SETTINGS = {
 
 
 def test_a_sandbox_can_ask_for_a_runtime(cli: Cli) -> None:
-    (host,) = Client().list_hosts()
+    (host,) = Client().hosts.list()
     with Sandbox.create(placement=Placement(runtime=host.runtime)) as sandbox:
         assert sandbox.info().placement == Placement(runtime=host.runtime)
         assert "needs runtime" in cli("sandbox", "show", sandbox.id).stdout
@@ -33,7 +33,7 @@ def test_a_sandbox_can_ask_for_a_runtime(cli: Cli) -> None:
 
 @pytest.mark.usefixtures("sandbox_id")
 def test_a_refusal_for_lack_of_room_says_when_to_retry(fleet: Fleet) -> None:
-    (host,) = Client().list_hosts()
+    (host,) = Client().hosts.list()
     reply = Api(fleet.url, fleet.api_key).call("CreateSandbox", memoryMib=host.memory_mib)
     assert (reply.status, reply.headers["paddock-reason"]) == (429, ["NO_CAPACITY"])
     assert reply.headers["retry-after"] == ["1"]
@@ -53,7 +53,7 @@ def client(small: Fleet) -> Iterator[Client]:
 
 
 def pool_aim(client: Client) -> int:
-    (host,) = client.list_hosts()
+    (host,) = client.hosts.list()
     return host.pool_size
 
 
@@ -81,7 +81,7 @@ def test_the_pool_gives_way_and_a_full_host_refuses(small: Fleet, client: Client
             last = Sandbox.create(placement=wanted, skip_pool=True, client=client)
             stack.enter_context(last)
         wait_until(lambda: not small.vmms_by_sandbox()[None], "the warm VMs to go")
-        (host,) = client.list_hosts()
+        (host,) = client.hosts.list()
         assert (host.memory_used_mib, host.vcpus_used) == (2048, 4)
         assert host.labels == {"zone": "a", "disk": "ssd"}
 

@@ -77,7 +77,7 @@ def test_a_sandbox_outlives_its_image_and_keeps_its_defaults(
         assert "Read-only" in copy.run("touch /data/more").stderr
         info = copy.info()
         assert (info.image_digest, info.volumes) == (image.manifest.digest, (mount,))
-    Client().delete_snapshot(saved)
+    Client().snapshots.delete(saved)
 
 
 def test_a_terminal_is_told_of_a_failed_pull(cli: Cli, registry: Registry) -> None:

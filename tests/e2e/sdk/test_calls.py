@@ -26,11 +26,11 @@ def client(sdk: Any, fleet: Fleet) -> Iterator[Client]:
 
 
 def test_join_tokens(client: Client) -> None:
-    made = client.create_join_token(uses=3, lifetime=600)
+    made = client.hosts.create_token(uses=3, lifetime=600)
     assert made.token.uses_left == 3 and made.secret and made.secret not in repr(made)
-    assert made.token in list(client.list_join_tokens())
-    client.revoke_join_token(made.token.id)
-    assert made.token not in list(client.list_join_tokens())
+    assert made.token in list(client.hosts.list_tokens())
+    client.hosts.revoke_token(made.token.id)
+    assert made.token not in list(client.hosts.list_tokens())
 
 
 def test_an_upload_token_writes_only_its_key(sdk: Any, client: Client, tmp_path: Path) -> None:
@@ -51,10 +51,10 @@ def test_a_draft_gets_its_recipe_later(client: Client, tmp_path: Path) -> None:
     assert client.templates.get_build(draft).state is BuildState.DRAFT
     context = client.uploads.write(tmp_path)
     with pytest.raises(paddock.InvalidArgumentError, match="Dockerfile or steps"):
-        client.templates.start_draft(draft, Recipe(context))
+        client.templates.start_build(draft, Recipe(context))
     recipe = Recipe(context, from_template="no-such-template", steps=[paddock.Copy(".", "/app")])
     with pytest.raises(paddock.PaddockError, match="no-such-template"):
-        client.templates.wait(client.templates.start_draft(draft, recipe))
+        client.templates.wait(client.templates.start_build(draft, recipe))
     client.templates.delete(name)
 
 

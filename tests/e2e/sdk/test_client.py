@@ -57,7 +57,7 @@ def test_settings_may_be_pasted_loosely(fleet: Fleet) -> None:
 
 def test_a_life_from_create_to_delete(fleet: Fleet) -> None:
     labels = {"run": secrets.token_hex(4)}
-    with Client() as client, client.events() as events:
+    with Client() as client, client.sandboxes.events() as events:
         with Sandbox.create(env={"WORD": "ünï"}, labels=labels, timeout=3600) as sandbox:
             info = sandbox.info()
             assert (info.state, info.template, info.labels) == ("running", "base", labels)
@@ -72,7 +72,7 @@ def test_a_life_from_create_to_delete(fleet: Fleet) -> None:
         seen = [next(ours) for _ in range(4)]
         kinds = [EventType.CREATED, EventType.STARTED, EventType.TIMEOUT_CHANGED, EventType.DELETED]
         assert [event.type for event in seen] == kinds
-        with client.events(sandbox_id=sandbox.id, cursor=seen[2].cursor) as replayed:
+        with client.sandboxes.events(sandbox_id=sandbox.id, cursor=seen[2].cursor) as replayed:
             assert next(replayed) == seen[3]
 
 
@@ -96,12 +96,12 @@ def test_lists_are_filtered_and_paged(fleet: Fleet) -> None:
         Sandbox.create(labels=labels) as old,
         Sandbox.create(labels=labels) as new,
     ):
-        newest_first = client.list_sandboxes(labels=labels, states=["running"], page_size=1)
+        newest_first = client.sandboxes.list(labels=labels, states=["running"], page_size=1)
         assert [info.id for info in newest_first] == [new.id, old.id]
-        assert next(client.list_sandboxes(labels=labels, oldest_first=True)).id == old.id
-        recent = client.list_sandboxes(labels=labels, created_since=new.info().create_time)
+        assert next(client.sandboxes.list(labels=labels, oldest_first=True)).id == old.id
+        recent = client.sandboxes.list(labels=labels, created_since=new.info().create_time)
         assert [info.id for info in recent] == [new.id]
-        assert not list(client.list_sandboxes(labels=labels, states=[SandboxState.FAILED]))
+        assert not list(client.sandboxes.list(labels=labels, states=[SandboxState.FAILED]))
 
 
 def test_bad_creates_have_their_own_errors(fleet: Fleet) -> None:
@@ -123,7 +123,7 @@ def test_keys_and_tokens_open_only_their_own(
         with pytest.raises(paddock.SandboxNotFoundError):
             Sandbox(sandbox.id, client=stranger).run("true")
         with pytest.raises(paddock.PermissionDeniedError):
-            list(stranger.list_hosts())
+            list(stranger.hosts.list())
     with Client(api_key=Sandbox.connect(sandbox.id).access_token) as visitor:
         assert output_of(Sandbox(sandbox.id, client=visitor), "echo in") == "in"
         with pytest.raises(paddock.UnauthenticatedError):
@@ -132,18 +132,18 @@ def test_keys_and_tokens_open_only_their_own(
 
 def test_tenants_keys_and_hosts(fleet: Fleet) -> None:
     with Client() as operator:
-        tenant = operator.create_tenant(f"sdk-{secrets.token_hex(4)}")
+        tenant = operator.tenants.create(f"sdk-{secrets.token_hex(4)}")
         with pytest.raises(paddock.AlreadyExistsError):
-            operator.create_tenant(tenant.name)
-        made = operator.create_key("reader", role="read_only", tenant=tenant.name)
+            operator.tenants.create(tenant.name)
+        made = operator.keys.create("reader", role="read_only", tenant=tenant.name)
         assert made.secret not in repr(made)
-        assert list(operator.list_keys(tenant=tenant.id)) == [made.key]
+        assert list(operator.keys.list(tenant=tenant.id)) == [made.key]
         with Client(api_key=made.secret) as reader:
             assert reader.identity() == paddock.Identity(tenant, made.key)
-        operator.revoke_key(made.key.id)
-        assert not list(operator.list_keys(tenant=tenant.id))
-        assert tenant in operator.list_tenants()
-        operator.delete_tenant(tenant.name)
-        assert tenant not in operator.list_tenants()
-        [host] = operator.list_hosts()
+        operator.keys.revoke(made.key.id)
+        assert not list(operator.keys.list(tenant=tenant.id))
+        assert tenant in operator.tenants.list()
+        operator.tenants.delete(tenant.name)
+        assert tenant not in operator.tenants.list()
+        [host] = operator.hosts.list()
         assert host.ready and "base" in host.templates

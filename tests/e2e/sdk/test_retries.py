@@ -59,7 +59,7 @@ def test_a_create_happens_once(relay: Relay, client: Client, sdk: Any) -> None:
     with Client() as direct:
 
         def made() -> list[str]:
-            return [info.id for info in direct.list_sandboxes(labels=labels)]
+            return [info.id for info in direct.sandboxes.list(labels=labels)]
 
         with with_reply_lost(
             relay, lambda: sdk.Sandbox.create(labels=labels, client=client), made
@@ -121,7 +121,10 @@ def test_two_versions_of_a_file_are_never_joined(
 
 def test_watches_go_on(relay: Relay, client: Client, remote: Sandbox, sandbox: Sandbox) -> None:
     folder = sandbox.files.make_directory("watched").path
-    with client.events(sandbox_id=sandbox.id) as events, remote.files.watch(folder) as changes:
+    with (
+        client.sandboxes.events(sandbox_id=sandbox.id) as events,
+        remote.files.watch(folder) as changes,
+    ):
         relay.cut()
         sandbox.set_timeout(3600)
         assert EventType.TIMEOUT_CHANGED in (event.type for event in events)

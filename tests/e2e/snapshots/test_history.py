@@ -33,7 +33,7 @@ def tenant_key(two_hosts: Fleet) -> Iterator[str]:
     """A tenant for each test, so that one's damage and packs are not another's."""
     tenant = two_hosts.new_tenant("admin")
     yield tenant.api_key
-    Client(two_hosts.url, two_hosts.api_key).delete_tenant(tenant.id)
+    Client(two_hosts.url, two_hosts.api_key).tenants.delete(tenant.id)
     wait_until(lambda: not two_hosts.vmm_pids(), "the tenant's VMs to end")
 
 
@@ -97,7 +97,7 @@ def test_eight_days_leave_the_promised_snapshots(two_hosts: Fleet, client: Clien
 
 
 def test_idle_and_timeout_pause(client: Client) -> None:
-    with client.events() as events:
+    with client.sandboxes.events() as events:
         pauses = (event for event in events if event.type == "paused")
         idle = Sandbox.create(idle_timeout=1, client=client)
         assert next(pauses).detail == "idle"
@@ -115,13 +115,13 @@ def test_purge_erases_history_and_spares_what_was_kept(two_hosts: Fleet, client:
     sandbox.pause()
     (pause,) = sandbox.snapshots()
     with pytest.raises(PaddockError, match="is paused in"):
-        client.delete_snapshot(pause)
+        client.snapshots.delete(pause)
     kept = sandbox.snapshot("my_template")
     sandbox.delete(purge=True)
     assert sandbox.snapshots() == [kept]
 
     child = Sandbox.create("my_template", ephemeral=True, client=client)
-    client.delete_snapshot(kept)
+    client.snapshots.delete(kept)
     assert child.run("cat /dev/shm/mark; echo $NAME").stdout == "keptinherited\n"
     child.pause()
     (last,) = child.snapshots()
@@ -129,9 +129,9 @@ def test_purge_erases_history_and_spares_what_was_kept(two_hosts: Fleet, client:
     packs = packs_of(two_hosts, client)
     assert packs and all(pack.exists() for pack in packs)
 
-    client.update_tenant(purge_on_delete=True)
+    client.tenants.update(purge_on_delete=True)
     child.delete()
-    assert not list(client.list_snapshots())
+    assert not list(client.snapshots.list())
     assert not any(pack.exists() for pack in packs)
     assert not copies_on_hosts(two_hosts, pause.id) + copies_on_hosts(two_hosts, last.id)
 
@@ -145,13 +145,13 @@ def test_snapshots_are_private_and_calls_can_be_repeated(
         first = owner(method, sandbox_id=sandbox.id, idempotency_key=method)
         assert owner(method, sandbox_id=sandbox.id, idempotency_key=method) == first
     assert [each.kind for each in sandbox.snapshots()] == ["pause", "fork", "manual"]
-    assert len(list(client.list_sandboxes())) == 2
+    assert len(list(client.sandboxes.list())) == 2
 
     snapshot = sandbox.snapshots()[-1].id
     for method in ("GetSnapshot", "DeleteSnapshot"):
         assert stranger.refusal(method, snapshot=snapshot).startswith("NOT_FOUND SNAPSHOT_NOT")
     assert stranger.refusal("CreateSandbox", template=snapshot).startswith("NOT_FOUND TEMPLATE")
-    for info in client.list_sandboxes():  # or the other host would have to boot the template
+    for info in client.sandboxes.list():  # or the other host would have to boot the template
         Sandbox(info.id, client=client).delete()
     theirs = stranger("CreateSandbox").sandbox.id
     for method in ("ForkSandbox", "RollbackSandbox"):
@@ -208,15 +208,15 @@ def test_a_damaged_snapshot_is_named_and_can_be_deleted(two_hosts: Fleet, client
     for pack in packs:
         pack.write_bytes(bytes(pack.stat().st_size))
     two_hosts.restart("snapshot-store")
-    for host in operator.list_hosts():
-        operator.clear_host_cache(host.id)
+    for host in operator.hosts.list():
+        operator.hosts.clear_cache(host.id)
 
     with pytest.raises(PaddockError) as refusal:
         sandbox.resume()
     assert refusal.value.reason == "SNAPSHOT_DAMAGED"
     assert any(pack.name in str(refusal.value) for pack in packs)
     assert sandbox.info().state == "paused"
-    assert [each.snapshot_id for each in operator.verify_snapshots().damage] == [
+    assert [each.snapshot_id for each in operator.snapshots.verify().damage] == [
         sandbox.snapshots()[0].id
     ]
     sandbox.delete(purge=True)

@@ -39,8 +39,8 @@ def count(sandbox: Sandbox) -> int:
 def make_cold(sandbox: Sandbox) -> None:
     """So that a resume has nothing but the store to go by."""
     with Client() as client:
-        for host in client.list_hosts():
-            client.clear_host_cache(host.id)
+        for host in client.hosts.list():
+            client.hosts.clear_cache(host.id)
     assert sandbox.info().state is SandboxState.PAUSED
 
 
@@ -101,7 +101,7 @@ def test_forks_differ_in_all_but_their_past(own: Sandbox, number: int) -> None:
             assert count(each) == 2
             assert output_of(each, "echo $PADDOCK_SANDBOX_ID | tee -a seen") == each.id
         assert [each.files.read_text("seen").strip() for each in family] == [e.id for e in family]
-        listed = list(client.list_sandboxes(parent_sandbox_id=own.id, labels={"a": "b"}))
+        listed = list(client.sandboxes.list(parent_sandbox_id=own.id, labels={"a": "b"}))
         assert {info.id for info in listed} == {child.id for child in children}
         assert {info.parent_snapshot_id for info in listed} == {own.snapshots()[0].id}
 
@@ -204,16 +204,16 @@ def test_a_named_snapshot_is_a_template_that_outlives_its_sandbox(fleet: Fleet) 
         with pytest.raises(paddock.AlreadyExistsError, match=name):
             source.snapshot(name)
         source.delete(purge=True)
-        assert client.get_snapshot(name) == saved
+        assert client.snapshots.get(name) == saved
         assert (saved.kind, saved.sandbox_id) == (SnapshotKind.MANUAL, source.id)
         with pytest.raises(paddock.InvalidArgumentError):
             Sandbox.create(name, memory_mib=1024)
         with Sandbox.create(name, ephemeral=True) as copy:
-            client.delete_snapshot(saved)
+            client.snapshots.delete(saved)
             assert (count(copy), output_of(copy, "echo $WORD")) == (2, "kept")
             assert copy.info().parent_snapshot_id == saved.id
         with pytest.raises(paddock.SnapshotNotFoundError):
-            client.get_snapshot(name)
+            client.snapshots.get(name)
 
 
 def test_a_rollback_can_be_undone(own: Sandbox) -> None:
@@ -246,11 +246,11 @@ def test_the_store_is_administered(fleet: Fleet, own: Sandbox) -> None:
     tenant = fleet.new_tenant()
     with Client() as operator:
         saved = own.snapshot()
-        assert saved in operator.list_snapshots(kinds=["manual"])
-        assert operator.update_tenant(tenant.name, purge_on_delete=True).purge_on_delete
-        assert operator.update_tenant(tenant.name).purge_on_delete
-        assert operator.rotate_master_key().master_key_id
-        assert operator.collect_snapshots().kept_bytes >= saved.stored_bytes > 0
-        report = operator.verify_snapshots()
+        assert saved in operator.snapshots.list(kinds=["manual"])
+        assert operator.tenants.update(tenant.name, purge_on_delete=True).purge_on_delete
+        assert operator.tenants.update(tenant.name).purge_on_delete
+        assert operator.keys.rotate_master().master_key_id
+        assert operator.snapshots.collect().kept_bytes >= saved.stored_bytes > 0
+        report = operator.snapshots.verify()
         assert report.snapshot_count > 0 and report.byte_count > 0
         assert saved.id not in [damage.snapshot_id for damage in report.damage]

@@ -107,7 +107,7 @@ def test_an_unchanged_rebuild_runs_no_step(author: Author, web: Path) -> None:
     recipe = Recipe(web, args={"GREETING": "hi"}, memory_mib=128, disk_mib=256)
     again = author.client.templates.build("web:again", recipe, on_log=log.append)
     assert (again.run_step_count, again.cached_step_count) == (0, 2)
-    assert log and not any(entry.is_output or "Booting" in entry.text for entry in log)
+    assert log and not any(entry.output or "Booting" in entry.text for entry in log)
 
 
 def test_steps_obey_the_policy_and_a_failed_one_leaves_the_template(
@@ -255,7 +255,7 @@ RUN echo "sees $(cat *)"; ls -A / | (! grep paddock-mount)
     log: list[BuildLogEntry] = []
     recipe = Recipe(write(tmp_path, {"lock": "bound"}), dockerfile_text=text)
     author.client.templates.build("mounting", recipe, on_log=log.append)
-    assert [entry.text for entry in log if entry.is_output] == [
+    assert [entry.text for entry in log if entry.output] == [
         "sees bound",
         "sees lock",
         "sees own",

@@ -12,7 +12,7 @@ import pytest
 from harness import Cli, Fleet, Tenant
 from harness.oci import Entry, Image, Layer, busybox_image, busybox_layer, folder, symlink
 from harness.registry import PASSWORD, PRIVATE_REGISTRY, USERNAME, Registry
-from paddock import Client, Grant, OpenRange, PaddockError, RegistryLogin, Sandbox
+from paddock import Client, Grant, OpenRange, PaddockError, RegistryCredentials, Sandbox
 
 DISK_MIB = 20_000
 
@@ -22,9 +22,11 @@ def unique_image(**config: object) -> Image:
     return Image(Layer({"mark": os.urandom(16)}), **config)  # type: ignore[arg-type]
 
 
-def failure_of(client: Client, image: str, login: RegistryLogin | None = None) -> PaddockError:
+def failure_of(
+    client: Client, image: str, login: RegistryCredentials | None = None
+) -> PaddockError:
     with pytest.raises(PaddockError) as caught:
-        Sandbox.create(image=image, registry_login=login, client=client)
+        Sandbox.create(image=image, registry_credentials=login, client=client)
     return caught.value
 
 
@@ -99,7 +101,7 @@ def test_a_tag_moves_and_a_digest_stays(client: Client, registry: Registry) -> N
     old, new = unique_image(), unique_image()
     pinned = client.images.pull(registry.push("moving", old))
     registry.push("moving", new)
-    assert client.images.pull("moving", pull="if_missing") == pinned
+    assert client.images.pull("moving", pull_policy="if_missing") == pinned
     assert client.images.pull("moving").endswith(new.manifest.digest)
     assert client.images.pull(pinned).endswith(old.manifest.digest)
 
@@ -140,7 +142,10 @@ def test_a_wrong_architecture_says_so(client: Client, registry: Registry) -> Non
 def test_a_private_registry_takes_a_grant_and_a_login(
     fleet: Fleet, tenant: Tenant, client: Client
 ) -> None:
-    login, wrong = RegistryLogin(USERNAME, PASSWORD), RegistryLogin(USERNAME, "made-up-and-wrong")
+    login, wrong = (
+        RegistryCredentials(USERNAME, PASSWORD),
+        RegistryCredentials(USERNAME, "made-up-and-wrong"),
+    )
     with Registry(PRIVATE_REGISTRY, login=True) as private, Client() as operator:
         name = private.push("team/app", unique_image())
         assert failure_of(client, name, login).reason == "REGISTRY_FORBIDDEN"
@@ -150,7 +155,7 @@ def test_a_private_registry_takes_a_grant_and_a_login(
             failure = failure_of(client, name, given)
             assert failure.reason == "IMAGE_LOGIN_REFUSED"
             assert words in str(failure)
-        pinned = client.images.pull(name, registry_login=login)
+        pinned = client.images.pull(name, registry_credentials=login)
 
         # What one tenant has converted gives another nothing.
         assert failure_of(operator, pinned).reason == "REGISTRY_FORBIDDEN"

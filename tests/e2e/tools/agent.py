@@ -18,8 +18,8 @@ from paddock import (
     AuditRecord,
     Grant,
     Policy,
-    ProcessServer,
-    RemoteServer,
+    RemoteToolServer,
+    ToolProcess,
     ToolRule,
     ToolServer,
 )
@@ -108,8 +108,8 @@ class Agent(Caller):
 
     def reset(self) -> None:
         self.guest.call("close_all")
-        for server in list(self.tools.servers()):
-            self.tools.delete(server.name)
+        for server in list(self.tools.list_servers()):
+            self.tools.delete_server(server.name)
         self._site.mcp_servers.clear()
         self.allow("*")
         self._reset_time = datetime.now(UTC)
@@ -125,7 +125,7 @@ class Agent(Caller):
 
     def add(self, name: str, mock: McpServer, secret: str = "", **options: Any) -> ToolServer:
         headers = {"Authorization": f"Bearer ${{secrets.{secret}}}"} if secret else {}
-        return self.tools.add(name, RemoteServer(self.url_of(mock), headers), **options)
+        return self.tools.set_server(name, RemoteToolServer(self.url_of(mock), headers), **options)
 
     def recorded(self, action: str = "called", count: int = 1) -> list[AuditRecord]:
         """Of what began after the last reset, once there are that many."""
@@ -147,5 +147,5 @@ class Agent(Caller):
         return self._relay_token
 
 
-def stdio_server(*arguments: str, **settings: Any) -> ProcessServer:
-    return ProcessServer(["python3", "-c", STDIO_SERVER, *arguments], **settings)
+def stdio_server(*arguments: str, **settings: Any) -> ToolProcess:
+    return ToolProcess(["python3", "-c", STDIO_SERVER, *arguments], **settings)

@@ -21,7 +21,7 @@ from paddock import (
     PaddockError,
     PermissionDeniedError,
     Policy,
-    RemoteServer,
+    RemoteToolServer,
     Rule,
     Sandbox,
     Scope,
@@ -65,17 +65,17 @@ def test_a_secret_goes_only_where_it_is_bound(agent: Agent, world: World) -> Non
         ({}, "http", "only over TLS"),
     ):
         name = agent.guest.new_secret(binding.pop("hosts", "a.test"), **binding).name
-        remote = RemoteServer(agent.url_of(mock, scheme), {"X-Key": f"${{secrets.{name}}}"})
+        remote = RemoteToolServer(agent.url_of(mock, scheme), {"X-Key": f"${{secrets.{name}}}"})
         with pytest.raises(PermissionDeniedError, match=obstacle):
-            agent.tools.add("files", remote)
+            agent.tools.set_server("files", remote)
     assert mock.requests == []
 
     world.forget()
     for site in (world.private, world.host, world.loopback):
         with pytest.raises(PaddockError, match="closed range"):
-            agent.tools.add("near", f"http://{site.address}/mcp")
+            agent.tools.set_server("near", f"http://{site.address}/mcp")
         assert site.untouched
-    assert list(agent.tools.servers()) == []
+    assert list(agent.tools.list_servers()) == []
 
 
 def test_policy_goes_by_tool_and_argument(agent: Agent) -> None:
@@ -108,7 +108,7 @@ def test_ceilings_scopes_and_tenants_bound_tools(agent: Agent, fleet: Fleet) -> 
     agent.client.network.set_ceiling(Policy(default="allow", tools=[ToolRule("*/erase", "deny")]))
     try:
         assert agent.listed() == ["files__read", "more__read"]
-        key = agent.client.mint_key("narrow", scope=Scope(tool_servers=["more"]))
+        key = agent.client.keys.mint("narrow", scope=Scope(tool_servers=["more"]))
         with (
             Client(fleet.url, key.secret) as narrow,
             Sandbox.create(tools="*", ephemeral=True, client=narrow) as sandbox,

@@ -10,7 +10,7 @@ from harness.waiting import wait_until
 from harness.world.mcp import McpServer, tool
 from paddock import (
     Client,
-    RemoteServer,
+    RemoteToolServer,
     ToolChangedError,
     ToolRule,
     ToolServerFailedError,
@@ -59,11 +59,11 @@ def test_a_registration_is_all_or_nothing(agent: Agent, fleet: Fleet) -> None:
 
     with pytest.raises(ToolServerFailedError, match="HTTP status 401"):
         agent.add("odd", McpServer([], token="unknown"))
-    assert agent.tools.server("odd").server == server.server
+    assert agent.tools.get_server("odd").transport == server.transport
     agent.add("odd", mock)
     assert agent.listed() == ["c", "odd__a"]
     with Client(fleet.url, fleet.new_key(agent.guest.tenant.id)) as member:
-        assert [each.server for each in member.tools.servers()] == [None, None]
+        assert [each.transport for each in member.tools.list_servers()] == [None, None]
 
     agent.cli("tool", "delete-server", "odd")
     assert agent.listed() == ["c"]
@@ -113,7 +113,7 @@ def test_a_deleted_tenant_leaves_nothing(agent: Agent, fleet: Fleet) -> None:
     tenant = fleet.new_tenant("admin")
     url = agent.url_of(McpServer([tool("a")])).replace("a.test", "203.0.113.10")
     with Client(fleet.url, tenant.api_key) as client:
-        client.tools.add("gone", RemoteServer(url))
+        client.tools.set_server("gone", RemoteToolServer(url))
     tables = ("tool_servers", "tools", "tool_changes")
     query = " + ".join(
         f"(SELECT count(*) FROM {t} WHERE tenant_id = '{tenant.id}')" for t in tables

@@ -16,7 +16,7 @@ from harness.conformance import (
 from harness.packages import packages_of
 from harness.world import World
 from harness.world.mcp import CURRENT, PREVIOUS, Json, McpServer, text, tool
-from paddock import ProcessServer, Sandbox, ToolRule
+from paddock import Sandbox, ToolProcess, ToolRule
 from tools.agent import Agent, text_of
 
 SDK = Path(__file__).parents[1] / "mcp_sdk"
@@ -44,7 +44,7 @@ def test_the_official_sdk_works_on_both_sides(agent: Agent, world: World) -> Non
         try:
             assert server.stdout
             url = f"http://{world.b.address}:{int(server.stdout.readline())}/mcp"
-            assert agent.tools.add("sums", url).protocol_version == CURRENT
+            assert agent.tools.set_server("sums", url).protocol_version == CURRENT
             visits = visit(
                 agent, ("sums__add", {"a": 2, "b": 3}), ("search_tools", {"query": "add"})
             )
@@ -67,13 +67,13 @@ def test_mcp_server_git_works_behind_the_gateway(agent: Agent) -> None:
         maker.run(["sh", "-c", unpack], check=True)
         snapshot = maker.snapshot()
     repository = "/home/user/repo"
-    server = ProcessServer(
+    server = ToolProcess(
         ["python3", "-m", "mcp_server_git", "--repository", repository],
         env={"PYTHONPATH": "/home/user/libraries"},
         setup=f"git init -q {repository} && echo hello >{repository}/note",
         template=snapshot.id,
     )
-    assert agent.tools.add("git", server, unprefixed=True).accepted_tool_count >= 12
+    assert agent.tools.set_server("git", server, unprefixed=True).accepted_tool_count >= 12
     agent.allow(
         ToolRule("git/git_reset", "deny"), ToolRule("git", arguments={"repo_path": repository})
     )

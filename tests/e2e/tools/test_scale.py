@@ -64,5 +64,5 @@ def test_ten_times_the_tools_cost_at_most_three_times_as_much(agent: Agent, flee
     add_servers(agent, range(10))
     small = cost_of_a_search(agent, fleet, 4_200)
     add_servers(agent, range(10, 100))
-    assert sum(server.accepted_tool_count for server in agent.tools.servers()) == 42_000
+    assert sum(server.accepted_tool_count for server in agent.tools.list_servers()) == 42_000
     assert cost_of_a_search(agent, fleet, 42_000) <= 3 * small

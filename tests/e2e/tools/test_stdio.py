@@ -14,17 +14,17 @@ from paddock import (
     Client,
     PermissionDeniedError,
     Policy,
-    ProcessServer,
     Rule,
     Sandbox,
     SandboxInfo,
+    ToolProcess,
     ToolServerFailedError,
 )
 from tools.agent import Agent, Caller, message_in, stdio_server, text_of
 
 
 def sandboxes_of(agent: Agent, server: str) -> list[SandboxInfo]:
-    return list(agent.client.list_sandboxes(labels={"paddock.tool-server": server}))
+    return list(agent.client.sandboxes.list(labels={"paddock.tool-server": server}))
 
 
 def test_a_server_runs_in_its_own_sandbox(agent: Agent, fleet: Fleet, world: World) -> None:
@@ -34,7 +34,7 @@ def test_a_server_runs_in_its_own_sandbox(agent: Agent, fleet: Fleet, world: Wor
         setup="echo once >>/tmp/setup",
         policy=Policy([Rule.allowing("a.test")]),
     )
-    assert agent.tools.add("shell", server).protocol_version == PREVIOUS
+    assert agent.tools.set_server("shell", server).protocol_version == PREVIOUS
     (own,) = sandboxes_of(agent, "shell")
     line = "echo $PADDOCK_SANDBOX_ID $KEY; cat /tmp/setup"
     assert agent.use("shell__run", line=line) == f"{own.id} {secret.placeholder}\nonce\n"
@@ -56,14 +56,14 @@ def test_a_server_runs_in_its_own_sandbox(agent: Agent, fleet: Fleet, world: Wor
     assert agent.use("shell__run", line="cat /tmp/setup") == "once\n"
     agent.use("shell__run", describe="Something else.")
     assert "has changed, and is held" in agent.failure("shell__run")
-    agent.tools.delete("shell")
+    agent.tools.delete_server("shell")
     assert sandboxes_of(agent, "shell") == []
 
 
 @pytest.mark.full
 def test_a_call_pays_for_the_secrets_of_its_servers_sandbox(agent: Agent) -> None:
     secret = agent.guest.new_secret("a.test")
-    agent.tools.add("shell", stdio_server(env={"KEY": f"${{secrets.{secret.name}}}"}))
+    agent.tools.set_server("shell", stdio_server(env={"KEY": f"${{secrets.{secret.name}}}"}))
     budget = Budget(secret_uses=1)
     with Sandbox.create(tools="*", budget=budget, ephemeral=True, client=agent.client) as sandbox:
         caller = Caller(Probe(sandbox))
@@ -75,12 +75,12 @@ def test_a_call_pays_for_the_secrets_of_its_servers_sandbox(agent: Agent) -> Non
 @pytest.mark.full
 def test_a_server_that_cannot_start_says_why(agent: Agent) -> None:
     for server, cause in (
-        (ProcessServer(["sh", "-c", "echo no config >&2; exit 3"]), "exited with 3.*no config"),
-        (ProcessServer(["absent"]), "absent"),
+        (ToolProcess(["sh", "-c", "echo no config >&2; exit 3"]), "exited with 3.*no config"),
+        (ToolProcess(["absent"]), "absent"),
         (stdio_server(setup=["true", "echo no disk; false"]), "line 2 of its setup.*no disk"),
     ):
         with pytest.raises(ToolServerFailedError, match=cause):
-            agent.tools.add("broken", server)
+            agent.tools.set_server("broken", server)
         assert sandboxes_of(agent, "broken") == []
 
 
@@ -104,13 +104,13 @@ def test_a_server_outlasts_its_sandbox_and_its_gateway(agent: Agent, fleet: Flee
 
 @pytest.mark.full
 def test_callers_can_have_a_sandbox_each_which_goes_when_idle(agent: Agent) -> None:
-    agent.tools.add("shell", stdio_server(sharing="none"))
+    agent.tools.set_server("shell", stdio_server(sharing="none"))
     line = "echo $PADDOCK_SANDBOX_ID"
     with Sandbox.create(tools="shell", ephemeral=True, client=agent.client) as other:
         own = agent.use("shell__run", line=line)
         assert Caller(Probe(other)).use("shell__run", line=line) != own
         assert agent.use("shell__run", line=line) == own
-    agent.tools.add("shell", stdio_server(idle_timeout=1), call_timeout=10)
+    agent.tools.set_server("shell", stdio_server(idle_timeout=1), call_timeout=10)
     wait_until(lambda: not sandboxes_of(agent, "shell"), "the sandboxes to go")
 
 
@@ -119,8 +119,10 @@ def test_a_package_of_a_server_json_is_fetched_in_its_sandbox(agent: Agent, worl
     package = {"registryType": "npm", "identifier": "absent", "version": "1.0.0"}
     package |= {"registryBaseUrl": "http://a.test/registry"}
     server = agent.tools.convert(json.dumps({"name": "a/b", "packages": [package]}))
-    assert isinstance(server, ProcessServer)
+    assert isinstance(server, ToolProcess)
     world.forget()
     with pytest.raises(ToolServerFailedError, match="npm"):
-        agent.tools.add("npm", ProcessServer(server.argv, policy=Policy([Rule.allowing("a.test")])))
+        agent.tools.set_server(
+            "npm", ToolProcess(server.argv, policy=Policy([Rule.allowing("a.test")]))
+        )
     assert "/registry/absent" in [each.path for each in world.a.requests]

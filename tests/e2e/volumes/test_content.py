@@ -319,7 +319,7 @@ def test_acknowledged_writes_outlive_the_store_and_damage_is_named() -> None:
                 fleet.restart("snapshot-store")
         assert [each.result().size for each in writes] == sizes
         assert all(volume.read_bytes(path) == data for path, data in files.items())
-        assert not client.verify_snapshots().damage
+        assert not client.snapshots.verify().damage
 
         query = "SELECT key FROM packs WHERE tenant <> '' ORDER BY id DESC LIMIT 1"
         lost = fleet.sql(query, name="store")

@@ -35,7 +35,7 @@ def own_fleet() -> Iterator[Fleet]:
 def client(own_fleet: Fleet) -> Iterator[Client]:
     client = Client(own_fleet.up().url, own_fleet.api_key, retry_for=120)
     yield client
-    for info in client.list_sandboxes():
+    for info in client.sandboxes.list():
         Sandbox(info.id, client=client).delete()
 
 
@@ -94,7 +94,7 @@ def test_closed_files_outlive_a_host_that_dies_at_work(own_fleet: Fleet, client:
     lost = writer.info().host_id
     lose_host(own_fleet, lost)
 
-    wait_until(lambda: not all(host.ready for host in client.list_hosts()), "the host to be missed")
+    wait_until(lambda: not all(host.ready for host in client.hosts.list()), "the host to be missed")
     reader = mounting(client, volume.name)
     assert reader.info().host_id != lost
     summed = reader.run("sha256sum /data/blob", check=True).stdout

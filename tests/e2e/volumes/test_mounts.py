@@ -27,7 +27,7 @@ db.close()
 def client(fleet: Fleet) -> Iterator[Client]:
     tenant = fleet.new_tenant()
     yield Client(fleet.url, tenant.api_key)
-    Client().delete_tenant(tenant.id)
+    Client().tenants.delete(tenant.id)
 
 
 @pytest.fixture(scope="module")

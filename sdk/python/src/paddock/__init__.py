@@ -8,19 +8,25 @@ from paddock._sync.audit import Audit
 from paddock._sync.budgets import TreeBudget
 from paddock._sync.client import Client
 from paddock._sync.connection import Connection
+from paddock._sync.egress_log import EgressLog
 from paddock._sync.files import Files
 from paddock._sync.forward import Forward
+from paddock._sync.hosts import Hosts
 from paddock._sync.identity import Issuer, Providers
 from paddock._sync.interpreter import Contexts
+from paddock._sync.keys import Keys
 from paddock._sync.monitoring import Logs
 from paddock._sync.network import Network
 from paddock._sync.ports import Ports
 from paddock._sync.process import Process
 from paddock._sync.quotas import Quotas
 from paddock._sync.sandbox import Sandbox
+from paddock._sync.sandboxes import Sandboxes
 from paddock._sync.secrets import Secrets
+from paddock._sync.snapshots import Snapshots
 from paddock._sync.stream import Stream
 from paddock._sync.templates import Images, Templates
+from paddock._sync.tenants import Tenants
 from paddock._sync.tools import Tools
 from paddock._sync.uploads import Uploads
 from paddock._sync.volume_files import VolumeFiles
@@ -47,6 +53,7 @@ from paddock.errors import (
     ApprovalBodyErasedError,
     ApprovalNotFoundError,
     ApprovalNotPendingError,
+    AuditBacklogError,
     AuditRecordNotFoundError,
     BudgetSpentError,
     BuildError,
@@ -120,6 +127,7 @@ from paddock.executions import (
     Series,
     Slice,
 )
+from paddock.hosts import Host, HostDetails, JoinToken, NewJoinToken
 from paddock.identity import BrowserClient, IssuerInfo, Provider, SignInRule
 from paddock.models import (
     Collection,
@@ -134,21 +142,13 @@ from paddock.models import (
     FileEventType,
     FileInfo,
     FileType,
-    Host,
-    HostDetails,
-    Identity,
-    JoinToken,
-    Key,
-    KeyRotation,
-    NewJoinToken,
-    NewKey,
     Output,
     Placement,
     PortSettings,
     ProcessInfo,
     PullPolicy,
     Recovery,
-    RegistryLogin,
+    RegistryCredentials,
     Result,
     Retention,
     Role,
@@ -157,7 +157,6 @@ from paddock.models import (
     SandboxState,
     Snapshot,
     SnapshotKind,
-    Tenant,
     Tier,
     TimeoutAction,
     Verification,
@@ -168,8 +167,8 @@ from paddock.policy import (
     Action,
     CeilingKind,
     EffectivePolicy,
-    EgressEntry,
     EgressLimits,
+    EgressLogEntry,
     Grant,
     OpenRange,
     Policy,
@@ -185,11 +184,12 @@ from paddock.quotas import Quota, QuotaStatus, QuotaUse, Usage
 from paddock.recipe import Copy, Env, Recipe, Run, Shell, Step, User, Workdir
 from paddock.scope import Scope
 from paddock.secrets import AwsCredentials, Binding, Secret, SecretKind
+from paddock.tenants import Identity, Key, KeyRotation, NewKey, Tenant
 from paddock.tools import (
     TOOLS_URL,
-    ProcessServer,
-    RemoteServer,
+    RemoteToolServer,
     Tool,
+    ToolProcess,
     ToolServer,
     ToolSharing,
     ToolState,
@@ -208,6 +208,7 @@ __all__ = [
     "ApprovalState",
     "Approvals",
     "Audit",
+    "AuditBacklogError",
     "AuditKind",
     "AuditRecord",
     "AuditRecordNotFoundError",
@@ -252,8 +253,9 @@ __all__ = [
     "EffectKind",
     "EffectivePolicy",
     "Effects",
-    "EgressEntry",
     "EgressLimits",
+    "EgressLog",
+    "EgressLogEntry",
     "Env",
     "Event",
     "EventType",
@@ -271,6 +273,7 @@ __all__ = [
     "HeldToolCall",
     "Host",
     "HostDetails",
+    "Hosts",
     "IdempotencyKeyReusedError",
     "Identity",
     "Image",
@@ -283,6 +286,7 @@ __all__ = [
     "JoinToken",
     "Key",
     "KeyRotation",
+    "Keys",
     "Link",
     "LogEntry",
     "LogLevel",
@@ -315,7 +319,6 @@ __all__ = [
     "Process",
     "ProcessInfo",
     "ProcessNotFoundError",
-    "ProcessServer",
     "Protocol",
     "Provider",
     "Providers",
@@ -329,8 +332,8 @@ __all__ = [
     "Recipe",
     "RecipeInvalidError",
     "Recovery",
-    "RegistryLogin",
-    "RemoteServer",
+    "RegistryCredentials",
+    "RemoteToolServer",
     "ResourceExhaustedError",
     "Result",
     "Retention",
@@ -346,6 +349,7 @@ __all__ = [
     "SandboxNotFoundError",
     "SandboxNotRunningError",
     "SandboxState",
+    "Sandboxes",
     "Scope",
     "Secret",
     "SecretKind",
@@ -360,6 +364,7 @@ __all__ = [
     "SnapshotDamagedError",
     "SnapshotKind",
     "SnapshotNotFoundError",
+    "Snapshots",
     "Spending",
     "SshNotInstalledError",
     "SshServer",
@@ -373,11 +378,13 @@ __all__ = [
     "Templates",
     "Tenant",
     "TenantNetwork",
+    "Tenants",
     "Tier",
     "TimeoutAction",
     "TooManyBuildsError",
     "Tool",
     "ToolChangedError",
+    "ToolProcess",
     "ToolRule",
     "ToolServer",
     "ToolServerFailedError",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from paddock import _policy_wire, _wire, builds, recipe
 from paddock.errors import InvalidArgumentError
-from paddock.models import PullPolicy
 from paddock.v1 import sandboxes_pb2
 from paddock.v1 import templates_pb2 as pb
 
@@ -39,9 +38,11 @@ def recipe_message(given: recipe.Recipe) -> pb.Recipe:
     has_image = bool(given.from_image or given.from_archive)
     if has_image and given.from_template:
         raise InvalidArgumentError("start from an image or from a template, not both")
-    if given.registry_login and not given.from_image:
-        raise InvalidArgumentError("registry_login needs from_image; else use registry_logins")
-    image = _wire.image_source(given.from_image, given.registry_login, given.pull)
+    if given.registry_credentials and not given.from_image:
+        raise InvalidArgumentError(
+            "registry_credentials needs from_image; else use credentials_by_registry"
+        )
+    image = _wire.image_source(given.from_image, given.registry_credentials, given.pull_policy)
     return pb.Recipe(
         image=image if has_image else None,
         template=given.from_template or None,
@@ -51,11 +52,11 @@ def recipe_message(given: recipe.Recipe) -> pb.Recipe:
         target=given.target,
         credentials={
             host: sandboxes_pb2.RegistryCredentials(username=each.username, password=each.password)
-            for host, each in given.registry_logins.items()
+            for host, each in given.credentials_by_registry.items()
         },
-        pull_policy=_wire.enum_name("PULL_POLICY", PullPolicy, given.pull),
-        start_command=given.start,
-        ready_command=given.ready,
+        pull_policy=_wire.enum_name(sandboxes_pb2.PullPolicy, given.pull_policy),
+        start_command=given.start_command,
+        ready_command=given.ready_command,
         ready_timeout=_wire.duration(given.ready_timeout),
         shape=sandboxes_pb2.Shape(
             vcpus=given.vcpus, memory_mib=given.memory_mib, disk_mib=given.disk_mib
@@ -78,6 +79,7 @@ def _config(message: pb.TemplateConfig) -> builds.TemplateConfig:
         exposed_ports=list(message.exposed_ports),
         entrypoint=list(message.entrypoint),
         cmd=list(message.cmd),
+        shell=list(message.shell),
         start_user=message.start_user,
         start_workdir=message.start_workdir,
     )
@@ -86,7 +88,13 @@ def _config(message: pb.TemplateConfig) -> builds.TemplateConfig:
 def _failure(message: pb.BuildFailure) -> builds.BuildFailure:
     phase = _wire.word(builds.BuildPhase, pb.BuildPhase, message.phase)
     return builds.BuildFailure(
-        message.message, message.reason, phase, message.step, message.command, message.output
+        message.message,
+        message.reason,
+        phase,
+        message.step,
+        message.command,
+        message.output,
+        message.user,
     )
 
 
@@ -97,9 +105,12 @@ def build(message: pb.Build) -> builds.Build:
         tags=list(message.tags),
         state=_wire.word(builds.BuildState, pb.BuildState, message.state),
         create_time=_wire.time(message.create_time),
-        end_time=_wire.time(message.end_time) if message.HasField("end_time") else None,
+        end_time=_wire.optional_time(message, "end_time"),
         failure=_failure(message.failure) if message.HasField("failure") else None,
         origin=message.origin,
+        vcpus=message.shape.vcpus,
+        memory_mib=message.shape.memory_mib,
+        disk_mib=message.shape.disk_mib,
         config=_config(message.config) if message.HasField("config") else None,
         step_count=message.step_count,
         run_step_count=message.run_step_count,

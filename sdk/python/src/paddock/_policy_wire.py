@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from datetime import timedelta
 
 from paddock import _wire
 from paddock.policy import (
     Action,
     CeilingKind,
     EffectivePolicy,
-    EgressEntry,
     EgressLimits,
+    EgressLogEntry,
     Grant,
     OpenRange,
     Policy,
@@ -25,30 +26,34 @@ from paddock.policy import (
 from paddock.v1 import network_pb2 as pb
 
 
+def _ask_seconds(timeout: _wire.Seconds | None) -> int | None:
+    return None if timeout is None else max(1, math.ceil(_wire.seconds(timeout)))
+
+
 def rule_message(rule: Rule) -> pb.NetworkRule:
     return pb.NetworkRule(
         name=rule.name,
-        action=_wire.enum_name("ACTION", Action, rule.action),
+        action=_wire.enum_name(pb.Action, rule.action),
         hosts=_wire.texts(rule.hosts),
         cidrs=_wire.texts(rule.cidrs),
         ports=_wire.texts(rule.ports),
-        protocol=_wire.enum_name("PROTOCOL", Protocol, rule.protocol),
+        protocol=_wire.enum_name(pb.Protocol, rule.protocol),
         methods=_wire.texts(rule.methods),
         paths=_wire.texts(rule.paths),
-        ask_timeout_seconds=None if rule.timeout is None else max(1, math.ceil(rule.timeout)),
+        ask_timeout_seconds=_ask_seconds(rule.timeout),
     )
 
 
 def tool_rule_message(rule: ToolRule) -> pb.ToolRule:
     return pb.ToolRule(
         name=rule.name,
-        action=_wire.enum_name("ACTION", Action, rule.action),
+        action=_wire.enum_name(pb.Action, rule.action),
         tools=_wire.texts(rule.tools),
         arguments=[
             pb.ArgumentCondition(argument=argument, patterns=_wire.texts(patterns))
             for argument, patterns in rule.arguments.items()
         ],
-        ask_timeout_seconds=rule.ask_timeout,
+        ask_timeout_seconds=_ask_seconds(rule.timeout),
     )
 
 
@@ -61,7 +66,7 @@ def policy_message(
     return pb.NetworkPolicy(
         rules=map(rule_message, rules),
         include=_wire.texts(policy.include),
-        default_action=_wire.enum_name("ACTION", Action, policy.default),
+        default_action=_wire.enum_name(pb.Action, policy.default),
         secrets=dict.fromkeys(_wire.texts(policy.secrets) + _wire.texts(secrets)),
         set_headers=[
             pb.HeaderRule(host=host, headers=headers)
@@ -92,7 +97,7 @@ def rule(message: pb.NetworkRule) -> Rule:
         methods=tuple(message.methods),
         paths=tuple(message.paths),
         name=message.name,
-        timeout=message.ask_timeout_seconds or None,
+        timeout=timedelta(seconds=message.ask_timeout_seconds) or None,
     )
 
 
@@ -102,7 +107,7 @@ def tool_rule(message: pb.ToolRule) -> ToolRule:
         action=_wire.word(Action, pb.Action, message.action or pb.ACTION_ALLOW),
         arguments={each.argument: tuple(each.patterns) for each in message.arguments},
         name=message.name,
-        ask_timeout=message.ask_timeout_seconds,
+        timeout=timedelta(seconds=message.ask_timeout_seconds) or None,
     )
 
 
@@ -149,8 +154,8 @@ def effective(message: pb.EffectivePolicy) -> EffectivePolicy:
     return EffectivePolicy(policy(message.policy), above, grant(message.grant), tuple(along))
 
 
-def entry(message: pb.EgressLogEntry) -> EgressEntry:
-    return EgressEntry(
+def entry(message: pb.EgressLogEntry) -> EgressLogEntry:
+    return EgressLogEntry(
         time=_wire.time(message.time),
         sandbox_id=message.sandbox_id,
         protocol=_wire.word(Protocol, pb.Protocol, message.protocol),
@@ -168,4 +173,5 @@ def entry(message: pb.EgressLogEntry) -> EgressEntry:
         received_bytes=message.received_bytes,
         count=message.count,
         approval_id=message.approval_id,
+        end_time=_wire.optional_time(message, "end_time"),
     )

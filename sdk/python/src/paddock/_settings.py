@@ -26,7 +26,7 @@ def _required(value: str | None, variable: str) -> str:
     found = (os.environ.get(variable, "") if value is None else value).strip()
     if not found:
         raise ConfigurationError(
-            f'{variable} is not set: run `eval "$(paddock env)"`, or give it to paddock.Client'
+            f'{variable} is not set: run `eval "$(sudo paddock env)"`, or give it to paddock.Client'
         )
     if not (found.isascii() and found.isprintable()):
         raise ConfigurationError(f"{variable} has a character that is not printable ASCII")

@@ -13,7 +13,7 @@ from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.timestamp_pb2 import Timestamp
-from google.protobuf.wrappers_pb2 import UInt32Value
+from google.protobuf.wrappers_pb2 import UInt32Value, UInt64Value
 
 from paddock import models
 from paddock.chain import chain_of
@@ -21,13 +21,10 @@ from paddock.errors import InvalidArgumentError
 from paddock.v1 import (
     effects_pb2,
     files_pb2,
-    hosts_pb2,
-    options_pb2,
     ports_pb2,
     processes_pb2,
     sandboxes_pb2,
     snapshots_pb2,
-    tenants_pb2,
 )
 
 CHUNK_SIZE = 256 * 1024
@@ -42,7 +39,9 @@ class Readable(Protocol):
 
 Seconds = float | timedelta
 GuestPath = str | bytes | os.PathLike[str]
-Moment = models.Snapshot | str | datetime | timedelta
+Time = datetime | timedelta
+"""A time, or how long ago."""
+Moment = models.Snapshot | str | Time
 """A snapshot, its id or name, a time, or how long ago."""
 InMemory = str | bytes | bytearray | memoryview
 Data = InMemory | Readable | Iterable[bytes | str]
@@ -92,6 +91,10 @@ def chunks(data: Data) -> Iterator[bytes]:
             yield from chunks(piece)
 
 
+def seconds(value: Seconds) -> float:
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
 def duration(value: Seconds | None) -> Duration | None:
     if value is None:
         return None
@@ -100,9 +103,11 @@ def duration(value: Seconds | None) -> Duration | None:
     return message
 
 
-def timestamp(value: datetime | None) -> Timestamp | None:
+def timestamp(value: Time | None) -> Timestamp | None:
     if value is None:
         return None
+    if isinstance(value, timedelta):
+        value = datetime.now(timezone.utc) - value
     message = Timestamp()
     message.FromDatetime(value.astimezone(timezone.utc))
     return message
@@ -117,9 +122,7 @@ def point(moment: Moment | None, before_event: int | None = None) -> sandboxes_p
         return None if before_event is None else sandboxes_pb2.Point(before_event=before_event)
     if before_event is not None:
         raise InvalidArgumentError("go back either `at` a moment or `before` an event, not both")
-    if isinstance(moment, timedelta):
-        moment = datetime.now(timezone.utc) - moment
-    if isinstance(moment, datetime):
+    if isinstance(moment, datetime | timedelta):
         return sandboxes_pb2.Point(time=timestamp(moment))
     return sandboxes_pb2.Point(snapshot=snapshot_name(moment))
 
@@ -137,19 +140,21 @@ def retention(value: models.Retention | None) -> sandboxes_pb2.Retention | None:
     return message
 
 
-def credentials(login: models.RegistryLogin | None) -> sandboxes_pb2.RegistryCredentials | None:
+def credentials(
+    login: models.RegistryCredentials | None,
+) -> sandboxes_pb2.RegistryCredentials | None:
     if login is None:
         return None
     return sandboxes_pb2.RegistryCredentials(username=login.username, password=login.password)
 
 
 def image_source(
-    reference: str, login: models.RegistryLogin | None, pull: str | None
+    reference: str, login: models.RegistryCredentials | None, pull_policy: str | None
 ) -> sandboxes_pb2.ImageSource:
     return sandboxes_pb2.ImageSource(
         reference=reference,
         credentials=credentials(login),
-        pull_policy=enum_name("PULL_POLICY", models.PullPolicy, pull),
+        pull_policy=enum_name(sandboxes_pb2.PullPolicy, pull_policy),
     )
 
 
@@ -182,18 +187,45 @@ def texts(value: int | str | Iterable[int | str]) -> list[str]:
     return [str(value)] if isinstance(value, int | str) else [str(each) for each in value]
 
 
-def enum_name(prefix: str, kind: type[models.Word], value: str | None) -> str | None:
-    if value is None:
-        return None
-    known = [name for name in kind.__members__ if name != "UNKNOWN"]
-    if value.upper() not in known:
-        choices = ", ".join(known).lower()
-        raise InvalidArgumentError(f"unknown {prefix.lower()} '{value}'; choose from {choices}")
-    return f"{prefix}_{value.upper()}"
+def enum_name(wire: EnumTypeWrapper, value: str | None) -> str | None:
+    return None if value is None else enum_names(wire, value)[0]
+
+
+def enum_names(wire: EnumTypeWrapper, values: str | Iterable[str]) -> list[str]:
+    """The API's names for words such as "read_only", which the CLI writes as "read-only"."""
+    prefix = wire.Name(0).removesuffix("UNSPECIFIED")
+    known = {name.removeprefix(prefix).lower(): name for name in wire.keys()[1:]}
+    try:
+        return [known[each.lower().replace("-", "_")] for each in texts(values)]
+    except KeyError as unknown:
+        what = prefix.lower().replace("_", " ").strip()
+        message = f"unknown {what} {unknown}; choose from {', '.join(known)}"
+        raise InvalidArgumentError(message) from None
+
+
+def set_limits(message: Message, limits: Mapping[str, object]) -> list[str]:
+    """Sets the fields of a Budget or a Quota, but for those that are `...` or None.
+
+    It returns the names of those that are None.
+    """
+    for name, limit in limits.items():
+        if limit is None or limit is ...:
+            continue
+        if isinstance(field := getattr(message, name), Duration):
+            field.CopyFrom(cast(Duration, duration(cast(Seconds, limit))))
+        elif isinstance(limit, int) and 0 <= limit < 2**64:
+            field.CopyFrom(UInt64Value(value=limit))
+        else:
+            raise InvalidArgumentError(f"{name} is a whole number from 0 on, not {limit!r}")
+    return [name for name, limit in limits.items() if limit is None]
 
 
 def time(message: Timestamp) -> datetime:
     return message.ToDatetime(timezone.utc)
+
+
+def optional_time(message: Message, name: str) -> datetime | None:
+    return time(getattr(message, name)) if message.HasField(name) else None
 
 
 def effects(message: effects_pb2.Effects) -> models.Effects:
@@ -267,7 +299,7 @@ def sandbox_info(message: sandboxes_pb2.Sandbox) -> models.SandboxInfo:
         disk_mib=message.shape.disk_mib,
         labels=dict(message.labels),
         create_time=time(message.create_time),
-        expire_time=time(message.expire_time) if message.HasField("expire_time") else None,
+        expire_time=optional_time(message, "expire_time"),
         host_id=message.host_id,
         runtime=message.runtime,
         generation=message.generation,
@@ -304,7 +336,9 @@ def placement(wanted: models.Placement | None) -> sandboxes_pb2.Placement | None
     if wanted is None:
         return None
     return sandboxes_pb2.Placement(
-        host_labels=wanted.host_labels, runtime=wanted.runtime, cpu_features=wanted.cpu_features
+        host_labels=wanted.host_labels,
+        runtime=wanted.runtime,
+        cpu_features=texts(wanted.cpu_features),
     )
 
 
@@ -369,65 +403,4 @@ def file_event(message: files_pb2.FileEvent) -> models.FileEvent:
         type=word(models.FileEventType, files_pb2.FileEventType, message.type),
         path=to_text(message.path),
         file=file_info(message.file) if message.HasField("file") else None,
-    )
-
-
-def tenant(message: tenants_pb2.Tenant) -> models.Tenant:
-    return models.Tenant(
-        message.id, message.name, time(message.create_time), message.purge_on_delete
-    )
-
-
-def key(message: tenants_pb2.Key) -> models.Key:
-    return models.Key(
-        chain=chain_of(message.chain),
-        id=message.id,
-        tenant_id=message.tenant_id,
-        name=message.name,
-        role=word(models.Role, options_pb2.Role, message.role),
-        prefix=message.prefix,
-        create_time=time(message.create_time),
-        expire_time=time(message.expire_time) if message.HasField("expire_time") else None,
-        owner=message.owner,
-    )
-
-
-def host(message: hosts_pb2.Host) -> models.Host:
-    return models.Host(
-        id=message.id,
-        ready=message.ready,
-        runtime=message.runtime,
-        runtime_reason=message.runtime_reason,
-        vcpus=message.vcpus,
-        memory_mib=message.memory_mib,
-        memory_used_mib=message.memory_used_mib,
-        sandbox_count=message.sandbox_count,
-        pooled_count=message.pooled_count,
-        pool_size=message.pool_size,
-        labels=dict(message.labels),
-        cpu_features=list(message.cpu_features),
-        total_vcpus=message.total_vcpus,
-        vcpus_used=message.vcpus_used,
-        templates=list(message.templates),
-        heartbeat_time=time(message.heartbeat_time),
-        fetched_bytes=message.fetched_bytes,
-        egress_connected=message.egress_connected,
-        cordoned=message.cordoned,
-        draining=message.draining,
-    )
-
-
-def host_details(message: hosts_pb2.GetHostResponse) -> models.HostDetails:
-    joined = message.HasField("certificate_expire_time")
-    return models.HostDetails(
-        host=host(message.host),
-        remaining_count=message.remaining_count,
-        obstacle=message.obstacle,
-        certificate_expire_time=time(message.certificate_expire_time) if joined else None,
-    )
-
-
-def join_token(message: hosts_pb2.JoinToken) -> models.JoinToken:
-    return models.JoinToken(
-        message.id, message.uses_left, time(message.create_time), time(message.expire_time)
     )

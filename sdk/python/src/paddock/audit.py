@@ -8,7 +8,7 @@ from datetime import datetime
 
 from paddock.chain import Chain
 from paddock.models import Word
-from paddock.policy import EgressEntry
+from paddock.policy import EgressLogEntry
 
 
 class AuditKind(Word):
@@ -50,5 +50,5 @@ class AuditRecord:
     request_id: str
     argv: tuple[str, ...]
     secrets: tuple[str, ...]
-    egress: EgressEntry | None
+    egress: EgressLogEntry | None
     details: Mapping[str, str]

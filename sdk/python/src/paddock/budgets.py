@@ -31,7 +31,7 @@ class Spending:
 
 @dataclass(frozen=True)
 class BudgetStatus:
-    limits: Budget
+    budget: Budget
     spent: Spending
     root_sandbox_id: str
     """The first of the sandboxes that share it, which may be gone."""

@@ -36,6 +36,7 @@ class TemplateConfig:
     exposed_ports: list[str]
     entrypoint: list[str]
     cmd: list[str]
+    shell: list[str]
     start_user: str
     start_workdir: str
 
@@ -50,6 +51,8 @@ class BuildFailure:
     command: str
     output: str
     """Its last 4 KiB."""
+    user: str
+    """Whom the step ran as, if it is a RUN."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class Build:
     failure: BuildFailure | None
     origin: str
     """What it started from, pinned."""
+    vcpus: int
+    memory_mib: int
+    disk_mib: int
     config: TemplateConfig | None
     step_count: int
     run_step_count: int
@@ -80,12 +86,12 @@ class BuildLogEntry:
     time: datetime
     phase: BuildPhase
     step: int
-    is_output: bool
+    output: bool
     """A command wrote it, and not the builder."""
     text: str
 
     def __str__(self) -> str:
-        return f"    {self.text}" if self.is_output else self.text
+        return f"    {self.text}" if self.output else self.text
 
 
 @dataclass(frozen=True)

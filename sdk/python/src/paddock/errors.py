@@ -227,6 +227,10 @@ class PolicyNotInForceError(UnavailableError, reason="POLICY_NOT_IN_FORCE"):
     """The change is kept, but a host did not confirm it. Its egress closes when its lease ends."""
 
 
+class AuditBacklogError(UnavailableError, reason="AUDIT_BACKLOG"):
+    """The call was not made, since its record would have to wait behind too many others."""
+
+
 class OutOfScopeError(PermissionDeniedError, reason="OUT_OF_SCOPE"):
     """An agent's key, or a narrowed fork, asked for more than its chain has."""
 

@@ -1,4 +1,4 @@
-"""What the API returns. Times are aware and in UTC."""
+"""Sandboxes, and their snapshots, processes and files. Times are aware and in UTC."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ class PullPolicy(Word):
 
 
 @dataclass(frozen=True)
-class RegistryLogin:
+class RegistryCredentials:
     """Used for one pull, and never stored."""
 
     username: str
@@ -146,7 +146,7 @@ class Placement:
 
     host_labels: dict[str, str] = field(default_factory=dict)
     runtime: str = ""
-    cpu_features: tuple[str, ...] = ()
+    cpu_features: str | Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -289,19 +289,13 @@ class Collection:
 
 
 @dataclass(frozen=True)
-class KeyRotation:
-    master_key_id: str
-    rewrapped_count: int
-
-
-@dataclass(frozen=True)
 class Event:
     type: EventType
     time: datetime
     sandbox: SandboxInfo
     detail: str
     cursor: str
-    """Give it to `Client.events` to go on after this event."""
+    """Give it to `client.sandboxes.events` to go on after this event."""
 
 
 @dataclass(frozen=True)
@@ -380,87 +374,3 @@ class FileEvent:
     path: str
     """Relative to the watched directory."""
     file: FileInfo | None
-
-
-@dataclass(frozen=True)
-class Tenant:
-    id: str
-    name: str
-    create_time: datetime
-    purge_on_delete: bool
-
-
-@dataclass(frozen=True)
-class Key:
-    id: str
-    tenant_id: str
-    name: str
-    role: Role
-    prefix: str
-    create_time: datetime
-    expire_time: datetime | None
-    owner: str
-    """Who owns the sandboxes and secrets that it makes. Empty for the whole tenant."""
-    chain: Chain
-
-
-@dataclass(frozen=True)
-class NewKey:
-    key: Key
-    secret: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Identity:
-    tenant: Tenant
-    key: Key
-
-
-@dataclass(frozen=True)
-class Host:
-    id: str
-    ready: bool
-    runtime: str
-    runtime_reason: str
-    vcpus: int
-    memory_mib: int
-    memory_used_mib: int
-    sandbox_count: int
-    pooled_count: int
-    pool_size: int
-    labels: dict[str, str]
-    cpu_features: list[str]
-    total_vcpus: int
-    """0 for no limit."""
-    vcpus_used: int
-    templates: list[str]
-    heartbeat_time: datetime
-    fetched_bytes: int
-    egress_connected: bool
-    cordoned: bool
-    draining: bool
-
-
-@dataclass(frozen=True)
-class HostDetails:
-    host: Host
-    remaining_count: int
-    """Its sandboxes, and those that have left it and do not run yet. A drain is done at 0."""
-    obstacle: str
-    """Why some sandbox of a draining host cannot move now."""
-    certificate_expire_time: datetime | None
-
-
-@dataclass(frozen=True)
-class JoinToken:
-    id: str
-    uses_left: int
-    create_time: datetime
-    expire_time: datetime
-
-
-@dataclass(frozen=True)
-class NewJoinToken:
-    token: JoinToken
-    secret: str = field(repr=False)
-    """What `paddock host join` takes."""

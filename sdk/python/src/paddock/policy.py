@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from paddock.errors import PolicyInvalidError
 from paddock.models import Word
@@ -86,8 +86,8 @@ class Rule:
     paths: Texts = ()
     """`*` matches within a segment, and `**` across them."""
     name: str = ""
-    timeout: float | None = None
-    """For ASK: the seconds that a request waits for a decision. Default: 600."""
+    timeout: float | timedelta | None = None
+    """For ASK: how long a request waits for a decision. Default: 10 minutes."""
 
     @classmethod
     def allowing(cls, destination: str) -> Rule:
@@ -132,8 +132,8 @@ class ToolRule:
     arguments: Mapping[str, Texts] = field(default_factory=dict)
     """`*` matches any text without a slash, and `**` any text."""
     name: str = ""
-    ask_timeout: int = 0
-    """Seconds. Default: 600."""
+    timeout: float | timedelta | None = None
+    """As in Rule."""
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ class EffectivePolicy:
 
 
 @dataclass(frozen=True)
-class EgressEntry:
+class EgressLogEntry:
     """`count` requests, connections, UDP flows or refused DNS queries that were alike."""
 
     time: datetime
@@ -222,3 +222,5 @@ class EgressEntry:
     count: int
     approval_id: str
     """Empty unless the request was held for an approval."""
+    end_time: datetime | None
+    """When the last of them ended. `time` is when the first began."""

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field
 
 from paddock._wire import Seconds
 from paddock.builds import Upload
-from paddock.models import PullPolicy, RegistryLogin
+from paddock.models import PullPolicy, RegistryCredentials
 from paddock.policy import Policy, Texts
 
 LocalPath = str | os.PathLike[str]
@@ -80,15 +80,15 @@ class Recipe:
     from_archive: LocalPath | Upload | None = None
     """An OCI or Docker archive. `from_image` then picks one of its images."""
     from_template: str = ""
-    registry_login: RegistryLogin | None = None
+    registry_credentials: RegistryCredentials | None = None
     """For `from_image`."""
-    registry_logins: Mapping[str, RegistryLogin] = field(default_factory=dict)
+    credentials_by_registry: Mapping[str, RegistryCredentials] = field(default_factory=dict)
     """By registry, for the Dockerfile's images."""
-    pull: PullPolicy | str | None = None
+    pull_policy: PullPolicy | str | None = None
 
-    start: str = ""
+    start_command: str = ""
     """Already runs in each new sandbox. Default: the Dockerfile's ENTRYPOINT and CMD."""
-    ready: str = ""
+    ready_command: str = ""
     """Is repeated until it exits with 0, and so says that the start is done."""
     ready_timeout: Seconds | None = None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from paddock import _wire
@@ -35,7 +35,7 @@ class ToolSharing(Word):
 
 
 @dataclass(frozen=True)
-class RemoteServer:
+class RemoteToolServer:
     """It speaks streamable HTTP. In a header's value, `${secrets.NAME}` stands for that secret."""
 
     url: str
@@ -43,7 +43,7 @@ class RemoteServer:
 
 
 @dataclass(frozen=True)
-class ProcessServer:
+class ToolProcess:
     """It speaks on stdin and stdout, in a sandbox of its own.
 
     In `argv` and `env`, `${secrets.NAME}` becomes that secret's placeholder.
@@ -68,11 +68,11 @@ class ProcessServer:
 class ToolServer:
     name: str
     description: str
-    server: RemoteServer | ProcessServer | None
+    transport: RemoteToolServer | ToolProcess | None
     """Only admins see it."""
     unprefixed: bool
-    call_timeout: float
-    refresh_interval: float
+    call_timeout: timedelta
+    refresh_interval: timedelta
     create_time: datetime
     update_time: datetime
     refresh_time: datetime

@@ -25,4 +25,4 @@ class VolumeFile:
     gid: int
     modify_time: datetime
     change_time: datetime
-    link_target: str
+    link_target: str | None

@@ -14,12 +14,14 @@ from google.protobuf.message import Message
 from paddock._io import tasks as io
 from paddock._settings import Endpoint
 from paddock._wire import method_of
+from paddock.aio.stream import Stream
 from paddock.errors import PaddockError
 
 R = TypeVar("R", bound=Message)
 
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 1.0
+_FOLLOW_PAUSE = 0.5
 # The fleet's own faults, whose causes its logs have.
 _FAULTS = {"UNKNOWN", "INTERNAL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "DATA_LOSS"}
 
@@ -95,6 +97,23 @@ class Transport:
             if not token:
                 return
 
+    def follow(self, request: Message, reply: type[R]) -> Stream[R]:
+        """A log's pages, and then those that it gains, until it has `ended` or is closed."""
+        closed = io.Flag()
+
+        async def pages() -> AsyncIterator[R]:
+            while not closed.is_set():
+                page: Any = await self.call(request, reply)
+                yield page
+                cast(Any, request).page_token = page.next_page_token or page.follow_token
+                if page.next_page_token:
+                    continue
+                if getattr(page, "ended", False):
+                    return
+                await closed.wait(_FOLLOW_PAUSE)
+
+        return Stream(pages(), closed.set)
+
     async def send(self, first: Message, rest: AsyncIterator[Message], reply: type[R]) -> R:
         """One attempt at a stream of requests. It raises gRPC's own error, or that of `rest`,
         which is not begun unless the first has gone out."""
@@ -166,9 +185,13 @@ class Replies(Generic[R]):
         self._call = self._transport.open(request)
 
     async def opening(self) -> R:
-        """The reply that the API promises to begin with."""
-        async for reply in self:
-            return reply
+        """The reply that the API promises to begin with. Without it, the stream is closed."""
+        try:
+            async for reply in self:
+                return reply
+        except BaseException:
+            self.close()
+            raise
         raise PaddockError("the stream ended before its first message")
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from paddock._io import tasks as io
 from paddock.aio._transport import Transport
 from paddock.approvals import Approval, ApprovalState, Decision, HeldRequest, HeldToolCall, Webhook
 from paddock.chain import chain_of
-from paddock.errors import DataLossError, DeadlineExceededError, InvalidArgumentError
+from paddock.errors import DataLossError, DeadlineExceededError
 from paddock.v1 import approvals_pb2 as pb
 
 T = TypeVar("T")
@@ -29,7 +29,9 @@ class Approvals:
     ) -> AsyncIterator[Approval]:
         """Newest first."""
         request = pb.ListApprovalsRequest(
-            sandbox_id=sandbox_id, state=_state_name(state), page_size=page_size
+            sandbox_id=sandbox_id,
+            state=_wire.enum_name(pb.ApprovalState, state),
+            page_size=page_size,
         )
         async for page in self._transport.pages(request, pb.ListApprovalsResponse):
             for each in page.approvals:
@@ -40,7 +42,7 @@ class Approvals:
         reply = await self._transport.call(request, pb.GetApprovalResponse)
         return _approval(reply.approval)
 
-    async def wait(self, *, sandbox_id: str = "", timeout: float | None = None) -> Approval:
+    async def wait(self, *, sandbox_id: str = "", timeout: _wire.Seconds | None = None) -> Approval:
         """The oldest that is pending, as soon as there is one."""
 
         async def oldest() -> Approval | None:
@@ -51,7 +53,7 @@ class Approvals:
         return await _poll(oldest, timeout, "nothing has asked for an approval")
 
     async def wait_for_end(
-        self, approval: Approval | str, *, timeout: float | None = None
+        self, approval: Approval | str, *, timeout: _wire.Seconds | None = None
     ) -> Approval:
         """Says what became of it."""
 
@@ -96,7 +98,7 @@ class Approvals:
         reply = await self._transport.call(request, pb.SetApprovalWebhookResponse)
         return reply.signing_secret or None
 
-    async def webhooks(self) -> tuple[Webhook, ...]:
+    async def list_webhooks(self) -> tuple[Webhook, ...]:
         request = pb.ListApprovalWebhooksRequest()
         reply = await self._transport.call(request, pb.ListApprovalWebhooksResponse)
         return tuple(map(_webhook, reply.webhooks))
@@ -107,11 +109,11 @@ class Approvals:
 
 
 async def _poll(
-    probe: Callable[[], Awaitable[T | None]], timeout: float | None, otherwise: str
+    probe: Callable[[], Awaitable[T | None]], timeout: _wire.Seconds | None, otherwise: str
 ) -> T:
     start = time.monotonic()
     while (found := await probe()) is None:
-        if timeout is not None and time.monotonic() - start >= timeout:
+        if timeout is not None and time.monotonic() - start >= _wire.seconds(timeout):
             raise DeadlineExceededError(otherwise)
         await io.sleep(_POLL_SECONDS)
     return found
@@ -119,14 +121,6 @@ async def _poll(
 
 def _id_of(approval: Approval | str) -> str:
     return approval if isinstance(approval, str) else approval.id
-
-
-def _state_name(state: str | None) -> str | None:
-    """Here UNKNOWN is a state like any other."""
-    if state is not None and state.upper() not in ApprovalState.__members__:
-        choices = ", ".join(ApprovalState)
-        raise InvalidArgumentError(f"unknown state '{state}'; choose from {choices}")
-    return state and f"APPROVAL_STATE_{state.upper()}"
 
 
 def _decision(message: pb.ApprovalDecision) -> Decision:
@@ -156,14 +150,14 @@ def _approval(message: pb.Approval) -> Approval:
         create_time=_wire.time(message.create_time),
         expire_time=_wire.time(message.expire_time),
         decision=_decision(message.decision) if message.HasField("decision") else None,
-        end_time=_wire.time(message.end_time) if message.HasField("end_time") else None,
+        end_time=_wire.optional_time(message, "end_time"),
         status=message.status,
         detail=message.detail,
     )
 
 
 def _webhook(message: pb.ApprovalWebhook) -> Webhook:
-    tried = _wire.time(message.attempt_time) if message.HasField("attempt_time") else None
+    tried = _wire.optional_time(message, "attempt_time")
     return Webhook(
         message.name, message.url, _wire.time(message.update_time), tried, message.failure
     )

@@ -2,10 +2,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterator
-from datetime import datetime
 
 from paddock import _policy_wire, _wire
-from paddock._io import tasks as io
 from paddock.aio import _download
 from paddock.aio._transport import Transport
 from paddock.aio.stream import Stream
@@ -14,7 +12,6 @@ from paddock.chain import chain_of
 from paddock.errors import InvalidArgumentError
 from paddock.v1 import audit_pb2 as pb
 
-_FOLLOW_SECONDS = 0.5
 _PAGE_SIZE = 1000
 
 
@@ -32,14 +29,16 @@ class Audit:
         action: str = "",
         outcome: str = "",
         actor: str = "",
-        since: datetime | None = None,
-        until: datetime | None = None,
+        since: _wire.Time | None = None,
+        until: _wire.Time | None = None,
+        position: int = 0,
         newest_first: bool = False,
         page_size: int = _PAGE_SIZE,
     ) -> AsyncIterator[AuditRecord]:
         """In the order of their arrival. `actor` is the id of a link in their chains."""
         request = _request(sandbox_id, kinds, action, outcome, actor, since)
         request.MergeFrom(pb.ListAuditRecordsRequest(end_time=_wire.timestamp(until)))
+        request.position = position
         request.newest_first = newest_first
         request.page_size = page_size
         async for page in self._transport.pages(request, pb.ListAuditRecordsResponse):
@@ -54,22 +53,12 @@ class Audit:
         action: str = "",
         outcome: str = "",
         actor: str = "",
-        since: datetime | None = None,
+        since: _wire.Time | None = None,
     ) -> Stream[AuditRecord]:
         """The log, and then each new record, until the stream is closed."""
         request = _request(sandbox_id, kinds, action, outcome, actor, since)
-        closed = io.Flag()
-
-        async def records() -> AsyncIterator[AuditRecord]:
-            while not closed.is_set():
-                page = await self._transport.call(request, pb.ListAuditRecordsResponse)
-                for each in page.records:
-                    yield _record(each)
-                request.page_token = page.follow_token
-                if not page.next_page_token:
-                    await closed.wait(_FOLLOW_SECONDS)
-
-        return Stream(records(), closed.set)
+        pages = self._transport.follow(request, pb.ListAuditRecordsResponse)
+        return Stream((_record(each) async for page in pages for each in page.records), pages.close)
 
     async def export(self, destination: str | os.PathLike[str], *, after: int = 0) -> None:
         """Writes the log, or what came `after` a position, as a signed file of JSON lines."""
@@ -84,8 +73,8 @@ class Audit:
         reply = await self._transport.call(request, pb.GetAuditCheckpointResponse)
         return reply.text
 
-    async def public_keys(self) -> str:
-        """As PEM. They verify exports and checkpoints."""
+    async def keys(self) -> str:
+        """Public keys, as PEM. They verify exports and checkpoints."""
         reply = await self._transport.call(pb.GetAuditKeysRequest(), pb.GetAuditKeysResponse)
         return reply.public_keys
 
@@ -105,12 +94,11 @@ def position_of(event: AuditRecord | int | None) -> int | None:
 
 
 def _request(
-    sandbox_id: str, kinds: Kinds, action: str, outcome: str, actor: str, since: datetime | None
+    sandbox_id: str, kinds: Kinds, action: str, outcome: str, actor: str, since: _wire.Time | None
 ) -> pb.ListAuditRecordsRequest:
-    names = (_wire.enum_name("AUDIT_KIND", AuditKind, kind) for kind in _wire.texts(kinds))
     return pb.ListAuditRecordsRequest(
         sandbox_id=sandbox_id,
-        kinds=[name for name in names if name],
+        kinds=_wire.enum_names(pb.AuditKind, kinds),
         action=action,
         outcome=outcome,
         actor=actor,

@@ -1,15 +1,11 @@
 from __future__ import annotations
 
-from dataclasses import fields
 from types import EllipsisType
-
-from google.protobuf.wrappers_pb2 import UInt64Value
 
 from paddock import _wire
 from paddock._wire import Seconds
 from paddock.aio._transport import Transport
 from paddock.budgets import Budget, BudgetStatus, Spending
-from paddock.errors import InvalidArgumentError
 from paddock.quotas import Limit
 from paddock.v1 import budgets_pb2 as pb
 
@@ -49,12 +45,14 @@ class TreeBudget:
         an approver's key.
         """
         request = pb.UpdateBudgetRequest(sandbox_id=self._sandbox_id)
-        limits = (requests, sent_bytes, received_bytes, secret_uses, compute_time)
-        for field, limit in zip(fields(Budget), limits, strict=True):
-            if limit is None:
-                request.lift.append(field.name)
-            elif not isinstance(limit, EllipsisType):
-                _set_limit(request.budget, field.name, limit)
+        limits = {
+            "requests": requests,
+            "sent_bytes": sent_bytes,
+            "received_bytes": received_bytes,
+            "secret_uses": secret_uses,
+            "compute_time": compute_time,
+        }
+        request.lift.extend(_wire.set_limits(request.budget, limits))
         reply = await self._transport.call(request, pb.UpdateBudgetResponse)
         return _budget(reply.budget)
 
@@ -63,19 +61,8 @@ def budget_message(budget: Budget | None) -> pb.Budget | None:
     if budget is None:
         return None
     message = pb.Budget()
-    for name, limit in vars(budget).items():
-        if limit is not None:
-            _set_limit(message, name, limit)
+    _wire.set_limits(message, vars(budget))
     return message
-
-
-def _set_limit(message: pb.Budget, name: str, limit: Seconds) -> None:
-    if name == "compute_time":
-        getattr(message, name).CopyFrom(_wire.duration(limit))
-    elif isinstance(limit, int) and 0 <= limit < 2**64:
-        getattr(message, name).CopyFrom(UInt64Value(value=limit))
-    else:
-        raise InvalidArgumentError(f"a budget's {name} is a whole number from 0 on, not {limit!r}")
 
 
 def _budget(message: pb.Budget) -> Budget:

@@ -130,14 +130,19 @@ class Files:
         await self._transport.call(request, pb.RemoveFileResponse, patient=recursive)
 
     async def watch(
-        self, path: GuestPath, *, recursive: bool = False, describe: bool = False, user: str = ""
+        self,
+        path: GuestPath,
+        *,
+        recursive: bool = False,
+        describe_files: bool = False,
+        user: str = "",
     ) -> Stream[FileEvent]:
         """The changes in a directory from the moment this returns.
 
-        With `describe`, events carry a FileInfo. An OVERFLOW event says that some were lost, to a
-        burst of changes or a broken connection: list the directory again.
+        With `describe_files`, events carry a FileInfo. An OVERFLOW event says that some were
+        lost, to a burst of changes or a broken connection: list the directory again.
         """
-        watch = _watch(path, recursive, describe, user)
+        watch = _watch(path, recursive, describe_files, user)
         request = pb.WatchFilesRequest(sandbox_id=self._id, watch=watch)
         replies: Replies[pb.WatchFilesResponse] = Replies(self._transport, request, lambda: request)
         await replies.opening()
@@ -152,10 +157,15 @@ class Files:
         return Stream(events(), replies.close)
 
     async def create_watcher(
-        self, path: GuestPath, *, recursive: bool = False, describe: bool = False, user: str = ""
+        self,
+        path: GuestPath,
+        *,
+        recursive: bool = False,
+        describe_files: bool = False,
+        user: str = "",
     ) -> str:
         """Like `watch`, but the sandbox keeps the changes until any client polls the id."""
-        watch = _watch(path, recursive, describe, user)
+        watch = _watch(path, recursive, describe_files, user)
         request = pb.CreateWatcherRequest(sandbox_id=self._id, watch=watch)
         reply = await self._transport.call(request, pb.CreateWatcherResponse)
         return reply.watcher_id
@@ -171,5 +181,7 @@ class Files:
         await self._transport.call(request, pb.DeleteWatcherResponse)
 
 
-def _watch(path: GuestPath, recursive: bool, describe: bool, user: str) -> pb.Watch:
-    return pb.Watch(path=to_bytes(path), user=user, recursive=recursive, describe_files=describe)
+def _watch(path: GuestPath, recursive: bool, describe_files: bool, user: str) -> pb.Watch:
+    return pb.Watch(
+        path=to_bytes(path), user=user, recursive=recursive, describe_files=describe_files
+    )

@@ -61,7 +61,7 @@ def _rule_message(rule: SignInRule) -> pb.SignInRule:
         claims=rule.claims,
         tenant=rule.tenant,
         tenant_claim=rule.tenant_claim,
-        role=f"ROLE_{Role(rule.role).name}",
+        role=_wire.enum_name(options_pb2.Role, rule.role),
         owner=rule.owner,
         owner_claim=rule.owner_claim,
         max_lifetime=_wire.duration(rule.max_lifetime),

@@ -136,7 +136,8 @@ async def execute(
         "context_id": None if context is None else _id_of(context),
         "env_vars": dict(env) if env else None,
     }
-    lines = _code_http.request(ports, "POST", "/execute", body, timeout=_seconds(timeout))
+    seconds = None if timeout is None else _wire.seconds(timeout)
+    lines = _code_http.request(ports, "POST", "/execute", body, timeout=seconds)
     async with contextlib.aclosing(lines):
         while not recorder.ended:
             try:
@@ -147,8 +148,3 @@ async def execute(
                 raise AbortedError("the interpreter's reply ended before the execution did")
             await recorder.add(line)
     return recorder.execution()
-
-
-def _seconds(timeout: _wire.Seconds | None) -> float | None:
-    duration = _wire.duration(timeout)
-    return None if duration is None else duration.ToTimedelta().total_seconds()

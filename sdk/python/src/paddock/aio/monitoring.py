@@ -1,17 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterable
-from datetime import datetime
 
 from paddock import _wire
-from paddock._io import tasks as io
 from paddock._wire import Seconds
 from paddock.aio._transport import Transport
 from paddock.aio.stream import Stream
 from paddock.monitoring import LogEntry, LogLevel, LogSource, Metrics
 from paddock.v1 import monitoring_pb2 as pb
 
-_FOLLOW_SECONDS = 0.5
 _PAGE_SIZE = 1000
 
 
@@ -25,8 +22,8 @@ class Logs:
     async def list(
         self,
         *,
-        since: datetime | None = None,
-        until: datetime | None = None,
+        since: _wire.Time | None = None,
+        until: _wire.Time | None = None,
         level: LogLevel | str | None = None,
         sources: LogSource | str | Iterable[LogSource | str] = (),
         contains: str = "",
@@ -44,42 +41,31 @@ class Logs:
     def follow(
         self,
         *,
-        since: datetime | None = None,
+        since: _wire.Time | None = None,
         level: LogLevel | str | None = None,
         sources: LogSource | str | Iterable[LogSource | str] = (),
         contains: str = "",
     ) -> Stream[LogEntry]:
         """The log, and then each new entry, until the sandbox is deleted or the stream closed."""
         request = self._request(since, None, level, sources, contains)
-        closed = io.Flag()
-
-        async def entries() -> AsyncIterator[LogEntry]:
-            while not closed.is_set():
-                page = await self._transport.call(request, pb.ListSandboxLogResponse)
-                for each in page.entries:
-                    yield _entry(each)
-                request.page_token = page.follow_token
-                if not page.next_page_token and (page.ended or await closed.wait(_FOLLOW_SECONDS)):
-                    return
-
-        return Stream(entries(), closed.set)
+        pages = self._transport.follow(request, pb.ListSandboxLogResponse)
+        return Stream((_entry(each) async for page in pages for each in page.entries), pages.close)
 
     def _request(
         self,
-        since: datetime | None,
-        until: datetime | None,
+        since: _wire.Time | None,
+        until: _wire.Time | None,
         level: str | None,
         sources: str | Iterable[str],
         contains: str,
     ) -> pb.ListSandboxLogRequest:
-        names = (_wire.enum_name("SANDBOX_LOG_SOURCE", LogSource, s) for s in _wire.texts(sources))
         return pb.ListSandboxLogRequest(
             sandbox_id=self._sandbox_id,
             page_size=_PAGE_SIZE,
             start_time=_wire.timestamp(since),
             end_time=_wire.timestamp(until),
-            min_level=_wire.enum_name("SANDBOX_LOG_LEVEL", LogLevel, level),
-            sources=[name for name in names if name],
+            min_level=_wire.enum_name(pb.SandboxLogLevel, level),
+            sources=_wire.enum_names(pb.SandboxLogSource, sources),
             contains=contains,
         )
 
@@ -87,8 +73,8 @@ class Logs:
 async def list_metrics(
     transport: Transport,
     sandbox_id: str,
-    since: datetime | None,
-    until: datetime | None,
+    since: _wire.Time | None,
+    until: _wire.Time | None,
     step: Seconds | None,
 ) -> list[Metrics]:
     request = pb.ListSandboxMetricsRequest(

@@ -1,30 +1,23 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterable
-from datetime import datetime
 
 from paddock import _policy_wire, _wire
-from paddock._io import tasks as io
 from paddock.aio._transport import Transport
-from paddock.aio.stream import Stream
 from paddock.policy import (
     CeilingKind,
     EffectivePolicy,
-    EgressEntry,
     Grant,
     Policy,
     Rule,
     RuleSet,
     TenantNetwork,
-    Verdict,
 )
 from paddock.v1 import network_pb2 as pb
 
-_FOLLOW_SECONDS = 1
-
 
 class Network:
-    """Rule sets, ceilings, grants and the egress log: `client.network`.
+    """Rule sets, ceilings and grants: `client.network`.
 
     A change returns once it is in force, for open connections too. `tenant` is a name or an id,
     and defaults to the caller's.
@@ -67,7 +60,7 @@ class Network:
     ) -> None:
         """Bounds every sandbox below it, whatever their own policies allow. None removes it."""
         ceiling = pb.Ceiling(
-            kind=_wire.enum_name("CEILING_KIND", CeilingKind, kind),
+            kind=_wire.enum_name(pb.CeilingKind, kind),
             policy=None if policy is None else _policy_wire.policy_message(policy),
         )
         request = pb.SetCeilingRequest(tenant=tenant, ceiling=ceiling)
@@ -79,59 +72,8 @@ class Network:
         reply = await self._transport.call(request, pb.SetNetworkGrantResponse)
         return _policy_wire.grant(reply.grant)
 
-    async def bounds(self, *, tenant: str = "") -> TenantNetwork:
+    async def get_tenant(self, *, tenant: str = "") -> TenantNetwork:
         """The tenant's ceilings and grant."""
         request = pb.GetTenantNetworkRequest(tenant=tenant)
         reply = await self._transport.call(request, pb.GetTenantNetworkResponse)
         return TenantNetwork(_policy_wire.ceilings(reply.ceilings), _policy_wire.grant(reply.grant))
-
-    async def log(
-        self,
-        *,
-        sandbox_id: str = "",
-        verdict: Verdict | str | None = None,
-        since: datetime | None = None,
-        newest_first: bool = False,
-        page_size: int = 0,
-    ) -> AsyncIterator[EgressEntry]:
-        """What left the tenant's sandboxes and what was refused, up to about two seconds ago."""
-        request = _log_request(sandbox_id, verdict, since)
-        request.newest_first = newest_first
-        request.page_size = page_size
-        async for page in self._transport.pages(request, pb.ListEgressLogResponse):
-            for each in page.entries:
-                yield _policy_wire.entry(each)
-
-    def follow_log(
-        self,
-        *,
-        sandbox_id: str = "",
-        verdict: Verdict | str | None = None,
-        since: datetime | None = None,
-    ) -> Stream[EgressEntry]:
-        """The log, and then each new entry, until the stream is closed."""
-        request = _log_request(sandbox_id, verdict, since)
-        closed = io.Flag()
-
-        async def entries() -> AsyncIterator[EgressEntry]:
-            while not closed.is_set():
-                page = await self._transport.call(request, pb.ListEgressLogResponse)
-                for each in page.entries:
-                    yield _policy_wire.entry(each)
-                request.page_token = page.next_page_token or page.follow_token
-                if not page.next_page_token:
-                    await closed.wait(_FOLLOW_SECONDS)
-
-        return Stream(entries(), closed.set)
-
-
-def _log_request(
-    sandbox_id: str, verdict: Verdict | str | None, since: datetime | None
-) -> pb.ListEgressLogRequest:
-    return pb.ListEgressLogRequest(
-        sandbox_id=sandbox_id,
-        verdict=pb.VERDICT_UNKNOWN
-        if verdict == Verdict.UNKNOWN
-        else _wire.enum_name("VERDICT", Verdict, verdict),
-        start_time=_wire.timestamp(since),
-    )

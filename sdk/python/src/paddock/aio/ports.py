@@ -24,17 +24,17 @@ class Ports:
         self._id = sandbox_id
 
     async def url(
-        self, port: int, *, expires_in: Seconds | None = None, all_ports: bool = False
+        self, port: int, *, lifetime: Seconds | None = None, all_ports: bool = False
     ) -> PortUrl:
         """A port's URL, and a token that opens it, or with `all_ports` any of the sandbox's."""
         request = pb.GetPortUrlRequest(
             sandbox_id=self._id,
             port=_checked(port),
-            lifetime=_wire.duration(expires_in),
+            lifetime=_wire.duration(lifetime),
             all_ports=all_ports,
         )
         reply = await self._transport.call(request, pb.GetPortUrlResponse)
-        expiry = _wire.time(reply.expire_time) if reply.HasField("expire_time") else None
+        expiry = _wire.optional_time(reply, "expire_time")
         return PortUrl(reply.url, reply.public, reply.token, reply.browser_url, expiry)
 
     async def connect(self, port: int) -> Connection:

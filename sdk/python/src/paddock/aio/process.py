@@ -65,11 +65,7 @@ class Process:
         cls, transport: Transport, request: pb.StartProcessRequest | pb.AttachProcessRequest
     ) -> Process:
         process = cls(transport, request)
-        try:
-            opening = await process._events.opening()
-        except BaseException:
-            process.detach()
-            raise
+        opening = await process._events.opening()
         process.pid, process.offset = opening.event.started.pid, opening.event.next_offset
         if isinstance(request, pb.StartProcessRequest) and request.detach:
             process.detach()

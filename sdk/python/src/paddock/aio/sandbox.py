@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
-from datetime import datetime
 
 from paddock import _policy_wire, _wire
 from paddock._io import tasks as io
@@ -26,7 +25,7 @@ from paddock.models import (
     PortSettings,
     ProcessInfo,
     PullPolicy,
-    RegistryLogin,
+    RegistryCredentials,
     Result,
     Retention,
     Rollback,
@@ -35,7 +34,7 @@ from paddock.models import (
     TimeoutAction,
 )
 from paddock.monitoring import Metrics
-from paddock.policy import EffectivePolicy, EgressEntry, Policy, Texts, Verdict
+from paddock.policy import EffectivePolicy, EgressLogEntry, Policy, Texts, Verdict
 from paddock.scope import Scope, scope_message
 from paddock.v1 import network_pb2, processes_pb2, sandboxes_pb2, snapshots_pb2
 
@@ -69,8 +68,8 @@ class Sandbox:
         template: str | Snapshot = "",
         *,
         image: str | None = None,
-        registry_login: RegistryLogin | None = None,
-        pull: PullPolicy | str | None = None,
+        registry_credentials: RegistryCredentials | None = None,
+        pull_policy: PullPolicy | str | None = None,
         volumes: Mounts = (),
         ports: PortSettings | None = None,
         vcpus: int | None = None,
@@ -113,12 +112,14 @@ class Sandbox:
         all its forks. `tokens` gives the audiences of its identity tokens by name, and the policy's
         `set_headers` sends one as `${tokens.NAME}`.
         """
-        if image is None and (registry_login or pull):
-            raise InvalidArgumentError("registry_login and pull need an image")
+        if image is None and (registry_credentials or pull_policy):
+            raise InvalidArgumentError("registry_credentials and pull_policy need an image")
         client = client or Client()
         request = sandboxes_pb2.CreateSandboxRequest(
             template=_wire.snapshot_name(template),
-            image=None if image is None else _wire.image_source(image, registry_login, pull),
+            image=None
+            if image is None
+            else _wire.image_source(image, registry_credentials, pull_policy),
             volume_mounts=_wire.volume_mounts(volumes),
             ports=_wire.port_settings(ports),
             vcpus=_wire.optional_count(vcpus),
@@ -131,7 +132,7 @@ class Sandbox:
             tokens=tokens,
             timeout=_wire.duration(timeout),
             lifecycle=sandboxes_pb2.Lifecycle(
-                on_timeout=f"TIMEOUT_ACTION_{TimeoutAction(on_timeout).name}",
+                on_timeout=_wire.enum_name(sandboxes_pb2.TimeoutAction, on_timeout),
                 idle_timeout=_wire.duration(idle_timeout),
                 wake_on_access=wake_on_access,
                 ephemeral=ephemeral,
@@ -241,19 +242,19 @@ class Sandbox:
         reply = await self._transport.call(request, network_pb2.SetSandboxPolicyResponse)
         return _policy_wire.policy(reply.policy)
 
-    def egress_log(self, *, verdict: Verdict | str | None = None) -> AsyncIterator[EgressEntry]:
-        """Oldest first. `Client.network` has more filters."""
-        return self._client.network.log(sandbox_id=self.id, verdict=verdict)
+    def egress_log(self, *, verdict: Verdict | str | None = None) -> AsyncIterator[EgressLogEntry]:
+        """Oldest first. `client.egress_log` has more filters."""
+        return self._client.egress_log.list(sandbox_id=self.id, verdict=verdict)
 
     def audit_log(self, *, kinds: Kinds = ()) -> AsyncIterator[AuditRecord]:
-        """Oldest first. `Client.audit` has more filters."""
+        """Oldest first. `client.audit` has more filters."""
         return self._client.audit.list(sandbox_id=self.id, kinds=kinds)
 
     async def metrics(
         self,
         *,
-        since: datetime | None = None,
-        until: datetime | None = None,
+        since: _wire.Time | None = None,
+        until: _wire.Time | None = None,
         step: Seconds | None = None,
     ) -> list[Metrics]:
         """Oldest first: one for every 5 seconds that it ran, or for each `step`. At most 1000."""
@@ -310,7 +311,7 @@ class Sandbox:
 
     async def snapshots(self) -> list[Snapshot]:
         """Its history, newest first."""
-        return [each async for each in self._client.list_snapshots(sandbox_id=self.id)]
+        return [each async for each in self._client.snapshots.list(sandbox_id=self.id)]
 
     async def fork(
         self,
@@ -358,9 +359,12 @@ class Sandbox:
         )
         return Rollback(reply.snapshot_id, reply.undo_snapshot_id, _wire.effects(reply.effects))
 
-    async def effects(self, since: Moment) -> Effects:
+    async def effects(
+        self, at: Moment | None = None, *, before: AuditRecord | int | None = None
+    ) -> Effects:
         """What it has done outside since that point, which a rollback would leave done."""
-        request = sandboxes_pb2.ListEffectsRequest(sandbox_id=self.id, point=_wire.point(since))
+        point = _wire.point(at, position_of(before))
+        request = sandboxes_pb2.ListEffectsRequest(sandbox_id=self.id, point=point)
         reply = await self._transport.call(request, sandboxes_pb2.ListEffectsResponse)
         return _wire.effects(reply.effects)
 

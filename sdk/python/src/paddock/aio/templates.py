@@ -11,7 +11,7 @@ from paddock.aio.stream import Stream
 from paddock.aio.uploads import Uploads
 from paddock.builds import Build, BuildLogEntry, BuildState, Image, Template, Upload
 from paddock.errors import BuildError, InvalidArgumentError, PaddockError
-from paddock.models import PullPolicy, RegistryLogin
+from paddock.models import PullPolicy, RegistryCredentials
 from paddock.policy import Texts
 from paddock.recipe import Copy, LocalPath, Recipe
 from paddock.v1 import sandboxes_pb2
@@ -86,9 +86,9 @@ class Templates:
         self, template: str, recipe: Recipe, *, tags: Texts = (), on_log: LogHandler | None = None
     ) -> Build:
         """Builds, and waits. The tags move only on success; else it raises BuildError."""
-        return await self.wait(await self.start_build(template, recipe, tags=tags), on_log=on_log)
+        return await self.wait(await self.create_build(template, recipe, tags=tags), on_log=on_log)
 
-    async def start_build(
+    async def create_build(
         self, template: str, recipe: Recipe, *, tags: Texts = (), idempotency_key: str = ""
     ) -> Build:
         """Uploads what the recipe needs, and returns while the build runs."""
@@ -102,13 +102,13 @@ class Templates:
         return _build_wire.build(reply.build)
 
     async def create_draft(self, template: str, *, tags: Texts = ()) -> Build:
-        """A build that waits for `start_draft`, for when its id is needed before its recipe."""
+        """A build that waits for `start_build`, for when its id is needed before its recipe."""
         request = pb.CreateBuildRequest(template=template, tags=_wire.texts(tags), draft=True)
         reply = await self._transport.call(request, pb.CreateBuildResponse)
         return _build_wire.build(reply.build)
 
-    async def start_draft(self, build: Build | str, recipe: Recipe) -> Build:
-        """As `start_build`."""
+    async def start_build(self, build: Build | str, recipe: Recipe) -> Build:
+        """As `create_build`."""
         request = pb.StartBuildRequest(build_id=_id(build), recipe=await self._upload_for(recipe))
         reply = await self._transport.call(request, pb.StartBuildResponse)
         return _build_wire.build(reply.build)
@@ -144,9 +144,13 @@ class Templates:
         reply = await self._transport.call(request, pb.GetBuildResponse)
         return _build_wire.build(reply.build)
 
-    async def list_builds(self, name: str = "") -> AsyncIterator[Build]:
-        """Newest first, without their configs."""
-        request = pb.ListBuildsRequest(template=name)
+    async def list_builds(
+        self, name: str = "", *, states: Texts = (), tags: Texts = ()
+    ) -> AsyncIterator[Build]:
+        """Newest first, without their configs. `tags` picks those that one of them points at."""
+        request = pb.ListBuildsRequest(
+            template=name, states=_wire.enum_names(pb.BuildState, states), tags=_wire.texts(tags)
+        )
         async for page in self._transport.pages(request, pb.ListBuildsResponse):
             for each in page.builds:
                 yield _build_wire.build(each)
@@ -196,12 +200,14 @@ class Images:
         self,
         reference: str,
         *,
-        registry_login: RegistryLogin | None = None,
-        pull: PullPolicy | str | None = None,
+        registry_credentials: RegistryCredentials | None = None,
+        pull_policy: PullPolicy | str | None = None,
         on_log: LogHandler | None = None,
     ) -> str:
         """Converts an image ahead of its first sandbox, and returns its pinned reference."""
-        return await self._convert(_wire.image_source(reference, registry_login, pull), on_log)
+        return await self._convert(
+            _wire.image_source(reference, registry_credentials, pull_policy), on_log
+        )
 
     async def import_archive(
         self, path: LocalPath | Upload, reference: str = "", *, on_log: LogHandler | None = None

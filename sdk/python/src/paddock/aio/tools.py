@@ -7,9 +7,9 @@ from paddock import _policy_wire, _wire
 from paddock.aio._transport import Transport
 from paddock.models import VolumeMount
 from paddock.tools import (
-    ProcessServer,
-    RemoteServer,
+    RemoteToolServer,
     Tool,
+    ToolProcess,
     ToolServer,
     ToolSharing,
     ToolState,
@@ -24,10 +24,10 @@ class Tools:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    async def add(
+    async def set_server(
         self,
         name: str,
-        server: str | RemoteServer | ProcessServer,
+        transport: str | RemoteToolServer | ToolProcess,
         *,
         description: str = "",
         hold: bool = False,
@@ -35,18 +35,16 @@ class Tools:
         call_timeout: _wire.Seconds | None = None,
         refresh_interval: _wire.Seconds | None = None,
     ) -> ToolServer:
-        """Registers a server, which may be just a URL, or replaces its settings.
+        """Registers a server, or replaces its settings. `transport` may be just a URL.
 
         A new server's tools are accepted, unless `hold` is set.
         """
-        server = RemoteServer(server) if isinstance(server, str) else server
+        via = RemoteToolServer(transport) if isinstance(transport, str) else transport
         message = pb.ToolServer(
             name=name,
             description=description,
-            remote=pb.RemoteToolServer(**vars(server))
-            if isinstance(server, RemoteServer)
-            else None,
-            process=_process_message(server) if isinstance(server, ProcessServer) else None,
+            remote=pb.RemoteToolServer(**vars(via)) if isinstance(via, RemoteToolServer) else None,
+            process=_process_message(via) if isinstance(via, ToolProcess) else None,
             unprefixed=unprefixed,
             call_timeout=_wire.duration(call_timeout),
             refresh_interval=_wire.duration(refresh_interval),
@@ -57,20 +55,19 @@ class Tools:
 
     async def convert(
         self, server_json: str | bytes, inputs: Mapping[str, str] | None = None, *, use: str = ""
-    ) -> RemoteServer | ProcessServer:
+    ) -> RemoteToolServer | ToolProcess:
         """What a `server.json` of the MCP Registry comes to. `use` is "remote", "npm" or "pypi"."""
         text = server_json.encode() if isinstance(server_json, str) else server_json
         request = pb.ConvertServerJsonRequest(server_json=text, inputs=inputs, use=use)
         reply = await self._transport.call(request, pb.ConvertServerJsonResponse)
-        message = reply.server
-        return _remote(message.remote) if message.HasField("remote") else _process(message.process)
+        return _transport_of(reply.server)
 
-    async def server(self, name: str) -> ToolServer:
+    async def get_server(self, name: str) -> ToolServer:
         request = pb.GetToolServerRequest(tool_server=name)
         reply = await self._transport.call(request, pb.GetToolServerResponse)
         return _server(reply.server)
 
-    async def servers(self) -> AsyncIterator[ToolServer]:
+    async def list_servers(self) -> AsyncIterator[ToolServer]:
         async for page in self._transport.pages(
             pb.ListToolServersRequest(), pb.ListToolServersResponse
         ):
@@ -83,7 +80,7 @@ class Tools:
         reply = await self._transport.call(request, pb.RefreshToolServerResponse, patient=True)
         return _server(reply.server)
 
-    async def delete(self, name: str) -> None:
+    async def delete_server(self, name: str) -> None:
         request = pb.DeleteToolServerRequest(tool_server=name)
         await self._transport.call(request, pb.DeleteToolServerResponse)
 
@@ -106,7 +103,7 @@ class Tools:
         return _server(reply.server)
 
 
-def _process_message(server: ProcessServer) -> pb.ToolProcess:
+def _process_message(server: ToolProcess) -> pb.ToolProcess:
     return pb.ToolProcess(
         argv=_wire.texts(server.argv),
         env=server.env,
@@ -118,17 +115,17 @@ def _process_message(server: ProcessServer) -> pb.ToolProcess:
         ),
         policy=_policy_wire.policy_message(server.policy),
         volume_mounts=_wire.volume_mounts(server.volumes),
-        sharing=_wire.enum_name("TOOL_SHARING", ToolSharing, server.sharing),
+        sharing=_wire.enum_name(pb.ToolSharing, server.sharing),
         idle_timeout=_wire.duration(server.idle_timeout),
     )
 
 
-def _remote(message: pb.RemoteToolServer) -> RemoteServer:
-    return RemoteServer(message.url, dict(message.headers))
+def _remote(message: pb.RemoteToolServer) -> RemoteToolServer:
+    return RemoteToolServer(message.url, dict(message.headers))
 
 
-def _process(message: pb.ToolProcess) -> ProcessServer:
-    return ProcessServer(
+def _process(message: pb.ToolProcess) -> ToolProcess:
+    return ToolProcess(
         argv=tuple(message.argv),
         env=dict(message.env),
         setup=tuple(message.setup),
@@ -140,23 +137,22 @@ def _process(message: pb.ToolProcess) -> ProcessServer:
         policy=_policy_wire.policy(message.policy),
         volumes=tuple(VolumeMount(m.volume, m.path, m.read_only) for m in message.volume_mounts),
         sharing=_wire.word(ToolSharing, pb.ToolSharing, message.sharing or pb.TOOL_SHARING_TENANT),
-        idle_timeout=message.idle_timeout.ToTimedelta().total_seconds() or None,
+        idle_timeout=message.idle_timeout.ToTimedelta() or None,
     )
 
 
+def _transport_of(message: pb.ToolServer) -> RemoteToolServer | ToolProcess:
+    return _remote(message.remote) if message.HasField("remote") else _process(message.process)
+
+
 def _server(message: pb.ToolServer) -> ToolServer:
-    server: RemoteServer | ProcessServer | None = None
-    if message.HasField("transport"):
-        server = (
-            _remote(message.remote) if message.HasField("remote") else _process(message.process)
-        )
     return ToolServer(
         name=message.name,
         description=message.description,
-        server=server,
+        transport=_transport_of(message) if message.HasField("transport") else None,
         unprefixed=message.unprefixed,
-        call_timeout=message.call_timeout.ToTimedelta().total_seconds(),
-        refresh_interval=message.refresh_interval.ToTimedelta().total_seconds(),
+        call_timeout=message.call_timeout.ToTimedelta(),
+        refresh_interval=message.refresh_interval.ToTimedelta(),
         create_time=_wire.time(message.create_time),
         update_time=_wire.time(message.update_time),
         refresh_time=_wire.time(message.refresh_time),

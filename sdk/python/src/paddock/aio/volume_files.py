@@ -176,5 +176,5 @@ def _file(message: pb.VolumeFile) -> VolumeFile:
         gid=message.gid,
         modify_time=_wire.time(message.modify_time),
         change_time=_wire.time(message.change_time),
-        link_target=_wire.to_text(message.link_target),
+        link_target=_wire.to_text(message.link_target) or None,
     )
