@@ -27,7 +27,7 @@ function askToCreate(): void {
   const lifetime = select(LIFETIMES);
   const fields = [
     field("Name", name),
-    sideBySide(field("Role", role), field("Lasts", lifetime)),
+    sideBySide(field("Role", role), field("Lifetime", lifetime)),
     field("Owner", owner, "Who owns what it makes."),
   ];
   ask("New key", fields, "Create", async () => {
@@ -62,7 +62,7 @@ const drawKeys = (keys: Key[]): Child =>
     Name: (key) => [h("strong", {}, key.name ?? key.id), isOwn(key) && muted(" in use here")],
     "Begins with": ({ prefix }) => prefix && code(prefix),
     Role: ({ role }) => format.word(role),
-    Owner: ({ owner }) => owner ?? muted("All"),
+    Owner: ({ owner }) => owner ?? muted("The whole tenant"),
     Created: ({ createTime }) => time(createTime),
     Expires: expiry,
     "": (key) =>

@@ -87,7 +87,7 @@ const drawSecrets = (secrets: Secret[]): Child =>
         ...(binding.anyHeaderRule ? ["any host of a header rule"] : []),
       ]),
     Only: ({ binding = {} }) => chips([...(binding.methods ?? []), ...(binding.paths ?? [])]),
-    Owner: ({ owner }) => owner ?? muted("All"),
+    Owner: ({ owner }) => owner ?? muted("The whole tenant"),
     Version: ({ version }) => version,
     Updated: ({ updateTime }) => time(updateTime),
     "": (secret) =>

@@ -236,6 +236,22 @@ def test_a_denial_a_policy_and_plots(page: Page, guest: Guest, world: World) -> 
 
 
 @pytest.mark.full
+def test_the_timeline_sums_up_what_passed_to_stdin_and_ports(page: Page, guest: Guest) -> None:
+    listen = "import socket; s = socket.create_server(('', 8124)); print(flush=True); "
+    answer = "input(); c, _ = s.accept(); c.recv(1); c.sendall(b'pong')"
+    with guest.sandbox.start(["python3", "-c", listen + answer], open_stdin=True) as process:
+        next(process.output())
+        process.write("seven!\n")
+        with guest.sandbox.ports.connect(8124) as connection:
+            connection.sendall(b"?")
+            assert b"".join(connection) == b"pong"
+    open_tab(page, guest, "timeline")
+    expect(entry(page, f"Input to process {process.pid}").first).to_contain_text("7 B in")
+    expect(entry(page, "Traffic to port 8124").first).to_contain_text("4 B out")
+    expect_to_fit(page)
+
+
+@pytest.mark.full
 def test_a_port_has_another_origin(page: Page, fleet: Fleet, guest: Guest) -> None:
     script = (
         "<body><script>document.write(`opener ${opener}, ${sessionStorage.length} kept`)</script>"

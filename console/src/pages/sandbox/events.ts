@@ -5,20 +5,25 @@ import { Child, h } from "../../ui/dom";
 import * as format from "../../ui/format";
 import { address } from "../../ui/navigation";
 import { badge, code, muted } from "../../ui/widgets";
+import { describeSum, isSum } from "./sums";
+
+type Details = Record<string, string>;
 
 const MAX_COMMAND = 400;
 
 /** When these succeed, another line of the timeline says the same. */
 const ECHOES = new Set([
-  ...[
-    "CreateSandbox",
-    "PauseSandbox",
-    "ResumeSandbox",
-    "RollbackSandbox",
-    "DeleteSandbox",
-    "SetSandboxTimeout",
-  ],
-  ...["CreateSnapshot", "ForkSandbox", "ConnectSandbox", "snapshot_created", "started"],
+  "ConnectSandbox",
+  "CreateSandbox",
+  "CreateSnapshot",
+  "DeleteSandbox",
+  "ForkSandbox",
+  "PauseSandbox",
+  "ResumeSandbox",
+  "RollbackSandbox",
+  "SetSandboxTimeout",
+  "snapshot_created",
+  "started",
 ]);
 
 export const isEcho = ({ action = "", outcome = "ok" }: AuditEvent): boolean =>
@@ -49,7 +54,7 @@ function command({ argv = [], outcome }: AuditEvent, exit: AuditEvent | undefine
 function traffic({
   method,
   protocol,
-  host,
+  host = "",
   port,
   path = "",
   verdict,
@@ -72,24 +77,23 @@ function traffic({
   ];
 }
 
+const toolOf = ({ server, tool }: Details): string | undefined =>
+  server && tool ? `${server}/${tool}` : tool;
+
 function approval({ action, details = {} }: AuditEvent): Child[] {
-  const subject = details["url"]
-    ? `${details["method"]} ${details["url"]}`
-    : `${details["server"]}/${details["tool"]}`;
+  const subject = details["url"] ? `${details["method"]} ${details["url"]}` : toolOf(details);
   const title =
     action === "asked" ? "Approval asked for" : `Approval: ${inWords(action).toLowerCase()}`;
   return [h("a", { href: address(["approvals", details["approval"]]) }, title), code(subject)];
 }
 
 function other({ action, outcome, details = {} }: AuditEvent): Child[] {
-  const subject = details["tool"]
-    ? `${details["server"]}/${details["tool"]}`
-    : (details["path"] ?? details["source"] ?? details["port"]);
+  const subject = toolOf(details) ?? details["path"] ?? details["source"] ?? details["port"];
   return [
     h("span", {}, inWords(action)),
     subject && code(subject),
     failure(outcome),
-    muted(details["detail"]),
+    muted(details["detail"] ?? details["why"]),
   ];
 }
 
@@ -97,6 +101,7 @@ function other({ action, outcome, details = {} }: AuditEvent): Child[] {
 export function describe(event: AuditEvent, exit?: AuditEvent): Child[] {
   if (event.egress) return traffic(event.egress);
   if (event.argv) return command(event, exit);
+  if (isSum(event)) return [...describeSum(event), failure(event.outcome)];
   if (event.action === "exited")
     return [`Process ${event.details?.["pid"]} exited with ${event.details?.["code"] ?? 0}`];
   return event.details?.["approval"] && event.kind === "AUDIT_KIND_APPROVAL"

@@ -3,6 +3,7 @@ import { AuditEvent, AuditKind, AuditRecord, Point, Snapshot } from "paddock/v1"
 import { call, listAll, unless } from "../../api/client";
 import { millis } from "../../ui/format";
 import { isEcho } from "./events";
+import { addUp } from "./sums";
 
 const PAGE_SIZE = 100;
 
@@ -73,9 +74,29 @@ function joinExits(entries: Entry[]): Entry[] {
     });
 }
 
+/** What takes long has a record when it has begun, and another of the same deed when it ends. */
+function withoutBeginnings(records: AuditRecord[]): AuditRecord[] {
+  const deedOf = ({ event }: AuditRecord) => `${event?.requestId} ${event?.action} ${event?.time}`;
+  const isBeginning = ({ event }: AuditRecord) => event?.outcome === "begun";
+  const ended = new Set(records.filter((each) => !isBeginning(each)).map(deedOf));
+  return records.filter((each) => !isBeginning(each) || !ended.has(deedOf(each)));
+}
+
+/** Typing makes a record every few seconds. A run of them becomes one entry, at its start. */
+function joinSums(oldestFirst: Entry[]): Entry[] {
+  const joined: Entry[] = [];
+  for (const entry of oldestFirst) {
+    const last = joined[joined.length - 1];
+    const both = last?.event && entry.event && addUp(last.event, entry.event);
+    if (last && both) last.event = both;
+    else joined.push(entry);
+  }
+  return joined;
+}
+
 function eventEntries(records: AuditRecord[], snapshots: Snapshot[]): Entry[] {
   const earliest = Math.min(...snapshots.map(({ createTime }) => millis(createTime)));
-  const entries = records.flatMap(({ position, event, purged }): Entry[] => {
+  const entries = withoutBeginnings(records).flatMap(({ position, event, purged }): Entry[] => {
     if (!event || purged || isEcho(event)) return [];
     const time = millis(event.time);
     const point = position && time > earliest ? { beforeEvent: position } : undefined;
@@ -112,8 +133,7 @@ export async function readHistory(
     .filter(
       ({ time }) => time > millis(older?.until) && time <= (millis(cursor.until) || Infinity),
     );
-  const entries = [...saved.reverse(), ...eventEntries(records, snapshots)]
-    .sort((a, b) => a.time - b.time)
-    .reverse();
-  return { entries, older, isPartial };
+  const entries = [...saved.reverse(), ...eventEntries(records, snapshots)];
+  entries.sort((a, b) => a.time - b.time);
+  return { entries: joinSums(entries).reverse(), older, isPartial };
 }

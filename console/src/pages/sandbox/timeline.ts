@@ -15,7 +15,7 @@ import { View } from "./view";
 const FILTERS = new Map<string, AuditKind[] | undefined>([
   ["all", []],
   ["commands", ["AUDIT_KIND_COMMAND"]],
-  ["traffic", ["AUDIT_KIND_EGRESS", "AUDIT_KIND_APPROVAL", "AUDIT_KIND_TOOL"]],
+  ["traffic", ["AUDIT_KIND_EGRESS", "AUDIT_KIND_APPROVAL", "AUDIT_KIND_TOOL", "AUDIT_KIND_PORT"]],
   ["snapshots", undefined],
 ]);
 
