@@ -67,3 +67,14 @@ def test_a_failing_source_never_sends_the_last_message(
         remote.files.write("file", source())
     remote.files.write("file", PIECE)
     assert lasts.count(True) == 1
+
+
+def test_a_log_is_followed_by_its_tokens_to_its_end(api: MockApi, remote: paddock.Sandbox) -> None:
+    pages = {
+        "": {"entries": [{"message": "first"}], "next_page_token": "next"},
+        "next": {"follow_token": "later"},
+        "later": {"entries": [{"message": "last"}], "follow_token": "never", "ended": True},
+    }
+    api.scripts["ListSandboxLog"] = lambda sent, _: (pages[each.page_token] for each in sent)
+    with remote.logs.follow() as entries:
+        assert [each.message for each in entries] == ["first", "last"]
