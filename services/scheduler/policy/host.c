@@ -57,9 +57,19 @@ static bool is_address(const char *text)
            pd_parse_unsigned(colon + 1, UINT16_MAX, &port, NULL) == 0;
 }
 
-/* Every placement reads these. */
+static size_t size_without_sandboxes(host_report report)
+{
+    report.n_sandboxes = 0;
+    return protobuf_c_message_get_packed_size(&report.base);
+}
+
+/* Every placement reads these from JSON, so one host's excess would stop them all. */
 static int check_offer(const host_report *report, pd_error *err)
 {
+    if (size_without_sandboxes(*report) > MAX_HOST_DESCRIPTION)
+        return pd_fail(err, PD_INVALID_ARGUMENT,
+                       "its templates, VMMs and pools take more than %zu KiB to describe",
+                       (size_t)(MAX_HOST_DESCRIPTION / PD_KIB));
     if (report->n_platforms > MAX_HOST_PLATFORMS || report->n_pools > MAX_HOST_POOLS)
         return pd_fail(err, PD_INVALID_ARGUMENT, "it has more than %d VMMs or %d pools",
                        MAX_HOST_PLATFORMS, MAX_HOST_POOLS);

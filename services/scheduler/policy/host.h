@@ -10,6 +10,7 @@
 #define MAX_HOST_PLATFORMS 16
 #define MAX_HOST_POOLS 16
 #define MAX_HOST_FEATURES 256
+#define MAX_HOST_DESCRIPTION (256 * PD_KIB)
 
 typedef Paddock__Internal__V1__Heartbeat host_report;
 

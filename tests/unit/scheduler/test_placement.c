@@ -277,6 +277,26 @@ static void a_heartbeat_is_checked(void **state)
     assert_null(hear(HEARTBEAT, report));
 }
 
+/* Empty words make the most JSON values from the fewest bytes. */
+static void whatever_heartbeat_is_taken_can_be_read_back(void **state)
+{
+    (void)state;
+    host_report *report = report_of(1024, 0);
+    Paddock__Internal__V1__TemplateRecord record = PADDOCK__INTERNAL__V1__TEMPLATE_RECORD__INIT;
+    report->templates[0]->record = &record;
+    record.n_start_argv = MAX_HOST_DESCRIPTION / 2;
+    record.start_argv = pd_arena_array(&arena, record.n_start_argv, sizeof(char *));
+    for (size_t i = 0; i < record.n_start_argv; i++)
+        record.start_argv[i] = "";
+    assert_null(hear(HEARTBEAT, report));
+
+    record.n_start_argv -= 200;
+    assert_non_null(hear(HEARTBEAT, report));
+    pd_autobuffer pd_buffer json = {0};
+    pd_json_encode(&report->base, 0, &json);
+    assert_non_null(parse(report->base.descriptor, pd_buffer_text(&json)));
+}
+
 static void a_build_goes_to_the_runtime_that_it_is_for(void **state)
 {
     (void)state;
@@ -328,6 +348,7 @@ int main(void)
         cmocka_unit_test(a_refusal_names_cause_and_remedy),
         cmocka_unit_test(it_places_exactly_when_a_ready_host_has_room),
         cmocka_unit_test(a_heartbeat_is_checked),
+        cmocka_unit_test(whatever_heartbeat_is_taken_can_be_read_back),
         cmocka_unit_test(only_a_calm_host_of_a_large_fleet_rests),
     };
     return cmocka_run_group_tests(tests, NULL, samples_teardown);
