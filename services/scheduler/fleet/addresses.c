@@ -69,19 +69,30 @@ static void visit(struct addresses *addresses, const char *address, pd_map *seen
     }
 }
 
+/* Hosts that have joined reach a service at another address, which is often a public one. */
+static void visit_services(struct addresses *addresses, pd_map *seen, pd_map *all)
+{
+    const struct scheduler_settings *settings = addresses->scheduler->settings;
+    const char *services[] = {
+        settings->store_address,      settings->broker_address,
+        settings->governor_address,   settings->builder_address,
+        settings->tools_address,      settings->join.scheduler_address,
+        settings->join.store_address, settings->join.broker_address,
+        settings->join.tools_address, settings->join.governor_address,
+    };
+    for (size_t i = 0; i < PD_COUNT(services); i++)
+        visit(addresses, services[i], seen, all);
+}
+
 static int survey(void *user, pd_error *err)
 {
     struct addresses *addresses = user;
-    const struct scheduler_settings *settings = addresses->scheduler->settings;
     pd_autoarena pd_arena arena = {0};
     struct host_list hosts;
     if (hosts_list_addresses(addresses->scheduler->db, &hosts, &arena, err) < 0)
         return -1;
     pd_map seen = {0}, all = {0};
-    const char *services[] = {settings->store_address, settings->broker_address,
-                              settings->governor_address, settings->builder_address};
-    for (size_t i = 0; i < PD_COUNT(services); i++)
-        visit(addresses, services[i], &seen, &all);
+    visit_services(addresses, &seen, &all);
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
         visit(addresses, host->report->address, &seen, &all);
         visit(addresses, host->report->egress_address, &seen, &all);

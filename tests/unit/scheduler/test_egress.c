@@ -24,7 +24,11 @@ typedef Paddock__Internal__V1__SyncEgressResponse sync_response;
 
 extern const pd_db_schema scheduler_schema;
 
-static const struct scheduler_settings settings = {.lease_ms = LEASE_MS};
+static const struct scheduler_settings settings = {
+    .lease_ms = LEASE_MS,
+    .tools_address = "203.0.113.3:1",
+    .join.scheduler_address = "203.0.113.4:1",
+};
 static struct scheduler scheduler;
 static peers *stage;
 static pd_rpc_channel *gateway; /* of the host "one" */
@@ -286,9 +290,10 @@ static void the_lease_follows_heartbeats_and_the_fleet_is_named(void **state)
     (void)state;
     const sync_response *response = ask(NULL, 0);
     assert_in_range(response->lease_milliseconds, 1, LEASE_MS - 1);
-    assert_int_equal(response->n_fleet_addresses, 2);
-    assert_string_equal(response->fleet_addresses[0], "203.0.113.1");
-    assert_string_equal(response->fleet_addresses[1], "203.0.113.2");
+    assert_int_equal(response->n_fleet_addresses, 4);
+    for (size_t i = 0; i < 4; i++)
+        assert_string_equal(response->fleet_addresses[i],
+                            pd_arena_format(&arena, "203.0.113.%zu", i + 1));
     run_sql(
         "UPDATE hosts SET heartbeat_time = heartbeat_time - interval '9 minutes' WHERE id = 'one'");
     assert_int_equal(ask(NULL, 0)->lease_milliseconds, 0);
