@@ -98,6 +98,25 @@ pd_http_header *passing_fields(const pd_http_header *fields, pd_arena *arena)
     return passing;
 }
 
+static bool repeats(const char *name, const pd_http_header *fields)
+{
+    while (fields->name && !pd_header_reads_as(name, fields->name))
+        fields++;
+    return fields->name != NULL;
+}
+
+pd_http_header *passing_trailers(const pd_http_header *trailers, const pd_http_header *sent,
+                                 pd_arena *arena)
+{
+    pd_http_header *passing = passing_fields(trailers, arena);
+    pd_http_header *end = passing;
+    for (const pd_http_header *field = passing; field->name; field++)
+        if (!pd_header_overrides_method(field->name) && !repeats(field->name, sent))
+            *end++ = *field;
+    *end = (pd_http_header){0};
+    return passing;
+}
+
 size_t size_of_fields(const pd_http_header *fields)
 {
     size_t size = 0;

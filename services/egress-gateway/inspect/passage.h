@@ -16,5 +16,10 @@ const char **methods_of(pd_http_exchange *exchange);
 /* A new list of the fields that go on to the other side. `fields` may be NULL. */
 pd_http_header *passing_fields(const pd_http_header *fields, pd_arena *arena);
 
+/* The same for a request's trailers. Some servers merge those into its headers, which have been
+ * judged by then. So none passes that names a method or repeats one of the headers `sent`. */
+pd_http_header *passing_trailers(const pd_http_header *trailers, const pd_http_header *sent,
+                                 pd_arena *arena);
+
 /* Roughly their size in HTTP/1.1. `fields` may be NULL. */
 size_t size_of_fields(const pd_http_header *fields);

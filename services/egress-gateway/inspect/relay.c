@@ -33,8 +33,9 @@ static void end_upload(request *r)
     pd_http_exchange *exchange = r->exchange;
     r->uploaded = true;
     r->sent_bytes += size_of_fields(exchange->trailers);
-    for (const pd_http_header *field = passing_fields(exchange->trailers, &exchange->arena);
-         field->name; field++)
+    const pd_http_header *field =
+        passing_trailers(exchange->trailers, r->out.headers, &exchange->arena);
+    for (; field->name; field++)
         pd_http_call_add_trailer(r->call, field->name, field->value);
     pd_stream_end(r->call->body);
     if (r->status == 101)

@@ -74,6 +74,23 @@ static void each_piece_passes_at_once_and_trailers_follow(void **state)
     assert_string_equal(pd_http_find(made->trailers, "grpc-status"), "0");
 }
 
+static void trailers_change_nothing_that_was_judged(void **state)
+{
+    stage *s = *state;
+    const pd_http_header headers[] = {{"x-team", "ours"}, {0}};
+    pd_http_call *made = call(s, (pd_http_request){.headers = headers, .has_body = true});
+    pd_http_exchange *exchange = arrival(s);
+    pd_http_call_add_trailer(made, "x-http-method-override", "DELETE");
+    pd_http_call_add_trailer(made, "x-sum", "0");
+    pd_http_call_add_trailer(made, "x_team", "theirs");
+    pd_stream_end(made->body);
+    read_all(s, exchange->body);
+    assert_string_equal(exchange->trailers[0].name, "x-sum");
+    assert_null(exchange->trailers[1].name);
+    answer(s, exchange, "done");
+    expect_response(s, made, 200, "done");
+}
+
 static size_t send_chunk(pd_stream *stream)
 {
     if (!pd_stream_writable(stream))
@@ -269,6 +286,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         in_every_mix(a_request_and_its_response_pass),
         in_every_mix(each_piece_passes_at_once_and_trailers_follow),
+        in_every_mix(trailers_change_nothing_that_was_judged),
         in_mix(a_side_that_does_not_read_holds_the_other_up, http1_to_http1),
         in_mix(a_side_that_does_not_read_holds_the_other_up, clear_http2),
         in_every_mix(a_break_on_one_side_reaches_the_other),
