@@ -131,8 +131,10 @@ static int mount_anew(pager_keeper *keeper, pd_error *err)
         return -1;
     pd_autofree char *path = pd_format("%s/" HOST_MOUNT_DIR, owner->dir);
     pd_autofree char *options = pd_format(PAGER_MOUNT_OPTIONS, fds[PAGER_FD_FUSE]);
+    /* Root opens and gives away files here, so a link that the pager made up must lead nowhere. */
+    unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_NOSYMFOLLOW;
     if ((mkdir(path, 0700) < 0 && errno != EEXIST) ||
-        mount("paddock", path, PAGER_MOUNT_TYPE, MS_NOSUID | MS_NODEV | MS_NOEXEC, options) < 0)
+        mount("paddock", path, PAGER_MOUNT_TYPE, flags, options) < 0)
         return pd_fail_errno(err, errno, "cannot mount FUSE on %s", path);
     return 0;
 }

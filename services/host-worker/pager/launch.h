@@ -2,7 +2,8 @@
  *
  * Once per mount, as root:
  *   - open /dev/fuse (blocking), and mount it with PAGER_MOUNT_TYPE, MS_NOSUID | MS_NODEV |
- *     MS_NOEXEC and PAGER_MOUNT_OPTIONS. Any use of the mount waits until a pager runs.
+ *     MS_NOEXEC | MS_NOSYMFOLLOW and PAGER_MOUNT_OPTIONS. Any use of the mount waits until a pager
+ *     runs.
  *   - make an empty memfd. Pagers keep the requests in hand and the open files in it, so it must
  *     be the same one for as long as the mount lasts, and a new one for a new mount.
  *   - listen on a blocking AF_UNIX SOCK_SEQPACKET socket that only root and the worker can reach.

@@ -87,3 +87,14 @@ def test_only_the_helper_and_the_proxies_spawner_are_root(
         ("paddock-host-helper", "paddock-host-he"),
         ("paddock-egress-gateway", "egress-spawner"),
     }
+
+
+def test_root_follows_no_link_in_the_pagers_mount(fleet: Fleet) -> None:
+    (helper,) = fleet.processes("paddock-host-helper")
+    mounts = (line.split() for line in helper.read("mounts").splitlines())
+    (options,) = (
+        options
+        for _, point, kind, options, *_ in mounts
+        if kind.startswith("fuse") and Path(point).parent == fleet.host_dir()
+    )
+    assert "nosymfollow" in options.split(",")
