@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -160,5 +161,7 @@ static void open_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     open_standard_descriptors();
+    /* Keys and secrets pass through it, and a core dump is often sent elsewhere. */
+    (void)prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     return cli_dispatch(commands, argv + (argc > 0));
 }

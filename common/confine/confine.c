@@ -7,6 +7,7 @@
 #include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
@@ -84,6 +85,18 @@ static int hide_memory(pd_error *err)
     return 0;
 }
 
+/* The rare families are where the kernel's faults tend to be. Returns 0 or a negative errno. */
+static int refuse_rare_sockets(scmp_filter_ctx filter, int call)
+{
+    int result =
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK));
+    for (unsigned family = AF_INET + 1; result == 0 && family < AF_NETLINK; family++)
+        if (family != AF_INET6)
+            result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 1,
+                                      SCMP_A0(SCMP_CMP_EQ, family));
+    return result;
+}
+
 /* Returns 0 or a negative errno. */
 static int add_rules(scmp_filter_ctx filter)
 {
@@ -105,6 +118,10 @@ static int load_filter(pd_error *err)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int result = filter ? add_rules(filter) : -ENOMEM;
+    if (result == 0)
+        result = refuse_rare_sockets(filter, SCMP_SYS(socket));
+    if (result == 0)
+        result = refuse_rare_sockets(filter, SCMP_SYS(socketpair));
     if (result == 0)
         result = seccomp_load(filter); /* sets no_new_privs */
     seccomp_release(filter);

@@ -1,5 +1,7 @@
 """What the compiler and the linker have done to harden each program."""
 
+import json
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -66,7 +68,30 @@ def test_a_release_build_is_fortified_too() -> None:
     assert faults_in(RELEASE_DIR, excused=set()) == {}
 
 
+@pytest.mark.skipif(not RELEASE_DIR.is_dir(), reason="tests/run.sh makes the release build")
+def test_a_release_build_probes_its_stacks() -> None:
+    """That leaves no mark in a program, so the compiler's orders are read."""
+    orders = json.loads((RELEASE_DIR.parent / "compile_commands.json").read_text())
+    assert orders
+    assert [
+        each["file"] for each in orders if "-fstack-clash-protection" not in each["command"]
+    ] == []
+
+
 def test_a_program_without_hardening_fails_every_check(tmp_path: Path) -> None:
     command = ["cc", "-xc", "-", *SOFT_FLAGS.split(), "-o", str(tmp_path / "soft")]
     subprocess.run(command, input=SOFT_SOURCE, text=True, check=True)
     assert lacking(tmp_path / "soft") == set(MARKS)
+
+
+def test_the_cli_leaves_no_core_dump() -> None:
+    """Linux then gives its entries in /proc to root. Root runs it with another group, to tell."""
+    group = 65534 if os.geteuid() == 0 else None
+    # It stops at a pipe that is too small for its output.
+    with subprocess.Popen(
+        [BIN_DIR / "paddock", "manual"], stdout=subprocess.PIPE, pipesize=4096, group=group
+    ) as cli:
+        assert cli.stdout and os.read(cli.stdout.fileno(), 1)
+        assert Path(f"/proc/{cli.pid}/mem").stat().st_gid == 0
+        assert cli.poll() is None
+        cli.stdout.read()

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +60,21 @@ static int try_hiding(void)
     return getrlimit(RLIMIT_CORE, &core) == 0 && core.rlim_max == 0 ? 0 : 4;
 }
 
+/* Returns the first family that is treated wrongly. A kernel that lacks one says so otherwise. */
+static int try_sockets(void)
+{
+    if (pd_confine(geteuid() == 0 ? "nobody" : NULL, NULL) < 0)
+        return AF_MAX;
+    for (int family = AF_UNIX; family < AF_MAX; family++) {
+        bool is_usual = family <= AF_INET || family == AF_INET6 || family == AF_NETLINK;
+        bool is_refused = socket(family, SOCK_DGRAM, 0) < 0 && errno == EPERM;
+        bool pair_is_refused = socketpair(family, SOCK_DGRAM, 0, (int[2]){0}) < 0 && errno == EPERM;
+        if (is_refused == is_usual || pair_is_refused == is_usual)
+            return family;
+    }
+    return 0;
+}
+
 static void assert_promises_kept(int (*try)(void))
 {
     pid_t child = fork();
@@ -82,6 +98,12 @@ static void a_confined_process_leaves_no_core_and_hides_its_memory(void **state)
     assert_promises_kept(try_hiding);
 }
 
+static void a_confined_process_has_only_the_usual_sockets(void **state)
+{
+    (void)state;
+    assert_promises_kept(try_sockets);
+}
+
 static void an_unknown_user_is_refused(void **state)
 {
     (void)state;
@@ -95,6 +117,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_confined_process_has_threads_and_no_way_up),
         cmocka_unit_test(a_confined_process_leaves_no_core_and_hides_its_memory),
+        cmocka_unit_test(a_confined_process_has_only_the_usual_sockets),
         cmocka_unit_test(an_unknown_user_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
