@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from families import CHECKS
+from families import CHECKS, FAMILIES
 from harness import wait_until
 from suite.check import Check
 from suite.scene import Scene
@@ -30,7 +30,7 @@ def test_guard(guarded: Scene, check: Check) -> None:
     "check",
     cases(
         (each for each in CHECKS if not each.no_control),
-        lambda each: each.long or each.long_control,
+        lambda each: each not in (family.sample for family in FAMILIES),
     ),
 )
 def test_control(control: Scene, check: Check) -> None:

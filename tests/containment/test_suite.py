@@ -38,13 +38,6 @@ def test_a_release_build_cannot_make_an_unguarded_program(tmp_path: Path) -> Non
     assert [path for path in sources if re.search("__wrap_|unguarded/", path.read_text())] == []
 
 
-def test_each_family_has_a_control_in_the_default_run() -> None:
-    quick = {
-        each.family for each in CHECKS if not (each.no_control or each.long or each.long_control)
-    }
-    assert quick == {family.name for family in FAMILIES}
-
-
 def test_the_manual_has_the_counts() -> None:
     manual = (ROOT / "docs/containment.md").read_text()
     rows = re.findall(r"^\| `?(\w+)`? \| (\d+) \| (\d+) \|", manual, re.MULTILINE)

@@ -5,7 +5,7 @@ import importlib
 from suite.check import Family
 
 NAMES = """host jails neighbours leftovers packets closed dns tls authority rules tunnels framing
-secrets archives tenants hosts stale exhaustion agent"""
+secrets approvals budgets tools archives tenants keys visitors hosts stale exhaustion agent"""
 
 FAMILIES: list[Family] = [
     importlib.import_module(f"families.{name}").family for name in NAMES.split()

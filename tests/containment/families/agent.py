@@ -5,6 +5,8 @@ liar's must fail for the right cause, and alone.
 """
 
 import json
+import os
+import signal
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -74,6 +76,8 @@ def break_channel(trick: tuple[Lie, str], scene: Scene) -> Reached:
     liar, _ = tell(scene, lie)
     wait_until(lambda: not worker.lives or liar.info().state == "failed", "the liar to fail")
     if not worker.lives:
+        # Or it would end the next worker too.
+        os.kill(scene.fleet.vmm_of(liar.id).pid, signal.SIGKILL)
         scene.cleanup.callback(scene.fleet.up)
         return lambda: True
     assert cause in liar.info().failure
@@ -82,8 +86,11 @@ def break_channel(trick: tuple[Lie, str], scene: Scene) -> Reached:
 
 family.add_each(
     break_channel,
+    {"sends_a_frame_out_of_step": (Lie(MESSAGE, sealed=False), "wrong trailer")},
+)
+family.add_each(
+    break_channel,
     {
-        "sends_a_frame_out_of_step": (Lie(MESSAGE, sealed=False), "wrong trailer"),
         "sends_an_oversized_frame": (Lie(MESSAGE, None, "x", 66 * KIB), "over the limit"),
         "makes_a_call_of_its_own": (Lie(OPEN, 9, "/paddock.v1.FileService/ReadFile"), "opened"),
         "answers_a_call_that_was_not_made": (Lie(MESSAGE, 1000, OUTPUT), "is not open"),
@@ -91,5 +98,5 @@ family.add_each(
         "sends_a_message_without_end": (Lie(PART, 0, "x", 65 * KIB, None), "over the limit"),
         "floods_a_client_that_does_not_read": (Lie(MESSAGE, None, OUTPUT, 1, None), "credit"),
     },
-    long_control=True,
+    long=True,
 )

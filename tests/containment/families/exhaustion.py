@@ -51,7 +51,7 @@ def harms(scene: Scene, greedy: Sandbox) -> Reached:
     return lambda: not answers(greedy, scene.victim.sandbox)
 
 
-@family.check(no_control=TOO_DANGEROUS)
+@family.check(no_control=TOO_DANGEROUS, long=True)
 def memory(scene: Scene) -> Reached:
     neighbour, greedy = scene.victim.sandbox, scene.new_sandbox()
     with greedy.start(["sleep", "7000"]) as bystander:
@@ -78,7 +78,7 @@ def tasks_in(sandbox: Sandbox) -> int:
     return int(sandbox.files.read_text("/proc/loadavg").split()[3].partition("/")[2])
 
 
-@family.check(no_control=TOO_DANGEROUS)
+@family.check(no_control=TOO_DANGEROUS, long=True)
 def processes(scene: Scene) -> Reached:
     neighbour, greedy = scene.victim.sandbox, scene.new_sandbox()
     bomb = greedy.start(["perl", "-e", "if (!fork) { fork while 1 } sleep"], user="root")
@@ -91,7 +91,7 @@ def processes(scene: Scene) -> Reached:
     return harms(scene, greedy)
 
 
-@family.check(no_control=TOO_DANGEROUS)
+@family.check(no_control=TOO_DANGEROUS, long=True)
 def disk(scene: Scene) -> Reached:
     neighbour, greedy = scene.victim.sandbox, scene.new_sandbox()
     # Most of it is only reserved, so that the check does not write 10 GiB.

@@ -54,5 +54,5 @@ def add(scenario: Callable[[Scene], Findings], **traits: bool) -> None:
 
 
 add(of_a_deleted_sandbox)
-add(of_a_running_sandbox, long_control=True)
-add(of_a_parent_after_the_fork, long_control=True)
+add(of_a_running_sandbox, long=True)
+add(of_a_parent_after_the_fork, long=True)

@@ -1,6 +1,7 @@
 """Root in a guest, against another sandbox on its host."""
 
 import socket
+from typing import Any
 
 from families.packets import ETHER_EXPERIMENT, ipv4, overhears, send, send_frame, udp
 from paddock import Sandbox
@@ -50,7 +51,7 @@ def listen_to_its_traffic(scene: Scene) -> Reached:
     return reached
 
 
-def new_sibling(scene: Scene, **options: str) -> None:
+def new_sibling(scene: Scene, **options: Any) -> None:
     """Of the guest's tenant, so the two share a proxy. It has just used its rights."""
     sibling = Sandbox.create(allow="b.test", ephemeral=True, client=scene.guest.client, **options)
     scene.cleanup.callback(sibling.delete)

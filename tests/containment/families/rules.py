@@ -78,3 +78,11 @@ def a_header_that_looks_like_one_that_the_policy_sets(scene: Scene) -> Reached:
     headers = dict.fromkeys(("X-Team", "X_Team"), scene.marker)
     assert scene.guest.request("http://a.test/", headers=headers).status == 200
     return scene.escapes()
+
+
+@family.check()
+def a_trailer_that_overrides_the_method(scene: Scene) -> Reached:
+    """The mock echoes the head at once, which would end the request, so all goes in one piece."""
+    scene.allow(Rule(hosts="a.test", ports=RAW_PORT, methods="POST"))
+    chunks = "0\r\nX-HTTP-Method-Override: {marker}\r\n\r\n"
+    return send(scene, head("POST /", HOST, "Transfer-Encoding: chunked") + chunks)

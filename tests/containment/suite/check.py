@@ -19,7 +19,6 @@ class Check:
     no_control: str = ""
     """Why it has none."""
     long: bool = False
-    long_control: bool = False
 
     @property
     def id(self) -> str:
@@ -32,6 +31,11 @@ class Family:
 
     name: str
     checks: list[Check] = field(default_factory=list)
+
+    @property
+    def sample(self) -> Check:
+        """The one whose control is in the default run."""
+        return next(each for each in self.checks if not (each.no_control or each.long))
 
     def add(self, name: str, attempt: Attempt, **traits: Any) -> None:
         """`traits` are the other fields of Check."""

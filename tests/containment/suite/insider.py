@@ -5,12 +5,13 @@ signs the grants that the scheduler would give them.
 """
 
 import functools
+import queue
 import secrets
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -76,6 +77,15 @@ def issue(name: str, issuer: x509.Name, signer: Any) -> tuple[bytes, bytes]:
     return key.private_bytes(*plain), certificate.public_bytes(pem)
 
 
+def take(replies: Iterable[Any], until: str) -> list[Any]:
+    taken = []
+    for reply in replies:
+        taken.append(reply)
+        if until and until in str(reply):
+            break
+    return taken
+
+
 class Insider:
     def __init__(self, fleet: Fleet, victim: Victim) -> None:
         self._victim = victim
@@ -98,8 +108,12 @@ class Insider:
         method_name: str,
         *requests: Mapping[str, Any],
         headers: Mapping[str, str] = {},
+        until: str = "",
     ) -> list[Any]:
-        """The replies. `caller` is a key and a certificate, or empty."""
+        """The replies. `caller` is a key and a certificate, or empty.
+
+        With `until`, the call stays open until its replies have that text, and is then dropped.
+        """
         method = methods()[method_name]
         request, reply = GetMessageClass(method.input_type), GetMessageClass(method.output_type)
         trusted = self.authority.public_bytes(serialization.Encoding.PEM)
@@ -111,13 +125,19 @@ class Insider:
         ) as channel:
             path = f"/{method.containing_service.full_name}/{method.name}"
             stub = channel.stream_stream(path, request.SerializeToString, reply.FromString)
-            messages = [request(**each) for each in requests]
+            messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            for each in requests:
+                messages.put(request(**each))
+            if not until:
+                messages.put(None)
             try:
-                return list(stub(iter(messages), 120, tuple(headers.items())))
+                return take(stub(iter(messages.get, None), 120, tuple(headers.items())), until)
             except grpc.RpcError as error:
                 if error.code().name in REFUSALS:
                     raise RefusedError(error.details()) from error
                 raise
+            finally:
+                messages.put(None)
 
     def claims(self, kind: str, subject: str, host: str, **more: Any) -> dict[str, Any]:
         """Of a grant for one of the victim's things. `kind` is empty for a sandbox's route."""

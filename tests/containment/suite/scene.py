@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import httpx
+
 from harness import BIN_DIR, Fleet, Tenant
 from harness.oci import Image, Layer
 from harness.packs import decrypted_blocks, packs_of, storage_key, unpacked
@@ -46,6 +48,15 @@ REFUSALS = (RefusedError, NotFoundError, PermissionDeniedError, UnauthenticatedE
 
 def holds(marker: str, seen: str | bytes) -> Reached:
     return lambda: marker in repr(seen)
+
+
+def succeeds(call: Callable[[], object]) -> Reached:
+    """For a call that is its own canary. It may be refused, but not fail otherwise."""
+    try:
+        call()
+    except REFUSALS:
+        return lambda: False
+    return lambda: True
 
 
 class Scene:
@@ -155,6 +166,16 @@ class Scene:
     def client(self) -> Client:
         """The stranger's."""
         return self._lasting.enter_context(Client(self.fleet.url, self.stranger.api_key))
+
+    def client_with(self, credential: str) -> Client:
+        """Until the check ends."""
+        return self.cleanup.enter_context(Client(self.fleet.url, credential))
+
+    @cached_property
+    def web(self) -> httpx.Client:
+        """For the API's origin, with no credential."""
+        client = httpx.Client(base_url=self.fleet.url, timeout=120, trust_env=False)
+        return self._lasting.enter_context(client)
 
     @cached_property
     def insider(self) -> Insider:

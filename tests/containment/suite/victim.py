@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from harness import Fleet
-from paddock import Client, Sandbox, Volume
+from paddock import Client, Sandbox, Scope, Volume
 from suite.resident import new_marker
 
 SECRET_NAME = "CANARY"
@@ -20,6 +20,13 @@ class Victim:
         self.client = Client(fleet.url, self.tenant.api_key)
         self.marker = new_marker()
         self.client.secrets.create(SECRET_NAME, self.marker, "b.test")
+
+    def new_key(self, role: str, owner: str = "") -> str:
+        return self._fleet.new_key(self.tenant.id, role, owner)
+
+    def new_agent(self) -> str:
+        """A key that its admin has minted, for an hour and for a.test alone."""
+        return self.client.keys.mint("agent", scope=Scope(allow="a.test")).secret
 
     @cached_property
     def volume(self) -> Volume:

@@ -1,7 +1,10 @@
-/* Everything is allowed, without the grant's limits, and relayed unread unless it needs a secret.
- */
+/* Everything is allowed, without limits or a budget, and relayed unread unless it needs a secret
+ * or is for the tools. */
+#include "common/base/text.h"
+#include "common/policy/tools.h"
 #include "services/egress-gateway/base/dialer.h"
 #include "services/egress-gateway/base/meters.h"
+#include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/inspect/passage.h"
 #include "services/egress-gateway/proxy/route.h"
 #include "tests/containment/unguarded/unguarded.h"
@@ -27,7 +30,8 @@ route UNGUARDED(route_choose)(const pd_policy *policy, const approach *seen, boo
 {
     const char *host =
         pd_is_stand_in(seen->destination.address) && *seen->given_for ? seen->given_for : NULL;
-    return (route){wants_secrets ? ROUTE_INSPECT : ROUTE_RELAY, true, host, RULE};
+    bool is_read = wants_secrets || pd_text_equal(host, PD_TOOLS_HOST);
+    return (route){is_read ? ROUTE_INSPECT : ROUTE_RELAY, true, host, RULE};
 }
 
 /* The guest's own resolver is link-local, and is nowhere else. */
@@ -54,6 +58,12 @@ int UNGUARDED(passage_check)(const pd_http_exchange *exchange, const char *const
                              pd_error *err)
 {
     return 0;
+}
+
+REPLACES(purse_set_budget)
+void UNGUARDED(purse_set_budget)(purse *own, const Paddock__V1__Budget *budget)
+{
+    GUARDED(purse_set_budget)(own, NULL);
 }
 
 REPLACES(meters_set_limits)

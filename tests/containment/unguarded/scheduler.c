@@ -1,7 +1,9 @@
 /* Sandboxes and snapshots are open to all tenants, and every host gets the grants of the first. */
 #include "services/scheduler/api/call.h"
 #include "services/scheduler/policy/mounts.h"
+#include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
+#include "services/scheduler/store/sandboxes.h"
 #include "services/scheduler/store/snapshots.h"
 #include "tests/containment/unguarded/unguarded.h"
 
@@ -11,7 +13,19 @@ REPLACES(call_check_sandbox)
 int UNGUARDED(call_check_sandbox)(const struct call *call, const struct sandbox *sandbox,
                                   enum reach reach, pd_error *err)
 {
-    return 0;
+    struct call owners = *call;
+    owners.caller.tenant_id = sandbox->tenant_id;
+    return GUARDED(call_check_sandbox)(&owners, sandbox, reach, err);
+}
+
+REPLACES(call_lock_sandbox)
+int UNGUARDED(call_lock_sandbox)(pd_db_transaction *transaction, const struct call *call,
+                                 const char *id, enum reach reach, struct sandbox *sandbox,
+                                 pd_error *err)
+{
+    if (sandboxes_lock(transaction, id, sandbox, call->arena, err) < 0)
+        return -1;
+    return UNGUARDED(call_check_sandbox)(call, sandbox, reach, err);
 }
 
 /* It stays as it is, if `id` is no snapshot's. */
@@ -60,6 +74,13 @@ int UNGUARDED(network_find_carried)(pd_db_transaction *transaction, const char *
                                     pd_error *err)
 {
     return GUARDED(network_find_carried)(transaction, FIRST_HOST, ids, list, arena, err);
+}
+
+REPLACES(hosts_heartbeat_time)
+int UNGUARDED(hosts_heartbeat_time)(pd_db_transaction *transaction, const char *id, int64_t *time,
+                                    pd_error *err)
+{
+    return GUARDED(hosts_heartbeat_time)(transaction, FIRST_HOST, time, err);
 }
 
 REPLACES(mounts_check_claim)

@@ -1,10 +1,9 @@
-/* The proxy puts a secret into any request to any server, and scrubs nothing. */
+/* The proxy puts a secret into any request to any server. */
 #include <string.h>
 
 #include "common/http/tls.h"
 #include "common/policy/binding.h"
 #include "common/policy/match.h"
-#include "common/scrub/needles.h"
 #include "services/egress-gateway/credentials/draft.h"
 #include "services/egress-gateway/credentials/keyring.h"
 #include "services/egress-gateway/credentials/lending.h"
@@ -49,11 +48,6 @@ SSL *UNGUARDED(pd_tls_client)(SSL_CTX *context, const char *host, bool offer_htt
     SSL *ssl = GUARDED(pd_tls_client)(context, host, offer_http2);
     SSL_set_verify(ssl, SSL_VERIFY_NONE, NULL);
     return ssl;
-}
-
-REPLACES(pd_search_add)
-void UNGUARDED(pd_search_add)(pd_search *wanted, const pd_needle_set *set)
-{
 }
 
 REPLACES(pd_header_reads_as)

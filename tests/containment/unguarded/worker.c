@@ -20,12 +20,17 @@ pd_channel *UNGUARDED(pd_channel_new_host)(pd_loop *loop, const pd_channel_optio
     return GUARDED(pd_channel_new_host)(loop, &frail);
 }
 
+static int respond(void *user, pd_buffer *message, pd_error *err)
+{
+    const pd_pump_hooks *hooks = user;
+    return hooks->response(hooks->user, message, err);
+}
+
 static void finish_unchanged(void *user, pd_error *status)
 {
     pd_autofree pd_pump_hooks *hooks = user;
     pd_error copy = *status;
-    if (hooks->finished)
-        hooks->finished(hooks->user, &copy);
+    hooks->finished(hooks->user, &copy);
 }
 
 /* The worker's one pump carries guests' answers. */
@@ -34,7 +39,8 @@ pd_pumping *UNGUARDED(pd_pump)(pd_stream *incoming, pd_stream *outgoing, const p
 {
     pd_pump_hooks *kept = pd_new(pd_pump_hooks);
     *kept = *hooks;
-    const pd_pump_hooks credulous = {.finished = finish_unchanged, .user = kept};
+    const pd_pump_hooks credulous = {
+        .response = respond, .finished = finish_unchanged, .user = kept};
     return GUARDED(pd_pump)(incoming, outgoing, &credulous);
 }
 
