@@ -1,10 +1,10 @@
-/* A fuzz target's main in the builds without libFuzzer. It runs each file of a corpus, and a fixed
- * series of damaged copies of each.
+/* A fuzz target's main in the builds without libFuzzer. It runs each file of each part's corpus, and
+ * a fixed series of damaged copies of each.
  *
  * A file's name says what the parser must make of it: "bad-..." is refused, and any other taken. So
  * a corpus cannot quietly fall out of step with its format.
  *
- * Given `--judge` in place of a corpus, it says what the parser makes of its standard input. */
+ * Given `--judge` in place of the corpus, it says what the parser makes of its standard input. */
 #include <stdio.h>
 
 #include "common/base/file.h"
@@ -13,11 +13,16 @@
 
 enum { DAMAGED_COPIES = 24 };
 
-static const char *folder;
+static const char *corpus;
+static const char *part;
 
 static bool run_copy(fuzz_bytes input)
 {
-    pd_autobuffer pd_buffer copy = fuzz_buffer(input);
+    pd_autobuffer pd_buffer whole = {0};
+    if (part)
+        pd_buffer_printf(&whole, "%s\n", part);
+    pd_buffer_append(&whole, input.data, input.length);
+    pd_autobuffer pd_buffer copy = fuzz_buffer(fuzz_view(&whole));
     return fuzz_run(copy.length ? copy.data : (const uint8_t *)"", copy.length);
 }
 
@@ -41,7 +46,7 @@ static void replay_file(void **state)
     pd_error err;
     bool as_named;
     {
-        pd_autofree char *path = pd_format("%s/%s", folder, name);
+        pd_autofree char *path = pd_format("%s/%s/%s", corpus, part, name);
         pd_autobuffer pd_buffer input = {0};
         assert_ok(pd_file_read(AT_FDCWD, path, PD_MIB, &input, &err), &err);
         run_damaged(fuzz_view(&input));
@@ -63,20 +68,33 @@ static int judge(void)
     return 0;
 }
 
-int main(int argc, char **argv)
+static bool replay_part(void)
 {
-    if (argc == 2 && strcmp(argv[1], "--judge") == 0)
-        return judge();
     pd_autoarena pd_arena arena = {0};
+    const char *folder = pd_arena_format(&arena, "%s/%s", corpus, part);
     size_t count = 0;
-    folder = argc == 2 ? argv[1] : "";
     char **names = pd_directory_list(AT_FDCWD, folder, &arena, &count, NULL);
     if (!names || count == 0) {
-        (void)fprintf(stderr, "Usage: %s FOLDER, which holds inputs; or --judge\n", argv[0]);
-        return 2;
+        (void)fprintf(stderr, "%s holds no inputs\n", folder);
+        return false;
     }
     struct CMUnitTest *tests = pd_arena_array(&arena, count, sizeof *tests);
     for (size_t i = 0; i < count; i++)
         tests[i] = (struct CMUnitTest){names[i], replay_file, .initial_state = names[i]};
-    return _cmocka_run_group_tests(folder, tests, count, NULL, NULL);
+    return _cmocka_run_group_tests(folder, tests, count, NULL, NULL) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2) {
+        (void)fprintf(stderr, "Usage: %s tests/fuzz/corpus; or --judge\n", argv[0]);
+        return 2;
+    }
+    if (strcmp(argv[1], "--judge") == 0)
+        return judge();
+    corpus = argv[1];
+    bool passed = fuzz_parts()->name != NULL;
+    for (const fuzz_mode *each = fuzz_parts(); (part = each->name); each++)
+        passed &= replay_part();
+    return !passed;
 }

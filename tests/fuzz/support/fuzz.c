@@ -1,20 +1,35 @@
 #include "tests/fuzz/support/fuzz.h"
 
+#include <libgen.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
 
-enum { MAX_PIECE = 13, FEW_PIECES_FROM = 4096 };
+enum { MAX_PIECE = 13, FEW_PIECES_FROM = 4096, MAX_PARTS = 15 };
 
+static fuzz_mode parts[MAX_PARTS + 1];
 static pd_error last_refusal;
+
+void fuzz_add_part(fuzz_mode part)
+{
+    static size_t count;
+    require(count < MAX_PARTS);
+    parts[count++] = part;
+}
+
+const fuzz_mode *fuzz_parts(void)
+{
+    return parts;
+}
 
 bool fuzz_run(const uint8_t *data, size_t length)
 {
     *last_refusal.message = '\0';
     pd_autoarena pd_arena arena = {0};
-    return fuzz_one((fuzz_bytes){data, length}, &arena);
+    return fuzz_choose(parts, (fuzz_bytes){data, length}, &arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
@@ -138,6 +153,29 @@ int fuzz_socket(fuzz_bytes contents, int *peer)
     require(write(ends[1], contents.data, contents.length) >= 0 && shutdown(ends[1], SHUT_WR) == 0);
     *peer = ends[1];
     return ends[0];
+}
+
+fuzz_folder fuzz_folder_new(void)
+{
+    fuzz_folder folder = {"/dev/shm/paddock-fuzz-XXXXXX"};
+    require(mkdtemp(folder.path));
+    folder.fd = open(folder.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    require(folder.fd >= 0);
+    return folder;
+}
+
+void fuzz_folder_done(fuzz_folder *folder)
+{
+    pd_close(&folder->fd);
+    require(pd_tree_remove(AT_FDCWD, folder->path, NULL) == 0);
+}
+
+void fuzz_folder_put(const fuzz_folder *folder, const char *name, fuzz_bytes contents)
+{
+    pd_autofree char *path = pd_format("%s/%s", folder->path, name);
+    require(pd_directory_make(dirname(path), 0700, NULL) == 0);
+    require(pd_file_replace(folder->fd, name, contents.data, contents.length, 0600, false, NULL) ==
+            0);
 }
 
 bool fuzz_is_one_line(const char *text)

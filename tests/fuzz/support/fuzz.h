@@ -12,11 +12,31 @@ typedef struct fuzz_bytes {
     size_t length;
 } fuzz_bytes;
 
-/* Each target defines this. It ends the process if the parser breaks a promise, and otherwise says
- * whether the parser took the input. `arena` lasts for the one input. */
-bool fuzz_one(fuzz_bytes input, pd_arena *arena);
+/* It ends the process if the parser breaks a promise, and otherwise says whether the parser took
+ * the input. `arena` lasts for the one input. */
+typedef bool fuzz_function(fuzz_bytes input, pd_arena *arena);
 
-/* What libFuzzer and the replay call. */
+/* A NULL name ends a table of these. */
+typedef struct fuzz_mode {
+    const char *name;
+    fuzz_function *run;
+} fuzz_mode;
+
+/* Runs the mode that the input's first line names, on the rest. */
+bool fuzz_choose(const fuzz_mode *modes, fuzz_bytes input, pd_arena *arena);
+
+/* Each source of a target is one part of it, and ends with this. `name` is that of the file, and of
+ * its corpus. */
+#define FUZZ_PART(name, function)                                                                  \
+    __attribute__((constructor)) static void add_part(void)                                        \
+    {                                                                                              \
+        fuzz_add_part((fuzz_mode){name, function});                                                \
+    }
+
+void fuzz_add_part(fuzz_mode part);
+const fuzz_mode *fuzz_parts(void);
+
+/* What libFuzzer and the replay call. The first line names a part. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length);
 bool fuzz_run(const uint8_t *data, size_t length);
 
@@ -28,14 +48,6 @@ bool fuzz_refused(const pd_error *err);
 
 /* The last of those errors for this input, or "". */
 const char *fuzz_last_refusal(void);
-
-/* A target with several parsers lets the input's first line choose. A NULL name ends the table. */
-typedef struct fuzz_mode {
-    const char *name;
-    bool (*run)(fuzz_bytes input, pd_arena *arena);
-} fuzz_mode;
-
-bool fuzz_choose(const fuzz_mode *modes, fuzz_bytes input, pd_arena *arena);
 
 /* These take from the front of `rest`. At its end they give zeros, or nothing. */
 
@@ -61,6 +73,18 @@ int fuzz_file(fuzz_bytes contents);
 char *fuzz_path(int fd, pd_arena *arena);
 /* One end of a socket pair, at which `contents` and then their end wait. Close both. */
 int fuzz_socket(fuzz_bytes contents, int *peer);
+
+/* A new folder in memory, which is removed with its scope. A crash leaves it in /dev/shm. */
+typedef struct fuzz_folder {
+    char path[sizeof "/dev/shm/paddock-fuzz-XXXXXX"];
+    int fd;
+} fuzz_folder;
+
+fuzz_folder fuzz_folder_new(void);
+void fuzz_folder_done(fuzz_folder *folder);
+#define fuzz_autofolder pd_cleanup(fuzz_folder_done)
+/* Makes the file, and the folders above it. */
+void fuzz_folder_put(const fuzz_folder *folder, const char *name, fuzz_bytes contents);
 
 /* Whether it has no control character but tabs, and so cannot end a line or a header. */
 bool fuzz_is_one_line(const char *text);

@@ -180,7 +180,7 @@ static void take_step(struct scene *scene, fuzz_bytes *script)
         use_call(scene, letter, &scene->calls[number % CALLS], number);
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     (void)arena;
     struct scene scene = {
@@ -204,3 +204,5 @@ bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     fuzz_settle();
     return !scene.failed && scene.received_payload > 0;
 }
+
+FUZZ_PART("channel", fuzz_one)

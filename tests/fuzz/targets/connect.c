@@ -75,7 +75,7 @@ static void handle(void *user, pd_http_exchange *exchange)
     pd_stream_watch(call.stream, wake, kept);
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     (void)arena;
     struct visit whole = {0}, cut = {0};
@@ -86,3 +86,5 @@ bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     require(whole.http2 || cut.http2 || fuzz_equal(fuzz_view(&first), fuzz_view(&second)));
     return second.length > 0;
 }
+
+FUZZ_PART("connect", fuzz_one)

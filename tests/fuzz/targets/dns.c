@@ -38,7 +38,7 @@ static void check_passed_reply(const dns_query *query, fuzz_bytes given)
     require(memcmp(reply.data + NS_HFIXEDSZ, query->question, query->question_size) == 0);
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     (void)arena;
     pd_autobuffer pd_buffer message = fuzz_buffer(fuzz_part(&input));
@@ -54,3 +54,5 @@ bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     check_passed_reply(&query, input);
     return *query.name;
 }
+
+FUZZ_PART("dns", fuzz_one)

@@ -121,9 +121,11 @@ static bool mode(fuzz_bytes input, pd_arena *arena)
     return true;
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {
         {"file", file}, {"recipe", recipe}, {"pattern", pattern}, {"mode", mode}, {0}};
     return fuzz_choose(modes, input, arena);
 }
+
+FUZZ_PART("dockerfile", fuzz_one)

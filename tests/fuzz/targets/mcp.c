@@ -147,9 +147,11 @@ static bool mirror(fuzz_bytes input, pd_arena *arena)
     return true;
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {{"stdio", stdio},   {"http", http},     {"events", events},
                                       {"header", header}, {"mirror", mirror}, {0}};
     return fuzz_choose(modes, input, arena);
 }
+
+FUZZ_PART("mcp", fuzz_one)

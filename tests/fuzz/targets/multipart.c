@@ -68,7 +68,7 @@ static bool play(fuzz_bytes input, bool whole, pd_buffer *files, pd_arena *arena
     return taken;
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     pd_autobuffer pd_buffer whole = {0}, cut = {0};
     bool taken = play(input, true, &whole, arena);
@@ -76,3 +76,5 @@ bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     require(!taken || fuzz_equal(fuzz_view(&whole), fuzz_view(&cut)));
     return taken;
 }
+
+FUZZ_PART("multipart", fuzz_one)

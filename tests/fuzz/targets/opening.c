@@ -102,7 +102,7 @@ static void compare_with_parts(fuzz_bytes input, const opening *found)
     }
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     (void)arena;
     opening found;
@@ -116,3 +116,5 @@ bool fuzz_one(fuzz_bytes input, pd_arena *arena)
         compare_with_llhttp(input, &found);
     return (found.kind == OPENING_TLS || found.kind == OPENING_HTTP) && !found.unreadable;
 }
+
+FUZZ_PART("opening", fuzz_one)

@@ -1,4 +1,5 @@
 /* Policies, bindings, grants and path patterns, as users write them, and the verdicts on them. */
+#include "common/policy/argument.h"
 #include "common/policy/binding.h"
 #include "common/policy/forms.h"
 #include "common/policy/tools.h"
@@ -84,6 +85,34 @@ static bool policy(fuzz_bytes input, pd_arena *arena)
     return true;
 }
 
+static bool rule_set(fuzz_bytes input, pd_arena *arena)
+{
+    Paddock__V1__RuleSet *given = fuzz_message(&paddock__v1__rule_set__descriptor, input, arena);
+    pd_error err = {0};
+    if (!given || !(pd_rule_set_normalize(given, arena, &err) == 0 || fuzz_refused(&err)))
+        return false;
+    Paddock__V1__RuleSet *again = pd_message_copy(arena, &given->base);
+    require(pd_rule_set_normalize(again, arena, NULL) == 0 && fuzz_same_message(given, again));
+    return true;
+}
+
+/* A line with a pattern, and the value of a tool's argument. What matches it matches "**". */
+static bool argument(fuzz_bytes input, pd_arena *arena)
+{
+    char *pattern = fuzz_line(&input, arena);
+    pd_auto(json_t) json_t *arguments = json_pack("{so*}", "a", fuzz_json(input));
+    Paddock__V1__ArgumentCondition condition = PADDOCK__V1__ARGUMENT_CONDITION__INIT;
+    condition.argument = "a";
+    condition.patterns = &pattern;
+    condition.n_patterns = 1;
+    if (strlen(pattern) > PD_MAX_ARGUMENT_PATTERN ||
+        pd_argument_matches(&condition, arguments) != PD_PATH_MATCHES)
+        return false;
+    pattern = "**";
+    require(pd_argument_matches(&condition, arguments) == PD_PATH_MATCHES);
+    return true;
+}
+
 static bool binding(fuzz_bytes input, pd_arena *arena)
 {
     Paddock__V1__SecretBinding *given =
@@ -129,9 +158,11 @@ static bool path(fuzz_bytes input, pd_arena *arena)
     return match == PD_PATH_MATCHES;
 }
 
-bool fuzz_one(fuzz_bytes input, pd_arena *arena)
+static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {
-        {"policy", policy}, {"binding", binding}, {"grant", grant}, {"path", path}, {0}};
+        {"policy", policy}, {"binding", binding}, {"grant", grant}, {"path", path}, {"rule set", rule_set}, {"argument", argument}, {0},};
     return fuzz_choose(modes, input, arena);
 }
+
+FUZZ_PART("policy", fuzz_one)
