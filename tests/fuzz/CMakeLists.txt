@@ -51,9 +51,9 @@ set(scheduler services/scheduler)
 set(tools services/tool-gateway)
 set(worker services/host-worker)
 
-fuzz_target(builder USES builder builder_context builder_disk WRAPS guest_read_text
-  PARSERS ${builder}/context/*.c ${builder}/disk/*.c ${builder}/policy/names.c
-          ${builder}/policy/request.c ${builder}/policy/upload_token.c ${builder}/steps/accounts.c)
+fuzz_target(builder USES builder builder_context WRAPS guest_read_text
+  PARSERS ${builder}/context/*.c ${builder}/policy/names.c ${builder}/policy/request.c
+          ${builder}/policy/upload_token.c ${builder}/steps/accounts.c)
 fuzz_target(channel USES pd_channel PARSERS common/channel/*.c)
 fuzz_target(cli USES paddock_cli pd_audit
   PARSERS cli/backup/folder.c cli/budget/limits.c cli/copy/tar.c cli/frame/moment.c
@@ -75,6 +75,7 @@ fuzz_target(gateway USES gateway WRAPS dispatcher_sign_in_browser
 fuzz_target(http
   PARSERS common/http/client?.c common/http/fields.c common/http/head.c common/http/http?.c
           common/http/syntax?.c common/http/transfer.c common/http/trip.c)
+fuzz_target(image_layer USES builder_disk PARSERS ${builder}/disk/*.c)
 fuzz_target(manifests USES builder_images
   PARSERS ${builder}/disk/converter/job.c ${builder}/oci/config.c ${builder}/oci/login.c
           ${builder}/oci/manifest.c ${builder}/oci/reference.c ${builder}/oci/saved.c)

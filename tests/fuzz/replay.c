@@ -1,5 +1,5 @@
-/* A fuzz target's main in the builds without libFuzzer. It runs each file of each part's corpus, and
- * a fixed series of damaged copies of each.
+/* A fuzz target's main in the builds without libFuzzer. It runs each file of each part's corpus,
+ * and a fixed series of damaged copies of each.
  *
  * A file's name says what the parser must make of it: "bad-..." is refused, and any other taken. So
  * a corpus cannot quietly fall out of step with its format.

@@ -27,6 +27,7 @@ NAMED_TIMES = {
 class Row(NamedTuple):
     what: str
     limit: str  # "4 MiB", "30 s", "2,000" or "2^53"
+    tested: str  # "edge", "partly" or "none"
     places: list[Place]
 
     def value_for(self, place: Place) -> Fraction:
@@ -41,21 +42,23 @@ class Row(NamedTuple):
 
 @functools.cache
 def rows() -> list[Row]:
-    lines = [line for line in PAGE.read_text().splitlines() if line.startswith("|")]
-    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+    tables = PAGE.read_text().partition("\n## How this page is checked")[0]
+    lines = [line for line in tables.splitlines() if line.startswith("| ")]
+    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
     return [
-        Row(what, limit, [Place(path, name) for name, path in LINK.findall(links)])
-        for what, limit, links in cells
-        if limit
+        Row(what, limit, tested, [Place(path, name) for name, path in LINK.findall(links)])
+        for what, limit, tested, links in cells
+        if what != "What"
     ]
 
 
-def stated(path_end: str, name: str) -> int:
-    """What the manual says of that constant."""
-    (value,) = (
-        row.value_for(place)
+def find(path_end: str, name: str) -> tuple[Row, Place]:
+    """The one constant of that name in a file whose path ends so."""
+    found = [
+        (row, place)
         for row in rows()
         for place in row.places
-        if place.name == name and place.path.endswith(path_end)
-    )
-    return int(value)
+        if place.name == name and f"/{place.path}".endswith(f"/{path_end}")
+    ]
+    assert len(found) == 1, f"the manual has {len(found)} limits {name} in {path_end}"
+    return found[0]

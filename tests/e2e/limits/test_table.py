@@ -1,10 +1,12 @@
-"""docs/limits.md and the source say the same."""
+"""docs/limits.md says the same as the source, and as the tests."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
-from limits.manual import rows
-from limits.source import Place, definitions, named_like_limits, value_of
+from limits.held import elsewhere, verdict
+from limits.manual import PAGE, rows
+from limits.source import ROOT, Place, definitions, named_like_limits, value_of
 
 INTERNAL = Path(__file__).with_name("internal.txt")
 
@@ -38,3 +40,21 @@ def test_nothing_is_named_twice_or_is_gone() -> None:
     named = Counter(documented() + internal())
     assert [str(place) for place, count in named.items() if count > 1] == []
     assert [str(place) for place in named if place not in definitions()] == []
+
+
+def test_each_row_says_how_it_is_tested() -> None:
+    wrong = [f"{row.places[0]}: {verdict(row)}" for row in rows() if row.tested != verdict(row)]
+    assert wrong == [], "write this in the column Tested"
+
+
+def test_the_manual_has_the_totals() -> None:
+    counts = Counter(row.tested for row in rows())
+    for how in ("edge", "partly", "none"):
+        assert f"- **{how}** ({counts[how]} rows)" in PAGE.read_text()
+
+
+def test_the_tests_that_are_named_elsewhere_exist() -> None:
+    for _, holder in elsewhere():
+        assert holder.how in ("edge", "partly")
+        source = (ROOT / "tests" / holder.file).read_text()
+        assert re.search(rf"\b(void|def) {holder.function}\(", source), holder

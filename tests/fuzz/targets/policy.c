@@ -161,7 +161,14 @@ static bool path(fuzz_bytes input, pd_arena *arena)
 static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {
-        {"policy", policy}, {"binding", binding}, {"grant", grant}, {"path", path}, {"rule set", rule_set}, {"argument", argument}, {0},};
+        {"policy", policy},
+        {"binding", binding},
+        {"grant", grant},
+        {"path", path},
+        {"rule set", rule_set},
+        {"argument", argument},
+        {0},
+    };
     return fuzz_choose(modes, input, arena);
 }
 

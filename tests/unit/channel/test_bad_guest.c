@@ -110,15 +110,70 @@ static void test_each_bad_frame_fails_the_channel(void **state)
     }
 }
 
+/* All that was put so far is taken, if the channel fails for the next frame and no earlier one. */
+static void expect_taken(struct guest *guest)
+{
+    put(guest, (pd_frame){PD_FRAME_PROBE});
+    expect_failure(guest, "only the host");
+}
+
 static void test_an_oversized_frame_fails_on_its_header(void **state)
 {
     (void)state;
     struct guest guest;
     guest_init(&guest, 0);
     greet(&guest);
-    const uint32_t header[] = {htole32(PD_FRAME_MESSAGE), 0, UINT32_MAX};
-    pd_buffer_append(&guest.rig.for_host, header, sizeof header);
-    expect_failure(&guest, "over the limit");
+    put(&guest, (pd_frame){PD_FRAME_MESSAGE, 0, zeros, PD_FRAME_MAX_PAYLOAD});
+    expect_taken(&guest);
+    const uint32_t lengths[] = {PD_FRAME_MAX_PAYLOAD + 1, UINT32_MAX};
+    for (size_t i = 0; i < PD_COUNT(lengths); i++) {
+        guest_init(&guest, 0);
+        greet(&guest);
+        const uint32_t header[] = {htole32(PD_FRAME_MESSAGE), 0, htole32(lengths[i])};
+        pd_buffer_append(&guest.rig.for_host, header, sizeof header);
+        expect_failure(&guest, "over the limit");
+    }
+}
+
+/* A cancelled call gets no more credit. */
+static void test_a_message_may_start_until_the_window_is_used_up(void **state)
+{
+    (void)state;
+    enum { WINDOW = 512 * 1024, MESSAGES = 8, COST_OF_EACH = 64 };
+    for (size_t left = 0; left <= 1; left++) {
+        struct guest guest;
+        guest_init(&guest, 0);
+        greet(&guest);
+        pd_stream_cancel(pd_take(guest.call));
+        deliver(&guest);
+        for (size_t i = 0; i < MESSAGES; i++)
+            put(&guest, (pd_frame){PD_FRAME_MESSAGE, 0, zeros,
+                                   WINDOW / MESSAGES - COST_OF_EACH - (i ? 0 : left)});
+        put(&guest, (pd_frame){PD_FRAME_MESSAGE});
+        if (left)
+            expect_taken(&guest);
+        else
+            expect_failure(&guest, "without credit");
+    }
+}
+
+static void test_the_greeting_must_end_within_7_mib(void **state)
+{
+    (void)state;
+    for (size_t over = 0; over <= 1; over++) {
+        struct guest guest;
+        guest_init(&guest, 0);
+        pd_autobuffer pd_buffer greeting = {0};
+        pd_greeting_append(&greeting, &guest.greeting);
+        size_t garbage = 7 * PD_MIB - greeting.length + over;
+        memset(pd_buffer_reserve(&guest.rig.for_host, garbage), 'x', garbage);
+        pd_buffer_commit(&guest.rig.for_host, garbage);
+        greet(&guest);
+        if (over)
+            expect_failure(&guest, "without a greeting");
+        else
+            expect_taken(&guest);
+    }
 }
 
 static void test_a_frame_out_of_place_fails(void **state)
@@ -254,6 +309,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_bad_frame_fails_the_channel),
         cmocka_unit_test(test_an_oversized_frame_fails_on_its_header),
+        cmocka_unit_test(test_a_message_may_start_until_the_window_is_used_up),
+        cmocka_unit_test(test_the_greeting_must_end_within_7_mib),
         cmocka_unit_test(test_a_frame_out_of_place_fails),
         cmocka_unit_test(test_a_cancelled_call_is_no_way_to_flood),
         cmocka_unit_test(test_endless_garbage_fails),

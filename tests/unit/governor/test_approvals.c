@@ -305,6 +305,58 @@ static void a_sandbox_has_a_limit_and_lists_have_pages(void **state)
     assert_string_equal(page->next_page_token, "");
 }
 
+/* Adds copies of the tenant's one approval. `changes` are arguments of jsonb_build_object, in which
+ * `n` is the copy's number. */
+static void multiply(int copies, const char *changes)
+{
+    query_text(TEXT("INSERT INTO approvals SELECT copy.* FROM approvals, generate_series(1, %d) n,"
+                    " jsonb_populate_record(approvals, jsonb_build_object('id', approvals.id || n,"
+                    " %s)) copy WHERE approvals.tenant_id = $1 RETURNING id",
+                    copies, changes));
+}
+
+static void assert_no_room(const char *sandbox_id, const char *cause)
+{
+    assert_null(call(HOST, &pd_method_open_hold, opening(sandbox_id)));
+    assert_int_equal(status.code, PD_RESOURCE_EXHAUSTED);
+    assert_contains(status.message, cause);
+}
+
+static void a_tenant_waits_for_256_at_most(void **state)
+{
+    (void)state;
+    opened(opening("first"));
+    multiply(254, "'sandbox_id', n");
+    opened(opening("last"));
+    assert_no_room("one-more", "already waits for 256");
+}
+
+/* The others are dated ahead, so that the minute cannot pass. */
+static void a_sandbox_asks_120_times_a_minute_at_most(void **state)
+{
+    (void)state;
+    opened(opening("first"));
+    multiply(119, "'sandbox_id', 'box', 'hold_time', NULL, 'create_time', now() + '1 day'");
+    opened(opening("box"));
+    query_text("UPDATE approvals SET create_time = now() + '1 day' WHERE tenant_id = $1"
+               " RETURNING id");
+    assert_no_room("box", "120 approvals a minute");
+    opened(opening("other"));
+}
+
+static void what_is_to_be_approved_has_160_kib_at_most(void **state)
+{
+    (void)state;
+    enum { LIMIT = 160 * 1024, TAG_AND_LENGTH = 4 };
+    for (int over = 0; over <= 1; over++) {
+        open_request *open = opening("box");
+        open->request->url = TEXT("%0*d", LIMIT - TAG_AND_LENGTH + over, 0);
+        assert_int_equal(protobuf_c_message_get_packed_size(&open->request->base), LIMIT + over);
+        call(HOST, &pd_method_open_hold, open);
+        assert_int_equal(status.code, over ? PD_INVALID_ARGUMENT : PD_OK);
+    }
+}
+
 static void only_those_that_have_ended_are_trimmed(void **state)
 {
     (void)state;
@@ -614,6 +666,9 @@ int main(void)
         tenant_test(a_silent_holder_leaves_not_sent_before_a_release_and_unknown_after),
         tenant_test(who_may_see_and_who_may_decide),
         tenant_test(a_sandbox_has_a_limit_and_lists_have_pages),
+        tenant_test(a_tenant_waits_for_256_at_most),
+        tenant_test(a_sandbox_asks_120_times_a_minute_at_most),
+        tenant_test(what_is_to_be_approved_has_160_kib_at_most),
         tenant_test(only_those_that_have_ended_are_trimmed),
         tenant_test(a_webhooks_secret_is_given_only_to_the_call_that_made_it),
         tenant_test(a_tenant_has_one_delivery_at_a_time_and_failures_wait),

@@ -71,6 +71,33 @@ static void test_a_report_that_breaks_a_limit_is_refused(void **state)
     assert_int_equal(backlog_bytes(&kept), 0);
 }
 
+/* Adds the report at one moment until the host stops reading, and counts how often. */
+static size_t drain(backlog *kept, const guest_report *report, int64_t now_ms, size_t *samples)
+{
+    size_t count = 0;
+    for (*samples = 0; backlog_wait_ms(kept, now_ms) == 0; count++) {
+        assert_int_equal(add(kept, report, now_ms), 0);
+        size_t items = backlog_seal(kept, 1, now_ms);
+        *samples += items - report->n_entries;
+        backlog_drop_sealed(kept);
+    }
+    return count;
+}
+
+static void test_a_burst_and_then_the_rate_are_exact(void **state)
+{
+    (void)state;
+    enum { ITEMS_OF_EACH = 10 }; /* a report counts as one too */
+    pd_autoarena pd_arena arena = {0};
+    pd_cleanup(backlog_done) backlog kept = backlog_new();
+    const guest_report *report = report_of(ITEMS_OF_EACH - 1, &arena);
+    size_t samples;
+    assert_int_equal(drain(&kept, report, 0, &samples) * ITEMS_OF_EACH, 5000);
+    assert_int_equal(samples, 30);
+    assert_int_equal(drain(&kept, report, 5000, &samples) * ITEMS_OF_EACH, 5 * 500);
+    assert_int_equal(samples, 5);
+}
+
 static void test_a_flood_is_held_back_by_room_and_by_rate(void **state)
 {
     (void)state;
@@ -99,6 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_times_are_the_hosts_and_a_sealed_report_never_changes),
         cmocka_unit_test(test_a_report_that_breaks_a_limit_is_refused),
+        cmocka_unit_test(test_a_burst_and_then_the_rate_are_exact),
         cmocka_unit_test(test_a_flood_is_held_back_by_room_and_by_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

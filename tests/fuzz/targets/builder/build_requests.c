@@ -103,9 +103,13 @@ static bool owner(fuzz_bytes input, pd_arena *arena)
 
 static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
-    static const fuzz_mode modes[] = {
-        {"name", name},     {"tags", tags},   {"key", upload_key}, {"token", upload_token},
-        {"recipe", recipe}, {"owner", owner}, {0}};
+    static const fuzz_mode modes[] = {{"name", name},
+                                      {"tags", tags},
+                                      {"key", upload_key},
+                                      {"token", upload_token},
+                                      {"recipe", recipe},
+                                      {"owner", owner},
+                                      {0}};
     return fuzz_choose(modes, input, arena);
 }
 

@@ -1,5 +1,5 @@
-/* The folder that a sandbox sends to `paddock sandbox cp`, as tar.h lays it out. Nothing outside the
- * destination may change, and nothing in it be set-uid or special.
+/* The folder that a sandbox sends to `paddock sandbox cp`, as tar.h lays it out. Nothing outside
+ * the destination may change, and nothing in it be set-uid or special.
  *
  * It is unpacked by a thread whose root is a scratch folder, so a fault harms no file of this
  * machine's. That takes root. After a crash there, the input is in that folder. */

@@ -1,6 +1,6 @@
-/* A call of one of Paddock's own MCP tools: a line with its name, its arguments, and after each "%%"
- * a response of the API's, which a guest may have written. The call must end, with an answer that
- * is JSON. */
+/* A call of one of Paddock's own MCP tools: a line with its name, its arguments, and after each
+ * "%%" a response of the API's, which a guest may have written. The call must end, with an answer
+ * that is JSON. */
 #include "common/toolbox/toolbox.h"
 #include "common/mcp/stdio.h"
 #include "tests/fuzz/support/messages.h"
@@ -43,8 +43,8 @@ static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     const char *name = fuzz_line(&input, arena);
     pd_auto(json_t) json_t *arguments = fuzz_json(fuzz_part(&input));
     pd_auto(json_t) json_t *call =
-        json_pack("{ss si ss s{ss sO}}", "jsonrpc", "2.0", "id", 1, "method", "tools/call", "params",
-                  "name", name, "arguments", arguments);
+        json_pack("{ss si ss s{ss sO}}", "jsonrpc", "2.0", "id", 1, "method", "tools/call",
+                  "params", "name", name, "arguments", arguments);
     if (!call)
         return false;
     pd_autobuffer pd_buffer line = {0};

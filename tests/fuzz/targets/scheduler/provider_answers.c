@@ -11,8 +11,9 @@ static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     fuzz_answer_with(input);
     static const char text[] =
         "{\"name\":\"p\",\"issuer\":\"https://id.test\",\"console\":{\"clientId\":\"c\"}}";
-    Paddock__V1__Provider *provider = fuzz_message(
-        &paddock__v1__provider__descriptor, (fuzz_bytes){(const uint8_t *)text, strlen(text)}, arena);
+    Paddock__V1__Provider *provider =
+        fuzz_message(&paddock__v1__provider__descriptor,
+                     (fuzz_bytes){(const uint8_t *)text, strlen(text)}, arena);
     pd_error err = {0};
     if (code_flow_discover(NULL, provider, arena, &err) < 0)
         return fuzz_refused(&err);

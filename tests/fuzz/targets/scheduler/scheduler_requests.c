@@ -28,7 +28,8 @@ static int check_extras(const Paddock__V1__CreateSandboxRequest *request, pd_are
         require(fuzz_is_clean_path(request->volume_mounts[i]->path));
     /* A grant has them as words on lines. */
     for (size_t i = 0; i < makeup->n_tokens; i++)
-        require(!strpbrk(makeup->tokens[i]->key, " \n") && !strpbrk(makeup->tokens[i]->value, " \n"));
+        require(!strpbrk(makeup->tokens[i]->key, " \n") &&
+                !strpbrk(makeup->tokens[i]->value, " \n"));
     return 0;
 }
 
@@ -212,7 +213,19 @@ static bool heartbeat(fuzz_bytes input, pd_arena *arena)
 static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {
-        {"create", create}, {"scope", scope}, {"provider", provider}, {"tiers", tiers}, {"key", key}, {"mint", mint}, {"quota", quota}, {"tenant", tenant_name}, {"snapshot", snapshot_name}, {"host", host_name}, {"heartbeat", heartbeat}, {0},};
+        {"create", create},
+        {"scope", scope},
+        {"provider", provider},
+        {"tiers", tiers},
+        {"key", key},
+        {"mint", mint},
+        {"quota", quota},
+        {"tenant", tenant_name},
+        {"snapshot", snapshot_name},
+        {"host", host_name},
+        {"heartbeat", heartbeat},
+        {0},
+    };
     return fuzz_choose(modes, input, arena);
 }
 

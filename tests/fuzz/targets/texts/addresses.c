@@ -138,9 +138,8 @@ static bool service(fuzz_bytes input, pd_arena *arena)
 static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
     static const fuzz_mode modes[] = {
-        {"target", target},       {"host", host},
-        {"authority", authority}, {"url", web_url},
-        {"proxy", proxy},         {"proxy response", proxy_response},
+        {"target", target},       {"host", host},       {"authority", authority},
+        {"url", web_url},         {"proxy", proxy},     {"proxy response", proxy_response},
         {"resolvers", resolvers}, {"service", service}, {0},
     };
     return fuzz_choose(modes, input, arena);

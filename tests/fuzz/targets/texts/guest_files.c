@@ -80,12 +80,9 @@ static bool output(fuzz_bytes input, pd_arena *arena)
 
 static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
 {
-    static const fuzz_mode modes[] = {{"accounts", accounts},
-                                      {"hosts", hosts},
-{"modules", modules},
-                                      {"container", container},
-                                      {"output", output},
-                                      {0}};
+    static const fuzz_mode modes[] = {{"accounts", accounts}, {"hosts", hosts},
+                                      {"modules", modules},   {"container", container},
+                                      {"output", output},     {0}};
     return fuzz_choose(modes, input, arena);
 }
 

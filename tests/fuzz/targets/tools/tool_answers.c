@@ -56,9 +56,12 @@ static bool fuzz_one(fuzz_bytes input, pd_arena *arena)
     fuzz_answer_with(input);
     pd_auto(shelf) shelf *links = links_new();
     struct gateway gateway = {.links = links};
-    scoped_errand struct errand errand = {
-        &gateway, {.tenant_id = "tenant", .arena = arena}, {"1", server_settings(arena)}, "box", "",
-        .progress = ignore};
+    scoped_errand struct errand errand = {&gateway,
+                                          {.tenant_id = "tenant", .arena = arena},
+                                          {"1", server_settings(arena)},
+                                          "box",
+                                          "",
+                                          .progress = ignore};
     scoped_listing struct listing listing = {errand.server.settings};
     pd_error err = {0};
     if (errand_begin(&errand, &err) < 0 || errand_list(&errand, &listing, &err) < 0)

@@ -27,8 +27,7 @@ static void put_layer(const fuzz_folder *folder, const char *path, fuzz_bytes by
     if (measured.header.size > LARGEST_LAYER)
         return;
     pd_autoclose int fd = openat(folder->fd, path, O_WRONLY | O_CLOEXEC);
-    uint64_t size =
-        LAYER_BLOCK + layer_map_size(&measured) + layer_round_up(measured.header.size);
+    uint64_t size = LAYER_BLOCK + layer_map_size(&measured) + layer_round_up(measured.header.size);
     require(bytes.length == 0 || disk_write(fd, bytes.data, bytes.length, LAYER_BLOCK, NULL) == 0);
     require(ftruncate(fd, (off_t)size) == 0);
 }

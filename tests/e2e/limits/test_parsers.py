@@ -1,162 +1,90 @@
 """Each parser takes input at a limit that the manual states, and refuses it just past and far past.
 
-The parsers are those of the fuzz targets, whose sources say how their input is laid out.
+The parsers are parts of the fuzz targets, whose sources say how their input is laid out. Where a
+limit cuts and does not refuse, "refused" means that something was cut.
 """
 
-import base64
-import gzip
-import io
 import json
 import os
 import resource
 import struct
 import subprocess
-import tarfile
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import pytest
 
 from harness import BIN_DIR
-from limits.manual import stated
+from limits.edges import FAR, MAX_MEMORY_MIB, Limit, edges
+from limits.inputs import (
+    DAY,
+    PART,
+    archive,
+    audited,
+    basic_request,
+    call,
+    client_hello,
+    create,
+    form,
+    fuse,
+    head,
+    headers,
+    heartbeat,
+    image,
+    key_set,
+    link_chain,
+    log_entry,
+    long_policy,
+    long_provider,
+    long_rule,
+    long_scope,
+    mode,
+    names,
+    own_tool,
+    packed,
+    padded,
+    pairs,
+    path_of,
+    ping,
+    policy,
+    provider,
+    remote,
+    rule,
+    saved_image,
+    server_json,
+    session_answers,
+    sign_in_answers,
+    signed_request,
+    spread,
+    stored_message,
+    tool,
+    tool_rule,
+    wire,
+)
+from limits.source import ROOT
+from paddock.v1.network_pb2 import RuleSet
+from paddock.v1.templates_pb2 import Recipe
 
-TARGETS_DIR = BIN_DIR.parent / "fuzz"
-FAR = 4
+PROGRAMS = BIN_DIR.parent / "fuzz"
+SOURCES = ROOT / "tests/fuzz/targets"
 MAX_CPU_SECONDS = 60
-MAX_MEMORY_MIB = 1536
-PART = "\n%%\n"
-DIGEST = "sha256:" + "a" * 64
 
 pytestmark = pytest.mark.skipif(
-    not TARGETS_DIR.is_dir(), reason="these programs were built without the unit tests"
+    not PROGRAMS.is_dir(), reason="these programs were built without the unit tests"
 )
 
 
-class Edge(NamedTuple):
-    file: str
-    name: str
-    target: str
+@dataclass(frozen=True)
+class Edge(Limit):
+    part: str
     make: Callable[[int], str | bytes]  # input with that many of what is limited
 
 
-def names(count: int, form: str = "a{}") -> list[str]:
-    return [form.format(i) for i in range(count)]
-
-
-def mode(name: str, *parts: object) -> str:
-    return f"{name}\n" + PART.join(json.dumps(part) for part in parts)
-
-
-def padded(size: int, start: str, end: str, filler: str = " ") -> str:
-    return start + filler * (size - len(start) - len(end)) + end
-
-
-def spread(total: int, most: int) -> list[int]:
-    return [min(most, total - done) for done in range(0, total, most)]
-
-
-def head(first_line: str, fields: Iterable[str]) -> str:
-    return "\r\n".join([first_line, *fields, "", ""])
-
-
-def call(content_type: str, body: bytes) -> bytes:
-    fields = [f"Content-Type: application/{content_type}", f"Content-Length: {len(body)}"]
-    return head("POST /paddock.v1.SandboxService/GetSandbox HTTP/1.1", fields).encode() + body
-
-
-def form(boundary: str = "b", preamble: str = "") -> str:
-    part = "Content-Disposition: form-data; name=file\r\n\r\nx"
-    body = f"{preamble}\r\n--{boundary}\r\n{part}\r\n--{boundary}--"
-    return f"multipart/form-data; boundary={boundary}\n\n{body}"
-
-
-def policy(**fields: object) -> str:
-    return mode("policy", fields)
-
-
-def rule(**fields: object) -> str:
-    return policy(rules=[{"hosts": ["a.test"], **fields}])
-
-
-def headers(values: dict[str, str]) -> str:
-    return policy(setHeaders=[{"host": "a.test", "headers": values}])
-
-
-def tool_rule(**fields: object) -> str:
-    return policy(tools=[{"tools": ["server"], **fields}])
-
-
-def create(**fields: object) -> str:
-    return mode("create", fields)
-
-
-def pairs(total: int, most: int) -> dict[str, str]:
-    """Names and values with that many bytes together."""
-    return {f"N{i:03}": "v" * max(size - 4, 0) for i, size in enumerate(spread(total, most))}
-
-
-def provider(claims: int = 1, rules: int = 1, **fields: object) -> str:
-    wanted = dict.fromkeys(names(claims), "x")
-    given = {"name": "p", "issuer": "https://id.test", "audiences": ["a"], **fields}
-    given["rules"] = [{"claims": wanted, "tenant": "t"}] * rules
-    return mode("provider", given, {"sub": "s", **wanted})
-
-
-def remote(**fields: object) -> str:
-    return mode("settings", {"name": "s", "remote": {"url": "https://a.test", **fields}})
-
-
-def image(layers: int = 1, indexes: int = 0, **config: object) -> str:
-    blob = {"digest": DIGEST, "size": 1}
-    typed = {**blob, "mediaType": "application/vnd.oci.image.config.v1+json"}
-    manifest = {"schemaVersion": 2, "config": typed, "layers": [blob] * layers}
-    rootfs = {"type": "layers", "diff_ids": [DIGEST] * layers}
-    described = {"architecture": "amd64", "os": "linux", "config": config, "rootfs": rootfs}
-    return mode("manifest", *[{"manifests": [blob]}] * indexes, manifest, described)
-
-
-def archive(links: dict[str, str], file: str) -> bytes:
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w") as tar:
-        for name, target in links.items():
-            entry = tarfile.TarInfo(name)
-            entry.type, entry.linkname = tarfile.SYMTYPE, target
-            tar.addfile(entry)
-        tar.addfile(tarfile.TarInfo(file))
-    return out.getvalue()
-
-
-def link_chain(count: int, end: str) -> dict[str, str]:
-    return dict(zip(names(count), [*names(count)[1:], end], strict=True))
-
-
-def fuse(opcode: int, arguments: bytes) -> bytes:
-    return struct.pack("<IIQQ16x", 40 + len(arguments), opcode, 1, 2) + arguments
-
-
-def log_entry(**fields: object) -> dict[str, object]:
-    return {"level": 2, "source": 2, **fields}
-
-
-def ping(request_id: str = "1") -> str:
-    return json.dumps({"jsonrpc": "2.0", "id": request_id, "method": "ping"})
-
-
-def key_set(count: int) -> str:
-    key = {"kty": "OKP", "crv": "Ed25519", "x": base64.urlsafe_b64encode(b"k" * 32)[:-1].decode()}
-    return json.dumps({"keys": [key] * count})
-
-
-def stored_message(size: int) -> bytes:
-    """A gzip member of that size, which is nearly all its comment."""
-    member = gzip.compress(b"x")
-    member = (
-        member[:3] + b"\x10" + member[4:10] + b"c" * (size - len(member) - 1) + b"\0" + member[10:]
-    )
-    return b"messages\ngzip\n\1" + struct.pack(">I", size) + member
-
-
 GET = "GET / HTTP/1.1"
+SIGN_IN = "POST /sign-in/token HTTP/1.1\r\nContent-Type: application/json"
+SOFT_HYPHEN = "\u00ad"  # two bytes, which a host's normal form drops
+AGENT = {"kind": "LINK_KIND_AGENT"}
+PROGRAM = {"argv": ["a"]}
 OK = "GET\nHTTP/1.1 204 OK"
 QMP_REST = (
     '{"return":1}\n' * 2
@@ -198,6 +126,18 @@ WIRE = [
     Edge("jwk.h", "PD_MAX_JWKS_BYTES", "tokens", lambda n: "keys\n" + padded(n, key_set(1), "")),
     Edge("port/ssh.c", "MAX_KEY_LENGTH", "words",
          lambda n: "ssh\n" + padded(n, "ssh-rsa ", "", "A")),
+    Edge("multipart.h", "MULTIPART_MAX_HEAD", "multipart", lambda n: form(head_size=n)),
+    Edge("connect.c", "MAX_TIMEOUT_MS", "connect",
+         lambda n: call("proto", b"", f"Connect-Timeout-Ms: {n}")),
+    Edge("envelope.c", "MAX_EXPANSION", "connect",
+         lambda n: call("proto", packed(bytes(n * 4096), 4096), "Content-Encoding: gzip")),
+    Edge("api-gateway/sign_in.c", "MAX_BODY", "console",
+         lambda n: SIGN_IN + PART + padded(n, "{", "}")),
+    Edge("oidc.h", "PD_OIDC_MAX_ANSWER", "provider_answers", lambda n: sign_in_answers(size=n)),
+    Edge("code_flow.c", "MAX_ENDPOINT", "provider_answers",
+         lambda n: sign_in_answers(padded(n, "https://id.test/", "", "a"))),
+    Edge("s3/credentials.c", "MAX_FILE_SIZE", "s3",
+         lambda n: "credentials\n" + padded(n, "aws_access_key_id=a\naws_secret_access_key=b", "")),
 ]
 GUESTS = [
     Edge("requests.c", "MAX_NAME", "volume_requests", lambda n: fuse(1, b"a" * n + b"\0")),
@@ -214,6 +154,14 @@ GUESTS = [
          lambda n: json.dumps({"entries": [log_entry(fields=dict.fromkeys(names(n), "v"))]})),
     Edge("sandbox_log.c", "MAX_FIELD_BYTES", "guest_reports",
          lambda n: json.dumps({"entries": [log_entry(fields={"k": "v" * n})]})),
+    Edge("mounts.h", "PD_MOUNTS_MAX_REQUEST", "volume_requests",
+         lambda n: b"".join(fuse(16, struct.pack("<16xI20x", size - 80) + bytes(size - 80))
+                            for size in spread(n, 100000))),
+    Edge("opening.c", "TLS_MAX_RECORD", "opening", client_hello),
+    Edge("credentials/draft.c", "MAX_BASIC_BYTES", "credentials", basic_request),
+    Edge("sigv4.c", "MAX_SCOPE_PART", "credentials", lambda n: signed_request("r" * n)),
+    Edge("argument.c", "MAX_BYTES", "policy", lambda n: mode("argument\n*", "a" * n)),
+    Edge("argument.c", "MAX_ITEMS", "policy", lambda n: mode("argument\n*", ["a"] * n)),
 ]
 POLICIES = [
     Edge("policy.h", "PD_MAX_POLICY_RULES", "policy",
@@ -259,13 +207,24 @@ POLICIES = [
          lambda n: mode("policy", {"include": names(n)})),
     Edge("yaml_file.c", "MAX_FILE_SIZE", "settings",
          lambda n: "\n" + padded(n, "fuzz.name: a", "", "\n")),
+    Edge("policy.h", "PD_MAX_POLICY_SIZE", "policy", lambda n: wire("policy", n, long_policy)),
+    Edge("policy/forms.c", "MAX_WRITTEN_HOST", "policy",
+         lambda n: rule(hosts=["a" * (1 + n % 2) + SOFT_HYPHEN * (n // 2 - 3) + ".test"])),
+    Edge("normalize.c", "MAX_SET_SIZE", "policy",
+         lambda n: wire("rule set", n, lambda k: RuleSet(name="s", rules=[long_rule(k, 150)]))),
+    Edge("normalize.c", "MAX_SET_RULES", "policy",
+         lambda n: mode("rule set", {"name": "s", "rules": [{"hosts": ["a.test"]}] * n})),
+    Edge("normalize.c", "MAX_SET_ENTRIES", "policy",
+         lambda n: mode("rule set", {"name": "s", "rules": [{"hosts": names(n, "a{}.test")}]})),
+    Edge("normalize.c", "MAX_DESCRIPTION", "policy",
+         lambda n: mode("rule set", {"name": "s", "description": "d" * n})),
 ]
 REQUESTS = [
     Edge("request.h", "MAX_VCPUS", "scheduler_requests", lambda n: create(vcpus=n)),
     Edge("request.h", "MAX_MEMORY_MIB", "scheduler_requests", lambda n: create(memoryMib=n)),
     Edge("request.h", "MAX_DISK_MIB", "scheduler_requests", lambda n: create(diskMib=n)),
     Edge("request.h", "MAX_TIMEOUT_DAYS", "scheduler_requests",
-         lambda n: create(timeout=f"{n * 86400}s")),
+         lambda n: create(timeout=f"{n * DAY}s")),
     Edge("request.h", "MAX_ID_VARIABLES", "scheduler_requests",
          lambda n: create(idVariables=names(n))),
     Edge("request.c", "MAX_NAME_BYTES", "scheduler_requests",
@@ -312,6 +271,85 @@ REQUESTS = [
              mode("recipe", {"fromImage": "i", "steps": [{"type": "RUN", "args": ["a"]}] * n})),
     Edge("log_forms.c", "MAX_ENTRIES", "e2b_control", lambda n: f"?logs2\nlimit={n}"),
     Edge("build_forms.c", "MAX_LOG_ENTRIES", "e2b_control", lambda n: f"?window\nlimit={n}"),
+    Edge("build_forms.c", "MAX_FREE_DISK_MIB", "e2b_control",
+         lambda n: mode("draft", {"alias": "a", "minFreeDiskMb": n})),
+    Edge("policy/mounts.h", "MAX_MOUNTS", "scheduler_requests",
+         lambda n: create(volumeMounts=[{"volume": "v", "path": p} for p in names(n, "/{}")])),
+    Edge("policy/mounts.h", "MAX_MOUNT_PATH_BYTES", "scheduler_requests",
+         lambda n: create(volumeMounts=[{"volume": "v", "path": path_of(n)}])),
+    Edge("policy/mounts.c", "MAX_VOLUME_BYTES", "scheduler_requests",
+         lambda n: create(volumeMounts=[{"volume": "v" * n, "path": "/a"}])),
+    Edge("requirements.c", "MAX_FEATURES", "scheduler_requests",
+         lambda n: create(placement={"cpuFeatures": names(n)})),
+    Edge("labels.h", "PD_MAX_HOST_LABELS", "words",
+         lambda n: "labels\n" + ",".join(names(n, "a{}=b"))),
+    Edge("labels.h", "PD_MAX_LABEL_WORD", "words", lambda n: "labels\na=" + "b" * n),
+    Edge("identity.h", "PD_MAX_HOST_ID", "scheduler_requests", lambda n: "host\n" + "h" * n),
+    Edge("host.h", "MAX_HOST_TEMPLATES", "scheduler_requests",
+         lambda n: heartbeat(templates=[{}] * n)),
+    Edge("snapshot.h", "MAX_SNAPSHOT_NAME", "scheduler_requests", lambda n: "snapshot\n" + "s" * n),
+    Edge("budget.h", "PD_MAX_AMOUNT", "scheduler_requests",
+         lambda n: create(budget={"requests": str(n)})),
+    Edge("budget.c", "MAX_COMPUTE_YEARS", "scheduler_requests",
+         lambda n: create(budget={"computeTime": f"{n * 365 * DAY}s"})),
+    Edge("quota.c", "MAX_LIMIT", "scheduler_requests",
+         lambda n: mode("quota", {"quota": {"vcpus": str(n)}})),
+    Edge("quota.c", "MAX_CALLS_PER_SECOND", "scheduler_requests",
+         lambda n: mode("quota", {"quota": {"callsPerSecond": n}})),
+    Edge("account.c", "MAX_DETAILS", "audit_events",
+         lambda n: audited("CreateSandbox", volumeMounts=[{"volume": "v"}] * n)),
+    Edge("account.c", "MAX_DETAIL", "audit_events",
+         lambda n: audited("CreateSandbox", template="t" * n)),
+    Edge("account.c", "MAX_ARGUMENTS", "audit_events",
+         lambda n: audited("StartProcess", command={"argv": ["YQ=="] * n})),
+]
+IDENTITY = [
+    Edge("access.h", "MAX_TENANT_NAME", "scheduler_requests", lambda n: "tenant\n" + "t" * n),
+    Edge("access.h", "MAX_KEY_NAME_BYTES", "scheduler_requests",
+         lambda n: mode("key", {"name": "k" * n})),
+    Edge("access.h", "MAX_KEY_YEARS", "scheduler_requests",
+         lambda n: mode("key", {"lifetime": f"{n * 366 * DAY}s"})),
+    Edge("access.h", "MAX_AGENT_DAYS", "scheduler_requests",
+         lambda n: mode("mint", {"role": "ROLE_MEMBER"}, {"lifetime": f"{n * DAY}s"})),
+    Edge("chain.h", "PD_MAX_CHAIN_AGENTS", "scheduler_requests",
+         lambda n:
+             mode("mint", {"role": "ROLE_MEMBER", "chain": {"links": [AGENT] * (n - 1)}}, {})),
+    Edge("chain.h", "PD_MAX_LINK_ID", "scheduler_requests", lambda n: provider(subject="s" * n)),
+    Edge("rights.h", "PD_MAX_OWNER", "scheduler_requests",
+         lambda n: provider(each=[("owner", "o" * n)])),
+    Edge("provider.h", "MAX_SIGN_IN_DAYS", "scheduler_requests",
+         lambda n: provider(each=[("maxLifetime", f"{n * DAY}s")])),
+    Edge("provider.h", "MAX_PROVIDER_BYTES", "scheduler_requests",
+         lambda n: wire("provider", n, long_provider, PART + '{"sub": "s", "a": "x"}')),
+    Edge("provider.c", "MAX_SCOPES", "scheduler_requests",
+         lambda n: provider(console={"clientId": "a", "scopes": padded(n, "openid ", "", "s")})),
+    Edge("scope.h", "MAX_SCOPE_BYTES", "scheduler_requests",
+         lambda n: wire("scope", n, long_scope, PART + "{}")),
+    Edge("tokens.h", "MAX_SANDBOX_TOKENS", "scheduler_requests",
+         lambda n: create(tokens=dict.fromkeys(names(n), "a"))),
+    Edge("tokens.h", "MAX_AUDIENCE", "scheduler_requests", lambda n: create(tokens={"t": "a" * n})),
+]
+TOOLS = [
+    Edge("toolbox/command.c", "MAX_TIMEOUT_SECONDS", "toolbox",
+         lambda n: own_tool("run_command", command="a", timeout_seconds=n)),
+    Edge("toolbox/command.c", "MAX_STDIN", "toolbox",
+         lambda n: own_tool("run_command", command="a", stdin="s" * n)),
+    Edge("toolbox/files.c", "MAX_WRITE", "toolbox",
+         lambda n: own_tool("write_file", path="a", content="c" * n)),
+    Edge("toolbox/files.c", "MAX_READ", "toolbox",
+         lambda n: own_tool("read_file", path="a", length=n)),
+    Edge("toolbox/history.c", "MAX_CHILDREN", "toolbox",
+         lambda n: own_tool("fork_sandbox", count=n)),
+    Edge("registry/settings.c", "MAX_DESCRIPTION", "tool_registry",
+         lambda n: mode("settings", {"name": "s", "description": "d" * n, "process": PROGRAM})),
+    Edge("server_json.c", "MAX_FILE", "tool_registry", server_json),
+    Edge("server_json.c", "MAX_INPUTS", "tool_registry",
+         lambda n: server_json(0, **dict.fromkeys(names(n), "v"))),
+    Edge("server_json.c", "MAX_VALUE", "tool_registry", lambda n: server_json(a="v" * n)),
+    Edge("listing.h", "MAX_SERVER_TOOLS", "tool_registry",
+         lambda n: mode("tools\n", [tool("t"), *[0] * (n - 1)])),
+    Edge("listing.h", "MAX_DEFINITION", "tool_registry", lambda n: mode("tools\n", [tool("t", n)])),
+    Edge("remote.c", "MAX_SESSION_ID", "tool_answers", lambda n: session_answers("s" * n)),
 ]
 BUILDS = [
     Edge("recipe.h", "RECIPE_MAX_TEXT", "dockerfile",
@@ -338,6 +376,22 @@ BUILDS = [
          lambda n: archive(link_chain(n, "d"), "a0/f")),
     Edge("select.c", "MAX_LINKS", "build_context",
          lambda n: b"a0/f\n" + archive(link_chain(n, "d"), "d/f")),
+    Edge("policy/names.c", "MAX_NAME", "build_requests", lambda n: "name\n" + "t" * n),
+    Edge("policy/names.c", "MAX_TAG", "build_requests", lambda n: "name\nt:" + "t" * n),
+    Edge("policy/names.c", "MAX_UPLOAD_KEY", "build_requests", lambda n: "key\n" + "k" * n),
+    Edge("policy/names.h", "MAX_TAGS_IN_CALL", "build_requests",
+         lambda n: "\n".join(["tags", *names(n)])),
+    Edge("policy/request.c", "MAX_RECIPE_BYTES", "build_requests",
+         lambda n: wire("recipe", n, lambda k: Recipe(start_command="a" * k))),
+    Edge("policy/request.c", "MAX_TIMEOUT_HOURS", "build_requests",
+         lambda n: mode("recipe", {"timeout": f"{n * 3600}s"})),
+    Edge("policy/request.c", "MAX_READY_TIMEOUT_HOURS", "build_requests",
+         lambda n: mode("recipe", {"readyTimeout": f"{n * 3600}s"})),
+    Edge("reference.c", "MAX_REFERENCE", "image_manifests", lambda n: "name\n" + "a".ljust(n)),
+    Edge("limits.h", "DISK_MAX_PATH", "image_layer", lambda n: archive({}, path_of(n + 1)[1:])),
+    Edge("origin.h", "IMAGE_MAX_DOCUMENT", "saved_image", lambda n: saved_image(listing_size=n)),
+    Edge("protocol.h", "CONVERTER_MAX_MEMBERS", "saved_image", lambda n: saved_image(others=n - 3)),
+    Edge("saved.c", "MAX_LINKS", "saved_image", saved_image),
 ]
 # fmt: on
 
@@ -347,10 +401,12 @@ def cap_cpu() -> None:
 
 
 def judge(edge: Edge, count: int) -> str:
+    (source,) = SOURCES.rglob(f"{edge.part}.c")
+    target = edge.part if source.parent == SOURCES else source.parent.name
     given = edge.make(count)
     return subprocess.run(
-        [TARGETS_DIR / f"fuzz_{edge.target}", "--judge"],
-        input=given.encode() if isinstance(given, str) else given,
+        [PROGRAMS / f"fuzz_{target}", "--judge"],
+        input=f"{edge.part}\n".encode() + (given.encode() if isinstance(given, str) else given),
         stdout=subprocess.PIPE,
         env={**os.environ, "ASAN_OPTIONS": f"hard_rss_limit_mb={MAX_MEMORY_MIB}"},
         preexec_fn=cap_cpu,
@@ -358,11 +414,8 @@ def judge(edge: Edge, count: int) -> str:
     ).stdout.decode()
 
 
-@pytest.mark.parametrize(
-    "edge", WIRE + GUESTS + POLICIES + REQUESTS + BUILDS, ids=lambda e: f"{e.file}-{e.name}"
-)
-def test_a_limit_is_just_where_the_manual_says(edge: Edge) -> None:
-    limit = stated(edge.file, edge.name)
-    assert judge(edge, limit) == "taken\n"
-    assert judge(edge, limit + 1).startswith("refused")
-    assert judge(edge, limit * FAR).startswith("refused")
+@edges(*WIRE, *GUESTS, *POLICIES, *REQUESTS, *IDENTITY, *TOOLS, *BUILDS)
+def test_a_parser_stops_just_where_the_manual_says(limit: Edge) -> None:
+    assert judge(limit, limit.value) == "taken\n"
+    assert judge(limit, limit.value + 1).startswith("refused")
+    assert judge(limit, limit.value * FAR).startswith("refused")
