@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/frame/dispatch.h"
+#include "cli/frame/input.h"
 
 /* In the order in which help lists them. */
 static const cli_command *const commands[] = {
@@ -163,5 +164,6 @@ int main(int argc, char **argv)
     open_standard_descriptors();
     /* Keys and secrets pass through it, and a core dump is often sent elsewhere. */
     (void)prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    trim_own_variables();
     return cli_dispatch(commands, argv + (argc > 0));
 }

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 int read_input(const char *path, size_t limit, pd_buffer *out, pd_error *err)
 {
@@ -17,4 +20,24 @@ int read_input(const char *path, size_t limit, pd_buffer *out, pd_error *err)
         return pd_fail(err, PD_INVALID_ARGUMENT, "stdin has more than %zu bytes", limit);
     pd_buffer_commit(out, length);
     return 0;
+}
+
+char *read_input_text(const char *path, size_t limit, pd_arena *arena, pd_error *err)
+{
+    pd_autobuffer pd_buffer bytes = {0};
+    if (read_input(path, limit, &bytes, err) < 0)
+        return NULL;
+    char *text = pd_text_of_file(pd_buffer_text(&bytes), bytes.length, arena, err);
+    if (!text)
+        pd_error_prefix(err, "%s", pd_text_equal(path, "-") ? "stdin" : path);
+    return text;
+}
+
+void trim_own_variables(void)
+{
+    for (char **entry = environ; *entry; entry++) {
+        size_t length = pd_text_after(*entry, "PADDOCK_") ? strlen(*entry) : 0;
+        while (length > 0 && strchr("\r\n", (*entry)[length - 1]))
+            (*entry)[--length] = '\0';
+    }
 }

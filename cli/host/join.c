@@ -52,13 +52,11 @@ static const cli_option join_options[] = {
 static int read_invitation(cli_call *call, pd_invitation **invitation, pd_error *err)
 {
     const char *token = call->operand_count ? call->operands[0] : getenv("PADDOCK_JOIN_TOKEN");
-    pd_autobuffer pd_buffer input = {0};
     if (pd_text_empty(token))
         return cli_misuse(call, "give the token that 'paddock host create-token' has made", err);
-    if (pd_text_equal(token, "-") && read_input("-", PD_MAX_INVITATION_SIZE, &input, err) < 0)
-        return -1;
-    return pd_invitation_decode(pd_text_equal(token, "-") ? pd_buffer_text(&input) : token,
-                                invitation, call->arena, err);
+    if (pd_text_equal(token, "-"))
+        token = read_input_text("-", PD_MAX_INVITATION_SIZE, call->arena, err);
+    return token ? pd_invitation_decode(token, invitation, call->arena, err) : -1;
 }
 
 static int plan_host(fleet *f, const join_settings *settings, const pd_invitation *invitation,

@@ -38,10 +38,9 @@ static const cli_option login_options[] = {
 
 static const char *read_token(const char *path, pd_arena *arena, pd_error *err)
 {
-    pd_autobuffer pd_buffer text = {0};
-    if (read_input(path, PD_MAX_TOKEN_LENGTH, &text, err) < 0)
+    const char *token = read_input_text(path, PD_MAX_TOKEN_LENGTH, arena, err);
+    if (!token)
         return NULL;
-    const char *token = pd_text_unmarked(pd_buffer_text(&text));
     token += strspn(token, " \t\r\n");
     size_t length = 0;
     while (isgraph((unsigned char)token[length]))

@@ -22,18 +22,19 @@ static int read_provider(const cli_call *call, Paddock__V1__Provider **provider,
 {
     const provider_settings *settings = call->settings;
     const char *path = call->operands[1];
-    pd_autobuffer pd_buffer text = {0}, jwks = {0};
-    if (read_input(path, PD_MAX_JWKS_BYTES, &text, err) < 0 ||
-        (settings->jwks_file && read_input(settings->jwks_file, PD_MAX_JWKS_BYTES, &jwks, err) < 0))
+    pd_autobuffer pd_buffer text = {0};
+    if (read_input(path, PD_MAX_JWKS_BYTES, &text, err) < 0)
         return -1;
     if (!(*provider = parse_provider_file(pd_buffer_text(&text), text.length, call->arena, err)))
         return pd_wrap(err, "%s", path);
-    if (settings->jwks_file && jwks.length == 0)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "%s is empty", settings->jwks_file);
-    if (settings->jwks_file)
-        (*provider)->jwks = pd_arena_strdup(call->arena, pd_text_unmarked(pd_buffer_text(&jwks)));
     (*provider)->name = call->operands[0];
-    return 0;
+    if (!settings->jwks_file)
+        return 0;
+    char *jwks = read_input_text(settings->jwks_file, PD_MAX_JWKS_BYTES, call->arena, err);
+    if (!jwks)
+        return -1;
+    (*provider)->jwks = jwks;
+    return *jwks ? 0 : pd_fail(err, PD_INVALID_ARGUMENT, "%s is empty", settings->jwks_file);
 }
 
 static int run_set(cli_call *call, pd_error *err)

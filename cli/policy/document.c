@@ -2,96 +2,34 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <yaml.h>
 
 #include "common/base/text.h"
+#include "common/config/yaml_reader.h"
 #include "common/policy/forms.h"
-
-#define QUOTE_WILDCARDS "put a wildcard in quotes, as in \"*.example.com\""
 
 enum { MAX_DEPTH = 8 };
 
 typedef struct reader {
-    yaml_parser_t parser;
-    yaml_event_t event;
-    const char *text;
+    pd_yaml_reader *yaml;
     pd_arena *arena;
     size_t *line;
 } reader;
 
-static void reader_done(reader *r)
-{
-    yaml_event_delete(&r->event);
-    yaml_parser_delete(&r->parser);
-}
-
-/* What editors and web pages bring in, and libyaml's own words would not name. */
-static const char *stray_on_line(const char *text, size_t line)
-{
-    for (; line > 1 && strchr(text, '\n'); line--)
-        text = strchr(text, '\n') + 1;
-    const char *start = text + strspn(text, " \t");
-    if (pd_text_after(start, "```"))
-        return "remove the Markdown fence";
-    if (pd_text_after(start, "//") || pd_text_after(start, "/*"))
-        return "a comment starts with #";
-    if (memmem(text, strcspn(text, "\n"), PD_NO_BREAK_SPACE, strlen(PD_NO_BREAK_SPACE)))
-        return "this line has a no-break space; type a plain one";
-    return NULL;
-}
-
-static int fail_syntax(reader *r, pd_error *err)
-{
-    const yaml_parser_t *p = &r->parser;
-    if (p->error == YAML_READER_ERROR) {
-        *r->line = 1;
-        for (size_t i = 0; i < p->problem_offset; i++)
-            *r->line += r->text[i] == '\n';
-        return pd_policy_invalid(err, "this is not plain text (%s); save it as UTF-8", p->problem);
-    }
-    *r->line = p->problem_mark.line + 1;
-    if (p->context && strstr(p->context, "alias"))
-        return pd_policy_invalid(err, QUOTE_WILDCARDS);
-    /* The parser often stumbles a line after the cause. */
-    for (size_t line = PD_MAX(*r->line, 2) - 1; line <= *r->line; line++) {
-        const char *stray = stray_on_line(r->text, line);
-        if (stray) {
-            *r->line = line;
-            return pd_policy_invalid(err, "%s", stray);
-        }
-    }
-    if (p->context && p->context_mark.line != p->problem_mark.line)
-        return pd_policy_invalid(
-            err, "this is not YAML or JSON (%s %s from line %zu); indent with spaces", p->problem,
-            p->context, p->context_mark.line + 1);
-    return pd_policy_invalid(err,
-                             "this is not YAML or JSON (%s); indent with spaces, and put text "
-                             "with brackets, braces or ': ' in quotes",
-                             p->problem);
-}
-
 static int advance(reader *r, pd_error *err)
 {
-    yaml_event_delete(&r->event);
-    if (!yaml_parser_parse(&r->parser, &r->event))
-        return fail_syntax(r, err);
-    *r->line = r->event.start_mark.line + 1;
-    return 0;
+    pd_error cause;
+    int result = pd_yaml_advance(r->yaml, &cause);
+    *r->line = r->yaml->line;
+    return result < 0 ? pd_policy_invalid(err, "%s", cause.message) : 0;
 }
 
 static int read_scalar(reader *r, node *out, pd_error *err)
 {
-    const char *text = (const char *)r->event.data.scalar.value;
-    if (!pd_utf8_valid(text, r->event.data.scalar.length))
-        return pd_policy_invalid(err, "text may not hold a NUL");
     /* Dropping the "!x" of "!x y" would turn what looks like a negation into its opposite. */
-    if (r->event.data.scalar.tag)
+    if (r->yaml->event.data.scalar.tag)
         return pd_policy_invalid(err, "'!' negates nothing here; write a rule that denies");
-    bool nothing = r->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                   (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
-    out->kind = nothing ? NODE_NOTHING : NODE_TEXT;
-    out->text = pd_arena_strdup(r->arena, text);
+    out->kind = pd_yaml_at_null(r->yaml) ? NODE_NOTHING : NODE_TEXT;
+    out->text = pd_arena_strdup(r->arena, pd_yaml_scalar(r->yaml));
     return 0;
 }
 
@@ -102,7 +40,8 @@ static int read_children(reader *r, int depth, node *parent, pd_error *err)
     if (depth == MAX_DEPTH)
         return pd_policy_invalid(err, "lists and maps nest more than %d deep", MAX_DEPTH);
     for (node **link = &parent->first; advance(r, err) == 0; link = &(*link)->next) {
-        if (r->event.type == YAML_MAPPING_END_EVENT || r->event.type == YAML_SEQUENCE_END_EVENT)
+        if (r->yaml->event.type == YAML_MAPPING_END_EVENT ||
+            r->yaml->event.type == YAML_SEQUENCE_END_EVENT)
             return 0;
         node *key = NULL;
         if (parent->kind == NODE_MAP) {
@@ -125,21 +64,21 @@ static int read_node(reader *r, int depth, node **out, pd_error *err)
 {
     *out = pd_arena_new(r->arena, node);
     (*out)->line = *r->line;
-    if (r->event.type == YAML_SCALAR_EVENT)
+    if (r->yaml->event.type == YAML_SCALAR_EVENT)
         return read_scalar(r, *out, err);
-    if (r->event.type == YAML_ALIAS_EVENT)
+    if (r->yaml->event.type == YAML_ALIAS_EVENT)
         return pd_policy_invalid(
-            err, "aliases are not expanded; write the value out, and " QUOTE_WILDCARDS);
-    (*out)->kind = r->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+            err, "aliases are not expanded; write the value out, and " PD_YAML_QUOTE_WILDCARDS);
+    (*out)->kind = r->yaml->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
     return read_children(r, depth, *out, err);
 }
 
 static int read_stream(reader *r, node **root, pd_error *err)
 {
     while (advance(r, err) == 0) {
-        if (r->event.type == YAML_STREAM_END_EVENT)
+        if (r->yaml->event.type == YAML_STREAM_END_EVENT)
             return 0;
-        if (r->event.type != YAML_DOCUMENT_START_EVENT)
+        if (r->yaml->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         node *document;
         if (advance(r, err) < 0 || read_node(r, 0, &document, err) < 0)
@@ -189,11 +128,11 @@ static size_t join_surrogates(char *text)
 node *parse_document(const void *text, size_t length, pd_arena *arena, size_t *line, pd_error *err)
 {
     char *copy = pd_arena_copy(arena, text, length);
-    if (strlen(copy) == length && copy[strspn(copy, "\xef\xbb\xbf \t\r\n")] == '{')
+    if (strlen(copy) == length && copy[strspn(copy, PD_BYTE_ORDER_MARK " \t\r\n")] == '{')
         length = join_surrogates(copy);
-    pd_cleanup(reader_done) reader r = {.text = copy, .arena = arena, .line = line};
-    pd_assert(yaml_parser_initialize(&r.parser));
-    yaml_parser_set_input_string(&r.parser, (const unsigned char *)copy, length);
+    pd_cleanup(pd_yaml_reader_done) pd_yaml_reader yaml = {0};
+    pd_yaml_reader_init(&yaml, copy, length);
+    reader r = {&yaml, arena, line};
     node *root = pd_arena_new(arena, node);
     root->line = 1;
     return read_stream(&r, &root, err) < 0 ? NULL : root;

@@ -7,6 +7,7 @@
 #include "cli/policy/file.h"
 #include "cli/policy/target.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/message/message.h"
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"

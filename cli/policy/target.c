@@ -5,6 +5,7 @@
 
 #include "cli/policy/append.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/policy/forms.h"
 
 const char *const protocol_names[] = {"http", "tls", "tcp", "udp", "dns", NULL};

@@ -7,9 +7,9 @@
 
 #include "cli/frame/input.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/json/json.h"
 #include "common/message/message.h"
-#include "common/policy/forms.h"
 
 #define MAX_VALUE_FILE (64 * PD_KIB)
 
@@ -61,6 +61,10 @@ static int take_field(char *fields[AWS_FIELDS], const char *key, const char *tex
         size_t length = strlen(value);
         bool quoted = length >= 2 && strchr("'\"", *value) && value[length - 1] == *value;
         fields[i] = quoted ? pd_arena_copy(arena, value + 1, length - 2) : value;
+        if (strpbrk(fields[i], " \t;'\""))
+            return pd_fail(err, PD_INVALID_ARGUMENT,
+                           "AWS_%s must be one word; put nothing after it, not even a comment",
+                           aws_suffixes[i]);
     }
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/file.h"
+#include "common/base/text.h"
 
 #define ONE_CHARACTER "[^/\x80-\xbf][\x80-\xbf]*"
 
@@ -59,6 +60,10 @@ int ignore_add(ignore_rules *rules, const char *line, pd_error *err)
     pd_autofree char *pattern = clean(is_exception ? line + 1 + strspn(line + 1, " \t") : line);
     if (!*pattern || *line == '#')
         return 0;
+    /* It would match nothing, and so let into the context what it was meant to keep out. */
+    if (!pd_utf8_valid(pattern, strlen(pattern)))
+        return pd_fail(err, PD_INVALID_ARGUMENT, "'%.200s' is not UTF-8; save the file as UTF-8",
+                       line);
     pd_autobuffer pd_buffer expression = {0};
     pd_buffer_append_text(&expression, "^");
     for (const char *at = pattern; *at;)

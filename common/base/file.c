@@ -1,6 +1,5 @@
 #include "common/base/file.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <libgen.h>
@@ -12,6 +11,7 @@
 
 #include "common/base/random.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 enum { READ_STEP = 4096, MAX_TREE_DEPTH = 256 };
 
@@ -48,30 +48,22 @@ int pd_file_read(int dir, const char *path, size_t limit, pd_buffer *out, pd_err
                    limit);
 }
 
-static char *trim(char *text)
-{
-    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
-        *--end = '\0';
-    return text + strspn(text, " \t");
-}
-
 char **pd_file_read_lines(const char *path, size_t limit, pd_arena *arena, pd_error *err)
 {
     pd_autobuffer pd_buffer contents = {0};
     if (pd_file_read(AT_FDCWD, path, limit, &contents, err) < 0)
         return NULL;
-    const char *text = pd_buffer_text(&contents);
-    if (strlen(text) != contents.length) {
-        pd_error_set(err, PD_INVALID_ARGUMENT, "", "%s is not text; save it as UTF-8", path);
+    char *rest = pd_text_of_file(pd_buffer_text(&contents), contents.length, arena, err);
+    if (!rest) {
+        pd_error_prefix(err, "%s", path);
         return NULL;
     }
-    char *rest = pd_arena_strdup(arena, pd_text_unmarked(text));
     size_t count = 1;
     for (const char *at = rest; *at; at++)
         count += *at == '\n';
     char **lines = pd_arena_array(arena, count + 1, sizeof *lines);
     for (size_t i = 0; rest; i++)
-        lines[i] = trim(strsep(&rest, "\n"));
+        lines[i] = pd_trimmed(strsep(&rest, "\n"), arena);
     return lines;
 }
 

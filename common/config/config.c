@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/config/options.h"
 
 static const pd_option config_option = {
@@ -47,7 +48,9 @@ static int read_environment(const pd_settings *settings, pd_error *err)
         pd_setting *setting = &settings->items[i];
         const char *name =
             pd_option_spell(setting->option->key, PD_SPELL_VARIABLE, settings->arena);
-        const char *text = getenv(name);
+        /* One that comes from a file often brings its line's end along. */
+        const char *given = getenv(name);
+        const char *text = given ? pd_trimmed(given, settings->arena) : NULL;
         if (!pd_text_empty(text) && pd_setting_assign(setting, text, settings->arena, err) < 0)
             return pd_wrap(err, "%s", name);
     }

@@ -1,4 +1,5 @@
 /* JSON text to and from jansson's values. */
+#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -35,9 +36,29 @@ static int check_limits(const char *text, size_t length, pd_error *err)
     return 0;
 }
 
-/* jansson quotes the text at the fault, which may be part of a secret; only a key is safe. */
-static const char *explain(json_error_t *problem)
+/* What people add to JSON, if the parser has stopped at that after `read` bytes; or NULL. */
+static const char *habit_before(const char *text, size_t read)
 {
+    char last = read ? text[--read] : '\0';
+    if (last == '/' || last == '#')
+        return "JSON has no comments";
+    if (last == '`')
+        return "remove the Markdown fence";
+    while (read > 0 && isspace((unsigned char)text[read - 1]))
+        read--;
+    bool closes = last == '}' || last == ']';
+    return closes && read > 0 && text[read - 1] == ',' ? "remove the comma after the last item"
+                                                       : NULL;
+}
+
+/* jansson quotes the text at the fault, which may be part of a secret; only a key is safe. */
+static const char *explain(json_error_t *problem, const char *text, size_t length)
+{
+    const char *habit = json_error_code(problem) == json_error_invalid_syntax
+                            ? habit_before(text, PD_MIN((size_t)problem->position, length))
+                            : NULL;
+    if (habit)
+        return habit;
     char *quotation = strstr(problem->text, " near '");
     if (quotation && json_error_code(problem) != json_error_duplicate_key)
         *quotation = '\0';
@@ -45,6 +66,8 @@ static const char *explain(json_error_t *problem)
     case json_error_null_character:
     case json_error_null_byte_in_key:
         return "a string may not contain NUL";
+    case json_error_invalid_utf8:
+        return "it is not UTF-8; save it as that";
     case json_error_numeric_overflow:
         return "the number is too large; put a 64-bit integer in quotes";
     default:
@@ -69,7 +92,7 @@ int pd_json_parse(const void *text, size_t length, json_t **value, pd_error *err
     *value = json_loadb(start, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
     if (!*value)
         return pd_fail(err, PD_INVALID_ARGUMENT, "invalid JSON at line %d, column %d: %s",
-                       problem.line, problem.column, explain(&problem));
+                       problem.line, problem.column, explain(&problem, start, length));
     return 0;
 }
 

@@ -7,9 +7,8 @@
 #include <strings.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/policy/secret_name.h"
-
-#define WHITE_SPACE " \t\r\n"
 
 enum {
     MAX_WRITTEN_HOST = 1024,
@@ -17,27 +16,6 @@ enum {
     MAX_HEADER_VALUE = 4096,
     MAX_NAME = 63,
 };
-
-/* In bytes; 0 if `text` does not start with white space. */
-static size_t space_length(const char *text)
-{
-    if (pd_text_after(text, PD_NO_BREAK_SPACE))
-        return strlen(PD_NO_BREAK_SPACE);
-    return *text && strchr(WHITE_SPACE, *text);
-}
-
-char *pd_trimmed(const char *text, pd_arena *arena)
-{
-    while (space_length(text))
-        text += space_length(text);
-    size_t length = 0;
-    for (size_t at = 0; text[at];) {
-        size_t space = space_length(text + at);
-        at += PD_MAX(space, 1);
-        length = space ? length : at;
-    }
-    return pd_arena_copy(arena, text, length);
-}
 
 static char *recased(const char *text, int (*change)(int), pd_arena *arena)
 {
@@ -109,7 +87,7 @@ static int check_host_shape(const char *text, pd_error *err)
             text);
     if (strpbrk(text, ":/?#@"))
         return refuse_url(text, err);
-    if (strpbrk(text, ",;" WHITE_SPACE))
+    if (strpbrk(text, ",; \t\r\n"))
         return pd_policy_invalid(err, "'%.300s' is not one host; list each by itself", text);
     if (text[0] == '.' && text[1])
         return pd_policy_invalid(err, "write '*%.300s' for the names below %.300s", text, text + 1);

@@ -39,8 +39,3 @@ bool pd_port_is_not_http(uint16_t port);
 /* Whether `text` was meant as an address or a range, be it a valid one or not. */
 bool pd_looks_like_address(const char *text);
 bool pd_looks_like_ipv6(const char *text);
-
-#define PD_NO_BREAK_SPACE "\xc2\xa0"
-
-/* A copy without white space at either end, that kind included. */
-char *pd_trimmed(const char *text, pd_arena *arena);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/message/message.h"
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/policy/compiled.h"
 #include "common/policy/tools.h"
 

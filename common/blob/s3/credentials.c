@@ -5,6 +5,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 #define MAX_FILE_SIZE (64 * PD_KIB)
 
@@ -19,7 +20,7 @@ static const char *value_of(const char *line, const char *name, pd_arena *arena)
     sign += strspn(sign, " \t");
     if (*sign != '=')
         return NULL;
-    const char *value = sign + 1 + strspn(sign + 1, " \t");
+    const char *value = pd_trimmed(sign + 1, arena);
     size_t length = strlen(value);
     if (length >= 2 && strchr("'\"", value[0]) && value[length - 1] == value[0])
         return pd_arena_copy(arena, value + 1, length - 2);
@@ -46,7 +47,8 @@ static int find(char *const *lines, const char *name, pd_arena *arena, const cha
             return pd_fail(err, PD_FAILED_PRECONDITION, "%s is set twice; keep only one profile",
                            name);
         if (!is_one_word(value))
-            return pd_fail(err, PD_FAILED_PRECONDITION, "%s must be one word of ASCII", name);
+            return pd_fail(err, PD_FAILED_PRECONDITION,
+                           "%s must be one word of ASCII, with no comment after it", name);
         *found = value;
     }
     return 0;

@@ -6,6 +6,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 
@@ -87,14 +88,9 @@ int lines_open(struct lines *lines, const void *data, size_t length, pd_arena *a
     if (length > RECIPE_MAX_TEXT)
         return pd_fail(err, PD_INVALID_ARGUMENT, "it has %zu bytes, and the limit is %zu", length,
                        RECIPE_MAX_TEXT);
-    char *text = pd_arena_copy(arena, data, length);
-    if (pd_text_after(text, "\xff\xfe") || pd_text_after(text, "\xfe\xff") || strlen(text) < length)
-        return pd_fail(err, PD_INVALID_ARGUMENT, "it is UTF-16 or not text; save it as UTF-8");
-    if (pd_text_after(text, PD_BYTE_ORDER_MARK))
-        text += strlen(PD_BYTE_ORDER_MARK);
-    if (!strchr(text, '\n'))
-        for (char *end = text; (end = strchr(end, '\r'));)
-            *end = '\n';
+    char *text = pd_text_of_file(data, length, arena, err);
+    if (!text)
+        return -1;
     *lines = (struct lines){.rest = text, .escape = '\\', .arena = arena};
     return read_directives(lines, err);
 }

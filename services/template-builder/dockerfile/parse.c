@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "services/template-builder/dockerfile/arguments.h"
 #include "services/template-builder/dockerfile/mount.h"
 
@@ -173,8 +174,11 @@ int dockerfile_parse(const void *data, size_t length, pd_arena *arena, struct re
         if (count == RECIPE_MAX_STEPS)
             return pd_fail(err, PD_INVALID_ARGUMENT, "line %u: there are more than %d instructions",
                            instruction.step.line, RECIPE_MAX_STEPS);
+        /* It looks like a space in the error too, which would then make no sense. */
+        const char *hint =
+            strstr(instruction.rest, PD_NO_BREAK_SPACE) ? ", which has a no-break space" : "";
         if (read_instruction(&instruction, err) < 0 || place(recipe, &instruction, err) < 0)
-            return pd_wrap(err, "line %u", instruction.step.line);
+            return pd_wrap(err, "line %u%s", instruction.step.line, hint);
     }
     return recipe->stage_count ? 0 : pd_fail(err, PD_INVALID_ARGUMENT, "it has no FROM");
 }

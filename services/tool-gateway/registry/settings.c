@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
 #include "common/policy/forms.h"

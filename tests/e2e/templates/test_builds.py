@@ -24,6 +24,7 @@ from paddock import (
     Client,
     Copy,
     Env,
+    InvalidArgumentError,
     Recipe,
     RecipeInvalidError,
     Run,
@@ -204,6 +205,12 @@ def test_the_sdk_reads_dockerignore_as_docker_does(rules: str, excluded: str, ke
     ignored = IgnoreRules(rules.splitlines())
     assert ignored.excludes(excluded)
     assert not ignored.excludes(kept)
+
+
+def test_the_sdk_refuses_a_pattern_that_is_not_utf8(tmp_path: Path) -> None:
+    (tmp_path / ".dockerignore").write_bytes("# Zoë's\ncafé\n".encode("cp1252"))
+    with pytest.raises(InvalidArgumentError, match=r"caf.* is not UTF-8"):
+        IgnoreRules.of(tmp_path, None)
 
 
 @pytest.mark.full

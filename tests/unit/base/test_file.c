@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "common/base/user_text.h"
 #include "tests/unit/scratch.h"
 
 static void a_file_is_read_up_to_its_limit(void **state)
@@ -13,6 +14,37 @@ static void a_file_is_read_up_to_its_limit(void **state)
     assert_int_equal(pd_file_read(AT_FDCWD, path, 4, &text, &err), -1);
     assert_contains(err.message, "limit of 4 bytes");
     assert_int_equal(pd_file_read(AT_FDCWD, "/dev/zero", PD_MIB, &text, &err), -1);
+}
+
+static void lines_are_the_same_however_they_were_saved(void **state)
+{
+    static const char *const files[] = {
+        "# a\n\nb c",
+        "\xef\xbb\xbf# a\r\n\r\nb c",
+        "# a\r\rb c",
+        "\t# a \n \t\n\u00a0b c\u00a0",
+    };
+    pd_autoarena pd_arena arena = {0};
+    for (size_t i = 0; i < PD_COUNT(files); i++) {
+        const char *path = scratch_write(*state, "lines", files[i], &arena);
+        char **lines = pd_file_read_lines(path, PD_KIB, &arena, NULL);
+        assert_non_null(lines);
+        assert_string_equal(lines[0], "# a");
+        assert_string_equal(lines[1], "");
+        assert_string_equal(lines[2], "b c");
+        assert_null(lines[3]);
+    }
+}
+
+static void utf16_is_refused_by_name(void **state)
+{
+    pd_autoarena pd_arena arena = {0};
+    pd_error err;
+    const char *path = scratch_write(*state, "wide", "\xff\xfe\x2d\x4e", &arena);
+    assert_null(pd_file_read_lines(path, PD_KIB, &arena, &err));
+    assert_contains(err.message, "wide: it is UTF-16");
+    assert_null(pd_text_of_file("a\0b\0", 4, &arena, &err));
+    assert_contains(err.message, "it is UTF-16");
 }
 
 static void a_failed_replacement_leaves_nothing(void **state)
@@ -49,6 +81,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_scratch(a_file_is_read_up_to_its_limit),
+        cmocka_unit_test_in_scratch(lines_are_the_same_however_they_were_saved),
+        cmocka_unit_test_in_scratch(utf16_is_refused_by_name),
         cmocka_unit_test_in_scratch(a_failed_replacement_leaves_nothing),
         cmocka_unit_test_in_scratch(removing_a_tree_follows_no_link),
     };

@@ -53,6 +53,7 @@ static void errors_do_not_repeat_the_value(void **state)
         {"made-up", true, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"},
         {"{\"AccessKeyId\": made-up}", true, "JSON"},
         {"[a]\naws_access_key_id=made-up\n[b]\naws_access_key_id=made-up", true, "one profile"},
+        {"export AWS_SECRET_ACCESS_KEY='made-up' # new", true, "not even a comment"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_autoarena pd_arena arena = {0};

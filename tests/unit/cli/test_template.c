@@ -45,6 +45,9 @@ static void dockerignore_has_dockers_rules(void **state)
     pd_error err;
     assert_int_equal(ignore_add(&(ignore_rules){0}, "a[b", &err), -1);
     assert_contains(err.message, "'a[b' is no pattern");
+    assert_false(excludes("# caf\xe9", "a"));
+    assert_int_equal(ignore_add(&(ignore_rules){0}, "caf\xe9", &err), -1);
+    assert_contains(err.message, "is not UTF-8");
 }
 
 static void a_context_holds_what_is_not_ignored_and_follows_no_link(void **state)

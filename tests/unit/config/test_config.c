@@ -68,6 +68,21 @@ static void flags_beat_variables_beat_the_file_beats_defaults(void **state)
     assert_true(loaded.settings.verbose);
 }
 
+static void a_variable_loses_the_line_end_of_its_file(void **state)
+{
+    setenv("PADDOCK_LISTEN", "there\r", 1);
+    setenv("PADDOCK_POOL_SIZE", "6\n", 1);
+    setenv("PADDOCK_TIMEOUT", "\r", 1);
+    autoloaded struct loaded loaded = load(*state, "", NULL);
+    unsetenv("PADDOCK_LISTEN");
+    unsetenv("PADDOCK_POOL_SIZE");
+    unsetenv("PADDOCK_TIMEOUT");
+    assert_string_equal(loaded.err.message, "");
+    assert_string_equal(loaded.settings.listen, "there");
+    assert_int_equal(loaded.settings.size, 6);
+    assert_int_equal(loaded.settings.timeout_ms, 60000);
+}
+
 static void a_later_file_beats_an_earlier_one(void **state)
 {
     pd_autoarena pd_arena arena = {0};
@@ -86,6 +101,9 @@ static void a_file_as_people_save_it_works_like_a_clean_one(void **state)
         "\xef\xbb\xbflisten: here\r\n\r\npool:\r\n  size: 5\r\n",
         "# note\n---\nListen: 'here'  # why\nPOOL:\n\n    Size: \"5\"\ntls:\ntimeout: ~\n...\n",
         "listen: here\npool.size: 5",
+        "listen: here\rpool:\r  size: 5\r",
+        "listen:\there\u00a0\npool:\n  size: 5\t# why\n",
+        "{\n\t\"listen\": \"here\",\n\t\"pool\": {\n\t\t\"size\": 5\n\t}\n}\n",
         "{\"listen\": \"here\", \"pool\": {\"size\": 5}}",
     };
     for (size_t i = 0; i < PD_COUNT(files); i++) {
@@ -105,7 +123,15 @@ static void a_bad_file_is_refused_with_its_line_and_the_remedy(void **state)
         {"ca_file: x\n", "did you mean 'tls.ca_file'?"},
         {"nonsense: x\n", "unknown key 'nonsense'; --help"},
         {"listen: a\nlisten: b\n", "line 2: 'listen' is already set on line 1"},
-        {"pool:\n\tsize: 5\n", "line 2: this is not YAML"},
+        {"pool:\n\tsize: 5\n", "line 2: this line has a tab"},
+        {"listen: a\n\t\npool:\n", "line 2: this line has a tab"},
+        {"pool:\n\u00a0\u00a0size: 5\n", "line 2: this line has a no-break space"},
+        {"listen:\u00a0a\n", "line 1: this line has a no-break space"},
+        {"listen: a\u00a0# why\n", "line 1: this line has a no-break space"},
+        {"listen: \u201ca\u201d\n", "line 1: this line has curly quotes"},
+        {"listen: a\n\n# caf\xe9\n", "line 3: this is not plain text"},
+        {"\xef\xbb\xbf```yaml\nlisten: a\n```\n", "line 1: remove the Markdown fence"},
+        {"listen: *.a.test\n", "put a wildcard in quotes"},
         {"pool: 5\n", "'pool' is a section"},
         {"listen:\n  port: 5\n", "'listen' takes a value"},
         {"listen: [a, b]\n", "one plain value"},
@@ -143,6 +169,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_in_scratch(flags_beat_variables_beat_the_file_beats_defaults),
+        cmocka_unit_test_in_scratch(a_variable_loses_the_line_end_of_its_file),
         cmocka_unit_test_in_scratch(a_later_file_beats_an_earlier_one),
         cmocka_unit_test_in_scratch(a_file_as_people_save_it_works_like_a_clean_one),
         cmocka_unit_test_in_scratch(a_bad_file_is_refused_with_its_line_and_the_remedy),

@@ -84,6 +84,10 @@ static void errors_name_the_path_and_the_cause(void **state)
     (void)state;
     static const char *const cases[][2] = {
         {"", "invalid JSON"},
+        {"\xff\xfe{", "it is not UTF-8"},
+        {"// why\n{}", "line 1, column 1: JSON has no comments"},
+        {"```json\n{}\n```", "remove the Markdown fence"},
+        {"{'small':1,\r\n}", "line 2, column 1: remove the comma"},
         {"{'small':1} x", "invalid JSON at line 1"},
         {"[]", "error: expected an object"},
         {"{'small':1,'small':2}", "duplicate"},

@@ -138,6 +138,8 @@ static void a_refusal_names_the_line_and_the_cause(void **state)
         {"FROM a\nADD https://example.test/a /", "line 2: ADD: a URL is not supported"},
         {"FROM a\nCOPPY a b", "line 2: COPPY is no instruction; did you mean COPY?"},
         {"FROM a\nRUN a\n  && b", "line 3: && is no instruction; to continue a line"},
+        {"FROM a\nRUN\u00a0a", "line 2, which has a no-break space: "},
+        {"FROM a\nCOPY a\u00a0b", "line 2, which has a no-break space: COPY"},
         {"RUN a", "line 1: only ARG may come before the first FROM"},
         {"# nothing\n", "it has no FROM"},
         {"FROM a b", "line 1: FROM: it takes an image"},

@@ -33,6 +33,9 @@ class IgnoreRules:
             pattern = posixpath.normpath(line.removeprefix("!").strip().lstrip("/"))
             if line.startswith("#") or pattern == ".":
                 continue
+            if re.search("[\udc80-\udcff]", line):
+                message = f".dockerignore: {line!a} is not UTF-8; save the file as UTF-8"
+                raise InvalidArgumentError(message)
             expression = "".join(map(_translate, _PARTS.findall(pattern))) + r"(/|\Z)"
             try:
                 self._rules.append((re.compile(expression, re.DOTALL), line.startswith("!")))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,9 +50,10 @@ def _parse_url(url: str) -> tuple[str, bool]:
 
 
 def _credentials(ca_file: str | os.PathLike[str] | None) -> grpc.ChannelCredentials:
-    ca_file = ca_file or os.environ.get("PADDOCK_CA_FILE")
+    ca_file = ca_file or os.environ.get("PADDOCK_CA_FILE", "").strip()
     try:
-        return grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
+        roots = Path(ca_file).read_bytes().removeprefix(codecs.BOM_UTF8) if ca_file else None
+        return grpc.ssl_channel_credentials(roots)
     except OSError as error:
         raise ConfigurationError(f"cannot read the CA file: {error}") from error
 
