@@ -95,8 +95,7 @@ static int describe_filters(cli_call *call, list_request *request, pd_error *err
 
 static void append_word(pd_buffer *line, const char *word)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:@%+,";
+    static const char plain[] = PD_LETTERS_AND_DIGITS "-_./:@%+,";
     if (*word && !word[strspn(word, plain)])
         pd_buffer_append_text(line, word);
     else

@@ -7,7 +7,7 @@
 
 location location_parse(pd_arena *arena, const char *text)
 {
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789");
+    size_t length = strspn(text, PD_LOWER_CASE_AND_DIGITS);
     if (length == 0 || text[length] != ':')
         return (location){.path = text};
     const char *path = text + length + 1;

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "cli/client/format.h"
+#include "common/base/text.h"
 
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/.-_:="
+#define PLAIN PD_LETTERS_AND_DIGITS "/.-_:="
 
 const char *build_state_name(const Paddock__V1__Build *build)
 {

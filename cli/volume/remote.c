@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "common/base/reason.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 
 remote remote_parse(pd_arena *arena, const char *text)
 {
-    size_t length =
-        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
+    size_t length = strspn(text, PD_LETTERS_AND_DIGITS "-_");
     if (length == 0 || text[length] != ':')
         return (remote){.path = text};
     const char *path = text + length + 1;

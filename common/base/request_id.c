@@ -1,19 +1,17 @@
 #include "common/base/request_id.h"
 
-#include <string.h>
-
 #include "common/base/random.h"
+#include "common/base/text.h"
 
-#define ALPHABET "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+#define ALPHABET PD_LETTERS_AND_DIGITS "-_."
 
 static _Thread_local pd_request_id current;
 
 pd_request_id pd_request_id_parse(const char *text)
 {
     pd_request_id id = {""};
-    size_t length = text ? strspn(text, ALPHABET) : 0;
-    if (length > 0 && length < sizeof id.text && !text[length])
-        memcpy(id.text, text, length);
+    if (pd_text_is_made_of(text, ALPHABET, sizeof id.text - 1))
+        pd_text_copy(id.text, sizeof id.text, text);
     return id;
 }
 

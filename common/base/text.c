@@ -18,6 +18,27 @@ bool pd_text_empty(const char *text)
     return !text || !*text;
 }
 
+bool pd_text_ends_with(const char *text, const char *end)
+{
+    size_t length = strlen(text), end_length = strlen(end);
+    return length >= end_length && strcmp(text + length - end_length, end) == 0;
+}
+
+bool pd_text_listed(const char *text, const char *const *list)
+{
+    while (*list && !pd_text_equal(text, *list))
+        list++;
+    return *list != NULL;
+}
+
+bool pd_text_among(const char *text, char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pd_text_equal(text, texts[i]))
+            return true;
+    return false;
+}
+
 const char *pd_text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -47,11 +68,30 @@ bool pd_text_format(char *out, size_t size, const char *format, ...)
     return length >= 0 && (size_t)length < size;
 }
 
+char *pd_text_lower(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text;
+}
+
+char *pd_text_upper(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return text;
+}
+
+bool pd_text_is_made_of(const char *text, const char *characters, size_t max_length)
+{
+    size_t length = text ? strspn(text, characters) : 0;
+    return length > 0 && length <= max_length && !text[length];
+}
+
 bool pd_text_is_name(const char *text, size_t max_length)
 {
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
-    return length > 0 && length <= max_length && text[length] == '\0' && text[0] != '-' &&
-           text[length - 1] != '-';
+    return pd_text_is_made_of(text, PD_LOWER_CASE_AND_DIGITS "-", max_length) && text[0] != '-' &&
+           !pd_text_ends_with(text, "-");
 }
 
 /* Reads digits at `*cursor`. False if there are none, or if they overflow. */
@@ -177,6 +217,18 @@ void pd_hex_encode(char *out, const void *data, size_t length)
         *out++ = digits[bytes[i] & 15];
     }
     *out = '\0';
+}
+
+bool pd_is_hex(const char *text, size_t digits)
+{
+    return text && strspn(text, "0123456789abcdef") == digits && !text[digits];
+}
+
+int pd_hex_value(int digit)
+{
+    if (digit < 0 || digit > UINT8_MAX || !isxdigit(digit))
+        return -1;
+    return isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10;
 }
 
 enum { MAX_COMPARED = 96 };

@@ -9,9 +9,18 @@
 
 #define PD_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+#define PD_LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define PD_LETTERS_AND_DIGITS PD_LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 /* NULL equals only NULL. */
 bool pd_text_equal(const char *a, const char *b);
 bool pd_text_empty(const char *text);
+bool pd_text_ends_with(const char *text, const char *end);
+
+/* Whether `text` is in a list that NULL ends. */
+bool pd_text_listed(const char *text, const char *const *list);
+/* The same for `count` texts, such as those of a repeated field. */
+bool pd_text_among(const char *text, char *const *texts, size_t count);
 
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *pd_text_after(const char *text, const char *prefix);
@@ -21,6 +30,13 @@ const char *pd_text_unmarked(const char *text);
 /* Both always end `out` with a NUL, and return whether everything fitted. */
 bool pd_text_copy(char *out, size_t size, const char *text);
 bool pd_text_format(char *out, size_t size, const char *format, ...) PD_PRINTF(3, 4);
+
+/* Both change ASCII letters in place, and return `text`. */
+char *pd_text_lower(char *text);
+char *pd_text_upper(char *text);
+
+/* Whether `text` is 1 to `max_length` of `characters`. NULL is not. */
+bool pd_text_is_made_of(const char *text, const char *characters, size_t max_length);
 
 /* Whether `text` is 1 to `max_length` lower-case letters, digits and hyphens, with no hyphen at
  * either end. Such a name is safe in a path, a DNS label and a NATS subject. */
@@ -40,6 +56,10 @@ void pd_utf8_repair(char *text);
 
 /* `out` takes 2 * length + 1 bytes. */
 void pd_hex_encode(char *out, const void *data, size_t length);
+/* Whether `text` is exactly `digits` lower-case hexadecimal digits. NULL is not. */
+bool pd_is_hex(const char *text, size_t digits);
+/* What a hexadecimal digit of either case stands for, or -1 for any other number. */
+int pd_hex_value(int digit);
 
 /* The candidate that `word` is most likely a slip for, or NULL if none is close. */
 const char *pd_text_closest(const char *word, const char *const *candidates, size_t count);

@@ -12,9 +12,7 @@
 
 static bool is_name(const char *text)
 {
-    size_t length =
-        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
-    return length > 0 && length <= MAX_NAME_LENGTH && text[length] == '\0';
+    return pd_text_is_made_of(text, PD_LETTERS_AND_DIGITS "-_", MAX_NAME_LENGTH);
 }
 
 static bool parse_token(const char *token, pd_page *page)

@@ -1,6 +1,5 @@
 #include "common/call/rights.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/reason.h"
@@ -22,10 +21,8 @@ bool pd_role_includes(int held, int needed)
 
 char *pd_owner_normalize(const char *given, pd_arena *arena, pd_error *err)
 {
-    char *owner = pd_arena_strdup(arena, given);
-    for (char *at = owner; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    size_t length = strspn(owner, "abcdefghijklmnopqrstuvwxyz0123456789@._+-");
+    char *owner = pd_text_lower(pd_arena_strdup(arena, given));
+    size_t length = strspn(owner, PD_LOWER_CASE_AND_DIGITS "@._+-");
     if (length <= PD_MAX_OWNER && !owner[length])
         return owner;
     pd_error_set(err, PD_INVALID_ARGUMENT, "",

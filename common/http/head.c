@@ -30,9 +30,7 @@ void pd_http_head_add(pd_http_head *head, const void *name, size_t name_length, 
     head->size += name_length + value_length;
     if (pd_http_head_too_large(head))
         return;
-    char *lowered = pd_arena_copy(head->arena, name, name_length);
-    for (char *at = lowered; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    char *lowered = pd_text_lower(pd_arena_copy(head->arena, name, name_length));
     char *text = pd_arena_copy(head->arena, value, value_length);
     while (value_length > 0 && isblank((unsigned char)text[value_length - 1]))
         text[--value_length] = '\0';

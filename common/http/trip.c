@@ -77,16 +77,9 @@ void pd_http_call_add_trailer(pd_http_call *call, const char *name, const char *
     pd_buffer_append(&trip->request_trailers, &field, sizeof field);
 }
 
-static bool is_among(const char *method, const char *const *methods)
-{
-    while (*methods && !pd_text_equal(method, *methods))
-        methods++;
-    return *methods != NULL;
-}
-
 bool pd_http_trip_usually_has_body(const pd_http_trip *trip)
 {
-    return is_among(trip->request->method, (const char *[]){"POST", "PUT", "PATCH", NULL});
+    return pd_text_listed(trip->request->method, (const char *[]){"POST", "PUT", "PATCH", NULL});
 }
 
 int64_t pd_http_trip_length(const pd_http_trip *trip)
@@ -194,7 +187,8 @@ void pd_http_trip_deliver(pd_http_trip *trip)
 bool pd_http_trip_rewind(pd_http_trip *trip, bool unseen)
 {
     static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
-    bool harmless = unseen || (trip->on_used_line && is_among(trip->request->method, idempotent));
+    bool harmless =
+        unseen || (trip->on_used_line && pd_text_listed(trip->request->method, idempotent));
     if (!harmless || trip->request->once || trip->unrepeatable || trip->tries >= MAX_TRIES)
         return false;
     pd_buffer_append(&trip->replay, trip->piece.data, trip->piece.length);

@@ -5,11 +5,6 @@
 
 #include "common/base/text.h"
 
-static int hex_value(char digit)
-{
-    return isdigit((unsigned char)digit) ? digit - '0' : tolower((unsigned char)digit) - 'a' + 10;
-}
-
 int pd_url_decode(const char *text, size_t length, bool form, pd_arena *arena, char **decoded,
                   pd_error *err)
 {
@@ -19,7 +14,7 @@ int pd_url_decode(const char *text, size_t length, bool form, pd_arena *arena, c
             *out = form && text[i] == '+' ? ' ' : text[i];
         } else if (length - i > 2 && isxdigit((unsigned char)text[i + 1]) &&
                    isxdigit((unsigned char)text[i + 2])) {
-            *out = (char)(hex_value(text[i + 1]) << 4 | hex_value(text[i + 2]));
+            *out = (char)(pd_hex_value(text[i + 1]) << 4 | pd_hex_value(text[i + 2]));
             i += 2;
         } else {
             return pd_fail(err, PD_INVALID_ARGUMENT,

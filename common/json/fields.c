@@ -37,19 +37,13 @@ size_t pd_json_value_size(const ProtobufCFieldDescriptor *field)
     }
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-    size_t length = strlen(text);
-    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
-}
-
 /* protobuf-c drops the option that marks an entry type, so its shape and its name must tell. */
 const ProtobufCMessageDescriptor *pd_json_map_entry(const ProtobufCFieldDescriptor *field)
 {
     if (field->label != PROTOBUF_C_LABEL_REPEATED || field->type != PROTOBUF_C_TYPE_MESSAGE)
         return NULL;
     const ProtobufCMessageDescriptor *entry = field->descriptor;
-    bool is_entry = entry->n_fields == 2 && ends_with(entry->name, "Entry") &&
+    bool is_entry = entry->n_fields == 2 && pd_text_ends_with(entry->name, "Entry") &&
                     pd_text_equal(entry->fields[0].name, "key") &&
                     pd_text_equal(entry->fields[1].name, "value");
     return is_entry ? entry : NULL;

@@ -1,6 +1,5 @@
 #include "common/mcp/headers.h"
 
-#include <ctype.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -16,8 +15,7 @@
 static bool looks_encoded(const char *text)
 {
     const char *rest = pd_text_after(text, OPENING);
-    return rest && strlen(rest) >= strlen(CLOSING) &&
-           strcmp(rest + strlen(rest) - strlen(CLOSING), CLOSING) == 0;
+    return rest && pd_text_ends_with(rest, CLOSING);
 }
 
 const char *pd_mcp_header_encode(const char *text, pd_arena *arena)
@@ -63,9 +61,7 @@ static int mirror_one(struct mirror *mirror, const json_t *schema, const json_t 
                       pd_error *err)
 {
     const char *mark = pd_mcp_string(schema, MARK), *type = pd_mcp_string(schema, "type");
-    char *name = pd_arena_format(mirror->arena, "mcp-param-%s", mark);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    char *name = pd_text_lower(pd_arena_format(mirror->arena, "mcp-param-%s", mark));
     if (!pd_http_is_token(mark) || pd_map_put(&mirror->names, name, name))
         return pd_fail(err, PD_INVALID_ARGUMENT, "an " MARK " is no header's name, or is repeated");
     if (!pd_text_equal(type, "string") && !pd_text_equal(type, "integer") &&

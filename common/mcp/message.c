@@ -6,11 +6,9 @@
 
 bool pd_mcp_is_handshake_revision(const char *revision)
 {
-    static const char *const known[] = {PD_MCP_PREVIOUS, "2025-06-18", "2025-03-26", "2024-11-05"};
-    for (size_t i = 0; i < PD_COUNT(known); i++)
-        if (pd_text_equal(revision, known[i]))
-            return true;
-    return false;
+    static const char *const known[] = {PD_MCP_PREVIOUS, "2025-06-18", "2025-03-26", "2024-11-05",
+                                        NULL};
+    return pd_text_listed(revision, known);
 }
 
 const char *pd_mcp_string(const json_t *object, const char *key)

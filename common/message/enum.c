@@ -1,6 +1,5 @@
 #include "common/message/enum.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -13,7 +12,6 @@ pd_enum_word pd_enum_word_of(const ProtobufCEnumDescriptor *type, int number)
     size_t prefix = (size_t)(strrchr(zero->name, '_') + 1 - zero->name);
     pd_enum_word word;
     pd_text_copy(word.text, sizeof word.text, (value ? value : zero)->name + prefix);
-    for (char *letter = word.text; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
+    pd_text_lower(word.text);
     return word;
 }

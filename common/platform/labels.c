@@ -2,13 +2,12 @@
 
 #include <string.h>
 
+#include "common/base/text.h"
 #include "common/config/config.h"
 
 bool pd_is_label_word(const char *text)
 {
-    size_t length =
-        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./");
-    return length > 0 && length <= PD_MAX_LABEL_WORD && text[length] == '\0';
+    return pd_text_is_made_of(text, PD_LETTERS_AND_DIGITS "-_./", PD_MAX_LABEL_WORD);
 }
 
 int pd_host_labels_check(pd_string_map labels, pd_error *err)

@@ -11,10 +11,7 @@
 
 bool pd_platform_has_feature(const pd_platform *platform, const char *feature)
 {
-    for (size_t i = 0; i < platform->n_cpu_features; i++)
-        if (pd_text_equal(platform->cpu_features[i], feature))
-            return true;
-    return false;
+    return pd_text_among(feature, platform->cpu_features, platform->n_cpu_features);
 }
 
 /* Neither VMM promises that a state loads in another minor release. */

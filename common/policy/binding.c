@@ -8,18 +8,20 @@
 typedef Paddock__V1__SecretBinding secret_binding;
 
 static const char *const usual_headers[] = {
-    "authorization",  "api-key",       "apikey",         "private-token",
-    "x-access-token", "x-api-key",     "x-api-token",    "x-auth-token",
-    "x-goog-api-key", "x-vault-token", "x-nuget-apikey", "ocp-apim-subscription-key",
+    "authorization",
+    "api-key",
+    "apikey",
+    "private-token",
+    "x-access-token",
+    "x-api-key",
+    "x-api-token",
+    "x-auth-token",
+    "x-goog-api-key",
+    "x-vault-token",
+    "x-nuget-apikey",
+    "ocp-apim-subscription-key",
+    NULL,
 };
-
-static bool is_among(char *const *list, size_t count, const char *text)
-{
-    for (size_t i = 0; i < count; i++)
-        if (pd_text_equal(list[i], text))
-            return true;
-    return false;
-}
 
 bool pd_binding_names_host(const secret_binding *binding, const char *host)
 {
@@ -31,7 +33,7 @@ bool pd_binding_names_host(const secret_binding *binding, const char *host)
 
 bool pd_binding_takes_method(const secret_binding *binding, const char *method)
 {
-    return binding->n_methods == 0 || is_among(binding->methods, binding->n_methods, method);
+    return binding->n_methods == 0 || pd_text_among(method, binding->methods, binding->n_methods);
 }
 
 bool pd_binding_takes_path(const secret_binding *binding, const char *path)
@@ -44,20 +46,19 @@ bool pd_binding_takes_path(const secret_binding *binding, const char *path)
 
 bool pd_binding_takes_header(const secret_binding *binding, const char *name)
 {
-    return binding->n_headers
-               ? is_among(binding->headers, binding->n_headers, name)
-               : is_among((char *const *)usual_headers, PD_COUNT(usual_headers), name);
+    return binding->n_headers ? pd_text_among(name, binding->headers, binding->n_headers)
+                              : pd_text_listed(name, usual_headers);
 }
 
 bool pd_binding_takes_parameter(const secret_binding *binding, const char *name)
 {
-    return is_among(binding->query_parameters, binding->n_query_parameters, name);
+    return pd_text_among(name, binding->query_parameters, binding->n_query_parameters);
 }
 
 static bool covers_host(const secret_binding *binding, const char *pattern)
 {
     /* No pattern but a wildcard's has a label "*", so a name with one stands for all below it. */
-    return is_among(binding->hosts, binding->n_hosts, pattern) ||
+    return pd_text_among(pattern, binding->hosts, binding->n_hosts) ||
            pd_binding_names_host(binding, pattern);
 }
 

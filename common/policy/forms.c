@@ -17,22 +17,6 @@ enum {
     MAX_NAME = 63,
 };
 
-static char *recased(const char *text, int (*change)(int), pd_arena *arena)
-{
-    char *copy = pd_trimmed(text, arena);
-    for (char *at = copy; *at; at++)
-        *at = (char)change((uint8_t)*at);
-    return copy;
-}
-
-static bool is_among(const char *word, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (pd_text_equal(word, words[i]))
-            return true;
-    return false;
-}
-
 static bool has_control(const char *text)
 {
     for (; *text; text++)
@@ -194,17 +178,17 @@ bool pd_port_is_not_http(uint16_t port)
 /* Only known ones, because a rule that denies "DELTE" would protect nothing. */
 int pd_form_method(char **text, pd_arena *arena, pd_error *err)
 {
-    static const char *const methods[] = {
-        "GET",      "HEAD",      "POST",   "PUT",    "PATCH", "DELETE", "OPTIONS", "TRACE",
-        "CONNECT",  "QUERY",     "PURGE",  "COPY",   "MOVE",  "LOCK",   "UNLOCK",  "MKCOL",
-        "PROPFIND", "PROPPATCH", "REPORT", "SEARCH", "MERGE", "LINK",   "UNLINK",  "MKCALENDAR",
-    };
-    char *method = recased(*text, toupper, arena);
-    if (is_among(method, methods, PD_COUNT(methods))) {
+    static const char *const methods[] = {"GET",    "HEAD",     "POST",      "PUT",        "PATCH",
+                                          "DELETE", "OPTIONS",  "TRACE",     "CONNECT",    "QUERY",
+                                          "PURGE",  "COPY",     "MOVE",      "LOCK",       "UNLOCK",
+                                          "MKCOL",  "PROPFIND", "PROPPATCH", "REPORT",     "SEARCH",
+                                          "MERGE",  "LINK",     "UNLINK",    "MKCALENDAR", NULL};
+    char *method = pd_text_upper(pd_trimmed(*text, arena));
+    if (pd_text_listed(method, methods)) {
         *text = method;
         return 0;
     }
-    const char *closest = pd_text_closest(method, methods, PD_COUNT(methods));
+    const char *closest = pd_text_closest(method, methods, PD_COUNT(methods) - 1);
     if (closest)
         return pd_policy_invalid(err, "'%.100s' is not an HTTP method; did you mean %s?", *text,
                                  closest);
@@ -241,20 +225,18 @@ int pd_form_path(char **text, pd_arena *arena, pd_error *err)
 
 int pd_form_header(char **text, pd_arena *arena, pd_error *err)
 {
-    static const char *const reserved[] = {
-        "connection", "content-length",    "expect", "host",
-        "keep-alive", "proxy-connection",  "te",     "trailer",
-        "upgrade",    "transfer-encoding",
-    };
-    char *name = recased(*text, tolower, arena);
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~");
+    static const char *const reserved[] = {"connection", "content-length",    "expect", "host",
+                                           "keep-alive", "proxy-connection",  "te",     "trailer",
+                                           "upgrade",    "transfer-encoding", NULL};
+    char *name = pd_text_lower(pd_trimmed(*text, arena));
+    size_t length = strspn(name, PD_LOWER_CASE_AND_DIGITS "!#$%&'*+-.^_`|~");
     /* What follows the name may be a credential, and is not repeated. */
     if (length == 0 || name[length] || length > MAX_HEADER_NAME)
         return pd_policy_invalid(err,
                                  "give a header's name alone, as in X-Api-Key: up to %d "
                                  "characters, with no colon or space",
                                  MAX_HEADER_NAME);
-    if (is_among(name, reserved, PD_COUNT(reserved)))
+    if (pd_text_listed(name, reserved))
         return pd_policy_invalid(err, "the gateway itself sets the header '%s'", name);
     /* It would be set after the request has been judged, and so get round a ceiling. */
     if (pd_header_overrides_method(name))
@@ -301,7 +283,7 @@ int pd_form_rule_name(char **text, pd_arena *arena, pd_error *err)
 
 int pd_form_set_name(char **text, pd_arena *arena, pd_error *err)
 {
-    char *name = recased(*text ? *text : "", tolower, arena);
+    char *name = pd_text_lower(pd_trimmed(*text ? *text : "", arena));
     if (!pd_text_is_name(name, MAX_NAME))
         return pd_policy_invalid(
             err, "'%.100s' is not the name of a rule set: up to %d letters, digits and hyphens",

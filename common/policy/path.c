@@ -29,20 +29,13 @@ typedef struct reading {
     symbol at[PD_MAX_MATCHED_PATH + 1];
 } reading;
 
-static int hex_value(symbol digit)
-{
-    if (digit > UINT8_MAX || !isxdigit(digit))
-        return -1;
-    return isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10;
-}
-
 /* The byte of the escape at `index`, or -1 if there is none. */
 static int escape_at(const reading *r, size_t index)
 {
     if (r->at[index] != '%' || index + 2 >= r->length)
         return -1;
-    int high = hex_value(r->at[index + 1]);
-    int low = hex_value(r->at[index + 2]);
+    int high = pd_hex_value(r->at[index + 1]);
+    int low = pd_hex_value(r->at[index + 2]);
     return high < 0 || low < 0 ? -1 : high << 4 | low;
 }
 

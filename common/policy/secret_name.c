@@ -1,6 +1,5 @@
 #include "common/policy/secret_name.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -8,8 +7,7 @@
 /* Of the name that `text` starts with; 0 if that is too long. */
 static size_t name_length(const char *text)
 {
-    size_t length =
-        strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
+    size_t length = strspn(text, PD_LETTERS_AND_DIGITS "_-");
     return length <= PD_MAX_SECRET_NAME ? length : 0;
 }
 
@@ -36,10 +34,8 @@ int pd_token_name_check(const char *name, pd_error *err)
 
 char *pd_secret_placeholder(const char *name, pd_arena *arena)
 {
-    char *text = pd_arena_format(arena, PD_PLACEHOLDER_PREFIX "%s" PD_PLACEHOLDER_SUFFIX, name);
-    for (char *at = text; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return text;
+    return pd_text_lower(
+        pd_arena_format(arena, PD_PLACEHOLDER_PREFIX "%s" PD_PLACEHOLDER_SUFFIX, name));
 }
 
 const char *pd_secret_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1])

@@ -1,5 +1,4 @@
 /* The normal form of tool rules, and whether a sandbox has an MCP endpoint at all. */
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -10,12 +9,6 @@
 enum { MAX_TOOLS = 1000, MAX_ARGUMENT = 128 };
 
 #define ACTION(name) PADDOCK__V1__ACTION__ACTION_##name
-
-static bool is_made_of(const char *text, const char *characters, size_t max_length)
-{
-    size_t length = strspn(text, characters);
-    return length > 0 && length <= max_length && !text[length];
-}
 
 int pd_tool_server_name_check(const char *name, pd_error *err)
 {
@@ -29,10 +22,9 @@ int pd_tool_server_name_check(const char *name, pd_error *err)
 int pd_form_tool(char **text, pd_arena *arena, pd_error *err)
 {
     char *tool = pd_trimmed(*text, arena), *server = strsep(&tool, "/");
-    for (char *at = server; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    if (!is_made_of(server, "abcdefghijklmnopqrstuvwxyz0123456789-*", PD_MAX_TOOL_SERVER_NAME) ||
-        (tool && !is_made_of(tool, PD_TOOL_NAME_CHARACTERS "*", PD_MAX_TOOL_NAME)))
+    pd_text_lower(server);
+    if (!pd_text_is_made_of(server, PD_LOWER_CASE_AND_DIGITS "-*", PD_MAX_TOOL_SERVER_NAME) ||
+        (tool && !pd_text_is_made_of(tool, PD_TOOL_NAME_CHARACTERS "*", PD_MAX_TOOL_NAME)))
         return pd_policy_invalid(err,
                                  "'%.140s' names no tool; write SERVER/TOOL, as in git/git_status "
                                  "or git/git_diff*, or SERVER for all of its tools",

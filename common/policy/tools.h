@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "common/base/buffer.h"
+#include "common/base/text.h"
 #include "common/policy/policy.h"
 
 /* Where a sandbox finds its MCP endpoint. The name is never looked up. */
@@ -12,7 +13,7 @@
 #define PD_MAX_TOOL_SERVER_NAME 32
 /* With a server's name and "__" before it, this is the 128 bytes that MCP allows. */
 #define PD_MAX_TOOL_NAME 94
-#define PD_TOOL_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+#define PD_TOOL_NAME_CHARACTERS PD_LETTERS_AND_DIGITS "_-."
 
 #define PD_MAX_TOOL_RULES 256
 #define PD_MAX_ARGUMENT_PATTERNS 256

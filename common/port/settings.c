@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 
 #define PORT_PLACEHOLDER "${PORT}"
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._:[]"
+#define HOST_CHARACTERS PD_LETTERS_AND_DIGITS "-._:[]"
 
 int pd_port_check(uint64_t port, pd_error *err)
 {

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/base/text.h"
+
 typedef enum fit { MISFIT, FITS, FITS_SO_FAR } fit;
 
 /* In `form`, 'X' is a hex digit. Their value goes into `number`. */
@@ -14,8 +16,7 @@ static fit read_form(const char *form, const uint8_t *data, size_t length, uint3
         if (form[i] != 'X' ? data[i] != (uint8_t)form[i] : !isxdigit(data[i]))
             return MISFIT;
         if (form[i] == 'X')
-            *number =
-                *number << 4 | (isdigit(data[i]) ? data[i] - '0' : tolower(data[i]) - 'a' + 10);
+            *number = *number << 4 | (uint32_t)pd_hex_value(data[i]);
     }
     return FITS;
 }

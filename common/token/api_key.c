@@ -19,7 +19,7 @@ void pd_api_key_generate(char key[PD_API_KEY_SIZE])
 bool pd_api_key_well_formed(const char *text)
 {
     const char *digits = text ? pd_text_after(text, PD_API_KEY_PREFIX) : NULL;
-    return digits && strspn(digits, "0123456789abcdef") == DIGITS && digits[DIGITS] == '\0';
+    return pd_is_hex(digits, DIGITS);
 }
 
 void pd_api_key_hash(const char *key, uint8_t hash[PD_API_KEY_HASH_SIZE])

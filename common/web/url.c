@@ -1,6 +1,5 @@
 #include "common/web/url.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 
 #include "common/base/text.h"
@@ -32,8 +31,7 @@ bool pd_web_url_parse(const char *text, const pd_web_url *base, pd_arena *arena,
     if ((!secure && !pd_text_equal(scheme, "http")) || !host || !port ||
         pd_parse_unsigned(port, UINT16_MAX, &number, NULL) < 0)
         return false;
-    for (char *at = host; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    pd_text_lower(host);
     *parsed = (pd_web_url){
         .origin = pd_arena_format(arena, "%s://%s:%s", scheme, host, port),
         .host = host,

@@ -9,7 +9,7 @@
 #include "common/blob/s3/client.h"
 #include "common/blob/s3/documents.h"
 
-#define PREFIX_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./"
+#define PREFIX_CHARACTERS PD_LETTERS_AND_DIGITS "-_./"
 #define MAX_LISTING_SIZE (8 * PD_MIB)
 
 enum { MAX_PREFIX = 256, MAX_LISTED = 1000 };

@@ -18,8 +18,7 @@ enum { ACCESS_TOKEN_LENGTH = 64 };
 
 static bool looks_like_access_token(const char *secret)
 {
-    size_t digits = strspn(secret, "0123456789abcdef");
-    return digits == ACCESS_TOKEN_LENGTH && secret[digits] == '\0';
+    return pd_is_hex(secret, ACCESS_TOKEN_LENGTH);
 }
 
 static int check_volume_method(const pd_method *method, pd_error *err)

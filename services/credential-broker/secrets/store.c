@@ -1,9 +1,9 @@
 #include "services/credential-broker/secrets/store.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "common/base/reason.h"
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/policy/secret_name.h"
 
@@ -13,10 +13,7 @@
 
 static char *lower_case(const char *text, pd_arena *arena)
 {
-    char *lower = pd_arena_strdup(arena, text);
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return lower;
+    return pd_text_lower(pd_arena_strdup(arena, text));
 }
 
 static ProtobufCBinaryData next_bytes(pd_db_rows *rows)

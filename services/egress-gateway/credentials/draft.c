@@ -12,7 +12,7 @@
 #include "common/scrub/escapes.h"
 #include "services/egress-gateway/credentials/fields.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+#define NAME_CHARACTERS PD_LETTERS_AND_DIGITS "_-"
 #define BASIC "Basic "
 #define MAX_BASIC_BYTES (4 * PD_KIB)
 

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/base/text.h"
+
 size_t fields_count(const pd_http_header *fields)
 {
     size_t count = 0;
@@ -41,8 +43,7 @@ static size_t split(const char *list, char **items, pd_arena *arena)
         list += length;
         while (isblank((unsigned char)item[length - 1]))
             item[--length] = '\0';
-        for (; *item; item++)
-            *item = (char)tolower((unsigned char)*item);
+        pd_text_lower(item);
     }
     return count;
 }

@@ -2,7 +2,6 @@
  * it decides afresh, so what is sent follows from the policy and the lease of that very moment. */
 #include "services/egress-gateway/credentials/loan.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -350,10 +349,7 @@ unsigned loan_retry_after(const loan *borrowed)
 /* The filler for base64 has a capital, which no name may. */
 static const char *mask_name(const pd_search *wanted, const char *name, pd_arena *arena)
 {
-    char *masked = pd_mask_text(wanted, name, arena);
-    for (char *at = masked; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return masked;
+    return pd_text_lower(pd_mask_text(wanted, name, arena));
 }
 
 pd_http_header *loan_scrub_fields(loan *borrowed, const pd_http_header *fields)

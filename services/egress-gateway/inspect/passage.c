@@ -1,18 +1,10 @@
 #include "services/egress-gateway/inspect/passage.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "common/http/url.h"
 #include "common/policy/match.h"
-
-static bool is_among(const char *text, const char *const *list)
-{
-    while (*list && strcmp(text, *list) != 0)
-        list++;
-    return *list != NULL;
-}
 
 /* On any host, as the API may have any name. Letters that are escaped count too. */
 static bool decides_approval(const char *path)
@@ -30,7 +22,7 @@ int passage_check(const pd_http_exchange *exchange, const char *const *methods, 
     if (strpbrk(exchange->method, "abcdefghijklmnopqrstuvwxyz"))
         return pd_fail(err, PD_INVALID_ARGUMENT, "write the request's method in capitals");
     for (; *methods; methods++)
-        if (is_among(*methods, (const char *[]){"TRACE", "TRACK", NULL}))
+        if (pd_text_listed(*methods, (const char *[]){"TRACE", "TRACK", NULL}))
             return pd_fail(err, PD_PERMISSION_DENIED,
                            "%s is never allowed, as it echoes a request's credentials", *methods);
     if (decides_approval(exchange->path))
@@ -70,10 +62,8 @@ const char **methods_of(pd_http_exchange *exchange)
     for (const pd_http_header *header = exchange->headers; header->name; header++) {
         if (!pd_header_overrides_method(header->name))
             continue;
-        char *method = pd_arena_strdup(&exchange->arena, header->value);
-        for (char *at = method; *at; at++)
-            *at = (char)toupper((unsigned char)*at);
-        if (!is_among(method, methods))
+        char *method = pd_text_upper(pd_arena_strdup(&exchange->arena, header->value));
+        if (!pd_text_listed(method, methods))
             *end++ = method;
     }
     return methods;
@@ -90,7 +80,7 @@ pd_http_header *passing_fields(const pd_http_header *fields, pd_arena *arena)
     bool names_more = count > 0 && pd_http_find(fields, "connection");
     for (size_t i = 0; i < count; i++) {
         const char *name = fields[i].name;
-        if (!pd_http_is_hop_by_hop(name) && !is_among(name, dropped) &&
+        if (!pd_http_is_hop_by_hop(name) && !pd_text_listed(name, dropped) &&
             !pd_header_overrides_target(name) &&
             !(names_more && pd_http_lists(fields, "connection", name)))
             *end++ = fields[i];

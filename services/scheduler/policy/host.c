@@ -48,8 +48,7 @@ static const char *id_in_subject(const char *subject, pd_arena *arena)
 
 static bool is_address(const char *text)
 {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]";
+    static const char allowed[] = PD_LETTERS_AND_DIGITS ".-_:[]";
     const char *colon = strrchr(text, ':');
     uint64_t port;
     return colon && colon > text && strlen(text) <= MAX_ADDRESS_BYTES &&

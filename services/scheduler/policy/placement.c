@@ -150,14 +150,6 @@ char **placement_runtimes(struct host_list hosts, const requirements *wanted, in
     return found;
 }
 
-static bool is_among(const struct host *host, char *const *ids, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (pd_text_equal(ids[i], host->id))
-            return true;
-    return false;
-}
-
 static bool has_warm_vm(const struct host *host, const struct demand *demand)
 {
     for (size_t i = 0; !demand->skip_pool && i < host->report->n_pools; i++) {
@@ -183,7 +175,7 @@ static struct rating rate_room(const struct host *host, const struct demand *dem
     if (report->total_vcpus)
         merit = PD_MIN(merit, vcpus * WHOLE / report->total_vcpus);
     if (template ? has_warm_vm(host, demand)
-                 : is_among(host, demand->holders, demand->holder_count))
+                 : pd_text_among(host->id, demand->holders, demand->holder_count))
         merit += WARM_MERIT;
     return (struct rating){FITS, template && template->unprepared ? merit : merit + PREPARED_MERIT};
 }
@@ -209,7 +201,8 @@ static struct rating estimate(const struct host *host, const struct demand *dema
         return (struct rating){TOO_LITTLE_MEMORY, (int64_t)most_mib};
     if (host->cordoned && !pd_text_equal(host->id, demand->cordon_exempt_host))
         return (struct rating){CORDONED};
-    if (!host_is_ready(host, now) || is_among(host, demand->avoided_hosts, demand->avoided_count) ||
+    if (!host_is_ready(host, now) ||
+        pd_text_among(host->id, demand->avoided_hosts, demand->avoided_count) ||
         (demand->wanted_runtime && !pd_text_equal(demand->wanted_runtime, report->runtime)))
         return (struct rating){NOT_READY, host->heartbeat_time};
     return rate_room(host, demand, template);

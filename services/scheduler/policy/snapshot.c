@@ -8,7 +8,7 @@
 #include "common/message/message.h"
 #include "common/message/time.h"
 
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
+#define NAME_CHARACTERS PD_LOWER_CASE_AND_DIGITS "-_"
 
 struct snapshot snapshot_new(const struct sandbox *sandbox, snapshot_kind kind, bool disk_only,
                              int64_t history_now, pd_arena *arena)

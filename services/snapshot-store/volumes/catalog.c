@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/base/text.h"
 #include "common/call/page.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
@@ -173,9 +174,7 @@ int catalog_create(const struct catalog_call *call, const Paddock__V1__CreateVol
                    Paddock__V1__CreateVolumeResponse *response, pd_error *err)
 {
     const char *name = request->name;
-    size_t length =
-        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_");
-    if (length == 0 || length > MAX_VOLUME_NAME || name[length] != '\0')
+    if (!pd_text_is_made_of(name, PD_LETTERS_AND_DIGITS "-_", MAX_VOLUME_NAME))
         return pd_fail(err, PD_INVALID_ARGUMENT,
                        "a volume's name has 1 to %d letters, digits, underscores and hyphens",
                        MAX_VOLUME_NAME);

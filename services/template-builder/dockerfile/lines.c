@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/user_text.h"
 
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
+#define NAME_CHARACTERS PD_LETTERS_AND_DIGITS "_"
 
 static char *take_line(struct lines *lines)
 {

@@ -1,6 +1,5 @@
 #include "services/template-builder/dockerfile/parse.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -55,8 +54,7 @@ static const struct keyword *read_keyword(struct instruction *instruction, pd_er
 {
     size_t length = strcspn(instruction->rest, " \t\v\f\r");
     pd_autofree char *name = pd_strndup(instruction->rest, length);
-    for (char *at = name; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
+    pd_text_upper(name);
     instruction->rest = skip_blanks(instruction->rest + length);
     for (size_t i = 0; i < PD_COUNT(keywords); i++)
         if (strcmp(keywords[i].name, name) == 0)

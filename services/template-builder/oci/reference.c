@@ -14,8 +14,7 @@
 #define HUB_SERVER "registry-1." HUB_NAME
 #define HUB_OFFICIAL "library/"
 
-#define LOWER_OR_DIGIT "abcdefghijklmnopqrstuvwxyz0123456789"
-#define WORD LOWER_OR_DIGIT "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define WORD PD_LETTERS_AND_DIGITS "_"
 #define SPACE " \t\r\n"
 
 enum { MAX_REFERENCE = 1024, MAX_REPOSITORY = 255, MAX_TAG = 128 };
@@ -54,7 +53,7 @@ const char *registry_authority(const char *registry)
 bool repository_is_valid(const char *text)
 {
     for (const char *at = text;;) {
-        size_t word = strspn(at, LOWER_OR_DIGIT);
+        size_t word = strspn(at, PD_LOWER_CASE_AND_DIGITS);
         at += word;
         if (word == 0 || !*at)
             return word > 0 && at - text <= MAX_REPOSITORY;
@@ -69,8 +68,7 @@ bool repository_is_valid(const char *text)
 
 static bool is_tag(const char *text)
 {
-    size_t length = strspn(text, WORD ".-");
-    return strspn(text, WORD) > 0 && !text[length] && length <= MAX_TAG;
+    return strspn(text, WORD) > 0 && pd_text_is_made_of(text, WORD ".-", MAX_TAG);
 }
 
 static char *trimmed(const char *text, pd_arena *arena)

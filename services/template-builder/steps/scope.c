@@ -144,8 +144,7 @@ static int expose(struct scope *scope, char *port, pd_error *err)
     TemplateConfig *config = scope->disk.config;
     if (!isdigit((unsigned char)*port) || config->n_exposed_ports >= MAX_VARIABLES)
         return pd_fail(err, PD_INVALID_ARGUMENT, "'%.100s' is no port, or one too many", port);
-    for (char *at = port; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    pd_text_lower(port);
     if (!strchr(port, '/'))
         port = pd_arena_format(scope->arena, "%s/tcp", port);
     struct words ports = {config->exposed_ports, config->n_exposed_ports};

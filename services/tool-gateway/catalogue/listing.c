@@ -28,8 +28,7 @@ static void warn(struct listing *listing, const char *name, const char *why)
 
 static bool is_name(const char *name)
 {
-    size_t length = name ? strspn(name, PD_TOOL_NAME_CHARACTERS) : 0;
-    return length > 0 && length <= PD_MAX_TOOL_NAME && !name[length];
+    return pd_text_is_made_of(name, PD_TOOL_NAME_CHARACTERS, PD_MAX_TOOL_NAME);
 }
 
 struct member {

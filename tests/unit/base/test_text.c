@@ -93,6 +93,50 @@ static void only_a_near_word_is_suggested(void **state)
     assert_null(pd_text_closest("database", words, PD_COUNT(words)));
 }
 
+static void endings_and_lists_are_compared_whole(void **state)
+{
+    (void)state;
+    assert_true(pd_text_ends_with("a_id", "_id") && pd_text_ends_with("_id", "_id"));
+    assert_false(pd_text_ends_with("id", "_id") || pd_text_ends_with("_ids", "_id"));
+    static const char *const list[] = {"GET", "PUT", NULL};
+    assert_true(pd_text_listed("PUT", list));
+    assert_false(pd_text_listed("put", list) || pd_text_listed("PU", list) ||
+                 pd_text_listed(NULL, list));
+    char *texts[] = {"a", "b"};
+    assert_true(pd_text_among("b", texts, 2));
+    assert_false(pd_text_among("b", texts, 1) || pd_text_among("b", NULL, 0));
+}
+
+static void only_ascii_letters_change_their_case(void **state)
+{
+    (void)state;
+    char text[] = "aZ-9\u00c9\u00e9";
+    assert_string_equal(pd_text_lower(text), "az-9\u00c9\u00e9");
+    assert_string_equal(pd_text_upper(text), "AZ-9\u00c9\u00e9");
+}
+
+static void a_word_has_an_alphabet_and_a_length(void **state)
+{
+    (void)state;
+    assert_true(pd_text_is_made_of("aZ9", PD_LETTERS_AND_DIGITS, 3));
+    static const char *const bad[] = {"", "abcd", "a b", "aZ", NULL};
+    for (size_t i = 0; i < PD_COUNT(bad); i++)
+        assert_false(pd_text_is_made_of(bad[i], PD_LOWER_CASE_AND_DIGITS, 3));
+}
+
+static void hexadecimal_digits_are_told_and_read(void **state)
+{
+    (void)state;
+    assert_true(pd_is_hex("09af", 4));
+    static const char *const bad[] = {"09a", "09af0", "09AF", "09af ", NULL};
+    for (size_t i = 0; i < PD_COUNT(bad); i++)
+        assert_false(pd_is_hex(bad[i], 4));
+    static const int values[][2] = {{'0', 0},  {'9', 9}, {'a', 10},      {'F', 15},
+                                    {'g', -1}, {-2, -1}, {256 + 'a', -1}};
+    for (size_t i = 0; i < PD_COUNT(values); i++)
+        assert_int_equal(pd_hex_value(values[i][0]), values[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +147,10 @@ int main(void)
         cmocka_unit_test(only_well_formed_utf8_is_valid),
         cmocka_unit_test(any_bytes_can_be_repaired),
         cmocka_unit_test(only_a_near_word_is_suggested),
+        cmocka_unit_test(endings_and_lists_are_compared_whole),
+        cmocka_unit_test(only_ascii_letters_change_their_case),
+        cmocka_unit_test(a_word_has_an_alphabet_and_a_length),
+        cmocka_unit_test(hexadecimal_digits_are_told_and_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

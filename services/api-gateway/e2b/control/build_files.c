@@ -17,7 +17,7 @@ static char *hash_of(const struct e2b_call *call)
 
 static int check_hash(const char *hash, pd_error *err)
 {
-    if (strspn(hash, "0123456789abcdef") == HASH_DIGITS && !hash[HASH_DIGITS])
+    if (pd_is_hex(hash, HASH_DIGITS))
         return 0;
     return pd_fail(err, PD_INVALID_ARGUMENT, "the files' hash must be %d lower-case hex digits",
                    HASH_DIGITS);

@@ -5,18 +5,11 @@
 
 #include "common/base/text.h"
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 int e2b_check_query(const pd_url_query *query, const char *const *names, pd_error *err)
 {
     for (size_t i = 0; i < query->count; i++) {
         const char *name = query->parameters[i].name;
-        if (!is_among(name, names))
+        if (!pd_text_listed(name, names))
             return pd_fail(err, PD_INVALID_ARGUMENT, "%.80s: there is no such parameter", name);
         if (pd_url_query_get(&(pd_url_query){query->parameters, i}, name))
             return pd_fail(err, PD_INVALID_ARGUMENT, "%s: it is given more than once", name);

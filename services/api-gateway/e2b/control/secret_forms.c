@@ -1,7 +1,6 @@
 #include "services/api-gateway/e2b/control/secret_forms.h"
 
-#include <ctype.h>
-
+#include "common/base/text.h"
 #include "common/message/message.h"
 #include "e2b/api.pb-c.h"
 #include "services/api-gateway/e2b/control/query.h"
@@ -33,9 +32,7 @@ int e2b_read_new_secret(json_t *body, pd_arena *arena, Paddock__V1__CreateSecret
         e2b_decode(&e2b__new_secret_body__descriptor, body, arena, &secret, err) < 0 ||
         !(request->value = read_value(secret->value, arena, err)))
         return -1;
-    request->name = secret->name;
-    for (char *at = request->name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    request->name = pd_text_lower(secret->name);
     /* E2B's secrets name no hosts: a sandbox's `rules` say where each goes. */
     request->binding = pd_message_new(arena, &paddock__v1__secret_binding__descriptor);
     request->binding->any_header_rule = true;

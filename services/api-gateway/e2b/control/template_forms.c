@@ -1,9 +1,9 @@
 #include "services/api-gateway/e2b/control/template_forms.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
+#include "common/base/text.h"
 #include "e2b/templates.pb-c.h"
 #include "services/api-gateway/e2b/control/build_forms.h"
 #include "services/api-gateway/e2b/control/query.h"
@@ -11,16 +11,14 @@
 #include "services/api-gateway/e2b/control/times.h"
 #include "services/api-gateway/e2b/errors.h"
 
-#define TEAM_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
+#define TEAM_CHARACTERS PD_LOWER_CASE_AND_DIGITS "-_"
 /* The SDKs insist on a build's id and on times, also where there are none. */
 #define NO_BUILD "00000000-0000-0000-0000-000000000000"
 static const Google__Protobuf__Timestamp no_time = GOOGLE__PROTOBUF__TIMESTAMP__INIT;
 
 char *e2b_without_team(const char *text, pd_arena *arena)
 {
-    char *name = pd_arena_strdup(arena, text);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    char *name = pd_text_lower(pd_arena_strdup(arena, text));
     char *slash = name + strspn(name, TEAM_CHARACTERS);
     return slash > name && *slash == '/' && slash[1] ? slash + 1 : name;
 }

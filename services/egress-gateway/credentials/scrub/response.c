@@ -93,13 +93,10 @@ static bool is_stored_gzip(const outgoing *asked, const pd_http_header *headers,
 
 static bool describes_encoded_bytes(const char *name)
 {
-    static const char *const names[] = {"content-encoding", "content-length", "content-md5",
-                                        "content-digest",   "repr-digest",    "digest",
-                                        "x-goog-hash"};
-    for (size_t i = 0; i < PD_COUNT(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return pd_text_after(name, "x-amz-checksum-");
+    static const char *const names[] = {
+        "content-encoding", "content-length", "content-md5", "content-digest",
+        "repr-digest",      "digest",         "x-goog-hash", NULL};
+    return pd_text_listed(name, names) || pd_text_after(name, "x-amz-checksum-");
 }
 
 static pd_http_header *for_decoded_body(const pd_http_header *headers, pd_arena *arena)
