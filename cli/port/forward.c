@@ -3,12 +3,12 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "cli/client/client.h"
 #include "cli/commands.h"
 #include "cli/frame/interrupt.h"
 #include "cli/port/mapping.h"
+#include "common/base/file.h"
 #include "common/base/reason.h"
 #include "common/port/splice.h"
 #include "common/port/tunnel.h"
@@ -175,9 +175,7 @@ static void drop_signals(void *user)
 
 static int serve(forwarder *f, pd_error *err)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    pd_raise_file_limit();
     pd_watch *signals = cli_watch_signals(f->api.loop, drop_signals, NULL, err);
     if (!signals)
         return -1;

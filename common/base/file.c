@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -167,6 +168,14 @@ static int remove_below(int dir, const char *path, unsigned depth, pd_error *err
 int pd_tree_remove(int dir, const char *path, pd_error *err)
 {
     return remove_below(dir, path, 0, err);
+}
+
+size_t pd_raise_file_limit(void)
+{
+    struct rlimit limit;
+    pd_assert(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    bool raised = setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    return raised ? limit.rlim_max : limit.rlim_cur;
 }
 
 char *pd_sibling_program(const char *name)

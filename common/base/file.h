@@ -34,5 +34,8 @@ char **pd_directory_list(int dir, const char *path, pd_arena *arena, size_t *cou
  * no error. */
 int pd_tree_remove(int dir, const char *path, pd_error *err);
 
+/* Raises this process's limit on open files as far as it goes, and returns the limit. */
+size_t pd_raise_file_limit(void);
+
 /* The path of a program that is installed beside the running one. The caller frees it. */
 char *pd_sibling_program(const char *name);

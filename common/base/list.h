@@ -42,6 +42,9 @@ static inline void pd_list_remove(pd_list *node)
 /* Unlinks and returns the first node, or NULL. */
 pd_list *pd_list_shift(pd_list *head);
 
+/* Puts all of `from` behind what `to` has, and leaves `from` empty. */
+void pd_list_move(pd_list *from, pd_list *to);
+
 /* Visits each node. The body may remove the current node, and no other. */
 #define PD_LIST_EACH(node, head)                                                                   \
     for (pd_list * (node) = (head)->next, *node##_next = (node)->next; (node) != (head);           \

@@ -11,6 +11,7 @@
 #define PD_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PD_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PD_CLAMP(value, low, high) PD_MAX(low, PD_MIN(value, high))
 #define PD_KIB ((size_t)1024)
 #define PD_MIB (1024 * PD_KIB)
 #define PD_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -38,11 +38,6 @@ int pd_base64_decode(const char *text, pd_arena *arena, ProtobufCBinaryData *byt
     return 0;
 }
 
-static int64_t clamp(int64_t value, int64_t low, int64_t high)
-{
-    return PD_MAX(low, PD_MIN(value, high));
-}
-
 /* Appends the decimals and the unit. */
 static void finish(char out[PD_TIME_TEXT_SIZE], int64_t nanos, char unit)
 {
@@ -56,18 +51,20 @@ static void finish(char out[PD_TIME_TEXT_SIZE], int64_t nanos, char unit)
 
 void pd_timestamp_format(const Google__Protobuf__Timestamp *timestamp, char out[PD_TIME_TEXT_SIZE])
 {
-    time_t seconds = clamp(timestamp->seconds, PD_MIN_TIMESTAMP_SECONDS, PD_MAX_TIMESTAMP_SECONDS);
+    time_t seconds =
+        PD_CLAMP(timestamp->seconds, PD_MIN_TIMESTAMP_SECONDS, PD_MAX_TIMESTAMP_SECONDS);
     struct tm utc;
     gmtime_r(&seconds, &utc);
     pd_text_format(out, PD_TIME_TEXT_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d", utc.tm_year + 1900,
                    utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec);
-    finish(out, clamp(timestamp->nanos, 0, MAX_NANOS), 'Z');
+    finish(out, PD_CLAMP(timestamp->nanos, 0, MAX_NANOS), 'Z');
 }
 
 void pd_duration_format(const Google__Protobuf__Duration *duration, char out[PD_TIME_TEXT_SIZE])
 {
-    int64_t seconds = clamp(duration->seconds, -PD_MAX_DURATION_SECONDS, PD_MAX_DURATION_SECONDS);
-    int64_t nanos = clamp(duration->nanos, -MAX_NANOS, MAX_NANOS);
+    int64_t seconds =
+        PD_CLAMP(duration->seconds, -PD_MAX_DURATION_SECONDS, PD_MAX_DURATION_SECONDS);
+    int64_t nanos = PD_CLAMP(duration->nanos, -MAX_NANOS, MAX_NANOS);
     bool negative = seconds < 0 || (seconds == 0 && nanos < 0);
     pd_text_format(out, PD_TIME_TEXT_SIZE, "%s%lld", negative ? "-" : "", llabs(seconds));
     finish(out, llabs(nanos), 's');

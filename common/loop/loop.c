@@ -41,8 +41,7 @@ static void run_posts(uv_async_t *wakeup)
     pd_list batch;
     pd_list_init(&batch);
     pthread_mutex_lock(&loop->lock);
-    for (pd_list *node; (node = pd_list_shift(&loop->posts));)
-        pd_list_append(&batch, node);
+    pd_list_move(&loop->posts, &batch);
     pthread_mutex_unlock(&loop->lock);
 
     for (pd_list *node; (node = pd_list_shift(&batch));) {

@@ -2,11 +2,6 @@
 
 #include "common/message/message.h"
 
-static int64_t clamp(int64_t value, int64_t low, int64_t high)
-{
-    return value < low ? low : PD_MIN(value, high);
-}
-
 Google__Protobuf__Timestamp *pd_timestamp_new(pd_arena *arena, int64_t unix_us)
 {
     Google__Protobuf__Timestamp *timestamp =
@@ -21,8 +16,9 @@ int64_t pd_timestamp_us(const Google__Protobuf__Timestamp *timestamp)
 {
     if (!timestamp)
         return 0;
-    return clamp(timestamp->seconds, PD_MIN_TIMESTAMP_SECONDS, PD_MAX_TIMESTAMP_SECONDS) * 1000000 +
-           clamp(timestamp->nanos, 0, 999999999) / 1000;
+    return PD_CLAMP(timestamp->seconds, PD_MIN_TIMESTAMP_SECONDS, PD_MAX_TIMESTAMP_SECONDS) *
+               1000000 +
+           PD_CLAMP(timestamp->nanos, 0, 999999999) / 1000;
 }
 
 Google__Protobuf__Duration *pd_duration_new(pd_arena *arena, int64_t milliseconds)
@@ -38,6 +34,6 @@ int64_t pd_duration_ms(const Google__Protobuf__Duration *duration)
 {
     if (!duration)
         return 0;
-    return clamp(duration->seconds, -PD_MAX_DURATION_SECONDS, PD_MAX_DURATION_SECONDS) * 1000 +
+    return PD_CLAMP(duration->seconds, -PD_MAX_DURATION_SECONDS, PD_MAX_DURATION_SECONDS) * 1000 +
            duration->nanos / 1000000 + (duration->nanos % 1000000 > 0);
 }

@@ -2,9 +2,9 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/confine/confine.h"
 #include "common/rpc/open_call.h"
@@ -62,9 +62,7 @@ static void prepare_process(void)
 {
     (void)signal(SIGPIPE, SIG_IGN);
     umask(077);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    pd_raise_file_limit();
 }
 
 static bool is_ready(void *readiness)

@@ -1,5 +1,5 @@
-#include <sys/resource.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/http/server.h"
 #include "common/service/service.h"
@@ -76,11 +76,8 @@ static const pd_option options[] = {
 /* Raises the limit on descriptors as far as it goes, and returns how many connections fit. */
 static size_t affordable_connections(uint64_t wanted)
 {
-    struct rlimit limit;
-    pd_assert(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    size_t spare = limit.rlim_cur - PD_MIN(limit.rlim_cur / 2, RESERVED_DESCRIPTORS);
+    size_t limit = pd_raise_file_limit();
+    size_t spare = limit - PD_MIN(limit / 2, RESERVED_DESCRIPTORS);
     if (spare < wanted)
         pd_log_warn("the limit on open files allows only %zu connections; raise it for more",
                     spare);

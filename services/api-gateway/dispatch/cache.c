@@ -179,12 +179,6 @@ static const void *fall_back(struct cache *cache, struct lookup *lookup)
                : adopt_from_standby(cache, lookup);
 }
 
-static void move_waiters(pd_list *from, pd_list *to)
-{
-    for (pd_list *node; (node = pd_list_shift(from));)
-        pd_list_append(to, node);
-}
-
 static pd_unary_callback on_answer;
 
 static struct lookup *start_lookup(struct cache *cache, const char *key,
@@ -220,9 +214,9 @@ static void on_answer(void *user, const void *response, const pd_error *err)
     } else if (keep(cache, lookup, response, lookup->start_ms) == 0 &&
                !pd_list_empty(&lookup->latecomers)) {
         struct lookup *next = start_lookup(cache, lookup->key, lookup->request, pd_monotonic_ms());
-        move_waiters(&lookup->latecomers, &next->waiters);
+        pd_list_move(&lookup->latecomers, &next->waiters);
     }
-    move_waiters(&lookup->latecomers, &lookup->waiters);
+    pd_list_move(&lookup->latecomers, &lookup->waiters);
     for (pd_list *node; (node = pd_list_shift(&lookup->waiters));) {
         struct cache_waiter *waiter = PD_CONTAINER(node, struct cache_waiter, link);
         waiter->done(waiter->user, told, told ? NULL : err);

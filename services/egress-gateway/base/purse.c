@@ -140,8 +140,7 @@ static void serve_waiting(purse *own, const pd_error *failure)
 {
     pd_list due;
     pd_list_init(&due);
-    for (pd_list *node; (node = pd_list_shift(&own->waiting));)
-        pd_list_append(&due, node);
+    pd_list_move(&own->waiting, &due);
     for (pd_list *node; (node = pd_list_shift(&due));) {
         payment *pending = PD_CONTAINER(node, payment, link);
         pd_error refusal;

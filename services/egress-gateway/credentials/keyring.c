@@ -80,17 +80,11 @@ static void tend(keyring *secrets)
         pd_timer_start(secrets->timer, PD_MAX(next - now, 1));
 }
 
-static void move_all(pd_list *from, pd_list *to)
-{
-    pd_list_init(to);
-    for (pd_list *node; (node = pd_list_shift(from));)
-        pd_list_append(to, node);
-}
-
 static void review_borrowers(keyring *secrets, lease *news)
 {
     pd_list due;
-    move_all(&secrets->borrowers, &due);
+    pd_list_init(&due);
+    pd_list_move(&secrets->borrowers, &due);
     lease_hold(news);
     for (pd_list *node; (node = pd_list_shift(&due));) {
         borrower *next = PD_CONTAINER(node, borrower, link);
@@ -103,7 +97,8 @@ static void review_borrowers(keyring *secrets, lease *news)
 static void end_waits(keyring *secrets)
 {
     pd_list due;
-    move_all(&secrets->waits, &due);
+    pd_list_init(&due);
+    pd_list_move(&secrets->waits, &due);
     for (pd_list *node; (node = pd_list_shift(&due));) {
         pd_autofree keyring_wait *wait = PD_CONTAINER(node, keyring_wait, link);
         wait->ready(wait->user);
