@@ -1,4 +1,5 @@
 #include "common/base/log.h"
+#include "common/service/peers.h"
 #include "common/service/service.h"
 #include "services/governor/approvals/service.h"
 #include "services/governor/audit/chores.h"
@@ -109,12 +110,10 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     pd_auto(pd_audit_keys) pd_audit_keys *audit_keys =
         grant_key ? load_audit_keys(settings->audit_key_file, err) : NULL;
     pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler =
-        audit_keys ? pd_rpc_connect(service->rpc, settings->scheduler_address, &service->tls,
-                                    "scheduler." PD_IDENTITY_DOMAIN, err)
+        audit_keys ? pd_service_connect(service, "scheduler", settings->scheduler_address, err)
                    : NULL;
     pd_auto(pd_rpc_channel) pd_rpc_channel *broker =
-        scheduler ? pd_rpc_connect(service->rpc, settings->broker_address, &service->tls,
-                                   "credential-broker." PD_IDENTITY_DOMAIN, err)
+        scheduler ? pd_service_connect(service, "credential-broker", settings->broker_address, err)
                   : NULL;
     if (!broker)
         return -1;

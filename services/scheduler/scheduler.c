@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/db/migrate.h"
+#include "common/service/peers.h"
 #include "services/scheduler/accounts/bailiff.h"
 #include "services/scheduler/accounts/meter.h"
 #include "services/scheduler/api/api.h"
@@ -64,13 +65,6 @@ uint32_t scheduler_lease_ms(const struct scheduler *scheduler, int64_t heartbeat
     return network_lease_ms(heartbeat_time, scheduler->settings->lease_ms, pd_wall_us());
 }
 
-static pd_rpc_channel *connect_to(pd_service *service, const char *name, const char *address,
-                                  pd_error *err)
-{
-    pd_autofree char *identity = pd_identity_name(name, NULL);
-    return pd_rpc_connect(service->rpc, address, &service->tls, identity, err);
-}
-
 static int open_database(struct scheduler *scheduler, const struct scheduler_settings *settings,
                          pd_error *err)
 {
@@ -102,15 +96,18 @@ static int start(struct scheduler *scheduler, pd_service *service,
         open_database(scheduler, settings, err) < 0 ||
         !(scheduler->bus = pd_bus_connect(settings->nats_url, &service->tls, err)))
         return -1;
-    scheduler->snapshot_store = connect_to(service, "snapshot-store", settings->store_address, err);
-    scheduler->broker = connect_to(service, "credential-broker", settings->broker_address, err);
-    scheduler->governor = connect_to(service, "governor", settings->governor_address, err);
-    scheduler->builder = connect_to(service, "template-builder", settings->builder_address, err);
+    scheduler->snapshot_store =
+        pd_service_connect(service, "snapshot-store", settings->store_address, err);
+    scheduler->broker =
+        pd_service_connect(service, "credential-broker", settings->broker_address, err);
+    scheduler->governor = pd_service_connect(service, "governor", settings->governor_address, err);
+    scheduler->builder =
+        pd_service_connect(service, "template-builder", settings->builder_address, err);
     if (!scheduler->snapshot_store || !scheduler->broker || !scheduler->governor ||
         !scheduler->builder)
         return -1;
-    if (settings->tools_address &&
-        !(scheduler->tools = connect_to(service, "tool-gateway", settings->tools_address, err)))
+    if (settings->tools_address && !(scheduler->tools = pd_service_connect(
+                                         service, "tool-gateway", settings->tools_address, err)))
         return -1;
     scheduler->addresses = addresses_start(scheduler);
     scheduler->roster = roster_new();

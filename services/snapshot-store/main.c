@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/db/migrate.h"
+#include "common/service/peers.h"
 #include "common/service/service.h"
 #include "paddock/internal/v1/broker.rpc.h"
 #include "services/snapshot-store/api/api.h"
@@ -119,8 +120,7 @@ static int run(pd_service *service, const void *given, pd_error *err)
     if (!blobs)
         return -1;
     pd_auto(pd_rpc_channel) pd_rpc_channel *broker =
-        pd_rpc_connect(service->rpc, settings->broker_address, &service->tls,
-                       "credential-broker." PD_IDENTITY_DOMAIN, err);
+        pd_service_connect(service, "credential-broker", settings->broker_address, err);
     if (!broker)
         return pd_wrap(err, "broker.address");
     pd_auto(pd_db) pd_db *db =

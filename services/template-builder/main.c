@@ -1,4 +1,5 @@
 #include "common/base/log.h"
+#include "common/service/peers.h"
 #include "services/template-builder/api/api.h"
 
 enum { THREADS = 16, CONNECTIONS = 16, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 30000 };
@@ -13,13 +14,6 @@ static pd_db *open_pool(const char *url, unsigned connections, pd_error *err)
 {
     return pd_db_new(&(pd_db_settings){url, connections, DATABASE_WAIT_MS, STATEMENT_TIMEOUT_MS},
                      err);
-}
-
-static pd_rpc_channel *connect_to(const pd_service *service, const char *address, const char *name,
-                                  pd_error *err)
-{
-    pd_autofree char *peer_name = pd_identity_name(name, NULL);
-    return pd_rpc_connect(service->rpc, address, &service->tls, peer_name, err);
 }
 
 static int serve(pd_service *service, struct builder *builder, pd_error *err)
@@ -51,9 +45,9 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
     if (!db || !lease_db || pd_db_migrate_once_up(db, &builder_schema, err) < 0)
         return -1;
     pd_auto(pd_rpc_channel) pd_rpc_channel *scheduler =
-        connect_to(service, settings->scheduler_address, "scheduler", err);
+        pd_service_connect(service, "scheduler", settings->scheduler_address, err);
     pd_auto(pd_rpc_channel) pd_rpc_channel *store =
-        connect_to(service, settings->store_address, "snapshot-store", err);
+        pd_service_connect(service, "snapshot-store", settings->store_address, err);
     if (!scheduler || !store)
         return -1;
     struct builder builder = {settings, service, db, lease_db, scheduler, store, converting};

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/loop/ticker.h"
+#include "common/service/peers.h"
 #include "services/tool-gateway/api/api.h"
 #include "services/tool-gateway/catalogue/catalogue.h"
 #include "services/tool-gateway/endpoint/endpoint.h"
@@ -47,9 +48,7 @@ static int tidy(void *user, pd_error *err)
 static int meet(const pd_service *service, const char *name, const char *address, struct peer *peer,
                 pd_error *err)
 {
-    pd_autofree char *identity = pd_identity_name(name, NULL);
-    *peer =
-        (struct peer){name, pd_rpc_connect(service->rpc, address, &service->tls, identity, err)};
+    *peer = (struct peer){name, pd_service_connect(service, name, address, err)};
     return peer->channel ? 0 : -1;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "common/service/peers.h"
 #include "paddock/internal/v1/issuer.methods.h"
 
 struct host {
@@ -10,26 +11,20 @@ struct host {
     pd_rpc_channel *channel;
 };
 
-static pd_rpc_channel *connect_to(const pd_service *service, const char *address, const char *name,
-                                  const char *host_id, pd_error *err)
-{
-    pd_autofree char *peer_name = pd_identity_name(name, host_id);
-    return pd_rpc_connect(service->rpc, address, &service->tls, peer_name, err);
-}
-
 int backends_init(struct backends *backends, const pd_service *service,
                   const struct backend_addresses *addresses, pd_error *err)
 {
     *backends = (struct backends){.service = service};
-    if ((backends->scheduler = connect_to(service, addresses->scheduler, "scheduler", NULL, err)) &&
+    if ((backends->scheduler =
+             pd_service_connect(service, "scheduler", addresses->scheduler, err)) &&
         (backends->broker =
-             connect_to(service, addresses->broker, "credential-broker", NULL, err)) &&
-        (backends->governor = connect_to(service, addresses->governor, "governor", NULL, err)) &&
+             pd_service_connect(service, "credential-broker", addresses->broker, err)) &&
+        (backends->governor = pd_service_connect(service, "governor", addresses->governor, err)) &&
         (backends->builder =
-             connect_to(service, addresses->builder, "template-builder", NULL, err)) &&
-        (backends->store = connect_to(service, addresses->store, "snapshot-store", NULL, err)) &&
+             pd_service_connect(service, "template-builder", addresses->builder, err)) &&
+        (backends->store = pd_service_connect(service, "snapshot-store", addresses->store, err)) &&
         (!addresses->tools ||
-         (backends->tools = connect_to(service, addresses->tools, "tool-gateway", NULL, err))))
+         (backends->tools = pd_service_connect(service, "tool-gateway", addresses->tools, err))))
         return 0;
     backends_done(backends);
     return -1;
@@ -92,7 +87,7 @@ static pd_rpc_channel *host_channel(struct backends *backends, const char *id, c
     struct host *known = pd_map_get(&backends->hosts, id);
     if (known && pd_text_equal(known->address, address))
         return known->channel;
-    pd_rpc_channel *channel = connect_to(backends->service, address, "host-worker", id, err);
+    pd_rpc_channel *channel = pd_service_connect_worker(backends->service, id, address, err);
     if (!channel)
         return NULL;
     struct host *host = pd_new(struct host);

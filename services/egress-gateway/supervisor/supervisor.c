@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/service/peers.h"
 #include "services/egress-gateway/supervisor/door.h"
 #include "services/egress-gateway/supervisor/host/surroundings.h"
 #include "services/egress-gateway/supervisor/log/safe.h"
@@ -26,8 +27,7 @@ static void reconfigure(void *user)
 static int connect_to(const pd_service *service, const char *name, const char *address,
                       pd_rpc_channel **channel, pd_error *err)
 {
-    pd_autofree char *peer = pd_identity_name(name, NULL);
-    *channel = pd_rpc_connect(service->rpc, address, &service->tls, peer, err);
+    *channel = pd_service_connect(service, name, address, err);
     return *channel ? 0 : -1;
 }
 

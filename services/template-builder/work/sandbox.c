@@ -7,6 +7,7 @@
 #include "common/base/map.h"
 #include "common/base/reason.h"
 #include "common/message/time.h"
+#include "common/service/peers.h"
 #include "services/template-builder/work/workshop.h"
 
 /* A sandbox outlives this many renewals that fail. */
@@ -152,9 +153,8 @@ sandbox *sandbox_open(struct job *job, const struct sandbox_spec *spec, pd_error
         return NULL;
     }
     const pd_service *service = job->builder->service;
-    pd_autofree char *peer_name = pd_identity_name("host-worker", route->host_id);
     pd_rpc_channel *host =
-        pd_rpc_connect(service->rpc, route->host_address, &service->tls, peer_name, err);
+        pd_service_connect_worker(service, route->host_id, route->host_address, err);
     if (!host)
         return NULL;
     struct hidden *hidden = pd_new(struct hidden);

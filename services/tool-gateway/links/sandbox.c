@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/message/time.h"
+#include "common/service/peers.h"
 #include "common/stream/blocking.h"
 #include "paddock/internal/v1/toolshed.methods.h"
 #include "paddock/v1/processes.methods.h"
@@ -30,9 +31,8 @@ void tell_last_words(struct errand *errand, const pd_buffer *tail)
 
 pd_rpc_channel *sandbox_connect(const struct gateway *gateway, const struct way *way, pd_error *err)
 {
-    pd_autofree char *peer = pd_identity_name("host-worker", way->route->host_id);
-    return pd_rpc_connect(gateway->service->rpc, way->route->host_address, &gateway->service->tls,
-                          peer, err);
+    return pd_service_connect_worker(gateway->service, way->route->host_id,
+                                     way->route->host_address, err);
 }
 
 pd_stream *sandbox_start(pd_rpc_channel *host, const struct way *way,
