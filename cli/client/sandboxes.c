@@ -7,6 +7,7 @@
 #include "cli/frame/notice.h"
 #include "cli/template/prefetch.h"
 #include "common/chain/chain.h"
+#include "common/message/optional.h"
 
 /* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */
 static const char *const state_names[] = {"starting", "running", "failed",
@@ -88,12 +89,7 @@ void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd
 
 Google__Protobuf__UInt32Value *optional_number(pd_arena *arena, cli_number number)
 {
-    if (!number.given)
-        return NULL;
-    Google__Protobuf__UInt32Value *wrapper =
-        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    wrapper->value = (uint32_t)number.value;
-    return wrapper;
+    return number.given ? pd_uint32_new(arena, (uint32_t)number.value) : NULL;
 }
 
 static int require_sandbox(const Paddock__V1__Sandbox *sandbox, pd_error *err)

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "cli/client/format.h"
+#include "cli/client/sandboxes.h"
 #include "cli/commands.h"
 #include "cli/copy/location.h"
 #include "cli/frame/notice.h"
 #include "cli/volume/remote.h"
+#include "common/message/optional.h"
 
 typedef struct file_settings {
     bool recursive;
@@ -79,16 +81,6 @@ static int list_files(cli_call *call, pd_error *err)
     return 0;
 }
 
-static Google__Protobuf__UInt32Value *optional(cli_number number, pd_arena *arena)
-{
-    if (!number.given)
-        return NULL;
-    Google__Protobuf__UInt32Value *value =
-        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    value->value = (uint32_t)number.value;
-    return value;
-}
-
 static int read_metadata(cli_call *call, Paddock__V1__VolumeFileMetadata **out, pd_error *err)
 {
     const file_settings *settings = call->settings;
@@ -97,10 +89,9 @@ static int read_metadata(cli_call *call, Paddock__V1__VolumeFileMetadata **out, 
         (!mode[0] || mode[strspn(mode, "01234567")] || strlen(mode + strspn(mode, "0")) > 4))
         return cli_misuse(call, "--mode takes up to four octal digits, as in 750", err);
     *out = pd_message_new(call->arena, &paddock__v1__volume_file_metadata__descriptor);
-    (*out)->mode =
-        optional((cli_number){mode != NULL, mode ? strtoul(mode, NULL, 8) : 0}, call->arena);
-    (*out)->uid = optional(settings->uid, call->arena);
-    (*out)->gid = optional(settings->gid, call->arena);
+    (*out)->mode = mode ? pd_uint32_new(call->arena, (uint32_t)strtoul(mode, NULL, 8)) : NULL;
+    (*out)->uid = optional_number(call->arena, settings->uid);
+    (*out)->gid = optional_number(call->arena, settings->gid);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/message/message.h"
+#include "common/message/optional.h"
 #include "common/message/time.h"
 
 struct sender {
@@ -41,8 +42,7 @@ static Paddock__V1__VolumeFileMetadata *metadata_of(const struct stat *status, p
 {
     Paddock__V1__VolumeFileMetadata *metadata =
         pd_message_new(arena, &paddock__v1__volume_file_metadata__descriptor);
-    metadata->mode = pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    metadata->mode->value = status->st_mode & ACCESSPERMS;
+    metadata->mode = pd_uint32_new(arena, status->st_mode & ACCESSPERMS);
     metadata->modify_time = pd_timestamp_new(arena, 0);
     metadata->modify_time->seconds = status->st_mtim.tv_sec;
     metadata->modify_time->nanos = (int32_t)status->st_mtim.tv_nsec;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/message/optional.h"
 #include "common/message/time.h"
 #include "paddock/v1/budgets.methods.h"
 #include "paddock/v1/sandboxes.methods.h"
@@ -30,8 +31,7 @@ static void choose_number(const job *work, const char *name, Google__Protobuf__U
     uint64_t number = job_number(work, name, 0);
     if (number == 0)
         return;
-    *field = pd_message_new(work->arena, &google__protobuf__uint32_value__descriptor);
-    (*field)->value = (uint32_t)number;
+    *field = pd_uint32_new(work->arena, (uint32_t)number);
 }
 
 static Paddock__V1__NetworkRule *rule_allowing(const char *destination, pd_arena *arena)

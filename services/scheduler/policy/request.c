@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/call/rights.h"
 #include "common/json/json.h"
+#include "common/message/optional.h"
 #include "common/message/time.h"
 #include "common/port/settings.h"
 #include "services/scheduler/policy/retention.h"
@@ -117,21 +118,13 @@ static int check_size(const char *field, const Google__Protobuf__UInt32Value *gi
     return 0;
 }
 
-static const Google__Protobuf__UInt32Value *unless_zero(uint32_t size, pd_arena *arena)
-{
-    Google__Protobuf__UInt32Value *given =
-        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    given->value = size;
-    return size ? given : NULL;
-}
-
 struct shape_wish request_wish(const Paddock__V1__Shape *shape, pd_arena *arena)
 {
     if (!shape)
         return (struct shape_wish){0};
-    return (struct shape_wish){unless_zero(shape->vcpus, arena),
-                               unless_zero(shape->memory_mib, arena),
-                               unless_zero(shape->disk_mib, arena)};
+    return (struct shape_wish){pd_uint32_unless_zero(arena, shape->vcpus),
+                               pd_uint32_unless_zero(arena, shape->memory_mib),
+                               pd_uint32_unless_zero(arena, shape->disk_mib)};
 }
 
 int request_check_shape(struct shape_wish wish, struct shape *shape, pd_error *err)

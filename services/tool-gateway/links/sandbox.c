@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/message/optional.h"
 #include "common/message/time.h"
 #include "common/service/peers.h"
 #include "common/stream/blocking.h"
@@ -65,14 +66,6 @@ sandbox_command(const struct errand *errand, const struct way *way, char *const 
     return request;
 }
 
-static Google__Protobuf__UInt32Value *size_of(uint32_t number, pd_arena *arena)
-{
-    Google__Protobuf__UInt32Value *size =
-        pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    size->value = number;
-    return number ? size : NULL;
-}
-
 static Paddock__V1__CreateSandboxRequest *describe_sandbox(const struct errand *errand,
                                                            const char *ticket)
 {
@@ -87,9 +80,9 @@ static Paddock__V1__CreateSandboxRequest *describe_sandbox(const struct errand *
         sandbox->image->pull_policy = PADDOCK__V1__PULL_POLICY__PULL_POLICY_IF_MISSING;
     }
     if (process->shape) {
-        sandbox->vcpus = size_of(process->shape->vcpus, arena);
-        sandbox->memory_mib = size_of(process->shape->memory_mib, arena);
-        sandbox->disk_mib = size_of(process->shape->disk_mib, arena);
+        sandbox->vcpus = pd_uint32_unless_zero(arena, process->shape->vcpus);
+        sandbox->memory_mib = pd_uint32_unless_zero(arena, process->shape->memory_mib);
+        sandbox->disk_mib = pd_uint32_unless_zero(arena, process->shape->disk_mib);
     }
     sandbox->policy = process->policy;
     sandbox->volume_mounts = process->volume_mounts;

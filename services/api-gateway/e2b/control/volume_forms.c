@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/message/message.h"
+#include "common/message/optional.h"
 #include "services/api-gateway/e2b/control/query.h"
 #include "services/api-gateway/e2b/control/settings.h"
 #include "services/api-gateway/e2b/control/times.h"
@@ -46,8 +47,7 @@ static int read_optional(const pd_url_query *query, const char *name, pd_arena *
     uint64_t number = 0;
     if (e2b_read_number(query, name, UINT32_MAX, &number, err) < 0)
         return -1;
-    *value = pd_message_new(arena, &google__protobuf__uint32_value__descriptor);
-    (*value)->value = (uint32_t)number;
+    *value = pd_uint32_new(arena, (uint32_t)number);
     return 0;
 }
 
