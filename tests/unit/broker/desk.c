@@ -6,6 +6,7 @@
 #include "services/credential-broker/issuer/issuer.h"
 #include "services/credential-broker/keys/vault.h"
 #include "tests/unit/broker/fixture_v1.h"
+#include "tests/unit/quotes.h"
 
 enum { CONNECTIONS = 6, PATIENCE_MS = 60000 };
 
@@ -70,13 +71,6 @@ int desk_teardown(void **state)
     return result;
 }
 
-static char *replace(char *text, char from, char to)
-{
-    for (char *at = text; (at = strchr(at, from));)
-        *at = to;
-    return text;
-}
-
 static pd_rpc_channel *channel_of(desk *self, const char *service)
 {
     bool of_host =
@@ -96,11 +90,8 @@ const char *desk_call(desk *self, const pd_method *method, const char *format, .
     va_start(args, format);
     assert_true(vasprintf(&json, format, args) >= 0);
     va_end(args);
-    ProtobufCMessage *request;
+    ProtobufCMessage *request = quoted_message(method->request, json, &self->arena);
     pd_error *err = &self->failure;
-    assert_ok(pd_json_decode(method->request, replace(json, '\'', '"'), strlen(json),
-                             PD_JSON_REFUSE_UNKNOWN, &self->arena, &request, err),
-              err);
 
     const pd_header headers[] = {{PD_HEADER_TENANT, self->tenant_id},
                                  {PD_HEADER_KEY_ID, self->key_id},
@@ -113,7 +104,7 @@ const char *desk_call(desk *self, const pd_method *method, const char *format, .
         return pd_arena_format(&self->arena, "%s: %s", pd_code_name(err->code), err->message);
     pd_autobuffer pd_buffer text = {0};
     pd_json_encode(self->response, 0, &text);
-    return replace(pd_arena_copy(&self->arena, text.data, text.length), '"', '\'');
+    return single_quoted(pd_buffer_text(&text), &self->arena);
 }
 
 const char *desk_create(desk *self, const char *name, const char *token)

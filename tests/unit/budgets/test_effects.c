@@ -2,6 +2,7 @@
 #include "common/json/json.h"
 #include "common/message/message.h"
 #include "services/governor/effects/tally.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 /* Times are seconds, and the snapshot is from second 10. */
@@ -24,15 +25,7 @@ static struct tally tally;
 
 static void add(const char *record)
 {
-    char *json = pd_arena_strdup(&arena, record);
-    for (char *quote = json; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    Paddock__V1__AuditRecord *message;
-    pd_error err;
-    assert_ok(pd_json_decode(&paddock__v1__audit_record__descriptor, json, strlen(json),
-                             PD_JSON_REFUSE_UNKNOWN, &arena, &message, &err),
-              &err);
-    tally_add(&tally, message);
+    tally_add(&tally, quoted_message(&paddock__v1__audit_record__descriptor, record, &arena));
 }
 
 static Paddock__V1__Effects *expect(const char *lines)

@@ -5,6 +5,7 @@
 #include "common/json/json.h"
 #include "common/stream/stream.h"
 #include "services/template-builder/api/api.h"
+#include "tests/unit/quotes.h"
 
 peers *around;
 struct builder_settings settings;
@@ -83,19 +84,6 @@ int fixture_teardown(void **state)
     return peers_teardown(state);
 }
 
-void *from_json(const ProtobufCMessageDescriptor *descriptor, const char *json, pd_arena *arena)
-{
-    char *text = pd_arena_strdup(arena, json);
-    for (char *at = text; (at = strchr(at, '\''));)
-        *at = '"';
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_decode(descriptor, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, arena,
-                             &message, &err),
-              &err);
-    return message;
-}
-
 static void note_entries(const Paddock__V1__ReadBuildLogResponse *page)
 {
     for (size_t i = 0; i < page->n_entries; i++)
@@ -110,7 +98,7 @@ void *try_call(const pd_method *method, const char *format, ...)
         {PD_HEADER_TENANT, tenant}, {PD_HEADER_KEY_ID, "key"}, {PD_HEADER_ROLE, "2"}, {0}};
     pd_stream *stream = pd_rpc_open(method->role ? as_gateway : as_scheduler, method,
                                     &(pd_rpc_options){60000, .headers = headers});
-    pd_stream_send(stream, from_json(method->request, json, &around->arena));
+    pd_stream_send(stream, quoted_message(method->request, json, &around->arena));
     pd_stream_end(stream);
     pd_buffer_truncate(&entries, 0);
     void *response = NULL;

@@ -23,8 +23,6 @@ int fixture_teardown(void **state);
 
 void replica_start(struct builder *replica);
 
-void *from_json(const ProtobufCMessageDescriptor *descriptor, const char *json, pd_arena *arena);
-
 /* The last response, or NULL on failure. */
 void *try_call(const pd_method *method, const char *format, ...) PD_PRINTF(2, 3);
 #define call(...) must(try_call(__VA_ARGS__))

@@ -8,6 +8,7 @@
 #include "paddock/v1/files.methods.h"
 #include "paddock/v1/processes.methods.h"
 #include "tests/unit/builder/fixture.h"
+#include "tests/unit/quotes.h"
 
 struct mock_fleet mock;
 
@@ -66,7 +67,7 @@ static int serve_unary(const void *handlers, pd_rpc_context *context,
     const char *json = answer(context, request, err);
     if (!json)
         return -1;
-    memcpy(response, from_json(response->descriptor, json, context->arena),
+    memcpy(response, quoted_message(response->descriptor, json, context->arena),
            response->descriptor->sizeof_message);
     return 0;
 }
@@ -74,7 +75,7 @@ static int serve_unary(const void *handlers, pd_rpc_context *context,
 static void send_json(pd_stream *stream, const char *json)
 {
     pd_autoarena pd_arena arena = {0};
-    pd_stream_send(stream, from_json(pd_method_start_process.response, json, &arena));
+    pd_stream_send(stream, quoted_message(pd_method_start_process.response, json, &arena));
 }
 
 static void print(pd_stream *stream, const void *data, size_t length)

@@ -3,6 +3,7 @@
 #include "services/template-builder/tables/conversions.h"
 #include "services/template-builder/tables/expiry.h"
 #include "tests/unit/builder/fixture.h"
+#include "tests/unit/quotes.h"
 
 #define DIGEST "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define WEB "'template': 'web'"
@@ -42,7 +43,8 @@ static void add_image(const char *key, const char *name, uint32_t disk_mib)
     const struct scope scope = {builder.db, tenant, &around->arena};
     const struct conversion made = {
         {key, pd_arena_format(scope.arena, "registry.invalid/%s@" DIGEST, key), DIGEST},
-        {key, from_json(&paddock__v1__template_config__descriptor, "{'user': 'u'}", scope.arena),
+        {key,
+         quoted_message(&paddock__v1__template_config__descriptor, "{'user': 'u'}", scope.arena),
          .seed = key}};
     pd_error err;
     assert_ok(conversions_name(&scope, name, &made.name, &err), &err);

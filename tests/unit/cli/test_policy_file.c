@@ -3,6 +3,7 @@
 #include "common/json/json.h"
 #include "common/policy/forms.h"
 #include "common/policy/policy.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 static Paddock__V1__NetworkPolicy *parsed(const char *text, pd_arena *arena)
@@ -19,10 +20,7 @@ static const char *as_json(const ProtobufCMessage *message, pd_arena *arena)
 {
     pd_autobuffer pd_buffer bytes = {0};
     pd_json_encode(message, 0, &bytes);
-    char *text = pd_arena_strdup(arena, pd_buffer_text(&bytes));
-    for (char *quote = text; (quote = strchr(quote, '"'));)
-        *quote = '\'';
-    return text;
+    return single_quoted(pd_buffer_text(&bytes), arena);
 }
 
 static void spellings_of_one_policy_read_alike(void **state)

@@ -6,6 +6,7 @@
 #include "common/json/json.h"
 #include "common/message/time.h"
 #include "services/egress-gateway/credentials/fields.h"
+#include "tests/unit/quotes.h"
 
 struct question {
     pd_list link;
@@ -14,16 +15,9 @@ struct question {
     Paddock__Internal__V1__GatewayToProxy *answer;
 };
 
-static void *decode(stage *self, const ProtobufCMessageDescriptor *descriptor, char *json)
+static void *decode(stage *self, const ProtobufCMessageDescriptor *descriptor, const char *json)
 {
-    for (char *quote; (quote = strchr(json, '\''));)
-        *quote = '"';
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_decode(descriptor, json, strlen(json), PD_JSON_REFUSE_UNKNOWN, &self->arena,
-                             &message, &err),
-              &err);
-    return message;
+    return quoted_message(descriptor, json, &self->arena);
 }
 
 static void drop_question(struct question *asked)

@@ -3,7 +3,7 @@
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/control/sandbox_forms.h"
 #include "services/api-gateway/e2b/errors.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 static const ProtobufCMessage *create(const char *text, pd_arena *arena, pd_error *err)

@@ -2,7 +2,7 @@
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/control/log_forms.h"
 #include "services/api-gateway/e2b/control/metric_forms.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 static const ProtobufCMessage *metrics(const char *text, pd_arena *arena, pd_error *err)

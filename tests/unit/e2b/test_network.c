@@ -2,7 +2,7 @@
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/control/network_forms.h"
 #include "services/api-gateway/e2b/control/secret_forms.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 #define VALUE "made-up-credential"

@@ -1,6 +1,6 @@
 /* The settings for the traffic that comes in. */
 #include "services/api-gateway/e2b/control/port_forms.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 static const Paddock__V1__PortSettings *ports(const char *text, pd_arena *arena, pd_error *err)

@@ -1,7 +1,7 @@
 #include <sodium.h>
 
 #include "services/api-gateway/e2b/envd/signature.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 /* What E2B's SDK makes for an upload with no path, user or expiry, and the token "tok". */

@@ -3,7 +3,7 @@
 #include "services/api-gateway/e2b/control/build_forms.h"
 #include "services/api-gateway/e2b/control/build_recipe.h"
 #include "services/api-gateway/e2b/control/template_forms.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 static Paddock__V1__Recipe *recipe(const char *text, pd_arena *arena, pd_error *err)

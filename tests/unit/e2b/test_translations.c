@@ -1,7 +1,7 @@
 /* envd's calls to native ones and back, for what a real guest seldom or never sends. */
 #include "common/message/message.h"
 #include "services/api-gateway/e2b/envd/rpc.h"
-#include "tests/unit/e2b/quotes.h"
+#include "tests/unit/e2b/forms.h"
 #include "tests/unit/unit.h"
 
 #define START "/process.Process/Start"

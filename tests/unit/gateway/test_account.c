@@ -12,27 +12,15 @@
 #include "paddock/v1/secrets.methods.h"
 #include "paddock/v1/tenants.methods.h"
 #include "tests/unit/gateway/stage.h"
-
-static void *decode(const ProtobufCMessageDescriptor *type, const char *given, pd_arena *arena)
-{
-    char *text = pd_arena_strdup(arena, given);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    void *message;
-    pd_error err;
-    assert_ok(
-        pd_json_decode(type, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, arena, &message, &err),
-        &err);
-    return message;
-}
+#include "tests/unit/quotes.h"
 
 static void assert_told(const pd_method *method, const char *request, const char *response,
                         const char *expected)
 {
     pd_autoarena pd_arena arena = {0};
     pd_audit_event *event = pd_audit_event_new(account_kind(method), "", 1, &arena);
-    account_request(event, decode(method->request, request, &arena), &arena);
-    account_response(event, decode(method->response, response, &arena), &arena);
+    account_request(event, quoted_message(method->request, request, &arena), &arena);
+    account_response(event, quoted_message(method->response, response, &arena), &arena);
     pd_autobuffer pd_buffer text = {0};
     for (size_t i = 0; i < event->n_argv; i++)
         pd_buffer_printf(&text, "[%s] ", event->argv[i]);
@@ -73,7 +61,7 @@ static void names_and_numbers_are_told_and_secrets_are_not(void **state)
 static void assert_target(const pd_method *method, const char *json, const char *expected)
 {
     pd_autoarena pd_arena arena = {0};
-    const ProtobufCMessage *request = decode(method->request, json, &arena);
+    const ProtobufCMessage *request = quoted_message(method->request, json, &arena);
     const pd_audit_event *event = account_target(request, false, &arena);
     assert_int_equal(event->n_details, 1);
     assert_string_equal(pd_arena_format(&arena, "%s %s=%s %zu", event->action,
@@ -98,7 +86,7 @@ static void the_largest_command_fits_an_event_and_says_that_it_was_cut(void **st
     (void)state;
     pd_autoarena pd_arena arena = {0};
     Paddock__V1__StartProcessRequest *request =
-        decode(pd_method_start_process.request, "{'command': {}}", &arena);
+        quoted_message(pd_method_start_process.request, "{'command': {}}", &arena);
     Paddock__V1__Command *command = request->command;
     command->argv = pd_arena_array(&arena, command->n_argv = 5000, sizeof *command->argv);
     for (int byte = 'x'; byte <= 0xff; byte += 0xff - 'x') {
@@ -116,8 +104,8 @@ static void the_largest_command_fits_an_event_and_says_that_it_was_cut(void **st
 static pd_error run_large_command(struct stage *stage)
 {
     Paddock__V1__StartProcessRequest *request =
-        decode(pd_method_start_process.request, "{'sandboxId': 'mine', 'command': {'argv': ['']}}",
-               &stage->arena);
+        quoted_message(pd_method_start_process.request,
+                       "{'sandboxId': 'mine', 'command': {'argv': ['']}}", &stage->arena);
     request->command->argv[0] = pd_bytes_of(pd_arena_format(&stage->arena, "%60000s", ""));
     pd_stream *call = stage_call(stage, &pd_method_start_process, KEY, 0);
     pd_stream_send(call, &request->base);

@@ -19,6 +19,7 @@
 #include "services/egress-gateway/base/meters.h"
 #include "services/egress-gateway/base/purse.h"
 #include "services/egress-gateway/credentials/keyring.h"
+#include "tests/unit/quotes.h"
 
 enum { PATIENCE_MS = 60000, TICK_MS = 2, HTTP_PORT = 80, HTTPS_PORT = 443 };
 
@@ -64,16 +65,9 @@ bool stage_isolate(void)
     return true;
 }
 
-static void *decode(stage *s, const ProtobufCMessageDescriptor *type, char *text)
+static void *decode(stage *s, const ProtobufCMessageDescriptor *type, const char *text)
 {
-    for (char *at = text; (at = strchr(at, '\''));)
-        *at = '"';
-    void *message = NULL;
-    pd_error err;
-    assert_ok(
-        pd_json_decode(type, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, &s->arena, &message, &err),
-        &err);
-    return message;
+    return quoted_message(type, text, &s->arena);
 }
 
 void set_policy(stage *s, const char *rules, const char *opened)
@@ -141,8 +135,7 @@ static void answer_steps(stage *s)
         pd_buffer_consume(steps, sizeof(void *));
         const ProtobufCMessageDescriptor *type =
             &paddock__internal__v1__gateway_to_proxy__descriptor;
-        Paddock__Internal__V1__GatewayToProxy *reply =
-            decode(s, type, pd_arena_strdup(&s->arena, "{'hold': {}}"));
+        Paddock__Internal__V1__GatewayToProxy *reply = decode(s, type, "{'hold': {}}");
         pd_code code = s->governor(s, message->hold, reply->hold);
         if (code)
             reply = decode(s, type, pd_arena_format(&s->arena, "{'failure': {'code': %d}}", code));

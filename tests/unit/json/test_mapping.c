@@ -4,15 +4,14 @@
 #include "common/json/json.h"
 #include "common/message/message.h"
 #include "json_sample.pb-c.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 /* Decodes `text` and encodes it again, or gives the error. Both use ' for ". */
 static const char *recode(pd_arena *arena, const char *text, pd_json_unknown unknown,
                           unsigned style)
 {
-    char *input = pd_arena_strdup(arena, text);
-    for (char *at = input; (at = strchr(at, '\''));)
-        *at = '"';
+    char *input = double_quoted(text, arena);
     pd_autobuffer pd_buffer out = {0};
     pd_error err;
     Sample *sample;
@@ -21,10 +20,7 @@ static const char *recode(pd_arena *arena, const char *text, pd_json_unknown unk
         pd_buffer_printf(&out, "error: %s", err.message);
     else
         pd_json_encode(&sample->base, style, &out);
-    char *output = pd_arena_strdup(arena, pd_buffer_text(&out));
-    for (char *at = output; (at = strchr(at, '"'));)
-        *at = '\'';
-    return output;
+    return single_quoted(pd_buffer_text(&out), arena);
 }
 
 static const char *strictly(pd_arena *arena, const char *text)

@@ -7,6 +7,7 @@
 #include "common/mcp/http.h"
 #include "common/mcp/lines.h"
 #include "common/mcp/stdio.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 #define META_OF(revision)                                                                          \
@@ -25,10 +26,7 @@ static int cancellations;
 
 static char *quoted(const char *text)
 {
-    char *copy = pd_arena_strdup(&arena, text);
-    for (char *at = copy; (at = strchr(at, '\''));)
-        *at = '"';
-    return copy;
+    return double_quoted(text, &arena);
 }
 
 static void give_up(void *user)

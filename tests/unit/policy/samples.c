@@ -4,19 +4,6 @@
 #include "common/policy/match.h"
 #include "tests/unit/unit.h"
 
-void *sample(const ProtobufCMessageDescriptor *descriptor, const char *json, pd_arena *arena)
-{
-    char *text = pd_arena_strdup(arena, json);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    void *message = NULL;
-    pd_error err;
-    assert_ok(pd_json_decode(descriptor, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, arena,
-                             &message, &err),
-              &err);
-    return message;
-}
-
 pd_policy *compiled(const char *json)
 {
     pd_autoarena pd_arena arena = {0};

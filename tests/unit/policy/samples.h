@@ -3,8 +3,9 @@
 
 #include "common/policy/policy.h"
 
-void *sample(const ProtobufCMessageDescriptor *descriptor, const char *json, pd_arena *arena);
-#define SAMPLE(type, json, arena) sample(&paddock__v1__##type##__descriptor, json, arena)
+#include "tests/unit/quotes.h"
+
+#define SAMPLE(type, json, arena) quoted_message(&paddock__v1__##type##__descriptor, json, arena)
 
 /* An EffectivePolicy, on a host whose own addresses are 198.51.100.0/28. */
 pd_policy *compiled(const char *json);

@@ -1,18 +1,12 @@
 #include "common/json/json.h"
 #include "common/policy/binding.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 static Paddock__V1__SecretBinding *binding_of(const char *fields, pd_arena *arena)
 {
-    char *json = pd_arena_format(arena, "{%s}", fields);
-    for (char *quote; (quote = strchr(json, '\''));)
-        *quote = '"';
-    Paddock__V1__SecretBinding *binding;
-    pd_error err;
-    assert_ok(pd_json_decode(&paddock__v1__secret_binding__descriptor, json, strlen(json),
-                             PD_JSON_REFUSE_UNKNOWN, arena, &binding, &err),
-              &err);
-    return binding;
+    return quoted_message(&paddock__v1__secret_binding__descriptor,
+                          pd_arena_format(arena, "{%s}", fields), arena);
 }
 
 static void every_way_to_widen_a_binding_is_noticed(void **state)

@@ -1,6 +1,7 @@
 #include "common/json/json.h"
 #include "common/policy/tools.h"
 #include "tests/unit/policy/samples.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 static pd_arena arena;
@@ -12,10 +13,7 @@ static pd_policy *with_rules(const char *rules)
 
 static pd_tool_verdict judge(const pd_policy *policy, const char *tool, const char *arguments)
 {
-    char *text = pd_arena_strdup(&arena, arguments);
-    for (char *at = text; (at = strchr(at, '\''));)
-        *at = '"';
-    pd_auto(json_t) json_t *parsed = json_loads(text, 0, NULL);
+    pd_auto(json_t) json_t *parsed = json_loads(double_quoted(arguments, &arena), 0, NULL);
     assert_non_null(parsed);
     return pd_policy_judge_tool(policy, tool, parsed, &arena);
 }

@@ -74,7 +74,7 @@ static void certify(struct rig *rig, const report *question)
     pd_autofree char *certificate =
         pd_pki_delegate(&rig->root, "day", question->issue_certificate->public_key, life, NULL);
     order *answer =
-        sample_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
+        quoted_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
                        rig->broker_is_down ? "{'failure': {'code': 14, 'message': 'no broker'}}"
                                            : "{'certificate': {}}",
                        &arena);
@@ -95,7 +95,7 @@ static void grant_share(struct rig *rig, const report *question)
         granted.of[cost] = PD_MIN(granted.of[cost], rig->limits.of[cost] - rig->spent.of[cost]);
         rig->spent.of[cost] += granted.of[cost];
     }
-    order *answer = sample_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
+    order *answer = quoted_message(&paddock__internal__v1__gateway_to_proxy__descriptor,
                                    "{'share': {}}", &arena);
     answer->id = question->id;
     answer->share->granted = pd_amounts_describe(granted, &arena);
@@ -227,7 +227,7 @@ static void hand_over(void *user)
 
 static order *make_order(const char *json, pd_arena *arena)
 {
-    return sample_message(&paddock__internal__v1__gateway_to_proxy__descriptor, json, arena);
+    return quoted_message(&paddock__internal__v1__gateway_to_proxy__descriptor, json, arena);
 }
 
 static void update(struct rig *rig, order *message)

@@ -5,26 +5,12 @@
 #include "common/json/json.h"
 #include "services/egress-gateway/base/name_servers.h"
 
-void *sample_message(const ProtobufCMessageDescriptor *descriptor, const char *json,
-                     pd_arena *arena)
-{
-    char *text = pd_arena_strdup(arena, json);
-    for (char *quote; (quote = strchr(text, '\''));)
-        *quote = '"';
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_decode(descriptor, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, arena,
-                             &message, &err),
-              &err);
-    return message;
-}
-
 pd_policy *sample_policy(const char *json)
 {
     pd_autoarena pd_arena arena = {0};
     pd_error err;
     pd_policy *policy = pd_policy_compile(
-        sample_message(&paddock__v1__effective_policy__descriptor, json, &arena), NULL, 0, &err);
+        quoted_message(&paddock__v1__effective_policy__descriptor, json, &arena), NULL, 0, &err);
     if (!policy)
         fail_msg("%s", err.message);
     return policy;

@@ -2,11 +2,9 @@
 
 #include "common/base/buffer.h"
 #include "common/policy/policy.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
-/* JSON in which single quotes stand for double ones. */
-void *sample_message(const ProtobufCMessageDescriptor *descriptor, const char *json,
-                     pd_arena *arena);
 /* From an EffectivePolicy. */
 pd_policy *sample_policy(const char *json);
 

@@ -27,6 +27,7 @@
 #include "services/scheduler/store/heartbeats.h"
 #include "services/scheduler/store/hosts.h"
 #include "tests/unit/db/postgres.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/rpc/peers.h"
 
 extern const pd_db_schema scheduler_schema;
@@ -57,13 +58,6 @@ static struct {
     pd_map stand_ins;
     pd_buffer history;
 } plane;
-
-static char *swap_quotes(char *text, char from, char to)
-{
-    for (char *quote = text; (quote = strchr(quote, from));)
-        *quote = to;
-    return text;
-}
 
 static void play_interlude(struct stand_in *stand_in)
 {
@@ -96,8 +90,9 @@ static int answer(const void *handlers, pd_rpc_context *context, const ProtobufC
         return pd_fail_reason(err, code, *reason == '-' ? "" : reason, "%s", text);
     }
     void *scripted;
-    pd_assert(pd_json_decode(response->descriptor, swap_quotes(text, '\'', '"'), strlen(text),
-                             PD_JSON_REFUSE_UNKNOWN, context->arena, &scripted, err) == 0);
+    pd_assert(pd_json_decode(response->descriptor, double_quoted(text, context->arena),
+                             strlen(text), PD_JSON_REFUSE_UNKNOWN, context->arena, &scripted,
+                             err) == 0);
     memcpy(response, scripted, response->descriptor->sizeof_message);
     return 0;
 }
@@ -317,7 +312,7 @@ const char *plane_json(const void *message)
 {
     pd_auto(json_t) json_t *value = pd_json_from_message(message, 0);
     pd_autofree char *text = json_dumps(value, JSON_COMPACT);
-    return swap_quotes(pd_arena_strdup(&arena, text), '"', '\'');
+    return single_quoted(text, &arena);
 }
 
 int64_t plane_number(const char *sql)

@@ -1,5 +1,7 @@
 #include "tests/unit/scheduler/samples.h"
 
+#include "tests/unit/quotes.h"
+
 pd_arena arena;
 
 int samples_teardown(void **state)
@@ -11,15 +13,7 @@ int samples_teardown(void **state)
 
 void *parse(const ProtobufCMessageDescriptor *descriptor, const char *json)
 {
-    char *text = pd_arena_strdup(&arena, json);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_decode(descriptor, text, strlen(text), PD_JSON_REFUSE_UNKNOWN, &arena,
-                             &message, &err),
-              &err);
-    return message;
+    return quoted_message(descriptor, json, &arena);
 }
 
 char *repeated(size_t length)

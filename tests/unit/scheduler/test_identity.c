@@ -6,6 +6,7 @@
 #include "services/scheduler/policy/provider.h"
 #include "services/scheduler/policy/scope.h"
 #include "services/scheduler/policy/tokens.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/scheduler/plane.h"
 
 static pd_error failure;
@@ -160,9 +161,7 @@ static bool admits(const char *conditions, const char *members)
     const Paddock__V1__Provider *provider = provider_with(
         "https://i.test/", pd_arena_format(&arena, "'claims':{%s},'tenant':'t'", conditions));
     assert_non_null(provider);
-    char *json = pd_arena_format(&arena, "{'sub':'s',%s}", members);
-    for (char *at = json; (at = strchr(at, '\''));)
-        *at = '"';
+    char *json = double_quoted(pd_arena_format(&arena, "{'sub':'s',%s}", members), &arena);
     pd_auto(json_t) json_t *claims = json_loads(json, 0, NULL);
     assert_non_null(claims);
     return provider_admit(provider, claims, NULL, &(struct admission){0}, &arena, NULL) == 0;

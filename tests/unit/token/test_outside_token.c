@@ -4,6 +4,7 @@
 #include <openssl/rsa.h>
 
 #include "common/token/outside_token.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 #define NOW_MS INT64_C(1800000000000)
@@ -39,10 +40,7 @@ static int teardown(void **state)
 
 static char *quoted(const char *members)
 {
-    char *json = pd_arena_format(&arena, "{%s}", members);
-    for (char *at = json; (at = strchr(at, '\''));)
-        *at = '"';
-    return json;
+    return double_quoted(pd_arena_format(&arena, "{%s}", members), &arena);
 }
 
 static char *sign(const char *header, const char *claims)

@@ -3,6 +3,7 @@
 #include "common/message/message.h"
 #include "common/toolbox/excerpt.h"
 #include "common/toolbox/toolbox.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 enum { MAX_CALLS = 4 };
@@ -34,17 +35,9 @@ static void keep(void *user, const void *line, size_t length)
     pd_buffer_append(&api.output, line, length);
 }
 
-static char *requoted(const char *text, char from, char to)
-{
-    char *copy = pd_arena_strdup(&api.arena, text);
-    for (char *quote = copy; (quote = strchr(quote, from));)
-        *quote = to;
-    return copy;
-}
-
 static void feed(const char *json)
 {
-    const char *line = requoted(pd_arena_format(&api.arena, "%s\n", json), '\'', '"');
+    const char *line = double_quoted(pd_arena_format(&api.arena, "%s\n", json), &api.arena);
     pd_mcp_stdio_feed(api.connection, line, strlen(line));
 }
 
@@ -68,15 +61,15 @@ static void expect_request(size_t index, const char *name, const char *part)
         PD_STREAM_MESSAGE);
     pd_autobuffer pd_buffer text = {0};
     pd_json_encode(request, 0, &text);
-    assert_contains(requoted(pd_buffer_text(&text), '"', '\''), part);
+    assert_contains(single_quoted(pd_buffer_text(&text), &api.arena), part);
 }
 
 static void reply(size_t index, const char *json)
 {
     ProtobufCMessage *response;
     pd_error err;
-    assert_ok(pd_json_decode(api.methods[index]->response, requoted(json, '\'', '"'), strlen(json),
-                             PD_JSON_REFUSE_UNKNOWN, &api.arena, &response, &err),
+    assert_ok(pd_json_decode(api.methods[index]->response, double_quoted(json, &api.arena),
+                             strlen(json), PD_JSON_REFUSE_UNKNOWN, &api.arena, &response, &err),
               &err);
     pd_stream_send(api.calls[index], response);
 }
@@ -90,7 +83,7 @@ static const char *answer(void)
 {
     while (api.tools.open_count > 0)
         pd_loop_turn(api.loop);
-    return requoted(pd_buffer_text(&api.output), '"', '\'');
+    return single_quoted(pd_buffer_text(&api.output), &api.arena);
 }
 
 static void a_bad_argument_is_explained_and_calls_nothing(void **state)

@@ -3,26 +3,14 @@
 #include "services/tool-gateway/catalogue/listing.h"
 #include "services/tool-gateway/registry/server_json.h"
 #include "services/tool-gateway/registry/settings.h"
+#include "tests/unit/quotes.h"
 #include "tests/unit/unit.h"
 
 static pd_arena arena;
 
-static char *requote(const char *text, char from, char to)
-{
-    char *copy = pd_arena_strdup(&arena, text);
-    for (char *at = copy; (at = strchr(at, from));)
-        *at = to;
-    return copy;
-}
-
 static void *decode(const ProtobufCMessageDescriptor *type, const char *json)
 {
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_decode(type, requote(json, '\'', '"'), strlen(json), PD_JSON_REFUSE_UNKNOWN,
-                             &arena, &message, &err),
-              &err);
-    return message;
+    return quoted_message(type, json, &arena);
 }
 
 static const char *outcome(const Paddock__V1__ToolServer *server, const pd_error *err)
@@ -30,7 +18,7 @@ static const char *outcome(const Paddock__V1__ToolServer *server, const pd_error
     pd_autobuffer pd_buffer text = {0};
     if (server)
         pd_json_encode(&server->base, 0, &text);
-    return requote(server ? pd_buffer_text(&text) : err->message, '"', '\'');
+    return single_quoted(server ? pd_buffer_text(&text) : err->message, &arena);
 }
 
 static void settings_are_checked_and_completed(void **state)
@@ -119,7 +107,7 @@ static void a_server_json_becomes_settings(void **state)
                    pd_arena_format(&arena, "{%s}", cases[i][1]));
         const char *file =
             pd_arena_format(&arena, "{'server':{'name':'test.a/Weather_MCP',%s}}", cases[i][0]);
-        request->server_json = pd_bytes_of(requote(file, '\'', '"'));
+        request->server_json = pd_bytes_of(double_quoted(file, &arena));
         const char *got = outcome(server_json_convert(request, &arena, &err), &err);
         assert_contains(got, cases[i][2]);
     }
@@ -131,11 +119,11 @@ static const char *list_one(const char *tool)
     scoped_listing struct listing listing = {
         decode(&paddock__v1__tool_server__descriptor, "{'name':'s'}")};
     pd_auto(json_t) json_t *tools =
-        json_loads(requote(pd_arena_format(&arena, "[{%s}]", tool), '\'', '"'), 0, NULL);
+        json_loads(double_quoted(pd_arena_format(&arena, "[{%s}]", tool), &arena), 0, NULL);
     pd_error err;
     assert_ok(listing_add(&listing, tools, &err), &err);
     const struct listed_tool *kept = pd_map_get(&listing.tools, "s__t");
-    return requote(kept ? kept->definition : pd_buffer_text(&listing.warnings), '"', '\'');
+    return single_quoted(kept ? kept->definition : pd_buffer_text(&listing.warnings), &arena);
 }
 
 #define WITH(properties) "'name':'t','inputSchema':{'type':'object','properties':{" properties "}}"

@@ -1,15 +1,11 @@
-#include "tests/unit/e2b/quotes.h"
-
-#include "tests/unit/unit.h"
+#include "tests/unit/e2b/forms.h"
 
 json_t *quoted_json(const char *text)
 {
-    pd_autofree char *copy = pd_strdup(text);
-    for (char *at = copy; (at = strchr(at, '\''));)
-        *at = '"';
+    pd_autoarena pd_arena arena = {0};
     json_t *value;
     pd_error err;
-    assert_ok(pd_json_parse(copy, strlen(copy), &value, &err), &err);
+    assert_ok(pd_json_parse(double_quoted(text, &arena), strlen(text), &value, &err), &err);
     return value;
 }
 
@@ -19,17 +15,6 @@ pd_url_query query_of(const char *text, pd_arena *arena)
     pd_error err;
     assert_ok(pd_url_parse_query(text, arena, &query, &err), &err);
     return query;
-}
-
-void *quoted_message(const ProtobufCMessageDescriptor *descriptor, const char *text,
-                     pd_arena *arena)
-{
-    pd_auto(json_t) json_t *value = quoted_json(text);
-    void *message;
-    pd_error err;
-    assert_ok(pd_json_to_message(descriptor, value, PD_JSON_REFUSE_UNKNOWN, arena, &message, &err),
-              &err);
-    return message;
 }
 
 void assert_json(const json_t *actual, const char *expected)

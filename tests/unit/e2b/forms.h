@@ -1,14 +1,12 @@
-/* JSON written with ' for ", which keeps the cases readable. */
+/* E2B's bodies and queries, from text that has ' for ". */
 #pragma once
 
 #include "common/http/url.h"
 #include "common/json/json.h"
+#include "tests/unit/quotes.h"
 
 /* A new reference. */
 json_t *quoted_json(const char *text);
-
-void *quoted_message(const ProtobufCMessageDescriptor *descriptor, const char *text,
-                     pd_arena *arena);
 
 pd_url_query query_of(const char *text, pd_arena *arena);
 
