@@ -16,28 +16,17 @@ static void *serve(void *loop)
     return NULL;
 }
 
-static void load_grant_keys(desk *self)
-{
-    pd_autofree char *private_pem = pd_pki_new_key(NULL);
-    pd_autofree char *public_pem = pd_pki_public_key(private_pem, NULL);
-    const char *folder = self->network->folder;
-    self->signing_key = pd_token_key_load_private(
-        scratch_write(folder, "grant.key", private_pem, &self->arena), NULL);
-    self->verifying_key = pd_token_key_load_public(
-        scratch_write(folder, "grant.pub", public_pem, &self->arena), NULL);
-}
-
 int desk_setup(void **state)
 {
     desk *self = *state = pd_new(desk);
     void *network;
     assert_int_equal(peers_setup(&network), 0);
     *self = (desk){network, .tenant_id = "ours", .key_id = "key", .role = "3"};
-    load_grant_keys(self);
+    self->keys = token_keys_make(self->network->folder);
     self->broker = (struct broker){
         postgres_pool(CONNECTIONS, PATIENCE_MS, PATIENCE_MS),
         scratch_write(self->network->folder, "master.key", V1_MASTER_KEY, &self->arena),
-        grants_new(self->verifying_key), issuer_new("https://paddock.test/", NULL)};
+        grants_new(self->keys.verifying), issuer_new("https://paddock.test/", NULL)};
     pd_error err;
     assert_ok(pd_db_migrate_once_up(self->broker.db, &broker_schema, &err), &err);
     broker_serve_keys(&self->broker, self->network->server);
@@ -65,8 +54,7 @@ int desk_teardown(void **state)
     pd_db_free(self->broker.db);
     issuer_free(self->broker.issuer);
     grants_free(self->broker.grants);
-    pd_token_key_free(self->signing_key);
-    pd_token_key_free(self->verifying_key);
+    token_keys_done(&self->keys);
     pd_arena_done(&self->arena);
     return result;
 }
@@ -119,7 +107,7 @@ const char *desk_grant(desk *self, const char *host, int64_t lifetime_ms, const 
     pd_egress_grant grant = {
         {self->tenant_id, "sandbox", 1, host, pd_wall_ms() + lifetime_ms}, names, self->owner};
     pd_autofree char *text =
-        pd_egress_grant_sign(self->signing_key, &grant, pd_wall_ms() - PATIENCE_MS, NULL);
+        pd_egress_grant_sign(self->keys.signing, &grant, pd_wall_ms() - PATIENCE_MS, NULL);
     assert_non_null(text);
     return pd_arena_strdup(&self->arena, text);
 }
@@ -132,6 +120,5 @@ const char *desk_lease(desk *self, const char *name)
 
 void desk_sql(desk *self, const char *sql)
 {
-    pd_error err;
-    assert_ok(pd_db_run(self->broker.db, PD_SQL_PLAIN(sql), NULL, NULL, &err), &err);
+    run_sql(self->broker.db, sql);
 }

@@ -9,6 +9,7 @@
 #include "services/credential-broker/broker.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
+#include "tests/unit/token_keys.h"
 
 #define DESK_HOST "one"
 
@@ -17,8 +18,7 @@ typedef struct desk {
     pthread_t thread;
     pd_arena arena;
     struct broker broker;
-    pd_token_key *signing_key;
-    pd_token_key *verifying_key;
+    token_keys keys;
     pd_map channels;
     /* Who the api-gateway says is calling. They start as an admin of the tenant "ours". */
     const char *tenant_id;

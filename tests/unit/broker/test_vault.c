@@ -13,12 +13,6 @@ static pd_db *db;
 /* A replica's file before, during and after a rotation. */
 static struct keyring old_only, both, new_only;
 
-static void run(const char *sql)
-{
-    pd_error err;
-    assert_ok(pd_db_run(db, PD_SQL_PLAIN(sql), NULL, NULL, &err), &err);
-}
-
 static void load(const char *folder, const char *text, struct keyring *keyring)
 {
     pd_autoarena pd_arena arena = {0};
@@ -52,8 +46,8 @@ static int setup(void **state)
 
 static int teardown(void **state)
 {
-    run("DROP SCHEMA public CASCADE");
-    run("CREATE SCHEMA public");
+    run_sql(db, "DROP SCHEMA public CASCADE");
+    run_sql(db, "CREATE SCHEMA public");
     pd_db_free(db);
     return scratch_teardown(state);
 }
@@ -91,7 +85,7 @@ static void version_1_opens(void **state)
     (void)state;
     make_tables(1);
     for (size_t i = 0; i < PD_COUNT(v1_statements); i++)
-        run(v1_statements[i]);
+        run_sql(db, v1_statements[i]);
     make_tables(broker_schema.count);
     char hex[2 * KEY_SIZE + 1];
     pd_hex_encode(hex, get(&old_only, "fixture", false).bytes, KEY_SIZE);
@@ -150,14 +144,14 @@ static void a_rotation_that_is_cut_short_loses_nothing_and_can_be_repeated(void 
     char name[8];
     for (int i = 0; i < TENANTS; i++)
         keys[i] = get(&old_only, tenant_name(i, name), true);
-    run("ALTER TABLE tenant_keys ADD CONSTRAINT obstacle "
-        "CHECK (tenant_id <> 't299' OR master_key_id = '" V1_MASTER_KEY_ID "')");
+    run_sql(db, "ALTER TABLE tenant_keys ADD CONSTRAINT obstacle "
+                "CHECK (tenant_id <> 't299' OR master_key_id = '" V1_MASTER_KEY_ID "')");
     assert_int_equal(vault_rotate(db, &both, &(uint64_t){0}, NULL), -1);
     assert_int_equal(query_number(db, "SELECT count(DISTINCT master_key_id) FROM tenant_keys"), 2);
     for (int i = 0; i < TENANTS; i++)
         assert_true(same(keys[i], get(&both, tenant_name(i, name), false)));
 
-    run("ALTER TABLE tenant_keys DROP CONSTRAINT obstacle");
+    run_sql(db, "ALTER TABLE tenant_keys DROP CONSTRAINT obstacle");
     assert_in_range(rotate(&both), 1, TENANTS - 1);
     for (int i = 0; i < TENANTS; i++)
         assert_true(same(keys[i], get(&new_only, tenant_name(i, name), false)));

@@ -10,11 +10,12 @@
 #include "services/governor/schema.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
+#include "tests/unit/token_keys.h"
 
 #define REQUESTS(count) ((pd_amounts){{[PD_COST_REQUESTS] = (count)}})
 
 static peers *around;
-static pd_token_key *signing_key;
+static token_keys keys;
 static struct spending_service service;
 static pd_error status;
 static size_t open_calls;
@@ -45,7 +46,8 @@ static char *grant_for(const char *tenant_id, const char *budget, int64_t life_m
 {
     const pd_egress_grant grant = {{tenant_id, "fork", 1, "one", pd_wall_ms() + life_ms},
                                    .budget = budget};
-    pd_autofree char *text = pd_egress_grant_sign(signing_key, &grant, pd_wall_ms() - 600000, NULL);
+    pd_autofree char *text =
+        pd_egress_grant_sign(keys.signing, &grant, pd_wall_ms() - 600000, NULL);
     return pd_arena_strdup(&around->arena, text);
 }
 
@@ -144,15 +146,8 @@ static void erasing_takes_only_what_it_names(void **state)
 static int setup(void **state)
 {
     assert_int_equal(postgres_setup(state) + peers_setup((void **)&around), 0);
-    pd_autofree char *key = pd_pki_new_key(NULL);
-    pd_autofree char *public_half = pd_pki_public_key(key, NULL);
-    pd_arena *arena = &around->arena;
-    signing_key =
-        pd_token_key_load_private(scratch_write(around->folder, "private", key, arena), NULL);
-    service = (struct spending_service){
-        postgres_pool(8, 60000, 60000),
-        pd_token_key_load_public(scratch_write(around->folder, "public", public_half, arena),
-                                 NULL)};
+    keys = token_keys_make(around->folder);
+    service = (struct spending_service){postgres_pool(8, 60000, 60000), keys.verifying};
     assert_ok(pd_db_migrate(service.db, &governor_schema, &status), &status);
     spending_service_serve(&service, around->server);
     peers_listen(around);
@@ -163,8 +158,7 @@ static int teardown(void **state)
 {
     int result = peers_teardown((void **)&around);
     pd_db_free(service.db);
-    pd_token_key_free((pd_token_key *)service.grant_key);
-    pd_token_key_free(signing_key);
+    token_keys_done(&keys);
     return result + postgres_teardown(state);
 }
 

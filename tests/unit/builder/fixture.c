@@ -133,8 +133,7 @@ int64_t count(const char *format, ...)
 void sql(const char *format, ...)
 {
     FORMAT(statement, format);
-    pd_error err;
-    assert_ok(pd_db_run(db, PD_SQL_PLAIN(statement), NULL, NULL, &err), &err);
+    run_sql(db, statement);
 }
 
 const char *begin_build(const char *name, const char *recipe)

@@ -55,6 +55,12 @@ pd_db *postgres_pool(unsigned connections, int64_t wait_ms, int64_t timeout_ms)
     return db;
 }
 
+void run_sql(pd_db *db, const char *sql)
+{
+    pd_error err;
+    assert_ok(pd_db_run(db, PD_SQL_PLAIN(sql), NULL, NULL, &err), &err);
+}
+
 int64_t query_number(pd_db *db, const char *sql)
 {
     pd_autoarena pd_arena arena = {0};

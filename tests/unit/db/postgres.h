@@ -14,5 +14,8 @@ void postgres_stop(void);
 
 pd_db *postgres_pool(unsigned connections, int64_t wait_ms, int64_t timeout_ms);
 
+/* Fails the test if `sql` fails. */
+void run_sql(pd_db *db, const char *sql);
+
 /* The one number that `sql` gives. */
 int64_t query_number(pd_db *db, const char *sql);

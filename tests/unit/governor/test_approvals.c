@@ -22,6 +22,7 @@
 #include "services/governor/webhooks/table.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
+#include "tests/unit/token_keys.h"
 
 #define HOST "one.egress-gateway"
 #define DAY_US (INT64_C(86400) * 1000000)
@@ -32,7 +33,7 @@ typedef Paddock__Internal__V1__OpenHoldRequest open_request;
 typedef Paddock__Internal__V1__HeldPiece held_piece;
 
 static peers *around;
-static pd_token_key *signing_key;
+static token_keys keys;
 static struct desk desk = {
     .holder_timeout_ms = 30000, .max_age_ms = DAY_US / 1000, .max_entries = 2};
 static pd_error status;
@@ -86,7 +87,7 @@ static open_request *opening(const char *sandbox_id)
         (const char *[]){NULL},
         "ada",
         pd_chain_begin("ada", (pd_chain_link){PD_LINK_KIND(KEY), "maker"}, arena)};
-    pd_autofree char *signed_grant = pd_egress_grant_sign(signing_key, &grant, pd_wall_ms(), NULL);
+    pd_autofree char *signed_grant = pd_egress_grant_sign(keys.signing, &grant, pd_wall_ms(), NULL);
     open_request *open = NEW(open_hold);
     open->grant = pd_arena_strdup(arena, signed_grant);
     open->hold = pd_message_new(arena, &paddock__internal__v1__hold__descriptor);
@@ -628,11 +629,8 @@ static int setup(void **state)
 {
     if (postgres_setup(state) < 0 || peers_setup((void **)&around) < 0)
         return -1;
-    pd_autofree char *pem = pd_pki_new_key(NULL), *public_pem = pd_pki_public_key(pem, NULL);
-    signing_key =
-        pd_token_key_load_private(scratch_write(around->folder, "key", pem, &around->arena), NULL);
-    desk.grant_key = pd_token_key_load_public(
-        scratch_write(around->folder, "pub", public_pem, &around->arena), NULL);
+    keys = token_keys_make(around->folder);
+    desk.grant_key = keys.verifying;
     desk.db = postgres_pool(2, 60000, 60000);
     pd_rpc_server_add_unary(around->server, &pd_method_get_tenant_reach, give_reach, NULL, NULL);
     pd_rpc_server_add_unary(around->server, &pd_method_get_approval_key, give_key, NULL, NULL);
@@ -648,8 +646,7 @@ static int teardown(void **state)
     tenant_keys_free(desk.keys);
     pd_rpc_channel_free(broker);
     int result = peers_teardown((void **)&around);
-    pd_token_key_free(signing_key);
-    pd_token_key_free((pd_token_key *)desk.grant_key);
+    token_keys_done(&keys);
     pd_db_free(desk.db);
     return result + postgres_teardown(state);
 }

@@ -62,11 +62,6 @@ static void add(const char *letters, size_t times, int64_t now_us)
     assert_ok(pd_db_transact(db, add_events, &work, &err), &err);
 }
 
-static void sql(const char *statement)
-{
-    assert_ok(pd_db_run(db, PD_SQL_PLAIN(statement), NULL, NULL, &err), &err);
-}
-
 static void checkpoint(void)
 {
     assert_ok(checkpoints_add(db, keys, START_US, &err), &err);
@@ -241,16 +236,16 @@ static void an_event_goes_only_by_a_purge_that_is_on_record(void **state)
     add("abab", 1, START_US);
     assert_int_equal(purge("a", 3), 1);
     assert_holds(5, 1, 0);
-    sql("UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 1");
+    run_sql(db, "UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 1");
     assert_damaged(export_after(0),
                    "record 1 lacks its event, and no later record tells of a purge");
     add("a", 6000, START_US);
     assert_int_equal(purge("a", 0), 6000);
     add("a", 1, START_US);
     assert_holds(6007, 6002, 0);
-    sql("UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 6007");
+    run_sql(db, "UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 6007");
     assert_damaged(export_after(6000), "record 6007 lacks its event");
-    sql("UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 5");
+    run_sql(db, "UPDATE audit_records SET salt = NULL, event = NULL WHERE position = 5");
     assert_damaged(export_after(0), "never purged");
 }
 
@@ -290,10 +285,10 @@ static void changes_to_the_table_show_in_its_export(void **state)
         {"UPDATE audit_records SET position = 0 WHERE position = 4", "belongs after record 4"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
-        sql("TRUNCATE audit_records, audit_tenants");
+        run_sql(db, "TRUNCATE audit_records, audit_tenants");
         add("aaaa", 1, START_US);
         checkpoint();
-        sql(cases[i][0]);
+        run_sql(db, cases[i][0]);
         assert_damaged(export_after(0), cases[i][1]);
     }
 }
@@ -310,7 +305,7 @@ static void a_log_that_is_written_anew_contradicts_what_was_signed(void **state)
     assert_true(verifies_with(keys, export_after(4), seal));
     assert_false(verifies_with(keys, export_after(5), seal));
 
-    sql("TRUNCATE audit_records, audit_tenants");
+    run_sql(db, "TRUNCATE audit_records, audit_tenants");
     add("aaa", 1, START_US);
     assert_false(verifies_with(keys, export_after(0), kept));
     assert_contains(err.message, "it ends with record 3, and the log had reached 4");
@@ -365,7 +360,9 @@ static void a_record_that_is_made_to_expire_leaves_word_of_that(void **state)
 {
     (void)state;
     add("aaa", 1, START_US);
-    sql("UPDATE audit_records SET arrive_time = arrive_time - interval '9 days' WHERE position = "
+    run_sql(
+        db,
+        "UPDATE audit_records SET arrive_time = arrive_time - interval '9 days' WHERE position = "
         "1");
     expire((struct audit_limit){DAY_US / 1000, 9}, FOR_EVER, START_US);
     const pd_audit_event *event = audit_find(db, "red", 4, &arena, &err)->event;
@@ -421,9 +418,9 @@ static void a_long_log_is_searched_a_window_at_a_time(void **state)
 {
     (void)state;
     add("ab", 1, START_US);
-    sql("UPDATE audit_tenants SET last_position = 300000");
+    run_sql(db, "UPDATE audit_tenants SET last_position = 300000");
     add("b", 1, START_US);
-    sql("UPDATE audit_tenants SET last_position = 90000000");
+    run_sql(db, "UPDATE audit_tenants SET last_position = 90000000");
     add("a", 1, START_US);
     assert_lists((struct audit_query){.actor = "a"}, "1||90000001");
     assert_lists((struct audit_query){.actor = "a", .newest_first = true}, "90000001||1");
@@ -471,7 +468,7 @@ static int setup(void **state)
 static int teardown(void **state)
 {
     (void)state;
-    sql("TRUNCATE audit_records, audit_tenants, audit_deeds, egress_batches");
+    run_sql(db, "TRUNCATE audit_records, audit_tenants, audit_deeds, egress_batches");
     pd_db_free(db);
     pd_audit_keys_free(keys);
     pd_arena_done(&arena);

@@ -9,6 +9,7 @@
 #include "services/governor/schema.h"
 #include "tests/unit/db/postgres.h"
 #include "tests/unit/rpc/peers.h"
+#include "tests/unit/token_keys.h"
 
 #define HOUR_MS INT64_C(3600000)
 
@@ -17,7 +18,7 @@ typedef Paddock__V1__ListEgressLogRequest list_request;
 typedef Paddock__V1__ListEgressLogResponse list_response;
 
 static peers *around;
-static pd_token_key *signing_key;
+static token_keys keys;
 static struct egress_service service;
 static pd_error status;
 
@@ -67,7 +68,7 @@ static Paddock__V1__EgressLogEntry *add(report_request *request, const char *ten
     const pd_egress_grant grant = {{tenant_id, "granted", 1, host_id, expire_ms},
                                    (const char *[]){NULL}};
     pd_autofree char *signed_grant =
-        pd_egress_grant_sign(signing_key, &grant, expire_ms - HOUR_MS, NULL);
+        pd_egress_grant_sign(keys.signing, &grant, expire_ms - HOUR_MS, NULL);
     Paddock__Internal__V1__ReportEgressRequest__Sandbox *report =
         pd_message_new(arena, &paddock__internal__v1__report_egress_request__sandbox__descriptor);
     report->grant = pd_arena_strdup(arena, signed_grant);
@@ -149,12 +150,8 @@ static int setup(void **state)
 {
     if (postgres_setup(state) < 0 || peers_setup((void **)&around) < 0)
         return -1;
-    pd_autofree char *private_pem = pd_pki_new_key(NULL);
-    pd_autofree char *public_pem = pd_pki_public_key(private_pem, NULL);
-    signing_key = pd_token_key_load_private(
-        scratch_write(around->folder, "private", private_pem, &around->arena), NULL);
-    service.grant_key = pd_token_key_load_public(
-        scratch_write(around->folder, "public", public_pem, &around->arena), NULL);
+    keys = token_keys_make(around->folder);
+    service.grant_key = keys.verifying;
     service.db = postgres_pool(2, 60000, 60000);
     egress_service_serve(&service, around->server);
     peers_listen(around);
@@ -165,8 +162,7 @@ static int teardown(void **state)
 {
     int result = peers_teardown((void **)&around);
     pd_db_free(service.db);
-    pd_token_key_free((pd_token_key *)service.grant_key);
-    pd_token_key_free(signing_key);
+    token_keys_done(&keys);
     return result + postgres_teardown(state);
 }
 

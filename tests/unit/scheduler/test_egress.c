@@ -34,12 +34,6 @@ static peers *stage;
 static pd_rpc_channel *gateway; /* of the host "one" */
 static pd_token_key *public_key;
 
-static void run_sql(const char *sql)
-{
-    pd_error err;
-    assert_ok(pd_db_run(scheduler.db, PD_SQL_PLAIN(sql), NULL, NULL, &err), &err);
-}
-
 static void transact(pd_db_work *work, void *user)
 {
     pd_error err;
@@ -63,8 +57,8 @@ static int setup(void **state)
     scheduler = (struct scheduler){stage->loop, .settings = &settings, .server = stage->server,
                                    .db = postgres_pool(2, 60000, 60000)};
     assert_ok(pd_db_migrate(scheduler.db, &scheduler_schema, &err), &err);
-    run_sql("TRUNCATE tenants, meters, hosts, rule_sets CASCADE");
-    run_sql("INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
+    run_sql(scheduler.db, "TRUNCATE tenants, meters, hosts, rule_sets CASCADE");
+    run_sql(scheduler.db, "INSERT INTO tenants VALUES ('t', 't', now()), ('u', 'u', now())");
     beat("one", "{'address':'203.0.113.1:1','egressAddress':'203.0.113.1:2'}");
     beat("two", "{'address':'203.0.113.2:1'}");
 
@@ -276,7 +270,7 @@ static void a_damaged_policy_closes_only_its_own_sandbox(void **state)
     (void)state;
     static const char open[] = "{'defaultAction':'ACTION_ALLOW'}";
     question *questions[2] = {about(place("t", "one", SANDBOX_RUNNING, open).id, 1)};
-    run_sql("UPDATE sandboxes SET policy = policy || 'x'");
+    run_sql(scheduler.db, "UPDATE sandboxes SET policy = policy || 'x'");
     questions[1] = about(place("t", "one", SANDBOX_RUNNING, open).id, 1);
     const sync_response *response = ask(questions, 2);
     assert_int_equal(response->sandboxes[0]->policy->policy->default_action,
@@ -295,6 +289,7 @@ static void the_lease_follows_heartbeats_and_the_fleet_is_named(void **state)
         assert_string_equal(response->fleet_addresses[i],
                             pd_arena_format(&arena, "203.0.113.%zu", i + 1));
     run_sql(
+        scheduler.db,
         "UPDATE hosts SET heartbeat_time = heartbeat_time - interval '9 minutes' WHERE id = 'one'");
     assert_int_equal(ask(NULL, 0)->lease_milliseconds, 0);
 }

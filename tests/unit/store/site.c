@@ -33,8 +33,7 @@ void site_restart(struct site *site)
 
 void site_run_sql(struct site *site, const char *sql)
 {
-    pd_error err;
-    assert_ok(pd_db_run(site->db, PD_SQL_PLAIN(sql), NULL, NULL, &err), &err);
+    run_sql(site->db, sql);
 }
 
 void site_clear_database(struct site *site)

@@ -1,41 +1,34 @@
 #include "common/pki/pki.h"
 #include "services/snapshot-store/api/access.h"
 #include "tests/unit/scratch.h"
+#include "tests/unit/token_keys.h"
 
 #define NOW_MS INT64_C(1800000000000)
 #define EXPIRE_MS (NOW_MS + 60000)
 
 struct signer {
     pd_arena arena;
-    pd_token_key *private_key;
-    pd_token_key *public_key;
+    token_keys keys;
     struct access *access;
 };
 
 static void signer_init(struct signer *signer, const char *folder)
 {
-    *signer = (struct signer){0};
-    pd_autofree char *private_pem = pd_pki_new_key(NULL);
-    pd_autofree char *public_pem = pd_pki_public_key(private_pem, NULL);
-    signer->private_key = pd_token_key_load_private(
-        scratch_write(folder, "private", private_pem, &signer->arena), NULL);
-    signer->public_key =
-        pd_token_key_load_public(scratch_write(folder, "public", public_pem, &signer->arena), NULL);
-    signer->access = access_new(signer->public_key);
+    *signer = (struct signer){.keys = token_keys_make(folder)};
+    signer->access = access_new(signer->keys.verifying);
 }
 
 static void signer_done(struct signer *signer)
 {
     access_free(signer->access);
-    pd_token_key_free(signer->private_key);
-    pd_token_key_free(signer->public_key);
+    token_keys_done(&signer->keys);
     pd_arena_done(&signer->arena);
 }
 
 static char *sign(struct signer *signer, const char *tenant, bool write)
 {
     const pd_snapshot_grant grant = {tenant, "snap", "host-1", write, EXPIRE_MS};
-    pd_autofree char *text = pd_snapshot_grant_sign(signer->private_key, &grant, NOW_MS, NULL);
+    pd_autofree char *text = pd_snapshot_grant_sign(signer->keys.signing, &grant, NOW_MS, NULL);
     assert_non_null(text);
     return pd_arena_strdup(&signer->arena, text);
 }
@@ -51,7 +44,7 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
     const char *builder = access_holder(&(pd_identity){"template-builder"});
     const pd_snapshot_grant builders = {"ann", "snap", PD_GRANT_HOLDER_BUILDER, true, EXPIRE_MS};
     pd_autofree char *to_build =
-        pd_snapshot_grant_sign(signer.private_key, &builders, NOW_MS, NULL);
+        pd_snapshot_grant_sign(signer.keys.signing, &builders, NOW_MS, NULL);
     /* The first use of each grant is a good one, so the rest meet it as remembered. */
     const struct {
         char *id, *grant;
@@ -101,8 +94,8 @@ static void test_only_the_scheduler_waives_a_quota(void **state)
     signer_init(&signer, *state);
     signer_init(&stranger, *state);
     const pd_snapshot_grant grant = {"ann", "snap", "host-1", true, EXPIRE_MS, .past_quota = true};
-    pd_autofree char *waiver = pd_snapshot_grant_sign(signer.private_key, &grant, NOW_MS, NULL);
-    pd_autofree char *forged = pd_snapshot_grant_sign(stranger.private_key, &grant, NOW_MS, NULL);
+    pd_autofree char *waiver = pd_snapshot_grant_sign(signer.keys.signing, &grant, NOW_MS, NULL);
+    pd_autofree char *forged = pd_snapshot_grant_sign(stranger.keys.signing, &grant, NOW_MS, NULL);
     char *grants[] = {waiver, waiver, forged, sign(&signer, "ann", true), ""};
     for (size_t i = 0; i < PD_COUNT(grants); i++) {
         SnapshotAccess shown = PADDOCK__INTERNAL__V1__SNAPSHOT_ACCESS__INIT;
@@ -116,7 +109,7 @@ static void test_a_volume_grant_serves_one_host_until_it_expires(void **state)
     pd_cleanup(signer_done) struct signer signer;
     signer_init(&signer, *state);
     const pd_volume_grant given = {{"ann", "box", 7, "host-1", EXPIRE_MS}, "data", true};
-    pd_autofree char *text = pd_volume_grant_sign(signer.private_key, &given, NOW_MS, NULL);
+    pd_autofree char *text = pd_volume_grant_sign(signer.keys.signing, &given, NOW_MS, NULL);
     const struct {
         const char *grant, *host;
         int64_t now_ms;
