@@ -1,0 +1,1 @@
+pd_unit_tests(USES governor db_test_support rpc_test_support)
