@@ -7,6 +7,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/policy/traffic.h"
 #include "common/audit/event.h"
@@ -84,8 +85,8 @@ static int describe_filters(cli_call *call, list_request *request, pd_error *err
     request->outcome = (char *)settings->outcome;
     request->actor = (char *)settings->actor;
     request->position = settings->event.value;
-    request->start_time = time_given(settings->since, call->arena);
-    request->end_time = time_given(settings->until, call->arena);
+    request->start_time = optional_time(call->arena, settings->since);
+    request->end_time = optional_time(call->arena, settings->until);
     if (read_kinds(settings->kinds, request, call->arena, err) < 0) {
         call->exit_code = CLI_EXIT_USAGE;
         return -1;

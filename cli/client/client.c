@@ -314,8 +314,3 @@ void print_messages_json(const char *name, const void *items, size_t count)
         json_array_append_new(array, message_json(((ProtobufCMessage *const *)items)[i]));
     cli_print_json(stdout, json_pack("{s:o}", name, array));
 }
-
-Google__Protobuf__Timestamp *time_given(cli_number option, pd_arena *arena)
-{
-    return option.given ? pd_timestamp_new(arena, (int64_t)option.value) : NULL;
-}

@@ -86,6 +86,3 @@ int client_delete_each(cli_call *call, client_deleter *delete_one, pd_error *err
 json_t *message_json(const ProtobufCMessage *message);
 /* Prints {"<name>": [...]} of an array of messages. */
 void print_messages_json(const char *name, const void *items, size_t count);
-
-/* The value of a CLI_TIME option, or NULL if it is absent. */
-Google__Protobuf__Timestamp *time_given(cli_number option, pd_arena *arena);

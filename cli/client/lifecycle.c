@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/client/format.h"
+#include "cli/client/values.h"
 #include "common/base/text.h"
 
 /* In the order of paddock.v1.TimeoutAction, from TIMEOUT_ACTION_PAUSE on. */
@@ -33,11 +34,6 @@ const lifecycle_spec disposable = {
     .on_timeout = {true, PADDOCK__V1__TIMEOUT_ACTION__TIMEOUT_ACTION_DELETE - FIRST_ACTION},
     .ephemeral = true,
 };
-
-Google__Protobuf__Duration *optional_duration(pd_arena *arena, cli_number milliseconds)
-{
-    return milliseconds.given ? pd_duration_new(arena, (int64_t)milliseconds.value) : NULL;
-}
 
 static int parse_tiers(const char *text, pd_arena *arena, Paddock__V1__Retention *retention,
                        pd_error *err)

@@ -29,6 +29,3 @@ void show_lifecycle(cli_table *table, const Paddock__V1__Lifecycle *lifecycle, p
 
 /* The same, if the sandbox has ever lost its host. `recovery` may be NULL. */
 void show_recovery(cli_table *table, const Paddock__V1__Recovery *recovery, pd_arena *arena);
-
-/* NULL for an option that was not given. */
-Google__Protobuf__Duration *optional_duration(pd_arena *arena, cli_number milliseconds);

@@ -1,7 +1,7 @@
 #include "cli/client/placement.h"
 
 #include "cli/client/format.h"
-#include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 
 Paddock__V1__Placement *describe_placement(const placement_spec *spec, pd_arena *arena)
 {

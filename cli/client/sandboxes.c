@@ -2,9 +2,10 @@
 
 #include "cli/budget/limits.h"
 #include "cli/client/mounts.h"
+#include "cli/client/values.h"
 #include "cli/frame/notice.h"
 #include "cli/template/prefetch.h"
-#include "common/message/optional.h"
+#include "common/message/message.h"
 
 const cli_option sandbox_spec_options[] = {
     {"--template", "NAME", CLI_TEXT, offsetof(sandbox_spec, template),
@@ -41,17 +42,6 @@ const cli_option lasting_sandbox_options[] = {
      "Pause it after this long, as in 90s or 2h", .min = 1},
     {0},
 };
-
-void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd_arena *arena)
-{
-    for (size_t i = 0; i < pairs.count; i++)
-        pd_message_put(message, field, pairs.items[i].key, pairs.items[i].value, arena);
-}
-
-Google__Protobuf__UInt32Value *optional_number(pd_arena *arena, cli_number number)
-{
-    return number.given ? pd_uint32_new(arena, (uint32_t)number.value) : NULL;
-}
 
 static int require_sandbox(const Paddock__V1__Sandbox *sandbox, pd_error *err)
 {

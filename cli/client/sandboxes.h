@@ -47,9 +47,3 @@ Paddock__V1__GetSandboxResponse *get_sandbox(client *api, const char *id, pd_are
                                              pd_error *err);
 
 int delete_sandbox(client *api, const char *id, bool purge, pd_error *err);
-
-/* NULL for an option that was not given. */
-Google__Protobuf__UInt32Value *optional_number(pd_arena *arena, cli_number number);
-
-/* Adds the pairs to the map field `field`. */
-void put_pairs(ProtobufCMessage *message, const char *field, cli_pairs pairs, pd_arena *arena);

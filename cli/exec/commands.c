@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/exec/lease.h"
 #include "cli/exec/session.h"

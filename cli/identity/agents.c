@@ -1,7 +1,7 @@
 /* The commands `key mint` and `key show`. */
 #include "cli/client/client.h"
 #include "cli/client/format.h"
-#include "cli/client/lifecycle.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/identity/scope.h"
 #include "common/chain/chain.h"

@@ -5,7 +5,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
-#include "cli/client/lifecycle.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/frame/input.h"
 #include "cli/identity/device_flow.h"

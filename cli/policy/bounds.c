@@ -3,6 +3,7 @@
 #include "cli/client/client.h"
 #include "cli/client/format.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/policy/append.h"
 #include "cli/policy/options.h"

@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/policy/draft.h"
 #include "cli/policy/file.h"
@@ -53,7 +54,7 @@ static int read_log(const cli_call *call, client *api, entry_reader *take, void 
     request.page_size = PAGE_SIZE;
     if (settings->denied)
         request.verdict = PADDOCK__V1__VERDICT__VERDICT_DENIED;
-    request.start_time = time_given(settings->since, call->arena);
+    request.start_time = optional_time(call->arena, settings->since);
 
     pd_autofree char *token = NULL;
     for (;;) {

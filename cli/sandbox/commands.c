@@ -3,6 +3,7 @@
 #include "cli/client/format.h"
 #include "cli/client/mounts.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "common/chain/chain.h"
 
 /* In the order of paddock.v1.SandboxState, from SANDBOX_STATE_STARTING on. */

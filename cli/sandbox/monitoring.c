@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -67,7 +68,7 @@ static Paddock__V1__ListSandboxLogRequest log_request(const cli_call *call)
     const monitoring_settings *settings = call->settings;
     Paddock__V1__ListSandboxLogRequest request = PADDOCK__V1__LIST_SANDBOX_LOG_REQUEST__INIT;
     request.sandbox_id = call->operands[0];
-    request.start_time = time_given(settings->since, call->arena);
+    request.start_time = optional_time(call->arena, settings->since);
     request.newest_first = settings->tail.given;
     request.page_size = settings->tail.given ? (uint32_t)settings->tail.value : PAGE_SIZE;
     if (settings->level.given)
@@ -136,7 +137,7 @@ static int run_metrics(cli_call *call, pd_error *err)
     Paddock__V1__ListSandboxMetricsRequest request =
         PADDOCK__V1__LIST_SANDBOX_METRICS_REQUEST__INIT;
     request.sandbox_id = call->operands[0];
-    request.start_time = time_given(settings->since, call->arena);
+    request.start_time = optional_time(call->arena, settings->since);
     request.step = pd_duration_new(call->arena, (int64_t)settings->step.value);
     Paddock__V1__ListSandboxMetricsResponse *response;
     if (client_command(call, NULL, &pd_method_list_sandbox_metrics, &request.base, &response, err) <

@@ -5,6 +5,7 @@
 #include "cli/client/client.h"
 #include "cli/client/format.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/secret/value.h"
 #include "common/policy/policy.h"

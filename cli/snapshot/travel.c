@@ -1,6 +1,7 @@
 /* The commands `sandbox pause`, `resume`, `fork`, `rollback` and `effects`. */
 #include "cli/audit/records.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/frame/moment.h"
 #include "cli/identity/scope.h"

@@ -4,6 +4,7 @@
 
 #include "cli/client/format.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/frame/input.h"
 #include "cli/template/follow.h"

@@ -1,7 +1,7 @@
 /* The commands `tenant` and `key`. */
 #include "cli/client/client.h"
 #include "cli/client/format.h"
-#include "cli/client/lifecycle.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "common/chain/chain.h"
 #include "paddock/v1/tenants.methods.h"

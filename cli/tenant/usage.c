@@ -3,6 +3,7 @@
 
 #include "cli/client/client.h"
 #include "cli/client/format.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "common/call/page.h"
 #include "common/json/forms.h"
@@ -41,8 +42,8 @@ static int describe_request(cli_call *call, Paddock__V1__ListUsageRequest *reque
     request->page_size = PD_MAX_PAGE_SIZE;
     if (settings->period.given)
         request->period = PADDOCK__V1__USAGE_PERIOD__USAGE_PERIOD_HOUR + settings->period.value;
-    request->start_time = time_given(settings->since, call->arena);
-    request->end_time = time_given(settings->until, call->arena);
+    request->start_time = optional_time(call->arena, settings->since);
+    request->end_time = optional_time(call->arena, settings->until);
     if (settings->csv && call->json)
         return cli_misuse(call, "give --csv or --json, not both", err);
     return 0;

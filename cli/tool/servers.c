@@ -2,6 +2,7 @@
 #include "cli/client/format.h"
 #include "cli/client/mounts.h"
 #include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/frame/input.h"
 #include "cli/policy/append.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/client/format.h"
-#include "cli/client/sandboxes.h"
+#include "cli/client/values.h"
 #include "cli/commands.h"
 #include "cli/copy/location.h"
 #include "cli/frame/notice.h"
