@@ -149,7 +149,7 @@ static int clear_away(struct call *call, const char *id, bool purge, pd_error *e
     if (purge && (workers_take_seat(scheduler->workers, call->caller.tenant_id, &seat, err) < 0 ||
                   disposal_finish(scheduler, call->caller.tenant_id, err) < 0))
         return pd_wrap(err, "the sandbox is deleted, and its history will be erased later");
-    if (purge && disposal_erase_monitoring(scheduler, call->caller.tenant_id, id, err) < 0)
+    if (purge && disposal_erase_records(scheduler, call->caller.tenant_id, id, err) < 0)
         return pd_wrap(err, "the sandbox is deleted, but its log may remain; purge it again");
     return 0;
 }

@@ -49,18 +49,23 @@ static int erase_approvals(struct scheduler *scheduler, const char *tenant_id,
     return pd_call_erase_approvals(scheduler->governor, &options, &request, arena, &response, err);
 }
 
-int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
-                              const char *sandbox_id, pd_error *err)
+static int erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
+                            const char *sandbox_id, pd_arena *arena, pd_error *err)
 {
-    pd_autoarena pd_arena arena = {0};
     pd_rpc_options options = scheduler_patient_call(scheduler);
     Paddock__Internal__V1__EraseMonitoringRequest request =
         PADDOCK__INTERNAL__V1__ERASE_MONITORING_REQUEST__INIT;
     request.tenant_id = (char *)tenant_id;
     request.sandbox_id = (char *)sandbox_id;
     Paddock__Internal__V1__EraseMonitoringResponse *response;
-    if (pd_call_erase_monitoring(scheduler->governor, &options, &request, &arena, &response, err) <
-        0)
+    return pd_call_erase_monitoring(scheduler->governor, &options, &request, arena, &response, err);
+}
+
+int disposal_erase_records(struct scheduler *scheduler, const char *tenant_id,
+                           const char *sandbox_id, pd_error *err)
+{
+    pd_autoarena pd_arena arena = {0};
+    if (erase_monitoring(scheduler, tenant_id, sandbox_id, &arena, err) < 0)
         return -1;
     return erase_approvals(scheduler, tenant_id, sandbox_id, &arena, err);
 }
@@ -97,7 +102,7 @@ static int forget_tenant(struct scheduler *scheduler, const char *tenant_id, pd_
         return -1;
     if (erase_spending(scheduler, tenant_id, arena, err) < 0)
         return -1;
-    return disposal_erase_monitoring(scheduler, tenant_id, "", err);
+    return disposal_erase_records(scheduler, tenant_id, "", err);
 }
 
 static int erase_volumes(struct scheduler *scheduler, const char *tenant_id, pd_arena *arena,

@@ -13,8 +13,8 @@ int disposal_erase(struct scheduler *scheduler, const char *tenant_id, pd_error 
 
 /* Has the governor erase a sandbox's log, metrics and approvals, or with "" those of a whole
  * tenant. */
-int disposal_erase_monitoring(struct scheduler *scheduler, const char *tenant_id,
-                              const char *sandbox_id, pd_error *err);
+int disposal_erase_records(struct scheduler *scheduler, const char *tenant_id,
+                           const char *sandbox_id, pd_error *err);
 
 /* Has a host remove its copies of dropped ones. */
 int disposal_evict(struct scheduler *scheduler, struct worker worker, pd_error *err);
