@@ -15,7 +15,7 @@ from agent import work
 
 from paddock import Client, Grant, OpenRange
 
-GIT_HOST = Path(__file__).resolve().parents[1] / "governed-push/git_host.py"
+GIT_HOST = Path(__file__).resolve().parents[1] / "mocks/git_host.py"
 HOST = "git.example.test"
 AGENT = """
 echo "My token is $GIT_TOKEN"

@@ -37,7 +37,7 @@ clean_up() {
 
 start_git_host() {
     git init --quiet --bare --initial-branch=main "$scratch/app.git"
-    coproc mock { exec /usr/bin/python3 "$here/git_host.py" "$scratch"; }
+    coproc mock { exec /usr/bin/python3 "$here/../mocks/git_host.py" "$scratch"; }
     mock_pid=$!
     read -r port token <&"${mock[0]}" || die "the mock git host did not start"
     url=http://$git_host:$port/app.git
