@@ -90,7 +90,8 @@ static int digest_file(backup *self, const char *path, char digest[DIGEST_DIGITS
     return 0;
 }
 
-int backup_check(backup *self, const backup_file *file, pd_error *err)
+/* Reads a file, and fails if it is not as it was written. */
+static int backup_check(backup *self, const backup_file *file, pd_error *err)
 {
     pd_autofree char *path = backup_path(self, file->name);
     char digest[DIGEST_DIGITS + 1];

@@ -41,8 +41,6 @@ char *backup_dump_name(const char *database);
 /* Those whose names start with `prefix`, ended by NULL. The caller frees the array. */
 backup_file **backup_list(const backup *self, const char *prefix);
 
-/* Reads a file, and fails if it is not as it was written. */
-int backup_check(backup *self, const backup_file *file, pd_error *err);
 /* The same for every file, or for all but the keys. */
 int backup_check_all(backup *self, bool with_keys, pd_error *err);
 

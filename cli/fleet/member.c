@@ -40,7 +40,8 @@ member member_of(const fleet *f, const member_kind *kind, int host)
     return m;
 }
 
-member replica_of(const fleet *f, const member_kind *kind, int replica)
+/* Gateways all have the same port. */
+static member replica_of(const fleet *f, const member_kind *kind, int replica)
 {
     member m = member_of(f, kind, 0);
     if (replica == 0)

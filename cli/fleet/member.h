@@ -39,8 +39,6 @@ extern const member_kind postgres_kind, nats_kind, broker_kind, store_kind, gove
 
 member member_of(const fleet *f, const member_kind *kind, int host);
 
-/* Gateways all have the same port. */
-member replica_of(const fleet *f, const member_kind *kind, int replica);
 /* Where the replicas listen, as the setting of those who call them. */
 const char *replica_addresses(const fleet *f, const member_kind *kind);
 /* How many live members have this one's port. */

@@ -27,7 +27,5 @@ struct pd_blobs {
 pd_blobs *pd_blobs_open_folder(const char *path, pd_error *err);
 pd_blobs *pd_blobs_open_s3(const pd_blob_settings *settings, pd_error *err);
 
-bool pd_blob_is_key(const char *text);
-
 /* Does nothing if the page is full, or if `name` is no key. */
 void pd_blob_page_add(pd_blob_page *page, const char *name, uint64_t size, int64_t age_ms);

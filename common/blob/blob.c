@@ -63,14 +63,14 @@ void pd_blobs_free(pd_blobs *blobs)
         blobs->backend->free(blobs);
 }
 
-bool pd_blob_is_key(const char *text)
+static bool is_key(const char *text)
 {
     return pd_text_is_name(text, PD_BLOB_MAX_KEY) && strlen(text) >= 2;
 }
 
 static int check_key(const char *key, pd_error *err)
 {
-    if (!pd_blob_is_key(key))
+    if (!is_key(key))
         return pd_fail(err, PD_INVALID_ARGUMENT, "'%.120s' is not a blob's key", key);
     return 0;
 }
@@ -113,7 +113,7 @@ int pd_blob_list(pd_blobs *blobs, const char *after, pd_blob_entry *entries, siz
 
 void pd_blob_page_add(pd_blob_page *page, const char *name, uint64_t size, int64_t age_ms)
 {
-    if (page->count == page->capacity || !pd_blob_is_key(name))
+    if (page->count == page->capacity || !is_key(name))
         return;
     pd_blob_entry *entry = &page->entries[page->count++];
     *entry = (pd_blob_entry){.size = size, .age_ms = PD_MAX(age_ms, 0)};

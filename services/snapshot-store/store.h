@@ -52,4 +52,3 @@ int scope_open(struct scope *scope, struct store *store, const char *tenant, boo
                pd_error *err);
 /* Wipes the keys. */
 void scope_done(struct scope *scope);
-#define autoscope pd_cleanup(scope_done) struct scope

@@ -214,7 +214,8 @@ static int transport_failed(CURLcode result, const char *details, pd_error *err)
     return pd_fail(err, PD_UNAVAILABLE, "cannot reach S3: %s", cause);
 }
 
-pd_code pd_s3_classify(long status, const char *code)
+/* What an HTTP status and S3's error code, which may be empty, come to. */
+static pd_code classify(long status, const char *code)
 {
     if (status >= 200 && status < 300)
         return PD_OK;
@@ -232,11 +233,11 @@ pd_code pd_s3_classify(long status, const char *code)
 
 static int check_status(const pd_s3_reply *reply, pd_error *err)
 {
-    if (pd_s3_classify(reply->status, "") == PD_OK)
+    if (classify(reply->status, "") == PD_OK)
         return 0;
     pd_autoarena pd_arena arena = {0};
     pd_s3_fault fault = pd_s3_parse_fault(&reply->body, &arena);
-    pd_code code = pd_s3_classify(reply->status, fault.code);
+    pd_code code = classify(reply->status, fault.code);
     const char *answer = pd_arena_format(&arena, "%ld %.60s (%.300s)", reply->status, fault.code,
                                          *fault.message ? fault.message : "no explanation");
     if (code == PD_RESOURCE_EXHAUSTED)

@@ -33,6 +33,3 @@ int pd_s3_send(pd_s3_client *client, const pd_s3_request *request, pd_s3_reply *
 
 void pd_s3_reply_done(pd_s3_reply *reply);
 #define pd_autoreply pd_cleanup(pd_s3_reply_done)
-
-/* What an HTTP status and S3's error code, which may be empty, come to. */
-pd_code pd_s3_classify(long status, const char *code);

@@ -125,8 +125,9 @@ static char *find_prepared(struct grants *grants, pd_grant *grant, pd_arena *are
     return NULL;
 }
 
-char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
-                   pd_arena *arena, pd_error *err)
+/* A grant in `arena` for the sandbox's present activation, and how long it lasts from now. */
+static char *grants_issue(struct grants *grants, const struct sandbox *sandbox,
+                          int64_t *lifetime_ms, pd_arena *arena, pd_error *err)
 {
     pd_grant grant = grant_for(sandbox, arena);
     char *text = find_prepared(grants, &grant, arena);

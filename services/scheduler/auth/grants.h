@@ -17,10 +17,6 @@ void grants_free(struct grants *grants);
 /* Signs in the background while the sandbox starts, so that its first command need not wait. */
 void grants_prepare(struct grants *grants, const struct sandbox *sandbox);
 
-/* A grant in `arena` for the sandbox's present activation, and how long it lasts from now. */
-char *grants_issue(struct grants *grants, const struct sandbox *sandbox, int64_t *lifetime_ms,
-                   pd_arena *arena, pd_error *err);
-
 /* The same, with where to show it. */
 Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct sandbox *sandbox,
                                            pd_arena *arena, pd_error *err);

@@ -55,6 +55,13 @@ struct snapshot recovery_note_loss(struct sandbox *sandbox, const struct snapsho
     return kept;
 }
 
+/* Whether it is paused in the state that a loss took it back to. */
+static bool recovery_is_pending(const struct sandbox *sandbox)
+{
+    return sandbox->recovery &&
+           pd_text_equal(sandbox->recovery->snapshot_id, sandbox->pause_snapshot_id);
+}
+
 void recovery_begin_resume(struct sandbox *sandbox, int64_t now, pd_arena *arena)
 {
     /* Its claim starts out lapsed, so that the first free thread of any replica takes it. */
@@ -66,12 +73,6 @@ void recovery_begin_resume(struct sandbox *sandbox, int64_t now, pd_arena *arena
         operation->start->deadline = pd_timestamp_us(sandbox->recovery->expire_time);
     sandbox->setbacks = PD_MIN(sandbox->setbacks, MAX_COUNTED_TRIES);
     operation_note_setback(sandbox, now);
-}
-
-bool recovery_is_pending(const struct sandbox *sandbox)
-{
-    return sandbox->recovery &&
-           pd_text_equal(sandbox->recovery->snapshot_id, sandbox->pause_snapshot_id);
 }
 
 bool recovery_note_failed_start(struct sandbox *sandbox, const pd_error *failure, pd_arena *arena)

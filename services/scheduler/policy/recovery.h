@@ -22,9 +22,6 @@ struct snapshot recovery_note_loss(struct sandbox *sandbox, const struct snapsho
 /* Gives a free, paused sandbox a resume that nobody waits for, and sets when to try the next. */
 void recovery_begin_resume(struct sandbox *sandbox, int64_t now, pd_arena *arena);
 
-/* Whether it is paused in the state that a loss took it back to. */
-bool recovery_is_pending(const struct sandbox *sandbox);
-
 /* What the record learns from a start that has failed, or has succeeded. The second comes before
  * `move` is applied, and turns a resume that ends a recovery into MOVE_RECOVER. Both return whether
  * `recovery` has changed. */

@@ -64,7 +64,9 @@ bool scope_admits(const scope_record *scope, enum scope_list list, const char *n
     return !scope || is_listed(scope, list, ALL) || is_listed(scope, list, name);
 }
 
-int scope_check(const scope_record *scope, enum scope_list list, const char *name, pd_error *err)
+/* Like scope_admits, but refuses with PD_PERMISSION_DENIED with the reason OUT_OF_SCOPE. */
+static int scope_check(const scope_record *scope, enum scope_list list, const char *name,
+                       pd_error *err)
 {
     if (scope_admits(scope, list, name))
         return 0;

@@ -12,9 +12,6 @@
 enum scope_list { SCOPE_SECRETS, SCOPE_VOLUMES, SCOPE_TOOL_SERVERS, SCOPE_AUDIENCES };
 
 bool scope_admits(const Paddock__V1__Scope *scope, enum scope_list list, const char *name);
-/* The same, as PD_PERMISSION_DENIED with the reason OUT_OF_SCOPE. */
-int scope_check(const Paddock__V1__Scope *scope, enum scope_list list, const char *name,
-                pd_error *err);
 
 /* The rule sets that a request's ceilings include, with commas between. */
 const char *scope_includes(const Paddock__V1__Scope *wish, pd_arena *arena);

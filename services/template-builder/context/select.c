@@ -31,7 +31,7 @@ struct pick picks_at(const struct picks *picks, size_t index)
     return pick;
 }
 
-bool has_wildcards(const char *pattern)
+static bool has_wildcards(const char *pattern)
 {
     return strpbrk(pattern, "*?[");
 }

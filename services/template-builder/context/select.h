@@ -26,7 +26,5 @@ struct pick picks_at(const struct picks *picks, size_t index);
 int tree_select(const tree *from, const char *pattern, bool follow, struct picks *picks,
                 pd_error *err);
 
-bool has_wildcards(const char *pattern);
-
 /* The absolute form of `path`, seen from `directory`, without `.`, `..` or a slash at its end. */
 char *path_clean(const char *directory, const char *path, pd_arena *arena);

@@ -36,7 +36,7 @@ void site_run_sql(struct site *site, const char *sql)
     run_sql(site->db, sql);
 }
 
-void site_clear_database(struct site *site)
+static void site_clear_database(struct site *site)
 {
     site_run_sql(site, "DROP SCHEMA public CASCADE");
     site_run_sql(site, "CREATE SCHEMA public");

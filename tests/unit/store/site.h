@@ -25,7 +25,6 @@ int site_teardown(void **state);
 #define site_test(test) cmocka_unit_test_setup_teardown(test, site_setup, site_teardown)
 
 void site_run_sql(struct site *site, const char *sql);
-void site_clear_database(struct site *site);
 
 /* Puts a fixture's rows into the tables as they were after so many migrations, and migrates them.
  */
