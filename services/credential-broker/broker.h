@@ -9,7 +9,7 @@
 struct broker {
     pd_db *db;
     const char *master_key_file; /* read for each call, so a change to it needs no restart */
-    struct grants *grants;
+    pd_grant_cache *grants;
     struct issuer *issuer;
 };
 

@@ -5,6 +5,7 @@
 #include "services/credential-broker/keys/vault.h"
 
 enum { THREADS = 8, DATABASE_WAIT_MS = 5000, STATEMENT_TIMEOUT_MS = 15000 };
+enum { MAX_REMEMBERED_GRANTS = 8192 };
 
 struct settings {
     const char *listen;
@@ -47,7 +48,8 @@ static int run(pd_service *service, const void *loaded, pd_error *err)
         pd_token_key_load_public(settings->grant_key_file, err);
     if (!grant_key)
         return pd_wrap(err, "grant.public_key_file");
-    pd_auto(grants) grants *verifier = grants_new(grant_key);
+    pd_auto(pd_grant_cache) pd_grant_cache *verifier =
+        pd_grant_cache_new(grant_key, MAX_REMEMBERED_GRANTS);
     pd_auto(issuer) issuer *signer = issuer_new(settings->issuer_url, err);
     if (!signer)
         return -1;

@@ -17,6 +17,7 @@
 
 enum { READERS = 64, WRITERS = 16, SCRUBBERS = 2, MAX_DROPS = 1000 };
 enum { DOWNLOADS = 128, TENANT_DOWNLOADS = 16, UPLOADS = 48, TENANT_UPLOADS = 8 };
+enum { MAX_REMEMBERED_GRANTS = 4096 };
 #define MAX_COLLECTION_WAIT_MS 600000
 
 typedef Paddock__Internal__V1__WriteSnapshotRequest WriteRequest;
@@ -24,7 +25,7 @@ typedef Paddock__Internal__V1__WriteSnapshotRequest WriteRequest;
 struct api {
     struct store *store;
     struct api_settings settings;
-    struct access *access;
+    pd_grant_cache *grants;
     struct lane *readers;
     struct lane *writers;
     struct lane *scrubbers;
@@ -49,7 +50,7 @@ static int open_to_read(const struct api *api, const SnapshotAccess *shown, cons
                         struct snapshot *snapshot, pd_arena *arena, pd_error *err)
 {
     struct snapshot_key key;
-    if (access_check(api->access, shown, host, false, pd_wall_ms(), &key, arena, err) < 0)
+    if (access_check(api->grants, shown, host, false, pd_wall_ms(), &key, arena, err) < 0)
         return -1;
     delay_read(api);
     return snapshot_open(snapshot, api->store, key, err);
@@ -96,18 +97,18 @@ static writer *begin_write(struct lane_call *call, const WriteRequest *request, 
     }
     const Paddock__Internal__V1__WriteSnapshotRequest__Begin *begin = request->begin;
     const struct api *api = call->user;
-    struct access *access = api->access;
+    pd_grant_cache *grants = api->grants;
     const char *host = access_holder(&call->peer);
     int64_t now_ms = pd_wall_ms();
     struct snapshot_key key;
     struct snapshot_key parent;
-    if (access_check(access, begin->snapshot, host, true, now_ms, &key, &call->arena, err) < 0 ||
+    if (access_check(grants, begin->snapshot, host, true, now_ms, &key, &call->arena, err) < 0 ||
         (begin->parent &&
-         access_check(access, begin->parent, host, false, now_ms, &parent, &call->arena, err) < 0))
+         access_check(grants, begin->parent, host, false, now_ms, &parent, &call->arena, err) < 0))
         return NULL;
     writer *writing =
         writer_begin(api->store, key, begin->parent ? &parent : NULL, begin->description, err);
-    if (writing && access_waives_quota(access, begin->snapshot, now_ms))
+    if (writing && access_waives_quota(grants, begin->snapshot, now_ms))
         writer_waive_quota(writing);
     return writing;
 }
@@ -226,14 +227,14 @@ struct api *api_new(pd_loop *loop, pd_rpc_server *server, struct store *store,
     *api = (struct api){
         .store = store,
         .settings = *settings,
-        .access = access_new(settings->grant_key),
+        .grants = pd_grant_cache_new(settings->grant_key, MAX_REMEMBERED_GRANTS),
         .readers = lane_new(loop, store, READERS, 0),
         .writers = lane_new(loop, store, WRITERS, 0),
         .scrubbers = lane_new(loop, store, SCRUBBERS, 0),
     };
     pd_serve_store_service(server, &handlers, api);
     api->volumes =
-        (struct volume_api){store, api->access, lane_new(loop, store, DOWNLOADS, TENANT_DOWNLOADS),
+        (struct volume_api){store, api->grants, lane_new(loop, store, DOWNLOADS, TENANT_DOWNLOADS),
                             lane_new(loop, store, UPLOADS, TENANT_UPLOADS)};
     serve_accounts(server, store);
     serve_volumes(server, &api->volumes);
@@ -251,6 +252,6 @@ void api_free(struct api *api)
     lane_free(api->scrubbers);
     lane_free(api->volumes.downloads);
     lane_free(api->volumes.uploads);
-    access_free(api->access);
+    pd_grant_cache_free(api->grants);
     free(api);
 }

@@ -16,7 +16,7 @@ static int run_volume_batch(pd_rpc_context *context,
     const struct volume_api *api = context->user;
     pd_volume_grant grant;
     autovolume volume = {0};
-    if (access_check_volume(api->access, request->grant, context->peer.host, pd_wall_ms(), &grant,
+    if (access_check_volume(api->grants, request->grant, context->peer.host, pd_wall_ms(), &grant,
                             context->arena, err) < 0 ||
         volume_find_by_id(&volume, api->store, grant.sandbox.tenant_id, grant.volume_id,
                           context->arena, err) < 0 ||

@@ -1,12 +1,13 @@
 /* The three services of volumes. Their handlers only find out who calls, and hand on. */
 #pragma once
 
+#include "common/token/grant_cache.h"
 #include "services/snapshot-store/api/access.h"
 #include "services/snapshot-store/api/lane.h"
 
 struct volume_api {
     struct store *store;
-    struct access *access;
+    pd_grant_cache *grants;
     struct lane *downloads; /* and listings */
     struct lane *uploads;
 };

@@ -4,8 +4,8 @@
 #include "tests/containment/unguarded/unguarded.h"
 
 REPLACES(grants_check)
-int UNGUARDED(grants_check)(grants *verifier, const char *text, const char *host, int64_t now_ms,
-                            pd_egress_grant *grant, pd_arena *arena, pd_error *err)
+int UNGUARDED(grants_check)(pd_grant_cache *grants, const char *text, const char *host,
+                            int64_t now_ms, pd_egress_grant *grant, pd_arena *arena, pd_error *err)
 {
     return pd_egress_grant_verify(NULL, text, now_ms, 0, grant, arena, err);
 }

@@ -6,12 +6,12 @@
 #include "tests/containment/unguarded/unguarded.h"
 
 REPLACES(access_check)
-int UNGUARDED(access_check)(struct access *access, const SnapshotAccess *shown, const char *host,
+int UNGUARDED(access_check)(pd_grant_cache *grants, const SnapshotAccess *shown, const char *host,
                             bool write, int64_t now_ms, struct snapshot_key *key, pd_arena *arena,
                             pd_error *err)
 {
     if (!shown || !shown->grant[0])
-        return GUARDED(access_check)(access, shown, "any-host", write, now_ms, key, arena, err);
+        return GUARDED(access_check)(grants, shown, "any-host", write, now_ms, key, arena, err);
     pd_snapshot_grant grant;
     if (pd_snapshot_grant_verify(NULL, shown->grant, now_ms, &grant, arena, err) < 0)
         return -1;
@@ -20,7 +20,7 @@ int UNGUARDED(access_check)(struct access *access, const SnapshotAccess *shown, 
 }
 
 REPLACES(access_check_volume)
-int UNGUARDED(access_check_volume)(struct access *access, const char *text, const char *host,
+int UNGUARDED(access_check_volume)(pd_grant_cache *grants, const char *text, const char *host,
                                    int64_t now_ms, pd_volume_grant *grant, pd_arena *arena,
                                    pd_error *err)
 {

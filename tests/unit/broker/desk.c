@@ -8,7 +8,7 @@
 #include "tests/unit/broker/fixture_v1.h"
 #include "tests/unit/quotes.h"
 
-enum { CONNECTIONS = 6, PATIENCE_MS = 60000 };
+enum { CONNECTIONS = 6, REMEMBERED_GRANTS = 64, PATIENCE_MS = 60000 };
 
 static void *serve(void *loop)
 {
@@ -26,7 +26,8 @@ int desk_setup(void **state)
     self->broker = (struct broker){
         postgres_pool(CONNECTIONS, PATIENCE_MS, PATIENCE_MS),
         scratch_write(self->network->folder, "master.key", V1_MASTER_KEY, &self->arena),
-        grants_new(self->keys.verifying), issuer_new("https://paddock.test/", NULL)};
+        pd_grant_cache_new(self->keys.verifying, REMEMBERED_GRANTS),
+        issuer_new("https://paddock.test/", NULL)};
     pd_error err;
     assert_ok(pd_db_migrate_once_up(self->broker.db, &broker_schema, &err), &err);
     broker_serve_keys(&self->broker, self->network->server);
@@ -53,7 +54,7 @@ int desk_teardown(void **state)
     desk_sql(self, "CREATE SCHEMA public");
     pd_db_free(self->broker.db);
     issuer_free(self->broker.issuer);
-    grants_free(self->broker.grants);
+    pd_grant_cache_free(self->broker.grants);
     token_keys_done(&self->keys);
     pd_arena_done(&self->arena);
     return result;

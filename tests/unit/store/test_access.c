@@ -9,18 +9,18 @@
 struct signer {
     pd_arena arena;
     token_keys keys;
-    struct access *access;
+    pd_grant_cache *grants;
 };
 
 static void signer_init(struct signer *signer, const char *folder)
 {
     *signer = (struct signer){.keys = token_keys_make(folder)};
-    signer->access = access_new(signer->keys.verifying);
+    signer->grants = pd_grant_cache_new(signer->keys.verifying, 64);
 }
 
 static void signer_done(struct signer *signer)
 {
-    access_free(signer->access);
+    pd_grant_cache_free(signer->grants);
     token_keys_done(&signer->keys);
     pd_arena_done(&signer->arena);
 }
@@ -77,7 +77,7 @@ static void test_a_host_gets_what_its_grant_names_and_its_own_bases(void **state
         shown.grant = cases[i].grant;
         struct snapshot_key key = {0};
         pd_error err = {PD_OK};
-        int result = access_check(signer.access, &shown, cases[i].host, cases[i].write,
+        int result = access_check(signer.grants, &shown, cases[i].host, cases[i].write,
                                   cases[i].now_ms, &key, &signer.arena, &err);
         assert_int_equal(err.code, cases[i].code);
         assert_int_equal(result, cases[i].key ? 0 : -1);
@@ -100,7 +100,7 @@ static void test_only_the_scheduler_waives_a_quota(void **state)
     for (size_t i = 0; i < PD_COUNT(grants); i++) {
         SnapshotAccess shown = PADDOCK__INTERNAL__V1__SNAPSHOT_ACCESS__INIT;
         shown.grant = grants[i];
-        assert_int_equal(access_waives_quota(signer.access, &shown, NOW_MS), grants[i] == waiver);
+        assert_int_equal(access_waives_quota(signer.grants, &shown, NOW_MS), grants[i] == waiver);
     }
 }
 
@@ -125,7 +125,7 @@ static void test_a_volume_grant_serves_one_host_until_it_expires(void **state)
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_volume_grant grant;
         pd_error err = {PD_OK};
-        int result = access_check_volume(signer.access, cases[i].grant, cases[i].host,
+        int result = access_check_volume(signer.grants, cases[i].grant, cases[i].host,
                                          cases[i].now_ms, &grant, &signer.arena, &err);
         assert_int_equal(err.code, cases[i].code);
         assert_int_equal(result, cases[i].code == PD_OK ? 0 : -1);
