@@ -1,6 +1,7 @@
 #include "common/policy/secret_name.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "common/base/text.h"
 
@@ -58,4 +59,12 @@ const char *pd_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1
         return NULL;
     pd_text_format(name, PD_MAX_SECRET_NAME + 1, PD_TOKEN_LEASE_PREFIX "%.*s", (int)length, start);
     return pd_text_after(start + length, PD_SECRET_REFERENCE_CLOSE);
+}
+
+bool pd_secret_names_include(const char *const *names, const char *name)
+{
+    for (; *names; names++)
+        if (strcasecmp(*names, name) == 0)
+            return true;
+    return false;
 }

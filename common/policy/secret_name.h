@@ -30,3 +30,6 @@ char *pd_secret_placeholder(const char *name, pd_arena *arena);
 const char *pd_secret_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1]);
 /* The same for a reference to either. It gives the name that a lease has. */
 const char *pd_reference_read(const char *text, char name[PD_MAX_SECRET_NAME + 1]);
+
+/* Whether a list that NULL ends has `name`, in any letter case. */
+bool pd_secret_names_include(const char *const *names, const char *name);

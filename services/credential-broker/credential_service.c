@@ -80,14 +80,6 @@ static int lease_secrets(pd_rpc_context *context,
     return issuer_lease(broker, &grant, time(NULL), response, arena, err);
 }
 
-static bool grant_names(const pd_egress_grant *grant, const char *name)
-{
-    for (const char *const *granted = grant->secret_names; *granted; granted++)
-        if (strcasecmp(*granted, name) == 0)
-            return true;
-    return false;
-}
-
 static int take_secret_permit(pd_rpc_context *context,
                               const Paddock__Internal__V1__TakeSecretPermitRequest *request,
                               Paddock__Internal__V1__TakeSecretPermitResponse *response,
@@ -98,7 +90,7 @@ static int take_secret_permit(pd_rpc_context *context,
     pd_egress_grant grant;
     if (check_grant(context, request->grant, &grant, err) < 0)
         return -1;
-    if (!grant_names(&grant, name))
+    if (!pd_secret_names_include(grant.secret_names, name))
         return pd_fail(err, PD_PERMISSION_DENIED, "the grant does not name that secret");
     struct stored_secret *stored;
     if (secrets_find_named(broker->db, grant.sandbox.tenant_id, &name, 1, &stored, context->arena,

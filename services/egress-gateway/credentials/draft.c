@@ -352,7 +352,7 @@ static void apply_rule(struct writer *writer, const Paddock__V1__HeaderRule *rul
     for (size_t i = 0, count = 0; i < rule->n_headers; i++) {
         place where = {IN_RULE, rule->headers[i]->key};
         span value = span_of(rule->headers[i]->value);
-        if (fields_get(headers, where.name) || !can_fill(writer, value, where))
+        if (pd_http_find(headers, where.name) || !can_fill(writer, value, where))
             continue;
         write_replaced(writer, value, where);
         headers[count++] =

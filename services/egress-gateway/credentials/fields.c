@@ -13,14 +13,6 @@ size_t fields_count(const pd_http_header *fields)
     return count;
 }
 
-const char *fields_get(const pd_http_header *fields, const char *name)
-{
-    for (; fields->name; fields++)
-        if (strcmp(fields->name, name) == 0)
-            return fields->value;
-    return NULL;
-}
-
 pd_http_header *fields_with(const pd_http_header *fields, const char *name, const char *value,
                             pd_arena *arena)
 {

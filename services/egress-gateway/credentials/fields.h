@@ -5,9 +5,6 @@
 
 size_t fields_count(const pd_http_header *fields);
 
-/* The first value of `name`, or NULL. */
-const char *fields_get(const pd_http_header *fields, const char *name);
-
 /* A new list that shares the text, and has no field `name`; or just one, if `value` is given. */
 pd_http_header *fields_with(const pd_http_header *fields, const char *name, const char *value,
                             pd_arena *arena);

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/policy/match.h"
+#include "common/policy/secret_name.h"
 #include "services/egress-gateway/credentials/draft.h"
 #include "services/egress-gateway/credentials/lending.h"
 
@@ -201,7 +202,7 @@ void keyring_free(keyring *secrets)
 static bool includes_all(const char *const *names, const char *const *others)
 {
     for (; *others; others++)
-        if (!names_include(names, *others))
+        if (!pd_secret_names_include(names, *others))
             return false;
     return true;
 }

@@ -6,14 +6,7 @@
 #include "common/base/text.h"
 #include "common/message/message.h"
 #include "common/message/time.h"
-
-bool names_include(const char *const *names, const char *name)
-{
-    for (; *names; names++)
-        if (strcasecmp(*names, name) == 0)
-            return true;
-    return false;
-}
+#include "common/policy/secret_name.h"
 
 static void add_needles(pd_needle_set *set, const Paddock__V1__SecretValue *value, pd_arena *arena)
 {
@@ -56,7 +49,7 @@ lease *lease_new(const Paddock__Internal__V1__LeaseSecretsResponse *answer,
     made->secrets = pd_arena_array(&made->arena, most, sizeof *made->secrets);
     for (size_t i = 0; i < most; i++) {
         const Paddock__Internal__V1__LeasedSecret *given = answer->secrets[i];
-        if (is_complete(given) && names_include(names, given->secret->name))
+        if (is_complete(given) && pd_secret_names_include(names, given->secret->name))
             copy_secret(given, &made->secrets[made->count++], &made->arena);
     }
     return made;

@@ -32,6 +32,3 @@ bool lease_is_same(const lease *held, const Paddock__Internal__V1__LeaseSecretsR
 
 /* NULL if it has no such secret, or `held` is NULL. */
 const leased *lease_find(const lease *held, const char *name);
-
-/* In any letter case. `names` is ended by NULL. */
-bool names_include(const char *const *names, const char *name);

@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/policy/binding.h"
+#include "common/policy/secret_name.h"
 #include "common/scrub/masker.h"
 #include "services/egress-gateway/credentials/aws/body.h"
 #include "services/egress-gateway/credentials/draft.h"
@@ -96,7 +97,7 @@ static const char *revocation(const loan *borrowed, const secret_use *use, const
 {
     const keyring *secrets = borrowed->owner->secrets;
     const Paddock__V1__Secret *used = use->secret->description;
-    if (!names_include(keyring_names(secrets), used->name))
+    if (!pd_secret_names_include(keyring_names(secrets), used->name))
         return "the sandbox's policy no longer names it";
     if (!news)
         return NULL;

@@ -1,22 +1,13 @@
 #include "services/egress-gateway/inspect/addressee.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "common/http/url.h"
+#include "services/egress-gateway/base/address.h"
 
 /* Hostile text is cut to this in messages, so that the remedy after it survives. */
 #define SHOWN "%.255s"
-
-static bool parse_address(const char *text, uint32_t *address)
-{
-    struct in_addr parsed;
-    if (inet_pton(AF_INET, text, &parsed) != 1)
-        return false;
-    *address = ntohl(parsed.s_addr);
-    return true;
-}
 
 /* A name or an IPv4 address in its normal form, or NULL. */
 static const char *normalize(const char *text, pd_arena *arena)
@@ -24,7 +15,7 @@ static const char *normalize(const char *text, pd_arena *arena)
     char host[PD_HOST_SIZE];
     if (pd_host_from_wire(text, strlen(text), host))
         return pd_arena_strdup(arena, host);
-    return parse_address(text, &(uint32_t){0}) ? text : NULL;
+    return address_parse(text, &(uint32_t){0}) ? text : NULL;
 }
 
 const char *envelope_label(const envelope *outside, pd_arena *arena)
@@ -49,7 +40,7 @@ static int check_server_name(const char *server_name, const char *host, pd_error
 static int check_destination(uint32_t destination, addressee *found, pd_arena *arena, pd_error *err)
 {
     uint32_t address;
-    if (!parse_address(found->label, &address)) {
+    if (!address_parse(found->label, &address)) {
         found->host = found->label;
         address = pd_is_stand_in(destination) ? pd_stand_in_address(found->host) : destination;
     }

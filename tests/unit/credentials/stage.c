@@ -188,6 +188,6 @@ const char *sent_header(const trip *made, const char *name)
 {
     if (!made->ready)
         fail_msg("the request is not ready: %s", made->refusal.message);
-    const char *value = fields_get(made->request.headers, name);
+    const char *value = pd_http_find(made->request.headers, name);
     return value ? value : "";
 }

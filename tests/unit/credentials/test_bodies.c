@@ -237,7 +237,7 @@ static void files_that_are_compressed_keep_their_bytes(void **state)
     stored.made = get(self, "https://a.test/", "accept-encoding: identity");
     expect_at_every_cut(&stored, file, file);
     assert_int_equal(stored.new_length, file.length);
-    assert_string_equal(fields_get(stored.new_headers, "content-encoding"), "gzip");
+    assert_string_equal(pd_http_find(stored.new_headers, "content-encoding"), "gzip");
     bytes large = squeeze("gzip", bomb(PD_MIB, "harmless"));
     assert_same(scrub_whole(&stored, large), large);
 

@@ -59,7 +59,7 @@ static void the_examples_of_s3_come_out(void **state)
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         trip *made = trip_new(*state, cases[i][0], cases[i][1], cases[i][2]);
         sign(made, &s3_key, S3_TIME);
-        const char *header = fields_get(made->request.headers, "authorization");
+        const char *header = pd_http_find(made->request.headers, "authorization");
         assert_contains(header ? header : made->request.query, cases[i][3]);
         assert_contains(header ? header : made->request.query, "Credential=AKIAIOSFODNN7EXAMPLE");
     }

@@ -54,7 +54,7 @@ static bool read_credential(const char *credential, sigv4_claim *claim, pd_arena
 
 static int read_payload(const outgoing *request, sigv4_claim *claim, pd_error *err)
 {
-    const char *given = fields_get(request->headers, "x-amz-content-sha256");
+    const char *given = pd_http_find(request->headers, "x-amz-content-sha256");
     if (!given) {
         claim->payload_hash = claim->presigned && is_s3(claim->service) ? UNSIGNED_PAYLOAD
                               : request->body                           ? NULL
@@ -82,7 +82,7 @@ int sigv4_read(const outgoing *request, sigv4_claim *claim, pd_error *err)
         pd_url_decode(request->path, strlen(request->path), false, arena, &path, err) < 0)
         return pd_wrap(err, "the request cannot be signed for AWS");
 
-    const char *header = fields_get(request->headers, "authorization");
+    const char *header = pd_http_find(request->headers, "authorization");
     const char *credential;
     bool is_known;
     *claim = (sigv4_claim){0};

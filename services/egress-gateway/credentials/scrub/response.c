@@ -18,7 +18,7 @@ struct body_scrubber {
 
 static pd_http_header *keep_readable(pd_http_header *headers, const char *name, pd_arena *arena)
 {
-    if (!fields_get(headers, name))
+    if (!pd_http_find(headers, name))
         return headers;
     pd_autobuffer pd_buffer kept = {0};
     bool narrowed = false;
@@ -37,10 +37,10 @@ static pd_http_header *keep_readable(pd_http_header *headers, const char *name, 
 
 pd_http_header *response_negotiate(pd_http_header *headers, pd_arena *arena)
 {
-    if (fields_get(headers, "sec-websocket-extensions"))
+    if (pd_http_find(headers, "sec-websocket-extensions"))
         headers = fields_with(headers, "sec-websocket-extensions", NULL, arena);
     /* A part of a compressed body cannot be read. */
-    if (fields_get(headers, "range") && fields_get(headers, "accept-encoding"))
+    if (pd_http_find(headers, "range") && pd_http_find(headers, "accept-encoding"))
         headers = fields_with(headers, "accept-encoding", "identity", arena);
     headers = keep_readable(headers, "accept-encoding", arena);
     headers = keep_readable(headers, "grpc-accept-encoding", arena);
@@ -68,7 +68,7 @@ static bool is_type(const char *value, const char *type)
 static filter *content_filter(const pd_search *wanted, int status, const pd_http_header *headers,
                               int64_t *content_length, pd_arena *arena)
 {
-    const char *type = fields_get(headers, "content-type");
+    const char *type = pd_http_find(headers, "content-type");
     bool grpc = is_type(type, "application/grpc") || is_type(type, "application/grpc-web");
     if (status != 200 || (!grpc && !is_type(type, "application/connect")))
         return plain_filter_new(wanted);
@@ -88,7 +88,7 @@ static bool is_stored_gzip(const outgoing *asked, const pd_http_header *headers,
         if (coding_named(*item) == CODING_GZIP)
             return false;
     return content_length >= 0 &&
-           (fields_get(headers, "etag") || fields_get(headers, "last-modified"));
+           (pd_http_find(headers, "etag") || pd_http_find(headers, "last-modified"));
 }
 
 static bool describes_encoded_bytes(const char *name)
@@ -114,8 +114,8 @@ static filter *choose_filter(const pd_search *wanted, const outgoing *asked, int
 {
     pd_arena *arena = asked->arena;
     if (status == SWITCHING_PROTOCOLS)
-        return fields_get(*headers, "sec-websocket-extensions") ? NULL
-                                                                : websocket_filter_new(wanted);
+        return pd_http_find(*headers, "sec-websocket-extensions") ? NULL
+                                                                  : websocket_filter_new(wanted);
     coding kind = coding_of(*headers, "content-encoding", arena);
     if (kind == CODING_IDENTITY)
         return content_filter(wanted, status, *headers, content_length, arena);
