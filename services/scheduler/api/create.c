@@ -11,6 +11,7 @@
 #include "services/scheduler/auth/seal.h"
 #include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/policy/scope.h"
+#include "services/scheduler/policy/stock.h"
 #include "services/scheduler/policy/tokens.h"
 
 /* It lasts over all the runs of the handler. */
@@ -81,8 +82,8 @@ static void find_stock(struct host_list hosts, void *user)
     const struct stock_search *search = user;
     const char *name = search->sandbox->template;
     /* Before any host has been heard from, it may yet turn out to be a stock template. */
-    search->source->is_unknown = hosts.count > 0 && !placement_knows_template(hosts, name);
-    search->sandbox->shape = placement_default_shape(hosts, name);
+    search->source->is_unknown = hosts.count > 0 && !stock_has(hosts, name);
+    search->sandbox->shape = stock_default_shape(hosts, name);
 }
 
 static int find_source(pd_db_transaction *transaction, const struct creation *creation,

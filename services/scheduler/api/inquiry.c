@@ -6,6 +6,7 @@
 #include "paddock/internal/v1/builder.rpc.h"
 #include "services/scheduler/fleet/roster.h"
 #include "services/scheduler/policy/request.h"
+#include "services/scheduler/policy/stock.h"
 
 #define MIN_DELAY_MS 20
 #define MAX_DELAY_MS 1000
@@ -42,7 +43,7 @@ static void note_advice(struct host_list hosts, void *user)
 {
     struct offer *offer = user;
     const Paddock__V1__CreateSandboxRequest *create = offer->call->request;
-    offer->advice = placement_advise(hosts, create->template_, offer->arena);
+    offer->advice = stock_advise(hosts, create->template_, offer->arena);
 }
 
 static int find_runtimes(pd_db_transaction *transaction, void *user, pd_error *err)

@@ -8,7 +8,7 @@
 #include "services/scheduler/api/api.h"
 #include "services/scheduler/api/operate.h"
 #include "services/scheduler/history/disposal.h"
-#include "services/scheduler/policy/placement.h"
+#include "services/scheduler/policy/stock.h"
 #include "services/scheduler/store/hosts.h"
 
 static int check_name(pd_db_transaction *transaction, const struct call *call, pd_error *err)
@@ -19,8 +19,7 @@ static int check_name(pd_db_transaction *transaction, const struct call *call, p
         snapshot_check_name(request->name, err) < 0 ||
         (*request->name && hosts_peek_all(transaction, &hosts, call->arena, err) < 0))
         return -1;
-    if (pd_text_equal(request->name, DEFAULT_TEMPLATE) ||
-        placement_knows_template(hosts, request->name))
+    if (pd_text_equal(request->name, DEFAULT_TEMPLATE) || stock_has(hosts, request->name))
         return pd_fail(err, PD_INVALID_ARGUMENT, "%s is a stock template; choose another name",
                        request->name);
     return 0;

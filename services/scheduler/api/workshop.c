@@ -10,6 +10,7 @@
 #include "services/scheduler/fleet/addresses.h"
 #include "services/scheduler/policy/placement.h"
 #include "services/scheduler/policy/request.h"
+#include "services/scheduler/policy/stock.h"
 #include "services/scheduler/store/hosts.h"
 #include "services/scheduler/store/network.h"
 #include "services/scheduler/store/snapshots.h"
@@ -171,7 +172,7 @@ static void describe_hosts(struct host_list hosts,
                            pd_arena *arena)
 {
     size_t count;
-    stock_template **stock = placement_templates(hosts, &count, arena);
+    stock_template **stock = stock_list(hosts, &count, arena);
     response->n_stock_templates = response->n_stock_records = count;
     response->stock_templates = pd_arena_array(arena, count, sizeof *response->stock_templates);
     response->stock_records = pd_arena_array(arena, count, sizeof *response->stock_records);

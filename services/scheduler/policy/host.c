@@ -1,5 +1,6 @@
 #include "services/scheduler/policy/host.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
@@ -14,6 +15,16 @@
 bool host_is_ready(const struct host *host, int64_t now)
 {
     return now - host->heartbeat_time < HOST_READY_WINDOW;
+}
+
+struct host *hosts_sorted(struct host_list hosts, int (*compare)(const void *, const void *),
+                          pd_arena *arena)
+{
+    struct host *copy = pd_arena_array(arena, hosts.count, sizeof *copy);
+    for (size_t i = 0; i < hosts.count; i++)
+        copy[i] = hosts.items[i];
+    qsort(copy, hosts.count, sizeof *copy, compare);
+    return copy;
 }
 
 bool host_subject_is_shared(const char *subject)

@@ -34,6 +34,10 @@ struct host_list {
 
 bool host_is_ready(const struct host *host, int64_t now);
 
+/* A copy of the list's items, in the order of `compare`, which is as for qsort. */
+struct host *hosts_sorted(struct host_list hosts, int (*compare)(const void *, const void *),
+                          pd_arena *arena);
+
 /* For a host that asks to join. */
 int host_check_new_id(const char *id, pd_error *err);
 

@@ -1,15 +1,13 @@
 #include "services/scheduler/policy/placement.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/base/map.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
-#include "common/template/stock.h"
 #include "services/scheduler/policy/request.h"
+#include "services/scheduler/policy/stock.h"
 
-#define MAX_LISTED_TEMPLATES 10
 /* Merit is counted in these parts of a host's capacity. */
 #define WHOLE INT64_C(1000000)
 #define WARM_MERIT (WHOLE / 2 + 1)
@@ -36,39 +34,6 @@ struct rating {
     int64_t merit; /* among hosts of the same fit, more is better */
 };
 
-static const Paddock__Internal__V1__Heartbeat__Template *find_template(const host_report *report,
-                                                                       const char *name)
-{
-    for (size_t i = 0; i < report->n_templates; i++)
-        if (pd_text_equal(report->templates[i]->name, name))
-            return report->templates[i];
-    return NULL;
-}
-
-bool placement_knows_template(struct host_list hosts, const char *name)
-{
-    for (size_t i = 0; i < hosts.count; i++)
-        if (find_template(hosts.items[i].report, name))
-            return true;
-    return false;
-}
-
-static struct host *sorted(struct host_list hosts, int (*compare)(const void *, const void *),
-                           pd_arena *arena)
-{
-    struct host *copy = pd_arena_array(arena, hosts.count, sizeof *copy);
-    for (size_t i = 0; i < hosts.count; i++)
-        copy[i] = hosts.items[i];
-    qsort(copy, hosts.count, sizeof *copy, compare);
-    return copy;
-}
-
-static int last_heard_first(const void *first, const void *second)
-{
-    const struct host *a = first, *b = second;
-    return (a->heartbeat_time < b->heartbeat_time) - (a->heartbeat_time > b->heartbeat_time);
-}
-
 static int64_t free_mib(const struct host *host)
 {
     return (int64_t)host->report->memory_mib - (int64_t)host->memory_used_mib;
@@ -79,65 +44,11 @@ static int roomiest_first(const void *a, const void *b)
     return (free_mib(a) < free_mib(b)) - (free_mib(a) > free_mib(b));
 }
 
-stock_template **placement_templates(struct host_list hosts, size_t *count, pd_arena *arena)
-{
-    size_t most = 0;
-    for (size_t i = 0; i < hosts.count; i++)
-        most += hosts.items[i].report->n_templates;
-    stock_template **found = pd_arena_array(arena, most, sizeof *found);
-    const struct host *order = sorted(hosts, last_heard_first, arena);
-    pd_map seen = {0};
-    *count = 0;
-    for (size_t i = 0; i < hosts.count; i++) {
-        for (size_t j = 0; j < order[i].report->n_templates; j++) {
-            stock_template *template = order[i].report->templates[j];
-            if (!pd_map_put(&seen, template->name, template))
-                found[(*count)++] = template;
-        }
-    }
-    pd_map_done(&seen, NULL);
-    return found;
-}
-
-struct shape placement_default_shape(struct host_list hosts, const char *name)
-{
-    const stock_template *latest = NULL;
-    int64_t heard = INT64_MIN;
-    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
-        const stock_template *template = find_template(host->report, name);
-        if (template && host->heartbeat_time > heard) {
-            latest = template;
-            heard = host->heartbeat_time;
-        }
-    }
-    return latest && latest->record && latest->record->shape ? shape_of(latest->record->shape)
-                                                             : DEFAULT_SHAPE;
-}
-
-static const char *list_templates(struct host_list hosts, pd_arena *arena)
-{
-    size_t count;
-    stock_template **known = placement_templates(hosts, &count, arena);
-    pd_autobuffer pd_buffer list = {0};
-    for (size_t i = 0; i < PD_MIN(count, MAX_LISTED_TEMPLATES); i++)
-        pd_buffer_printf(&list, "%s%s", i ? ", " : "", known[i]->name);
-    if (count > MAX_LISTED_TEMPLATES)
-        pd_buffer_printf(&list, " and %zu more", count - MAX_LISTED_TEMPLATES);
-    return count ? pd_arena_strdup(arena, pd_buffer_text(&list)) : "none";
-}
-
-const char *placement_advise(struct host_list hosts, const char *missing, pd_arena *arena)
-{
-    const char *remedy = pd_stock_remedy(missing);
-    return remedy ? remedy
-                  : pd_arena_format(arena, "the hosts have: %s", list_templates(hosts, arena));
-}
-
 char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now,
                           size_t *count, pd_arena *arena)
 {
     char **found = pd_arena_array(arena, hosts.count, sizeof *found);
-    const struct host *order = sorted(hosts, roomiest_first, arena);
+    const struct host *order = hosts_sorted(hosts, roomiest_first, arena);
     pd_map seen = {0};
     *count = 0;
     for (size_t i = 0; i < hosts.count; i++) {
@@ -184,8 +95,7 @@ static struct rating rate_room(const struct host *host, const struct demand *dem
 static struct rating estimate(const struct host *host, const struct demand *demand, int64_t now)
 {
     const host_report *report = host->report;
-    const stock_template *template =
-        demand->template ? find_template(report, demand->template) : NULL;
+    const stock_template *template = demand->template ? stock_find(report, demand->template) : NULL;
     uint32_t most_vcpus =
         report->total_vcpus ? PD_MIN(report->vcpus, report->total_vcpus) : report->vcpus;
     uint64_t most_mib = report->sandbox_memory_mib
@@ -253,7 +163,7 @@ static void refuse_template(struct host_list hosts, const char *template, pd_err
 {
     pd_autoarena pd_arena arena = {0};
     pd_error_set(err, PD_NOT_FOUND, PD_REASON_TEMPLATE_NOT_FOUND, "template '%s' was not found; %s",
-                 template, placement_advise(hosts, template, &arena));
+                 template, stock_advise(hosts, template, &arena));
 }
 
 int placement_fail_none_ready(pd_error *err)

@@ -39,16 +39,6 @@ void placement_count(struct host *host, const struct demand *demand);
 /* The refusal of the fourth kind. */
 int placement_fail_none_ready(pd_error *err);
 
-bool placement_knows_template(struct host_list hosts, const char *name);
-
-/* The hosts' templates, each name once, as the host that was heard from last has it. */
-typedef Paddock__Internal__V1__Heartbeat__Template stock_template;
-stock_template **placement_templates(struct host_list hosts, size_t *count, pd_arena *arena);
-/* For sandboxes of the one with that name. */
-struct shape placement_default_shape(struct host_list hosts, const char *name);
-/* For the message that a template was not found: how to get it, or else some that exist. */
-const char *placement_advise(struct host_list hosts, const char *missing, pd_arena *arena);
-
 /* Those of the hosts that are ready and meet `wanted`, each once; first that of the host with most
  * memory free. */
 char **placement_runtimes(struct host_list hosts, const requirements *wanted, int64_t now,
