@@ -47,9 +47,8 @@ def reader(fleet: Fleet, made: Belongings) -> str:
 @pytest.fixture(scope="package")
 def stranger(fleet: Fleet) -> Iterator[Tenant]:
     """Another tenant's admin, with an owner of the same name."""
-    tenant = fleet.new_tenant("admin", "ada")
-    yield tenant
-    fleet.cli("tenant", "delete", tenant.id)
+    with fleet.temporary_tenant("admin", "ada") as tenant:
+        yield tenant
 
 
 @pytest.fixture(scope="package")

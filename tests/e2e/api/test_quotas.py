@@ -28,9 +28,8 @@ SINCE = datetime.now(timezone.utc) - timedelta(hours=1)
 
 @pytest.fixture
 def tenant(fleet: Fleet) -> Iterator[Tenant]:
-    made = fleet.new_tenant("admin")
-    yield made
-    fleet.cli("tenant", "delete", made.id)
+    with fleet.temporary_tenant("admin") as made:
+        yield made
 
 
 @pytest.fixture

@@ -30,9 +30,8 @@ def offline(tmp_path: Path) -> Cli:
 
 @pytest.fixture(scope="module")
 def tenant(fleet: Fleet) -> Iterator[Tenant]:
-    created = fleet.new_tenant("admin")
-    yield created
-    fleet.cli("tenant", "delete", created.name)
+    with fleet.temporary_tenant("admin") as created:
+        yield created
 
 
 @pytest.fixture(scope="module")

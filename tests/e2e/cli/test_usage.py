@@ -18,7 +18,7 @@ ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\nforged line"
 
 def test_every_command_has_help_with_an_example_that_parses() -> None:
     cli = Cli()
-    commands = re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", cli("--help").stdout, re.MULTILINE)
+    commands = cli.commands()
     assert {"up", "run", "sandbox cp", "key revoke", "bench"} <= set(commands)
     manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in CLI_PAGES)
     for command in commands:

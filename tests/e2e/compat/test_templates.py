@@ -62,11 +62,9 @@ def bash_image() -> Image:
 def tenant(fleet: Fleet, registry: Registry) -> Iterator[Tenant]:
     """The SDK acts for it."""
     registry.push(IMAGE, bash_image())
-    author = fleet.new_tenant()
-    with pytest.MonkeyPatch.context() as patch:
+    with fleet.temporary_tenant() as author, pytest.MonkeyPatch.context() as patch:
         patch.setenv("E2B_API_KEY", author.api_key)
         yield author
-    fleet.cli("tenant", "delete", author.id)
 
 
 @dataclass(frozen=True)

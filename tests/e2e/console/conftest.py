@@ -53,9 +53,8 @@ def page(browser: Browser, fleet: Fleet, faults: list[str]) -> Iterator[Page]:
 @pytest.fixture
 def tenant(fleet: Fleet) -> Iterator[Tenant]:
     """With an admin's key."""
-    made = fleet.new_tenant("admin")
-    yield made
-    fleet.cli("tenant", "delete", made.id)
+    with fleet.temporary_tenant("admin") as made:
+        yield made
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -62,6 +63,10 @@ class Cli:
     def json(self, command: str, *args: Argument, check: bool = True) -> Any:
         """The result of a command such as "sandbox list" with --json."""
         return json.loads(self(*command.split(), "--json", *args, check=check).stdout)
+
+    def commands(self) -> list[str]:
+        """All that --help lists, as in "sandbox cp"."""
+        return re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", self("--help").stdout, re.MULTILINE)
 
     def fails(self, *args: Argument) -> str:
         """The error of a command that must fail."""

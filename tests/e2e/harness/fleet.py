@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -131,6 +133,15 @@ class Fleet:
         key = self.new_key(name, role, owner)
         variables = {"PADDOCK_URL": self.url, "PADDOCK_API_KEY": key}
         return Tenant(name, tenant["id"], key, Cli(variables, programs=self.cli.programs))
+
+    @contextmanager
+    def temporary_tenant(self, role: str = "member", owner: str = "") -> Iterator[Tenant]:
+        """A new tenant, which is deleted afterwards with all that it has."""
+        tenant = self.new_tenant(role, owner)
+        try:
+            yield tenant
+        finally:
+            self.cli("tenant", "delete", tenant.id)
 
     def new_key(self, tenant: str, role: str = "member", owner: str = "") -> str:
         options = ("--tenant", tenant, "--role", role, *(("--owner", owner) if owner else ()))

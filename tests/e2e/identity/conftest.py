@@ -10,9 +10,8 @@ from paddock import Client
 @pytest.fixture(scope="package")
 def tenant(fleet: Fleet) -> Iterator[Tenant]:
     """With an admin's key."""
-    made = fleet.new_tenant("admin")
-    yield made
-    fleet.cli("tenant", "delete", made.id)
+    with fleet.temporary_tenant("admin") as made:
+        yield made
 
 
 @pytest.fixture(scope="package")

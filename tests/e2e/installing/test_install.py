@@ -49,10 +49,6 @@ def typing(prefix: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Non
     monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
 
 
-def commands() -> list[str]:
-    return re.findall(r"^  ([a-z]+(?: [a-z-]+)?) +[A-Z]", Cli()("--help").stdout, re.M)
-
-
 def test_the_units_and_settings_name_what_is_installed(prefix: Path) -> None:
     files = [*prefix.glob("lib/systemd/system/*.service"), *prefix.glob("share/paddock/config/*")]
     text = "".join(path.read_text() for path in files)
@@ -82,8 +78,8 @@ def test_the_manual_page_has_all_that_help_has(prefix: Path) -> None:
     assert [line for line in lint.stdout.splitlines() if "missing date" not in line] == []
     shown = subprocess.check_output(["mandoc", "-Tascii", "-Owidth=1000", page], text=True)
     words = " ".join(re.sub(".\b", "", shown).split())
-    assert len(commands()) > 100
-    for command in commands():
+    assert len(Cli().commands()) > 100
+    for command in Cli().commands():
         assert f" paddock {command} " in words
     for command in ("up", "run", "bench", "completion"):
         for line in Cli()(command, "--help").stdout.splitlines():
@@ -96,8 +92,8 @@ def test_every_command_is_offered() -> None:
     def offers(*words: str) -> list[str]:
         return [line.split("\t")[0] for line in Cli()("--complete", *words).stdout.splitlines()]
 
-    assert offers("") == list(dict.fromkeys(command.split()[0] for command in commands()))
-    assert offers("key", "") == [each[4:] for each in commands() if each.startswith("key ")]
+    assert offers("") == list(dict.fromkeys(command.split()[0] for command in Cli().commands()))
+    assert offers("key", "") == [each[4:] for each in Cli().commands() if each.startswith("key ")]
 
 
 @pytest.mark.parametrize(

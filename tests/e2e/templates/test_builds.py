@@ -59,10 +59,8 @@ class Author:
 @pytest.fixture(scope="module")
 def author(fleet: Fleet, registry: Registry) -> Iterator[Author]:
     registry.push(IMAGE, busybox_image())
-    tenant = fleet.new_tenant("admin")
-    with Client(fleet.url, tenant.api_key) as client:
+    with fleet.temporary_tenant("admin") as tenant, Client(fleet.url, tenant.api_key) as client:
         yield Author(tenant.cli, client)
-    fleet.cli("tenant", "delete", tenant.id)
 
 
 def write(folder: Path, files: Mapping[str, str]) -> Path:

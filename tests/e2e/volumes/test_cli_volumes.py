@@ -13,10 +13,9 @@ from harness import Cli, Fleet
 
 @pytest.fixture(scope="module")
 def member(fleet: Fleet) -> Iterator[Cli]:
-    tenant = fleet.new_tenant()
-    tenant.cli("volume", "create", "My_data")
-    yield tenant.cli
-    fleet.cli("tenant", "delete", tenant.name)
+    with fleet.temporary_tenant() as tenant:
+        tenant.cli("volume", "create", "My_data")
+        yield tenant.cli
 
 
 def survey(top: Path) -> dict[str, object]:

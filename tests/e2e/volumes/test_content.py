@@ -41,9 +41,8 @@ FILE_METHODS = [name for name in REQUESTS if "VolumeFileService" in METHODS[name
 
 @pytest.fixture(scope="module")
 def api_key(fleet: Fleet) -> Iterator[str]:
-    tenant = fleet.new_tenant()
-    yield tenant.api_key
-    fleet.cli("tenant", "delete", tenant.name)
+    with fleet.temporary_tenant() as tenant:
+        yield tenant.api_key
 
 
 @pytest.fixture(scope="module")
