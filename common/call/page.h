@@ -8,6 +8,8 @@
 
 #define PD_DEFAULT_PAGE_SIZE 100
 #define PD_MAX_PAGE_SIZE 1000
+/* Large items end a page early at this size, so that it stays well within a message. */
+#define PD_MAX_PAGE_BYTES (2 * PD_MIB)
 
 typedef struct pd_page {
     size_t size;

@@ -8,8 +8,6 @@
 #include "common/policy/secret_name.h"
 
 #define COLUMNS "description, sealed_value, sealed_previous"
-/* A page ends early at this size, to fit a message. */
-#define MAX_PAGE_BYTES (2 * PD_MIB)
 
 static char *lower_case(const char *text, pd_arena *arena)
 {
@@ -119,7 +117,7 @@ int secrets_list(pd_db *db, const char *tenant_id, const pd_page *page,
         return -1;
     Paddock__V1__Secret **listed = pd_arena_array(arena, rows.count, sizeof *listed);
     size_t count = 0;
-    for (size_t size = 0; count < PD_MIN(rows.count, page->size) && size < MAX_PAGE_BYTES;) {
+    for (size_t size = 0; count < PD_MIN(rows.count, page->size) && size < PD_MAX_PAGE_BYTES;) {
         ProtobufCBinaryData description = next_bytes(&rows);
         size += description.len;
         if (read_description(description, &listed[count++], arena, err) < 0)

@@ -17,8 +17,6 @@
 #include "services/scheduler/policy/drain.h"
 #include "services/scheduler/store/tenants.h"
 
-/* Large labels end a page early, so that it stays well within a message. */
-#define MAX_PAGE_BYTES (PD_MAX_MESSAGE / 2)
 #define MOVE_POLL_MS 100
 
 static int change(pd_rpc_context *context, const void *request, void *response, call_work *work,
@@ -59,7 +57,7 @@ static int list_sandboxes(pd_rpc_context *context, const Paddock__V1__ListSandbo
 
     response->sandboxes = pd_arena_array(call.arena, list.count, sizeof *response->sandboxes);
     size_t count = 0;
-    for (size_t bytes = 0; count < PD_MIN(list.count, page.size) && bytes < MAX_PAGE_BYTES;
+    for (size_t bytes = 0; count < PD_MIN(list.count, page.size) && bytes < PD_MAX_PAGE_BYTES;
          count++) {
         response->sandboxes[count] = sandbox_describe(&list.items[count], call.arena);
         bytes += protobuf_c_message_get_packed_size(&response->sandboxes[count]->base);

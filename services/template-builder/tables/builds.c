@@ -8,8 +8,6 @@
 #include "services/template-builder/tables/cache.h"
 #include "services/template-builder/tables/templates.h"
 
-#define MAX_PAGE_BYTES (2 * PD_MIB)
-
 #define SELECT_BUILDS(config)                                                                      \
     "SELECT summary, " config ", b.id, coalesce(t.name, ''), cardinality(tags)::bigint, "          \
     "array_to_string(tags, ' '), state, b.create_time, end_time FROM builds b "                    \
@@ -154,7 +152,7 @@ int builds_list(const struct scope *scope, struct build_filter filter, pd_page p
         response->builds[response->n_builds++] = build;
         bytes += protobuf_c_message_get_packed_size(&build->base);
         if (response->n_builds < rows.count &&
-            (response->n_builds == page.size || bytes > MAX_PAGE_BYTES)) {
+            (response->n_builds == page.size || bytes > PD_MAX_PAGE_BYTES)) {
             response->next_page_token =
                 pd_page_token(pd_timestamp_us(build->create_time), build->id, scope->arena);
             break;

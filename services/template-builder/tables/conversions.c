@@ -6,8 +6,6 @@
 #include "services/template-builder/policy/names.h"
 #include "services/template-builder/tables/cache.h"
 
-#define MAX_PAGE_BYTES (2 * PD_MIB)
-
 int conversions_name(const struct scope *scope, const char *name, const struct image_name *image,
                      pd_error *err)
 {
@@ -120,7 +118,7 @@ int conversions_list(const struct scope *scope, pd_page page, int64_t max_age_ms
                    "ORDER BY create_time DESC, key DESC",
                    pd_db_text(scope->tenant_id), pd_db_time(page.after_time),
                    pd_db_text(page.after_name), pd_db_int((int64_t)page.size + 1),
-                   pd_db_int(MAX_PAGE_BYTES)),
+                   pd_db_int(PD_MAX_PAGE_BYTES)),
             &rows, err) < 0)
         return -1;
     response->images = pd_arena_array(scope->arena, rows.count, sizeof(void *));

@@ -5,8 +5,6 @@
 #include "common/message/time.h"
 #include "services/template-builder/tables/builds.h"
 
-#define MAX_PAGE_BYTES (2 * PD_MIB)
-
 #define JOIN_BUILDS                                                                                \
     "CROSS JOIN LATERAL (SELECT count(*) AS total, coalesce((array_agg(state ORDER BY "            \
     "'" DEFAULT_TAG "' = ANY(tags) DESC, create_time DESC))[1], 0) AS state FROM builds "          \
@@ -98,7 +96,7 @@ int templates_list(const struct scope *scope, pd_page page,
         response->templates[response->n_templates++] = template;
         bytes += protobuf_c_message_get_packed_size(&template->base);
         if (rows.next < rows.end &&
-            (response->n_templates == page.size || bytes > MAX_PAGE_BYTES)) {
+            (response->n_templates == page.size || bytes > PD_MAX_PAGE_BYTES)) {
             response->next_page_token = pd_page_token(0, template->name, scope->arena);
             break;
         }

@@ -5,8 +5,6 @@
 #include "services/tool-gateway/catalogue/catalogue.h"
 #include "services/tool-gateway/registry/server_json.h"
 
-#define MAX_PAGE_BYTES (2 * PD_MIB)
-
 /* A URL, a header or a variable may hold what only admins should know. */
 static void hide_settings(const struct call *call, Paddock__V1__ToolServer *server)
 {
@@ -48,7 +46,7 @@ static int list_tool_servers(pd_rpc_context *context,
         servers_list(&call.tables, &page, &response->servers, &found, err) < 0)
         return -1;
     for (size_t bytes = 0;
-         response->n_servers < PD_MIN(found, page.size) && bytes < MAX_PAGE_BYTES;) {
+         response->n_servers < PD_MIN(found, page.size) && bytes < PD_MAX_PAGE_BYTES;) {
         Paddock__V1__ToolServer *server = response->servers[response->n_servers++];
         hide_settings(&call, server);
         bytes += protobuf_c_message_get_packed_size(&server->base);

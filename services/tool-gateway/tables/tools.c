@@ -9,7 +9,6 @@
 #define COLUMNS                                                                                    \
     "server, name, exposed_name, description, definition, digest, offered, accepted_digest, "      \
     "accepted_definition"
-#define MAX_PAGE_BYTES (2 * PD_MIB)
 #define SUMMARY_BATCH 5000
 
 static Paddock__V1__Tool *next_tool(pd_db_rows *rows, pd_arena *arena)
@@ -76,7 +75,8 @@ int tools_list(const struct tables *tables, const Paddock__V1__ListToolsRequest 
         return -1;
     struct tool_list list = all_tools(&rows, tables->arena);
     size_t count = 0;
-    for (size_t bytes = 0; count < PD_MIN(list.count, page.size) && bytes < MAX_PAGE_BYTES; count++)
+    for (size_t bytes = 0; count < PD_MIN(list.count, page.size) && bytes < PD_MAX_PAGE_BYTES;
+         count++)
         bytes += protobuf_c_message_get_packed_size(&list.items[count]->base);
     response->tools = list.items;
     response->n_tools = count;
