@@ -41,7 +41,7 @@ char *backup_dump_name(const char *database);
 /* Those whose names start with `prefix`, ended by NULL. The caller frees the array. */
 backup_file **backup_list(const backup *self, const char *prefix);
 
-/* The same for every file, or for all but the keys. */
+/* Reads every file, or all but the keys, and fails if one is not as it was written. */
 int backup_check_all(backup *self, bool with_keys, pd_error *err);
 
 /* Writing one. The folders must be new or empty. After that, it is either finished or discarded. */

@@ -1,4 +1,3 @@
-
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/http/server.h"

@@ -17,7 +17,7 @@ void grants_free(struct grants *grants);
 /* Signs in the background while the sandbox starts, so that its first command need not wait. */
 void grants_prepare(struct grants *grants, const struct sandbox *sandbox);
 
-/* The same, with where to show it. */
+/* A grant in `arena` for the sandbox's present activation, with where to show it. */
 Paddock__Internal__V1__Route *grants_route(struct grants *grants, const struct sandbox *sandbox,
                                            pd_arena *arena, pd_error *err);
 

@@ -64,7 +64,7 @@ bool scope_admits(const scope_record *scope, enum scope_list list, const char *n
     return !scope || is_listed(scope, list, ALL) || is_listed(scope, list, name);
 }
 
-/* Like scope_admits, but refuses with PD_PERMISSION_DENIED with the reason OUT_OF_SCOPE. */
+/* Refuses what scope_admits does not, as PD_PERMISSION_DENIED with the reason OUT_OF_SCOPE. */
 static int scope_check(const scope_record *scope, enum scope_list list, const char *name,
                        pd_error *err)
 {
