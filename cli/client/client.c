@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/fleet/secrets.h"
+#include "cli/frame/input.h"
 #include "cli/frame/interrupt.h"
 #include "cli/frame/notice.h"
 #include "common/base/clock.h"
@@ -24,12 +25,6 @@ enum {
     /* After a signal, so that what a call is about to make can still be removed. */
     INTERRUPT_GRACE_MS = 5000,
 };
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return pd_text_empty(value) ? NULL : value;
-}
 
 const char *local_operator_key(const fleet *f, pd_error *err)
 {
@@ -65,7 +60,7 @@ static int connect_to(client *api, const char *url, const char *key, const char 
 static int connect_with(client *api, const char *url, const char *key, pd_arena *arena,
                         pd_error *err)
 {
-    return connect_to(api, url, key, variable("PADDOCK_CA_FILE"), arena, err);
+    return connect_to(api, url, key, read_variable("PADDOCK_CA_FILE"), arena, err);
 }
 
 int client_open_url(client *api, const char *url, const char *secret, const char *ca_file,
@@ -100,8 +95,8 @@ static void name_request(void)
 
 int client_open(client *api, const cli_call *call, pd_error *err)
 {
-    const char *url = call->state_dir ? NULL : variable("PADDOCK_URL");
-    const char *key = call->state_dir ? NULL : variable("PADDOCK_API_KEY");
+    const char *url = call->state_dir ? NULL : read_variable("PADDOCK_URL");
+    const char *key = call->state_dir ? NULL : read_variable("PADDOCK_API_KEY");
     api->retry_ms = RETRY_MS;
     /* The local fleet's key is never sent to another address. */
     if (url && !key)
@@ -127,7 +122,7 @@ int client_open(client *api, const cli_call *call, pd_error *err)
 
 bool client_names_fleet(const cli_call *call)
 {
-    return call->state_dir || variable("PADDOCK_URL");
+    return call->state_dir || read_variable("PADDOCK_URL");
 }
 
 bool client_is_local(const client *api, const cli_call *call, fleet *f)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,4 +41,10 @@ void trim_own_variables(void)
         while (length > 0 && strchr("\r\n", (*entry)[length - 1]))
             (*entry)[--length] = '\0';
     }
+}
+
+const char *read_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return pd_text_empty(value) ? NULL : value;
 }

@@ -11,3 +11,6 @@ char *read_input_text(const char *path, size_t limit, pd_arena *arena, pd_error 
 /* Takes the line end off each PADDOCK_ variable: a shell leaves it there when it sources a file
  * with CRLF. Call it before there are threads. */
 void trim_own_variables(void);
+
+/* A variable of the environment, or NULL if it is unset or empty. */
+const char *read_variable(const char *name);

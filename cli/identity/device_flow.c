@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/frame/input.h"
 #include "cli/frame/output.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -66,17 +67,11 @@ static int await_token(pd_oidc *provider, const device_flow *flow, const json_t 
     return pd_fail(err, PD_DEADLINE_EXCEEDED, "the code was not confirmed in time; log in again");
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return pd_text_empty(value) ? NULL : value;
-}
-
 const char *device_flow_run(const device_flow *flow, pd_arena *arena, pd_error *err)
 {
-    const char *cas = variable("SSL_CERT_FILE");
-    pd_web_settings settings = {.proxy = variable("https_proxy"),
-                                .proxy_exceptions = variable("no_proxy"),
+    const char *cas = read_variable("SSL_CERT_FILE");
+    pd_web_settings settings = {.proxy = read_variable("https_proxy"),
+                                .proxy_exceptions = read_variable("no_proxy"),
                                 .system_cas = cas ? cas : SYSTEM_CAS};
     pd_auto(pd_web) pd_web *web = pd_web_new(&settings, err);
     if (!web)
