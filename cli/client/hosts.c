@@ -27,7 +27,7 @@ Paddock__V1__Host *find_host(const host_list *hosts, const char *id)
     return NULL;
 }
 
-const char *host_state(const Paddock__V1__Host *host)
+static const char *host_state(const Paddock__V1__Host *host)
 {
     if (host->draining && host->ready)
         return host->sandbox_count ? "draining" : "drained";

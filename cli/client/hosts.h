@@ -16,6 +16,3 @@ int clear_host_cache(client *api, const char *id, pd_error *err);
 Paddock__V1__Host *find_host(const host_list *hosts, const char *id);
 
 void print_hosts(const host_list *hosts);
-
-/* "ready", "draining" and the like. */
-const char *host_state(const Paddock__V1__Host *host);

@@ -77,7 +77,7 @@ int64_t recipe_ready_timeout_ms(const Paddock__V1__Recipe *recipe)
     return recipe->ready_timeout ? pd_duration_ms(recipe->ready_timeout) : DEFAULT_READY_TIMEOUT_MS;
 }
 
-bool image_strip_credentials(Paddock__V1__ImageSource *image)
+static bool image_strip_credentials(Paddock__V1__ImageSource *image)
 {
     return image && pd_take(image->credentials);
 }

@@ -12,6 +12,5 @@ int request_check_recipe(Paddock__V1__Recipe *recipe, pd_arena *arena, pd_error 
 int64_t recipe_timeout_ms(const Paddock__V1__Recipe *recipe);
 int64_t recipe_ready_timeout_ms(const Paddock__V1__Recipe *recipe);
 
-/* Takes out what must not be stored, and says whether there was any. Both accept NULL. */
-bool image_strip_credentials(Paddock__V1__ImageSource *image);
+/* Takes out what must not be stored, and says whether there was any. Accepts NULL. */
 bool recipe_strip_credentials(Paddock__V1__Recipe *recipe);
