@@ -17,6 +17,8 @@ from limits.tenant import Visitor
 def shared_fleet(world: World) -> Iterator[Fleet]:
     with Fleet("--pool-size=0") as fleet:
         fleet.configure("egress-gateway", json.dumps(world.gateway_settings))
+        trust = {"upstream.extra_cas": str(world.certificates.ca_file)}
+        fleet.configure("tool-gateway", json.dumps(trust))
         yield fleet.up()
 
 

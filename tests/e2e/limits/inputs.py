@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from paddock.v1 import identity_pb2, network_pb2, scope_pb2
+from paddock.v1 import identity_pb2, network_pb2, scope_pb2, secrets_pb2, tools_pb2
 
 PART = "\n%%\n"
 DIGEST = "sha256:" + "a" * 64
@@ -184,6 +184,28 @@ def long_provider(filler: int) -> identity_pb2.Provider:
     return identity_pb2.Provider(
         name="p", issuer="https://id.test", audiences=["a"], rules=[rule], jwks=" " * filler
     )
+
+
+def long_binding(filler: int) -> secrets_pb2.SecretBinding:
+    return secrets_pb2.SecretBinding(
+        hosts=names(64, "h{}." + ("a" * 60 + ".") * 3 + "test"),
+        paths=fillers(filler, 64, "/{:02}"),
+        query_parameters=names(64, "q" * 100 + "{}"),
+    )
+
+
+def long_tool_server(filler: int) -> tools_pb2.ToolServer:
+    headers = dict(zip(names(32), fillers(filler, 32, ""), strict=True))
+    server = tools_pb2.ToolServer(name="s", remote={"url": "https://a.test/", "headers": headers})
+    server.call_timeout.seconds = server.refresh_interval.seconds = 60
+    return server
+
+
+def with_unknown_field(size: int, start: bytes = b"") -> bytes:
+    """A message of that size, from 16 KiB to 2 MiB, which a field of number 100 makes up."""
+    length = size - len(start) - 5
+    varint = bytes([length & 127 | 128, length >> 7 & 127 | 128, length >> 14])
+    return start + b"\xa2\x06" + varint + bytes(length)
 
 
 def path_of(size: int) -> str:

@@ -7,7 +7,17 @@ import httpx
 import pytest
 
 from limits.edges import FAR, Limit, edges
-from limits.inputs import DAY, key_set, link_chain, names, padded, pairs, spread
+from limits.inputs import (
+    DAY,
+    key_set,
+    link_chain,
+    long_binding,
+    names,
+    padded,
+    pairs,
+    sized,
+    spread,
+)
 from limits.tenant import INVALID, Count, Field, Visitor, fresh
 
 pytestmark = pytest.mark.full
@@ -82,6 +92,8 @@ FIELDS = [
           lambda ask, n: secret(ask, labels=dict.fromkeys(names(n), "")), INVALID + "labels"),
     Field("secret_service.c", "MAX_LABEL_BYTES",
           lambda ask, n: secret(ask, labels=pairs(n, 4000)), INVALID + "labels"),
+    Field("secret_service.c", "MAX_BINDING_BYTES",
+          lambda ask, n: secret(ask, binding=sized(n, long_binding)), INVALID),
     Field("approvers.c", "MAX_COMMENT",
           lambda ask, n: ask("DecideApproval", approval_id=MISSING, decision="DECISION_DENY",
                              comment="c" * n),

@@ -38,6 +38,7 @@ from limits.inputs import (
     long_provider,
     long_rule,
     long_scope,
+    long_tool_server,
     mode,
     names,
     own_tool,
@@ -60,6 +61,7 @@ from limits.inputs import (
     tool,
     tool_rule,
     wire,
+    with_unknown_field,
 )
 from limits.source import ROOT
 from paddock.v1.network_pb2 import RuleSet
@@ -84,6 +86,8 @@ GET = "GET / HTTP/1.1"
 SIGN_IN = "POST /sign-in/token HTTP/1.1\r\nContent-Type: application/json"
 SOFT_HYPHEN = "\u00ad"  # two bytes, which a host's normal form drops
 AGENT = {"kind": "LINK_KIND_AGENT"}
+ONE_ENTRY = b"\x12\4\x10\2\x18\2"
+BEAT = b"heartbeat\npaddock.host.a.heartbeat\n"
 PROGRAM = {"argv": ["a"]}
 OK = "GET\nHTTP/1.1 204 OK"
 QMP_REST = (
@@ -157,6 +161,8 @@ GUESTS = [
     Edge("mounts.h", "PD_MOUNTS_MAX_REQUEST", "volume_requests",
          lambda n: b"".join(fuse(16, struct.pack("<16xI20x", size - 80) + bytes(size - 80))
                             for size in spread(n, 100000))),
+    Edge("backlog.c", "MAX_MESSAGE_BYTES", "guest_reports",
+         lambda n: with_unknown_field(n, ONE_ENTRY)),
     Edge("opening.c", "TLS_MAX_RECORD", "opening", client_hello),
     Edge("credentials/draft.c", "MAX_BASIC_BYTES", "credentials", basic_request),
     Edge("sigv4.c", "MAX_SCOPE_PART", "credentials", lambda n: signed_request("r" * n)),
@@ -287,6 +293,8 @@ REQUESTS = [
     Edge("identity.h", "PD_MAX_HOST_ID", "scheduler_requests", lambda n: "host\n" + "h" * n),
     Edge("host.h", "MAX_HOST_TEMPLATES", "scheduler_requests",
          lambda n: heartbeat(templates=[{}] * n)),
+    Edge("host.h", "MAX_HOST_DESCRIPTION", "scheduler_requests",
+         lambda n: BEAT + with_unknown_field(n, b"\n\3a:1\x12\4qemu")),
     Edge("snapshot.h", "MAX_SNAPSHOT_NAME", "scheduler_requests", lambda n: "snapshot\n" + "s" * n),
     Edge("budget.h", "PD_MAX_AMOUNT", "scheduler_requests",
          lambda n: create(budget={"requests": str(n)})),
@@ -342,6 +350,8 @@ TOOLS = [
          lambda n: own_tool("fork_sandbox", count=n)),
     Edge("registry/settings.c", "MAX_DESCRIPTION", "tool_registry",
          lambda n: mode("settings", {"name": "s", "description": "d" * n, "process": PROGRAM})),
+    Edge("registry/settings.c", "MAX_SETTINGS", "tool_registry",
+         lambda n: wire("settings", n, long_tool_server)),
     Edge("server_json.c", "MAX_FILE", "tool_registry", server_json),
     Edge("server_json.c", "MAX_INPUTS", "tool_registry",
          lambda n: server_json(0, **dict.fromkeys(names(n), "v"))),
@@ -362,6 +372,8 @@ BUILDS = [
     Edge("mount.c", "MAX_MOUNTS", "dockerfile",
          lambda n:
              "file\nFROM a\nRUN " + " ".join(names(n, "--mount=type=tmpfs,target=/{}")) + " b"),
+    Edge("declare.h", "MAX_VARIABLES", "dockerfile",
+         lambda n: f"file\nFROM a\nARG a=v\nARG {' '.join(names(n - 1, 'a{}=v'))}"),
     Edge("expand.c", "MAX_DEPTH", "dockerfile",
          lambda n: "file\nFROM " + "${A:-" * n + "a" + "}" * n),
     Edge("origin.h", "IMAGE_MAX_LAYERS", "image_manifests", lambda n: image(layers=n)),

@@ -4,10 +4,13 @@ import contextlib
 import struct
 
 import pytest
+from tools.agent import Agent, message_in
 
 from harness import Fleet, wait_until
 from harness.guest import Guest
 from harness.probe import Connection
+from harness.world import World
+from harness.world.mcp import McpServer, tool
 from limits.edges import Limit, edges
 from limits.tenant import INVALID, Count, Field, Visitor, fresh, name_server_of
 from paddock import TOOLS_URL, Policy, ToolRule
@@ -97,3 +100,17 @@ def test_connections_to_the_tools_endpoint(guest: Guest, limit: Limit) -> None:
             answer = connections.enter_context(guest.open(TOOLS_URL)).request("/mcp")
             assert answer.status == 405, (number, answer)
         assert f"{limit.value} connections" in guest.request(TOOLS_URL).text
+
+
+@edges(Limit("endpoint/job.c", "MAX_SANDBOX_JOBS"))
+def test_open_requests_for_tools(owner: Visitor, guest: Guest, world: World, limit: Limit) -> None:
+    agent, mock = Agent(owner.fleet, guest, world), McpServer([tool("read")])
+    agent.reset()
+    agent.add("files", mock)
+    try:
+        calls = [agent.begin_call("files__read", wait=True) for _ in range(limit.value)]
+        wait_until(lambda: len(mock.calls) == limit.value, "the calls to arrive")
+        assert f"may have {limit.value} requests" in agent.ask("tools/list")["error"]["message"]
+    finally:
+        mock.go.set()
+    assert not any(message_in(call.answer())["result"]["isError"] for call in calls)
