@@ -124,8 +124,8 @@ fuzz_stretch() {
     local now last=''
     rm -f "$folder/stop" "$folder"/timeout-*
     : >"$folder/log"
-    libfuzzer -stop_file="$folder/stop" -entropic_scale_per_exec_time=1 "$folder/corpus" \
-        "$folder/seeds" >>"$folder/log" 2>&1 &
+    libfuzzer -stop_file="$folder/stop" -len_control=100 "$folder/corpus" "$folder/seeds" \
+        >>"$folder/log" 2>&1 &
     fuzzer=$!
     while sleep 1 && now=$(cpu_ticks "$fuzzer"); do
         [[ $last ]] || grep -qa INITED "$folder/log" || continue
