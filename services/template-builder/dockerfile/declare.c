@@ -21,11 +21,11 @@ int declare_arguments(const struct recipe *recipe, const struct step *step,
         if (!value)
             continue;
         variables->budget -= (int64_t)strlen(value);
+        words_set(arguments, name, value, arena);
         if (variables->budget < 0 || arguments->count > MAX_VARIABLES)
             return pd_fail(err, PD_INVALID_ARGUMENT,
                            "there are more than %d arguments, or over %jd MiB of their values",
                            MAX_VARIABLES, (intmax_t)EXPANSION_BUDGET >> 20);
-        words_set(arguments, name, value, arena);
     }
     return 0;
 }
