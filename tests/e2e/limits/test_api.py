@@ -23,8 +23,7 @@ from limits.tenant import INVALID, Count, Field, Visitor, fresh
 pytestmark = pytest.mark.full
 
 MISSING = "a" * 20  # an id that nothing has
-# Without a grant, the governor sends nothing there.
-HOOK = "https://127.0.0.1/"
+HOOK = "https://a.test/"  # one of the mocks
 
 
 def secret(ask: Visitor, **fields: Any) -> None:
@@ -165,10 +164,10 @@ def test_a_body_for_e2bs_control_plane(visitor: Visitor, limit: Limit) -> None:
 
 @edges(Limit("watchers.h", "MAX_WATCHERS_PER_TENANT"))
 def test_watches_of_events(visitor: Visitor, limit: Limit) -> None:
-    """Each begins with a message that has its cursor."""
+    """Each begins with a message that says that it is in place."""
     watches: list[Any] = [visitor.rpc.open("WatchEvents") for _ in range(limit.value)]
     try:
-        assert all(next(watch).cursor for watch in watches)
+        assert not any(next(watch).HasField("event") for watch in watches)
         assert f"{limit.value} watches" in visitor.rpc.refusal("WatchEvents")
     finally:
         for watch in watches:
