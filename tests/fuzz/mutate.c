@@ -1,5 +1,5 @@
-/* For libFuzzer. Most changes to the lines that choose a part or a mode would only name none, so the
- * first line is always kept, and the second for half of the changes. */
+/* For libFuzzer. Most changes to the lines that choose a part or a mode would only name none, so
+ * the first line is always kept, and the second for half of the changes. */
 #include <stdint.h>
 #include <string.h>
 

@@ -88,6 +88,7 @@ SOFT_HYPHEN = "\u00ad"  # two bytes, which a host's normal form drops
 AGENT = {"kind": "LINK_KIND_AGENT"}
 ONE_ENTRY = b"\x12\4\x10\2\x18\2"
 BEAT = b"heartbeat\npaddock.host.a.heartbeat\n"
+PREDEFINED_ARGS = 8
 PROGRAM = {"argv": ["a"]}
 OK = "GET\nHTTP/1.1 204 OK"
 QMP_REST = (
@@ -373,7 +374,7 @@ BUILDS = [
          lambda n:
              "file\nFROM a\nRUN " + " ".join(names(n, "--mount=type=tmpfs,target=/{}")) + " b"),
     Edge("declare.h", "MAX_VARIABLES", "dockerfile",
-         lambda n: f"file\nFROM a\nARG a=v\nARG {' '.join(names(n - 1, 'a{}=v'))}"),
+         lambda n: f"file\nARG {' '.join(names(n - PREDEFINED_ARGS, 'a{}=v'))}\nFROM a"),
     Edge("expand.c", "MAX_DEPTH", "dockerfile",
          lambda n: "file\nFROM " + "${A:-" * n + "a" + "}" * n),
     Edge("origin.h", "IMAGE_MAX_LAYERS", "image_manifests", lambda n: image(layers=n)),
