@@ -2,8 +2,8 @@
  * which is all that it has written since it started. Where the kernel can, the pages are then
  * write-protected, and later scans find only those written since.
  *
- * Neither would see a page that the VMM discards for a balloon. It cannot: its descriptor of the
- * RAM file is read-only, and QEMU discards from the file first. */
+ * Neither need see that the VMM has dropped a page which the guest reported free. That reads as in
+ * the RAM file again, but the guest writes it before it cares what is there. */
 #include "services/host-worker/runtime/memory.h"
 
 #include <errno.h>
@@ -105,25 +105,6 @@ bool vm_memory_is_tracked(const vm_memory *memory)
     return memory->is_protected || memory->tracker >= 0;
 }
 
-static void add_run(pd_buffer *extents, uint64_t offset, uint64_t length)
-{
-    pager_extent *last =
-        extents->length ? (pager_extent *)(extents->data + extents->length) - 1 : NULL;
-    if (last && last->offset + last->length == offset)
-        last->length += length;
-    else
-        pd_buffer_append(extents, &(pager_extent){offset, length}, sizeof(pager_extent));
-}
-
-uint64_t extents_total(const pd_buffer *extents)
-{
-    const pager_extent *runs = (const pager_extent *)extents->data;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < extents->length / sizeof *runs; i++)
-        bytes += runs[i].length;
-    return bytes;
-}
-
 static bool is_present(uint64_t entry)
 {
     return entry & PAGE_PRESENT;
@@ -148,7 +129,7 @@ static int read_page_map(const vm_memory *memory, bool (*wanted)(uint64_t entry)
                 return pd_fail(err, PD_UNAVAILABLE, "cannot read the VMM's page map");
             for (size_t i = 0; i < count; i++)
                 if (wanted(entries[i]))
-                    add_run(extents, mapping->offset + at + i * PAGE, PAGE);
+                    extents_add(extents, mapping->offset + at + i * PAGE, PAGE);
         }
     }
     return 0;
@@ -173,8 +154,8 @@ static int scan_written(const vm_memory *memory, uint64_t flags, pd_buffer *exte
             if ((count = ioctl(memory->pagemap, PD_PAGEMAP_SCAN, &scan)) < 0)
                 return pd_fail_errno(err, errno, "cannot scan the VM's memory");
             for (int i = 0; i < count; i++)
-                add_run(extents, mapping->offset + runs[i].start - mapping->address,
-                        runs[i].end - runs[i].start);
+                extents_add(extents, mapping->offset + runs[i].start - mapping->address,
+                            runs[i].end - runs[i].start);
             scan.start = count ? runs[count - 1].end : scan.end;
         }
     }

@@ -1,7 +1,7 @@
 /* A running VM's RAM, which its VMM has mapped privately from a file of the pager. */
 #pragma once
 
-#include "services/host-worker/pager/client/remote.h"
+#include "services/host-worker/pager/client/extents.h"
 #include "services/host-worker/runtime/runtime.h"
 
 typedef struct vm_memory vm_memory;
@@ -22,7 +22,5 @@ bool vm_memory_is_tracked(const vm_memory *memory);
 int vm_memory_peek(vm_memory *memory, pd_buffer *changed, pd_error *err);
 int vm_memory_take(vm_memory *memory, pd_buffer *changed, pd_error *err);
 int vm_memory_touched(vm_memory *memory, pd_buffer *touched, pd_error *err);
-
-uint64_t extents_total(const pd_buffer *extents);
 
 int vm_memory_read(const vm_memory *memory, pager_extent extent, uint8_t *out, pd_error *err);

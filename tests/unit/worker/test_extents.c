@@ -1,4 +1,4 @@
-#include "services/host-worker/worker/snapshots/extents.h"
+#include "services/host-worker/pager/client/extents.h"
 #include "tests/unit/unit.h"
 
 static bool covers(const pd_buffer *list, pager_extent wanted)

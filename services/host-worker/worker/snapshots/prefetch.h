@@ -4,7 +4,7 @@
  * a page helps only together with its surroundings. */
 #pragma once
 
-#include "services/host-worker/worker/snapshots/extents.h"
+#include "services/host-worker/pager/client/extents.h"
 
 #define PREFETCH_BEHIND (64 * PD_KIB)
 #define PREFETCH_AHEAD (192 * PD_KIB)

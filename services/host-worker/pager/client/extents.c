@@ -1,4 +1,21 @@
-#include "services/host-worker/worker/snapshots/extents.h"
+#include "services/host-worker/pager/client/extents.h"
+
+uint64_t extents_total(const pd_buffer *list)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < extents_count(list); i++)
+        bytes += extents_of(list)[i].length;
+    return bytes;
+}
+
+void extents_add(pd_buffer *list, uint64_t offset, uint64_t length)
+{
+    pager_extent *last = list->length ? &extents_of(list)[extents_count(list) - 1] : NULL;
+    if (last && last->offset + last->length == offset)
+        last->length += length;
+    else
+        pd_buffer_append(list, &(pager_extent){offset, length}, sizeof(pager_extent));
+}
 
 static void close_gaps(pd_buffer *list, uint64_t gap)
 {
