@@ -20,6 +20,7 @@
     "echo >/dev/shm/churning; done </dev/null &>/dev/null &"
 #define CHECK_CHURN                                                                                \
     "rm -f /dev/shm/churning; until [ -e /dev/shm/churning ]; do sleep 0.1; done; [ ! -e torn ]"
+#define KEEP_FREE_PAGES "cd /sys/bus/virtio/drivers/virtio_balloon && echo virtio[0-9]* >unbind"
 #define CHANGE "head -c 300K /dev/urandom | tee -a /dev/shm/kept >>kept; sync kept"
 #define SUMS "md5sum /dev/shm/kept; dd if=kept bs=1M iflag=direct status=none | md5sum"
 
@@ -35,7 +36,8 @@ static uint64_t changed_bytes(const snapshot *taken, const snapshot *since, file
     return extents_total(&extents);
 }
 
-/* Takes a snapshot, and holds each page of it against the stopped VM's own. */
+/* Takes a snapshot, and holds each page of it against the stopped VM's own. A free page may
+ * differ, so this is for a guest that has run KEEP_FREE_PAGES before its first capture. */
 static snapshot capture_exactly(guest *one)
 {
     snapshot taken = guest_capture(one, &held);
@@ -65,6 +67,7 @@ void test_capture_generations(void **state)
 {
     (void)state;
     guest *parent = guest_restore(&the_snapshot);
+    guest_shell(parent, KEEP_FREE_PAGES);
     guest_shell(parent, START_CHURN);
     for (int generation = 0; generation < 3; generation++) {
         guest_shell(parent, CHANGE);
@@ -86,6 +89,7 @@ void test_capture_generations(void **state)
 /* How much memory the second of two snapshots has, when the guest wrote before the first. */
 static uint64_t second_capture_bytes(guest *one, unsigned written_mib)
 {
+    guest_shell(one, KEEP_FREE_PAGES);
     const char *sum = guest_shell(
         one,
         text_of("cd /dev/shm; yes text | head -c %uM >big; tail -c 5M big | md5sum", written_mib));
@@ -127,6 +131,39 @@ void test_capture_without_write_protection(void **state)
     host_end_helper(SIGTERM);
     host_start_helper(NULL);
     assert_true(second_capture_bytes(one, BIG_MIB) >= BIG_MIB * PD_MIB);
+}
+
+static uint64_t touched_bytes(guest *one)
+{
+    pd_autobuffer pd_buffer touched = {0};
+    pd_error err;
+    assert_ok(vm_touched_memory(one->machine, &touched, &err), &err);
+    return extents_total(&touched);
+}
+
+void test_freed_memory_returns_and_is_captured_once_reused(void **state)
+{
+    (void)state;
+    if (host_runs_firecracker()) {
+        print_message("skipped: Firecracker's guests report no free pages\n");
+        skip();
+    }
+    enum { PATIENCE_MS = 120000, POLL_MS = 100 };
+    guest *one = guest_restore(&the_snapshot);
+    guest_shell(one, text_of("yes first | head -c %dM >/dev/shm/big", BIG_MIB));
+    uint64_t filled = touched_bytes(one);
+    guest_shell(one, "rm /dev/shm/big");
+    for (int64_t deadline = pd_monotonic_ms() + PATIENCE_MS;
+         touched_bytes(one) > filled - BIG_MIB * PD_MIB / 2; pd_sleep_ms(POLL_MS))
+        assert_true(pd_monotonic_ms() < deadline);
+
+    /* From now on the pages are write-protected, also as they are dropped. */
+    guest_shell(one, "yes second | head -c 24M >/dev/shm/big");
+    guest_capture(one, &running);
+    const char *sum = guest_shell(
+        one, "cd /dev/shm; rm big; sleep 3; yes third | head -c 24M | tee big | md5sum");
+    snapshot taken = guest_capture(one, &running);
+    assert_string_equal(guest_shell(guest_restore(&taken), "md5sum </dev/shm/big"), sum);
 }
 
 typedef struct listener {

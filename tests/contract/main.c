@@ -53,6 +53,7 @@ static int run_suite(void)
     const struct CMUnitTest rest[] = {
         TEST(test_capture_costs_what_changed),
         TEST(test_capture_without_write_protection),
+        TEST(test_freed_memory_returns_and_is_captured_once_reused),
         TEST(test_capture_keeps_streams),
         TEST(test_capture_generations),
         TEST(test_capture_after_a_death),

@@ -170,7 +170,7 @@ void test_memory_keeps_its_cpu_baseline(void **state)
         pd_file_read(AT_FDCWD, text_of("/proc/%d/cmdline", vm_pid(one->machine)), PD_MIB, &words,
                      NULL);
         become_worker();
-        assert_non_null(memmem(words.data, words.length, "qemu64,enforce,+pni", 19));
+        assert_non_null(memmem(words.data, words.length, "qemu64,enforce,+arat,+pni", 25));
     }
 }
 

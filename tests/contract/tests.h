@@ -14,6 +14,7 @@ void test_floor_times_a_full_save(void **state);
 void test_capture_generations(void **state);
 void test_capture_costs_what_changed(void **state);
 void test_capture_without_write_protection(void **state);
+void test_freed_memory_returns_and_is_captured_once_reused(void **state);
 void test_capture_keeps_streams(void **state);
 void test_capture_holds_or_fails_cleanly(void **state);
 void test_capture_after_a_death(void **state);

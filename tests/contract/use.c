@@ -66,6 +66,8 @@ void test_has_its_devices(void **state)
         text_of("%u\n0\nwrite back\n1\n", the_snapshot.shape.disk_mib * 2048));
     assert_string_equal(guest_shell(one, "cat /sys/class/net/eth0/address"),
                         MACHINE_GUEST_MAC "\n");
+    /* Without a timer that it can set freely, the kernel ticks even when it is idle. */
+    guest_shell(one, "[[ $(</proc/timer_list) =~ hres_active\\ *:\\ 1 ]]");
     const char *balloon = "0x0005";
     assert_contains(guest_shell(one, "cat /sys/bus/virtio/devices/*/device"), balloon);
     if (!host_runs_firecracker()) /* whose disks cannot discard */

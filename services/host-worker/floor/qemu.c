@@ -7,13 +7,14 @@
 #include "common/base/clock.h"
 #include "services/host-worker/floor/bare.h"
 #include "services/host-worker/helper/network.h"
+#include "services/host-worker/helper/qemu_filter.h"
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/protocol.h"
 #include "services/host-worker/launch/qemu_command.h"
 #include "services/host-worker/runtime/driver.h"
 #include "services/host-worker/runtime/qemu/qmp.h"
 
-enum { FD_MEMORY = 3, FD_DISK, FD_MODULES, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
+enum { FD_DISK = 3, FD_MODULES, FD_CONSOLE, FD_TAP, FD_MONITOR, FD_CHANNEL, FD_COUNT };
 _Static_assert((int)FD_COUNT <= (int)BARE_MAX_FDS, "a bare_vm holds them");
 
 static int listen_on(int folder, const char *name, int *fd, pd_error *err)
@@ -37,8 +38,9 @@ static int open_descriptors(bare_vm *self, pd_error *err)
     const copies *files = self->job->files;
     int *fds = self->fds;
     self->fd_count = FD_COUNT;
+    pd_close(&fds[QEMU_MEMORY_FD]);
     fds[FD_CONSOLE] = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (reopen(files->parts[PART_MEMORY], O_RDONLY, &fds[FD_MEMORY], err) < 0 ||
+    if (reopen(files->parts[PART_MEMORY], O_RDONLY, &fds[QEMU_MEMORY_FD], err) < 0 ||
         reopen(files->parts[PART_MODULES], O_RDONLY, &fds[FD_MODULES], err) < 0 ||
         reopen(files->parts[PART_STATE], O_RDONLY, &self->state_fd, err) < 0 ||
         reopen(files->disk, O_RDWR, &fds[FD_DISK], err) < 0 ||
@@ -61,7 +63,7 @@ static int prepare(bare_vm *self, pd_error *err)
         .shape = self->job->shape,
         .firmware = firmware,
         .images_dir = host->images_dir,
-        .memory = pd_arena_format(&self->arena, "/proc/self/fd/%d", FD_MEMORY),
+        .memory = QEMU_MEMORY_PATH,
         .disk_fd = FD_DISK,
         .modules_fd = FD_MODULES,
         .console_fd = FD_CONSOLE,
@@ -114,4 +116,5 @@ static int save(const vmm_link *link, int file, int64_t *stall_us, pd_error *err
     return 0;
 }
 
-const bare_vmm bare_qemu = {.prepare = prepare, .restore = restore, .save = save};
+const bare_vmm bare_qemu = {
+    .prepare = prepare, .enter = qemu_filter_memory, .restore = restore, .save = save};

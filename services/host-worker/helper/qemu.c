@@ -1,16 +1,16 @@
 /* Starts QEMU in its jail. All that is the VM's own reaches it as open descriptors. */
 #include <errno.h>
 #include <fcntl.h>
-#include <seccomp.h>
 #include <unistd.h>
 
 #include "common/confine/child.h"
 #include "services/host-worker/helper/network.h"
+#include "services/host-worker/helper/qemu_filter.h"
 #include "services/host-worker/helper/qemu_root.h"
 #include "services/host-worker/launch/qemu_command.h"
 
 enum {
-    FD_MEMORY,
+    FD_MEMORY = QEMU_MEMORY_FD,
     FD_TRACKER = QEMU_TRACKER_FD,
     FD_DISK,
     FD_MODULES,
@@ -20,41 +20,6 @@ enum {
     FD_CHANNEL,
     FD_COUNT
 };
-
-/* QEMU's own filter comes on top, and forbids new processes, namespaces and privileges. */
-static const int refused_calls[] = {
-    SCMP_SYS(add_key),     SCMP_SYS(bpf),        SCMP_SYS(io_uring_setup),
-    SCMP_SYS(keyctl),      SCMP_SYS(modify_ldt), SCMP_SYS(perf_event_open),
-    SCMP_SYS(personality), SCMP_SYS(ptrace),     SCMP_SYS(process_vm_readv),
-    SCMP_SYS(request_key), SCMP_SYS(socket),     SCMP_SYS(process_vm_writev),
-    SCMP_SYS(unshare),     SCMP_SYS(vmsplice),
-};
-
-/* Returns 0 or a negative errno. */
-static int add_rules(scmp_filter_ctx filter)
-{
-    for (size_t i = 0; i < PD_COUNT(refused_calls); i++) {
-        int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused_calls[i], 0);
-        if (result < 0)
-            return result;
-    }
-    /* QEMU takes its RAM file by path alone, and opens it for writing even to map it privately.
-     * But a VMM that could write a snapshot's memory would reach into every other clone. It is the
-     * one file that QEMU opens with these very flags, so the filter answers that call itself: an
-     * "error" of 0 reads as descriptor 0, where the file is open for reading. */
-    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(FD_MEMORY), SCMP_SYS(openat), 1,
-                            SCMP_A2(SCMP_CMP_MASKED_EQ, UINT32_MAX, O_RDWR));
-}
-
-static int load_filter(pd_error *err)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int result = filter ? add_rules(filter) : -ENOMEM;
-    if (result == 0)
-        result = seccomp_load(filter);
-    seccomp_release(filter);
-    return result < 0 ? pd_fail_errno(err, -result, "cannot load a seccomp filter") : 0;
-}
 
 static int open_file(const char *path, int access, int *fd, pd_error *err)
 {
@@ -78,7 +43,7 @@ static int enter(int root, const launch_plan *plan, const int *listeners, pd_err
     if (pd_root_enter(root, err) < 0 || pd_child_arrange_fds(fds, FD_COUNT, err) < 0 ||
         pd_child_drop_privileges(plan->uid, plan->uid, err) < 0)
         return -1;
-    return load_filter(err);
+    return qemu_filter_all(err);
 }
 
 static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
@@ -92,7 +57,7 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
         .disk_rate = host->disk_rate,
         .firmware = QEMU_ROOT_FIRMWARE,
         .images_dir = VMM_ROOT_IMAGES,
-        .memory = "/memory", /* there is no such file: see add_rules */
+        .memory = QEMU_MEMORY_PATH,
         .disk_fd = FD_DISK,
         .modules_fd = FD_MODULES,
         .console_fd = FD_CONSOLE,

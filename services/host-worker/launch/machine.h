@@ -6,7 +6,7 @@
 #include "common/base/error.h"
 
 /* Part of the fingerprint. Raise it with any change to the devices or to the kernel's arguments. */
-#define MACHINE_REVISION 2
+#define MACHINE_REVISION 3
 
 /* Files of the images folder. */
 #define MACHINE_KERNEL "vmlinux"
@@ -14,8 +14,11 @@
 #define MACHINE_INITRAMFS "initramfs.cpio"
 #define MACHINE_MODULES "modules.erofs"
 
-/* Each driver adds paddock.channel=, and what its own VMM needs. */
-#define MACHINE_KERNEL_ARGUMENTS "console=ttyS0 quiet reboot=t panic=-1 cryptomgr.notests"
+/* Each driver adds paddock.channel=, and what its own VMM needs. The second line leaves out work
+ * that serves nothing in a sandbox: security modules without a policy, and watchers of its load. */
+#define MACHINE_KERNEL_ARGUMENTS                                                                   \
+    "console=ttyS0 quiet reboot=t panic=-1 cryptomgr.notests"                                      \
+    " lsm=lockdown,landlock,yama psi=0 nowatchdog noautogroup"
 
 /* Clones keep their addresses, so every VM has the same ones, in a network of its own. */
 #define MACHINE_TAP "tap0"

@@ -62,14 +62,17 @@ static void add_machine(command *line, const qemu_setup *setup)
     add(line, "-display", "none");
     add(line, "-sandbox",
         "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    /* A second I/O APIC would bring 16 more virtio transports, which slow every start. */
     add(line, "-machine",
-        "microvm,rtc=on,pic=off,x-option-roms=off,suppress-vmdesc=on,memory-backend=ram");
+        "microvm,rtc=on,pic=off,ioapic2=off,x-option-roms=off,suppress-vmdesc=on,memory-backend="
+        "ram");
     add(line, "-bios", "%s", setup->firmware);
     add(line, "-accel", setup->kvm ? "kvm" : "tcg,tb-size=128");
-    /* The emulated CPU is x86-64-v2, which many prebuilt programs assume. */
+    /* The emulated CPU is x86-64-v2, which many prebuilt programs assume. Without arat the kernel
+     * distrusts the timer in sleep, and keeps ticking 250 times a second. */
     add(line, "-cpu", "%s",
         setup->kvm ? cpu_qemu_model(setup->cpu, line->arena)
-                   : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
+                   : "qemu64,+arat,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
     add(line, "-smp", "%u", setup->shape.vcpus);
     add(line, "-m", "%uM", setup->shape.memory_mib);
     add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off",
@@ -105,7 +108,7 @@ static void add_devices(command *line, const qemu_setup *setup)
     add(line, "-device", "virtserialport,chardev=channel,name=paddock");
     add(line, "-netdev", "tap,id=net,fd=%d", setup->tap_fd);
     add(line, "-device", "virtio-net-device,netdev=net,mac=" MACHINE_GUEST_MAC);
-    add(line, "-device", "virtio-balloon-device");
+    add(line, "-device", "virtio-balloon-device,free-page-reporting=on");
     /* With this, restoring does not announce the guest's address, which nobody needs. */
     add(line, "-global", "migration.announce-rounds=0");
 }
