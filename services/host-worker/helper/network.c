@@ -192,8 +192,9 @@ static int make_tap(uid_t owner, pd_error *err)
 
 int network_make(uid_t owner, uint64_t bytes_per_second, pd_error *err)
 {
-    /* Neighbour discovery would only wake the guest. The file is missing without IPv6. */
-    pd_file_put(AT_FDCWD, "/proc/sys/net/ipv6/conf/all/disable_ipv6", "1", NULL);
+    /* Neighbour discovery would only wake the guest. The file is missing without IPv6.
+     * Unlike this one, that for `all` devices spins while any namespace's devices change. */
+    pd_file_put(AT_FDCWD, "/proc/sys/net/ipv6/conf/default/disable_ipv6", "1", NULL);
     /* By default, most refusals of UDP would go unsaid, and their senders would wait. */
     if (pd_file_put(AT_FDCWD, "/proc/sys/net/ipv4/icmp_ratemask", "0", err) < 0)
         return -1;
