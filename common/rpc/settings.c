@@ -14,6 +14,8 @@ static const struct {
     /* A fixed window for each stream bounds what a slow reader makes gRPC hold. */
     {GRPC_ARG_HTTP2_BDP_PROBE, 0},
     {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 512 * 1024},
+    /* So that a chunk is one frame. */
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * PD_CHUNK_SIZE},
     /* Otherwise two servers share a port without an error. */
     {GRPC_ARG_ALLOW_REUSEPORT, 0},
     {GRPC_ARG_ENABLE_HTTP_PROXY, 0},

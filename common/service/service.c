@@ -1,5 +1,6 @@
 #include "common/service/service.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -97,6 +98,14 @@ static int run(const pd_service_spec *spec, const struct shared_settings *shared
     return spec->run(&service, settings, err);
 }
 
+/* A stream frees and allocates its chunks all the time. By default they would go back to the kernel
+ * in between, and be faulted in again. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, PD_MIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * PD_MIB);
+}
+
 int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
 {
     pd_autoarena pd_arena arena = {0};
@@ -121,6 +130,7 @@ int pd_service_main(const pd_service_spec *spec, int argc, char **argv)
         return 0;
     }
 
+    keep_freed_memory();
     if (!spec->skips_wiping)
         pd_wipe_freed_memory();
     pd_error err;

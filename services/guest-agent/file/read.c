@@ -8,6 +8,10 @@
 #include "services/guest-agent/file/service.h"
 #include "services/guest-agent/file/task.h"
 
+/* What a message costs on each hop to the client is more than its bytes do, up to about this size.
+ */
+#define READ_SIZE (4 * PD_CHUNK_SIZE)
+
 struct reading {
     const char *path;
     int fd;
@@ -26,8 +30,9 @@ static void release(void *state)
 static int read_chunks(struct task *task, pd_error *err)
 {
     struct reading *reading = task->state;
-    while (reading->left > 0 && task->outbox.count < TASK_BATCH) {
-        ssize_t count = read(reading->fd, reading->chunk, PD_MIN(reading->left, PD_CHUNK_SIZE));
+    for (size_t total = 0;
+         task->outbox.count < TASK_BATCH && reading->left > 0 && total < READ_SIZE;) {
+        ssize_t count = read(reading->fd, reading->chunk, PD_MIN(reading->left, READ_SIZE));
         if (count == 0)
             return TASK_DONE;
         if (count < 0)
@@ -37,6 +42,7 @@ static int read_chunks(struct task *task, pd_error *err)
         response.data = (ProtobufCBinaryData){(size_t)count, reading->chunk};
         task_send(task, &response.base);
         reading->left -= (uint64_t)count;
+        total += (size_t)count;
     }
     return reading->left > 0 ? TASK_AGAIN : TASK_DONE;
 }
@@ -64,7 +70,7 @@ static int read_file(struct task *task, pd_error *err)
         .path = task_locate(task, request->user, request->path, err),
         .fd = -1,
         .left = request->length ? request->length : UINT64_MAX,
-        .chunk = pd_resize(NULL, PD_CHUNK_SIZE, 1),
+        .chunk = pd_resize(NULL, READ_SIZE, 1),
     };
     task->state = reading;
     task->release = release;
