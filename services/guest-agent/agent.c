@@ -63,6 +63,7 @@ int agent_init(struct agent *agent, pd_error *err)
     agent->file_pool = pd_pool_new(agent->loop, FILE_THREADS);
     agent->defaults = defaults_new(&(ActivateRequest)PADDOCK__INTERNAL__V1__ACTIVATE_REQUEST__INIT,
                                    trust_is_installed());
+    agent->settling.timer = pd_timer_new(agent->loop, settle_activation, agent);
     receipts_init(&agent->receipts);
     pd_list_init(&agent->repeats);
     agent->volumes = volumes_new(agent->loop);
@@ -73,6 +74,7 @@ int agent_init(struct agent *agent, pd_error *err)
 
 void agent_serve(struct agent *agent, const char *path, pd_stream *stream, bool internal)
 {
+    settle_activation(agent);
     for (size_t i = 0; i < PD_COUNT(routes); i++) {
         if (strcmp(routes[i].method->path, path) == 0) {
             call_accept(agent, &routes[i], stream, internal);

@@ -12,6 +12,11 @@ struct agent {
     struct defaults *defaults;
     char authority_id[65]; /* of the interception CA that it has installed, if any */
     bool activated;        /* as a sandbox, at least once */
+    /* What an activation has left to do after its answer. */
+    struct {
+        pd_timer *timer;
+        bool pending, renamed, unobserved;
+    } settling;
     struct outbox *outbox;
     struct receipts receipts;
     pd_list repeats; /* calls that wait for an earlier one with their idempotency key */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -16,7 +17,7 @@
 #define FORMAT "1"
 #define NAME "activation"
 #define NEXT_NAME "activation.next"
-enum { ID_BYTES = 16 };
+enum { ID_BYTES = 16, MODE = 0600 };
 
 static void append_field(pd_buffer *out, const char *text)
 {
@@ -49,21 +50,39 @@ static uid_t find_reader(const struct defaults *defaults)
                                                                                        : user.uid;
 }
 
-static int replace(const pd_buffer *contents, uid_t reader, pd_error *err)
+/* Kept from the first time, since users can mount over it what the loop itself serves. */
+static int run_folder(void)
 {
-    /* Kept from the first time, since users can mount over it what the loop itself serves. */
     static int folder = -1;
     if (folder < 0)
         folder = open(RUN_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder;
+}
+
+/* Far quicker than a new file. False unless the old one is as the agent left it. */
+static bool overwrite(const pd_buffer *contents, uid_t reader)
+{
+    pd_autoclose int fd =
+        openat(run_folder(), NAME, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat old;
+    return fd >= 0 && fstat(fd, &old) == 0 && old.st_mode == (S_IFREG | MODE) &&
+           old.st_nlink == 1 && fchown(fd, reader, 0) == 0 &&
+           pd_write_all(fd, contents->data, contents->length, NULL) == 0 &&
+           ((size_t)old.st_size <= contents->length || ftruncate(fd, (off_t)contents->length) == 0);
+}
+
+static int replace(const pd_buffer *contents, uid_t reader, pd_error *err)
+{
+    int folder = run_folder();
     unlinkat(folder, NEXT_NAME, 0);
-    pd_autoclose int fd = openat(folder, NEXT_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    pd_autoclose int fd = openat(folder, NEXT_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
     if (fd < 0 || pd_write_all(fd, contents->data, contents->length, NULL) < 0 ||
         fchown(fd, reader, 0) < 0 || renameat(folder, NEXT_NAME, folder, NAME) < 0)
         return pd_fail_errno(err, errno, "cannot write " RUN_DIR "/" NAME);
     return 0;
 }
 
-void activation_publish(const struct defaults *defaults)
+void activation_publish(const struct defaults *defaults, bool unobserved)
 {
     uint8_t random[ID_BYTES];
     char id[2 * ID_BYTES + 1];
@@ -71,7 +90,8 @@ void activation_publish(const struct defaults *defaults)
     pd_hex_encode(id, random, sizeof random);
     pd_autobuffer pd_buffer contents = {0};
     pd_error err;
+    uid_t reader = find_reader(defaults);
     if (activation_describe(defaults, id, &contents, &err) < 0 ||
-        replace(&contents, find_reader(defaults), &err) < 0)
+        (!(unobserved && overwrite(&contents, reader)) && replace(&contents, reader, &err) < 0))
         pd_log_warn("running programs may miss the sandbox's variables: %s", err.message);
 }

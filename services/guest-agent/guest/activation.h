@@ -10,5 +10,5 @@ int activation_describe(const struct defaults *defaults, const char *id, pd_buff
                         pd_error *err);
 
 /* Replaces the file, with a new id. Whatever a user has done to the guest must not keep it from
- * starting, so a failure is only logged. */
-void activation_publish(const struct defaults *defaults);
+ * starting, so a failure is only logged. `unobserved` says that no process could be reading it. */
+void activation_publish(const struct defaults *defaults, bool unobserved);

@@ -58,9 +58,12 @@ int hostname_set(const char *name, pd_error *err)
                        "a hostname is at most %d letters, digits, hyphens and dots", HOST_NAME_MAX);
     if (sethostname(name, length) < 0)
         return pd_fail_errno(err, errno, "cannot set the hostname");
-    /* Whatever a user has done to /etc must not keep the sandbox from resuming. */
-    pd_error cause;
-    if (write_files(name, &cause) < 0)
-        pd_log_warn("the hostname may not resolve: %s", cause.message);
     return 0;
+}
+
+void hostname_write_files(const char *name)
+{
+    pd_error err;
+    if (write_files(name, &err) < 0)
+        pd_log_warn("the hostname may not resolve: %s", err.message);
 }

@@ -16,6 +16,7 @@
 #include "services/guest-agent/guest/activation.h"
 #include "services/guest-agent/guest/hostname.h"
 #include "services/guest-agent/monitor/outbox.h"
+#include "services/guest-agent/process/table.h"
 #include "services/guest-agent/volume/volumes.h"
 
 void serve_ping(struct call *call)
@@ -75,7 +76,6 @@ static void replace_defaults(struct agent *agent, const ActivateRequest *given, 
     struct defaults *replaced = agent->defaults;
     agent->defaults = defaults_new(given, trusting);
     defaults_unref(replaced);
-    activation_publish(agent->defaults);
 }
 
 /* It waits in the task's state, since even half an installation changes the defaults. */
@@ -99,6 +99,7 @@ static int conclude_trust(struct task *task, pd_error *err)
     const struct trust_outcome *outcome = task->state;
     const InstallTrustRequest *kit = task->request;
     replace_defaults(agent, agent->defaults->given, outcome->installed);
+    activation_publish(agent->defaults, false);
     pd_text_copy(agent->authority_id, sizeof agent->authority_id,
                  outcome->err.code == PD_OK ? kit->authority_id : "");
     return outcome->err.code == PD_OK ? TASK_DONE : pd_fail_with(err, &outcome->err);
@@ -127,8 +128,29 @@ static int reseed(ProtobufCBinaryData entropy, pd_error *err)
     return 0;
 }
 
+void settle_activation(void *user)
+{
+    struct agent *agent = user;
+    if (!agent->settling.pending)
+        return;
+    agent->settling.pending = false;
+    if (agent->settling.renamed)
+        hostname_write_files(agent->defaults->given->hostname);
+    activation_publish(agent->defaults, agent->settling.unobserved);
+}
+
+/* A fork is another sandbox, for which the keys of its parent's calls mean nothing. */
+static void become_sandbox(struct agent *agent, bool is_another)
+{
+    agent->activated = true;
+    outbox_reset(agent->outbox);
+    if (is_another)
+        receipts_forget(&agent->receipts);
+}
+
 void serve_activate(struct call *call)
 {
+    struct agent *agent = call->agent;
     const ActivateRequest *request = call->request;
     pd_error err;
     if ((request->time && set_clock(request->time, &err) < 0) ||
@@ -137,18 +159,20 @@ void serve_activate(struct call *call)
         call_finish(call, &err);
         return;
     }
-    if (request->reset_connections && connections_reset(&err) < 0)
+    bool is_empty = workload_is_empty(&agent->processes->workload);
+    bool is_another = strcmp(request->hostname, agent->defaults->given->hostname) != 0;
+    if (request->reset_connections && !is_empty && connections_reset(&err) < 0)
         pd_log_warn("old connections may hang: %s", err.message);
-    /* A fork is another sandbox, for which the keys of its parent's calls mean nothing. */
-    if (!call->internal && strcmp(request->hostname, call->agent->defaults->given->hostname) != 0)
-        receipts_forget(&call->agent->receipts);
-    if (!call->internal) {
-        call->agent->activated = true;
-        outbox_reset(call->agent->outbox);
-    }
-    replace_defaults(call->agent, request, call->agent->defaults->trusting);
+    if (!call->internal)
+        become_sandbox(agent, is_another);
+    replace_defaults(agent, request, agent->defaults->trusting);
+    agent->settling.pending = true;
+    agent->settling.renamed = request->hostname[0] && (is_another || call->internal);
+    agent->settling.unobserved = is_empty;
+    pd_timer_start(agent->settling.timer, 0);
+
     ActivateResponse response = PADDOCK__INTERNAL__V1__ACTIVATE_RESPONSE__INIT;
-    response.authority_id = call->agent->authority_id;
-    response.has_volumes = volumes_any(call->agent->volumes);
+    response.authority_id = agent->authority_id;
+    response.has_volumes = volumes_any(agent->volumes);
     call_reply(call, &response.base);
 }

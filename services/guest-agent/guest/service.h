@@ -9,5 +9,8 @@ void serve_set_clock(struct call *call);
 void serve_install_trust(struct call *call);
 void serve_flush(struct call *call);
 void serve_relay_volumes(struct call *call);
-/* It is done when it returns, so the calls behind it already see its effects. */
 void serve_activate(struct call *call);
+
+/* Writes the files that tell of the last activation, unless that is done. It happens while the
+ * answer is on its way, and must come before any other call is served. */
+void settle_activation(void *agent);

@@ -39,8 +39,8 @@ struct outbox {
     uint64_t dropped[SOURCE_COUNT];
     pd_timer *linger;
     pd_timer *sampler;
-    struct usage usage;
-    bool has_read_ahead;
+    struct usage usage; /* where the next sample begins */
+    bool awaits_news;   /* nothing has been logged or sampled since the host began to listen */
 };
 
 static void take_first(struct outbox *outbox, pd_buffer *out)
@@ -69,6 +69,7 @@ static void send_report(struct outbox *outbox, Paddock__V1__SandboxMetrics *metr
 static void hang_up(struct outbox *outbox)
 {
     pd_timer_stop(outbox->sampler);
+    outbox->awaits_news = false;
     if (outbox->call)
         call_finish(pd_take(outbox->call), NULL);
 }
@@ -115,6 +116,9 @@ void outbox_add(struct outbox *outbox, pd_log_entry *entry)
     pd_message_encode(&one.base, &queued->report);
     if (pd_list_empty(&outbox->queue))
         pd_timer_start(outbox->linger, LINGER_MS);
+    if (outbox->awaits_news)
+        pd_timer_start(outbox->sampler, FIRST_SAMPLE_MS);
+    outbox->awaits_news = false;
     pd_list_append(&outbox->queue, &queued->link);
     outbox->queued_bytes += queued->report.length;
 }
@@ -149,6 +153,7 @@ void outbox_flush(struct outbox *outbox)
 static void sample(void *user)
 {
     struct outbox *outbox = user;
+    outbox->awaits_news = false;
     pd_timer_start(outbox->sampler, SAMPLE_MS);
     outbox_flush(outbox);
 }
@@ -157,8 +162,9 @@ void outbox_read_ahead(struct outbox *outbox)
 {
     if (outbox->call)
         return;
-    outbox->usage = usage_read();
-    outbox->has_read_ahead = true;
+    /* A whole sample, so that its files are open before the guest is copied. */
+    pd_autoarena pd_arena arena = {0};
+    usage_sample(&outbox->usage, &arena);
 }
 
 void serve_monitor_guest(struct call *call)
@@ -166,12 +172,13 @@ void serve_monitor_guest(struct call *call)
     struct outbox *outbox = call->agent->outbox;
     hang_up(outbox);
     outbox->call = call;
-    if (outbox->has_read_ahead)
-        outbox->usage.time_ms = pd_monotonic_ms();
-    else
+    /* A restored guest goes on from its last totals, since reading new ones would hold up its first
+     * command. Under some VMMs its clock has run on meanwhile. */
+    if (outbox->usage.time_ms == 0)
         outbox->usage = usage_read();
-    outbox->has_read_ahead = false;
-    pd_timer_start(outbox->sampler, FIRST_SAMPLE_MS);
+    outbox->usage.time_ms = PD_MAX(outbox->usage.time_ms, pd_monotonic_ms() - SAMPLE_MS);
+    outbox->awaits_news = true;
+    pd_timer_start(outbox->sampler, SAMPLE_MS);
     pd_stream_watch(call->stream, wake, outbox);
 }
 

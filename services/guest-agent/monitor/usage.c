@@ -17,13 +17,28 @@ struct kernel_text {
     char text[1024];
 };
 
-/* All that is wanted of these files is at their start. */
-static struct kernel_text read_start(const char *path)
+enum source { CPU, DISK, RECEIVED, SENT, MEMORY, SOURCE_COUNT };
+
+/* All that is wanted of these files is at their start. They stay open, since finding one costs more
+ * than reading it. */
+static struct kernel_text read_start(enum source which)
 {
+    static struct {
+        const char *path;
+        int fd;
+    } files[SOURCE_COUNT] = {
+        [CPU] = {"/proc/stat", -1},
+        [DISK] = {"/sys/block/vda/stat", -1},
+        [RECEIVED] = {"/sys/class/net/eth0/statistics/rx_bytes", -1},
+        [SENT] = {"/sys/class/net/eth0/statistics/tx_bytes", -1},
+        [MEMORY] = {"/proc/meminfo", -1},
+    };
     struct kernel_text file = {{0}};
-    pd_autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || read(fd, file.text, sizeof file.text - 1) < 0)
-        file.text[0] = '\0';
+    int *fd = &files[which].fd;
+    if (*fd < 0)
+        *fd = open(files[which].path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (pread(*fd, file.text, sizeof file.text - 1, 0) < 0)
+        pd_close(fd);
     return file;
 }
 
@@ -42,10 +57,10 @@ static uint64_t number(const struct kernel_text *file, const char *label, int co
 struct usage usage_read(void)
 {
     enum { IDLE = 3, WAITING = 4, LAST_BUSY = 6, SECTORS_READ = 2, SECTORS_WRITTEN = 6 };
-    struct kernel_text cpu = read_start("/proc/stat");
-    struct kernel_text disk = read_start("/sys/block/vda/stat");
-    struct kernel_text received = read_start("/sys/class/net/eth0/statistics/rx_bytes");
-    struct kernel_text sent = read_start("/sys/class/net/eth0/statistics/tx_bytes");
+    struct kernel_text cpu = read_start(CPU);
+    struct kernel_text disk = read_start(DISK);
+    struct kernel_text received = read_start(RECEIVED);
+    struct kernel_text sent = read_start(SENT);
     struct usage now = {
         .time_ms = pd_monotonic_ms(),
         .read_bytes = number(&disk, "", SECTORS_READ) * SECTOR_SIZE,
@@ -66,8 +81,10 @@ static uint64_t less(uint64_t larger, uint64_t smaller)
 
 static void add_levels(Paddock__V1__SandboxMetrics *sample)
 {
-    struct kernel_text memory = read_start("/proc/meminfo");
-    sample->vcpus = (uint32_t)get_nprocs();
+    struct kernel_text memory = read_start(MEMORY);
+    static int vcpus;
+    vcpus = vcpus ? vcpus : get_nprocs();
+    sample->vcpus = (uint32_t)vcpus;
     sample->memory_total_bytes = number(&memory, "MemTotal:", 0) * PD_KIB;
     sample->memory_used_bytes =
         less(sample->memory_total_bytes, number(&memory, "MemAvailable:", 0) * PD_KIB);

@@ -106,8 +106,17 @@ int workload_init(struct workload *workload, pd_error *err)
         pd_directory_make(ROOT "/commands", 0755, err) < 0)
         return -1;
     int directory = open(ROOT "/commands", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    *workload = (struct workload){directory, less_reserve(tasks, TASK_RESERVE)};
+    *workload = (struct workload){directory, open(ROOT "/cgroup.events", O_RDONLY | O_CLOEXEC),
+                                  less_reserve(tasks, TASK_RESERVE)};
     return pd_file_put(directory, "cgroup.subtree_control", CONTROLLERS, err);
+}
+
+bool workload_is_empty(const struct workload *workload)
+{
+    static const char empty[] = "populated 0";
+    char text[sizeof empty - 1];
+    return pread(workload->events, text, sizeof text, 0) == (ssize_t)sizeof text &&
+           memcmp(text, empty, sizeof text) == 0;
 }
 
 static int open_files(struct cgroup *cgroup, pd_error *err)

@@ -8,11 +8,15 @@
 
 struct workload {
     int directory;
+    int events; /* of the cgroup above all that commands can see */
     uint64_t tasks_per_command;
 };
 
 /* Call it before any thread starts: it changes the cgroup namespace. */
 int workload_init(struct workload *workload, pd_error *err);
+
+/* Whether no process runs but the agent. False if that cannot be told. */
+bool workload_is_empty(const struct workload *workload);
 
 struct cgroup;
 
