@@ -22,6 +22,7 @@ struct cache {
     pd_map by_id;
     pd_list unused; /* least recently used first */
     size_t unused_count;
+    size_t holds;
     uint64_t unused_bytes;
 };
 
@@ -100,6 +101,8 @@ static cached *hold(cache *self, const char *id)
     }
     mark_used(entry);
     entry->holders++;
+    if (self->holds++ == 0)
+        fetcher_set_needed(self->fetcher, true);
     return entry;
 }
 
@@ -167,6 +170,8 @@ static void let_go(cached *entry, bool discard)
     uint64_t bytes = measure(entry);
     {
         PD_LOCK(&self->monitor);
+        if (--self->holds == 0)
+            fetcher_set_needed(self->fetcher, false);
         if (--entry->holders > 0)
             return;
         entry->evicted |= !entry->attached || (discard && !entry->started_from);
@@ -223,8 +228,8 @@ static int prepare(cached *entry, bool for_memory, pd_error *err)
             0 ||
         (!entry->attached && attach(entry, description, err) < 0))
         return -1;
-    if (!entry->attached && for_memory && store_part_size(description, PART_STATE))
-        fetcher_prefetch(self->fetcher, entry->id, description);
+    if (for_memory && store_part_size(description, PART_STATE))
+        (entry->attached ? fetcher_warm : fetcher_prefetch)(self->fetcher, entry->id, description);
     entry->attached = true;
     entry->description = description;
     return 0;

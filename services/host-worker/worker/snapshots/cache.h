@@ -18,8 +18,8 @@ cached *cache_add(cache *self, const char *snapshot_id);
 /* Once the sandboxes are adopted: removes every snapshot that is neither held nor a base. */
 int cache_sweep(cache *self, bases *kept, pd_error *err);
 
-/* Holds a copy to start a VM from, attaching one if there is none. With `for_memory`, a new one
- * starts to fetch its working set. */
+/* Holds a copy to start a VM from, attaching one if there is none. With `for_memory`, its
+ * first use starts to bring in its working set. */
 cached *cache_acquire(cache *self, const char *snapshot_id, bool for_memory, pd_error *err);
 
 /* Both accept NULL. Discarding also removes a copy that no VM was ever started from. */

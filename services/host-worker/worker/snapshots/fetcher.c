@@ -1,9 +1,11 @@
 #include "services/host-worker/worker/snapshots/fetcher.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/loop/pool.h"
 #include "common/message/message.h"
@@ -15,18 +17,23 @@
 #define PREFETCH_JOB_BYTES (4 * PD_MIB)
 /* A VMM reads the start of each disk as it opens it. */
 #define DISK_PROBE_BYTES (256 * PD_KIB)
+/* The kernel reads no more than this ahead for one request. */
+#define WARMING_STEP (128 * PD_KIB)
 #define WAIT_MS 250
 
 typedef Paddock__Internal__V1__Range store_range;
 
 struct fetcher {
     store *remote;
+    runtime *rt;
     pager_client *pager;
     fetcher_damage_callback *damaged;
     void *user;
     pd_pool *on_demand, *ahead;
     pthread_t listener;
     _Atomic bool closing;
+    pd_monitor monitor;
+    bool needed;
 };
 
 /* One read, of one part. */
@@ -77,9 +84,16 @@ static bool is_final(const pd_error *err)
     return err->code == PD_DATA_LOSS || err->code == PD_NOT_FOUND;
 }
 
+static void job_free(struct job *job)
+{
+    pd_buffer_done(&job->ranges);
+    pd_arena_done(&job->arena);
+    free(job);
+}
+
 static void run_job(void *user)
 {
-    pd_autofree struct job *job = user;
+    struct job *job = user;
     fetcher *self = job->fetcher;
     pd_error err;
     if (!self->closing &&
@@ -92,8 +106,7 @@ static void run_job(void *user)
             pager_refuse(self->pager, job->demand, NULL);
         }
     }
-    pd_buffer_done(&job->ranges);
-    pd_arena_done(&job->arena);
+    job_free(job);
 }
 
 static void serve(fetcher *self, const pager_fetch *demand)
@@ -112,10 +125,26 @@ static void serve(fetcher *self, const pager_fetch *demand)
     pd_pool_submit(self->on_demand, run_job, NULL, job);
 }
 
+void fetcher_set_needed(fetcher *self, bool needed)
+{
+    PD_LOCK(&self->monitor);
+    self->needed = needed;
+    pd_monitor_notify(&self->monitor);
+}
+
+/* False once it is closing. */
+static bool await_need(fetcher *self)
+{
+    PD_LOCK(&self->monitor);
+    while (!self->needed && !self->closing)
+        pd_monitor_wait(&self->monitor);
+    return !self->closing;
+}
+
 static void *listen_to_pager(void *user)
 {
     fetcher *self = user;
-    while (!self->closing) {
+    while (await_need(self)) {
         pager_fetch demand;
         pd_error err;
         if (pd_pool_backlog(self->on_demand) >= DEMAND_THREADS) {
@@ -135,11 +164,13 @@ fetcher *fetcher_start(pd_loop *loop, store *remote, runtime *rt, fetcher_damage
 {
     fetcher *self = pd_new(fetcher);
     *self = (fetcher){remote,
+                      rt,
                       runtime_pager(rt),
                       damaged,
                       user,
                       pd_pool_new(loop, DEMAND_THREADS),
                       pd_pool_new(loop, PREFETCH_THREADS)};
+    pd_monitor_init(&self->monitor);
     pd_assert(pthread_create(&self->listener, NULL, listen_to_pager, self) == 0);
     return self;
 }
@@ -147,9 +178,11 @@ fetcher *fetcher_start(pd_loop *loop, store *remote, runtime *rt, fetcher_damage
 void fetcher_free(fetcher *self)
 {
     self->closing = true;
+    fetcher_set_needed(self, false);
     pthread_join(self->listener, NULL);
     pd_pool_free(self->on_demand);
     pd_pool_free(self->ahead);
+    pd_monitor_done(&self->monitor);
     free(self);
 }
 
@@ -195,4 +228,32 @@ void fetcher_prefetch(fetcher *self, const char *snapshot_id,
     add_ranges(&wanted, description->recent_set, description->n_recent_set);
     prefetch_surround(&wanted, store_part_size(description, PART_MEMORY));
     prefetch_memory(self, snapshot_id, &wanted);
+}
+
+static void run_warming(void *user)
+{
+    struct job *job = user;
+    pd_autoclose int memory = -1;
+    store_range **ranges = (store_range **)job->ranges.data;
+    size_t count = job->ranges.length / sizeof *ranges;
+    if (runtime_open_part(job->fetcher->rt, job->snapshot_id, job->part, &memory, NULL) == 0)
+        for (size_t i = 0; i < count && !job->fetcher->closing; i++)
+            posix_fadvise(memory, (off_t)ranges[i]->offset, (off_t)ranges[i]->length,
+                          POSIX_FADV_WILLNEED);
+    job_free(job);
+}
+
+static void warm_ranges(struct job *job, store_range *const *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (uint64_t done = 0; done < ranges[i]->length; done += WARMING_STEP)
+            job_add(job, ranges[i]->offset + done, PD_MIN(ranges[i]->length - done, WARMING_STEP));
+}
+
+void fetcher_warm(fetcher *self, const char *snapshot_id, const snapshot_description *description)
+{
+    struct job *job = job_new(self, snapshot_id, PART_MEMORY);
+    warm_ranges(job, description->working_set, description->n_working_set);
+    warm_ranges(job, description->recent_set, description->n_recent_set);
+    pd_pool_submit(self->ahead, run_warming, NULL, job);
 }
