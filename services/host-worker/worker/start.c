@@ -60,8 +60,10 @@ static int start_from_template(worker *host, const start_request *request, bool 
         *pooled = started.pooled = started.guest != NULL;
         if (!started.guest) {
             warm_pool_yield(host->pool);
+            passage *turn = turnstile_enter(host->restores);
             started.guest =
                 activate(host, base_restore(origin, err), started.defaults, request, err);
+            passage_end(turn);
         }
     }
     return sandboxes_finish_start(claimed, &started, err);
@@ -130,6 +132,7 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
 
     pd_autoarena pd_arena arena = {0};
     const template_record *defaults = request->defaults ? request->defaults : saved->template_;
+    passage *turn = turnstile_enter(host->restores);
     started_guest started = {
         .guest = activate(
             host, revive(host, request->snapshot_id, boots ? NULL : saved->platform, &shape, err),
@@ -138,6 +141,7 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
         .defaults = defaults,
         .platform = boots ? own_platform(host, &arena) : saved->platform,
     };
+    passage_end(turn);
     /* The origin, which may hold them, is about to be the sandbox's. */
     const template_record *to_run =
         boots && template_has_commands(defaults) ? pd_message_copy(&arena, &defaults->base) : NULL;

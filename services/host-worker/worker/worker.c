@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Two, because a restore also waits for the helper and the pager. */
+enum { RESTORES_PER_CORE = 2, RESTORE_PATIENCE_MS = 500 };
+
 /* The helper may start at the same time as the worker. */
 #define HELPER_WAIT_MS 30000
 /* How often sandboxes are looked at to see whether they are idle. */
@@ -139,6 +142,8 @@ static void open_parts(void *user)
         .on_change = pool_changed,
         .user = self,
     };
+    self->restores =
+        turnstile_new(RESTORES_PER_CORE * (unsigned)capacity_cores(), RESTORE_PATIENCE_MS);
     self->preparer = preparer_new(self->bases, settings->templates_dir);
     self->pool = warm_pool_new(self->bases, &pool);
 }
@@ -147,6 +152,7 @@ static void close_parts(void *user)
 {
     worker *self = ((struct job *)user)->worker;
     warm_pool_free(self->pool);
+    turnstile_free(self->restores);
     preparer_free(self->preparer);
     bases_free(self->bases);
     sandboxes_free(self->table);

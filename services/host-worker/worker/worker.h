@@ -7,6 +7,7 @@
 #include "services/host-worker/worker/sandboxes/sandboxes.h"
 #include "services/host-worker/worker/snapshots/preparer.h"
 #include "services/host-worker/worker/snapshots/warm_pool.h"
+#include "services/host-worker/worker/turnstile.h"
 
 typedef struct worker_settings {
     const char *listen;
@@ -43,6 +44,7 @@ typedef struct worker {
     bases *bases;
     preparer *preparer;
     warm_pool *pool;
+    turnstile *restores;
     store *remote;
     cache *copies;
     pd_rpc_channel *broker;

@@ -14,7 +14,8 @@
 #include "services/scheduler/store/outcomes.h"
 
 #define MAX_CHILDREN 100
-#define PARALLEL_STARTS 8
+/* Each host lets only as many of them run as suit its cores. */
+#define PARALLEL_STARTS 32
 
 struct child {
     const struct call *call;
