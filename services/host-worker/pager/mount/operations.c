@@ -147,6 +147,7 @@ static int on_write(const request *call)
     pd_error err;
     if (volume_write(call->target, range + 1, range->size, range->offset, &err) < 0)
         return failure(&err);
+    volume_write_behind(call->target, range->size, range->offset);
     return ANSWER(call, struct fuse_write_out, .size = range->size);
 }
 

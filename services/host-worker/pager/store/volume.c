@@ -215,6 +215,12 @@ int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err)
     return layer_zero(self->top, length, offset, err);
 }
 
+void volume_write_behind(volume *self, uint64_t length, uint64_t offset)
+{
+    HOLD_ALONE(&self->lock);
+    layer_write_behind(self->top, length, offset);
+}
+
 /* References to the layers that are not durable, with NULL after them. */
 static layer **unsynced_layers(volume *self)
 {

@@ -63,6 +63,9 @@ int volume_read(volume *self, void *out, size_t length, uint64_t offset, pd_erro
 int volume_write(volume *self, const void *data, size_t length, uint64_t offset, pd_error *err);
 int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err);
 
+/* As layer_write_behind. */
+void volume_write_behind(volume *self, uint64_t length, uint64_t offset);
+
 /* Makes all that has been written durable. Reads and writes go on meanwhile. */
 int volume_sync(volume *self, pd_error *err);
 
