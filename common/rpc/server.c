@@ -10,6 +10,7 @@
 #include "common/base/map.h"
 #include "common/base/request_id.h"
 #include "common/base/text.h"
+#include "common/loop/ticker.h"
 #include "common/rpc/core.h"
 #include "common/rpc/unary_handler.h"
 #include "grpc/health/v1/health.methods.h"
@@ -23,6 +24,7 @@ struct route {
     const void *handlers;
     pd_rpc_stream_handler *stream;
     void *user;
+    bool is_routine;
 };
 
 struct acceptor {
@@ -104,6 +106,8 @@ static void dispatch(struct acceptor *acceptor)
         pd_stream_close(pd_rpc_bridge_server(server->rpc, acceptor->call, server, NULL), &err);
         return;
     }
+    if (!route->is_routine)
+        pd_tickers_rouse();
     pd_rpc_context context = {
         .method = route->method,
         .user = route->user,
@@ -168,6 +172,11 @@ void pd_rpc_server_add_stream(pd_rpc_server *server, const pd_method *method,
     add_route(server, (struct route){method, .stream = handler, .user = user});
 }
 
+void pd_rpc_server_mark_routine(pd_rpc_server *server, const pd_method *method)
+{
+    ((struct route *)pd_map_get(&server->routes, method->path))->is_routine = true;
+}
+
 static bool serves(const pd_rpc_server *server, const char *service)
 {
     pd_autofree char *prefix = pd_format("/%s/", service);
@@ -204,6 +213,7 @@ pd_rpc_server *pd_rpc_server_new(pd_rpc *rpc, unsigned threads)
     pd_list_append(&rpc->servers, &server->link);
     grpc_server_register_completion_queue(server->grpc, rpc->queue, NULL);
     pd_rpc_server_add_unary(server, &pd_method_check, check_health, NULL, server);
+    pd_rpc_server_mark_routine(server, &pd_method_check);
     return server;
 }
 

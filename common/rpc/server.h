@@ -51,6 +51,9 @@ void pd_rpc_server_add_unary(pd_rpc_server *server, const pd_method *method,
 void pd_rpc_server_add_stream(pd_rpc_server *server, const pd_method *method,
                               pd_rpc_stream_handler *handler, void *user);
 
+/* Says that a method which has been added is called at rest too, and so rouses no ticker. */
+void pd_rpc_server_mark_routine(pd_rpc_server *server, const pd_method *method);
+
 /* Listens at `address` (host:port; port 0 picks one) once every service has been added. */
 int pd_rpc_server_start(pd_rpc_server *server, const char *address, const pd_tls_files *tls,
                         pd_error *err);

@@ -1,4 +1,7 @@
 #include "services/scheduler/scheduler.h"
+#include "paddock/internal/v1/directory.methods.h"
+#include "paddock/internal/v1/monitor.methods.h"
+#include "paddock/internal/v1/standby.methods.h"
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -140,6 +143,10 @@ static int start(struct scheduler *scheduler, pd_service *service,
     api_serve_egress_directory(scheduler);
     api_serve_workshop(scheduler);
     api_serve_toolshed(scheduler);
+    static const pd_method *const routine[] = {&pd_method_list_answers, &pd_method_read_events,
+                                               &pd_method_resolve_key, &pd_method_resolve_sandbox};
+    for (size_t i = 0; i < PD_COUNT(routine); i++)
+        pd_rpc_server_mark_routine(scheduler->server, routine[i]);
     return pd_rpc_server_start(scheduler->server, settings->listen, &service->tls, err);
 }
 

@@ -17,7 +17,7 @@ void builder_start(struct builder *builder)
     builder->janitor =
         pd_ticker_start("janitor", builder->settings->expiry_interval_ms, janitor_sweep, builder);
     builder->dispatcher =
-        pd_ticker_start("dispatcher", DISPATCH_INTERVAL_MS, build_dispatch, builder);
+        pd_ticker_start_dozing("dispatcher", DISPATCH_INTERVAL_MS, build_dispatch, builder);
 }
 
 void builder_stop(struct builder *builder)

@@ -153,7 +153,7 @@ upkeep *upkeep_start(const struct desk *desk)
 {
     upkeep *self = pd_new(upkeep);
     self->desk = desk;
-    self->watch = pd_ticker_start("ending of overdue approvals", WATCH_MS, watch, self);
+    self->watch = pd_ticker_start_dozing("ending of overdue approvals", WATCH_MS, watch, self);
     self->trims = pd_ticker_start("trimming of approvals", TRIM_MS, trim, self);
     return self;
 }

@@ -54,7 +54,7 @@ audit_chores *audit_chores_start(pd_db *db, const pd_audit_keys *keys, struct au
     self->tickers[1] = pd_ticker_start("signing of checkpoints", upkeep.checkpoint_interval_ms,
                                        add_checkpoints, self);
     self->tickers[2] =
-        pd_ticker_start("recording of unfinished calls", DEED_POLL_MS, record_overdue, self);
+        pd_ticker_start_dozing("recording of unfinished calls", DEED_POLL_MS, record_overdue, self);
     return self;
 }
 

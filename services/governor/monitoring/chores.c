@@ -30,7 +30,8 @@ monitoring_chores *monitoring_chores_start(struct monitoring *service, int64_t t
 {
     monitoring_chores *chores = pd_new(monitoring_chores);
     chores->service = service;
-    chores->events = pd_ticker_start("reading of events", EVENT_POLL_MS, take_events, chores);
+    chores->events =
+        pd_ticker_start_dozing("reading of events", EVENT_POLL_MS, take_events, chores);
     chores->trims = pd_ticker_start("trimming of sandboxes' logs", trim_interval_ms, trim, chores);
     return chores;
 }

@@ -113,8 +113,10 @@ courier *courier_start(pd_db *db, tenant_keys *keys, pd_web *web, pd_rpc_channel
 {
     courier *self = pd_new(courier);
     *self = (courier){db, keys, web, scheduler};
+    /* One keeps to the times of retries while the fleet is at rest. */
     for (size_t i = 0; i < COURIER_THREADS; i++)
-        self->threads[i] = pd_ticker_start("delivery to webhooks", LOOK_MS, deliver_all, self);
+        self->threads[i] = (i ? pd_ticker_start_dozing : pd_ticker_start)(
+            "delivery to webhooks", LOOK_MS, deliver_all, self);
     return self;
 }
 

@@ -82,7 +82,7 @@ static int sweep(void *scheduler, pd_error *err)
 struct bailiff *bailiff_start(struct scheduler *scheduler)
 {
     struct bailiff *bailiff = pd_new(struct bailiff);
-    bailiff->rounds = pd_ticker_start("budgets", ROUND_MS, run_round, scheduler);
+    bailiff->rounds = pd_ticker_start_dozing("budgets", ROUND_MS, run_round, scheduler);
     bailiff->sweeps = pd_ticker_start("old budgets", SWEEP_MS, sweep, scheduler);
     return bailiff;
 }

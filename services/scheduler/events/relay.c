@@ -49,7 +49,7 @@ struct relay *relay_start(pd_db *db, pd_bus *bus)
     struct relay *relay = pd_new(struct relay);
     *relay = (struct relay){db, bus};
     tally_start();
-    relay->ticker = pd_ticker_start("event relay", POLL_MS, drain, relay);
+    relay->ticker = pd_ticker_start_dozing("event relay", POLL_MS, drain, relay);
     return relay;
 }
 
@@ -63,5 +63,6 @@ void relay_stop(struct relay *relay)
 
 void relay_notify(struct relay *relay)
 {
+    pd_tickers_rouse();
     pd_ticker_hurry(relay->ticker, LINGER_MS);
 }

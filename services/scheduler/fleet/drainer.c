@@ -51,7 +51,7 @@ static int run_round(void *user, pd_error *err)
 
 pd_ticker *drainer_start(struct scheduler *scheduler)
 {
-    return pd_ticker_start("drain", ROUND_MS, run_round, scheduler);
+    return pd_ticker_start_dozing("drain", ROUND_MS, run_round, scheduler);
 }
 
 int drainer_progress(struct scheduler *scheduler, const struct host *host,

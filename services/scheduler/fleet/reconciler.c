@@ -73,12 +73,15 @@ static int check_leases(struct reconciler *reconciler, pd_error *err)
     if (hosts_list_addresses(reconciler->scheduler->db, &hosts, &arena, err) < 0)
         return -1;
     weigh_silence(reconciler, hosts);
-    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++)
-        if (host->sandbox_count > 0 &&
-            reconcile_lease_expired(host, &reconciler->vigil, reconciler->lease,
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        if (host->sandbox_count == 0)
+            continue;
+        pd_tickers_rouse();
+        if (reconcile_lease_expired(host, &reconciler->vigil, reconciler->lease,
                                     reconciler->vigil.last_check))
             inspector_request(reconciler->scheduler->inspector,
                               (struct worker){host->id, host->report->address}, true);
+    }
     return 0;
 }
 
@@ -109,7 +112,7 @@ struct reconciler *reconciler_start(struct scheduler *scheduler, int64_t lease_m
     struct reconciler *reconciler = pd_new(struct reconciler);
     reconciler->scheduler = scheduler;
     reconciler->lease = lease_ms * US_PER_MS;
-    reconciler->rounds = pd_ticker_start("reconciler", ROUND_MS, run_round, reconciler);
+    reconciler->rounds = pd_ticker_start_dozing("reconciler", ROUND_MS, run_round, reconciler);
     reconciler->purges = pd_ticker_start("purge", PURGE_MS, purge, scheduler->db);
     return reconciler;
 }

@@ -48,6 +48,8 @@ static int run_round(void *user, pd_error *err)
     pd_db_rows ids;
     if (sandboxes_unreviewed_ids(scheduler->db, history_now(scheduler), &ids, &arena, err) < 0)
         return -1;
+    if (ids.count > 0)
+        pd_tickers_rouse();
     for (size_t i = 0; i < ids.count && !scheduler->stopping; i++)
         if (pd_db_transact(scheduler->db, review_history,
                            &(struct review){scheduler, pd_db_next_text(&ids)}, err) < 0)
@@ -59,5 +61,5 @@ static int run_round(void *user, pd_error *err)
 
 pd_ticker *janitor_start(struct scheduler *scheduler)
 {
-    return pd_ticker_start("janitor", ROUND_MS, run_round, scheduler);
+    return pd_ticker_start_dozing("janitor", ROUND_MS, run_round, scheduler);
 }

@@ -1,7 +1,9 @@
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/loop/ticker.h"
@@ -50,10 +52,46 @@ static void a_failure_is_logged_once_and_hides_no_other(void **state)
     expect_once(output, "it has been removed");
 }
 
+static int count_run(void *runs, pd_error *err)
+{
+    (void)err;
+    ++*(atomic_int *)runs;
+    return 0;
+}
+
+static void await_runs(const atomic_int *runs, int count)
+{
+    while (*runs < count)
+        pd_sleep_ms(1);
+}
+
+static void a_dozer_rests_until_it_is_roused(void **state)
+{
+    (void)state;
+    enum { MANY = 100 };
+    atomic_int dozer_runs = 0, other_runs = 0;
+    pd_ticker *dozer = pd_ticker_start_dozing("dozer", 1, count_run, &dozer_runs);
+    await_runs(&dozer_runs, MANY);
+    pd_sleep_ms(PD_TICKER_WAKEFUL_MS);
+
+    int64_t start_ms = pd_monotonic_ms();
+    int before = dozer_runs;
+    pd_ticker *other = pd_ticker_start("other", 1, count_run, &other_runs);
+    await_runs(&other_runs, MANY);
+    int meanwhile = dozer_runs - before;
+    assert_in_range(meanwhile, 0, 2 + (pd_monotonic_ms() - start_ms) / PD_TICKER_DOZE_MS);
+
+    pd_tickers_rouse();
+    await_runs(&dozer_runs, dozer_runs + MANY);
+    pd_ticker_stop(other);
+    pd_ticker_stop(dozer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_is_logged_once_and_hides_no_other),
+        cmocka_unit_test(a_dozer_rests_until_it_is_roused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
