@@ -45,7 +45,7 @@ static bool suits(const host_list *hosts, fleet_needs needs)
         free_mib += host->memory_mib - PD_MIN(host->memory_used_mib, host->memory_mib);
     }
     return free_mib >= needs.memory_mib && (!needs.pool_size || pool_size == needs.pool_size) &&
-           (!needs.one_host || ready == 1);
+           (!needs.one_host || ready == 1) && !needs.unlimited_disk;
 }
 
 int bench_require(bench *b, fleet_needs needs, pd_error *err)
@@ -57,19 +57,19 @@ int bench_require(bench *b, fleet_needs needs, pd_error *err)
         return 0;
     if (!b->local) {
         report_note(&b->report,
-                    "this fleet's hosts, memory or pool are not what the suite is meant "
+                    "this fleet's hosts, limits or pool are not what the suite is meant "
                     "for; making one that has them needs root and the local fleet");
         return 0;
     }
     unsigned pool_size = needs.pool_size ? needs.pool_size : (unsigned)b->local->settings.pool_size;
-    if (spare_start(&b->spare, b->local, pool_size, err) < 0)
+    if (spare_start(&b->spare, b->local, pool_size, needs.unlimited_disk, err) < 0)
         return pd_wrap(err, "cannot start a fleet for it");
     b->api = &b->spare.api;
     b->local = &b->spare.fleet;
     report_note(&b->report,
-                "it ran on a temporary fleet: one host, memory overcommitted, and a "
+                "it ran on a temporary fleet: one host, memory overcommitted, %sand a "
                 "pool of %u",
-                pool_size);
+                needs.unlimited_disk ? "no limit on a disk's rate, " : "", pool_size);
     return 0;
 }
 

@@ -45,6 +45,7 @@ typedef struct fleet_needs {
     unsigned memory_mib; /* free for sandboxes */
     unsigned pool_size;  /* 0: any */
     bool one_host;
+    bool unlimited_disk; /* as the floor's is. No fleet but a temporary one is taken to have that */
 } fleet_needs;
 
 /* Where the fleet does not suit, it goes on with a temporary one, or notes why it cannot. It comes

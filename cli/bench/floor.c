@@ -67,8 +67,6 @@ int floor_open(floor_meter *meter, const fleet *f, const Paddock__V1__Sandbox *s
         return -1;
     meter->arena = f->arena;
     meter->vmm_version = copy_text(meter, greeting, "vmmVersion");
-    meter->disk_bytes = reply_number(greeting, "diskBytes");
-    meter->disk_operations = reply_number(greeting, "diskOperations");
     return 0;
 }
 

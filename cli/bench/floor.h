@@ -11,7 +11,6 @@ typedef struct floor_meter {
     partner program;
     pd_arena *arena;
     const char *vmm_version;
-    int64_t disk_bytes, disk_operations; /* a second: the host's limits, which it does not have */
 } floor_meter;
 
 /* Gets ready to restore the snapshot from which `sandbox` came. */

@@ -11,6 +11,7 @@
 #include "common/base/file.h"
 
 #define WORKER_SETTINGS "pool.extra: 0\novercommit.memory_percent: 1000\n"
+#define NO_DISK_LIMITS "limits.disk_rate: 0\nlimits.disk_operations: 0\n"
 
 int scratch_fleet_open(fleet *f, pd_arena *arena, pd_error *err)
 {
@@ -26,15 +27,16 @@ void scratch_fleet_remove(fleet *f)
         cli_line(stderr, "paddock: cannot remove %s: %s", f->dir, err.message);
 }
 
-static int write_settings(const fleet *f, pd_error *err)
+static int write_settings(const fleet *f, const member_kind *kind, const char *text, pd_error *err)
 {
     if (pd_directory_make(fleet_path(f, "settings"), 0755, err) < 0)
         return -1;
-    return pd_file_replace(AT_FDCWD, fleet_path(f, "settings/%s.yaml", worker_kind.name),
-                           WORKER_SETTINGS, strlen(WORKER_SETTINGS), 0644, false, err);
+    return pd_file_replace(AT_FDCWD, fleet_path(f, "settings/%s.yaml", kind->name), text,
+                           strlen(text), 0644, false, err);
 }
 
-int spare_start(spare_fleet *spare, const fleet *model, unsigned pool_size, pd_error *err)
+int spare_start(spare_fleet *spare, const fleet *model, unsigned pool_size, bool unlimited_disk,
+                pd_error *err)
 {
     const fleet_options options = {
         .runtime = {true, (uint64_t)model->settings.runtime},
@@ -44,7 +46,8 @@ int spare_start(spare_fleet *spare, const fleet *model, unsigned pool_size, pd_e
     };
     umask(022);
     if (scratch_fleet_open(&spare->fleet, model->arena, err) < 0 ||
-        write_settings(&spare->fleet, err) < 0)
+        write_settings(&spare->fleet, &worker_kind, WORKER_SETTINGS, err) < 0 ||
+        (unlimited_disk && write_settings(&spare->fleet, &helper_kind, NO_DISK_LIMITS, err) < 0))
         return -1;
     /* No option names it. */
     if (model->settings.firecracker)

@@ -18,5 +18,6 @@ typedef struct spare_fleet {
 
 /* One host with the runtime and the images of `model`, a pool of fixed size, and all the overcommit
  * of memory that a host allows. */
-int spare_start(spare_fleet *spare, const fleet *model, unsigned pool_size, pd_error *err);
+int spare_start(spare_fleet *spare, const fleet *model, unsigned pool_size, bool unlimited_disk,
+                pd_error *err);
 void spare_stop(spare_fleet *spare);

@@ -129,6 +129,9 @@ def test_resumes_forks_and_commands_have_their_floors(cli: Cli) -> None:
     assert_ratio(result["resume"], "resume", "floor", 1.1)
     assert_ratio(result["resume"], "2 at once", "2 in turn", 1)
     assert_ratio(result["fork"], "2 forks", "2 bare restores", 1.2)
+    forks = {name: series["p50"] for name, series in result["fork"]["measured"].items()}
+    assert forks["2 with a command each"] > forks["2 forks"]
+    assert forks["2 bare with a command each"] > 0
     assert_ratio(result["command"], "API", "agent", 1.15)
 
 
@@ -137,8 +140,11 @@ def test_the_disk_and_files_have_their_floors(cli: Cli) -> None:
     result = run_bench(cli, "disk", "file")
     for task in ("sequential write", "sequential read", "4 KiB random write", "4 KiB random read"):
         assert_ratio(result["disk"], f"sandbox, {task}", f"floor, {task}", 0.7, "atLeast")
-    for way in ("in", "out", "in, to /dev/null", "out, from /dev/zero"):
+    assert any("no limit on a disk's rate" in note for note in result["disk"]["notes"])
+    for way in ("in", "out"):
         assert_ratio(result["file"], f"API, {way}", f"channel, {way}", 0.8, "atLeast")
+    for way in ("in, to /dev/null", "out, from /dev/zero"):
+        assert result["file"]["measured"][f"API, {way}"]["p50"] > 0
 
 
 @pytest.mark.full

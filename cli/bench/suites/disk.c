@@ -96,21 +96,13 @@ static int prepare(bench *b, side *s, const char *name, pd_error *err)
     return run(b, s, "printf %s \"$1\" | cc -x c -o disk - && sync", &(const char *){NULL}, err);
 }
 
-static void note_limits(bench *b)
-{
-    if (b->floor.disk_bytes)
-        report_note(&b->report, "the host's limits.disk_rate holds a sandbox to %zu MiB/s",
-                    (size_t)b->floor.disk_bytes / PD_MIB);
-    if (b->floor.disk_operations)
-        report_note(&b->report, "its limits.disk_operations hold one to %zu a second",
-                    (size_t)b->floor.disk_operations);
-}
-
 int bench_disk(bench *b, pd_error *err)
 {
     report *r = &b->report;
     r->title =
         "Direct I/O on the guest's disk, one request at a time, with a sync after the writes";
+    if (bench_require(b, (fleet_needs){.unlimited_disk = true}, err) < 0)
+        return -1;
     const Paddock__V1__Sandbox *sandbox = bench_begin(b, err);
     if (!sandbox)
         return -1;
@@ -123,6 +115,5 @@ int bench_disk(bench *b, pd_error *err)
     for (size_t i = 0; i < PD_COUNT(tasks); i++)
         report_row(r, pd_arena_format(b->arena, "Guest disk, %s", tasks[i].name), RULE_LEAST_RATIO,
                    ours.rates[i], floor.rates[i], 0.7);
-    note_limits(b);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "cli/bench/volley.h"
 #include "cli/client/hosts.h"
 #include "common/base/clock.h"
+#include "common/loop/ticker.h"
 
 enum {
     FULL_COUNT = 20,
@@ -28,6 +29,12 @@ static int keep_watch(bench *b, const pid_t *vmms, size_t count, watch *seen, pd
     seen->vmms.cpu_us -= cpu_us;
     seen->after = census_take(b->local);
     return 0;
+}
+
+/* The benchmark's own calls have roused the services. */
+static int await_rest(bench *b, pd_error *err)
+{
+    return bench_sleep(b, PD_TICKER_WAKEFUL_MS, err);
 }
 
 static int64_t length_us(const watch *seen)
@@ -64,7 +71,7 @@ static int sample_sandboxes(bench *b, const contender *self, pd_error *err)
     const idlers *all = self->user;
     pid_t *vmms = pd_arena_array(b->arena, all->count, sizeof *vmms);
     watch without, with;
-    if (keep_watch(b, NULL, 0, &without, err) < 0 ||
+    if (await_rest(b, err) < 0 || keep_watch(b, NULL, 0, &without, err) < 0 ||
         start_sandboxes(b, all->count, vmms, err) < 0 || bench_sleep(b, CALMING_MS, err) < 0 ||
         keep_watch(b, vmms, all->count, &with, err) < 0)
         return -1;
@@ -140,7 +147,7 @@ static int sample_rest(bench *b, const contender *self, pd_error *err)
 {
     parts *kinds = self->user;
     watch seen;
-    if (keep_watch(b, NULL, 0, &seen, err) < 0)
+    if (await_rest(b, err) < 0 || keep_watch(b, NULL, 0, &seen, err) < 0)
         return -1;
     int64_t total_us = 0;
     for (size_t i = 0; i < seen.after.kind_count; i++) {

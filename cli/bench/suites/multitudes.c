@@ -10,6 +10,7 @@ typedef struct multitude {
     size_t best_at_once; /* for the bare restores */
     const char *parent_id;
     series *failed, *pooled;
+    series *used; /* until each has also run a command */
 } multitude;
 
 /* Too few leave cores idle, and too many get in each other's way. */
@@ -42,6 +43,13 @@ static int sample_restores(bench *b, const contender *self, pd_error *err)
                             next_sample(self->into), err);
 }
 
+static int sample_used_restores(bench *b, const contender *self, pd_error *err)
+{
+    const multitude *m = self->user;
+    return floor_time_start(&b->floor, (floor_vms){m->count, m->best_at_once, first_command},
+                            next_sample(self->into), err);
+}
+
 static series *counted(bench *b, const multitude *m, const char *what)
 {
     return report_series(&b->report, pd_arena_format(b->arena, "%u %s", m->count, what),
@@ -51,16 +59,21 @@ static series *counted(bench *b, const multitude *m, const char *what)
 static int compare(bench *b, multitude *m, contender ours, const char *row, double limit,
                    pd_error *err)
 {
+    m->used = counted(b, m, "with a command each");
     const contender sides[] = {
-        ours, {sample_restores, counted(b, m, "bare restores"), m, !bench_has_floor(b)}};
+        ours,
+        {sample_restores, counted(b, m, "bare restores"), m, !bench_has_floor(b)},
+        {sample_used_restores, counted(b, m, "bare with a command each"), m, !bench_has_floor(b)}};
     if ((bench_has_floor(b) && find_best_concurrency(b, m, err) < 0) ||
         bench_take_turns(b, sides, PD_COUNT(sides), err) < 0)
         return -1;
     report_row(&b->report, row, RULE_RATIO, ours.into, sides[1].into, limit);
+    report_row(&b->report, "The same, to the last first command", RULE_NONE, m->used, sides[2].into,
+               0);
     return 0;
 }
 
-/* Not timed: it shows that those which were said to run do. */
+/* It also shows that those which were said to run do. */
 static volley roll_call(Paddock__V1__Sandbox **sandboxes, size_t count)
 {
     return (volley){VOLLEY_NONE, true, count, usable_cores(), .sandboxes = sandboxes};
@@ -80,6 +93,7 @@ static int sample_creates(bench *b, const contender *self, pd_error *err)
         cli_line(stderr, "paddock: %zu of %u failed, the last with: %s", failed, m->count,
                  err->message);
     *next_sample(self->into) = creates.microseconds;
+    *next_sample(m->used) = creates.microseconds + commands.microseconds;
     *next_sample(m->failed) = (int64_t)failed;
     *next_sample(m->pooled) = (int64_t)creates.pooled;
     return bench_delete_all(b, NULL, err);
@@ -110,11 +124,12 @@ static int sample_fork(bench *b, const contender *self, pd_error *err)
     const multitude *m = self->user;
     volley commands =
         roll_call(pd_arena_array(b->arena, m->count, sizeof(Paddock__V1__Sandbox *)), m->count);
+    int64_t *forking_us = next_sample(self->into);
     if (bench_run(b, m->parent_id, first_command, err) < 0 ||
-        bench_fork(b, m->parent_id, m->count, next_sample(self->into), commands.sandboxes, err) <
-            0 ||
+        bench_fork(b, m->parent_id, m->count, forking_us, commands.sandboxes, err) < 0 ||
         volley_fire(b, &commands, err) < 0)
         return -1;
+    *next_sample(m->used) = *forking_us + commands.microseconds;
     return bench_delete_all(b, m->parent_id, err);
 }
 

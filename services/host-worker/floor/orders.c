@@ -148,10 +148,8 @@ static void greet(const launch_host *host)
 {
     pd_vmm_version version = host->vmm.program.version;
     pd_auto(json_t) json_t *greeting =
-        json_pack("{s:o, s:I, s:I}", "vmmVersion",
-                  json_sprintf("%u.%u.%u", version.major, version.minor, version.patch),
-                  "diskBytes", (json_int_t)host->disk_rate.bytes, "diskOperations",
-                  (json_int_t)host->disk_rate.operations);
+        json_pack("{s:o}", "vmmVersion",
+                  json_sprintf("%u.%u.%u", version.major, version.minor, version.patch));
     answer(greeting);
 }
 
