@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/memory.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
 
@@ -34,7 +35,8 @@ int pd_platform_check(const pd_platform *here, const pd_platform *saved, pd_erro
         !same_series(here->vmm_version, saved->vmm_version))
         return refuse(err, "was saved by %.40s %.40s, and this host runs %s %s", saved->runtime,
                       saved->vmm_version, here->runtime, here->vmm_version);
-    if (here->machine_revision != saved->machine_revision)
+    if (saved->machine_revision > here->machine_revision ||
+        saved->machine_revision < PD_MIN(here->machine_revision, PD_OLDEST_MACHINE_REVISION))
         return refuse(err, "is of virtual hardware revision %u, and this host has %u",
                       saved->machine_revision, here->machine_revision);
     for (size_t i = 0; i < saved->n_cpu_features; i++)

@@ -8,6 +8,9 @@
 
 typedef Paddock__Internal__V1__Platform pd_platform;
 
+/* A host makes each revision of the virtual hardware from this one up to its own. */
+#define PD_OLDEST_MACHINE_REVISION 2
+
 bool pd_platform_has_feature(const pd_platform *platform, const char *feature);
 
 /* PD_FAILED_PRECONDITION, with reason MEMORY_NOT_LOADABLE, names what `here` lacks. */

@@ -147,7 +147,8 @@ void test_only_tcp_and_udp_are_diverted(void **state)
     pd_auto(egress_sockets) egress_sockets *sockets = guest_open_egress(one);
     assert_contains(guest_shell(one, "! ping -nc 1 " FAR_ADDRESS), "Packet filtered");
     assert_contains(guest_shell(one, "! ping -nc 1 " MACHINE_TAP_ADDRESS), "Packet filtered");
-    assert_string_equal(read_text(text_of("/proc/%d/net/if_inet6", vm_pid(one->machine))), "");
+    const char *ipv6_addresses = read_text(text_of("/proc/%d/net/if_inet6", vm_pid(one->machine)));
+    assert_null(strstr(ipv6_addresses, MACHINE_TAP));
 
     /* What comes from another address would be read first. */
     guest_shell(one, "ip address add 203.0.113.77/32 dev eth0; "

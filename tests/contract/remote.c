@@ -170,7 +170,7 @@ void test_memory_keeps_its_cpu_baseline(void **state)
         pd_file_read(AT_FDCWD, text_of("/proc/%d/cmdline", vm_pid(one->machine)), PD_MIB, &words,
                      NULL);
         become_worker();
-        assert_non_null(memmem(words.data, words.length, "qemu64,enforce,+arat,+pni", 25));
+        assert_non_null(memmem(words.data, words.length, "qemu64,enforce,+pni", 19));
     }
 }
 
@@ -184,7 +184,9 @@ void test_knows_its_platform(void **state)
                      strcmp(platform->runtime, "qemu-emulated") == 0);
     pd_error err;
     assert_ok(runtime_check_platform(the_host.rt, platform, &err), &err);
-    platform->machine_revision++;
+    platform->machine_revision--;
+    assert_ok(runtime_check_platform(the_host.rt, platform, &err), &err);
+    platform->machine_revision = MACHINE_REVISION + 1;
     assert_int_equal(runtime_check_platform(the_host.rt, platform, &err), -1);
     assert_true(pd_error_is(&err, PD_REASON_MEMORY_NOT_LOADABLE));
 }

@@ -141,10 +141,8 @@ def test_the_disk_and_files_have_their_floors(cli: Cli) -> None:
     for task in ("sequential write", "sequential read", "4 KiB random write", "4 KiB random read"):
         assert_ratio(result["disk"], f"sandbox, {task}", f"floor, {task}", 0.7, "atLeast")
     assert any("no limit on a disk's rate" in note for note in result["disk"]["notes"])
-    for way in ("in", "out"):
+    for way in ("in", "out", "in, to /dev/null", "out, from /dev/zero"):
         assert_ratio(result["file"], f"API, {way}", f"channel, {way}", 0.8, "atLeast")
-    for way in ("in, to /dev/null", "out, from /dev/zero"):
-        assert result["file"]["measured"][f"API, {way}"]["p50"] > 0
 
 
 @pytest.mark.full

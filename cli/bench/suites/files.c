@@ -15,10 +15,9 @@ static const struct way {
     const char *name;
     bool inwards;
     const char *path;
-    bool has_target;
 } ways[] = {
-    {"in", true, FILE_PATH, true},
-    {"out", false, FILE_PATH, true},
+    {"in", true, FILE_PATH},
+    {"out", false, FILE_PATH},
     {"in, to /dev/null", true, "/dev/null"},
     {"out, from /dev/zero", false, "/dev/zero"},
 };
@@ -90,7 +89,6 @@ int bench_files(bench *b, pd_error *err)
         return -1;
     for (size_t i = 0; i < PD_COUNT(ways); i++)
         report_row(r, pd_arena_format(b->arena, "%u MiB file, %s", mib, ways[i].name),
-                   ways[i].has_target ? RULE_LEAST_RATIO : RULE_NONE, api.rates[i],
-                   channel.rates[i], 0.8);
+                   RULE_LEAST_RATIO, api.rates[i], channel.rates[i], 0.8);
     return 0;
 }

@@ -131,7 +131,8 @@ static int watch(void *user, pd_error *err)
 {
     upkeep *self = user;
     int64_t timeout_ms = self->desk->holder_timeout_ms, now_ms = pd_monotonic_ms();
-    if (!self->listening_since_ms || now_ms - self->last_round_ms > WATCH_MS + timeout_ms / 2)
+    if (!self->listening_since_ms ||
+        now_ms - self->last_round_ms > PD_TICKER_DOZE_MS + timeout_ms / 2)
         self->listening_since_ms = now_ms;
     self->last_round_ms = now_ms;
     bool may_judge = now_ms - self->listening_since_ms >= timeout_ms;

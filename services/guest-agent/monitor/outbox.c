@@ -172,11 +172,8 @@ void serve_monitor_guest(struct call *call)
     struct outbox *outbox = call->agent->outbox;
     hang_up(outbox);
     outbox->call = call;
-    /* A restored guest goes on from its last totals, since reading new ones would hold up its first
-     * command. Under some VMMs its clock has run on meanwhile. */
     if (outbox->usage.time_ms == 0)
         outbox->usage = usage_read();
-    outbox->usage.time_ms = PD_MAX(outbox->usage.time_ms, pd_monotonic_ms() - SAMPLE_MS);
     outbox->awaits_news = true;
     pd_timer_start(outbox->sampler, SAMPLE_MS);
     pd_stream_watch(call->stream, wake, outbox);
@@ -184,6 +181,10 @@ void serve_monitor_guest(struct call *call)
 
 void outbox_reset(struct outbox *outbox)
 {
+    /* A restored guest goes on from its last totals, since reading new ones would hold up its first
+     * command. Under some VMMs its clock has run on meanwhile. */
+    if (outbox->usage.time_ms)
+        outbox->usage.time_ms = PD_MAX(outbox->usage.time_ms, pd_monotonic_ms() - SAMPLE_MS);
     while (!pd_list_empty(&outbox->queue))
         take_first(outbox, NULL);
     for (int source = 0; source < SOURCE_COUNT; source++) {

@@ -79,8 +79,7 @@ static _Noreturn void become_vmm(const bare_vm *self)
     const char *program = self->job->host->vmm.program.path;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     bool entered = setns(self->network, CLONE_NEWNET) == 0 && fchdir(self->folder) == 0;
-    if (entered && (pd_child_arrange_fds(self->fds, self->fd_count, &err) < 0 ||
-                    (vmm_of(self)->enter && vmm_of(self)->enter(&err) < 0)))
+    if (entered && pd_child_arrange_fds(self->fds, self->fd_count, &err) < 0)
         pd_child_die(&err);
     if (entered && setrlimit(RLIMIT_NOFILE, &(struct rlimit){VMM_OPEN_FILES, VMM_OPEN_FILES}) == 0)
         execve(program, self->argv, (char *[]){NULL});

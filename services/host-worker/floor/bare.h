@@ -49,7 +49,6 @@ int bare_save(bare_vm *self, int64_t *stall_us, int64_t *bytes, pd_error *err);
 typedef struct bare_vmm {
     /* Sets `argv`, and adds the descriptors from 3 on. */
     int (*prepare)(bare_vm *self, pd_error *err);
-    int (*enter)(pd_error *err); /* in the new process, before the VMM runs; may be NULL */
     /* Returns once the vCPUs run, with a stream to the agent. */
     int (*restore)(const bare_vm *self, const vmm_link *link, int *stream, pd_error *err);
     int (*lift_limits)(const vmm_link *link, pd_error *err); /* may be NULL */

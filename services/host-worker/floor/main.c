@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "services/host-worker/floor/orders.h"
 #include "services/host-worker/helper/host.h"
+#include "services/host-worker/helper/qemu_filter.h"
 #include "services/host-worker/launch/layout.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
@@ -58,6 +59,9 @@ static int run(const floor_settings *settings, const helper_settings *helper, pd
     pd_autoarena pd_arena arena = {0};
     launch_host launch = {0};
     if (host_choose_launch(helper, &arena, &launch, err) < 0)
+        return -1;
+    /* For the VMMs to inherit. This program makes no call that it matches. */
+    if (launch.vmm.kind != PD_VMM_FIRECRACKER && qemu_filter_memory(err) < 0)
         return -1;
     pd_auto(copies) copies *files = copies_new(helper->host_dir, settings->snapshot, err);
     if (!files)

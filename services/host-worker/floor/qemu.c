@@ -59,6 +59,7 @@ static int prepare(bare_vm *self, pd_error *err)
     qemu_setup setup = {
         .kvm = host->vmm.kind == PD_VMM_QEMU_KVM,
         .cpu = host->cpu,
+        .machine_revision = MACHINE_REVISION,
         .restoring = true,
         .shape = self->job->shape,
         .firmware = firmware,
@@ -116,5 +117,4 @@ static int save(const vmm_link *link, int file, int64_t *stall_us, pd_error *err
     return 0;
 }
 
-const bare_vmm bare_qemu = {
-    .prepare = prepare, .enter = qemu_filter_memory, .restore = restore, .save = save};
+const bare_vmm bare_qemu = {.prepare = prepare, .restore = restore, .save = save};

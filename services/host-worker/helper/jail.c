@@ -118,6 +118,7 @@ static launch_plan plan_for(const host *owner, const jail *self, const helper_re
         .uid = self->uid,
         .shape = self->vm.shape,
         .cpu = request->cpu_baseline,
+        .machine_revision = request->machine_revision,
         .folder = self->folder,
         .disk = file_path(owner->dir, vm_file(id, PART_DISK)),
         .modules = file_path(owner->dir, vm_file(id, PART_MODULES)),

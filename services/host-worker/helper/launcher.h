@@ -26,6 +26,7 @@ typedef struct launch_plan {
     uid_t uid; /* and the gid; no other VM of the machine has it */
     vm_shape shape;
     cpu_baseline cpu;
+    uint32_t machine_revision;
     /* Belongs to root and the worker's group, with mode 0750. It holds `console` and `record`; the
      * launcher adds what the driver needs. It is removed, with all in it, after the VMM's end. */
     const char *folder;

@@ -52,6 +52,7 @@ static int exec_qemu(const launch_host *host, int root, const launch_plan *plan,
     qemu_setup setup = {
         .kvm = host->vmm.kind == PD_VMM_QEMU_KVM,
         .cpu = plan->cpu,
+        .machine_revision = plan->machine_revision,
         .restoring = plan->state != NULL,
         .shape = plan->shape,
         .disk_rate = host->disk_rate,

@@ -101,7 +101,7 @@ int cpu_baseline_check(cpu_baseline baseline, pd_error *err)
 const char *cpu_qemu_model(cpu_baseline baseline, pd_arena *arena)
 {
     pd_autobuffer pd_buffer model = {0};
-    pd_buffer_append_text(&model, baseline == CPU_HOST ? "host" : "qemu64,enforce,+arat");
+    pd_buffer_append_text(&model, baseline == CPU_HOST ? "host" : "qemu64,enforce");
     for (const struct feature *each = features; each < end_of(baseline); each++)
         if (each->name)
             pd_buffer_printf(&model, ",+%s", each->name);

@@ -5,7 +5,8 @@
 
 #include "common/base/error.h"
 
-/* Part of the fingerprint. Raise it with any change to the devices or to the kernel's arguments. */
+/* Part of the fingerprint. Raise it with any change to the devices or to the kernel's arguments,
+ * and have the launchers still make every earlier one, so that its snapshots load. */
 #define MACHINE_REVISION 3
 
 /* Files of the images folder. */

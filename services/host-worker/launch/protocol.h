@@ -10,7 +10,7 @@
 #include "services/host-worker/launch/cpu.h"
 #include "services/host-worker/launch/machine.h"
 
-#define HELPER_PROTOCOL 4
+#define HELPER_PROTOCOL 5
 #define FINGERPRINT_SIZE 65
 #define HELPER_MAX_KEPT_VMMS 7
 
@@ -48,6 +48,7 @@ typedef struct helper_request {
     char fingerprint[FINGERPRINT_SIZE]; /* the one that the worker believes in */
     pd_vmm_version vmm;                 /* of a launch: one of the host's */
     uint32_t cpu_baseline;              /* of a launch */
+    uint32_t machine_revision;          /* of a launch */
 } helper_request;
 
 typedef struct helper_host {

@@ -54,6 +54,12 @@ static uint64_t measure_tsc_khz(void)
     return (last.ticks - first.ticks) * 1000 / (uint64_t)(last.microseconds - first.microseconds);
 }
 
+/* For an option that came with this revision of the virtual hardware. */
+static const char *since(const qemu_setup *setup, uint32_t revision, const char *option)
+{
+    return setup->machine_revision >= revision ? option : "";
+}
+
 static void add_machine(command *line, const qemu_setup *setup)
 {
     add_word(line, "-nodefaults");
@@ -64,15 +70,16 @@ static void add_machine(command *line, const qemu_setup *setup)
         "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     /* A second I/O APIC would bring 16 more virtio transports, which slow every start. */
     add(line, "-machine",
-        "microvm,rtc=on,pic=off,ioapic2=off,x-option-roms=off,suppress-vmdesc=on,memory-backend="
-        "ram");
+        "microvm,rtc=on,pic=off,x-option-roms=off,suppress-vmdesc=on,memory-backend=ram%s",
+        since(setup, 3, ",ioapic2=off"));
     add(line, "-bios", "%s", setup->firmware);
     add(line, "-accel", setup->kvm ? "kvm" : "tcg,tb-size=128");
     /* The emulated CPU is x86-64-v2, which many prebuilt programs assume. Without arat the kernel
      * distrusts the timer in sleep, and keeps ticking 250 times a second. */
-    add(line, "-cpu", "%s",
+    add(line, "-cpu", "%s%s",
         setup->kvm ? cpu_qemu_model(setup->cpu, line->arena)
-                   : "qemu64,+arat,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt");
+                   : "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt",
+        since(setup, 3, ",+arat"));
     add(line, "-smp", "%u", setup->shape.vcpus);
     add(line, "-m", "%uM", setup->shape.memory_mib);
     add(line, "-object", "memory-backend-file,id=ram,size=%uM,mem-path=%s,share=off",
@@ -108,7 +115,7 @@ static void add_devices(command *line, const qemu_setup *setup)
     add(line, "-device", "virtserialport,chardev=channel,name=paddock");
     add(line, "-netdev", "tap,id=net,fd=%d", setup->tap_fd);
     add(line, "-device", "virtio-net-device,netdev=net,mac=" MACHINE_GUEST_MAC);
-    add(line, "-device", "virtio-balloon-device,free-page-reporting=on");
+    add(line, "-device", "virtio-balloon-device%s", since(setup, 3, ",free-page-reporting=on"));
     /* With this, restoring does not announce the guest's address, which nobody needs. */
     add(line, "-global", "migration.announce-rounds=0");
 }

@@ -17,8 +17,9 @@
 /* Paths are as QEMU sees them. Descriptors must be above 2, and stay open across exec. */
 typedef struct qemu_setup {
     bool kvm;
-    cpu_baseline cpu; /* on KVM; a restore needs that of the boot */
-    bool restoring;   /* QEMU then waits for the devices' state on its monitor */
+    cpu_baseline cpu;          /* on KVM; a restore needs that of the boot */
+    uint32_t machine_revision; /* likewise */
+    bool restoring;            /* QEMU then waits for the devices' state on its monitor */
     vm_shape shape;
     disk_rate disk_rate;
     const char *firmware;

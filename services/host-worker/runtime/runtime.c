@@ -160,6 +160,7 @@ int runtime_match_platform(const runtime *rt, const vm_platform *saved, helper_r
     if (pd_platform_check(&here, saved, err) < 0 || platform_baseline(saved, &baseline, err) < 0)
         return -1;
     launch->cpu_baseline = baseline;
+    launch->machine_revision = saved->machine_revision;
     return 0;
 }
 

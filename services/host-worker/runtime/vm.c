@@ -214,7 +214,8 @@ static int launch(vm *machine, const char *snapshot_id, const vm_platform *saved
     helper_request request = {.verb = HELPER_LAUNCH,
                               .shape = machine->facts.shape,
                               .vmm = host->vmms[0],
-                              .cpu_baseline = host->cpu_baseline};
+                              .cpu_baseline = host->cpu_baseline,
+                              .machine_revision = MACHINE_REVISION};
     if (saved && runtime_match_platform(machine->rt, saved, &request, err) < 0)
         return -1;
     pd_text_copy(request.vm_id, sizeof request.vm_id, vm_id(machine));

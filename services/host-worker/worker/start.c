@@ -60,7 +60,7 @@ static int start_from_template(worker *host, const start_request *request, bool 
         *pooled = started.pooled = started.guest != NULL;
         if (!started.guest) {
             warm_pool_yield(host->pool);
-            passage *turn = turnstile_enter(host->restores);
+            passage *turn = turnstile_enter(host->restores, request->tenant_id);
             started.guest =
                 activate(host, base_restore(origin, err), started.defaults, request, err);
             passage_end(turn);
@@ -132,7 +132,7 @@ static int start_from_snapshot(worker *host, const start_request *request, pd_er
 
     pd_autoarena pd_arena arena = {0};
     const template_record *defaults = request->defaults ? request->defaults : saved->template_;
-    passage *turn = turnstile_enter(host->restores);
+    passage *turn = turnstile_enter(host->restores, request->tenant_id);
     started_guest started = {
         .guest = activate(
             host, revive(host, request->snapshot_id, boots ? NULL : saved->platform, &shape, err),

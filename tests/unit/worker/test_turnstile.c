@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "services/host-worker/worker/turnstile.h"
@@ -18,7 +19,7 @@ static void *pass_often(void *user)
 {
     struct crowd *crowd = user;
     for (int i = 0; i < ROUNDS; i++) {
-        passage *own = turnstile_enter(crowd->gate);
+        passage *own = turnstile_enter(crowd->gate, "a");
         if (++crowd->inside > WIDTH)
             crowd->overfull = true;
         sched_yield();
@@ -47,13 +48,51 @@ static void one_that_lingers_is_passed_and_frees_no_second_place(void **state)
     enum { PATIENCE_MS = 30 };
     turnstile *gate = turnstile_new(1, PATIENCE_MS);
     int64_t start_ms = pd_monotonic_ms();
-    passage *lingering = turnstile_enter(gate);
-    passage *second = turnstile_enter(gate);
+    passage *lingering = turnstile_enter(gate, "a");
+    passage *second = turnstile_enter(gate, "a");
     passage_end(lingering);
-    passage *third = turnstile_enter(gate);
+    passage *third = turnstile_enter(gate, "a");
     assert_true(pd_monotonic_ms() - start_ms >= INT64_C(2) * PATIENCE_MS);
     passage_end(second);
     passage_end(third);
+    turnstile_free(gate);
+}
+
+struct visitor {
+    turnstile *gate;
+    char tenant[2];
+    char *order;
+    pthread_t thread;
+};
+
+static void *pass_once(void *user)
+{
+    struct visitor *visitor = user;
+    passage *own = turnstile_enter(visitor->gate, visitor->tenant);
+    visitor->order[strlen(visitor->order)] = visitor->tenant[0];
+    passage_end(own);
+    return NULL;
+}
+
+static void tenants_take_turns(void **state)
+{
+    (void)state;
+    static const char arrivals[] = "aaaabbc";
+    enum { COUNT = sizeof arrivals - 1 };
+    char order[COUNT + 1] = "";
+    struct visitor visitors[COUNT];
+    turnstile *gate = turnstile_new(1, HOUR_MS);
+    passage *first = turnstile_enter(gate, "z");
+    for (size_t i = 0; i < COUNT; i++) {
+        visitors[i] = (struct visitor){gate, {arrivals[i]}, order};
+        assert_int_equal(pthread_create(&visitors[i].thread, NULL, pass_once, &visitors[i]), 0);
+        while (turnstile_waiting(gate) <= i)
+            sched_yield();
+    }
+    passage_end(first);
+    for (size_t i = 0; i < COUNT; i++)
+        pthread_join(visitors[i].thread, NULL);
+    assert_string_equal(order, "abcabaa");
     turnstile_free(gate);
 }
 
@@ -62,6 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_get_through_and_never_too_many),
         cmocka_unit_test(one_that_lingers_is_passed_and_frees_no_second_place),
+        cmocka_unit_test(tenants_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

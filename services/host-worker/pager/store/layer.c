@@ -11,7 +11,6 @@
 #include "common/base/text.h"
 
 #define MAP_OFFSET LAYER_BLOCK
-#define WRITE_BEHIND_RUN (8 * PD_MIB)
 
 static const format_stamp stamp = {"pd-layer", 1};
 
@@ -238,16 +237,9 @@ int layer_zero(layer *self, uint64_t length, uint64_t offset, pd_error *err)
     return put(self, NULL, length, offset, err);
 }
 
-void layer_write_behind(layer *self, uint64_t length, uint64_t offset)
+void layer_write_behind(const layer *self, uint64_t length, uint64_t offset)
 {
-    if (offset != self->run_end)
-        self->run_start = offset;
-    self->run_end = offset + length;
-    if (self->run_end - self->run_start < WRITE_BEHIND_RUN)
-        return;
-    sync_file_range(self->fd, (off_t)place_of(self, self->run_start),
-                    (off_t)(self->run_end - self->run_start), SYNC_FILE_RANGE_WRITE);
-    self->run_start = self->run_end;
+    sync_file_range(self->fd, (off_t)place_of(self, offset), (off_t)length, SYNC_FILE_RANGE_WRITE);
 }
 
 bool layer_is_synced(const layer *self)

@@ -46,8 +46,6 @@ typedef struct layer {
     atomic_uint_fast64_t changes; /* counts from 1 */
     atomic_uint_fast64_t synced;  /* the value of `changes` that is known to be durable */
 
-    uint64_t run_start, run_end; /* the latest unbroken writes that are not yet on their way */
-
     /* Kept by the layer_set. */
     struct layer *parent;
     unsigned references;
@@ -89,10 +87,8 @@ int layer_zero(layer *self, uint64_t length, uint64_t offset, pd_error *err);
 int layer_put_blocks(layer *self, const void *data, uint64_t length, uint64_t offset,
                      pd_error *err);
 
-/* After a write, and as exclusive. Starts to put a long sequence of them on the disk, so that a
- * sync finds most of it done. Scattered writes are left to the kernel, since they are often
- * repeated. */
-void layer_write_behind(layer *self, uint64_t length, uint64_t offset);
+/* Starts to put a range on the disk. It may wait for room in the device's queue. */
+void layer_write_behind(const layer *self, uint64_t length, uint64_t offset);
 
 bool layer_is_synced(const layer *self);
 /* Makes this one layer durable. */

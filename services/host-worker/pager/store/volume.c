@@ -16,6 +16,8 @@ PD_DEFINE_CLEANUP(pthread_rwlock_t, pthread_rwlock_unlock)
 #define HOLD_SHARED(lock) __attribute__((unused)) HOLD(pthread_rwlock_rdlock, lock)
 #define HOLD_ALONE(lock) __attribute__((unused)) HOLD(pthread_rwlock_wrlock, lock)
 
+#define WRITE_BEHIND_RUN (8 * PD_MIB)
+
 static const format_stamp stamp = {"pd-volume", 1};
 
 node_name node_name_of(uint64_t node)
@@ -215,10 +217,31 @@ int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err)
     return layer_zero(self->top, length, offset, err);
 }
 
-void volume_write_behind(volume *self, uint64_t length, uint64_t offset)
+/* Once the run is long, it is moved to `*taken`, and the result is a reference to the top layer. */
+static layer *extend_run(volume *self, pager_extent written, pager_extent *taken)
 {
     HOLD_ALONE(&self->lock);
-    layer_write_behind(self->top, length, offset);
+    if (written.offset == self->run.offset + self->run.length)
+        self->run.length += written.length;
+    else
+        self->run = written;
+    /* One at a time, so that a slow disk takes no more than one of the mount's threads. */
+    if (self->run.length < WRITE_BEHIND_RUN || atomic_flag_test_and_set(&self->writing_behind))
+        return NULL;
+    *taken = self->run;
+    self->run = (pager_extent){taken->offset + taken->length};
+    return layer_set_retain(self->home->layers, self->top);
+}
+
+void volume_write_behind(volume *self, uint64_t length, uint64_t offset)
+{
+    pager_extent run;
+    layer *top = extend_run(self, (pager_extent){offset, length}, &run);
+    if (!top)
+        return;
+    layer_write_behind(top, run.length, run.offset);
+    layer_set_release(self->home->layers, top);
+    atomic_flag_clear(&self->writing_behind);
 }
 
 /* References to the layers that are not durable, with NULL after them. */

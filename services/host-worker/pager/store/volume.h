@@ -39,6 +39,8 @@ typedef struct volume {
     atomic_uint_fast64_t changes; /* of the record; as in a layer */
     atomic_uint_fast64_t synced;
     atomic_uint_fast64_t written_bytes;
+    pager_extent run; /* the latest unbroken writes that are not yet on their way */
+    atomic_flag writing_behind;
     unsigned references; /* kept by the store */
 } volume;
 
@@ -63,7 +65,8 @@ int volume_read(volume *self, void *out, size_t length, uint64_t offset, pd_erro
 int volume_write(volume *self, const void *data, size_t length, uint64_t offset, pd_error *err);
 int volume_zero(volume *self, uint64_t length, uint64_t offset, pd_error *err);
 
-/* As layer_write_behind. */
+/* For after a write. Starts to put a long sequence of them on the disk, so that a sync finds most
+ * of it done. Scattered writes are left to the kernel, since they are often repeated. */
 void volume_write_behind(volume *self, uint64_t length, uint64_t offset);
 
 /* Makes all that has been written durable. Reads and writes go on meanwhile. */
