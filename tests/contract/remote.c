@@ -184,7 +184,9 @@ void test_knows_its_platform(void **state)
                      strcmp(platform->runtime, "qemu-emulated") == 0);
     pd_error err;
     assert_ok(runtime_check_platform(the_host.rt, platform, &err), &err);
-    platform->machine_revision++;
+    platform->machine_revision--;
+    assert_ok(runtime_check_platform(the_host.rt, platform, &err), &err);
+    platform->machine_revision = MACHINE_REVISION + 1;
     assert_int_equal(runtime_check_platform(the_host.rt, platform, &err), -1);
     assert_true(pd_error_is(&err, PD_REASON_MEMORY_NOT_LOADABLE));
 }

@@ -131,7 +131,8 @@ static int watch(void *user, pd_error *err)
 {
     upkeep *self = user;
     int64_t timeout_ms = self->desk->holder_timeout_ms, now_ms = pd_monotonic_ms();
-    if (!self->listening_since_ms || now_ms - self->last_round_ms > WATCH_MS + timeout_ms / 2)
+    if (!self->listening_since_ms ||
+        now_ms - self->last_round_ms > PD_TICKER_DOZE_MS + timeout_ms / 2)
         self->listening_since_ms = now_ms;
     self->last_round_ms = now_ms;
     bool may_judge = now_ms - self->listening_since_ms >= timeout_ms;
@@ -153,7 +154,7 @@ upkeep *upkeep_start(const struct desk *desk)
 {
     upkeep *self = pd_new(upkeep);
     self->desk = desk;
-    self->watch = pd_ticker_start("ending of overdue approvals", WATCH_MS, watch, self);
+    self->watch = pd_ticker_start_dozing("ending of overdue approvals", WATCH_MS, watch, self);
     self->trims = pd_ticker_start("trimming of approvals", TRIM_MS, trim, self);
     return self;
 }

@@ -237,6 +237,11 @@ int layer_zero(layer *self, uint64_t length, uint64_t offset, pd_error *err)
     return put(self, NULL, length, offset, err);
 }
 
+void layer_write_behind(const layer *self, uint64_t length, uint64_t offset)
+{
+    sync_file_range(self->fd, (off_t)place_of(self, offset), (off_t)length, SYNC_FILE_RANGE_WRITE);
+}
+
 bool layer_is_synced(const layer *self)
 {
     return self->synced == self->changes;

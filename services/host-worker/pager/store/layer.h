@@ -87,6 +87,9 @@ int layer_zero(layer *self, uint64_t length, uint64_t offset, pd_error *err);
 int layer_put_blocks(layer *self, const void *data, uint64_t length, uint64_t offset,
                      pd_error *err);
 
+/* Starts to put a range on the disk. It may wait for room in the device's queue. */
+void layer_write_behind(const layer *self, uint64_t length, uint64_t offset);
+
 bool layer_is_synced(const layer *self);
 /* Makes this one layer durable. */
 int layer_sync(layer *self, pd_error *err);
