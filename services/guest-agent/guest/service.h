@@ -12,5 +12,5 @@ void serve_relay_volumes(struct call *call);
 void serve_activate(struct call *call);
 
 /* Writes the files that tell of the last activation, unless that is done. It happens while the
- * answer is on its way, and must come before any other call is served. */
-void settle_activation(void *agent);
+ * answer is on its way, and must come before any other call is served. `user` is the agent. */
+void settle_activation(void *user);
