@@ -159,6 +159,9 @@ static int prepare(const member *m, launch *how, pd_error *err)
                           pd_arena_format(f->arena, "--max-connections=%d",
                                           CONNECTIONS_PER_REPLICA * f->settings.replicas),
                           "--shared-buffers=512MB",
+                          /* Each of the databases gets a new process this often, needed or not. */
+                          "--autovacuum-naptime=3min",
+                          "--bgwriter-delay=1s",
                           "-D",
                           data,
                           "-k",

@@ -79,7 +79,7 @@ void pd_readiness_start(pd_readiness *readiness)
 {
     for (struct watched *each = readiness->watched; each < readiness->watched + readiness->count;
          each++)
-        each->ticker = pd_ticker_start(each->chore, INTERVAL_MS, run_check, each);
+        each->ticker = pd_ticker_start_dozing(each->chore, INTERVAL_MS, run_check, each);
     readiness->phase = SERVING;
 }
 

@@ -10,6 +10,9 @@
 
 /* So that a round is over well within the lifetime of a route. */
 enum { PAGES_PER_ROUND = 40 };
+/* Between rounds of a single page, which are most of what a fleet at rest does. The first leaves a
+ * key's answer well within its lifetime. */
+enum { SHORT_LIST_MS = 2 * STANDBY_PAGE_MS, EMPTY_LIST_MS = 4 * STANDBY_PAGE_MS };
 
 static pd_metric held = {"paddock_gateway_standby_answers",
                          PD_GAUGE,
@@ -102,6 +105,9 @@ static void end_round(struct standby *standby)
         standby_drop(standby, entry->key);
     }
     pd_metric_set(&held, PD_LABELS(standby->source.label), (double)standby->entries.count);
+    if (standby->asked_ms == standby->round_start_ms)
+        standby->next_page_ms =
+            standby->asked_ms + (standby->entries.count ? SHORT_LIST_MS : EMPTY_LIST_MS);
 }
 
 static void on_page(void *user, const void *response, const pd_error *err)

@@ -100,7 +100,7 @@ struct addresses *addresses_start(struct scheduler *scheduler)
     addresses->scheduler = scheduler;
     pd_monitor_init(&addresses->monitor);
     survey(addresses, NULL); /* the ticker repeats it at once, and logs a failure */
-    addresses->ticker = pd_ticker_start("addresses", ROUND_MS, survey, addresses);
+    addresses->ticker = pd_ticker_start_dozing("addresses", ROUND_MS, survey, addresses);
     return addresses;
 }
 
