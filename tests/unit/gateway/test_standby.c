@@ -133,9 +133,11 @@ static void what_a_round_leaves_out_is_gone(void **state)
 {
     struct fixture *fixture = *state;
     list(fixture, 0, "a", "");
-    list(fixture, 1000, "b", "");
-    assert_false(serves(fixture, "a", 1000, PD_UNAVAILABLE));
-    assert_true(serves(fixture, "b", 1000, PD_UNAVAILABLE));
+    cache_tend(fixture->cache, 1999);
+    assert_null(fixture->listing); /* after a round of one page, it waits longer */
+    list(fixture, 2000, "b", "");
+    assert_false(serves(fixture, "a", 2000, PD_UNAVAILABLE));
+    assert_true(serves(fixture, "b", 2000, PD_UNAVAILABLE));
 }
 
 static void a_refusal_of_the_schedulers_is_final(void **state)
@@ -160,7 +162,7 @@ static void a_scheduler_that_has_no_lists_is_not_away(void **state)
 {
     struct fixture *fixture = *state;
     list(fixture, 0, "a", "");
-    fail_to_list(fixture, 1000, PD_UNIMPLEMENTED);
+    fail_to_list(fixture, 2000, PD_UNIMPLEMENTED);
     fail_to_list(fixture, LATER_MS, PD_UNAVAILABLE);
     assert_false(serves(fixture, "a", LATER_MS, PD_UNAVAILABLE));
 }
@@ -169,7 +171,7 @@ static void nor_is_one_that_answers_lookups(void **state)
 {
     struct fixture *fixture = *state;
     list(fixture, 0, "a", "");
-    fail_to_list(fixture, 1000, PD_DEADLINE_EXCEEDED);
+    fail_to_list(fixture, 2000, PD_DEADLINE_EXCEEDED);
     assert_false(serves(fixture, "unknown", LATER_MS, PD_UNAUTHENTICATED));
     assert_false(serves(fixture, "a", LATER_MS, PD_UNAVAILABLE));
 }
