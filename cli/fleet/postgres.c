@@ -154,19 +154,13 @@ static int prepare(const member *m, launch *how, pd_error *err)
         make_socket_dirs(f, owner->uid, &sockets, err) < 0 ||
         (is_new && create_databases(f, programs, owner, err) < 0))
         return -1;
-    const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs),
-                          "--listen-addresses=",
+    const char *argv[] = {pd_arena_format(f->arena, "%s/postgres", programs), "--listen-addresses=",
                           pd_arena_format(f->arena, "--max-connections=%d",
                                           CONNECTIONS_PER_REPLICA * f->settings.replicas),
                           "--shared-buffers=512MB",
                           /* Each of the databases gets a new process this often, needed or not. */
-                          "--autovacuum-naptime=3min",
-                          "--bgwriter-delay=1s",
-                          "-D",
-                          data,
-                          "-k",
-                          pd_arena_strdup(f->arena, pd_buffer_text(&sockets)),
-                          NULL};
+                          "--autovacuum-naptime=3min", "--bgwriter-delay=1s", "-D", data, "-k",
+                          pd_arena_strdup(f->arena, pd_buffer_text(&sockets)), NULL};
     *how = (launch){join_words(f->arena, argv, NULL), owner};
     return 0;
 }
