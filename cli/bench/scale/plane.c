@@ -1,7 +1,6 @@
 #include "cli/bench/scale/plane.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "cli/bench/spare.h"
 #include "cli/fleet/nats.h"
@@ -9,6 +8,7 @@
 #include "cli/fleet/secrets.h"
 #include "cli/frame/interrupt.h"
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/bus/journal.h"
 #include "common/token/api_key.h"
 #include "paddock/internal/v1/directory.methods.h"
@@ -85,9 +85,7 @@ static int connect_to_members(plane *p, pd_error *err)
 
 int plane_start(plane *p, pd_arena *arena, pd_error *err)
 {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    pd_raise_file_limit();
     if (scratch_fleet_open(&p->fleet, arena, err) < 0 || start_members(&p->fleet, err) < 0)
         return -1;
     p->loop = pd_loop_new();

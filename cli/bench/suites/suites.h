@@ -1,4 +1,4 @@
-/* The suites of `bench`. docs/performance.md and docs/cli.md say what each measures. */
+/* The suites of `bench`. docs/performance.md and docs/benchmarks.md say what each measures. */
 #pragma once
 
 #include "cli/bench/bench.h"

@@ -1,8 +1,8 @@
 /* The floor that `paddock bench` holds the fleet against: what the VMM alone takes. */
 #include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/text.h"
 #include "services/host-worker/floor/orders.h"
 #include "services/host-worker/helper/host.h"
@@ -40,14 +40,6 @@ static int print_help(const pd_option_group *options)
          "answered with a line of JSON that has the microseconds taken.\n\n" ORDERS_HELP);
     pd_config_print_help(stdout, options, 1);
     return 0;
-}
-
-/* Each VM takes a score of descriptors. */
-static void raise_file_limit(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 static int run(const floor_settings *settings, const helper_settings *helper, pd_error *err)
@@ -97,6 +89,6 @@ int main(int argc, char **argv)
         return complain(err.message, EXIT_USAGE);
     setlinebuf(stdout);
     signal(SIGPIPE, SIG_IGN);
-    raise_file_limit();
+    pd_raise_file_limit(); /* each VM takes a score */
     return run(&settings, &helper, &err) < 0 ? complain(err.message, EXIT_FAILED) : 0;
 }

@@ -6,22 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/confine/confine.h"
 #include "services/host-worker/pager/control.h"
 #include "services/host-worker/pager/launch.h"
 #include "services/host-worker/pager/mount/session.h"
-
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
 
 /* The lock is on a descriptor of our own, so it goes when the last thread of its holder has. */
 static int outwait_earlier_pager(pd_error *err)
@@ -42,7 +35,7 @@ static void *keep_merging(void *files)
 
 static int run(file_system *system, pd_error *err)
 {
-    raise_descriptor_limit();
+    pd_raise_file_limit();
     if (pd_confine(NULL, err) < 0 || outwait_earlier_pager(err) < 0)
         return -1;
     mount_memory *memory = mount_memory_map(PAGER_FD_MEMORY, err);

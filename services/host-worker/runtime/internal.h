@@ -55,9 +55,6 @@ vm *vm_new(runtime *rt, const helper_vm *facts, int exit_fd);
 /* Whether it came up, and its VMM still lives. */
 bool vm_is_whole(const vm *machine);
 
-/* Whether the VMM has ended within that time. */
-bool vm_await_exit(const vm *machine, int milliseconds);
-
 /* Facts about a VM that must outlast the worker. Unmarking says whether the mark was there. */
 typedef enum vm_mark_kind { MARK_STARTED, MARK_TRACKED } vm_mark_kind;
 int vm_mark(const vm *machine, vm_mark_kind kind, pd_error *err);

@@ -50,15 +50,6 @@ int link_suspend(const vmm_link *link, bool suspended, pd_error *err)
                        err);
 }
 
-int link_sync_memory(const vmm_link *link, pd_error *err)
-{
-    pd_autofree char *path = file_path(link->rt->host_dir, vm_file(link->vm_id, PART_MEMORY));
-    pd_autoclose int memory = open(path, O_RDONLY | O_CLOEXEC);
-    if (memory < 0 || fsync(memory) < 0)
-        return pd_fail_errno(err, errno, "cannot write out the VM's memory");
-    return 0;
-}
-
 int link_open(const vmm_link *link, const char *path, int flags, int *fd, pd_error *err)
 {
     /* O_NONBLOCK, because a FIFO in the file's place would otherwise hold the caller. */

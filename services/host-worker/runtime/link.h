@@ -24,10 +24,6 @@ typedef struct vmm_link {
 /* All of these fail with PD_UNAVAILABLE if the VMM has ended or hung up, and with
  * PD_DEADLINE_EXCEEDED at the deadline. */
 
-/* Hands the pager what a booted VMM has stored through a shared mapping of its memory file. The
- * launcher must have left that file to the worker. */
-int link_sync_memory(const vmm_link *link, pd_error *err);
-
 /* Opens `path` below the VM's folder, following no link, since the VMM may have made it. */
 int link_open(const vmm_link *link, const char *path, int flags, int *fd, pd_error *err);
 

@@ -46,7 +46,8 @@ int vm_exit_fd(const vm *machine)
     return machine->exit_fd;
 }
 
-bool vm_await_exit(const vm *machine, int milliseconds)
+/* Whether the VMM has ended within that time. */
+static bool vm_await_exit(const vm *machine, int milliseconds)
 {
     struct pollfd exit = {.fd = machine->exit_fd, .events = POLLIN};
     return machine->exit_fd < 0 || poll(&exit, 1, milliseconds) > 0;

@@ -12,7 +12,7 @@ import pytest
 from harness import Cli, Fleet, Tenant
 from harness.cli import ROOT
 
-CLI_PAGES = ("cli", "commands", "local-fleet")
+CLI_PAGES = ("cli", "commands", "local-fleet", "benchmarks")
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\nforged line"
 
 

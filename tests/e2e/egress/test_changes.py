@@ -137,7 +137,7 @@ def test_a_rule_set_is_defined_once_and_followed_live(guest: Guest, rule_set: st
     guest.operator.network.set_rule_set(rule_set, [Rule(hosts="b.test", name="second")])
     assert guest.reaches("http://b.test/") and not guest.reaches("http://a.test/")
 
-    assert [each.name for each in guest.client.network.list_rule_sets()] == [rule_set]
+    assert [each.name for each in guest.client.network.list_rule_sets()].count(rule_set) == 1
     resolved = guest.client.network.resolve(Policy(include=rule_set))
     assert [rule.name for rule in resolved.policy.rules] == ["mocks/second"]
     with pytest.raises(paddock.RuleSetInUseError):

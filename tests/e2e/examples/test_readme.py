@@ -22,6 +22,7 @@ ELSEWHERE = {
     "deploy/quickstart.sh": ("fresh/test_new_user.py", "deploy/quickstart.sh"),
     "paddock down": ("fresh/test_new_user.py", "paddock down"),
     "tests/run.sh": ("fresh/test_new_user.py", "tests/run.sh"),
+    "examples/governed-push/run.sh": ("e2e/egress/test_governed_push.py", "run.sh"),
     "deploy/code-interpreter.sh": ("e2e/harness/interpreter.py", "deploy/code-interpreter.sh"),
 }
 # What makes a block more than a few seconds' work, or one that does not end.

@@ -10,7 +10,6 @@
 typedef struct store store;
 typedef Paddock__Internal__V1__SnapshotDescription snapshot_description;
 
-#define STORE_PAGE_SIZE 4096
 #define STORE_MAX_RANGES 16384
 
 typedef struct store_ref {
