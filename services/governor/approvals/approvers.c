@@ -108,11 +108,8 @@ static int decide_work(pd_db_transaction *transaction, void *change, pd_error *e
     return change_within(transaction, change, err);
 }
 
-static int check_decision(const Paddock__V1__DecideApprovalRequest *request,
-                          const pd_caller *caller, pd_error *err)
+static int check_decision(const Paddock__V1__DecideApprovalRequest *request, pd_error *err)
 {
-    if (pd_chain_agent(caller->chain) || pd_chain_root_sandbox(caller->chain))
-        return pd_fail(err, PD_PERMISSION_DENIED, "no agent or sandbox may decide an approval");
     if (request->decision != PADDOCK__V1__DECISION__DECISION_APPROVE &&
         request->decision != PADDOCK__V1__DECISION__DECISION_DENY)
         return pd_fail(err, PD_INVALID_ARGUMENT,
@@ -128,9 +125,11 @@ static int decide_approval(pd_rpc_context *context,
 {
     const struct desk *desk = context->user;
     pd_caller caller;
-    if (find_visible(context, request->approval_id, &caller, &(struct approval_row){0}, err) < 0 ||
-        check_decision(request, &caller, err) < 0)
+    if (check_decision(request, err) < 0 ||
+        find_visible(context, request->approval_id, &caller, &(struct approval_row){0}, err) < 0)
         return -1;
+    if (pd_chain_agent(caller.chain) || pd_chain_root_sandbox(caller.chain))
+        return pd_fail(err, PD_PERMISSION_DENIED, "no agent or sandbox may decide an approval");
     Paddock__V1__ApprovalDecision decision = PADDOCK__V1__APPROVAL_DECISION__INIT;
     decision.approved = request->decision == PADDOCK__V1__DECISION__DECISION_APPROVE;
     decision.key_id = (char *)caller.key_id;

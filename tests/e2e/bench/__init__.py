@@ -1,1 +1,1 @@
-"""The commands of `paddock`."""
+"""`paddock bench`."""
