@@ -31,7 +31,7 @@ const titleOf = ({ template, origin }: Build): string => template ?? origin ?? "
 function askToBuild(): void {
   const [name, hosts] = [
     input({ required: true, placeholder: "name or name:tag" }),
-    input({ placeholder: "pypi.org, files.pythonhosted.org" }),
+    input({ placeholder: "example.com, files.example.org" }),
   ];
   const dockerfile = textArea("", {
     required: true,

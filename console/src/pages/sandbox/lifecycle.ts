@@ -35,7 +35,7 @@ export function askToCreate(): void {
     select(TIMEOUTS, "3600s"),
   ];
   const [hosts, secrets, labels] = [
-    input({ placeholder: "pypi.org, *.github.com" }),
+    input({ placeholder: "example.com, *.example.org" }),
     input(),
     textArea("", { placeholder: "name=value" }),
   ];
