@@ -130,7 +130,7 @@ static int ask_floor(const char *orders, const char **output)
 {
     const char *memory = text_of("%u", the_snapshot.shape.memory_mib);
     const char *flags[] = {"--snapshot", the_snapshot.id, "--memory", memory, "--user",
-                           "root",       "--cwd",         "/root",    NULL};
+                           "root",       "--workdir",     "/root",    NULL};
     return host_run("paddock-floor", NULL, flags, orders, output);
 }
 
