@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "services/host-worker/pager/client/extents.h"
+
 bool chain_has(const layer *top, const layer *wanted)
 {
     while (top && top != wanted)
@@ -27,19 +29,6 @@ uint64_t chain_held_bytes(const layer *top)
     return bytes;
 }
 
-static void add_block(pd_buffer *extents, size_t start_length, uint64_t offset, uint64_t size)
-{
-    pager_extent block = {offset, PD_MIN(LAYER_BLOCK, size - offset)};
-    if (extents->length > start_length) {
-        pager_extent *last = (pager_extent *)(extents->data + extents->length) - 1;
-        if (last->offset + last->length == offset) {
-            last->length += block.length;
-            return;
-        }
-    }
-    pd_buffer_append(extents, &block, sizeof block);
-}
-
 void chain_changes(const layer *top, const layer *since, pd_buffer *extents)
 {
     uint64_t remote_size = 0;
@@ -50,10 +39,10 @@ void chain_changes(const layer *top, const layer *since, pd_buffer *extents)
         if (each->header.remote)
             remote_size = each->header.size;
     }
-    size_t start_length = extents->length;
     for (uint64_t block = 0; block * LAYER_BLOCK < top->header.size; block++)
         if (changed[block / 8] >> block % 8 & 1 || block * LAYER_BLOCK < remote_size)
-            add_block(extents, start_length, block * LAYER_BLOCK, top->header.size);
+            extents_add(extents, block * LAYER_BLOCK,
+                        PD_MIN(LAYER_BLOCK, top->header.size - block * LAYER_BLOCK));
 }
 
 static layer *root_of(const layer *top)
