@@ -113,6 +113,10 @@ static int unpack_here(bool with_top, int fd, pd_error *err)
             return pd_fail(err, PD_ABORTED, "the sandbox's archive has an entry without a name");
         if (names_top(name) && !(with_top && archive_entry_filetype(entry) == AE_IFDIR))
             continue;
+        /* libarchive would apply its mode to what it links to, even through a symbolic link. */
+        if (archive_entry_hardlink(entry) && archive_entry_size(entry) != 0)
+            return pd_fail(err, PD_ABORTED,
+                           "the sandbox's archive has a hard link with contents: %s", name);
         archive_entry_set_perm(entry, archive_entry_perm(entry) & ACCESSPERMS);
         if (is_carried(entry) && copy_entry(tar, disk, entry, err) < 0)
             return -1;

@@ -1,11 +1,13 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/copy/tar.h"
+#include "common/base/text.h"
 #include "tests/unit/scratch.h"
 
 typedef struct item {
@@ -117,6 +119,46 @@ static void a_link_is_replaced_and_never_followed(void **state)
     }
 }
 
+/* Appends an entry "b" of mode 0777. */
+static void put_raw_entry(int fd, char type, const char *target, const char *contents)
+{
+    enum { MODE = 100, SIZE = 124, SUM = 148, TYPE = 156, TARGET = 157, MAGIC = 257, BLOCK = 512 };
+    char blocks[2 * BLOCK] = "b";
+    pd_text_copy(blocks + MODE, 8, "0000777");
+    pd_text_format(blocks + SIZE, 12, "%011zo", strlen(contents));
+    pd_text_copy(blocks + TARGET, 100, target);
+    memcpy(blocks + MAGIC, (char[]){'u', 's', 't', 'a', 'r', 0, '0', '0'}, 8);
+    memset(blocks + SUM, ' ', 8);
+    blocks[TYPE] = type;
+    unsigned sum = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        sum += (unsigned char)blocks[i];
+    pd_text_format(blocks + SUM, 8, "%06o", sum);
+    pd_text_copy(blocks + BLOCK, BLOCK, contents);
+    assert_ok(pd_write_all(fd, blocks, sizeof blocks, &err), &err);
+}
+
+/* A hard link may bring contents after a pax header. libarchive reads such, but writes none. */
+static int link_with_contents(const char *target)
+{
+    int fd = memfd_create("tar", MFD_CLOEXEC);
+    put_raw_entry(fd, 'x', "", "11 mtime=1\n");
+    put_raw_entry(fd, '1', target, "new");
+    lseek(fd, 0, SEEK_SET);
+    return fd;
+}
+
+static void a_hard_link_changes_nothing_that_it_leads_to(void **state)
+{
+    (void)state;
+    assert_ok(unpack((item[]){{"a", S_IFLNK | 0777, "../outside/secret"}, {0}}, true), &err);
+    pd_autoclose int fd = link_with_contents("a");
+    int result = tar_unpack("inside", true, fd, &err);
+    assert_outside_untouched();
+    assert_int_equal(result, -1);
+    assert_contains(err.message, "a hard link with contents");
+}
+
 static void privileges_and_devices_stay_behind(void **state)
 {
     (void)state;
@@ -166,6 +208,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(nothing_escapes_the_folder, enter_scratch, leave_scratch),
         cmocka_unit_test_setup_teardown(a_link_is_replaced_and_never_followed, enter_scratch,
+                                        leave_scratch),
+        cmocka_unit_test_setup_teardown(a_hard_link_changes_nothing_that_it_leads_to, enter_scratch,
                                         leave_scratch),
         cmocka_unit_test_setup_teardown(privileges_and_devices_stay_behind, enter_scratch,
                                         leave_scratch),
