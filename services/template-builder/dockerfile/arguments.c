@@ -74,7 +74,7 @@ static int read_heredocs(struct instruction *instruction, char escape, struct wo
     pd_arena *arena = instruction->arena;
     for (const char *at = instruction->rest; *(at = skip_blanks(at));) {
         struct heredoc heredoc;
-        if (!heredoc_opens(at, arena, &heredoc, &at)) {
+        if (!heredoc_opens(at, escape, arena, &heredoc, &at)) {
             size_t length = word_length(at, escape);
             words_add(others, pd_arena_copy(arena, at, length), arena);
             at += length;

@@ -120,14 +120,15 @@ const char *lines_next(struct lines *lines, unsigned *number)
     return length ? pd_arena_copy(lines->arena, joined.data, length) : NULL;
 }
 
-bool heredoc_opens(const char *text, pd_arena *arena, struct heredoc *heredoc, const char **end)
+bool heredoc_opens(const char *text, char escape, pd_arena *arena, struct heredoc *heredoc,
+                   const char **end)
 {
     text = pd_text_after(text + strspn(text, "0123456789"), "<<");
     if (!text)
         return false;
     bool strips_tabs = *text == '-';
     const char *word = skip_blanks(text + strips_tabs);
-    size_t length = word_length(word, '\\');
+    size_t length = word_length(word, escape);
     char *name = pd_arena_alloc(arena, length + 1);
     size_t kept = 0;
     for (size_t i = 0; i < length; i++)

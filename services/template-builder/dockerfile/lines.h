@@ -17,8 +17,10 @@ int lines_open(struct lines *lines, const void *data, size_t length, pd_arena *a
 /* The next instruction on one line, with the number of its first. NULL at the end. */
 const char *lines_next(struct lines *lines, unsigned *number);
 
-/* Whether `text` starts with a word like <<NAME. If so, `*end` is what follows that word. */
-bool heredoc_opens(const char *text, pd_arena *arena, struct heredoc *heredoc, const char **end);
+/* Whether `text` starts with a word like <<NAME. If so, `*end` is what follows that word.
+ * `escape` is the one by which the caller splits words. */
+bool heredoc_opens(const char *text, char escape, pd_arena *arena, struct heredoc *heredoc,
+                   const char **end);
 
 /* Takes the lines up to the one that ends the here-document, as its body. */
 int lines_take_heredoc(struct lines *lines, struct heredoc *heredoc, pd_error *err);

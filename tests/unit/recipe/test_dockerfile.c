@@ -3,6 +3,7 @@
 #include "common/base/buffer.h"
 #include "common/message/message.h"
 #include "services/template-builder/dockerfile/recipe.h"
+#include "tests/unit/heap.h"
 #include "tests/unit/unit.h"
 
 static const struct recipe *read_text(const char *text, pd_arena *arena, pd_error *err)
@@ -203,6 +204,18 @@ static void every_size_has_a_limit(void **state)
     assert_contains(spell(repeated(doubling, "FROM a", 1, &arena), &arena), "64 MiB");
 }
 
+/* To a reader with the other escape, each of these words runs on to the end of the line. */
+static void memory_grows_with_the_length_and_not_its_square(void **state)
+{
+    (void)state;
+    enum { WORDS = 10000, BYTES_PER_WORD = 1000 };
+    pd_autoarena pd_arena arena = {0};
+    const char *text = repeated("# escape=`\nFROM a\nCOPY", " <<<\\", WORDS, &arena);
+    size_t before = allocated_bytes();
+    assert_contains(spell(text, &arena), "more than 1000 arguments");
+    assert_in_range(allocated_bytes() - before, 0, WORDS * BYTES_PER_WORD);
+}
+
 static void any_text_is_read_or_refused_by_line(void **state)
 {
     (void)state;
@@ -234,6 +247,7 @@ int main(void)
         cmocka_unit_test(files_as_people_save_them_mean_the_same),
         cmocka_unit_test(a_refusal_names_the_line_and_the_cause),
         cmocka_unit_test(every_size_has_a_limit),
+        cmocka_unit_test(memory_grows_with_the_length_and_not_its_square),
         cmocka_unit_test(any_text_is_read_or_refused_by_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,4 @@
 /* The public calls on files, in the detail that needs no fleet. */
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -10,6 +9,7 @@
 #include "services/snapshot-store/volumes/reader.h"
 #include "services/snapshot-store/volumes/turns.h"
 #include "services/snapshot-store/volumes/upload.h"
+#include "tests/unit/heap.h"
 #include "tests/unit/store/volume_site.h"
 
 typedef Paddock__V1__WriteVolumeFileRequest__Target Target;
@@ -247,15 +247,6 @@ static void test_wide_and_deep_trees_are_listed_and_removed(void **state)
     assert_int_equal(RUN(ann, operation(ann, "usage"))->usage->file_count, 0);
     expect_consistent(site);
 }
-
-#ifdef __SANITIZE_ADDRESS__
-size_t allocated_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
-#else
-static size_t allocated_bytes(void)
-{
-    return mallinfo2().uordblks;
-}
-#endif
 
 static int note_peak(void *peak, const ProtobufCMessage *message, pd_error *err)
 {
