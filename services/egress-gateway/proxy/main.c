@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/confine/confine.h"
 #include "common/wipe/wipe.h"
@@ -21,9 +21,7 @@ static bool has_link(void)
 static int run(pd_error *err)
 {
     (void)signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    pd_raise_file_limit();
     pd_wipe_freed_memory();
     if (pd_confine(NULL, err) < 0)
         return -1;

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "services/host-worker/helper/server.h"
@@ -30,9 +30,7 @@ static void prepare_process(void)
     pd_close(&fd);
     umask(0);
     signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    pd_raise_file_limit();
 }
 
 /* The kernel gives its first namespaces fixed numbers. */
