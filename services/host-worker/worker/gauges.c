@@ -7,6 +7,8 @@
 
 static pd_metric hosted = {"paddock_host_sandboxes", PD_GAUGE, "Sandboxes on this host."};
 static pd_metric warm = {"paddock_host_warm_vms", PD_GAUGE, "VMs in the warm pool."};
+static pd_metric waiting = {"paddock_host_waiting_restores", PD_GAUGE,
+                            "Starts that wait for their turn to be restored."};
 static pd_metric fetched = {"paddock_host_fetched_bytes_total", PD_COUNTER,
                             "What was read from the snapshot store."};
 static pd_metric egress = {"paddock_host_egress_connected", PD_GAUGE,
@@ -24,6 +26,7 @@ void gauges_sample(void *host)
     Paddock__Internal__V1__Heartbeat pools = PADDOCK__INTERNAL__V1__HEARTBEAT__INIT;
     warm_pool_describe(self->pool, &pools, &arena);
     pd_metric_set(&warm, NULL, pools.pooled_count);
+    pd_metric_set(&waiting, NULL, (double)turnstile_waiting(self->restores));
     pd_metric_set(&fetched, NULL, (double)store_fetched_bytes(self->remote));
     pd_metric_set(&egress, NULL, handover_is_connected(self->egress));
     struct statvfs space;
