@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/message/time.h"
 #include "common/pki/pki.h"
 #include "common/token/token.h"
@@ -69,7 +70,7 @@ pd_audit_keys *pd_audit_keys_parse(const char *pem, pd_error *err)
 pd_audit_keys *pd_audit_keys_load(const char *path, pd_error *err)
 {
     pd_autobuffer pd_buffer text = {0};
-    if (pd_file_read(AT_FDCWD, path, MAX_FILE, &text, err) < 0)
+    if (pd_refuse_utf16(path, err) < 0 || pd_file_read(AT_FDCWD, path, MAX_FILE, &text, err) < 0)
         return NULL;
     pd_audit_keys *keys = pd_audit_keys_parse(pd_buffer_text(&text), err);
     if (text.length)

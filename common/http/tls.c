@@ -5,6 +5,8 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "common/base/user_text.h"
+
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
                            const unsigned char *offered, unsigned offered_length, void *user)
 {
@@ -29,6 +31,8 @@ static int fail_to_load(const char *what, const char *file, pd_error *err)
 static int load_identity(SSL_CTX *context, const char *cert_file, const char *key_file,
                          pd_error *err)
 {
+    if (pd_refuse_utf16(cert_file, err) < 0 || pd_refuse_utf16(key_file, err) < 0)
+        return -1;
     /* An empty passphrase makes an encrypted key fail, where OpenSSL would ask at the terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, "");
     ERR_clear_error();

@@ -7,6 +7,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 static bool is_per_host(const char *service)
 {
@@ -40,6 +41,8 @@ int pd_identity_parse(const char *name, pd_identity *identity, pd_error *err)
 
 int pd_identity_of_certificate(const char *path, pd_identity *identity, pd_error *err)
 {
+    if (pd_refuse_utf16(path, err) < 0)
+        return -1;
     FILE *file = fopen(path, "re");
     if (!file)
         return pd_fail_errno(err, errno, "cannot open %s", path);

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "common/base/file.h"
+#include "common/base/user_text.h"
 #include "common/rpc/core.h"
 
 #define MAX_PEM_SIZE (4 * PD_MIB)
@@ -62,7 +63,8 @@ static int read_pem(const char *path, const char *label, pd_arena *arena, const 
     if (!path)
         return 0;
     pd_autobuffer pd_buffer text = {0};
-    if (pd_file_read(AT_FDCWD, path, MAX_PEM_SIZE, &text, err) < 0)
+    if (pd_refuse_utf16(path, err) < 0 ||
+        pd_file_read(AT_FDCWD, path, MAX_PEM_SIZE, &text, err) < 0)
         return -1;
     const char *start = strstr(pd_buffer_text(&text), "-----BEGIN ");
     if (!start || !strstr(start, label))

@@ -9,6 +9,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/token/base64url.h"
 
 #define MAX_KEY_FILE (16 * PD_KIB)
@@ -41,7 +42,8 @@ static bool parse_p256(pd_token_key *key, pem_reader *read_key)
 static pd_token_key *load(const char *path, pem_reader *read_key, const char *kind, pd_error *err)
 {
     pd_auto(pd_token_key) pd_token_key *key = pd_new(pd_token_key);
-    if (pd_file_read(AT_FDCWD, path, MAX_KEY_FILE, &key->pem, err) < 0)
+    if (pd_refuse_utf16(path, err) < 0 ||
+        pd_file_read(AT_FDCWD, path, MAX_KEY_FILE, &key->pem, err) < 0)
         return NULL;
     if (!parse_p256(key, read_key)) {
         pd_error_set(err, PD_INVALID_ARGUMENT, "",

@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 
 /* For all of them together, which must fit in one message. */
 #define MAX_SIZE (2 * PD_MIB)
@@ -50,7 +51,8 @@ static int copy_pem_blocks(const source *file, BIO *in, BIO *out, pd_error *err)
 static int add_file(pd_trusted_cas *self, const source *file, pd_error *err)
 {
     pd_autobuffer pd_buffer bytes = {0};
-    if (pd_file_read(AT_FDCWD, file->path, MAX_SIZE, &bytes, err) < 0)
+    if (pd_refuse_utf16(file->path, err) < 0 ||
+        pd_file_read(AT_FDCWD, file->path, MAX_SIZE, &bytes, err) < 0)
         return -1;
     const char *text = pd_buffer_text(&bytes);
     pd_auto(BIO) BIO *in = BIO_new_mem_buf(text, (int)bytes.length);

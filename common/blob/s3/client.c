@@ -13,6 +13,7 @@
 #include "common/base/random.h"
 #include "common/base/reason.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/blob/s3/credentials.h"
 #include "common/blob/s3/documents.h"
 
@@ -76,6 +77,8 @@ static int configure(pd_s3_client *client, const pd_blob_settings *settings, pd_
         return pd_fail(err, PD_INVALID_ARGUMENT, "storage.s3.credentials_file is required");
     if (settings->ca_file && access(settings->ca_file, R_OK) < 0)
         return pd_fail_errno(err, errno, "cannot read storage.s3.ca_file, %s", settings->ca_file);
+    if (settings->ca_file && pd_refuse_utf16(settings->ca_file, err) < 0)
+        return pd_wrap(err, "storage.s3.ca_file");
     client->bucket_url = pd_arena_format(arena, "%s/%s", origin, settings->bucket);
     client->signer = pd_arena_format(arena, "aws:amz:%s:s3", settings->region);
     client->credentials_file = pd_arena_strdup(arena, settings->credentials_file);

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "common/enrolment/invitation.h"
 #include "common/pki/pki.h"
 #include "services/scheduler/scheduler.h"
@@ -28,7 +29,8 @@ static int load(struct registrar *self, const pd_tls_files *tls, pd_error *err)
 {
     const struct scheduler_settings *settings = self->settings;
     pd_autobuffer pd_buffer authority = {0}, grant_key = {0};
-    if (pd_file_read(AT_FDCWD, settings->join.authority_file, MAX_FILE_BYTES, &authority, err) <
+    if (pd_refuse_utf16(settings->join.authority_file, err) < 0 ||
+        pd_file_read(AT_FDCWD, settings->join.authority_file, MAX_FILE_BYTES, &authority, err) <
             0 ||
         pd_pki_split(pd_buffer_text(&authority), &self->authority, err) < 0)
         return pd_wrap(err, "join.authority_file");

@@ -33,6 +33,16 @@ def test_missing_settings_name_the_remedy(monkeypatch: pytest.MonkeyPatch, tmp_p
         Client("https://127.0.0.1:1", "key", ca_file=tmp_path / "missing")
 
 
+def test_a_ca_file_that_cannot_work_is_refused_with_the_cause(tmp_path: Path) -> None:
+    path, pem = tmp_path / "ca.pem", "-----BEGIN CERTIFICATE-----\n"
+    for data, cause in ((pem.encode("utf-16"), "is UTF-16"), (b"words", "holds no certificate")):
+        path.write_bytes(data)
+        with pytest.raises(paddock.ConfigurationError, match=cause):
+            Client("https://127.0.0.1:1", "key", ca_file=path)
+    path.write_bytes(pem.encode("utf-8-sig"))
+    Client("https://127.0.0.1:1", "key", ca_file=path).close()
+
+
 @pytest.mark.parametrize("url", ["localhost:80", "ftp://a", "http://", "http://a:b", "http://a/v1"])
 def test_a_malformed_url_is_refused(url: str) -> None:
     with pytest.raises(paddock.ConfigurationError, match="http://HOST:PORT"):

@@ -47,6 +47,28 @@ static void utf16_is_refused_by_name(void **state)
     assert_contains(err.message, "it is UTF-16");
 }
 
+static void only_a_file_in_utf16_is_refused_as_such(void **state)
+{
+    static const struct {
+        const char *start;
+        int result;
+    } cases[] = {
+        {"\xff\xfe", -1}, {"\xfe\xff", -1}, {"-\0", -1},     {"\0-", -1},
+        {"--", 0},        {"\xef\xbb", 0},  {"\x30\x82", 0}, {"\0\0", 0},
+    };
+    pd_autoarena pd_arena arena = {0};
+    const char *path = scratch_write(*state, "ca.pem", "", &arena);
+    assert_int_equal(pd_refuse_utf16(path, NULL), 0);
+    assert_int_equal(pd_refuse_utf16("/no/such/file", NULL), 0);
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_error err;
+        assert_ok(pd_file_replace(AT_FDCWD, path, cases[i].start, 2, 0600, false, &err), &err);
+        assert_int_equal(pd_refuse_utf16(path, &err), cases[i].result);
+        if (cases[i].result < 0)
+            assert_contains(err.message, "ca.pem is UTF-16");
+    }
+}
+
 static void a_failed_replacement_leaves_nothing(void **state)
 {
     pd_autoarena pd_arena arena = {0};
@@ -83,6 +105,7 @@ int main(void)
         cmocka_unit_test_in_scratch(a_file_is_read_up_to_its_limit),
         cmocka_unit_test_in_scratch(lines_are_the_same_however_they_were_saved),
         cmocka_unit_test_in_scratch(utf16_is_refused_by_name),
+        cmocka_unit_test_in_scratch(only_a_file_in_utf16_is_refused_as_such),
         cmocka_unit_test_in_scratch(a_failed_replacement_leaves_nothing),
         cmocka_unit_test_in_scratch(removing_a_tree_follows_no_link),
     };

@@ -7,6 +7,7 @@
 #include "grpc/health/v1/health.methods.h"
 #include "paddock/internal/v1/worker.methods.h"
 #include "tests/unit/rpc/peers.h"
+#include "tests/unit/scratch.h"
 
 typedef Paddock__Internal__V1__StopSandboxRequest stop_request;
 
@@ -202,6 +203,10 @@ static void failures_to_listen_and_to_connect_name_their_cause(void **state)
     tls.key_file = tls.cert_file;
     assert_int_equal(pd_rpc_server_start(second, "127.0.0.1:0", &tls, &err), -1);
     assert_contains(err.message, "holds no PRIVATE KEY");
+    pd_autoarena pd_arena arena = {0};
+    tls.ca_file = scratch_write(self->folder, "wide", "\xff\xfe", &arena);
+    assert_int_equal(pd_rpc_server_start(second, "127.0.0.1:0", &tls, &err), -1);
+    assert_contains(err.message, "wide is UTF-16");
 
     pd_rpc_server_free(pd_take(self->server));
     pd_auto(pd_rpc_channel) pd_rpc_channel *channel = peers_connect(self, "scheduler");

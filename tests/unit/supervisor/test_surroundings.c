@@ -131,6 +131,7 @@ static void a_wrong_setting_is_named(void **state)
         {{.system_cas = "/nonexistent"}, "upstream.system_cas: cannot open"},
         {{.extra_cas = scratch_write(folder, "empty", "", self->arena)}, "holds no certificate"},
         {{.extra_cas = scratch_write(folder, "cut", cut, self->arena)}, "damaged certificate"},
+        {{.extra_cas = scratch_write(folder, "wide", "\xff\xfe", self->arena)}, "is UTF-16"},
     };
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_error err;

@@ -215,6 +215,8 @@ static void a_file_without_the_right_key_is_refused(void **state)
     assert_contains(err.message, "P-256 public key");
     assert_null(pd_token_key_load_private(scratch_write(folder, "c", public_pem, &arena), &err));
     assert_contains(err.message, "P-256 private key");
+    assert_null(pd_token_key_load_public(scratch_write(folder, "wide", "\xff\xfe", &arena), &err));
+    assert_contains(err.message, "wide is UTF-16");
     assert_null(pd_token_key_load_private("/no/such/file", &err));
     assert_contains(err.message, "/no/such/file");
 }

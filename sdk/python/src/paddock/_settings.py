@@ -53,9 +53,15 @@ def _credentials(ca_file: str | os.PathLike[str] | None) -> grpc.ChannelCredenti
     ca_file = ca_file or os.environ.get("PADDOCK_CA_FILE", "").strip()
     try:
         roots = Path(ca_file).read_bytes().removeprefix(codecs.BOM_UTF8) if ca_file else None
-        return grpc.ssl_channel_credentials(roots)
     except OSError as error:
         raise ConfigurationError(f"cannot read the CA file: {error}") from error
+    if roots and b"-----BEGIN " not in roots:
+        raise ConfigurationError(
+            f"the CA file {ca_file} is UTF-16 or not text; save it as PEM, in UTF-8"
+            if b"\0" in roots
+            else f"the CA file {ca_file} holds no certificate in PEM form"
+        )
+    return grpc.ssl_channel_credentials(roots)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/user_text.h"
 #include "paddock/internal/v1/broker.rpc.h"
 #include "services/host-worker/worker/records.h"
 
@@ -115,7 +116,8 @@ authority *authority_open(const char *host_dir, pd_rpc_channel *broker, const ch
                           pd_error *err)
 {
     pd_autobuffer pd_buffer roots = {0};
-    if (pd_file_read(AT_FDCWD, roots_file, TRUST_MAX_ROOTS_SIZE, &roots, err) < 0) {
+    if (pd_refuse_utf16(roots_file, err) < 0 ||
+        pd_file_read(AT_FDCWD, roots_file, TRUST_MAX_ROOTS_SIZE, &roots, err) < 0) {
         pd_error_prefix(err, "guest.public_roots_file");
         return NULL;
     }
