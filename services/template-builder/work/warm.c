@@ -74,8 +74,8 @@ int warm_up(struct job *job, struct warming *warming, pd_error *err)
         .runtime = warming->runtime,
         .log = warming->log,
     };
-    build_log_note(warming->log, "Booting with %u vCPUs and %u MiB of memory", spec.shape->vcpus,
-                   spec.shape->memory_mib);
+    build_log_note(warming->log, "Booting with %u vCPU%s and %u MiB of memory", spec.shape->vcpus,
+                   spec.shape->vcpus == 1 ? "" : "s", spec.shape->memory_mib);
     pd_auto(sandbox) sandbox *guest = sandbox_open(job, &spec, err);
     if (!guest || start(guest, warming, &job->arena, err) < 0)
         return -1;
