@@ -129,7 +129,7 @@ function drawDecision(approvalId: string): Child {
     field(
       "Comment",
       comment,
-      "The agent reads that of a denial. An approval lets this one request go, once.",
+      "If you deny, the agent reads this. Approving lets this one request go, once.",
     ),
     buttons,
   ];

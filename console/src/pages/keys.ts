@@ -80,7 +80,7 @@ export const keysPage: Page = async ({ query, signal }) => {
     ),
     tabs("Show", "segments", [
       ["Made by admins", address(["keys"]), !all],
-      ["With users' and agents'", address(["keys"], { all: "1" }), all],
+      ["All keys", address(["keys"], { all: "1" }), all],
     ]),
     await live(signal, 10_000, async () =>
       drawKeys(await listAll("ListKeys", { all }, (page) => page.keys, signal)),

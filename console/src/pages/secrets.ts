@@ -101,7 +101,7 @@ const drawSecrets = (secrets: Secret[]): Child =>
 export const secretsPage: Page = async ({ signal }) => [
   heading(
     "Secrets",
-    "A sandbox holds a placeholder. The value goes in outside the VM.",
+    "A sandbox holds only a placeholder, which becomes the value after a request has left the VM.",
     mayWrite(session().key.owner) && [
       button("New AWS credentials", () => askToCreate(true)),
       button("New secret", () => askToCreate(false), "primary"),

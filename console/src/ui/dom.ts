@@ -23,7 +23,7 @@ export function spell(character: string): string {
   return code < 0x100 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u{${code.toString(16)}}`;
 }
 
-function nodesOf(child: Child, nodes: Node[] = []): Node[] {
+export function nodesOf(child: Child, nodes: Node[] = []): Node[] {
   if (Array.isArray(child)) for (const each of child) nodesOf(each, nodes);
   else if (child instanceof Node) nodes.push(child);
   else if (child || child === 0) nodes.push(new Text(String(child).replace(DECEPTIVE, spell)));

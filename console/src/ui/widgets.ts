@@ -1,5 +1,5 @@
 // The small pieces that pages are made of.
-import { Child, h } from "./dom";
+import { Child, h, nodesOf } from "./dom";
 import * as format from "./format";
 import { refresh } from "./live";
 import { address } from "./navigation";
@@ -124,7 +124,7 @@ export function gauge(
       {},
       h("strong", {}, say(used)),
       " ",
-      muted(limit === undefined ? "no limit" : `of ${say(limit)}`),
+      muted(limit === undefined ? "with no limit" : `of ${say(limit)}`),
     ),
     limit !== undefined &&
       h("progress", {
@@ -150,7 +150,10 @@ export function tabs(
 
 export type Columns<Item> = Record<string, (item: Item, index: number) => Child>;
 
-/** A column named "" holds buttons. On a narrow screen each row becomes a card. */
+/**
+ * A column named "" holds buttons, and one that is empty in every row is left out. On a narrow
+ * screen each row becomes a card.
+ */
 export function table<Item>(
   items: Item[],
   keyOf: (item: Item) => string | undefined,
@@ -158,15 +161,17 @@ export function table<Item>(
   columns: Columns<Item>,
 ): HTMLElement {
   if (items.length === 0) return empty(none);
-  const named = Object.entries(columns);
-  const head = named.map(([name]) =>
+  const filled = Object.entries(columns)
+    .map(([name, draw]) => ({ name, cells: items.map((item, at) => nodesOf(draw(item, at))) }))
+    .filter(({ cells }) => cells.some((nodes) => nodes.length > 0));
+  const head = filled.map(({ name }) =>
     h("th", { scope: "col", "aria-label": name ? undefined : "Actions" }, name),
   );
   const row = (item: Item, index: number) =>
     h(
       "tr",
       { key: keyOf(item) },
-      named.map(([name, cell]) => h("td", { "data-label": name }, cell(item, index))),
+      filled.map(({ name, cells }) => h("td", { key: name, "data-label": name }, cells[index])),
     );
   return h(
     "div",

@@ -54,6 +54,9 @@ def test_secrets(page: Page, tenant: Tenant, admin: Client) -> None:
     complete(page, "Create", {"Name": "TOKEN"})
     assert tuple(admin.secrets.get("TOKEN").binding.hosts) == ("a.test", "b.test")
 
+    expect(page.get_by_role("columnheader", name="Sent to")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="Only")).to_have_count(0)
+
     press(row(page, "TOKEN"), "Rotate")
     complete(page, "Rotate", {"Value": "made-up-too"})
     assert admin.secrets.get("TOKEN").version == 2
