@@ -82,6 +82,12 @@ static const char *find_dockerfile(const char *folder, pd_arena *arena)
     return pd_arena_format(arena, "%s/%s", folder, names[0]);
 }
 
+/* Errs towards yes: only the builder parses the file. */
+static bool may_use_context(const char *text)
+{
+    return strcasestr(text, "COPY") || strcasestr(text, "ADD") || strcasestr(text, "--mount");
+}
+
 static int add_dockerfile(const cli_call *call, client *api, Recipe *recipe, pd_error *err)
 {
     const build_settings *settings = call->settings;
@@ -96,7 +102,7 @@ static int add_dockerfile(const cli_call *call, client *api, Recipe *recipe, pd_
         return pd_fail(err, PD_INVALID_ARGUMENT, "%s is empty", path);
     char *text = pd_arena_copy(call->arena, contents.data, contents.length);
     recipe->dockerfile = (ProtobufCBinaryData){contents.length, (uint8_t *)text};
-    if (!folder || (!strcasestr(text, "COPY") && !strcasestr(text, "ADD")))
+    if (!folder || !may_use_context(text))
         return 0;
     return (recipe->context = upload_context(api, folder, path, call->arena, err)) ? 0 : -1;
 }

@@ -255,7 +255,7 @@ RUN --mount=type=cache,target=/home/seven/.cache,uid=7 --mount=type=tmpfs,target
     --mount=source=lock,target=lock --mount=from=other,source=/bin,target=/tools \\
     touch /home/seven/.cache/a tmp/b && /tools/echo "sees $(cat lock)"
 RUN --mount=target=. echo "sees $(ls)"; test ! -e /tools -a ! -e /home
-RUN echo "sees $(cat *)"; ls -A / | (! grep paddock-mount)
+RUN echo "sees $(cat *)"; ls -A / | (! grep dock-mount)
 """
     log: list[BuildLogEntry] = []
     recipe = Recipe(write(tmp_path, {"lock": "bound"}), dockerfile_text=text)
@@ -265,6 +265,13 @@ RUN echo "sees $(cat *)"; ls -A / | (! grep paddock-mount)
         "sees lock",
         "sees own",
     ]
+
+
+@pytest.mark.full
+def test_a_mount_alone_makes_the_cli_send_its_folder(author: Author, tmp_path: Path) -> None:
+    text = f"FROM {IMAGE}\nRUN --mount=target=/m grep bound /m/lock"
+    folder = write(tmp_path, {"lock": "bound", "Dockerfile": text})
+    assert author.cli("template", "build", "bound", folder, check=False).returncode == 0
 
 
 @pytest.mark.full

@@ -119,7 +119,7 @@ class Templates:
             message.dockerfile = dockerfile.read_bytes()
             if not message.dockerfile:
                 raise InvalidArgumentError(f"{dockerfile} is empty")
-        may_copy = re.search(rb"(?i)COPY|ADD", message.dockerfile) or any(
+        may_copy = re.search(rb"(?i)COPY|ADD|--mount", message.dockerfile) or any(
             isinstance(step, Copy) for step in recipe.steps
         )
         if recipe.context is not None and may_copy:
