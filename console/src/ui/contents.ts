@@ -32,9 +32,18 @@ export function verbatim(label: string, bytes: string, cut: boolean): HTMLElemen
   return h("pre", { class: "card", role: "region", "aria-label": label }, content);
 }
 
+/** That reads its size. A browser decodes the pixels only when they are drawn. */
+async function loadImage(bytes: string): Promise<HTMLImageElement | undefined> {
+  const src = URL.createObjectURL(new Blob([toArray(bytes)], { type: "application/octet-stream" }));
+  const image = h("img", { src });
+  await new Promise((settle) => (image.onload = image.onerror = settle));
+  URL.revokeObjectURL(src);
+  return image.naturalWidth ? image : undefined;
+}
+
 /** Undefined unless the bytes are a raster image. */
 export async function picture(label: string, bytes: string): Promise<HTMLElement | undefined> {
-  const image = await createImageBitmap(new Blob([toArray(bytes)])).catch(() => undefined);
+  const image = await loadImage(bytes);
   if (!image || Math.max(image.width, image.height) > MAX_PICTURE_SIDE) return undefined;
   const canvas = h("canvas", {
     class: "card",

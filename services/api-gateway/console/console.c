@@ -12,7 +12,7 @@
 
 /* With trusted types and no policy for them, the browser refuses to read any text as HTML. */
 static const char page_policy[] =
-    NOTHING_ELSE "script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    NOTHING_ELSE "script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
                  "frame-src 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; "
                  "trusted-types 'none'";
 
