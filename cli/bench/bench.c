@@ -42,7 +42,7 @@ static bool suits(const host_list *hosts, fleet_needs needs)
             continue;
         ready++;
         pool_size += host->pool_size;
-        free_mib += host->memory_mib - PD_MIN(host->memory_used_mib, host->memory_mib);
+        free_mib += host->total_memory_mib - PD_MIN(host->memory_used_mib, host->total_memory_mib);
     }
     return free_mib >= needs.memory_mib && (!needs.pool_size || pool_size == needs.pool_size) &&
            (!needs.one_host || ready == 1) && !needs.unlimited_disk;

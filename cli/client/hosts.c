@@ -48,7 +48,7 @@ void print_hosts(const host_list *hosts)
         cli_table_cell(&table, "%u", host->sandbox_count);
         cli_table_cell(&table, "%u/%u", host->pooled_count, host->pool_size);
         cli_table_cell(&table, "%" PRIu64 "/%" PRIu64 " MiB", host->memory_used_mib,
-                       host->memory_mib);
+                       host->total_memory_mib);
     }
     cli_table_print(&table, stdout);
 }

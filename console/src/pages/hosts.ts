@@ -53,13 +53,13 @@ function drawState({ ready, cordoned, draining, egressConnected, heartbeatTime }
   );
 }
 
-function drawMemory({ memoryUsedMib = "0", memoryMib = "1" }: Host): Child {
+function drawMemory({ memoryUsedMib = "0", totalMemoryMib = "1" }: Host): Child {
   const words = h(
     "small",
     {},
-    `${format.mebibytes(memoryUsedMib)} of ${format.mebibytes(memoryMib)}`,
+    `${format.mebibytes(memoryUsedMib)} of ${format.mebibytes(totalMemoryMib)}`,
   );
-  return [h("progress", { value: memoryUsedMib, max: memoryMib, "aria-label": "Memory" }), words];
+  return [h("progress", { value: memoryUsedMib, max: totalMemoryMib, "aria-label": "Memory" }), words];
 }
 
 /** Only GetHost says why a drain does not get on. */

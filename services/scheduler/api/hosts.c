@@ -22,8 +22,8 @@ Paddock__V1__Host *host_describe(const struct host *host, pd_arena *arena)
     message->ready = host_is_ready(host, pd_wall_us());
     message->runtime = report->runtime;
     message->runtime_reason = report->runtime_reason;
-    message->vcpus = report->vcpus;
-    message->memory_mib = report->memory_mib;
+    message->max_sandbox_vcpus = report->vcpus;
+    message->total_memory_mib = report->memory_mib;
     message->memory_used_mib = host->memory_used_mib;
     message->sandbox_count = host->sandbox_count;
     message->pooled_count = report->pooled_count;

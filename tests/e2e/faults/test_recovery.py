@@ -111,7 +111,7 @@ def test_the_reconciler_finishes_a_create_that_nobody_retries(
 
 
 def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) -> None:
-    over_half = next(client.hosts.list()).memory_mib // 2 + 1
+    over_half = next(client.hosts.list()).total_memory_mib // 2 + 1
     with ThreadPoolExecutor(8) as pool, frozen(own_fleet.pid(WORKER)):
         calls = {pool.submit(Sandbox.create, memory_mib=over_half, client=client) for _ in range(8)}
         while len(calls) > 1:

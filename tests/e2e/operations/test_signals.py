@@ -49,7 +49,7 @@ def test_metrics_follow_what_the_fleet_does(own: MonitoredFleet, resident: str) 
     }
     wait_until(lambda: expected.items() <= own.metrics("scheduler").items(), "the census")
     offered = own.metrics("scheduler")['paddock_fleet_memory_bytes{host_state="ready"}']
-    assert offered == int(own.cli.json("host list")["hosts"][0]["memoryMib"]) * 2**20
+    assert offered == int(own.cli.json("host list")["hosts"][0]["totalMemoryMib"]) * 2**20
 
 
 def test_the_alerts_name_real_metrics_and_the_manual_names_all(

@@ -34,7 +34,7 @@ def test_a_sandbox_can_ask_for_a_runtime(cli: Cli) -> None:
 @pytest.mark.usefixtures("sandbox_id")
 def test_a_refusal_for_lack_of_room_says_when_to_retry(fleet: Fleet) -> None:
     (host,) = Client().hosts.list()
-    reply = Api(fleet.url, fleet.api_key).call("CreateSandbox", memoryMib=host.memory_mib)
+    reply = Api(fleet.url, fleet.api_key).call("CreateSandbox", memoryMib=host.total_memory_mib)
     assert (reply.status, reply.headers["paddock-reason"]) == (429, ["NO_CAPACITY"])
     assert reply.headers["retry-after"] == ["1"]
 

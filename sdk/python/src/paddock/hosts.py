@@ -12,8 +12,8 @@ class Host:
     ready: bool
     runtime: str
     runtime_reason: str
-    vcpus: int
-    memory_mib: int
+    max_sandbox_vcpus: int
+    total_memory_mib: int
     memory_used_mib: int
     sandbox_count: int
     pooled_count: int
