@@ -27,6 +27,7 @@ Runs the named stages, by default all, on programs built with AddressSanitizer a
   interpreter   the code interpreter's server and kernels, without a VM
   e2e           real fleets, through the CLI and the SDKs, in a network namespace with no route out
   containment   the guards against canaries, and the controls without the guards
+  threads       the concurrent tests of e2e, on programs built with ThreadSanitizer; only if named, or with --full
   fresh         the quickstart, the package and these tests, in new Debian roots; only if named
 
   --full        adds the long runs
@@ -44,11 +45,11 @@ parse_arguments() {
         case $argument in
         --full) full=(--full) ;;
         -h | --help) usage && exit ;;
-        lint | unit | contract | interpreter | e2e | containment | fresh) stages+=("$argument") ;;
+        lint | unit | contract | interpreter | e2e | containment | threads | fresh) stages+=("$argument") ;;
         *) die "unknown argument '$argument'; see --help" ;;
         esac
     done
-    ((${#stages[@]})) || stages=("${all_stages[@]}")
+    ((${#stages[@]})) || stages=("${all_stages[@]}" ${full[0]:+threads})
 }
 
 install_python_packages() {
@@ -117,6 +118,11 @@ run_e2e() {
 
 run_containment() {
     pytest "$root/tests/containment" --junit-xml="$reports/containment.xml" "${full[@]}"
+}
+
+run_threads() {
+    build_programs "$build/tsan" all -DPADDOCK_SANITIZE_THREADS=ON
+    PADDOCK_BIN_DIR=$build/tsan/bin pytest "$root/tests/e2e" --full -m concurrent --junit-xml="$reports/threads.xml"
 }
 
 run_fresh() {

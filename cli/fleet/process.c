@@ -24,7 +24,7 @@ enum { KILL_WAIT_MS = 10000, MAX_OUTPUT = 1 << 20, STATE_FIELD = 3, START_TIME_F
 
 /* Other PADDOCK_* variables would override the settings that were written for a service. */
 static const char *const inherited[] = {
-    "ASAN_OPTIONS",      "LSAN_OPTIONS",       "UBSAN_OPTIONS",
+    "ASAN_OPTIONS",      "LSAN_OPTIONS",       "TSAN_OPTIONS",      "UBSAN_OPTIONS",
     "PADDOCK_LOG_LEVEL", "PADDOCK_LOG_FORMAT", "PADDOCK_LOG_CALLS",
 };
 

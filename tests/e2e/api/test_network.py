@@ -280,6 +280,7 @@ def test_a_rule_set_is_followed_and_kept_while_it_is_used(
     assert operator.refusal("SetRuleSet").startswith("INVALID_ARGUMENT")
 
 
+@pytest.mark.concurrent
 def test_no_policy_is_left_with_a_rule_set_that_was_deleted_meanwhile(
     operator: Rpc, team: Team, subject: str
 ) -> None:

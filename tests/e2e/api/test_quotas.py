@@ -43,6 +43,7 @@ def at_once(calls: list[Callable[[], T]]) -> list[T]:
         return list(pool.map(lambda call: call(), calls))
 
 
+@pytest.mark.concurrent
 def test_of_creates_at_once_through_every_api_just_the_quota_succeeds(
     fleet: Fleet, tenant: Tenant, client: Client
 ) -> None:
@@ -77,6 +78,7 @@ def test_of_creates_at_once_through_every_api_just_the_quota_succeeds(
     assert len(list(client.sandboxes.list())) == client.quotas.get().use.sandboxes == 2
 
 
+@pytest.mark.concurrent
 def test_stored_bytes_hold_for_uploads_at_once_a_mount_and_a_pause(
     fleet: Fleet, tenant: Tenant, client: Client
 ) -> None:

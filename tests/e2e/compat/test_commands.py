@@ -202,6 +202,7 @@ def test_keepalives_tags_and_sigterm(sandbox: Sandbox) -> None:
     assert list(others) == [output(b"caught\n"), end, {}]
 
 
+@pytest.mark.concurrent
 def test_the_async_sdk_runs_commands_side_by_side(sandbox_id: str) -> None:
     async def run_all() -> list[str]:
         sandbox = await AsyncSandbox.connect(sandbox_id)

@@ -303,6 +303,7 @@ def test_an_upload_url_opens_one_upload_of_one_tenant(
     assert signature not in fleet.log("api-gateway") + fleet.log("template-builder")
 
 
+@pytest.mark.concurrent
 def test_uploads_that_come_together_wait_for_their_turn(fleet: Fleet) -> None:
     """The JavaScript SDK sends the archives of all COPY steps at once, and repeats none."""
     running, most = 32, 256

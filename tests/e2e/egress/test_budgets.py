@@ -28,6 +28,7 @@ def guest(own_guest: Guest) -> Guest:
     return own_guest
 
 
+@pytest.mark.concurrent
 def test_forks_and_rollbacks_share_one_budget(guest: Guest, world: World) -> None:
     sandbox, token = guest.sandbox, guest.new_secret("a.test")
     guest.allow("a.test", using=token)

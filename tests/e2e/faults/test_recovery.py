@@ -110,6 +110,7 @@ def test_the_reconciler_finishes_a_create_that_nobody_retries(
     assert len(own_fleet.vmm_pids()) == 1
 
 
+@pytest.mark.concurrent
 def test_racing_creates_never_overfill_a_host(own_fleet: Fleet, client: Client) -> None:
     over_half = next(client.hosts.list()).total_memory_mib // 2 + 1
     with ThreadPoolExecutor(8) as pool, frozen(own_fleet.pid(WORKER)):

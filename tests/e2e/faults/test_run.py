@@ -33,6 +33,7 @@ def play(world: World, seed: int, fault_count: int, *, fencing: bool = True) -> 
         return history
 
 
+@pytest.mark.concurrent
 def test_a_few_faults_break_no_promise(world: World) -> None:
     play(world, seed=2, fault_count=4)
 

@@ -34,6 +34,7 @@ def assert_counts_up(output: str, beyond: int) -> None:
     assert numbers[-1] > beyond
 
 
+@pytest.mark.concurrent
 def test_a_drain_waits_for_room_then_moves_memory_and_attached_clients(
     cluster: Cluster, operator: Client, sandbox: Sandbox, monkeypatch: pytest.MonkeyPatch
 ) -> None:

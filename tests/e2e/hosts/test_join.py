@@ -77,6 +77,7 @@ def test_joined_hosts_are_ready_and_hold_only_their_own_keys(
     assert host.launcher("host", "join").stdout == f"{host.id}\n"
 
 
+@pytest.mark.concurrent
 def test_a_token_admits_as_many_as_it_says_however_many_race(
     cluster: Cluster, tmp_path: Path
 ) -> None:

@@ -184,6 +184,7 @@ def test_a_change_to_the_provider_revokes_all_that_came_from_it(
     assert not listed() and not opens(fleet, provider.token())
 
 
+@pytest.mark.concurrent
 def test_new_signing_keys_are_fetched_and_strangers_cannot_flood_the_provider(
     fleet: Fleet, provider: MockProvider
 ) -> None:

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,17 +38,34 @@ def own_fleet(world: World, monkeypatch: pytest.MonkeyPatch) -> Iterator[Fleet]:
         yield fleet.up()
 
 
-def run_rounds(fleet: Fleet, world: World, jobs: Sequence[Callable[[], None]]) -> list[Sample]:
+def run_rounds(fleet: Fleet, world: World, folder: Path, minutes: float) -> list[Sample]:
     """In a round all the jobs run at once. A sample is taken after each, when nothing is open."""
     samples: list[Sample] = []
-    end = time.monotonic() + 60 * MINUTES
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        while time.monotonic() < end or len(samples) < MIN_SAMPLES:
-            for running in [pool.submit(job) for job in jobs]:
-                running.result()
-            world.forget()
-            samples.append(take_sample(fleet))
+    with Guest(fleet, world) as guest:
+        clerk = Clerk(fleet, world, guest.client, guest.tenant.api_key, folder)
+        jobs = clerk.jobs() + Agent(guest).jobs()
+        end = time.monotonic() + 60 * minutes
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            while time.monotonic() < end or len(samples) < MIN_SAMPLES:
+                for running in [pool.submit(job) for job in jobs]:
+                    running.result()
+                world.forget()
+                samples.append(take_sample(fleet))
     return samples
+
+
+def service_pids(fleet: Fleet) -> dict[str, int]:
+    return {each["name"]: each["pid"] for each in fleet.status()["services"]}
+
+
+@pytest.mark.full
+@pytest.mark.concurrent
+def test_every_service_outlasts_a_short_load(
+    own_fleet: Fleet, world: World, tmp_path: Path
+) -> None:
+    services = service_pids(own_fleet)
+    run_rounds(own_fleet, world, tmp_path, minutes=0)
+    assert service_pids(own_fleet) == services
 
 
 @pytest.mark.full
@@ -56,15 +73,13 @@ def run_rounds(fleet: Fleet, world: World, jobs: Sequence[Callable[[], None]]) -
 def test_a_mixed_load_leaves_memory_and_descriptors_flat(
     own_fleet: Fleet, world: World, tmp_path: Path
 ) -> None:
-    services = {each["name"]: each["pid"] for each in own_fleet.status()["services"]}
-    with Guest(own_fleet, world) as guest:
-        clerk = Clerk(own_fleet, world, guest.client, guest.tenant.api_key, tmp_path)
-        samples = run_rounds(own_fleet, world, clerk.jobs() + Agent(guest).jobs())
+    services = service_pids(own_fleet)
+    samples = run_rounds(own_fleet, world, tmp_path, MINUTES)
 
     measured = levels(samples)
     print(f"\n{len(samples)} rounds; the medians of their second and last quarters:")
     for name, (early, late) in measured.items():
         print(f"{name:56}{early:10.0f}{late:10.0f}")
-    assert {each["name"]: each["pid"] for each in own_fleet.status()["services"]} == services
+    assert service_pids(own_fleet) == services
     assert any("egress-proxy" in name for name in measured), "the proxy did not last"
     assert grown(samples) == []

@@ -212,6 +212,7 @@ def test_collections_wait_for_a_backup_and_an_interrupted_one_leaves_nothing(
 
 
 @pytest.mark.full
+@pytest.mark.concurrent
 def test_a_backup_under_load_restores_every_snapshot_that_it_lists(scratch: Path) -> None:
     done = threading.Event()
     with Fleet("--pool-size=0") as busy, ThreadPoolExecutor(1) as pool:

@@ -55,6 +55,7 @@ def test_a_reset_is_no_clean_end_either_way(served: Sandbox, web: httpx.Client) 
     wait_until(lambda: web.get("/").json()["resets"] == before + 1, "the server to see a reset")
 
 
+@pytest.mark.concurrent
 def test_a_server_that_does_not_read_holds_its_client_back_and_no_other(
     served: Sandbox, web: httpx.Client
 ) -> None:

@@ -101,6 +101,7 @@ def test_servers_on_each_of_the_guests_addresses_and_with_tls(adjustable: Sandbo
         assert seen["headers"]["x-forwarded-host"] == urlsplit(link.url).netloc
 
 
+@pytest.mark.concurrent
 def test_both_bodies_stream_at_once(served: Sandbox) -> None:
     link = served.ports.url(WEB)
     with tls_socket(link) as peer:

@@ -177,12 +177,14 @@ def test_a_bad_create_says_why_and_leaves_nothing(client: Client, api: Rpc) -> N
         assert next(events).sandbox.id == good.id
 
 
+@pytest.mark.concurrent
 def test_creates_at_once_with_retries_map_one_to_one(client: Client) -> None:
     check_one_to_one(client, 4)
 
 
 @pytest.mark.full
 @pytest.mark.timeout(1800)
+@pytest.mark.concurrent
 def test_a_hundred_creates_at_once_on_a_pool_of_ten() -> None:
     with Fleet("--pool-size=10") as fleet:
         fleet.up().wait_for_pool()

@@ -97,6 +97,7 @@ def test_the_pool_gives_way_and_a_full_host_refuses(small: Fleet, client: Client
 
 
 @pytest.mark.full
+@pytest.mark.concurrent
 def test_the_pool_follows_demand_up_and_down(small: Fleet, client: Client) -> None:
     grow_pool(client, 3, memory_mib=256)
 

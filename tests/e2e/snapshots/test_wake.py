@@ -54,6 +54,7 @@ def test_only_an_authorized_call_wakes(
     assert sleeper.info().state is SandboxState.RUNNING
 
 
+@pytest.mark.concurrent
 def test_many_calls_share_one_wake(fleet: Fleet, sleeper: Sandbox) -> None:
     generation = sleeper.pause().generation
     with ThreadPoolExecutor(8) as pool:
@@ -72,6 +73,7 @@ def test_an_upload_survives_a_pause_that_the_gateway_did_not_see(sleeper: Sandbo
     assert sleeper.files.read_bytes("/tmp/upload") == data
 
 
+@pytest.mark.concurrent
 def test_calls_wait_out_a_pause_and_a_rollback(fleet: Fleet, sleeper: Sandbox) -> None:
     snapshot = sleeper.snapshot()
     with ThreadPoolExecutor(1) as pool:

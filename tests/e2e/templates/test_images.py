@@ -88,6 +88,7 @@ def test_the_disk_grows_and_takes_changes(running: Sandbox) -> None:
     assert errors == 0
 
 
+@pytest.mark.concurrent
 def test_an_image_is_converted_once_however_many_ask(client: Client, registry: Registry) -> None:
     wanted = unique_image()
     names = [registry.push(f"popular-{number % 2}", wanted) for number in range(4)]

@@ -160,6 +160,7 @@ def test_a_bad_upload_stores_nothing(rpc: Rpc) -> None:
 
 
 @pytest.mark.full
+@pytest.mark.concurrent
 def test_another_shape_is_started_once_on_first_use(web: Any) -> None:
     with ThreadPoolExecutor() as pool:
         tasks = [pool.submit(first_requests, "web", "/started", memory_mib=160) for _ in range(3)]

@@ -241,6 +241,7 @@ def test_a_read_only_key_gets_no_token(fleet: Fleet) -> None:
     fleet.cli("tenant", "delete", tenant.name)
 
 
+@pytest.mark.concurrent
 def test_stalled_uploads_hold_up_no_other_tenant(fleet: Fleet, volume: Volume) -> None:
     go_on = Event()
     stalled: list[None] = []

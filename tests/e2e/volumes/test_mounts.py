@@ -65,6 +65,7 @@ def test_a_warm_vm_mounts_what_the_api_wrote(fleet: Fleet, first: Sandbox, volum
     assert volume.read_bytes("/in/copy") == content
 
 
+@pytest.mark.concurrent
 def test_the_agents_own_calls_work_on_a_mount(first: Sandbox) -> None:
     """More at once than it has threads for them."""
     first.files.make_directory("/data/calls")
