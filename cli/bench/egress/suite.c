@@ -115,7 +115,7 @@ static int measure_memory(const scene *s, pd_error *err)
     series *down =
         report_series(r, pd_arena_format(r->arena, "peak, %u MiB down", mib), UNIT_BYTES);
     series *up = report_series(r, pd_arena_format(r->arena, "peak, %u MiB up", mib), UNIT_BYTES);
-    series growth = {.samples = pd_arena_array(r->arena, r->rounds, sizeof(int64_t))};
+    series growth = {.arena = r->arena};
     load first = load_for(s, s->guest.way, "/", NULL);
     if (load_run(s->b->api->loop, &first, &(load_result){0}, err) < 0)
         return pd_wrap(err, "the first request");
