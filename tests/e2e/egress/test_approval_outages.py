@@ -99,6 +99,7 @@ def test_a_request_waits_through_a_restart_of_the_governor(
 
 @pytest.fixture(scope="module")
 def doomed(world: World) -> Iterator[tuple[Fleet, Guest]]:
+    world.forget()  # the tests look for any POST that came twice
     with Fleet("--pool-size=0") as fleet:
         fleet.configure("egress-gateway", json.dumps(world.gateway_settings))
         fleet.configure("governor", "approvals.holder_timeout: 10s")
