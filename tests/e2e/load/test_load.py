@@ -35,6 +35,8 @@ def own_fleet(world: World, monkeypatch: pytest.MonkeyPatch) -> Iterator[Fleet]:
     monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
     with Fleet("--pool-size=1") as fleet:
         fleet.configure("egress-gateway", json.dumps(world.gateway_settings))
+        # Each snapshot adds to this cache, which at its usual size would fill for an hour.
+        fleet.configure("snapshot-store", "manifest_cache.size: 8M")
         yield fleet.up()
 
 
