@@ -35,7 +35,7 @@ void chain_changes(const layer *top, const layer *since, pd_buffer *extents)
     pd_autofree uint8_t *changed = pd_alloc(layer_map_size(top));
     for (const layer *each = top; each != since; each = each->parent) {
         for (size_t i = 0, count = layer_map_size(each); i < count; i++)
-            changed[i] |= each->map[i];
+            changed[i] |= layer_map_byte(each, i);
         if (each->header.remote)
             remote_size = each->header.size;
     }

@@ -127,7 +127,7 @@ bool layer_holds(const layer *self, uint64_t offset)
 {
     uint64_t block = offset / LAYER_BLOCK;
     return layer_round_down(offset) < self->header.size &&
-           (__atomic_load_n(&self->map[block / 8], __ATOMIC_ACQUIRE) >> block % 8 & 1);
+           (layer_map_byte(self, block / 8) >> block % 8 & 1);
 }
 
 const layer *layer_holder(const layer *self, uint64_t offset)

@@ -62,6 +62,12 @@ static inline uint64_t layer_round_up(uint64_t offset)
     return layer_round_down(offset + LAYER_BLOCK - 1);
 }
 
+/* The bits of eight blocks. A merge or a fetch may be setting more of them. */
+static inline uint8_t layer_map_byte(const layer *self, size_t index)
+{
+    return __atomic_load_n(&self->map[index], __ATOMIC_ACQUIRE);
+}
+
 /* An empty layer in a new file, with the size, parent and kind that `header` gives. */
 layer *layer_create(int folder, const char *name, layer_header header, pd_error *err);
 /* A file that is missing or was never finished gives PD_DATA_LOSS. */

@@ -15,8 +15,9 @@ merge_way merge_choose(const layer *child)
         return MERGE_UP;
     uint64_t up = 0, down = 0;
     for (size_t i = 0, count = layer_map_size(child); i < count; i++) {
-        up += __builtin_popcount(parent->map[i] & ~child->map[i]);
-        down += __builtin_popcount(child->map[i]);
+        uint8_t own = layer_map_byte(child, i);
+        up += __builtin_popcount(layer_map_byte(parent, i) & ~own);
+        down += __builtin_popcount(own);
     }
     return down < up ? MERGE_DOWN : MERGE_UP;
 }
