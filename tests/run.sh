@@ -73,14 +73,15 @@ build_programs() {
 }
 
 prepare() {
-    local images=("$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR") downloading
+    local images=("$root/deploy/images/build.sh" --out "$PADDOCK_IMAGES_DIR") downloading released=paddock-contract
     "$root/deploy/install-packages.sh" --tests
     "${images[@]}" kernel base &
     downloading=$!
     install_python_packages
     build_programs "$build/asan" all -DPADDOCK_SANITIZE=ON -DPADDOCK_TESTS=ON
-    # For the rig, and apart from the quickstart's build, whose programs a fleet may be running.
-    build_programs "$build/release" paddock-contract -DPADDOCK_TESTS=ON -DPADDOCK_UNIT_TESTS=OFF
+    # For the rig and the long load. Not the quickstart's build, whose programs a fleet may be running.
+    ((${#full[@]} == 0)) || released=all
+    build_programs "$build/release" "$released" -DPADDOCK_TESTS=ON -DPADDOCK_UNIT_TESTS=OFF
     wait "$downloading"
     "${images[@]}" --agent "$build/asan/bin/paddock-guest-agent" initramfs
     rm -rf "$reports"

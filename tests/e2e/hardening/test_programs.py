@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import BIN_DIR
-from harness.cli import ROOT
+from harness.cli import RELEASE_DIR
 
-RELEASE_DIR = ROOT / "build/release/bin"
 SOFT_SOURCE = "int main(int n, char **v) { char b[9]; return *__builtin_strcpy(b, v[n - 1]); }"
 SOFT_FLAGS = (
     "-O0 -no-pie -fno-stack-protector -U_FORTIFY_SOURCE -Wl,-z,norelro,-z,lazy,-z,execstack"

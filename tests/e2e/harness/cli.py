@@ -13,6 +13,7 @@ from harness.sanitizers import sanitizer_report
 
 ROOT = Path(__file__).resolve().parents[3]
 BIN_DIR = Path(os.environ.get("PADDOCK_BIN_DIR", ROOT / "build/asan/bin")).resolve()
+RELEASE_DIR = ROOT / "build/release/bin"
 
 # These would lead the program to another fleet than the test's.
 ADDRESSING = ("PADDOCK_URL", "PADDOCK_API_KEY", "PADDOCK_CA_FILE", "PADDOCK_STATE_DIR")

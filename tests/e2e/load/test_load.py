@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import Fleet
+from harness import BIN_DIR, Fleet
+from harness.cli import RELEASE_DIR
 from harness.guest import Guest
 from harness.world import World
 from load.growth import MIN_SAMPLES, Sample, grown, levels, take_sample
@@ -29,15 +31,17 @@ def test_a_leak_counts_as_growth_but_a_start_and_a_spike_do_not() -> None:
     assert grown(series("descriptors of x", [*[50] * 38, 500, 50])) == []
 
 
-@pytest.fixture
-def own_fleet(world: World, monkeypatch: pytest.MonkeyPatch) -> Iterator[Fleet]:
-    # AddressSanitizer would keep 256 MiB of what each program has freed.
-    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0:thread_local_quarantine_size_kb=0")
-    with Fleet("--pool-size=1") as fleet:
+@contextmanager
+def fleet_of(programs: Path, world: World) -> Iterator[Fleet]:
+    with Fleet("--pool-size=1", programs=programs) as fleet:
         fleet.configure("egress-gateway", json.dumps(world.gateway_settings))
         # Each snapshot adds to this cache, which at its usual size would fill for an hour.
         fleet.configure("snapshot-store", "manifest_cache.size: 8M")
         yield fleet.up()
+
+
+def service_pids(fleet: Fleet) -> dict[str, int]:
+    return {each["name"]: each["pid"] for each in fleet.status()["services"]}
 
 
 def run_rounds(fleet: Fleet, world: World, folder: Path, minutes: float) -> list[Sample]:
@@ -56,32 +60,30 @@ def run_rounds(fleet: Fleet, world: World, folder: Path, minutes: float) -> list
     return samples
 
 
-def service_pids(fleet: Fleet) -> dict[str, int]:
-    return {each["name"]: each["pid"] for each in fleet.status()["services"]}
-
-
 @pytest.mark.full
 @pytest.mark.concurrent
-def test_every_service_outlasts_a_short_load(
-    own_fleet: Fleet, world: World, tmp_path: Path
-) -> None:
-    services = service_pids(own_fleet)
-    run_rounds(own_fleet, world, tmp_path, minutes=0)
-    assert service_pids(own_fleet) == services
+def test_every_service_outlasts_a_short_load(world: World, tmp_path: Path) -> None:
+    with fleet_of(BIN_DIR, world) as fleet:
+        services = service_pids(fleet)
+        run_rounds(fleet, world, tmp_path, minutes=0)
+        assert service_pids(fleet) == services
 
 
 @pytest.mark.full
+@pytest.mark.skipif(
+    not (RELEASE_DIR / "paddock").exists(), reason="tests/run.sh --full makes the release build"
+)
 @pytest.mark.timeout(60 * MINUTES + 3600)
-def test_a_mixed_load_leaves_memory_and_descriptors_flat(
-    own_fleet: Fleet, world: World, tmp_path: Path
-) -> None:
-    services = service_pids(own_fleet)
-    samples = run_rounds(own_fleet, world, tmp_path, MINUTES)
+def test_a_mixed_load_leaves_memory_and_descriptors_flat(world: World, tmp_path: Path) -> None:
+    """On the release build, since a sanitizer has an allocator and growing records of its own."""
+    with fleet_of(RELEASE_DIR, world) as fleet:
+        services = service_pids(fleet)
+        samples = run_rounds(fleet, world, tmp_path, MINUTES)
+        assert service_pids(fleet) == services
 
     measured = levels(samples)
     print(f"\n{len(samples)} rounds; the medians of their second and last quarters:")
     for name, (early, late) in measured.items():
         print(f"{name:56}{early:10.0f}{late:10.0f}")
-    assert service_pids(own_fleet) == services
     assert any("egress-proxy" in name for name in measured), "the proxy did not last"
     assert grown(samples) == []
