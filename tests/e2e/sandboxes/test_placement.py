@@ -109,7 +109,8 @@ def test_the_pool_follows_demand_up_and_down(small: Fleet, client: Client) -> No
 
     wait_until(is_served_warm, "a warm VM of the new shape")
 
-    small.configure("host-worker", json.dumps({**SETTINGS, "pool.cooldown": "5s"}))
+    # Longer than a burst takes on a busy machine, or the pool would shrink before it is looked at.
+    small.configure("host-worker", json.dumps({**SETTINGS, "pool.cooldown": "20s"}))
     small.restart("host-worker-1")
     grow_pool(client, 2)
     wait_until(lambda: pool_aim(client) == 1, "the pool to shrink")
