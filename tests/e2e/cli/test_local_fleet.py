@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import socket
 import ssl
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,8 +64,10 @@ def test_up_refuses_a_port_in_use(unstarted: Fleet) -> None:
     assert "--port" in error
 
 
-def test_up_and_down_need_root(unstarted: Fleet) -> None:
-    nobody = unstarted.launcher.under("unshare", "--user")
+def test_up_and_down_need_root(unstarted: Fleet, tmp_path: Path) -> None:
+    # A copy, since only root and its owner may be able to enter the checkout.
+    shutil.copy(unstarted.cli.programs / "paddock", tmp_path)
+    nobody = replace(unstarted.launcher, programs=tmp_path).under("unshare", "--user")
     assert "sudo" in refusal(unstarted, nobody)
     assert "sudo" in nobody.fails("down")
 
