@@ -14,6 +14,7 @@ def test_every_address_has_the_page_under_a_strict_policy(fleet: Fleet) -> None:
     assert (home.status, deep.status, deep.body) == (200, 200, home.body)
     (policy,) = deep.headers["content-security-policy"]
     directives = dict(each.split(" ", 1) for each in policy.split("; "))
+    assert directives.pop("img-src") == "'self' blob:"  # a sandbox's picture, made by the script
     assert set(directives.values()) == {"'none'", "'self'", "'script'"}
     assert directives["default-src"] == directives["frame-ancestors"] == "'none'"
 
